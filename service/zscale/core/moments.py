@@ -1,0 +1,218 @@
+"""Count, mean, M2 and extremes: one way to measure a block, and one formula to merge.
+
+Count, mean and M2 are each kept as a sum of two floats, high and low. One float is not enough:
+at a mean of 1e9 its rounding alone puts an error of 1e-9 into a merged variance of 1.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+FIELDS = ("count", "count_low", "mean", "mean_low", "m2", "m2_low", "min", "max", "missing")
+BLOCK_VALUES = 2**17  # a block and its centred copy stay in the processor's cache
+
+_EMPTY = np.array([0, 0, 0, 0, 0, 0, np.inf, -np.inf, 0])
+_LANES = 1024  # NumPy reduces quickly only over rows of about this many values
+_FEWEST_BLOCK_ROWS = 16
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Moments:
+    """The moments of an array of features. Axis 0 of `state` holds `FIELDS`."""
+
+    state: Floats
+
+    @classmethod
+    def empty(cls, *shape: int) -> Self:
+        return cls(np.multiply.outer(_EMPTY, np.ones(shape)))
+
+    @classmethod
+    def of(cls, values: NDArray[Any], weights: Floats | None = None) -> "Moments":
+        """The moments of each column. See `Accumulator.add` for the arguments."""
+        if 0 < len(values) <= block_rows(values.shape[1]):
+            return _measure(values, weights)
+        accumulator = Accumulator(values.shape[1])
+        accumulator.add(values, weights)
+        return accumulator.result()
+
+    @property
+    def count(self) -> Floats:
+        """The total weight of the values."""
+        return self._field("count")
+
+    @property
+    def mean(self) -> Floats:
+        return self._field("mean")
+
+    @property
+    def m2(self) -> Floats:
+        """The weighted sum of squared distances from the mean."""
+        return self._field("m2")
+
+    @property
+    def min(self) -> Floats:
+        return self._field("min")
+
+    @property
+    def max(self) -> Floats:
+        return self._field("max")
+
+    @property
+    def missing(self) -> Floats:
+        """The total weight of the missing values."""
+        return self._field("missing")
+
+    def _field(self, name: str) -> Floats:
+        return self.state[FIELDS.index(name), ...]
+
+    @np.errstate(all="ignore")  # an overflow shows in the result, and is refused when it is read
+    def __add__(self, other: "Moments") -> "Moments":
+        """Merge as Chan, Golub and LeVeque (1979) do, moving the heavier side's mean."""
+        swap = other.count > self.count
+        heavy, light = (
+            np.where(swap, other.state, self.state),
+            np.where(swap, self.state, other.state),
+        )
+        count, count_low = _add(heavy[0], heavy[1] + light[1], light[0])
+        distance = (light[2] - heavy[2]) + (light[3] - heavy[3])
+        step = distance * np.where(count > 0, light[0] / count, 0)
+        mean = _add(heavy[2], heavy[3], step)
+        m2 = _add(*_add(heavy[4], heavy[5] + light[5], light[4]), step * distance * heavy[0])
+        extremes = np.minimum(heavy[6], light[6]), np.maximum(heavy[7], light[7])
+        return Moments(np.stack([count, count_low, *mean, *m2, *extremes, heavy[8] + light[8]]))
+
+
+def merge_all(parts: Sequence[Moments]) -> Moments:
+    """The sum of one or more parts, pairwise, so that each round is one vectorised merge."""
+    state = np.stack([part.state for part in parts], axis=1)
+    while (half := state.shape[1] // 2) > 0:
+        merged = Moments(state[:, :half]) + Moments(state[:, half : 2 * half])
+        state = np.concatenate([merged.state, state[:, 2 * half :]], axis=1)
+    return Moments(state[:, 0])
+
+
+class Accumulator:
+    """Measures a stream in blocks of fixed size, so that how it was cut changes no bit."""
+
+    def __init__(self, width: int) -> None:
+        self._width, self._block_rows = width, block_rows(width)
+        self._parts = [Moments.empty(width)]
+        self._values, self._weights = np.empty((0, width)), np.empty((0, 1))
+
+    def add(self, values: NDArray[Any], weights: Floats | None = None) -> bool:
+        """Take `[rows, width]` values, and say whether they were free of infinity.
+
+        `weights` is `[rows, 1]` or `[rows, width]`. A value of weight 0 is not even missing.
+        """
+        if weights is None and len(self._weights):
+            weights = np.ones((len(values), 1))
+        start = min(-len(self._values) % self._block_rows, len(values))
+        stop = start + (len(values) - start) // self._block_rows * self._block_rows
+        finite = self._hold(values, weights, slice(0, start))
+        for first in range(start, stop, self._block_rows):
+            rows = slice(first, first + self._block_rows)
+            finite &= self._keep(_measure(values[rows], None if weights is None else weights[rows]))
+        return self._hold(values, weights, slice(stop, None)) and finite
+
+    def result(self) -> Moments:
+        return merge_all([*self._parts, self._measure_held()] if len(self._values) else self._parts)
+
+    def _hold(self, values: NDArray[Any], weights: Floats | None, rows: slice) -> bool:
+        """Keep rows that do not fill a block, until more complete it."""
+        values = values[rows]
+        if not len(values):
+            return True
+        if weights is not None:
+            earlier = self._weights if len(self._weights) else np.ones((len(self._values), 1))
+            width = max(earlier.shape[1], weights.shape[1])
+            self._weights = np.concatenate(
+                [np.broadcast_to(part, (len(part), width)) for part in (earlier, weights[rows])]
+            )
+        self._values = np.concatenate([self._values, values], dtype=np.float64, casting="unsafe")
+        if len(self._values) == self._block_rows:
+            self._keep(self._measure_held())
+            self._values, self._weights = np.empty((0, self._width)), np.empty((0, 1))
+        return not np.isinf(values).any()
+
+    def _measure_held(self) -> Moments:
+        return _measure(self._values, self._weights if len(self._weights) else None)
+
+    def _keep(self, part: Moments) -> bool:
+        self._parts.append(part)
+        if len(self._parts) * self._width > 4 * _LANES:
+            self._parts = [merge_all(self._parts)]
+        return not (part.min.min() == -np.inf or part.max.max() == np.inf)
+
+
+def block_rows(width: int) -> int:
+    return max(
+        BLOCK_VALUES // _LANES * _fold(width) * _LANES // max(width, _LANES), _FEWEST_BLOCK_ROWS
+    )
+
+
+def _fold(width: int) -> int:
+    """How many rows are laid side by side to fill the lanes."""
+    return max(_LANES // max(width, 1), 1)
+
+
+@np.errstate(all="ignore")
+def _measure(values: NDArray[Any], weights: Floats | None) -> Moments:
+    """The corrected two-pass algorithm (Chan, Golub and LeVeque 1983), on one block."""
+    rows, width = values.shape
+    fold = _fold(width)
+    if rows % fold and rows < _LANES:
+        fold = 1
+    values = np.ascontiguousarray(values, np.float64)
+    if padding := -rows % fold:  # rows of weight 0 complete the last lanes
+        weights = np.pad(np.ones((rows, 1)) if weights is None else weights, ((0, padding), (0, 0)))
+        values = np.pad(values, ((0, padding), (0, 0)))
+    lanes = values.reshape(-1, fold * width)
+
+    def total(ufunc: np.ufunc, by_lane: Floats) -> Floats:
+        return by_lane if fold == 1 else ufunc.reduce(by_lane.reshape(fold, width))
+
+    low = total(np.minimum, lanes.min(0)) if weights is None else None
+    if low is not None and not np.isnan(low).any():
+        high = total(np.maximum, lanes.max(0))
+        count, missing, shares = np.full(width, float(rows)), np.zeros(width), None
+    else:
+        shares = np.broadcast_to(1.0 if weights is None else weights, values.shape).reshape(
+            lanes.shape
+        )
+        unused = np.isnan(lanes)
+        missing = total(np.add, (shares * unused).sum(0))
+        unused |= shares == 0
+        shares, lanes = np.where(unused, 0.0, shares), np.where(unused, np.nan, lanes)
+        count = total(np.add, shares.sum(0))
+        low = total(np.minimum, np.fmin.reduce(lanes, initial=np.inf))
+        high = total(np.maximum, np.fmax.reduce(lanes, initial=-np.inf))
+        lanes[unused] = 0
+
+    # Held within the extremes, the pivot is exact for a constant, even if its sum overflows.
+    pivot = total(np.add, (lanes if shares is None else lanes * shares).sum(0)) / count
+    pivot = np.where(count > 0, np.fmax(np.fmin(pivot, high), low), 0)
+    centred = lanes - (pivot if fold == 1 else np.tile(pivot, fold))
+    weighted = centred if shares is None else centred * shares
+    residual = total(np.add, weighted.sum(0))
+    shift = np.where(count > 0, residual / count, 0)
+    m2 = total(np.add, np.einsum("ij,ij->j", weighted, centred)) - residual * shift
+    zero = np.zeros(width)
+    mean = _two_sum(pivot, shift)
+    return Moments(np.stack([count, zero, *mean, np.maximum(m2, 0), zero, low, high, missing]))
+
+
+def _two_sum(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+    """The rounded sum and its exact error (Knuth's TwoSum)."""
+    total = a + b
+    part = total - a
+    return total, (a - (total - part)) + (b - part)
+
+
+def _add(high: Floats, low: Floats, addend: Floats) -> tuple[Floats, Floats]:
+    total, error = _two_sum(high, addend)
+    return _two_sum(total, error + low)

@@ -1,0 +1,1 @@
+"""The operations, shared by the server, the Python API and Spark."""

@@ -1,0 +1,1 @@
+"""Bytes and frames to batches, and results back to bytes and frames."""

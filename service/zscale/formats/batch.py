@@ -1,0 +1,96 @@
+"""What formats and the engine hand each other: a `Batch` in, a `Result` out."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class Kind(IntEnum):
+    """What a cell was before it was read as a number."""
+
+    PLAIN = 0  # a number, or missing
+    FOREIGN = 1  # text, a date, a boolean or a nested value; reads as NaN
+    SPELLED = 2  # a string that spells a number, in a format that has types
+    ZERO_PADDED = 3  # an integer with leading zeros in a format without types: an identifier
+    UNSETTLED = 4  # a number whose marks can be read two ways; reads as NaN
+    ABSENT = 5  # a key that this record lacks; reads as NaN
+
+
+@dataclass(slots=True)
+class Numbers:
+    """Cells read as numbers, with the columns on the last axis.
+
+    `values` has an integer or float type and may be a view of the caller's data, so it is never
+    written to. Missing cells are NaN. Infinity is kept: only the engine knows if it is padding.
+    """
+
+    values: NDArray[Any]
+    kinds: NDArray[np.uint8] | None = None  # a `Kind` for each value; None if all are plain
+
+
+class Batch(ABC):
+    """Some consecutive samples of a table or tensor, read-only, with columns on the last axis."""
+
+    shape: tuple[int, ...]
+    names: tuple[str, ...] | None = None  # unique; None if the data has no names
+    index_columns: frozenset[int] = frozenset()  # row labels, which a fit never chooses
+    blank: NDArray[np.bool_] | None = None  # rows of bare separators, which are no samples
+
+    @abstractmethod
+    def numbers(self, columns: Sequence[int]) -> Numbers:
+        """These columns, in this order, as numbers."""
+
+    @abstractmethod
+    def dtypes(self, columns: Sequence[int]) -> list[np.dtype[Any]]:
+        """The type of each column: its own if NumPy has it as integer or float, else float64."""
+
+    @abstractmethod
+    def cells(self, column: int) -> list[Any]:
+        """A column as Python values, flattened: exact numbers, text as it was sent, or None."""
+
+    def labels(self, column: int) -> tuple[NDArray[np.intp], list[Any]]:
+        """A column as a code for each row, and the cell that each code stands for.
+
+        A missing cell is None. Equal cells may get several codes.
+        """
+        return encode_labels(self.cells(column))
+
+    @abstractmethod
+    def arrow(self, column: int) -> pa.Array:
+        """A column of a table, unchanged, for an answer in Arrow or Parquet."""
+
+
+def encode_labels(cells: Sequence[Any]) -> tuple[NDArray[np.intp], list[Any]]:
+    """Dictionary-encode Python values. The type is part of the key, because True equals 1."""
+    seen: dict[tuple[type, Any], int] = {}
+    try:
+        codes = [seen.setdefault((type(cell), cell), len(seen)) for cell in cells]
+    except TypeError:  # a list or an object, which the engine refuses by its row
+        return np.arange(len(cells)), list(cells)
+    return np.array(codes, np.intp), [cell for _, cell in seen]
+
+
+@dataclass(slots=True)
+class Result:
+    """A batch with new values for some columns. All other cells pass through from `batch`."""
+
+    batch: Batch
+    # A name for each column, also for unnamed data. Names past the batch's width are features
+    # that a named batch lacked: they are added to it, and listed in `columns`.
+    names: Sequence[str]
+    columns: Sequence[int]  # the columns with new values, in the order of the features
+    values: NDArray[np.floating[Any]]  # shape `(*batch.shape[:-1], len(columns))`; NaN is missing
+    dtypes: Sequence[np.dtype[Any]]  # the type to write each of `columns` in; its values fit it
+    # True where a mask marked padding, shaped as `values`, which holds the padding's own number.
+    # Formats that can hold any cell keep the original one. Only padding can be infinite.
+    padding: NDArray[np.bool_] | None = None

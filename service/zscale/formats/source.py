@@ -1,0 +1,53 @@
+"""The interface that every format implements."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, BinaryIO
+
+from zscale.errors import Notice
+from zscale.formats.batch import Batch, Result
+
+
+@dataclass(frozen=True, slots=True)
+class Hints:
+    """What the call and the fit know about text that does not describe itself."""
+
+    # The call's `delimiter`, `decimal`, `thousands`, `encoding`, `header`, `skip_rows` and
+    # `skip_footer`, where given. They override detection.
+    dialect: Mapping[str, Any] = field(default_factory=dict)
+    fitted_names: Sequence[str] = ()  # a first row of these is a header
+    fitted_source: Mapping[str, Any] | None = None  # its marks settle what the file does not
+    missing_texts: frozenset[str] = frozenset()  # cells that the caller declared missing
+
+
+class Source(ABC):
+    """Data that has been opened, and can be read any number of times."""
+
+    options: Mapping[str, Any] = {}  # options that came with the data: JSON fields, npz arrays
+    notices: Sequence[Notice] = ()  # complete once the batches have been read
+
+    @abstractmethod
+    def batches(self, hints: Hints) -> Iterator[Batch]:
+        """The data, cut along axis 0 into batches of a few MiB. There is always at least one.
+
+        Unnamed numbers come as an `ArrayBatch`, of any rank; every other batch has rank 2.
+        """
+
+    def describe(self) -> dict[str, Any] | None:
+        """What had to be detected to read the data, for a fit to report and to keep."""
+        return None
+
+
+@dataclass(slots=True)
+class Reply:
+    """What a writer needs beside the results."""
+
+    source: Source  # so that an answer in the request's own format can keep its layout
+    # The other fields of the answer, for formats that can hold them. Values may be NumPy
+    # arrays. Call it after the last result, when the warnings are known.
+    fields: Callable[[], Mapping[str, Any]]
+
+
+Writer = Callable[[Iterable[Result], Reply, BinaryIO], None]
+"""Writes at least one result to a file, which is empty and seekable."""
