@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Final
 import numpy as np
 from numpy.typing import NDArray
 
-from zscale.errors import NotAcceptable
+from zscale.errors import NotAcceptable, quoted
 from zscale.formats.batch import Batch, Kind, Numbers
 
 if TYPE_CHECKING:
@@ -24,17 +24,20 @@ class _Absent:
 
 ABSENT: Final = _Absent()  # the cell of a key that a record lacks
 FLOAT64: Final = np.dtype(np.float64)
-NUMBER_PATTERN: Final = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+NUMBER_PATTERN: Final = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+SPELLED_PATTERN: Final = rf"{NUMBER_PATTERN}|[+-]?inf(?:inity)?|nan"  # in any letter case
 
-_SPELLS_NUMBER = re.compile(rf"{NUMBER_PATTERN}|[+-]?inf(?:inity)?|nan", re.IGNORECASE)
+_SPELLS_NUMBER = re.compile(SPELLED_PATTERN, re.IGNORECASE | re.ASCII)
 _PLAIN_TYPES = frozenset({float, int, type(None)})
+_NUMBER_TYPES = (float, int, Decimal, np.integer, np.floating)
+_MANY_ROWS = 32  # from here on, it pays to keep a column of text from slowing down the others
 
 
 class ArrayBatch(Batch):
     """Data of any rank. `arranged` moves its feature axis to the end, where the engine wants it.
 
     `originals` serves numbers that were parsed straight to float64: it gives the cells as they
-    were written, in the same shape, and is only called if some have to pass through.
+    were written, in the same shape, and is called at most once, if some have to pass through.
     """
 
     def __init__(
@@ -45,6 +48,7 @@ class ArrayBatch(Batch):
     ) -> None:
         self.array, self.shape, self.names = array, array.shape, names
         self._originals = originals
+        self._exact = array if originals is None else None
         self._sent_shape, self._feature_axis = array.shape, -1
 
     def arranged(self, feature_axis: int | None) -> ArrayBatch:
@@ -52,17 +56,17 @@ class ArrayBatch(Batch):
 
         Axis 0 of the view always counts samples, so data with its features there is one sample.
         """
+        if feature_axis is not None and feature_axis < 0:
+            feature_axis += len(self.shape)
 
         def arrange(array: NDArray[Any]) -> NDArray[Any]:
             if feature_axis is None:
                 return array[..., None]
-            moved = np.moveaxis(array, feature_axis, -1)
+            moved = array if array.ndim == 1 else np.moveaxis(array, feature_axis, -1)
             return moved[None] if feature_axis == 0 else moved
 
-        originals = self._originals
-        view = ArrayBatch(
-            arrange(self.array), self.names, originals and (lambda: arrange(originals()))
-        )
+        originals = self._originals and (lambda: arrange(self.exact()))
+        view = ArrayBatch(arrange(self.array), self.names, originals)
         view._sent_shape = self.shape
         view._feature_axis = -1 if feature_axis is None else feature_axis
         return view
@@ -70,14 +74,18 @@ class ArrayBatch(Batch):
     def restored(self, array: NDArray[Any]) -> NDArray[Any]:
         """Undo `arranged` on an array that is shaped as this batch."""
         if self._feature_axis == 0:
-            return np.moveaxis(array[0, ...], -1, 0)
+            sample = array[0, ...]
+            return sample if sample.ndim == 1 else np.moveaxis(sample, -1, 0)
         if self._feature_axis != -1:
             return np.moveaxis(array, -1, self._feature_axis)
         return array[..., 0] if array.ndim > len(self._sent_shape) else array
 
     def exact(self) -> NDArray[Any]:
         """The cells as they were sent."""
-        return self.array if self._originals is None else self._originals()
+        if self._exact is None:
+            assert self._originals is not None
+            self._exact = self._originals()
+        return self._exact
 
     def numbers(self, columns: Sequence[int]) -> Numbers:
         everything = columns == range(self.shape[-1])
@@ -106,39 +114,56 @@ class ArrayBatch(Batch):
         try:
             if cells.dtype.kind in "fiu":
                 return pa.array(cells.astype(cells.dtype.newbyteorder("=")))
-            return pa.array(self.cells(column))
+            values = self.cells(column)
+            types = set(map(type, values)) - {type(None)}
+            if bool not in types or len(types) == 1:  # among floats, Arrow would make True 1.0
+                return pa.array(values)
         except (pa.ArrowException, OverflowError, UnicodeError):
-            name = self.names[column] if self.names else column
-            raise NotAcceptable(
-                f"Column {name!r} has cells that no one Arrow type can hold. Accept JSON or CSV."
-            ) from None
+            pass
+        name = self.names[column] if self.names else column
+        raise NotAcceptable(
+            f"Column {quoted(name)} has cells that no one Arrow type can hold. Accept JSON or CSV."
+        )
+
+
+def plain_floats(cells: Sequence[Any]) -> NDArray[np.float64] | None:
+    """Cells as float64, if each is None or a Python number within its range."""
+    if not _PLAIN_TYPES.issuperset(map(type, cells)):
+        return None
+    try:
+        return np.fromiter(cells, FLOAT64, len(cells))
+    except OverflowError:
+        return None
 
 
 def read_cells(cells: NDArray[Any]) -> Numbers:
     """Read Python values as float64. NumPy's own cast would take True and "1_0" for numbers."""
+    if cells.dtype.kind not in "OUT":  # booleans, dates, bytes or complex numbers
+        return Numbers(np.full(cells.shape, np.nan), np.full(cells.shape, Kind.FOREIGN, np.uint8))
     flat = cells.ravel().tolist()
-    if cells.dtype.kind == "O" and _PLAIN_TYPES.issuperset(map(type, flat)):
-        try:
-            return Numbers(cells.astype(np.float64))
-        except OverflowError:
-            pass
-    if cells.dtype.kind in "mM":  # `tolist` gives the finest of these as integers
-        flat = list(cells.ravel())
-    read = np.array([_read_cell(cell) for cell in flat], np.float64).reshape(*cells.shape, 2)
-    return Numbers(read[..., 0], read[..., 1].astype(np.uint8))
+    if (floats := plain_floats(flat)) is not None:
+        return Numbers(floats.reshape(cells.shape))
+    values, kinds = np.empty(len(flat)), np.zeros(len(flat), np.uint8)
+    step = cells.shape[-1] if cells.ndim > 1 and len(cells) >= _MANY_ROWS else 1
+    for start in range(step):
+        part = slice(start, None, step)
+        if (floats := plain_floats(flat[part])) is not None:
+            values[part] = floats
+        else:
+            values[part], kinds[part] = zip(*map(_read_cell, flat[part]), strict=True)
+    return Numbers(values.reshape(cells.shape), kinds.reshape(cells.shape))
 
 
-def _read_cell(cell: object) -> tuple[float, Kind]:
+def _read_cell(cell: Any) -> tuple[float, Kind]:
     if cell is None:
         return math.nan, Kind.PLAIN
     if cell is ABSENT:
         return math.nan, Kind.ABSENT
-    if isinstance(cell, str) and _SPELLS_NUMBER.fullmatch(cell.strip()):
-        return float(cell), Kind.SPELLED
-    is_number = isinstance(cell, int | float | Decimal | np.integer | np.floating)
-    if not is_number or isinstance(cell, bool | np.timedelta64):
+    if isinstance(cell, str) and _SPELLS_NUMBER.fullmatch(text := cell.strip()):
+        return float(text), Kind.SPELLED
+    if not isinstance(cell, _NUMBER_TYPES) or isinstance(cell, (bool, np.timedelta64)):
         return math.nan, Kind.FOREIGN
     try:
-        return float(cell), Kind.PLAIN  # type: ignore[arg-type]
+        return float(cell), Kind.PLAIN
     except OverflowError:
-        return math.inf, Kind.PLAIN
+        return (math.inf if cell > 0 else -math.inf), Kind.PLAIN

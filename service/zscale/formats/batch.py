@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from zscale.errors import InvalidData, quoted
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -68,6 +71,15 @@ class Batch(ABC):
     @abstractmethod
     def arrow(self, column: int) -> pa.Array:
         """A column of a table, unchanged, for an answer in Arrow or Parquet."""
+
+
+def unique_names(keys: Iterable[object]) -> tuple[str, ...]:
+    """Column names as text, of which none may be repeated."""
+    names = tuple(map(str, keys))
+    if len(set(names)) < len(names):
+        [(name, _)] = Counter(names).most_common(1)
+        raise InvalidData(f"Several columns are named {quoted(name)}. Rename all but one.")
+    return names
 
 
 def encode_labels(cells: Sequence[Any]) -> tuple[NDArray[np.intp], list[Any]]:

@@ -7,6 +7,9 @@ from typing import Any, BinaryIO
 
 from zscale.errors import Notice
 from zscale.formats.batch import Batch, Result
+from zscale.limits import MIB
+
+BATCH_BYTES = 2 * MIB  # small enough to stay in the cache, large enough to hide Python's overhead
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +40,16 @@ class Source(ABC):
     def describe(self) -> dict[str, Any] | None:
         """What had to be detected to read the data, for a fit to report and to keep."""
         return None
+
+
+class WholeSource(Source):
+    """Data that is held whole, as one batch."""
+
+    def __init__(self, batch: Batch, options: Mapping[str, Any]) -> None:
+        self.batch, self.options = batch, options
+
+    def batches(self, hints: Hints) -> Iterator[Batch]:
+        return iter((self.batch,))
 
 
 @dataclass(slots=True)

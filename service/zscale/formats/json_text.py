@@ -1,0 +1,209 @@
+"""JSON text to Python values and back, with every number exact.
+
+orjson does the work. The standard library takes over where orjson would refuse (`NaN`, `1e999`,
+UTF-16) or lose something without a word (integers past 64 bits, repeated keys).
+"""
+
+import codecs
+import datetime
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from itertools import chain
+from typing import Any, BinaryIO, NoReturn
+
+import numpy as np
+import orjson
+
+from zscale.errors import InvalidInput, NotAcceptable, Unreadable, quoted
+from zscale.limits import MIB
+
+MAX_DEPTH = 64
+
+_ALL_BUT_STRUCTURE = bytes(set(range(256)) - set(b"[{:"))
+_DIGITS_AS_ZEROS = bytes(
+    ord("0") if byte in b"0123456789" else byte if byte == ord(".") else ord(" ")
+    for byte in range(256)
+)
+_LONG_DIGITS = b"0" * 19  # the shortest integer that can be past 64 bits
+_KEY_END = re.compile(rb'"\s*:')
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+
+
+def loads(text: bytes) -> Any:
+    """Parse a document in UTF-8, UTF-16 or UTF-32. `NaN` and `Infinity` are read as floats."""
+    try:
+        value = orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return _load_with_care(text)
+    return value if _is_faithful([value], text) else _load_with_care(text)
+
+
+def load_lines(text: bytes, first_line: int) -> list[Any]:
+    """Parse one document from each line that is not blank."""
+    lines = text.splitlines()
+    try:
+        values = list(map(orjson.loads, filter(bytes.strip, lines)))
+        if _is_faithful(values, text):
+            return values
+    except orjson.JSONDecodeError:
+        pass
+    return [_load_with_care(line, n) for n, line in enumerate(lines, first_line) if line.strip()]
+
+
+def utf8_chunks(file: BinaryIO, encoding: str | None = None) -> Iterator[bytes]:
+    """A file of JSON text from its start, as UTF-8 without a byte order mark."""
+    file.seek(0)
+    chunk = file.read(MIB)
+    detected = json.detect_encoding(chunk)
+    encoding = encoding if encoding and detected == "utf-8" else detected
+    decoder = codecs.getincrementaldecoder(encoding)()
+    try:
+        while chunk:
+            yield chunk if encoding == "utf-8" else decoder.decode(chunk).encode()
+            chunk = file.read(MIB)
+        yield decoder.decode(b"", final=True).encode()
+    except UnicodeError:
+        raise Unreadable(f"The text is not valid {encoding}. Send it as UTF-8.") from None
+
+
+def _is_faithful(values: list[Any], text: bytes) -> bool:
+    """Whether orjson's values certainly hold all that the text says. False alarms are rare."""
+    digits = text.translate(_DIGITS_AS_ZEROS)
+    if _LONG_DIGITS in digits and b" " + _LONG_DIGITS in b" " + digits:
+        return False
+    structure = text.translate(None, _ALL_BUT_STRUCTURE)
+    colons = structure.count(b":")
+    keys = _count_keys(values, len(structure) - colons)
+    return keys == colons or keys == len(_KEY_END.findall(text))
+
+
+def _count_keys(values: list[Any], containers: int) -> int:
+    """Count the keys at all depths, and refuse deep nesting.
+
+    `containers` is at least the number of lists and objects: once that many were seen, the
+    leaves need no visit.
+    """
+    keys = 0
+    for _ in range(MAX_DEPTH + 1):
+        found: list[Any] = []
+        for value in values:
+            if type(value) is dict:
+                keys += len(value)
+                found.append(value.values())
+            elif type(value) is list:
+                found.append(value)
+        if not found:
+            return keys
+        containers -= len(found)
+        values = chain.from_iterable(found) if containers else []  # type: ignore[assignment]
+    _refuse_depth()
+
+
+def _refuse_depth() -> NoReturn:
+    raise Unreadable(f"The JSON is nested more than {MAX_DEPTH} deep. Flatten it.") from None
+
+
+def _load_with_care(raw: bytes, line: int | None = None) -> Any:
+    subject = "The JSON" if line is None else f"Line {line:,} of the NDJSON"
+    try:
+        text = raw.decode(json.detect_encoding(raw))
+        value = _DECODER.decode(text)
+        _count_keys([value], text.count("[") + text.count("{"))
+        if _SURROGATE_ESCAPE.search(text):
+            json.dumps(value, ensure_ascii=False).encode()
+    except RecursionError:
+        _refuse_depth()
+    except InvalidInput as error:
+        raise error if line is None else Unreadable(f"Line {line:,}: {error}") from None
+    except UnicodeDecodeError as error:
+        raise Unreadable(
+            f"{subject} is not valid {error.encoding.upper()} at byte {error.start + 1:,}. "
+            "Send it as UTF-8, or name its charset in the Content-Type."
+        ) from None
+    except UnicodeEncodeError as error:
+        half = quoted(error.object[error.start])
+        raise Unreadable(f"{subject} has half of a surrogate pair, {half}. Remove it.") from None
+    except json.JSONDecodeError as error:
+        raise Unreadable(f"{subject} cannot be read: {_explain(error, line)}") from None
+    except ValueError:
+        raise Unreadable(f"{subject} has an integer of too many digits. Quote it.") from None
+    return value
+
+
+def _explain(error: json.JSONDecodeError, line: int | None) -> str:
+    place = f"column {error.colno:,}" if line else f"line {error.lineno:,}, column {error.colno:,}"
+    rest = error.doc[error.pos : error.pos + 20]
+    if line:
+        remedy = "Put one whole value on each line."
+    elif error.msg == "Extra data" and rest.startswith(("{", "[")):
+        remedy = "Send one value a line as application/x-ndjson."
+    else:
+        remedy = "Correct it, or send the right Content-Type." if rest else "Send all of it."
+    cause = error.msg.removesuffix(" at").lower()
+    return f"{cause} at {place} ({quoted(rest) if rest else 'the end'}). {remedy}"
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise Unreadable(f"A JSON object has the key {quoted(key)} more than once. Keep one.")
+    return members
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats)
+
+
+def dumps(value: Any) -> bytes:
+    """Strict JSON in UTF-8. NumPy arrays become lists, and NaN and infinity become null."""
+    try:
+        return orjson.dumps(value, _convert)
+    except orjson.JSONEncodeError:
+        return _dump_with_care(value, 2 * MAX_DEPTH)
+
+
+def _dump_with_care(value: Any, depth_left: int) -> bytes:
+    """Write what orjson refuses: long integers, lone surrogates and keys that are not text."""
+    if not depth_left:
+        raise NotAcceptable("A value is nested too deeply for JSON. Accept another format.")
+    if isinstance(value, Mapping):
+        members = (
+            dumps(str(key)) + b":" + _dump_with_care(member, depth_left - 1)
+            for key, member in value.items()
+        )
+        return b"{" + b",".join(members) + b"}"
+    if isinstance(value, list | tuple):
+        return b"[" + b",".join(_dump_with_care(item, depth_left - 1) for item in value) + b"]"
+    try:
+        return orjson.dumps(value)
+    except orjson.JSONEncodeError:
+        if isinstance(value, int | str):
+            return json.dumps(value).encode()
+        return _dump_with_care(_convert(value), depth_left - 1)
+
+
+def _convert(value: Any) -> Any:
+    """The nearest thing that orjson can write."""
+    if isinstance(value, np.ndarray | np.generic):
+        kind = value.dtype.kind
+        if kind in "fiub" and value.ndim:
+            # The shortest digits of a float32 would read back as a different float64.
+            native = np.float64 if kind == "f" else value.dtype.newbyteorder("=")
+            array = np.ascontiguousarray(value, native)
+            return orjson.Fragment(orjson.dumps(array, None, orjson.OPT_SERIALIZE_NUMPY))
+        if kind in "fmM":
+            return value.astype(np.float64 if kind == "f" else str).tolist()
+        if kind != "c":
+            return value.tolist()
+    if isinstance(value, Decimal):
+        return orjson.Fragment(str(value)) if value.is_finite() else None
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if isinstance(value, datetime.timedelta):
+        return str(value)
+    if isinstance(value, bytes) and value.decode(errors="ignore").encode() == value:
+        return value.decode()
+    raise NotAcceptable(f"JSON cannot hold {quoted(value)}. Accept Arrow or Parquet.")

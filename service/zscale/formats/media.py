@@ -1,0 +1,228 @@
+"""The table of formats, and the choice among them by media type, extension or content."""
+
+import codecs
+import gzip
+import importlib
+import os
+import re
+import tempfile
+import zlib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import PurePath
+from types import ModuleType
+from typing import BinaryIO, NamedTuple
+
+from zscale.errors import NotAcceptable, Unreadable, UnsupportedFormat, quoted
+from zscale.formats.batch import Result
+from zscale.formats.json_text import utf8_chunks
+from zscale.formats.recognition import recognise, recognise_binary
+from zscale.formats.source import Reply, Source
+from zscale.limits import MIB, Limits
+
+
+@dataclass(frozen=True, eq=False)
+class Format:
+    """A way to write data down. Its module is imported on first use."""
+
+    name: str
+    media_type: str
+    other_media_types: tuple[str, ...]
+    extensions: tuple[str, ...]
+    module_name: str
+    writer_name: str = "write"
+    held_whole: bool = False  # so `max_whole_bytes` applies
+
+    @cached_property
+    def _module(self) -> ModuleType:
+        return importlib.import_module(f"zscale.formats.{self.module_name}")
+
+    def open(self, file: BinaryIO, limits: Limits) -> Source:
+        source: Source = self._module.open_source(file, limits)
+        return source
+
+    def write(self, results: Iterable[Result], reply: Reply, out: BinaryIO) -> None:
+        getattr(self._module, self.writer_name)(results, reply, out)
+
+
+JSON = Format("json", "application/json", ("text/json",), (".json",), "json", held_whole=True)
+NDJSON = Format(
+    "ndjson",
+    "application/x-ndjson",
+    ("application/ndjson", "application/jsonl", "application/jsonlines", "application/x-jsonlines"),
+    (".ndjson", ".jsonl"),
+    "ndjson",
+)
+CSV = Format("csv", "text/csv", ("application/csv", "text/x-csv"), (".csv", ".txt"), "csv")
+TSV = Format(
+    "tsv", "text/tab-separated-values", ("text/tsv",), (".tsv", ".tab"), "csv", "write_tabs"
+)
+ARROW = Format("arrow", "application/vnd.apache.arrow.stream", (), (".arrows",), "arrow")
+ARROW_FILE = Format(
+    "arrow_file",
+    "application/vnd.apache.arrow.file",
+    ("application/x-feather",),
+    (".arrow", ".feather", ".ipc"),
+    "arrow",
+    "write_file",
+)
+PARQUET = Format(
+    "parquet",
+    "application/vnd.apache.parquet",
+    ("application/x-parquet", "application/parquet", "application/vnd.apache.arrow.parquet"),
+    (".parquet", ".pq"),
+    "parquet",
+)
+NPY = Format("npy", "application/x-npy", ("application/npy",), (".npy",), "npy")
+NPZ = Format("npz", "application/x-npz", ("application/npz",), (".npz",), "npz", held_whole=True)
+FORMATS = (JSON, NDJSON, CSV, TSV, ARROW, ARROW_FILE, PARQUET, NPY, NPZ)
+
+_BY_NAME = {each.name: each for each in FORMATS}
+_BY_MEDIA_TYPE = {
+    media_type: each
+    for each in FORMATS
+    for media_type in (each.media_type, *each.other_media_types)
+}
+_ALL_MEDIA_TYPES = ", ".join(each.media_type for each in FORMATS)
+_GENERIC_TYPES = frozenset(
+    {
+        "",
+        "*/*",
+        "application/gzip",
+        "application/octet-stream",
+        "application/vnd.ms-excel",  # what browsers on Windows call a .csv file
+        "application/x-gzip",
+        "application/x-www-form-urlencoded",
+        "application/zip",
+        "binary/octet-stream",
+        "text/plain",
+    }
+)
+_CHARSET = re.compile(r';\s*charset\s*=\s*"?([^";\s]+)', re.IGNORECASE)
+_QUALITY = re.compile(r";\s*q\s*=\s*([01]?\.[0-9]*[0-9]|[01])")
+_GZIP_MAGIC = b"\x1f\x8b"
+
+
+class Opened(NamedTuple):
+    format: Format
+    source: Source
+    gzipped: bool
+
+
+def open_body(
+    file: BinaryIO,
+    content_type: str | None,
+    limits: Limits,
+    *,
+    gzipped: bool = False,
+    spool: Callable[[], BinaryIO] = tempfile.TemporaryFile,
+) -> Opened:
+    """Open a body or a file. `gzipped` is its Content-Encoding; a gzipped file needs none.
+
+    `spool` makes a file for the unpacked bytes, which must stay open while the source is read.
+    """
+    declared, charset = _parse_content_type(content_type or "")
+    if gzipped:
+        file = _gunzip(file, spool(), limits, declared)
+    if _head(file, 2) == _GZIP_MAGIC:
+        file, gzipped = _gunzip(file, spool(), limits, declared), True
+    found = declared or _BY_NAME[recognise(_head(file, MIB))]
+    if declared in (CSV, TSV) and (name := recognise_binary(_head(file, 512))):
+        media_type = _BY_NAME[name].media_type
+        raise Unreadable(f"The data is not text. Send it with the Content-Type {media_type}.")
+    if charset and found in (JSON, NDJSON):
+        file, text = spool(), file
+        for chunk in utf8_chunks(text, charset):
+            file.write(chunk)
+        file.seek(0)
+    source = found.open(file, limits)
+    if charset and found in (CSV, TSV):
+        source.options = {"encoding": charset}
+    return Opened(found, source, gzipped)
+
+
+def _head(file: BinaryIO, size: int) -> bytes:
+    file.seek(0)
+    head = file.read(size)
+    file.seek(0)
+    return head
+
+
+@lru_cache(maxsize=64)
+def _parse_content_type(content_type: str) -> tuple[Format | None, str | None]:
+    """The format, unless the type is generic, and the charset, unless it is the default."""
+    media_type = content_type.partition(";")[0].strip().lower()
+    declared = JSON if media_type.endswith("+json") else _BY_MEDIA_TYPE.get(media_type)
+    if declared is None and media_type not in _GENERIC_TYPES:
+        raise UnsupportedFormat(
+            f"The Content-Type {quoted(media_type)} is not supported. Save a spreadsheet as CSV, "
+            f"and send one of {_ALL_MEDIA_TYPES}."
+        )
+    match = _CHARSET.search(content_type)
+    if not match or match[1].lower() == "binary":
+        return declared, None
+    try:
+        "x".encode(match[1])  # unlike `lookup`, this refuses codecs that are not for text
+    except (LookupError, ValueError):
+        raise UnsupportedFormat(
+            f"The charset {quoted(match[1])} is unknown. Send the text as UTF-8."
+        ) from None
+    # Many clients claim UTF-8 for any text, so that claim does not turn detection off.
+    return declared, None if codecs.lookup(match[1]).name in ("utf-8", "ascii") else match[1]
+
+
+def _gunzip(file: BinaryIO, out: BinaryIO, limits: Limits, declared: Format | None) -> BinaryIO:
+    file.seek(0)
+    size, subject = 0, "The unpacked size in bytes so far"
+    with gzip.GzipFile(fileobj=file, mode="rb") as packed:
+        while True:
+            try:
+                chunk = packed.read(MIB)
+            except (gzip.BadGzipFile, EOFError, zlib.error):
+                raise Unreadable(
+                    "The gzip data is damaged or cut off, or is not gzip. Pack and send it again."
+                ) from None
+            if not chunk:
+                out.seek(0)
+                return out
+            size += len(chunk)
+            limits.check("max_body_bytes", size, subject)
+            if declared and declared.held_whole:
+                limits.check("max_whole_bytes", size, subject)
+            out.write(chunk)
+
+
+@lru_cache(maxsize=64)
+def negotiate(accept: str | None, sent: Format) -> Format:
+    """The format of the answer. Among equally welcome ones, the request's own comes first."""
+    if not accept or not accept.strip():
+        return sent
+    qualities = {}
+    for entry in accept.lower().split(","):
+        match = _QUALITY.search(entry)
+        qualities[entry.partition(";")[0].strip()] = float(match[1]) if match else 1.0
+
+    def quality(candidate: Format) -> float:
+        family = candidate.media_type.partition("/")[0]
+        ranges = (candidate.media_type, *candidate.other_media_types, f"{family}/*", "*/*", "*")
+        return next((qualities[each] for each in ranges if each in qualities), 0.0)
+
+    named = [_BY_MEDIA_TYPE[each] for each in qualities if each in _BY_MEDIA_TYPE]
+    best = max((sent, *named, *FORMATS), key=quality)
+    if not quality(best):
+        raise NotAcceptable(
+            f"No answer can be written as {quoted(accept)}. Accept one of {_ALL_MEDIA_TYPES}."
+        )
+    return best
+
+
+def by_extension(path: str | os.PathLike[str]) -> Format:
+    """The format that a file's name stands for, with or without `.gz` after it."""
+    name = PurePath(path).name
+    suffix = PurePath(name.lower().removesuffix(".gz")).suffix
+    for each in FORMATS:
+        if suffix in each.extensions:
+            return each
+    known = ", ".join(each.extensions[0] for each in FORMATS)
+    raise UnsupportedFormat(f"The name {quoted(name)} does not tell a format. End it in {known}.")

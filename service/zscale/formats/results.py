@@ -1,0 +1,149 @@
+"""A `Result` with its new values put in place: as Python cells, or as one array of numbers."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zscale.errors import NotAcceptable, quoted
+from zscale.formats.arrays import FLOAT64, ArrayBatch
+from zscale.formats.batch import Result
+
+
+def passing(result: Result) -> Sequence[int]:
+    """The columns that pass through."""
+    width = result.batch.shape[-1]
+    if len(result.columns) == max(width, len(result.names)):
+        return ()
+    return sorted(set(range(width)).difference(result.columns))
+
+
+def is_whole(result: Result) -> bool:
+    """Whether `result.values` is every column, in order."""
+    everything = range(result.batch.shape[-1])
+    return result.columns == everything or list(result.columns) == list(everything)
+
+
+def common_dtype(result: Result) -> np.dtype[Any]:
+    """One type that holds all the new values."""
+    dtypes = result.dtypes
+    if not dtypes:
+        return FLOAT64
+    return dtypes[0] if dtypes.count(dtypes[0]) == len(dtypes) else np.result_type(*set(dtypes))
+
+
+def as_sent(result: Result, array: NDArray[Any]) -> NDArray[Any]:
+    """An array that is shaped as the batch, with its axes as the caller had them."""
+    return result.batch.restored(array) if isinstance(result.batch, ArrayBatch) else array
+
+
+def plain_values(result: Result) -> NDArray[np.floating[Any]] | None:
+    """The new values, if they are floats of one type with no padding among them."""
+    dtypes = result.dtypes
+    if result.padding is not None or not dtypes or dtypes.count(dtypes[0]) < len(dtypes):
+        return None
+    return result.values.astype(dtypes[0], copy=False) if dtypes[0].kind == "f" else None
+
+
+def new_cells(result: Result) -> NDArray[np.object_]:
+    """`result.values` as Python values: None where missing, and the original cell in padding."""
+    padding = result.padding
+    values = result.values if padding is None else np.where(padding, np.nan, result.values)
+    missing = np.isnan(values)
+    values = np.where(missing, 0, values)
+    cells = np.empty(values.shape, object)
+    for dtype in set(result.dtypes):
+        chosen = [own == dtype for own in result.dtypes]
+        cells[..., chosen] = values[..., chosen].astype(dtype)
+    cells[missing] = None
+    if padding is not None:
+        for position, column in enumerate(result.columns):
+            padded = padding[..., position]
+            if column < result.batch.shape[-1] and padded.any():
+                cells[..., position][padded] = _old_cells(result, column)[padded]
+    return cells
+
+
+def all_cells(result: Result) -> NDArray[np.object_]:
+    """Every column as Python values, with the columns on the last axis."""
+    kept = passing(result)
+    cells = np.empty((*result.batch.shape[:-1], len(kept) + len(result.columns)), object)
+    cells[..., list(result.columns)] = new_cells(result)
+    for column in kept:
+        cells[..., column] = _old_cells(result, column)
+    return cells
+
+
+def _old_cells(result: Result, column: int) -> NDArray[np.object_]:
+    cells = result.batch.cells(column)
+    return np.fromiter(cells, object, len(cells)).reshape(result.batch.shape[:-1])
+
+
+def to_array(result: Result) -> NDArray[Any]:
+    """The answer as numbers of one type: a table's features, or unnamed data in its own shape."""
+    batch = result.batch
+    kept = [column for column in passing(result) if column not in batch.index_columns]
+    if kept and batch.names is not None:
+        raise NotAcceptable(
+            f"An array holds only the features, so column {quoted(result.names[kept[0]])} would "
+            "be lost. Leave it out, or accept CSV, JSON, Arrow or Parquet."
+        )
+    values = _in_one_type(result)
+    if batch.names is not None:
+        return values
+    if is_whole(result):
+        return as_sent(result, values)
+    array = np.empty(batch.shape, values.dtype)
+    array[..., list(result.columns)] = values
+    for column in passing(result):
+        array[..., column] = _unchanged(result, column, values.dtype)
+    return as_sent(result, array)
+
+
+def _in_one_type(result: Result) -> NDArray[Any]:
+    values, dtype = result.values, common_dtype(result)
+    with np.errstate(invalid="ignore", over="ignore"):
+        if len(distinct := set(result.dtypes)) > 1:
+            values = values.astype(FLOAT64)
+            for own in distinct - {FLOAT64}:
+                chosen = [each == own and own.kind == "f" for each in result.dtypes]
+                values[..., chosen] = values[..., chosen].astype(own)
+        typed = values.astype(dtype, copy=False)
+    if dtype.kind != "f":
+        lost = typed != values
+    elif result.padding is not None and typed is not values:
+        lost = np.isinf(typed) & np.isfinite(values)
+    else:
+        return typed
+    if lost.any():
+        place = tuple(np.argwhere(lost)[0])
+        raise _cannot_hold(result, result.columns[place[-1]], values[place].item(), dtype)
+    return typed
+
+
+def _unchanged(result: Result, column: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """A column that passes through, in the answer's type, which must hold it exactly."""
+    read = result.batch.numbers([column])
+    values = read.values[..., 0]
+    with np.errstate(invalid="ignore", over="ignore"):
+        typed = values.astype(dtype)
+        doubtful = (typed != values) | (np.abs(values.astype(FLOAT64)) >= 2**53)
+    if dtype.kind == "f":
+        doubtful &= ~np.isnan(values)
+    if read.kinds is not None:
+        doubtful |= read.kinds[..., 0] != 0
+    if doubtful.any():  # Python compares integers with floats exactly, which NumPy does not
+        cells = _old_cells(result, column)[doubtful].tolist()
+        for cell, number in zip(cells, typed[doubtful].tolist(), strict=True):
+            if cell != number or isinstance(cell, bool):
+                raise _cannot_hold(result, column, cell, dtype)
+    return typed
+
+
+def _cannot_hold(result: Result, column: int, cell: Any, dtype: np.dtype[Any]) -> NotAcceptable:
+    what = "a missing value" if cell is None or cell != cell else quoted(cell)
+    return NotAcceptable(
+        f"Column {quoted(result.names[column])} has {what}, which an array of {dtype} cannot "
+        "hold exactly. Ask for another `dtype`, or accept JSON."
+    )
