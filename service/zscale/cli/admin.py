@@ -1,0 +1,95 @@
+"""The commands that work on the database itself, whether or not the service is running."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+_DEFAULT_DATABASE = "./zscale.db"
+
+DatabaseOption = Annotated[
+    str,
+    typer.Option(
+        "--database",
+        envvar="ZSCALE_DATABASE",
+        metavar="PATH|URL",
+        help="The service's SQLite file, or its postgresql:// URL.",
+    ),
+]
+KeyName = Annotated[str, typer.Argument(help="The key's name, shown as the author of its writes.")]
+
+keys_app = typer.Typer(help="Create, list and revoke API keys.", no_args_is_help=True)
+
+
+@keys_app.command("create")
+def create_key(
+    name: KeyName,
+    read: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATTERN", help="Datasets to read, such as 'risk.*'. Repeatable."),
+    ] = None,
+    write: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATTERN", help="Datasets to read and change. Repeatable."),
+    ] = None,
+    admin: Annotated[bool, typer.Option("--admin", help="Allow everything.")] = False,
+    database: DatabaseOption = _DEFAULT_DATABASE,
+) -> None:
+    """Print a new key, this once. From the first key on, every caller needs one."""
+    from zscale.registry import Registry
+
+    with Registry.open(database) as registry:
+        typer.echo(registry.keys.create(name, read=read or (), write=write or (), admin=admin))
+
+
+@keys_app.command("list")
+def list_keys(database: DatabaseOption = _DEFAULT_DATABASE) -> None:
+    """Show each key's name and what it allows."""
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    from zscale.registry import Registry
+
+    with Registry.open(database, create=False) as registry:
+        keys = registry.keys.list()
+    headers = ("name", "admin", "read", "write", "created (UTC)")
+    table = Table(*(Column(header, overflow="fold") for header in headers), box=None)
+    for key in keys:
+        rights = "yes" if key.admin else "no", " ".join(key.read), " ".join(key.write)
+        table.add_row(key.name, *rights, f"{key.created_at:%Y-%m-%d %H:%M}")
+    console = Console(markup=False)  # a pattern may hold brackets
+    if not console.is_terminal:
+        console.width = 10_000  # one key a line, for grep
+    console.print(table)
+
+
+@keys_app.command("revoke")
+def revoke_key(name: KeyName, database: DatabaseOption = _DEFAULT_DATABASE) -> None:
+    """End a key. Every worker refuses it within a second."""
+    from zscale.registry import Registry
+
+    with Registry.open(database, create=False) as registry:
+        registry.keys.revoke(name)
+    typer.echo(f"Revoked the key {name}.", err=True)
+
+
+def backup(
+    file: Annotated[Path, typer.Argument(help="The file to write.")],
+    database: DatabaseOption = _DEFAULT_DATABASE,
+) -> None:
+    """Save the whole database to one file. The service may keep running."""
+    from zscale import registry
+
+    registry.backup(database, file)
+    typer.echo(f"Saved the database to {typer.format_filename(file)}.", err=True)
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(help="A file that `zscale backup` wrote.")],
+    database: DatabaseOption = _DEFAULT_DATABASE,
+) -> None:
+    """Fill an empty database, of either kind, from a backup."""
+    from zscale import registry
+
+    registry.restore(database, file)
+    typer.echo(f"Restored the database from {typer.format_filename(file)}.", err=True)

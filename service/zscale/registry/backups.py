@@ -1,0 +1,185 @@
+"""A whole database as one file, which either kind of database can read back.
+
+The file is gzipped JSON lines: a header, a line `[table, row]` for each row, and `"end"`.
+"""
+
+import base64
+import gzip
+import json
+import os
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import IO, Any
+
+import sqlalchemy as sa
+
+from zscale.errors import Conflict, InvalidOption, Unavailable, Unreadable, quoted
+from zscale.limits import MIB
+from zscale.registry import tables
+from zscale.registry.database import Database
+
+_FORMAT = "zscale-backup"
+_FORMAT_VERSION = 1
+_END = b'"end"\n'
+_BATCH_BYTES = MIB
+
+Batch = tuple[sa.Table, list[dict[str, Any]]]
+
+
+def backup(database: str, file: Path) -> None:
+    """Save `database`, which may be in use, as it is at one instant."""
+    with closing(Database.open(database, create=False)) as source:
+        try:
+            _check_replaceable(file)
+            with (
+                source.snapshot(file.resolve().parent) as connection,
+                _replacing(file.resolve()) as target,
+                gzip.GzipFile("", "wb", compresslevel=1, fileobj=target) as lines,
+            ):
+                for line in _lines(connection):
+                    lines.write(line)
+        except OSError as error:
+            raise Unavailable(
+                f"Cannot write the backup {str(file)!r}: {error.strerror}. Choose another place."
+            ) from None
+
+
+def restore(database: str, file: Path) -> None:
+    """Fill an empty `database` with all of the backup, or with nothing."""
+    with _reading(file) as lines:
+        _check_header(file, lines.readline(1024))
+        with closing(Database.open(database)) as target, target.write(None) as connection:
+            _check_empty(connection)
+            for table, rows in _batches(lines):
+                if table is not tables.state:
+                    connection.execute(table.insert(), rows)
+                elif rows[0]["keys_required"]:
+                    connection.execute(table.update().values(keys_required=True))
+            connection.execute(tables.count_retraction)
+
+
+def _check_replaceable(file: Path) -> None:
+    """A slip of the hand must not put a backup in the place of a database, or of a device."""
+    if not file.exists():
+        return
+    if file.is_file():
+        with file.open("rb") as existing:
+            if not existing.read(16).startswith(b"SQLite format"):
+                return
+    raise InvalidOption(
+        f"{str(file)!r} is a database, a folder or a device. Name another file for the backup."
+    )
+
+
+@contextmanager
+def _replacing(file: Path) -> Iterator[IO[bytes]]:
+    """A file that only its owner can read, and that takes the name only once it is complete."""
+    descriptor, name = tempfile.mkstemp(dir=file.parent, prefix=".zscale-")
+    try:
+        with os.fdopen(descriptor, "wb") as partial:
+            yield partial
+            partial.flush()
+            os.fsync(descriptor)
+        Path(name).replace(file)
+    finally:
+        Path(name).unlink(missing_ok=True)
+
+
+def _lines(connection: sa.Connection) -> Iterator[bytes]:
+    yield _line({"format": _FORMAT, "format_version": _FORMAT_VERSION})
+    for table in tables.metadata.sorted_tables:
+        # Few rows at a time where each may be large.
+        step = 8 if table in (tables.versions, tables.answers) else 1000
+        for row in connection.execute(sa.select(table).execution_options(yield_per=step)):
+            yield _line([table.name, row._asdict()])
+    yield _END
+
+
+def _line(value: object) -> bytes:
+    return json.dumps(value, default=_encode, separators=(",", ":")).encode() + b"\n"
+
+
+def _encode(value: bytes | datetime) -> str:
+    return value.isoformat() if isinstance(value, datetime) else base64.b64encode(value).decode()
+
+
+def _decode(column: sa.Column[Any], value: Any) -> Any:
+    if isinstance(column.type, tables.Instant):
+        return datetime.fromisoformat(value)
+    if isinstance(column.type, sa.LargeBinary) and value is not None:
+        return base64.b64decode(value, validate=True)
+    return value
+
+
+@contextmanager
+def _reading(file: Path) -> Iterator[gzip.GzipFile]:
+    try:
+        with gzip.open(file) as lines:
+            yield lines
+    except (EOFError, gzip.BadGzipFile, zlib.error, sa.exc.IntegrityError):
+        raise _damaged(file) from None
+    except OSError as error:
+        raise Unreadable(
+            f"Cannot read the backup {str(file)!r}: {error.strerror}. Check the path."
+        ) from None
+
+
+def _check_header(file: Path, line: bytes) -> None:
+    try:
+        header = json.loads(line)
+        name, version = header["format"], header["format_version"]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise _damaged(file) from None
+    if name != _FORMAT:
+        raise _damaged(file)
+    if version != _FORMAT_VERSION:
+        raise Unreadable(
+            f"{str(file)!r} has format_version {quoted(version)}, from a newer release. "
+            "Upgrade zscale to restore it."
+        )
+
+
+def _check_empty(connection: sa.Connection) -> None:
+    for table in (tables.datasets, tables.keys):
+        if connection.scalar(sa.select(sa.func.count()).select_from(table)):
+            raise Conflict(
+                "The database is not empty: it has held datasets, or holds keys. "
+                "Restore into a new one."
+            )
+
+
+def _batches(lines: gzip.GzipFile) -> Iterator[Batch]:
+    """Runs of rows for one table. Raises EOFError unless the file is whole and well formed."""
+    batch: Batch = tables.state, []
+    size = 0
+    while (line := lines.readline()) != _END:
+        table, row = _parse(line)
+        if table is not batch[0] or size > _BATCH_BYTES:
+            if batch[1]:
+                yield batch
+            batch, size = (table, []), 0
+        batch[1].append(row)
+        size += len(line)
+    if lines.read(1) or not batch[1]:  # reading to the very end makes gzip verify its checksum
+        raise EOFError
+    yield batch
+
+
+def _parse(line: bytes) -> tuple[sa.Table, dict[str, Any]]:
+    try:
+        name, row = json.loads(line)
+        table = tables.metadata.tables[name]
+        return table, {column.name: _decode(column, row[column.name]) for column in table.c}
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise EOFError from None
+
+
+def _damaged(file: Path) -> Unreadable:
+    return Unreadable(
+        f"{str(file)!r} is cut off, damaged, or not a zscale backup. Nothing was restored; "
+        "use another copy."
+    )

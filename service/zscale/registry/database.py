@@ -1,0 +1,158 @@
+"""Reads and transactions on either kind of database, with failures turned into `Unavailable`."""
+
+import logging
+import sqlite3
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Protocol, Self
+
+import sqlalchemy as sa
+
+from zscale.errors import Unavailable
+from zscale.registry import schema
+from zscale.registry.dialects import LOCK_WAIT_SECONDS, dialect_for
+from zscale.registry.turns import Turns
+
+log = logging.getLogger(__name__)
+
+Row = sa.Row[*tuple[Any, ...]]
+
+
+class Read(Protocol):
+    """Runs one query, inside a transaction or outside."""
+
+    def __call__(
+        self, query: sa.Executable, parameters: Mapping[str, Any] | None = None, /
+    ) -> Sequence[Row]: ...
+
+
+class Database:
+    """Reads, writes and the probe have a pool each, so that none waits behind another."""
+
+    def __init__(self, database: str) -> None:
+        self.is_down = False
+        self.dialect = dialect_for(database)
+        self.change_mark: Callable[[], int | None] = self.dialect.change_mark
+        self._probe = self.dialect.engine("probe", lambda: self.is_down)
+        self._reader = self.dialect.engine("reader", lambda: self.is_down)
+        self._writer = self.dialect.engine("writer", lambda: self.is_down)
+        self._turns = Turns(LOCK_WAIT_SECONDS)
+
+    @classmethod
+    def open(cls, database: str, *, create: bool = True) -> Self:
+        """Connect, and bring the tables up to date. Anything that is not ours is left as it is."""
+        self = cls(database)
+        try:
+            self.dialect.prepare(create=create)
+            with self._reader.connect() as connection:
+                is_current = schema.is_current(connection)
+            if not is_current:
+                with self.write(None) as connection:
+                    schema.migrate(connection, create=create)
+            self.dialect.adopt()
+        except (Unavailable, sa.exc.DBAPIError, sqlite3.Error, OSError) as error:
+            self.close()
+            raise Unavailable(
+                f"Cannot use the database {self.dialect.place}: {_cause(error)}. "
+                "Mend that, or name another with --database."
+            ) from None
+        return self
+
+    def close(self) -> None:
+        self._drop_connections()
+        self._probe.dispose()
+        self.dialect.close()
+
+    def read(
+        self, query: sa.Executable, parameters: Mapping[str, Any] | None = None, /
+    ) -> Sequence[Row]:
+        """One query, in one round trip."""
+        self._fail_if_down()
+        with _as_unavailable():
+            return _fetch(self._reader, query, parameters)
+
+    @contextmanager
+    def write(self, lock: str | None) -> Iterator[sa.Connection]:
+        """A transaction that holds the lock of this name, or with None all locks."""
+        with self._turns.take(lock if self.dialect.writes_in_parallel else None):
+            self._fail_if_down()
+            with _as_unavailable(), self._writer.connect() as connection:
+                try:
+                    self.dialect.lock(connection, lock)
+                    yield connection
+                    connection.commit()
+                except sa.exc.DBAPIError:
+                    connection.invalidate()  # a failed commit can leave its transaction open
+                    raise
+
+    @contextmanager
+    def snapshot(self, scratch: Path) -> Iterator[sa.Connection]:
+        """The whole database at one instant. Temporary files go in the folder `scratch`."""
+        with _as_unavailable(), self.dialect.snapshot(self._writer, scratch) as connection:
+            yield connection
+
+    def probe(self, query: sa.Executable) -> Sequence[Row]:
+        """Run a quick query. From one that fails to one that works, all other calls fail fast."""
+        try:
+            with _as_unavailable():
+                rows = _fetch(self._probe, query, None)
+        except Unavailable as error:
+            if not self.is_down:
+                log.warning("The database is down: %s", _cause(error))
+            self.is_down = True
+            raise
+        if self.is_down:
+            self._drop_connections()
+            self.is_down = False
+            log.info("The database is back")
+        return rows
+
+    def _fail_if_down(self) -> None:
+        if self.is_down:
+            raise Unavailable("The database is down. Try again shortly.")
+
+    def _drop_connections(self) -> None:
+        self._reader.dispose()
+        self._writer.dispose()
+
+
+def reader_of(connection: sa.Connection) -> Read:
+    return lambda query, parameters=None: connection.execute(query, parameters).all()
+
+
+def _fetch(
+    engine: sa.Engine, query: sa.Executable, parameters: Mapping[str, Any] | None
+) -> Sequence[Row]:
+    try:
+        with engine.connect() as connection:
+            return connection.execute(query, parameters).all()
+    except sa.exc.DBAPIError as error:
+        if not error.connection_invalidated:
+            raise
+    # The pooled connections were from before a restart of the server, and have been dropped.
+    with engine.connect() as connection:
+        return connection.execute(query, parameters).all()
+
+
+@contextmanager
+def _as_unavailable() -> Iterator[None]:
+    try:
+        yield
+    except sa.exc.IntegrityError:
+        raise  # a fault of ours, which waiting would not mend
+    except sa.exc.TimeoutError as error:
+        raise Unavailable("The database is busy. Try again shortly.") from error
+    except (sa.exc.DBAPIError, sqlite3.Error) as error:
+        # Why a connection failed is for the log: it names hosts and users.
+        was_connected = getattr(error, "statement", "") is not None
+        cause = f": {_cause(error)}" if was_connected else ""
+        raise Unavailable(f"The database is unavailable{cause}. Try again shortly.") from error
+
+
+def _cause(error: BaseException) -> str:
+    """The driver's or the system's own words, on one line and without the query."""
+    if isinstance(error, Unavailable) and error.__cause__:
+        error = error.__cause__
+    words = getattr(error, "orig", None) or getattr(error, "strerror", None) or error
+    return " ".join(str(words).partition("\n")[0].split()).rstrip(".")

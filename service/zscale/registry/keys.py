@@ -1,0 +1,176 @@
+"""API keys: making, checking and revoking them."""
+
+import hashlib
+import re
+import secrets
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+from zscale.errors import Conflict, InvalidOption, NotFound, Unauthorized, Unavailable, quoted
+from zscale.registry.callers import Caller
+from zscale.registry.database import Database, Row
+from zscale.registry.tables import count_retraction, keys, state
+from zscale.registry.watch import Watch
+
+_LOCK = ":keys"  # no dataset id has a colon
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@-]{0,127}")
+_PATTERN = re.compile(r"[A-Za-z0-9._*?!\[\]-]{1,256}")
+_REQUIRED = sa.select(state.c.keys_required)
+_REQUIRE = count_retraction.values(keys_required=True)
+
+
+@dataclass(frozen=True, slots=True)
+class KeyItem:
+    name: str
+    admin: bool
+    read: tuple[str, ...]
+    write: tuple[str, ...]
+    created_at: datetime
+
+
+class Keys:
+    """Every process holds all the keys' hashes in memory. The `peek` methods never wait."""
+
+    def __init__(self, database: Database, watch: Watch) -> None:
+        self._database = database
+        self._watch = watch
+        self._callers: dict[str, Caller] = {}
+        self._reloading = threading.Lock()
+        self._required = False
+        self._keyless_at: int | None = None
+
+    def peek(self, secret: str) -> Caller | None:
+        return self._callers.get(_hash(secret)) if self._watch.trusts_memory() else None
+
+    def authenticate(self, secret: str) -> Caller:
+        if caller := self.peek(secret):
+            return caller
+        secret_hash = _hash(secret)
+        try:
+            rows = self._database.read(sa.select(keys).where(keys.c.secret_hash == secret_hash))
+            if rows and secret_hash not in self._callers:
+                self.reload()
+        except Unavailable:
+            if self._watch.within_grace() and (caller := self._callers.get(secret_hash)):
+                return caller
+            raise
+        if not rows:
+            raise Unauthorized(
+                "The API key is unknown or was revoked. Check it, or ask for a new one."
+            )
+        return _caller(rows[0])
+
+    def peek_required(self) -> bool | None:
+        if self._required:
+            return True
+        unchanged = (
+            self._keyless_at is not None and self._keyless_at == self._database.change_mark()
+        )
+        return False if unchanged or self._watch.bridges_outage() else None
+
+    def required(self) -> bool:
+        """Whether any key has ever existed. The first key shuts out keyless callers at once."""
+        if (required := self.peek_required()) is not None:
+            return required
+        try:
+            self._check_required()
+        except Unavailable:
+            if not self._watch.within_grace():
+                raise
+        return self._required
+
+    def require(self) -> None:
+        """Record, for good, that keys are in use."""
+        if not self.required():
+            with self._database.write(_LOCK) as connection:
+                connection.execute(_REQUIRE)
+            self._required = True
+
+    def create(
+        self, name: str, *, read: Sequence[str] = (), write: Sequence[str] = (), admin: bool = False
+    ) -> str:
+        """Make a key and return its secret, which cannot be had again."""
+        _check_name(name)
+        _check_rights([*read, *write], admin=admin)
+        secret = f"zs_{secrets.token_hex(32)}"
+        row = {
+            "name": name,
+            "secret_hash": _hash(secret),
+            "admin": admin,
+            "read": tuple(read),
+            "write": tuple(write),
+            "created_at": datetime.now(UTC),
+        }
+        with self._database.write(_LOCK) as connection:
+            if connection.scalar(sa.select(keys.c.name).where(keys.c.name == name)):
+                raise Conflict(f"There is already a key {name!r}. Revoke it, or use another name.")
+            connection.execute(keys.insert(), row)
+            connection.execute(_REQUIRE)
+        self._required = True
+        return secret
+
+    def list(self) -> Sequence[KeyItem]:
+        return [
+            KeyItem(row.name, row.admin, tuple(row.read), tuple(row.write), row.created_at)
+            for row in self._database.read(sa.select(keys).order_by(keys.c.name))
+        ]
+
+    def revoke(self, name: str) -> None:
+        _check_name(name)
+        with self._database.write(_LOCK) as connection:
+            if not connection.execute(keys.delete().where(keys.c.name == name)).rowcount:
+                raise NotFound(f"There is no key {name!r}. `zscale keys list` shows the names.")
+            connection.execute(count_retraction)
+        with suppress(Unavailable):  # the revocation stands, and the watch will bring it here
+            self.reload()
+
+    def reload(self) -> None:
+        with self._reloading:  # or an older reading could replace a newer one
+            self._check_required()
+            rows = self._database.read(sa.select(keys))
+            known = self._callers
+            self._callers = {
+                row.secret_hash: known.get(row.secret_hash) or _caller(row) for row in rows
+            }
+
+    def _check_required(self) -> None:
+        mark = self._database.change_mark()
+        if self._database.read(_REQUIRED)[0].keys_required:
+            self._required = True
+        else:
+            self._keyless_at = mark
+
+
+def _hash(secret: str) -> str:
+    # A secret is 256 random bits, so a slow or salted hash would add nothing.
+    return hashlib.sha256(secret.encode(errors="surrogatepass")).hexdigest()
+
+
+def _caller(row: Row) -> Caller:
+    return Caller(row.name, row.secret_hash, tuple(row.read), tuple(row.write), row.admin)
+
+
+def _check_name(name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise InvalidOption(
+            f"{quoted(name)} cannot be a key's name. Use up to 128 letters, digits, "
+            "'.', '_', '@' and '-', and start with a letter or a digit."
+        )
+
+
+def _check_rights(patterns: Sequence[str], *, admin: bool) -> None:
+    if admin and patterns:
+        raise InvalidOption("An admin key covers every dataset. Drop --admin, or the patterns.")
+    if not admin and not patterns:
+        raise InvalidOption("The key would allow nothing. Give --read, --write or --admin.")
+    for pattern in patterns:
+        if not _PATTERN.fullmatch(pattern):
+            raise InvalidOption(
+                f"The pattern {quoted(pattern)} can match no dataset id. Write a glob such as "
+                "'risk.*', and repeat the option for each further one."
+            )

@@ -1,0 +1,6 @@
+"""Alembic runs this file. The connection comes from `schema.migrate`, already in a transaction."""
+
+from alembic import context
+
+context.configure(connection=context.config.attributes["connection"], transactional_ddl=True)
+context.run_migrations()

@@ -1,0 +1,119 @@
+"""The tables as they are today. A change here needs a revision in migrations/versions."""
+
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from zscale.registry.dialects import NAME
+
+
+class Instant(sa.TypeDecorator[datetime]):
+    """An aware time, stored as UTC."""
+
+    impl = sa.DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+class AsciiJson(sa.TypeDecorator[Any]):
+    """JSON in ASCII, so that any text can be stored: NUL too, and in any server encoding."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str:
+        return json.dumps(value)
+
+    def process_result_value(self, value: str | None, dialect: sa.Dialect) -> Any:
+        return value and json.loads(value)
+
+
+metadata = sa.MetaData()
+
+# One row. `retractions` counts the writes after which a worker's memory may be wrong.
+state = sa.Table(
+    "zscale_state",
+    metadata,
+    sa.Column("keys_required", sa.Boolean, nullable=False),
+    sa.Column("retractions", sa.BigInteger, nullable=False),
+)
+count_retraction = state.update().values(retractions=state.c.retractions + 1)
+
+# A row outlives its dataset, with `latest` null, so that no number is used twice.
+datasets = sa.Table(
+    "datasets",
+    metadata,
+    sa.Column("dataset_id", NAME, primary_key=True),
+    sa.Column("last_number", sa.BigInteger, nullable=False),
+    sa.Column("latest", sa.BigInteger),
+    sa.Column("n_versions", sa.BigInteger, nullable=False),
+)
+
+versions = sa.Table(
+    "versions",
+    metadata,
+    sa.Column("dataset_id", NAME, sa.ForeignKey(datasets.c.dataset_id), primary_key=True),
+    sa.Column("number", sa.BigInteger, primary_key=True),
+    sa.Column("digest", sa.Text, nullable=False),
+    sa.Column("method", sa.Text, nullable=False),
+    sa.Column("n_samples", sa.BigInteger),
+    sa.Column("n_features", sa.BigInteger, nullable=False),
+    sa.Column("created_at", Instant, nullable=False),
+    sa.Column("created_by", sa.Text),
+    sa.Column("description", AsciiJson, nullable=False),
+    # The large columns come last, where a query that leaves them out never reads them.
+    sa.Column("warnings", AsciiJson, nullable=False),
+    sa.Column("document", sa.LargeBinary, nullable=False),
+    sa.Column("sketches", sa.LargeBinary),
+)
+
+aliases = sa.Table(
+    "aliases",
+    metadata,
+    sa.Column("dataset_id", NAME, primary_key=True),
+    sa.Column("alias", NAME, primary_key=True),
+    sa.Column("number", sa.BigInteger, nullable=False),
+    sa.ForeignKeyConstraint(["dataset_id", "number"], [versions.c.dataset_id, versions.c.number]),
+)
+
+history = sa.Table(
+    "history",
+    metadata,
+    sa.Column("dataset_id", NAME, sa.ForeignKey(datasets.c.dataset_id), primary_key=True),
+    sa.Column("position", sa.BigInteger, primary_key=True),
+    sa.Column("action", sa.Text, nullable=False),
+    sa.Column("version", sa.BigInteger),
+    sa.Column("alias", sa.Text),
+    sa.Column("previous_version", sa.BigInteger),
+    sa.Column("created_at", Instant, nullable=False),
+    sa.Column("created_by", sa.Text),
+)
+
+answers = sa.Table(
+    "answers",
+    metadata,
+    sa.Column("key_hash", NAME, primary_key=True),
+    sa.Column("request_hash", sa.Text, nullable=False),
+    sa.Column("created_at", Instant, nullable=False, index=True),
+    sa.Column("status", sa.Integer, nullable=False),
+    sa.Column("version", sa.BigInteger),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+)
+
+keys = sa.Table(
+    "api_keys",
+    metadata,
+    sa.Column("name", NAME, primary_key=True),
+    sa.Column("secret_hash", NAME, nullable=False, unique=True),
+    sa.Column("admin", sa.Boolean, nullable=False),
+    sa.Column("read", AsciiJson, nullable=False),
+    sa.Column("write", AsciiJson, nullable=False),
+    sa.Column("created_at", Instant, nullable=False),
+)

@@ -1,0 +1,140 @@
+"""Finding the version that a reference means, and loading it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from zscale.engine import document
+from zscale.engine.fitted import Fitted
+from zscale.errors import Gone, NotFound, Notice
+from zscale.registry import tables
+from zscale.registry.checks import DEFAULT_ALIAS, LATEST, Ref, parse_ref
+from zscale.registry.database import Read
+
+
+@dataclass(frozen=True, slots=True)
+class Version:
+    dataset_id: str
+    number: int
+    fitted: Fitted
+    created_at: datetime
+    created_by: str | None
+    description: str | None
+    warnings: tuple[Notice, ...]
+
+
+class Address(NamedTuple):
+    """Names one version. The digest tells it from its namesake in a database that was restored."""
+
+    dataset_id: str
+    number: int
+    digest: str
+
+
+class Loaded(NamedTuple):
+    """A version in memory. It is `whole` unless it has sketches that were left behind."""
+
+    address: Address
+    version: Version
+    whole: bool
+
+
+_datasets, _versions, _aliases = tables.datasets.c, tables.versions.c, tables.aliases.c
+_DATASET_ID: sa.BindParameter[str] = sa.bindparam("dataset_id")
+
+
+def _locating(number: sa.ColumnElement[Any]) -> sa.Executable:
+    is_wanted = (_versions.dataset_id == _datasets.dataset_id) & (_versions.number == number)
+    return (
+        sa.select(_datasets.last_number, _datasets.latest, _versions.number, _versions.digest)
+        .select_from(tables.datasets.outerjoin(tables.versions, is_wanted))
+        .where(_datasets.dataset_id == _DATASET_ID)
+    )
+
+
+# Built once: building a query takes longer than running it.
+_ALIASED = (
+    sa.select(_aliases.number)
+    .where(_aliases.dataset_id == _DATASET_ID, _aliases.alias == sa.bindparam("ref"))
+    .scalar_subquery()
+)
+_BY_NUMBER = _locating(sa.bindparam("ref"))
+_BY_ALIAS = _locating(_ALIASED)
+_BY_ALIAS_OR_LATEST = _locating(sa.func.coalesce(_ALIASED, _datasets.latest))
+_ALIASES = (
+    sa.select(_aliases.alias, _aliases.number)
+    .where(_aliases.dataset_id == _DATASET_ID)
+    .order_by(_aliases.alias)
+)
+_WITH_SKETCHES = sa.select(tables.versions).where(
+    _versions.dataset_id == _DATASET_ID, _versions.number == sa.bindparam("number")
+)
+_WITHOUT_SKETCHES = _WITH_SKETCHES.with_only_columns(
+    *(column for column in _versions if column is not _versions.sketches),
+    sa.func.length(_versions.sketches).label("sketch_bytes"),
+)
+
+
+def locate(read: Read, dataset_id: str, ref: Ref) -> Address:
+    ref = parse_ref(ref)
+    if isinstance(ref, int):
+        query = _BY_NUMBER
+    else:  # no alias is called "latest", so that name always falls through
+        query = _BY_ALIAS_OR_LATEST if ref in (None, LATEST) else _BY_ALIAS
+    rows = read(query, {"dataset_id": dataset_id, "ref": ref or DEFAULT_ALIAS})
+    if not rows:
+        raise no_dataset(dataset_id)
+    last_number, latest, number, digest = rows[0]
+    if number is not None:
+        return Address(dataset_id, number, digest)
+    if isinstance(ref, int) and ref <= last_number:
+        raise Gone(f"Version {ref} of {dataset_id!r} was deleted. Use another version.")
+    if latest is None:
+        raise no_dataset(dataset_id)
+    if isinstance(ref, int):
+        raise NotFound(f"{dataset_id!r} has no version {ref}. Its latest is {latest}.")
+    raise no_alias(dataset_id, str(ref))
+
+
+def load(read: Read, address: Address, *, sketches: bool) -> Loaded | None:
+    """The version at `address`, unless it has been deleted since it was located."""
+    dataset_id, number, _ = address
+    query = _WITH_SKETCHES if sketches else _WITHOUT_SKETCHES
+    rows = read(query, {"dataset_id": dataset_id, "number": number})
+    if not rows:
+        return None
+    row = rows[0]
+    fitted = document.load(row.document, row.sketches if sketches else None)
+    warnings = tuple(Notice(*warning) for warning in row.warnings)
+    version = Version(
+        dataset_id, number, fitted, row.created_at, row.created_by, row.description, warnings
+    )
+    return Loaded(address, version, whole=sketches or row.sketch_bytes is None)
+
+
+def aliases_of(read: Read, dataset_id: str) -> dict[str, int]:
+    return {row.alias: row.number for row in read(_ALIASES, {"dataset_id": dataset_id})}
+
+
+def deleted_among(read: Read, addresses: Iterable[Address]) -> set[Address]:
+    ordered = sorted(addresses)
+    deleted = set(ordered)
+    step = 200
+    for start in range(0, len(ordered), step):
+        dataset_ids, numbers, _ = zip(*ordered[start : start + step], strict=True)
+        query = sa.select(_versions.dataset_id, _versions.number, _versions.digest).where(
+            _versions.dataset_id.in_(set(dataset_ids)), _versions.number.in_(set(numbers))
+        )
+        deleted.difference_update(Address(*row) for row in read(query))
+    return deleted
+
+
+def no_dataset(dataset_id: str) -> NotFound:
+    return NotFound(f"There is no dataset {dataset_id!r}. Check the dataset_id, or fit it first.")
+
+
+def no_alias(dataset_id: str, alias: str) -> NotFound:
+    return NotFound(f"{dataset_id!r} has no alias {alias!r}. Check the name, or set it first.")

@@ -1,0 +1,236 @@
+"""The changes that can be made to one dataset, inside one transaction."""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+from zscale.engine import document
+from zscale.engine.fitted import Fitted
+from zscale.errors import Conflict, InvalidData, NotFound, Notice
+from zscale.registry import versions
+from zscale.registry.cache import Cache
+from zscale.registry.checks import (
+    LARGEST_NUMBER,
+    LATEST,
+    Ref,
+    check_alias,
+    check_description,
+    check_number,
+)
+from zscale.registry.database import reader_of
+from zscale.registry.listings import Action, Publication
+from zscale.registry.tables import aliases, count_retraction, datasets, history
+from zscale.registry.tables import versions as stored
+from zscale.registry.versions import Address, Loaded, Version
+
+
+class Writer:
+    """Handed to the action of `Registry.write`, which holds the dataset's lock meanwhile."""
+
+    def __init__(
+        self, connection: sa.Connection, cache: Cache, dataset_id: str, author: str | None
+    ) -> None:
+        self._connection = connection
+        self._read = reader_of(connection)
+        self._cache = cache
+        self._era = cache.era
+        self._dataset_id = dataset_id
+        self._author = author
+        self._published: list[Loaded] = []
+        self._deleted: list[int] = []
+
+    def latest(self, *, sketches: bool = False) -> Version | None:
+        try:
+            return self.resolve(LATEST, sketches=sketches)
+        except NotFound:
+            return None
+
+    def resolve(self, ref: Ref, *, sketches: bool = False) -> Version:
+        address = self._locate(ref)
+        if version := self._cache.get(*address, sketches=sketches):
+            return version
+        loaded = versions.load(self._read, address, sketches=sketches)
+        assert loaded, "nobody else can delete a version while we hold the lock"
+        return loaded.version
+
+    def expect_latest(self, number: int) -> None:
+        check_number("expected_version", number, 0)
+        query = sa.select(datasets.c.latest).where(self._ours(datasets))
+        latest = self._connection.scalar(query) or 0
+        if latest != number:
+            found = f"its latest version is {latest}" if latest else "it has no version"
+            raise Conflict(
+                f"expected_version is {number} for {self._dataset_id!r}, but {found}. "
+                f"Look at what changed, then send expected_version={latest}."
+            )
+
+    def publish(
+        self,
+        fitted: Fitted,
+        *,
+        description: str | None = None,
+        warnings: Iterable[Notice] = (),
+        action: Publication = "fit",
+    ) -> Version:
+        check_description(description or "")
+        if (fitted.n_samples or 0) > LARGEST_NUMBER:
+            raise InvalidData(f"n_samples is past {LARGEST_NUMBER:,}. Check where it came from.")
+        content, sketches = document.dump(fitted)
+        number, now = self._claim_number(), datetime.now(UTC)
+        version = Version(
+            self._dataset_id, number, fitted, now, self._author, description, tuple(warnings)
+        )
+        address = Address(self._dataset_id, number, fitted.digest)
+        row = {
+            **address._asdict(),
+            "method": fitted.method,
+            "n_samples": fitted.n_samples,
+            "n_features": len(fitted.features),
+            "created_at": now,
+            "created_by": self._author,
+            "description": description,
+            "warnings": version.warnings,
+            "document": content,
+            "sketches": sketches,
+        }
+        self._connection.execute(stored.insert(), row)
+        self._record(action, [number])
+        self._published.append(Loaded(address, version, whole=True))
+        return version
+
+    def set_alias(self, alias: str, ref: Ref, expected_version: int | None = None) -> int:
+        """Point `alias` at a version, and return that version's number."""
+        check_alias(alias)
+        if expected_version is not None:
+            check_number("expected_version", expected_version, 0)
+        number = self._locate(ref).number
+        previous = self._aliases().get(alias)
+        if expected_version not in (None, previous or 0):
+            found = f"points to version {previous}" if previous else "is not set"
+            raise Conflict(
+                f"expected_version is {expected_version}, but the alias {alias!r} of "
+                f"{self._dataset_id!r} {found}. "
+                f"Look at what changed, then send expected_version={previous or 0}."
+            )
+        if number != previous:
+            self._unset(alias)
+            row = {"dataset_id": self._dataset_id, "alias": alias, "number": number}
+            self._connection.execute(aliases.insert(), row)
+            self._record("set_alias", [number], alias, previous)
+        return number
+
+    def delete_alias(self, alias: str) -> None:
+        check_alias(alias)
+        previous = self._locate(alias).number
+        self._unset(alias)
+        self._record("delete_alias", [None], alias, previous)
+
+    def delete_version(self, number: int) -> None:
+        self._locate(number)
+        self._refuse_if_aliased(number)
+        self._delete(stored.c.number == number)
+        self._record("delete_version", [number])
+
+    def prune(self, keep: int) -> list[int]:
+        """Delete all but the newest `keep` versions and the aliased ones. Returns what went."""
+        check_number("keep", keep, 0)
+        self._locate(LATEST)
+        newest_first = sa.select(stored.c.number).where(self._ours(stored))
+        first_to_go = self._connection.scalar(
+            newest_first.order_by(stored.c.number.desc()).offset(keep).limit(1)
+        )
+        aliased = sa.select(aliases.c.number).where(self._ours(aliases))
+        numbers = self._delete(
+            (stored.c.number <= (first_to_go or 0)) & ~stored.c.number.in_(aliased)
+        )
+        if numbers:
+            self._record("prune", numbers)
+        return numbers
+
+    def delete_dataset(self) -> None:
+        self._locate(LATEST)
+        self._refuse_if_aliased(None)
+        self._delete(sa.true())
+        self._record("delete_dataset", [None])
+
+    def update_cache(self) -> None:
+        """For the registry to call once the transaction has committed, and not before."""
+        for loaded in self._published:
+            self._cache.put(loaded, self._era)
+        if self._deleted:
+            self._cache.discard((self._dataset_id, number) for number in self._deleted)
+
+    def _ours(self, table: sa.Table) -> sa.ColumnElement[bool]:
+        return table.c.dataset_id == self._dataset_id
+
+    def _locate(self, ref: Ref) -> Address:
+        return versions.locate(self._read, self._dataset_id, ref)
+
+    def _aliases(self) -> dict[str, int]:
+        return versions.aliases_of(self._read, self._dataset_id)
+
+    def _unset(self, alias: str) -> None:
+        self._connection.execute(
+            aliases.delete().where(self._ours(aliases), aliases.c.alias == alias)
+        )
+
+    def _claim_number(self) -> int:
+        row = self._connection.execute(sa.select(datasets).where(self._ours(datasets))).first()
+        number: int = row.last_number + 1 if row else 1
+        values = {"last_number": number, "latest": number}
+        if row:
+            update = datasets.update().where(self._ours(datasets))
+            self._connection.execute(update, values | {"n_versions": row.n_versions + 1})
+        else:
+            first = {"dataset_id": self._dataset_id, "n_versions": 1}
+            self._connection.execute(datasets.insert(), values | first)
+        return number
+
+    def _refuse_if_aliased(self, number: int | None) -> None:
+        for alias, target in self._aliases().items():
+            if number in (None, target):
+                raise Conflict(
+                    f"The alias {alias!r} points to version {target} of {self._dataset_id!r}. "
+                    f"{'Move or delete' if number else 'Delete'} the alias first."
+                )
+
+    def _delete(self, which: sa.ColumnElement[bool]) -> list[int]:
+        ours = self._ours(stored)
+        query = sa.select(stored.c.number).where(ours, which).order_by(stored.c.number)
+        numbers = list(self._connection.scalars(query))
+        if numbers:
+            self._connection.execute(stored.delete().where(ours, which))
+            latest = sa.select(sa.func.max(stored.c.number)).where(ours).scalar_subquery()
+            self._connection.execute(
+                datasets.update()
+                .where(self._ours(datasets))
+                .values(latest=latest, n_versions=datasets.c.n_versions - len(numbers))
+            )
+            self._connection.execute(count_retraction)
+            self._deleted += numbers
+        return numbers
+
+    def _record(
+        self,
+        action: Action,
+        numbers: Sequence[int | None],
+        alias: str | None = None,
+        previous: int | None = None,
+    ) -> None:
+        """Add one line of history for each of `numbers`."""
+        query = sa.select(sa.func.max(history.c.position)).where(self._ours(history))
+        first = (self._connection.scalar(query) or 0) + 1
+        shared = {
+            "dataset_id": self._dataset_id,
+            "action": action,
+            "alias": alias,
+            "previous_version": previous,
+            "created_at": datetime.now(UTC),
+            "created_by": self._author,
+        }
+        rows = [
+            shared | {"position": position, "version": number}
+            for position, number in enumerate(numbers, first)
+        ]
+        self._connection.execute(history.insert(), rows)
