@@ -105,7 +105,7 @@ class ArrayBatch(Batch):
         if cells.dtype.kind not in "fiu":
             return super().labels(column)
         distinct, codes = np.unique(cells, return_inverse=True)
-        return codes, distinct.tolist()
+        return codes, [None if cell != cell else cell for cell in distinct.tolist()]
 
     def arrow(self, column: int) -> pa.Array:
         import pyarrow as pa

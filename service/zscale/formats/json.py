@@ -10,7 +10,7 @@ import numpy as np
 import simdjson
 from numpy.typing import NDArray
 
-from zscale.errors import InvalidData, InvalidOption, Unreadable, quoted
+from zscale.errors import InvalidData, InvalidOption, quoted
 from zscale.formats.arrays import ArrayBatch
 from zscale.formats.batch import Result
 from zscale.formats.json_text import dumps, loads
@@ -22,6 +22,9 @@ from zscale.limits import Limits
 __all__ = ["dumps", "loads", "open_source", "refuse_infinity", "write"]
 
 _LIST_OF_NUMBERS = re.compile(rb'(?:"data"\s*:)?\s*\[[\s\[]*[-0-9]')
+# An escaped bracket would upset the count of lists, and simdjson ends a key at a NUL.
+_BAD_ESCAPE = re.compile(rb"\\u00(?:5[bB]|00)")
+_MANY_FIELDS = 100  # simdjson finds each by a linear search
 
 
 def open_source(file: BinaryIO, limits: Limits) -> Source:
@@ -50,8 +53,8 @@ def _open_numbers(text: bytes, limits: Limits) -> WholeSource | None:
     None for anything else, errors too: the general reader has the last word on those.
     """
     start = 0 if text.startswith(b"[") else max(text.find(b'"data"'), 0)
-    if not _LIST_OF_NUMBERS.match(text, start) or (b"\\" in text and b"\\u005" in text):
-        return None  # an escaped bracket would upset the count below
+    if not _LIST_OF_NUMBERS.match(text, start) or (b"\\" in text and _BAD_ESCAPE.search(text)):
+        return None
     try:
         data, options, brackets = _split(simdjson.Parser().parse(text))
         array, lists = _to_array(data, limits.max_rank)
@@ -71,6 +74,8 @@ def _split(body: Any) -> tuple[Any, dict[str, Any], int]:
     """The data, the options, and the number of opening brackets in the options' values."""
     if isinstance(body, simdjson.Array):
         return body, {}, 0
+    if len(body) > _MANY_FIELDS:
+        raise ValueError("There are too many fields.")
     options, brackets = {}, 0
     for key in body:
         if key != "data":
@@ -80,7 +85,7 @@ def _split(body: Any) -> tuple[Any, dict[str, Any], int]:
                 value, brackets = loads(text), brackets + text.count(b"[")
             options[key] = value
     if len(options) + 1 != len(body):
-        raise Unreadable("A key is repeated, or `data` is missing.")
+        raise ValueError("A key is repeated, or `data` is missing.")
     return body["data"], options, brackets
 
 

@@ -9,10 +9,10 @@ import datetime
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 from itertools import chain
-from typing import Any, BinaryIO, NoReturn
+from typing import Any, BinaryIO
 
 import numpy as np
 import orjson
@@ -20,8 +20,8 @@ import orjson
 from zscale.errors import InvalidInput, NotAcceptable, Unreadable, quoted
 from zscale.limits import MIB
 
-MAX_DEPTH = 64
-
+_MAX_DEPTH = 64
+_TOO_DEEP = f"The JSON is nested more than {_MAX_DEPTH} deep. Flatten it."
 _ALL_BUT_STRUCTURE = bytes(set(range(256)) - set(b"[{:"))
 _DIGITS_AS_ZEROS = bytes(
     ord("0") if byte in b"0123456789" else byte if byte == ord(".") else ord(" ")
@@ -56,13 +56,14 @@ def load_lines(text: bytes, first_line: int) -> list[Any]:
 def utf8_chunks(file: BinaryIO, encoding: str | None = None) -> Iterator[bytes]:
     """A file of JSON text from its start, as UTF-8 without a byte order mark."""
     file.seek(0)
-    chunk = file.read(MIB)
+    chunk, position = file.read(MIB), 0
     detected = json.detect_encoding(chunk)
     encoding = encoding if encoding and detected == "utf-8" else detected
     decoder = codecs.getincrementaldecoder(encoding)()
     try:
         while chunk:
             yield chunk if encoding == "utf-8" else decoder.decode(chunk).encode()
+            position = file.seek(position + len(chunk))  # another reader may have moved it
             chunk = file.read(MIB)
         yield decoder.decode(b"", final=True).encode()
     except UnicodeError:
@@ -80,14 +81,14 @@ def _is_faithful(values: list[Any], text: bytes) -> bool:
     return keys == colons or keys == len(_KEY_END.findall(text))
 
 
-def _count_keys(values: list[Any], containers: int) -> int:
+def _count_keys(values: Iterable[Any], containers: int) -> int:
     """Count the keys at all depths, and refuse deep nesting.
 
     `containers` is at least the number of lists and objects: once that many were seen, the
     leaves need no visit.
     """
     keys = 0
-    for _ in range(MAX_DEPTH + 1):
+    for _ in range(_MAX_DEPTH + 1):
         found: list[Any] = []
         for value in values:
             if type(value) is dict:
@@ -98,12 +99,8 @@ def _count_keys(values: list[Any], containers: int) -> int:
         if not found:
             return keys
         containers -= len(found)
-        values = chain.from_iterable(found) if containers else []  # type: ignore[assignment]
-    _refuse_depth()
-
-
-def _refuse_depth() -> NoReturn:
-    raise Unreadable(f"The JSON is nested more than {MAX_DEPTH} deep. Flatten it.") from None
+        values = chain.from_iterable(found) if containers else []
+    raise Unreadable(_TOO_DEEP)
 
 
 def _load_with_care(raw: bytes, line: int | None = None) -> Any:
@@ -115,7 +112,7 @@ def _load_with_care(raw: bytes, line: int | None = None) -> Any:
         if _SURROGATE_ESCAPE.search(text):
             json.dumps(value, ensure_ascii=False).encode()
     except RecursionError:
-        _refuse_depth()
+        raise Unreadable(_TOO_DEEP) from None
     except InvalidInput as error:
         raise error if line is None else Unreadable(f"Line {line:,}: {error}") from None
     except UnicodeDecodeError as error:
@@ -162,7 +159,7 @@ def dumps(value: Any) -> bytes:
     try:
         return orjson.dumps(value, _convert)
     except orjson.JSONEncodeError:
-        return _dump_with_care(value, 2 * MAX_DEPTH)
+        return _dump_with_care(value, 2 * _MAX_DEPTH)
 
 
 def _dump_with_care(value: Any, depth_left: int) -> bytes:

@@ -17,6 +17,7 @@ from zscale.limits import Limits
 
 _B = TypeVar("_B", bound=ArrayBatch)
 _LISTS = (list, tuple, range, np.ndarray)
+_NUMPY_MAX_RANK = 64
 _SPLIT_KEYS = frozenset({"columns", "index", "data"})
 
 
@@ -63,7 +64,9 @@ def read_list(items: Sequence[Any], limits: Limits, first_row: int = 1) -> Array
 
 def _length(item: Any) -> int | None:
     """The length of a list, or None for a cell."""
-    return len(item) if isinstance(item, _LISTS) and getattr(item, "ndim", 1) else None
+    if isinstance(item, np.ndarray) and not item.ndim:
+        return None
+    return len(item) if isinstance(item, _LISTS) else None
 
 
 def _flatten(items: Sequence[Any], limits: Limits, first_row: int) -> tuple[list[Any], list[int]]:
@@ -76,6 +79,8 @@ def _flatten(items: Sequence[Any], limits: Limits, first_row: int) -> tuple[list
             _refuse_ragged(lengths, len(items) // shape[0], first_row)
         shape.append(width)
         limits.check("max_rank", len(shape), "The rank of the data", "Use fewer axes")
+        if len(shape) > _NUMPY_MAX_RANK:
+            raise InvalidData("The lists are nested too deeply for an array. Use fewer axes.")
         items = list(chain.from_iterable(items))
         if not width or any(_length(item) is None for item in items[:width]):
             return items, shape

@@ -25,14 +25,6 @@ def is_whole(result: Result) -> bool:
     return result.columns == everything or list(result.columns) == list(everything)
 
 
-def common_dtype(result: Result) -> np.dtype[Any]:
-    """One type that holds all the new values."""
-    dtypes = result.dtypes
-    if not dtypes:
-        return FLOAT64
-    return dtypes[0] if dtypes.count(dtypes[0]) == len(dtypes) else np.result_type(*set(dtypes))
-
-
 def as_sent(result: Result, array: NDArray[Any]) -> NDArray[Any]:
     """An array that is shaped as the batch, with its axes as the caller had them."""
     return result.batch.restored(array) if isinstance(result.batch, ArrayBatch) else array
@@ -102,23 +94,31 @@ def to_array(result: Result) -> NDArray[Any]:
 
 
 def _in_one_type(result: Result) -> NDArray[Any]:
-    values, dtype = result.values, common_dtype(result)
+    dtypes = result.dtypes
+    if dtypes and dtypes.count(dtypes[0]) == len(dtypes):
+        return in_type(result.values, dtypes[0], result)
+    values = np.empty(result.values.shape, np.result_type(*set(dtypes) or [FLOAT64]))
+    for position, (column, own) in enumerate(zip(result.columns, dtypes, strict=True)):
+        dtype = own if own.kind == "f" else values.dtype
+        values[..., position] = in_type(result.values[..., position], dtype, result, column)
+    return values
+
+
+def in_type(
+    values: NDArray[Any], dtype: np.dtype[Any], result: Result, column: int | None = None
+) -> NDArray[Any]:
+    """The new values of one column or all, in `dtype`, which NaN and padding may not fit."""
+    if values.dtype == dtype:
+        return values
     with np.errstate(invalid="ignore", over="ignore"):
-        if len(distinct := set(result.dtypes)) > 1:
-            values = values.astype(FLOAT64)
-            for own in distinct - {FLOAT64}:
-                chosen = [each == own and own.kind == "f" for each in result.dtypes]
-                values[..., chosen] = values[..., chosen].astype(own)
-        typed = values.astype(dtype, copy=False)
-    if dtype.kind != "f":
-        lost = typed != values
-    elif result.padding is not None and typed is not values:
-        lost = np.isinf(typed) & np.isfinite(values)
-    else:
+        typed = values.astype(dtype)
+    if dtype.kind == "f" and result.padding is None:
         return typed
+    lost = np.isinf(typed) & np.isfinite(values) if dtype.kind == "f" else typed != values
     if lost.any():
         place = tuple(np.argwhere(lost)[0])
-        raise _cannot_hold(result, result.columns[place[-1]], values[place].item(), dtype)
+        column = result.columns[place[-1]] if column is None else column
+        raise _cannot_hold(result, column, values[place].item(), dtype)
     return typed
 
 

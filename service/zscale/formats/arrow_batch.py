@@ -1,0 +1,185 @@
+"""A batch held in Arrow's memory, for Arrow and Parquet files and for data frames."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from zscale.errors import InvalidData, quoted
+from zscale.formats.arrays import FLOAT64, SPELLED_PATTERN
+from zscale.formats.batch import Batch, Kind, Numbers, unique_names
+from zscale.formats.source import BATCH_BYTES
+
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
+_TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
+
+
+class ArrowBatch(Batch):
+    """A record batch, which must be valid. Its names must be unique."""
+
+    def __init__(self, record_batch: pa.RecordBatch) -> None:
+        self.record_batch, self.shape = record_batch, record_batch.shape
+        self.names: tuple[str, ...] = unique_names(record_batch.schema.names)
+        index = pandas_metadata(record_batch.schema).get("index_columns", [])
+        self.index_columns = frozenset(
+            column
+            for column, name in enumerate(self.names)
+            if name in index or _UNNAMED_INDEX.fullmatch(name)
+        )
+
+    def numbers(self, columns: Sequence[int]) -> Numbers:
+        read = [self._read(column) for column in columns]
+        dtypes = {each.values.dtype for each in read}
+        values = np.empty((len(read), self.shape[0]), dtypes.pop() if len(dtypes) == 1 else FLOAT64)
+        kinds = None
+        with np.errstate(invalid="ignore"):  # a signalling NaN is missing like any other
+            for position, each in enumerate(read):
+                values[position] = each.values
+                if each.kinds is not None:
+                    kinds = np.zeros(values.shape[::-1], np.uint8) if kinds is None else kinds
+                    kinds[:, position] = each.kinds
+        return Numbers(np.ascontiguousarray(values.T), kinds)
+
+    def _read(self, column: int) -> Numbers:
+        array = self.arrow(column)
+        # An extension type that this process does not know looks like its storage, say int64.
+        if b"ARROW:extension:name" in (self.record_batch.field(column).metadata or ()):
+            return _foreign(array)
+        return _read_array(array)
+
+    def dtypes(self, columns: Sequence[int]) -> list[np.dtype[Any]]:
+        types = self.record_batch.schema.types
+        return [_numpy_type(types[column]) for column in columns]
+
+    def cells(self, column: int) -> list[Any]:
+        return self._to_python(self.arrow(column), column)
+
+    def labels(self, column: int) -> tuple[NDArray[np.intp], list[Any]]:
+        array = self.arrow(column)
+        try:
+            # Encoding the codes again leaves out the entries that no row of this batch uses.
+            is_coded = pa.types.is_dictionary(array.type)
+            encoded = (array.indices if is_coded else array).dictionary_encode("encode")
+            distinct = array.dictionary.take(encoded.dictionary) if is_coded else encoded.dictionary
+        except pa.ArrowNotImplementedError:
+            return super().labels(column)
+        cells = [None if cell != cell else cell for cell in self._to_python(distinct, column)]
+        return encoded.indices.fill_null(0).to_numpy().astype(np.intp), cells
+
+    def arrow(self, column: int) -> pa.Array:
+        return self.record_batch.column(column)
+
+    def _to_python(self, array: pa.Array, column: int) -> list[Any]:
+        try:
+            cells: list[Any] = _dates_as_text(array).to_pylist()
+        except (pa.ArrowException, ValueError, OverflowError, KeyError):
+            raise InvalidData(
+                f"Column {quoted(self.names[column])} has a value of type {quoted(str(array.type))}"
+                " that cannot be written out. Leave it out, or accept Arrow or Parquet."
+            ) from None
+        return cells
+
+
+def slices(record_batch: pa.RecordBatch) -> Iterator[ArrowBatch]:
+    """A record batch of any size as batches of a few MiB; at least one."""
+    rows, width = record_batch.shape
+    step = batch_rows(width, record_batch.get_total_buffer_size() // max(rows, 1))
+    for start in range(0, max(rows, 1), step):
+        yield ArrowBatch(record_batch.slice(start, step))
+
+
+def batch_rows(width: int, row_bytes: int) -> int:
+    """The rows in a batch. Wide tables get larger batches, as each column has a fixed cost."""
+    budget = BATCH_BYTES * min(2 + width // 128, 16)
+    return max(1, budget // max(row_bytes, 8 * width, 8))
+
+
+def pandas_metadata(schema: pa.Schema) -> dict[str, Any]:
+    """What pandas noted about a table; empty if that is absent or malformed."""
+    text = (schema.metadata or {}).get(b"pandas")
+    try:
+        noted: dict[str, Any] = json.loads(text) if text else {}
+        columns, index = noted["columns"], noted["index_columns"]
+        valid = isinstance(index, list) and all(isinstance(column, dict) for column in columns)
+    except (ValueError, TypeError, KeyError, RecursionError):
+        return {}
+    return noted if valid else {}
+
+
+def _numpy_type(arrow_type: pa.DataType) -> np.dtype[Any]:
+    if pa.types.is_dictionary(arrow_type) or pa.types.is_run_end_encoded(arrow_type):
+        return _numpy_type(arrow_type.value_type)
+    if pa.types.is_floating(arrow_type):
+        return np.dtype(f"f{arrow_type.byte_width}")
+    if pa.types.is_integer(arrow_type):
+        kind = "i" if pa.types.is_signed_integer(arrow_type) else "u"
+        return np.dtype(f"{kind}{arrow_type.byte_width}")
+    return FLOAT64
+
+
+def _read_array(array: pa.Array) -> Numbers:
+    arrow_type = array.type
+    if pa.types.is_floating(arrow_type) or pa.types.is_integer(arrow_type):
+        return Numbers(array.to_numpy(zero_copy_only=False))
+    if pa.types.is_null(arrow_type):
+        return Numbers(np.full(len(array), np.nan))
+    if pa.types.is_decimal(arrow_type):  # Arrow's direct cast can be off in the last bit
+        return Numbers(_parse(array.cast(pa.string())))
+    if arrow_type in _TEXT_TYPES:
+        return _read_text(array.cast(pa.large_string()))
+    if pa.types.is_dictionary(arrow_type):
+        return _read_dictionary(array)
+    if pa.types.is_run_end_encoded(arrow_type):
+        rows = np.arange(array.offset, array.offset + len(array))
+        runs = np.searchsorted(array.run_ends.to_numpy(), rows, side="right")
+        return _read_dictionary(pa.DictionaryArray.from_arrays(runs, array.values))
+    return _foreign(array)
+
+
+def _read_dictionary(array: pa.DictionaryArray) -> Numbers:
+    entries, codes = array.dictionary, array.indices.cast(pa.int64())
+    if len(entries) > len(codes) and entries.type != pa.string_view():
+        return _read_array(entries.take(codes))
+    read = _read_array(entries)
+    positions = codes.fill_null(len(entries)).to_numpy()
+    with np.errstate(invalid="ignore"):
+        values = np.append(read.values, np.nan) if codes.null_count else read.values
+    kinds = None if read.kinds is None else np.append(read.kinds, np.uint8(Kind.PLAIN))[positions]
+    return Numbers(values[positions], kinds)
+
+
+def _read_text(array: pa.Array) -> Numbers:
+    read = _foreign(array)
+    trimmed = pc.utf8_trim_whitespace(array)
+    spelled = pc.match_substring_regex(trimmed, f"^(?:{SPELLED_PATTERN})$", ignore_case=True)
+    if spelled.true_count:
+        assert read.kinds is not None
+        rows = spelled.fill_null(False).to_numpy(zero_copy_only=False)
+        read.values[rows], read.kinds[rows] = _parse(trimmed.filter(spelled)), Kind.SPELLED
+    return read
+
+
+def _parse(texts: pa.Array) -> NDArray[np.float64]:
+    values: NDArray[np.float64] = texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return values
+
+
+def _foreign(array: pa.Array) -> Numbers:
+    present = array.is_valid().to_numpy(zero_copy_only=False)
+    return Numbers(np.full(len(array), np.nan), present * np.uint8(Kind.FOREIGN))
+
+
+def _dates_as_text(array: pa.Array) -> pa.Array:
+    """Dates and times in ISO 8601, which unlike Python's own types holds nanoseconds."""
+    if pa.types.is_date(array.type) or pa.types.is_time(array.type):
+        return array.cast(pa.string())
+    if not pa.types.is_timestamp(array.type):
+        return array
+    text = pc.replace_substring(array.cast(pa.string()), " ", "T", max_replacements=1)
+    text = pc.replace_substring_regex(text, r"(:\d\d)\.0+($|[Z+-])", r"\1\2")
+    return pc.replace_substring_regex(text, r"([+-]\d\d)(\d\d)$", r"\1:\2")
