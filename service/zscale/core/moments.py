@@ -11,6 +11,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from zscale.core.blocks import Blocks
+
 Floats = NDArray[np.float64]
 
 FIELDS = ("count", "count_low", "mean", "mean_low", "m2", "m2_low", "min", "max", "missing")
@@ -34,7 +36,7 @@ class Moments:
     @classmethod
     def of(cls, values: NDArray[Any], weights: Floats | None = None) -> "Moments":
         """The moments of each column. See `Accumulator.add` for the arguments."""
-        if 0 < len(values) <= block_rows(values.shape[1]):
+        if 0 < len(values) <= _block_rows(values.shape[1]):
             return _measure(values, weights)
         accumulator = Accumulator(values.shape[1])
         accumulator.add(values, weights)
@@ -100,59 +102,25 @@ class Accumulator:
     """Measures a stream in blocks of fixed size, so that how it was cut changes no bit."""
 
     def __init__(self, width: int) -> None:
-        self._width, self._block_rows = width, block_rows(width)
+        self._width, self._blocks = width, Blocks(_block_rows(width))
         self._parts = [Moments.empty(width)]
-        self._values, self._weights = np.empty((0, width)), np.empty((0, 1))
 
-    def add(self, values: NDArray[Any], weights: Floats | None = None) -> bool:
-        """Take `[rows, width]` values, and say whether they were free of infinity.
+    def add(self, values: NDArray[Any], weights: Floats | None = None) -> None:
+        """Take `[rows, width]` values, and weights shaped `[rows, 1]` or as the values.
 
-        `weights` is `[rows, 1]` or `[rows, width]`. A value of weight 0 is not even missing.
+        A value of weight 0 is left out, whatever it holds: it does not even count as missing.
         """
-        if weights is None and len(self._weights):
-            weights = np.ones((len(values), 1))
-        start = min(-len(self._values) % self._block_rows, len(values))
-        stop = start + (len(values) - start) // self._block_rows * self._block_rows
-        finite = self._hold(values, weights, slice(0, start))
-        for first in range(start, stop, self._block_rows):
-            rows = slice(first, first + self._block_rows)
-            finite &= self._keep(_measure(values[rows], None if weights is None else weights[rows]))
-        return self._hold(values, weights, slice(stop, None)) and finite
+        for block, block_weights in self._blocks.cut(values, weights):
+            self._parts.append(_measure(block, block_weights))
+            if len(self._parts) * self._width > 4 * _LANES:
+                self._parts = [merge_all(self._parts)]
 
     def result(self) -> Moments:
-        return merge_all([*self._parts, self._measure_held()] if len(self._values) else self._parts)
-
-    def _hold(self, values: NDArray[Any], weights: Floats | None, rows: slice) -> bool:
-        """Keep rows that do not fill a block, until more complete it."""
-        values = values[rows]
-        if not len(values):
-            return True
-        if weights is not None:
-            earlier = self._weights if len(self._weights) else np.ones((len(self._values), 1))
-            width = max(earlier.shape[1], weights.shape[1])
-            self._weights = np.concatenate(
-                [np.broadcast_to(part, (len(part), width)) for part in (earlier, weights[rows])]
-            )
-        self._values = np.concatenate([self._values, values], dtype=np.float64, casting="unsafe")
-        if len(self._values) == self._block_rows:
-            self._keep(self._measure_held())
-            self._values, self._weights = np.empty((0, self._width)), np.empty((0, 1))
-        return not np.isinf(values).any()
-
-    def _measure_held(self) -> Moments:
-        return _measure(self._values, self._weights if len(self._weights) else None)
-
-    def _keep(self, part: Moments) -> bool:
-        self._parts.append(part)
-        if len(self._parts) * self._width > 4 * _LANES:
-            self._parts = [merge_all(self._parts)]
-        return not (part.min.min() == -np.inf or part.max.max() == np.inf)
+        return merge_all([*self._parts, *(_measure(*block) for block in self._blocks.rest())])
 
 
-def block_rows(width: int) -> int:
-    return max(
-        BLOCK_VALUES // _LANES * _fold(width) * _LANES // max(width, _LANES), _FEWEST_BLOCK_ROWS
-    )
+def _block_rows(width: int) -> int:
+    return max(BLOCK_VALUES // max(width, _LANES) * _fold(width), _FEWEST_BLOCK_ROWS)
 
 
 def _fold(width: int) -> int:

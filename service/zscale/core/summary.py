@@ -1,0 +1,101 @@
+"""The summary: everything that a fit keeps of its data, as a value that can be merged."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zscale.core.grouping import GroupAccumulator, rows_by_group
+from zscale.core.moments import FIELDS, Accumulator, Floats, Moments
+from zscale.core.quantiles import Sketch
+
+MOMENT_BYTES = 8 * len(FIELDS)
+
+SketchRow = tuple[Sketch, ...]  # one for each feature
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Summary:
+    """Row 0 pools all the data; row `1 + i` belongs to `labels[i]`, and labels are sorted."""
+
+    moments: Moments  # shaped [rows, features]
+    labels: tuple[str, ...] = ()
+    sketches: tuple[SketchRow, ...] | None = None
+
+    @property
+    def nbytes(self) -> int:
+        sketches = sum(sketch.nbytes for row in self.sketches or () for sketch in row)
+        return self.moments.state.nbytes + sketches
+
+    def select(self, features: Sequence[int]) -> "Summary":
+        """These features, in this order."""
+        sketches = self.sketches and tuple(tuple(row[i] for i in features) for row in self.sketches)
+        return Summary(Moments(self.moments.state[..., list(features)]), self.labels, sketches)
+
+    def __add__(self, other: "Summary") -> "Summary":
+        labels = tuple(sorted({*self.labels, *other.labels}))
+        left, right = self._with_labels(labels), other._with_labels(labels)
+        sketches = None
+        if left.sketches and right.sketches:
+            sketches = tuple(
+                tuple(a + b for a, b in zip(*rows, strict=True))
+                for rows in zip(left.sketches, right.sketches, strict=True)
+            )
+        return Summary(left.moments + right.moments, labels, sketches)
+
+    def _with_labels(self, labels: tuple[str, ...]) -> "Summary":
+        """The rows of these labels, which are empty for labels that are new."""
+        if labels == self.labels:
+            return self
+        width = self.moments.count.shape[1]
+        own = {label: row for row, label in enumerate(self.labels, 1)}
+        rows = [0, *(own.get(label, -1) for label in labels)]
+        state = np.concatenate([self.moments.state, Moments.empty(1, width).state], axis=1)
+        sketches = self.sketches and (*self.sketches, (Sketch(),) * width)
+        sketches = sketches and tuple(sketches[row] for row in rows)
+        return Summary(Moments(state[:, rows]), labels, sketches)
+
+
+class Summarizer:
+    """Builds a summary from a stream of rows."""
+
+    def __init__(self, width: int, *, sketched: bool) -> None:
+        self._width = width
+        self._pooled, self._grouped = Accumulator(width), GroupAccumulator(width)
+        self._sketches = {0: [Sketch()] * width} if sketched else {}
+        self.sketch_bytes = 0
+
+    def add(
+        self,
+        values: NDArray[Any],
+        weights: Floats | None = None,
+        groups: NDArray[np.intp] | None = None,
+    ) -> None:
+        """Take rows as `Accumulator.add` does. `groups` counts from 1; 0 is for no group."""
+        self._pooled.add(values, weights)
+        if groups is not None:
+            self._grouped.add(values, weights, groups)
+        if self._sketches:
+            values = values if weights is None else np.where(weights > 0, values, np.nan)
+            self._sketch(0, values)
+            for group, rows in rows_by_group(groups) if groups is not None else ():
+                self._sketch(group, values[rows])
+
+    def result(self, labels: Sequence[str] = ()) -> Summary:
+        """The summary, in which group `1 + i` gets the name `labels[i]`."""
+        moments = self._grouped.result(1 + len(labels))
+        moments.state[:, 0] = self._pooled.result().state
+        weight = (moments.count + moments.missing).sum(axis=1)  # masks and weights can hide all
+        kept = sorted((label, row) for row, label in enumerate(labels, 1) if weight[row])
+        rows = [0, *(row for _, row in kept)]
+        sketches = tuple(tuple(self._sketches[row]) for row in rows) if self._sketches else None
+        return Summary(Moments(moments.state[:, rows]), tuple(label for label, _ in kept), sketches)
+
+    def _sketch(self, group: int, values: NDArray[Any]) -> None:
+        row = self._sketches.setdefault(group, [Sketch()] * self._width)
+        for feature, column in enumerate(np.ascontiguousarray(values.T, np.float64)):
+            before = row[feature]
+            row[feature] = before.extended(column[np.isfinite(column)])
+            self.sketch_bytes += row[feature].nbytes - before.nbytes

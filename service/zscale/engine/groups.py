@@ -1,0 +1,98 @@
+"""Which group each sample belongs to."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zscale.engine.labels import label_text
+from zscale.engine.matching import listed
+from zscale.errors import InvalidData, quoted
+from zscale.formats.arrays import ArrayBatch
+from zscale.formats.batch import Batch, Kind
+
+POOLED = 0
+
+_POOLED_REMEDY = "or pass unseen_group='pooled' to use the statistics of all rows"
+
+
+class Groups:
+    """Turns labels into rows of a summary. `unknown` says what becomes of a label it lacks."""
+
+    def __init__(
+        self,
+        rows: Mapping[str, int],
+        *,
+        unknown: Literal["error", "pooled", "new"],
+        allow_missing: bool,
+    ) -> None:
+        self._known, self._unknown, self._allow_missing = rows, unknown, allow_missing
+        self.new: dict[str, int] = {}
+        self._seen: dict[tuple[type, Any], int] = {}
+
+    def absent(self, column: str | None) -> None:
+        """Deal with data that has no labels at all."""
+        if not self._allow_missing:
+            wanted = "'groups' or 'group_by'" if column is None else f"the column {quoted(column)}"
+            raise InvalidData(
+                f"Each sample needs a group, but the data has no labels. Send {wanted}, "
+                f"{_POOLED_REMEDY}."
+            )
+
+    def rows(
+        self, labels: Batch, column: int, first_row: int, exempt: NDArray[np.bool_] | None
+    ) -> NDArray[np.intp]:
+        """The row of each label in a column. Exempt samples need no label."""
+        codes, cells = labels.labels(column)
+        rows = np.empty(len(cells), np.intp)
+        faults = {}
+        blanks = _spelled_as_missing(labels, column, codes, cells)
+        for code, cell in enumerate(cells):
+            try:
+                is_blank = code in blanks and cell not in self._known
+                rows[code] = self._row(None if is_blank else cell)
+            except ValueError as fault:
+                rows[code], faults[code] = POOLED, fault
+        if faults:
+            faulty = np.isin(codes, list(faults))
+            for row in np.flatnonzero(faulty if exempt is None else faulty & ~exempt)[:1]:
+                raise InvalidData(f"The group of row {first_row + row + 1}: {faults[codes[row]]}.")
+        return rows[codes]
+
+    def _row(self, cell: Any) -> int:
+        if not isinstance(cell, str | int):
+            return self._look_up(label_text(cell))
+        key = type(cell), cell
+        if key not in self._seen:
+            self._seen[key] = self._look_up(label_text(cell))
+        return self._seen[key]
+
+    def _look_up(self, label: str | None) -> int:
+        if label is None:
+            if self._allow_missing:
+                return POOLED
+            raise ValueError(f"its label is missing. Give it one, {_POOLED_REMEDY}")
+        if label in self._known:
+            return self._known[label]
+        if self._unknown == "new":
+            return self.new.setdefault(label, 1 + len(self.new))
+        if self._unknown == "pooled":
+            return POOLED
+        raise ValueError(
+            f"{quoted(label)} is unknown; the fitted groups are {listed(list(self._known))}. "
+            f"Fit this group, {_POOLED_REMEDY}"
+        )
+
+
+def _spelled_as_missing(
+    labels: Batch, column: int, codes: NDArray[np.intp], cells: list[Any]
+) -> set[int]:
+    """The codes of texts that the format reads as missing, such as `NA` in CSV."""
+    if isinstance(labels, ArrayBatch) or str not in map(type, cells):
+        return set()
+    numbers = labels.numbers([column])
+    missing = np.isnan(numbers.values[:, 0])
+    if numbers.kinds is not None:
+        missing &= numbers.kinds[:, 0] == Kind.PLAIN
+    return set(np.unique(codes[missing]).tolist())

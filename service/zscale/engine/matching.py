@@ -1,0 +1,67 @@
+"""Finding columns by name: exactly, or else by a unique match that forgives case and spaces."""
+
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from zscale.errors import InvalidData, InvalidOption, quoted
+
+_NAMES_SHOWN = 8
+
+
+def match(
+    wanted: Sequence[str], names: Sequence[str], reserved: Collection[str] = ()
+) -> list[int | None]:
+    """The position in `names` of each wanted name, or None.
+
+    A name that is wanted or `reserved` as it stands is never taken for another one.
+    """
+    exact = {name: position for position, name in enumerate(names)}
+    found = [exact.get(name) for name in wanted]
+    if None not in found:
+        return found
+    taken = {*wanted, *reserved}
+    loose = defaultdict(list)
+    for position, name in enumerate(names):
+        if name not in taken:
+            loose[_folded(name)].append(position)
+    rivals = Counter(_folded(name) for name in taken if name not in exact)
+    for place, name in enumerate(wanted):
+        if found[place] is None and (candidates := loose.get(key := _folded(name))):
+            if len(candidates) > 1 or rivals[key] > 1:
+                raise InvalidData(
+                    f"No column is named exactly {quoted(name)}, and ignoring case and spaces "
+                    f"leaves more than one reading of {listed([names[c] for c in candidates])}. "
+                    "Use the exact names."
+                )
+            found[place] = candidates[0]
+    return found
+
+
+def find(option: str, wanted: Sequence[str], names: Sequence[str], what: str) -> list[int]:
+    """The positions of the names that an option gives, all of which must be among `what`."""
+    found = match(wanted, names)
+    if unknown := [name for name, place in zip(wanted, found, strict=True) if place is None]:
+        raise InvalidOption(
+            f"The option {option!r} names {listed(unknown)}, but the {what} are {listed(names)}."
+        )
+    return [place for place in found if place is not None]
+
+
+def listed(names: Sequence[str]) -> str:
+    """Names for a message: the first few, and how many more there are."""
+    shown = ", ".join(map(quoted, names[:_NAMES_SHOWN])) or "none"
+    more = len(names) - _NAMES_SHOWN
+    return f"{shown} and {more:,} more" if more > 0 else shown
+
+
+def flagged(names: Sequence[str], flags: ArrayLike) -> str:
+    """The names whose flag is true, for a message."""
+    return listed([names[place] for place in np.flatnonzero(flags).tolist()])
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", name.strip()).casefold())

@@ -1,0 +1,23 @@
+"""Shortcuts to the engine, for tests that need a scaler and not a service."""
+
+import numpy as np
+
+from zscale.engine.fit import fit
+from zscale.engine.options import FitOptions
+from zscale.formats.arrays import ArrayBatch
+from zscale.formats.source import Source
+from zscale.limits import UNLIMITED
+
+
+class Parts(Source):
+    """Arrays as the batches of one stream."""
+
+    def __init__(self, *arrays):
+        self.arrays = arrays
+
+    def batches(self, hints):
+        return (ArrayBatch(np.asarray(array)) for array in self.arrays)
+
+
+def fitted(data, **options):
+    return fit(Parts(data), FitOptions.parse(options), UNLIMITED)[0]
