@@ -1,0 +1,183 @@
+"""Whether the rows at the top of a table are names or data."""
+
+import re
+from collections.abc import Sequence
+from enum import Enum, auto
+from itertools import pairwise
+
+from zscale.errors import InvalidData, quoted
+from zscale.formats.csv.names import column_names, folded
+from zscale.formats.csv.outline import EMPTY, GAP, NUMBER, TEXT, Row
+from zscale.formats.source import Hints
+
+_MOST_ROWS = 4
+_YEARS = range(1800, 2101)
+_INTEGER = re.compile(r"[0-9]{1,9}")
+_AMOUNT = re.compile(r"[<>~$€£¥(] ?[-+]?[0-9.,]+\)?|[-+]?[0-9.,]+ ?[%$€£¥]|#[A-Z/0]+[!?]")
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|[%°$€£¥].{0,2}|[kcmnµμ]?[gmsl](?:[2²3³]|/\w{1,3})?|[kM]?(?:Wh?|Hz|J)|[hkM]?Pa"
+    r"|h|min|sec|K|m?[VA]|ppm|ppb|deg ?[CF]?|years?|days?|count|pcs|units?|lbs?|EUR|USD|GBP|CHF",
+    re.IGNORECASE,
+)
+
+
+class Verdict(Enum):
+    NAMES = auto()
+    DATA = auto()
+    EITHER = auto()
+
+
+def count_header_rows(rows: Sequence[Row], width: int, hints: Hints) -> int:
+    """How many of a table's first rows are its header. Refuses what may be either."""
+    if fitted := count_fitted_rows(rows, width, hints):
+        return fitted
+    verdict = judge(rows, width)
+    was_headerless = (hints.fitted_source or {}).get("header") == 0
+    if verdict is Verdict.DATA or (verdict is Verdict.EITHER and was_headerless):
+        return 0
+    if verdict is Verdict.EITHER:
+        raise _refusal(rows[0], "a header or a row of data", "`header` to true or false")
+    count = 1
+    while count < _MOST_ROWS and _continues(rows[count - 1], rows[count:], width):
+        count += 1
+    return count
+
+
+def count_fitted_rows(rows: Sequence[Row], width: int, hints: Hints) -> int:
+    """How many first rows spell the names of the fit, or some of them and nothing else."""
+    fitted = {folded(name) for name in hints.fitted_names}
+    for count in range(1, min(len(rows), _MOST_ROWS) + 1 if fitted else 0):
+        header = [row.cells for row in rows[:count]]
+        names = {folded(name) for name in column_names(header, width)}
+        # Names made up for empty cells, such as x0, may be those of the fit by chance.
+        written = {folded(cell) for cell in header[0]} if count == 1 else names
+        if (fitted <= names or names <= fitted) and written & fitted:
+            return count
+    return 0
+
+
+def judge(rows: Sequence[Row], width: int) -> Verdict:
+    """What the first of these rows is, going by the columns below it."""
+    row, below = rows[0], rows[1:]
+    numeric = _numeric_columns(below, width)
+    labels = [row.cells[column].strip() for column in numeric if row.kind(column) == TEXT]
+    if NUMBER in row.shape:
+        return _judge_numbers(row, below, has_labels=bool(labels))
+    if labels:
+        is_doubtful = all(map(_AMOUNT.fullmatch, labels)) or _recurs(row, below, numeric)
+        return Verdict.EITHER if is_doubtful else Verdict.NAMES
+    # Text over a column of nothing but missing values is its name.
+    unfilled = (c for c in range(width) if all(other.kind(c) in GAP + EMPTY for other in below))
+    if below and any(row.kind(column) == TEXT for column in unfilled):
+        return Verdict.NAMES
+    return Verdict.DATA if numeric or GAP in row.shape else Verdict.NAMES
+
+
+def _numeric_columns(rows: Sequence[Row], width: int) -> list[int]:
+    """The columns with mostly numbers, from their first number on."""
+    shapes = "".join(row.shape[:width].ljust(width) for row in rows)
+    columns = (shapes[column::width].lstrip(TEXT + GAP + EMPTY) for column in range(width))
+    return [
+        i for i, kinds in enumerate(columns) if kinds.count(NUMBER) >= max(kinds.count(TEXT), 1)
+    ]
+
+
+def _recurs(row: Row, below: Sequence[Row], numeric: list[int]) -> bool:
+    """Whether the text columns of a row hold values that rows of data have too."""
+    others = {c for c, kind in enumerate(row.shape) if kind == TEXT} - set(numeric)
+    data = [other for other in below if NUMBER in other.shape]
+    return bool(others) and all(
+        any(other.cells[column : column + 1] == [row.cells[column]] for other in data)
+        for column in others
+    )
+
+
+def _judge_numbers(row: Row, below: Sequence[Row], has_labels: bool) -> Verdict:
+    """A row with numbers is a header only if they are years or positions, unlike those below."""
+    own = _integers(row)
+    if not own:
+        return Verdict.EITHER if has_labels else Verdict.DATA
+    columns = [column for column, kind in enumerate(row.shape) if kind == NUMBER]
+    lower = [other.cells[c].strip() for other in below for c in columns if other.kind(c) == NUMBER]
+    steps = {after - before for before, after in pairwise(own)}
+    if all(number in _YEARS for number in own):
+        verdict = _judge_years(row, steps, lower, has_labels)
+    elif steps <= {1} and own[0] == 0 and (has_labels or _has_index(row, below)):
+        verdict = Verdict.NAMES if len(own) > 1 or not has_labels else Verdict.EITHER
+    else:
+        are_positions = steps == {1} and own[0] == 0
+        is_scale = len(steps) == 1 and 0 not in steps and len(own) + (TEXT in row.shape) > 3
+        has_fractions = bool(lower) and sum(map(str.isdigit, lower)) < len(lower) / 2
+        has_fractions = has_fractions and any("." in cell or "," in cell for cell in lower)
+        is_doubtful = (are_positions or is_scale) and has_fractions
+        is_doubtful |= are_positions and len(own) > 2 and bool(below) and not _counts_on(below[0])
+        verdict = Verdict.EITHER if is_doubtful else Verdict.DATA
+    return Verdict.EITHER if has_labels and verdict is Verdict.DATA else verdict
+
+
+def _judge_years(row: Row, steps: set[int], lower: list[str], has_labels: bool) -> Verdict:
+    count = row.shape.count(NUMBER)
+    is_series = all(0 < step <= 10 for step in steps) or all(-10 <= step < 0 for step in steps)
+    if not is_series:
+        return Verdict.DATA
+    if has_labels:
+        return Verdict.NAMES
+    # Amounts can look like years, so the cells below must be far from them.
+    near = sum(bool(re.fullmatch(r"[12][0-9]{3}(?:[.,][0-9]*)?", cell)) for cell in lower)
+    is_unlike = bool(lower) and near < len(lower) / 2
+    is_yearly = steps in ({1}, {-1})
+    if count > 2 and is_yearly and (is_unlike or count > 5):
+        return Verdict.NAMES
+    if is_unlike and count > 1 and row.shape[0] != NUMBER and (is_yearly or count > 2):
+        return Verdict.NAMES
+    if is_unlike and (count > 1 or (count == row.shape.strip(TEXT).count(NUMBER) and not near)):
+        is_lone_column = len(row.shape) == 1
+        return Verdict.DATA if is_lone_column else Verdict.EITHER
+    return Verdict.EITHER if is_yearly and row.shape[0] == TEXT else Verdict.DATA
+
+
+def _integers(row: Row) -> list[int]:
+    """The numbers of a row, if all of them are plain integers."""
+    numbers = row.texts(NUMBER)
+    return [int(number) for number in numbers] if all(map(_INTEGER.fullmatch, numbers)) else []
+
+
+def _counts_on(row: Row) -> bool:
+    return len({after - before for before, after in pairwise(_integers(row))}) == 1
+
+
+def _has_index(row: Row, below: Sequence[Row]) -> bool:
+    """Whether the corner is empty, over row numbers as pandas writes them."""
+    labels = [other.cells[0].strip() for other in below]
+    return row.shape[0] == EMPTY and bool(below) and labels == list(map(str, range(len(below))))
+
+
+def _continues(above: Row, rows: Sequence[Row], width: int) -> bool:
+    """Whether the first of `rows` is a further row of the header, such as one of units."""
+    if len(rows) < 2 or NUMBER in rows[0].shape or len(rows[0].shape) > width:
+        return False
+    row, numeric = rows[0], _numeric_columns(rows[1:], width)
+    labels = [row.cells[column].strip() for column in numeric if row.kind(column) == TEXT]
+    if not labels or judge(rows, width) is not Verdict.NAMES:
+        return False
+    upper = [cell.strip() for cell in above.cells[1:width]]
+    is_spanning = not all(upper) or len({above.cells[0].strip(), *upper}) < width
+    if is_spanning and len(labels) == len(numeric):
+        return True
+    if 2 * sum(bool(_UNIT.fullmatch(label)) for label in labels) >= len(labels):
+        return True
+    if width == 1:
+        raise _refusal(row, "the header, under a title, or a cell", "`skip_rows` or `header`")
+    if len(set(labels)) == 1:
+        return False  # one word, such as "unknown", where numbers belong
+    if row.shape.count(TEXT) == len(labels):  # and nothing in the text columns
+        return True
+    raise _refusal(
+        row, "a further row of the header, or data", "`header` to the number of its rows"
+    )
+
+
+def _refusal(row: Row, readings: str, remedy: str) -> InvalidData:
+    return InvalidData(
+        f"Line {row.line + 1:,}, {quoted(row.source)}, may be {readings}. Set {remedy}."
+    )

@@ -1,0 +1,100 @@
+"""Values to the text of cells, such that they are read back as they were."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from zscale.errors import NotAcceptable
+from zscale.formats.arrays import ArrayBatch
+from zscale.formats.batch import Batch
+from zscale.formats.csv.numbers import TWO_WAYS
+from zscale.formats.csv.strings import content, lengths, matches, offsets, swapped
+
+
+def spell_numbers(values: NDArray[Any], dtype: np.dtype[Any], decimal: str) -> pa.Array:
+    """The shortest text that gives each value again in this type. NaN is the empty text."""
+    missing = np.isnan(values)
+    if dtype.kind in "iu":
+        is_finite = np.isfinite(values)
+        integers = np.rint(np.where(is_finite, values, 0)).astype(dtype)
+        return pc.cast(pa.array(integers, mask=~is_finite), pa.string()).fill_null("")
+    with np.errstate(over="ignore"):  # only padding overflows, and its own cell is written
+        floats = values.astype(dtype, copy=False)
+    if dtype.itemsize == 2:  # Arrow would write the digits of a wider type
+        floats = floats.astype(str).astype(np.float64)
+    cells = pc.cast(pa.array(floats, mask=missing), pa.string()).fill_null("")
+    cells = _extended(cells, floats == np.trunc(floats), "-?[0-9]+", ".0")
+    # 1.064 could be read as a thousand, and 1.0640 cannot.
+    data = np.frombuffer(b"    " + content(cells), np.uint8)
+    cells = _extended(cells, data[offsets(cells)[1:]] == ord("."), TWO_WAYS, "0")
+    return cells if decimal == "." else swapped(cells, ".", decimal)
+
+
+def _extended(cells: pa.Array, suspects: NDArray[np.bool_], pattern: str, end: str) -> pa.Array:
+    """Add to the end of those suspects that match."""
+    if suspects.any():
+        suspects[suspects] = matches(cells.filter(suspects), pattern)
+    if not suspects.any():
+        return cells
+    longer = pc.binary_join_element_wise(cells.filter(suspects), end, "")
+    return pc.replace_with_mask(cells, suspects, longer)
+
+
+def spell_column(batch: Batch, column: int, decimal: str) -> pa.Array:
+    """A column that passes through from another format."""
+    try:
+        own = None if isinstance(batch, ArrayBatch) else batch.arrow(column)
+    except NotAcceptable:  # cells of several types
+        own = None
+    if own is not None and (pa.types.is_floating(own.type)):
+        values = own.to_numpy(zero_copy_only=False)
+        return spell_numbers(values, values.dtype, decimal)
+    if own is not None and any(is_type(own.type) for is_type in _CAST_BY_ARROW):
+        return pc.cast(own, pa.string()).fill_null("")
+    return spell_cells(batch.cells(column))
+
+
+_CAST_BY_ARROW: list[Callable[[pa.DataType], bool]] = [
+    pa.types.is_string,
+    pa.types.is_large_string,
+    pa.types.is_integer,
+    pa.types.is_boolean,
+]
+
+
+def spell_cells(cells: list[Any]) -> pa.Array:
+    try:
+        return pa.array([_spell(cell) for cell in cells], pa.string())
+    except UnicodeError:
+        raise NotAcceptable(
+            "A cell holds bytes that are not text. Accept another format."
+        ) from None
+
+
+def _spell(cell: object) -> str:
+    if isinstance(cell, str):
+        return cell
+    if cell is None or (isinstance(cell, float) and cell != cell):
+        return ""
+    if isinstance(cell, bool | list | dict):
+        return json.dumps(cell, ensure_ascii=False, default=str)
+    return cell.decode() if isinstance(cell, bytes) else str(cell)
+
+
+def quote(cells: pa.Array, specials: str, also_empty: bool = False) -> pa.Array:
+    """Put quotes around the cells that hold a quote, a line end or one of these characters."""
+    data = content(cells)
+    present = [mark for mark in '"\r\n' + specials if mark.encode() in data]
+    needs = (lengths(cells) == 0) & also_empty
+    if present:
+        marks = "".join(f"\\x{{{ord(mark):x}}}" for mark in present)
+        needs |= matches(cells, f"(?s:.*[{marks}].*)")
+    if not needs.any():
+        return cells
+    inner = pc.replace_substring(cells.filter(needs), '"', '""')
+    return pc.replace_with_mask(cells, needs, pc.binary_join_element_wise('"', inner, '"', ""))

@@ -1,0 +1,226 @@
+"""Results as CSV that reads back in with no options."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from zscale.errors import NotAcceptable, quoted
+from zscale.formats.arrays import ArrayBatch
+from zscale.formats.batch import Result
+from zscale.formats.csv.batch import CsvBatch
+from zscale.formats.csv.overrides import WHITESPACE
+from zscale.formats.csv.reader import CsvSource
+from zscale.formats.csv.spelling import quote, spell_cells, spell_column, spell_numbers
+from zscale.formats.csv.strings import content, lengths
+from zscale.formats.source import Reply
+
+_CELLS_AT_ONCE = 2**17
+_MISSING = "NaN"  # where an empty cell would be lost
+
+
+@dataclass(frozen=True, slots=True)
+class _Style:
+    delimiter: str
+    decimal: str
+    header: list[list[str]]
+
+    @property
+    def is_spaced(self) -> bool:
+        return self.delimiter in (WHITESPACE, " ")
+
+    def specials(self, width: int) -> str:
+        """The characters that would part a cell, were it not quoted."""
+        if width == 1:  # no delimiter shows, so any could be taken for it
+            return ",;|\t"
+        return " \t" if self.is_spaced else self.delimiter
+
+
+class _Grid:
+    """A table of cells, each of which is a place in one of several arrays."""
+
+    def __init__(self, height: int, width: int) -> None:
+        self._parts = [pa.array([""])]
+        self._count = 1
+        self.places = np.zeros((height, width), np.intp)
+
+    def add(self, cells: pa.Array) -> NDArray[np.intp]:
+        """Keep these cells, and give their places."""
+        self._parts.append(cells)
+        self._count += len(cells)
+        return np.arange(self._count - len(cells), self._count)
+
+    def filled(self) -> NDArray[np.bool_]:
+        return np.concatenate([lengths(part) > 0 for part in self._parts])[self.places]
+
+    def lines(self, delimiter: str) -> bytes:
+        cells = pa.concat_arrays(self._parts).take(self.places.ravel())
+        starts = np.arange(0, len(cells) + 1, self.places.shape[1], dtype=np.int32)
+        rows = pc.binary_join(pa.ListArray.from_arrays(starts, cells), delimiter)
+        return content(pc.binary_join_element_wise(rows, "", "\n"))
+
+
+def write(results: Iterable[Result], reply: Reply, out: BinaryIO) -> None:
+    """Write with the request's delimiter, or commas."""
+    _write(results, reply, out, None)
+
+
+def write_tabs(results: Iterable[Result], reply: Reply, out: BinaryIO) -> None:
+    _write(results, reply, out, "\t")
+
+
+def _write(results: Iterable[Result], reply: Reply, out: BinaryIO, delimiter: str | None) -> None:
+    style, names = None, None
+    for result in results:
+        result = _as_table(result)
+        if style is None or names is None:
+            style, names = _style(result, reply, delimiter), result.names
+            out.write(_header(style))
+        order = _order(result, names)
+        for lines in _lines(result, order, style):
+            out.write(lines)
+
+
+def _as_table(result: Result) -> Result:
+    """The result in the shape that its data was sent in, with a flat list as one column."""
+    batch = result.batch
+    if not isinstance(batch, ArrayBatch):
+        return result
+    sent = batch.restored(batch.array)
+    if sent.ndim > 2:
+        raise NotAcceptable(f"CSV cannot hold data of rank {sent.ndim}. Accept JSON or npy.")
+    if batch.array.ndim == 2:
+        return result
+    values = np.zeros(batch.shape)
+    padding = np.ones(batch.shape, bool)  # so that other cells pass through
+    values[..., list(result.columns)] = result.values
+    padding[..., list(result.columns)] = False if result.padding is None else result.padding
+    width = sent.shape[-1] if sent.ndim == 2 else 1
+    cells, values, padding = (
+        batch.restored(array).reshape(-1, width) for array in (batch.exact(), values, padding)
+    )
+    columns = range(width)
+    dtypes = [np.result_type(*set(result.dtypes))] * len(columns)
+    return Result(ArrayBatch(cells), list(map(str, columns)), columns, values, dtypes, padding)
+
+
+def _style(result: Result, reply: Reply, delimiter: str | None) -> _Style:
+    names = list(result.names)
+    style = _Style(delimiter or ",", ".", [] if result.batch.names is None else [names])
+    if not isinstance(reply.source, CsvSource) or (dialect := reply.source.dialect) is None:
+        return style
+    header, added = dialect.layout.header, names[dialect.layout.width :]
+    if header and names[: dialect.layout.width] == list(result.batch.names or ()):
+        padded = [row + [""] * len(added) for row in header[1:]]
+        style = replace(style, header=[header[0] + added, *padded])
+    return replace(
+        style, delimiter=delimiter or dialect.delimiter, decimal=dialect.marks.decimal or "."
+    )
+
+
+def _header(style: _Style) -> bytes:
+    if not style.header:
+        return b""
+    width = len(style.header[0])
+    cells = spell_cells([cell for row in style.header for cell in row])
+    # Unquoted, `#` could start a comment, and other delimiters could seem to be the file's.
+    cells = quote(cells, style.specials(width) + "#,;|\t", style.is_spaced or width == 1)
+    grid = _Grid(len(style.header), width)
+    grid.places[:] = grid.add(cells).reshape(-1, width)
+    return grid.lines(" " if style.is_spaced else style.delimiter)
+
+
+def _order(result: Result, names: Sequence[str]) -> NDArray[np.intp]:
+    """The column of the answer that each column of this result goes to; then the answer's width."""
+    if result.names is names or result.names == names:
+        return np.arange(len(names) + 1)
+    columns = {name: column for column, name in enumerate(names)}
+    for name in result.names:
+        if name not in columns:
+            raise NotAcceptable(
+                f"Column {quoted(name)} first appears after the header was written. "
+                "Give it in the first record, or accept NDJSON."
+            )
+    return np.array([*(columns[name] for name in result.names), len(names)])
+
+
+def _lines(result: Result, order: NDArray[np.intp], style: _Style) -> Iterator[bytes]:
+    height, width = result.batch.shape[0], int(order[-1])
+    if not height or not width:
+        return
+    kept = _kept_columns(result)
+    texts = _texts(result, kept, style.decimal)
+    step = max(_CELLS_AT_ONCE // width, 1)
+    for start in range(0, height, step):
+        rows = slice(start, min(start + step, height))
+        grid = _Grid(rows.stop - start, width)
+        cells = texts[start * len(kept) : rows.stop * len(kept)]
+        specials = style.specials(width) + ("" if style.header else "#")
+        originals = grid.add(quote(cells, specials, style.is_spaced))
+        grid.places[:, order[kept]] = originals.reshape(rows.stop - start, len(kept))
+        _add_numbers(grid, result, rows, order, style)
+        _mark_missing(grid, result, rows, order, style)
+        yield grid.lines(" " if style.is_spaced else style.delimiter)
+
+
+def _kept_columns(result: Result) -> list[int]:
+    """The columns of the batch that have cells to pass through."""
+    replaced = np.asarray(result.columns, np.intp)
+    if result.padding is not None:
+        replaced = replaced[~result.padding.any(axis=0)]
+    kept: list[int] = np.setdiff1d(np.arange(result.batch.shape[1]), replaced).tolist()
+    return kept
+
+
+def _texts(result: Result, columns: list[int], decimal: str) -> pa.Array:
+    """The cells of these columns, row by row."""
+    batch = result.batch
+    if isinstance(batch, CsvBatch):
+        return batch.texts(columns)
+    if not columns:
+        return pa.array([], pa.string())
+    if isinstance(batch, ArrayBatch) and (exact := batch.exact()).dtype.kind == "f":
+        return spell_numbers(exact[:, columns].ravel(), batch.dtypes([0])[0], decimal)
+    by_column = pa.concat_arrays([spell_column(batch, column, decimal) for column in columns])
+    return by_column.take(np.arange(len(by_column)).reshape(len(columns), -1).T.ravel())
+
+
+def _add_numbers(
+    grid: _Grid, result: Result, rows: slice, order: NDArray[np.intp], style: _Style
+) -> None:
+    by_dtype = defaultdict(list)
+    for feature, dtype in enumerate(result.dtypes):
+        by_dtype[dtype].append(feature)
+    columns = order[np.asarray(result.columns, np.intp)]
+    for dtype, features in by_dtype.items():
+        values = result.values[rows][:, features]
+        is_padding = False if result.padding is None else result.padding[rows][:, features]
+        if result.padding is not None:
+            values = np.where(is_padding, np.nan, values)
+        cells = spell_numbers(values.ravel(), dtype, style.decimal)
+        if style.decimal in style.specials(grid.places.shape[1]):
+            cells = quote(cells, style.decimal)
+        places = grid.add(cells).reshape(values.shape)
+        targets = columns[features]
+        grid.places[:, targets] = np.where(is_padding, grid.places[:, targets], places)
+
+
+def _mark_missing(
+    grid: _Grid, result: Result, rows: slice, order: NDArray[np.intp], style: _Style
+) -> None:
+    """Spell out missing values where empty cells would read as no row, no cell or no column."""
+    filled = grid.filled()
+    if filled.all():
+        return
+    lost = np.zeros(filled.shape, bool)
+    lost[:, order[np.asarray(result.columns, np.intp)]] = True
+    if style.header and not style.is_spaced and style.header[0][-1].strip():
+        lost &= ~filled.any(axis=1, keepdims=True)
+    if result.batch.blank is not None and filled.shape[1] > 1:
+        lost[result.batch.blank[rows]] = False
+    grid.places[lost & ~filled] = grid.add(pa.array([_MISSING]))[0]
