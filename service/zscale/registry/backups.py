@@ -32,20 +32,20 @@ Batch = tuple[sa.Table, list[dict[str, Any]]]
 
 def backup(database: str, file: Path) -> None:
     """Save `database`, which may be in use, as it is at one instant."""
-    with closing(Database.open(database, create=False)) as source:
-        try:
-            _check_replaceable(file)
-            with (
-                source.snapshot(file.resolve().parent) as connection,
-                _replacing(file.resolve()) as target,
-                gzip.GzipFile("", "wb", compresslevel=1, fileobj=target) as lines,
-            ):
-                for line in _lines(connection):
-                    lines.write(line)
-        except OSError as error:
-            raise Unavailable(
-                f"Cannot write the backup {str(file)!r}: {error.strerror}. Choose another place."
-            ) from None
+    try:
+        _check_replaceable(file)
+        with (
+            closing(Database.open(database, create=False)) as source,
+            _replacing(file.resolve()) as target,
+            source.snapshot(file.resolve().parent) as connection,
+            gzip.GzipFile("", "wb", compresslevel=1, fileobj=target) as lines,
+        ):
+            for line in _lines(connection):
+                lines.write(line)
+    except OSError as error:
+        raise Unavailable(
+            f"Cannot write the backup {str(file)!r}: {error.strerror}. Choose another place."
+        ) from None
 
 
 def restore(database: str, file: Path) -> None:

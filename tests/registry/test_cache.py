@@ -1,0 +1,66 @@
+import time
+
+from tests.fitting import fitted
+from tests.registry.steps import change, eventually, outcome, publish, raw_connection
+from zscale.engine import document
+from zscale.errors import Gone
+from zscale.registry import Registry
+
+
+def test_latest_and_aliases_are_never_stale_on_another_worker(registry, other):
+    for number in range(1, 16):
+        publish(registry, [0, number])
+        change(registry, lambda writer: writer.set_alias("prod", "latest"))
+        for ref in (None, "latest", "prod"):
+            assert (other.peek("d", ref) or other.resolve("d", ref)).number == number
+            assert other.resolve("d", ref).number == number
+
+
+def test_a_deletion_has_reached_every_worker_a_second_later(registry, other):
+    publish(registry)
+    publish(registry)
+    kept = other.resolve("d", 2)
+    assert other.resolve("d", 1) is other.peek("d", 1)
+    change(registry, lambda writer: writer.delete_version(1))
+    assert outcome(registry.resolve, "d", 1) is Gone
+    time.sleep(1)
+    assert other.peek("d", 1) is None
+    assert outcome(other.resolve, "d", 1) is Gone
+    assert other.resolve("d", 2) is kept
+
+
+def test_a_version_deleted_while_it_loads_is_not_kept(registry, other, monkeypatch):
+    publish(registry)
+    publish(registry)
+    other.resolve("d", 2)
+    load = document.load
+
+    def load_slowly(*stored):
+        change(registry, lambda writer: writer.delete_dataset())
+        eventually(lambda: other.peek("d", 2) is None)
+        return load(*stored)
+
+    monkeypatch.setattr(document, "load", load_slowly)
+    assert other.resolve("d", 1).number == 1
+    assert outcome(other.resolve, "d", 1) is Gone
+
+
+def test_memory_holds_the_recently_used_versions_that_fit(registry, database):
+    wide = fitted([list(range(2000)), list(range(1, 2001))])
+    for scaler in (wide, wide, wide, fitted([list(range(8000))])):
+        change(registry, lambda writer, scaler=scaler: writer.publish(scaler))
+    with Registry.open(database, cache_bytes=int(2.5 * wide.nbytes)) as small:
+        for number in (1, 2, 1, 3, 4):
+            assert small.resolve("d", number).number == number
+        assert [number for number in (1, 2, 3, 4) if small.peek("d", number)] == [1, 3]
+
+
+def test_on_sqlite_an_unchanged_alias_needs_no_query_and_peek_never_waits(new_database):
+    database = new_database("sqlite")
+    with Registry.open(database) as registry, raw_connection(database) as holder:
+        publish(registry)
+        assert registry.resolve("d", None) is registry.peek("d", None)
+        assert registry.keys.required() is registry.keys.peek_required() is False
+        holder.execute("BEGIN EXCLUSIVE")
+        (mode,) = holder.execute("PRAGMA journal_mode").fetchone()
+        assert (registry.peek("d", None) is None) == (mode != "wal")

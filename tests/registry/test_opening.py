@@ -1,0 +1,130 @@
+import os
+import socket
+import sys
+import traceback
+from pathlib import Path
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+
+from tests.registry.steps import publish, sql
+from zscale.errors import Error, InvalidOption, Unavailable
+from zscale.registry import Registry, schema, tables
+from zscale.registry.dialects import wal_is_safe
+
+
+def contents(database):
+    if database.startswith("postgresql://"):
+        return sql(database, "SELECT relname, xmin::text FROM pg_class ORDER BY oid")
+    return {file.name: file.read_bytes() for file in Path(database).parent.iterdir()}
+
+
+def refusal(database, **options):
+    with pytest.raises(Error) as caught:
+        Registry.open(str(database), **options)
+    assert "\n" not in str(caught.value)
+    return caught.value
+
+
+def test_the_migrations_build_the_tables_that_the_code_uses(registry, database):
+    url = database if "://" in database else f"sqlite:///{database}"
+    with sa.create_engine(url, poolclass=sa.NullPool).connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+    scripts = ScriptDirectory(Path(schema.__file__).with_name("migrations")).walk_revisions()
+    assert tuple(script.revision for script in scripts)[::-1] == schema.REVISIONS
+
+
+def test_a_database_from_a_newer_release_is_refused_untouched(database):
+    Registry.open(database).close()
+    sql(database, "UPDATE alembic_version SET version_num = '9999'")
+    before = contents(database)
+    assert "newer release" in str(refusal(database))
+    assert contents(database) == before
+
+
+@pytest.mark.parametrize("table", ["invoices", "alembic_version"])
+def test_another_programs_database_is_refused_untouched(database, table):
+    sql(database, f"CREATE TABLE {table} (version_num TEXT)")
+    before = contents(database)
+    assert table in str(refusal(database))
+    assert contents(database) == before
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda whole: b"x",
+        lambda whole: b"a,b\n1,2\n" * 500,
+        lambda whole: whole[: len(whole) // 2],
+        lambda whole: whole[:-8192] + b"\xff" * 8192,
+    ],
+    ids=["one byte", "text", "cut off", "overwritten"],
+)
+def test_a_damaged_or_foreign_file_is_refused_untouched(tmp_path, spoil):
+    path = tmp_path / "z.db"
+    with Registry.open(str(path)) as registry:
+        publish(registry)
+    path.write_bytes(spoil(path.read_bytes()))
+    before = contents(str(path))
+    assert str(path) in str(refusal(path))
+    assert contents(str(path)) == before
+
+
+def test_a_path_that_cannot_hold_a_database_is_named(tmp_path, monkeypatch):
+    assert "folder does not exist" in str(refusal(tmp_path / "no" / "z.db"))
+    assert str(tmp_path) in str(refusal(tmp_path))
+    monkeypatch.setattr(os, "access", lambda *_: False)  # permissions do not stop root
+    assert "not writable" in str(refusal(tmp_path / "z.db"))
+
+
+def test_a_path_may_hold_the_characters_of_a_url(tmp_path):
+    path = tmp_path / "a b?mode=ro#%41é.db"
+    with Registry.open(str(path)) as registry:
+        publish(registry)
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_mistyped_database_is_not_created_by_those_who_only_read(database):
+    assert isinstance(refusal(database, create=False), Unavailable)
+    assert not os.path.lexists(database)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "postgresql://me:hunter2@{place}/z",
+        "postgres://me@{place}/z?password=hunter2",
+        "postgresql://me:x@hunter2@{place}/z",
+        "postgresql://me:x/hunter2@{place}/z",
+        "postgresql://me:1/hunter2@{place}/z",
+        "postgresql://me:hunter2%zz@{place}/z",
+        "postgresql://me:hunter2@{place}/z?colour=red",
+        "postgresql:/me:hunter2@{place}/z",
+        "mysql://me:hunter2@{place}/z",
+        "host=127.0.0.1 password=hunter2",
+    ],
+)
+def test_a_refusal_never_shows_the_password(form):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        error = refusal(form.format(place=f"127.0.0.1:{deaf.getsockname()[1]}"))
+    assert "hunter2" not in "".join(traceback.format_exception(error))
+
+
+def test_an_unknown_database_on_a_server_is_named(postgres):
+    assert '"absent" does not exist' in str(refusal(postgres.url("absent")))
+
+
+def test_a_missing_driver_names_its_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "psycopg", None)
+    error = refusal("postgresql:///z")
+    assert isinstance(error, InvalidOption)
+    assert "'postgres' extra" in str(error)
+
+
+def test_the_write_ahead_log_is_used_only_where_it_is_sound():
+    assert all(map(wal_is_safe, [(3, 44, 6), (3, 50, 7), (3, 51, 3), (3, 53, 0)]))
+    assert not any(map(wal_is_safe, [(3, 40, 1), (3, 44, 5), (3, 45, 1), (3, 50, 6), (3, 51, 2)]))
