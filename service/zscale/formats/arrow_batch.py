@@ -62,6 +62,7 @@ class ArrowBatch(Batch):
     def labels(self, column: int) -> tuple[NDArray[np.intp], list[Any]]:
         array = self.arrow(column)
         try:
+            array = array.cast(without_views(array.type))
             # Encoding the codes again leaves out the entries that no row of this batch uses.
             is_coded = pa.types.is_dictionary(array.type)
             encoded = (array.indices if is_coded else array).dictionary_encode("encode")
@@ -111,6 +112,13 @@ def pandas_metadata(schema: pa.Schema) -> dict[str, Any]:
     return noted if valid else {}
 
 
+def without_views(arrow_type: pa.DataType) -> pa.DataType:
+    """Polars' categories are string views, which pyarrow can neither take from nor store."""
+    if pa.types.is_dictionary(arrow_type) and arrow_type.value_type == pa.string_view():
+        return pa.dictionary(arrow_type.index_type, pa.large_string(), arrow_type.ordered)
+    return arrow_type
+
+
 def _numpy_type(arrow_type: pa.DataType) -> np.dtype[Any]:
     if pa.types.is_dictionary(arrow_type) or pa.types.is_run_end_encoded(arrow_type):
         return _numpy_type(arrow_type.value_type)
@@ -133,17 +141,17 @@ def _read_array(array: pa.Array) -> Numbers:
     if arrow_type in _TEXT_TYPES:
         return _read_text(array.cast(pa.large_string()))
     if pa.types.is_dictionary(arrow_type):
-        return _read_dictionary(array)
+        return _read_dictionary(array.cast(without_views(arrow_type)))
     if pa.types.is_run_end_encoded(arrow_type):
         rows = np.arange(array.offset, array.offset + len(array))
         runs = np.searchsorted(array.run_ends.to_numpy(), rows, side="right")
-        return _read_dictionary(pa.DictionaryArray.from_arrays(runs, array.values))
+        return _read_array(pa.DictionaryArray.from_arrays(runs, array.values))
     return _foreign(array)
 
 
 def _read_dictionary(array: pa.DictionaryArray) -> Numbers:
     entries, codes = array.dictionary, array.indices.cast(pa.int64())
-    if len(entries) > len(codes) and entries.type != pa.string_view():
+    if len(entries) > len(codes):
         return _read_array(entries.take(codes))
     read = _read_array(entries)
     positions = codes.fill_null(len(entries)).to_numpy()

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 
 from zscale.errors import Unreadable
 from zscale.formats.arrow import RecordBatchSource, reading, writing
-from zscale.formats.arrow_batch import batch_rows
+from zscale.formats.arrow_batch import batch_rows, without_views
 from zscale.formats.arrow_results import with_one_schema
 from zscale.formats.batch import Result
 from zscale.formats.source import Reply, Source
@@ -61,13 +61,14 @@ def _check_sizes(groups: list[pq.RowGroupMetaData], limits: Limits) -> int:
 
 
 def write(results: Iterable[Result], reply: Reply, out: BinaryIO) -> None:
-    schema, batches = with_one_schema(results)
+    sent, batches = with_one_schema(results)
+    schema = pa.schema([each.with_type(without_views(each.type)) for each in sent], sent.metadata)
     # Floats seldom repeat, and the search for repeats would take most of the time.
     repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
     with writing("Parquet"), pq.ParquetWriter(out, schema, use_dictionary=repeating) as writer:
         group, size = [], 0
         for batch in batches:
-            group.append(batch)
+            group.append(batch if schema.equals(sent) else batch.cast(schema))
             if (size := size + batch.nbytes) >= _ROW_GROUP_BYTES:
                 writer.write_table(pa.Table.from_batches(group, schema))
                 group, size = [], 0

@@ -1,0 +1,182 @@
+import datetime
+import io
+import json
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from tests.formats import files
+from tests.formats.files import READ_RECORDS, answer, batches, ipc, parquet
+from zscale.errors import InvalidData, TooLarge, Unreadable
+from zscale.formats import media
+from zscale.formats.arrow_batch import ArrowBatch
+from zscale.formats.batch import Kind
+
+PLAIN, FOREIGN, SPELLED, NAN = Kind.PLAIN, Kind.FOREIGN, Kind.SPELLED, np.nan
+HALF = pa.array(np.array([9, 1.5, 0], "f2"), mask=np.array([False, False, True]))
+
+
+def coded(codes, entries):
+    return pa.DictionaryArray.from_arrays(pa.array(codes, pa.uint8()), entries)
+
+
+@pytest.mark.parametrize(
+    ("array", "values", "kinds", "dtype"),
+    [
+        (pa.array([9, 7, None], pa.int8()), [7, NAN], [PLAIN, PLAIN], "i1"),
+        (HALF, [1.5, NAN], [PLAIN, PLAIN], "f2"),
+        (pa.array([9, Decimal("0.1"), None], pa.decimal32(3, 1)), [0.1, NAN], [PLAIN, PLAIN], "f8"),
+        (pa.nulls(3), [NAN, NAN], [PLAIN, PLAIN], "f8"),
+        (coded([0, 1, None], pa.array([9, 7], pa.uint16())), [7, NAN], [PLAIN, PLAIN], "u2"),
+        (coded([0, 2, 1], ["x", "y", "5"]), [5, NAN], [SPELLED, FOREIGN], "f8"),
+        (coded([0, None, 1], ["x", "5"]), [NAN, 5], [PLAIN, SPELLED], "f8"),
+        (coded([None] * 3, pa.array([], pa.string())), [NAN, NAN], [PLAIN, PLAIN], "f8"),
+        (pc.run_end_encode(pa.array([9, 9, 7])), [9, 7], [PLAIN, PLAIN], "i8"),
+        (pa.array(["9", "7", "x"], pa.string_view()), [7, NAN], [SPELLED, FOREIGN], "f8"),
+        (pa.array([9, 7, None], pa.date32()), [NAN, NAN], [FOREIGN, PLAIN], "f8"),
+        (pa.array([9, 7, None], pa.duration("s")), [NAN, NAN], [FOREIGN, PLAIN], "f8"),
+        (pa.array([b"9", b"7", None]), [NAN, NAN], [FOREIGN, PLAIN], "f8"),
+        (pa.array([{"k": 9}, {"k": 7}, None]), [NAN, NAN], [FOREIGN, PLAIN], "f8"),
+    ],
+    ids=lambda value: str(value.type) if isinstance(value, pa.Array) else "",
+)
+def test_each_type_is_read_as_what_it_is(array, values, kinds, dtype):
+    batch = ArrowBatch(pa.record_batch({"a": array})[1:])
+    read = batch.numbers([0])
+    assert_array_equal(read.values[:, 0], values)
+    assert ([PLAIN] * 2 if read.kinds is None else read.kinds[:, 0].tolist()) == kinds
+    assert batch.dtypes([0]) == [np.dtype(dtype)]
+    codes, cells = batch.labels(0)
+    assert [cells[code] for code in codes] == batch.cells(0)
+
+
+@given(st.lists(st.integers(1 - 10**38, 10**38 - 1), min_size=1), st.integers(0, 38))
+def test_decimals_are_rounded_correctly(digits, scale):
+    decimals = [Decimal(f"{number}e{-scale}") for number in digits]
+    batch = ArrowBatch(pa.record_batch({"a": pa.array(decimals, pa.decimal128(38, scale))}))
+    assert batch.numbers([0]).values[:, 0].tolist() == [float(each) for each in decimals]
+
+
+def test_an_unknown_extension_type_is_not_taken_for_its_storage():
+    field = pa.field("month", pa.int64(), metadata={"ARROW:extension:name": "calendar.month"})
+    [batch] = batches(ipc(pa.table([[600]], pa.schema([field]))))
+    assert batch.numbers([0]).kinds.tolist() == [[FOREIGN]]
+
+
+@pytest.mark.parametrize(
+    "index", [pd.Index([7, 3]), pd.Index([7, 3], name="id"), pd.RangeIndex(5, 7)]
+)
+def test_pandas_gets_its_index_and_other_types_back(index):
+    columns = {
+        "n": pd.array([1, None], "Int64"),
+        "kept": pd.array([1, None], "Int8"),
+        "kind": pd.Categorical(["u", "v"]),
+        "when": pd.to_datetime(["2020-01-01", None], utc=True),
+    }
+    frame = pd.DataFrame(columns, index)
+    [batch] = batches(content := frame.to_parquet())
+    assert batch.index_columns == set(range(4, batch.shape[1]))
+    scaled = pd.read_parquet(io.BytesIO(answer(content, features=["n"])))
+    pd.testing.assert_frame_equal(scaled, frame.assign(n=[0.5, NAN]))
+
+
+@pytest.mark.parametrize("write", ["write_ipc", "write_ipc_stream", "write_parquet"])
+def test_what_polars_writes_is_read(write):
+    frame = pl.DataFrame({"a": [2, None], "t": ["x", None]}).with_columns(
+        c=pl.col("t").cast(pl.Categorical)
+    )
+    content = files.saved(getattr(frame, write), compression="zstd")
+    assert batches(content)[0].numbers([1, 2]).kinds.tolist() == [[FOREIGN] * 2, [PLAIN] * 2]
+    for accept, read in READ_RECORDS.items():
+        assert (
+            read(answer(content, accept, ["a"])) == frame.with_columns(a=pl.col("a") / 2).to_dicts()
+        )
+
+
+def test_another_programs_copy_of_the_old_schema_is_left_out():
+    metadata = {"org.apache.spark.sql.parquet.row.metadata": "{}", "team": "risk", "pandas": "["}
+    content = answer(parquet(pa.table({"a": [1]}, metadata=metadata)))
+    assert pq.read_schema(io.BytesIO(content)).metadata == {b"team": b"risk"}
+
+
+def test_dates_become_iso_text_in_json():
+    table = pa.table(
+        {
+            "a": [2],
+            "day": [datetime.date(2020, 1, 2)],
+            "fine": pa.array([1], pa.timestamp("ns")),
+            "zoned": pa.array([0], pa.timestamp("us", "+01:00")),
+        }
+    )
+    assert json.loads(answer(ipc(table), media.JSON, ["a"]))["data"] == [
+        {
+            "a": 1,
+            "day": "2020-01-02",
+            "fine": "1970-01-01T00:00:00.000000001",
+            "zoned": "1970-01-01T01:00:00+01:00",
+        }
+    ]
+
+
+@pytest.mark.parametrize("accept", READ_RECORDS, ids=lambda format_: format_.name)
+def test_dictionaries_may_differ_between_batches(accept):
+    kinds = pa.chunked_array([coded([1], ["u", "v"]), coded([0, 1], ["w", "u"]), coded([0], ["z"])])
+    content = answer(ipc(pa.table({"a": [2] * 4, "kind": kinds})), accept, ["a"])
+    assert [record["kind"] for record in READ_RECORDS[accept](content)] == ["v", "w", "u", "z"]
+
+
+@pytest.mark.parametrize("write", [ipc, parquet])
+def test_repeated_names_are_refused(write):
+    with pytest.raises(InvalidData, match="named 'a'"):
+        files.opened(write(pa.table([[1], [2]], names=["a", "a"])))
+
+
+ZEROS = pa.table({"a": np.zeros(200_000)})
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        ipc(ZEROS, compression="zstd"),
+        ipc(ZEROS, pa.ipc.new_file, compression="lz4"),
+        ipc(pa.table({"a": coded([0], ["x" * 2_000_000])}), compression="zstd"),
+        ipc(pa.table({"a": pa.nulls(2_000_000)})),
+        parquet(ZEROS, use_dictionary=False, compression="zstd"),
+    ],
+    ids=["stream", "file", "dictionary", "nulls", "parquet"],
+)
+@pytest.mark.parametrize("limit", ["max_batch_bytes", "max_body_bytes"])
+def test_a_small_file_that_unpacks_past_a_limit_is_refused_on_opening(content, limit):
+    assert len(content) < 50_000
+    with pytest.raises(TooLarge, match=limit.upper()):
+        files.opened(content, **{limit: 1_000_000})
+
+
+def test_a_stream_cut_between_batches_or_followed_by_another_is_refused():
+    content = ipc(pa.table({"a": [1]}))
+    with pytest.raises(Unreadable, match="no end marker"):
+        files.opened(content[:-8])
+    with pytest.raises(Unreadable, match="after"):
+        files.opened(content * 2)
+
+
+def test_an_invalid_array_is_refused():
+    out_of_range = pa.DictionaryArray.from_arrays([5], ["u"], safe=False)
+    with pytest.raises(Unreadable):
+        batches(ipc(pa.table({"a": out_of_range})))
+
+
+def test_a_parquet_page_that_fails_its_checksum_is_refused():
+    options = {"compression": "none", "write_page_checksum": True, "write_statistics": False}
+    content = parquet(pa.table({"a": [1.5]}), **options)
+    with pytest.raises(Unreadable, match="checksum"):
+        batches(content.replace(np.float64(1.5).tobytes(), np.float64(2.5).tobytes()))

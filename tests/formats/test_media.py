@@ -1,0 +1,136 @@
+import gzip
+import io
+import pickle
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pytest
+
+from tests.formats import files
+from zscale.errors import NotAcceptable, TooLarge, Unreadable, UnsupportedFormat
+from zscale.formats import media
+from zscale.formats.recognition import recognise
+from zscale.formats.source import Hints
+
+
+def zipped(name):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr(name, "a,b")
+    return file.getvalue()
+
+
+def open_body(content, content_type=None, **options):
+    return media.open_body(io.BytesIO(content), content_type, files.LIMITS, **options)
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        (b'\n{\n"data": [\n[1],\n[2]\n]\n}\n', "json"),
+        (b"[[1]\n,[2]]", "json"),
+        (b"{dataset_id: demo}", "json"),
+        (b'{"a": [1, 2]}', "json"),
+        (b'{"n": 1}\n', "ndjson"),
+        (b"[1]\r\n[2]", "ndjson"),
+        (b"1\n2\n", "csv"),
+        (b"[mm],[kg]\n1,2\n", "csv"),
+        (b"PAR1,PAR2\n1,2\n", "csv"),
+    ],
+)
+def test_text_is_told_apart(content, name):
+    assert recognise(content) == name
+
+
+@pytest.mark.parametrize("content_type", [None, "text/csv"])
+@pytest.mark.parametrize(
+    ("content", "remedy"),
+    [
+        (zipped("[Content_Types].xml"), "Save it as CSV"),
+        (zipped("table.csv"), "Unpack"),
+        (pickle.dumps([1]), "never loaded"),
+        (b"<!DOCTYPE html>", "HTML"),
+    ],
+    ids=["xlsx", "zip", "pickle", "html"],
+)
+def test_a_well_known_other_format_is_refused_with_a_remedy(content, remedy, content_type):
+    with pytest.raises(UnsupportedFormat, match=remedy):
+        open_body(content, content_type)
+
+
+@pytest.mark.parametrize(
+    "content_type", ["image/png", "application/json; charset=zlib", "text/csv; charset=nonsense"]
+)
+def test_an_unknown_type_or_charset_is_refused(content_type):
+    with pytest.raises(UnsupportedFormat):
+        open_body(b"[1]", content_type)
+
+
+def test_a_binary_file_that_is_called_csv_is_not_read_as_text():
+    with pytest.raises(Unreadable, match="application/x-npy"):
+        open_body(files.npy(np.ones(1)), "text/csv")
+
+
+@pytest.mark.parametrize("media_type", ["Application/JSON", "application/jsonl", "text/plain"])
+def test_a_charset_is_honoured(media_type):
+    text = '{"цена": 1}' if media_type.endswith("l") else '[{"цена": 1}]'
+    source = open_body(text.encode("koi8-r"), f'{media_type}; Charset="KOI8-R"').source
+    assert next(source.batches(Hints())).names == ("цена",)
+
+
+def test_the_charset_of_csv_is_its_encoding_option():
+    assert open_body(b"a\n1\n", "text/csv; charset=koi8-r").source.options == {"encoding": "koi8-r"}
+    assert open_body(b"a\n1\n", "text/csv; charset=UTF-8").source.options == {}
+
+
+def test_a_gzipped_file_may_be_gzipped_again_in_transit():
+    assert open_body(gzip.compress(gzip.compress(b"[1]")), gzipped=True).format is media.JSON
+
+
+@pytest.mark.parametrize("content", [b"[1]", gzip.compress(b"[1]")[:-3], b""])
+def test_damaged_gzip_is_unreadable(content):
+    with pytest.raises(Unreadable):
+        open_body(content, gzipped=True)
+
+
+@pytest.mark.parametrize("limit", ["max_body_bytes", "max_whole_bytes"])
+def test_gzip_stops_at_a_limit(limit):
+    with pytest.raises(TooLarge, match=f"so far .*{limit.upper()}"):
+        files.opened(gzip.compress(b" " * 3_000_000), media.JSON, **{limit: 1000})
+
+
+@pytest.mark.parametrize(
+    ("accept", "expected"),
+    [
+        (None, media.NPY),
+        ("*/*", media.NPY),
+        ("application/json, application/x-npy", media.NPY),
+        ("application/json, */*;q=0.1", media.JSON),
+        ("text/html, */*; q=.2", media.NPY),
+        ("text/*", media.CSV),
+        ("TEXT/CSV; charset=utf-8; q=0.5, application/x-parquet; q=0.9", media.PARQUET),
+        ("application/x-npy;q=0, */*", media.JSON),
+        ("application/x-npz, application/json", media.NPZ),
+    ],
+)
+def test_the_most_welcome_format_answers(accept, expected):
+    assert media.negotiate(accept, media.NPY) is expected
+
+
+@pytest.mark.parametrize("accept", ["text/html", "*/*;q=0"])
+def test_no_welcome_format_is_not_acceptable(accept):
+    with pytest.raises(NotAcceptable, match="application/json"):
+        media.negotiate(accept, media.NPY)
+
+
+def test_an_extension_chooses_a_format():
+    assert media.by_extension("out/a.b.JSONL.gz") is media.NDJSON
+    with pytest.raises(UnsupportedFormat, match=r"\.csv"):
+        media.by_extension("a.xlsx")
+
+
+def test_json_and_numpy_files_do_not_load_pyarrow():
+    modules = ", ".join(f"zscale.formats.{name}" for name in ("media", "ndjson", "npz"))
+    script = f"import sys, {modules}; print('pyarrow' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script]).strip() == b"False"
