@@ -1,6 +1,5 @@
 """Some rows of a CSV file, kept as text until the engine asks for numbers."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
@@ -13,7 +12,8 @@ from numpy.typing import NDArray
 from zscale.formats.arrays import FLOAT64
 from zscale.formats.batch import Batch, Numbers
 from zscale.formats.csv.body import Block
-from zscale.formats.csv.numbers import Notation, looks_plain, read_carefully, read_quickly
+from zscale.formats.csv.marks import Marks
+from zscale.formats.csv.numbers import looks_plain, read_carefully, read_quickly
 from zscale.formats.csv.strings import matches
 
 _PROBED_CELLS = 512
@@ -23,44 +23,41 @@ _IDENTIFIER = r"0[0-9]+|.*[a-zA-Z].*|.{100,}"
 
 class CsvBatch(Batch):
     def __init__(
-        self,
-        block: Block,
-        notations: Sequence[Notation],
-        names: tuple[str, ...] | None,
-        has_index: bool = False,
+        self, block: Block, marks: Marks, names: tuple[str, ...] | None, has_index: bool
     ) -> None:
         self._cells, self.blank = block
-        self._notations = notations
-        self.shape = (len(self._cells) // len(notations), len(notations))
+        self._marks = marks
+        width = len(marks.choices)
+        self.shape = (len(self._cells) // width, width)
         self.names = names
         self.index_columns = frozenset([0] if has_index else [])
 
-    def texts(self, columns: Sequence[int], rows: int | None = None) -> pa.Array:
-        """The cells of these columns, row by row, in all rows or the first few."""
+    def texts(self, columns: NDArray[np.intp], rows: slice = slice(None)) -> pa.Array:
+        """The cells of these columns, row by row."""
         height, width = self.shape
-        height = height if rows is None else min(rows, height)
-        if len(columns) == width and list(columns) == list(range(width)):
-            return self._cells[: height * width]
-        places = np.arange(height)[:, None] * width + np.asarray(columns, np.intp)
-        return self._cells.take(places.ravel())
+        start, stop, _ = rows.indices(height)
+        if np.array_equal(columns, np.arange(width)):
+            return self._cells[start * width : stop * width]
+        return self._cells.take((np.arange(start, stop)[:, None] * width + columns).ravel())
 
     def numbers(self, columns: Sequence[int]) -> Numbers:
-        height = self.shape[0]
-        values = np.empty((height, len(columns)))
+        chosen = np.fromiter(columns, np.intp, len(columns))
+        values = np.empty((self.shape[0], len(chosen)))
         kinds = np.zeros(values.shape, np.uint8)
         if not values.size:
             return Numbers(values)
         # Like columns are read together: a call for each would be slow on a wide table, and one
         # for all would let a column of text keep the others from the quick way.
-        probe = looks_plain(self.texts(columns, rows=_PROBED_CELLS // len(columns) + 1))
-        groups = defaultdict(list)
-        for place, is_plain in enumerate(np.all(probe.reshape(-1, len(columns)), axis=0)):
-            groups[self._notations[columns[place]], is_plain].append(place)
-        for (notation, is_plain), places in groups.items():
-            cells = self.texts([columns[place] for place in places])
-            read = (is_plain and read_quickly(cells, notation)) or read_carefully(cells, notation)
-            where = slice(None) if len(groups) == 1 else places
-            values[:, where], kinds[:, where] = (part.reshape(height, -1) for part in read)
+        probe = looks_plain(self.texts(chosen, slice(_PROBED_CELLS // len(chosen) + 1)))
+        groups = 2 * self._marks.choices[chosen] + probe.reshape(-1, len(chosen)).all(axis=0)
+        for group in np.flatnonzero(np.bincount(groups)).tolist():
+            choice, is_plain = divmod(group, 2)
+            members = groups == group
+            places = slice(None) if members.all() else np.flatnonzero(members)
+            cells, notation = self.texts(chosen[places]), self._marks.notations[choice]
+            read = read_quickly(cells, notation) if is_plain else None
+            read = read or read_carefully(cells, notation)
+            values[:, places], kinds[:, places] = (part.reshape(len(values), -1) for part in read)
         return Numbers(values, kinds if kinds.any() else None)
 
     def dtypes(self, columns: Sequence[int]) -> list[np.dtype[Any]]:
@@ -73,7 +70,7 @@ class CsvBatch(Batch):
         encoded = pc.dictionary_encode(self.arrow(column))
         trimmed = pc.utf8_trim_whitespace(encoded.dictionary)
         labels: list[Any] = [cell or None for cell in trimmed.to_pylist()]
-        notation = self._notations[column]
+        notation = self._marks.notations[self._marks.choices[column]]
         is_number = matches(trimmed, notation.pattern) & ~matches(trimmed, _IDENTIFIER)
         numbers = notation.standardized(trimmed.filter(is_number)).to_pylist()
         for code, number in zip(np.flatnonzero(is_number), map(Decimal, numbers), strict=True):
@@ -81,4 +78,4 @@ class CsvBatch(Batch):
         return encoded.indices.to_numpy().astype(np.intp), labels
 
     def arrow(self, column: int) -> pa.Array:
-        return self.texts([column])
+        return self.texts(np.array([column]))

@@ -113,6 +113,6 @@ class Body:
         advice = "Fill in the missing cells" if cells < width else "Quote cells that hold it"
         return InvalidData(
             f"Row {self._rows + 1:,} (line {records.lines[index] + 1:,}), {quoted(source)}, has "
-            f"{cells:,} cells where the table has {width:,}, with the delimiter "
+            f"the width {cells:,} where the table has {width:,} columns, with the delimiter "
             f"{self._delimiter!r}. {advice}, or set `delimiter`, `skip_rows` or `skip_footer`."
         )

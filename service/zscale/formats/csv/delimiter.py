@@ -1,14 +1,14 @@
 """Which delimiter a file has, if any."""
 
 import re
-from collections.abc import Mapping
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from zscale.errors import InvalidData, Notice, quoted
 from zscale.formats.csv.outline import GAP, NUMBER, Row, outline
 from zscale.formats.csv.overrides import WHITESPACE, Overrides, is_delimiter
 from zscale.formats.csv.records import split
+from zscale.formats.source import Hints
 
 _CANDIDATES = ["\t", ";", "|", ",", WHITESPACE]  # the rarer in ordinary text, the earlier
 _DECLARATION = re.compile(r'"?sep=(\\t|[^\r\n])"?[,;\t ]*[\r\n]', re.IGNORECASE)
@@ -41,10 +41,10 @@ def declared_delimiter(head: bytes) -> str | None:
     return delimiter if is_delimiter(delimiter) else None
 
 
-def detect_delimiter(head: bytes, overrides: Overrides, fitted: Mapping[str, Any]) -> Choice:
+def detect_delimiter(head: bytes, overrides: Overrides, hints: Hints) -> Choice:
     """The delimiter that makes the best table. One column gets one that does not occur."""
     head = _shortened(head)
-    own = str(fitted.get("delimiter"))
+    own = str((hints.fitted_source or {}).get("delimiter"))
     candidates = dict.fromkeys([*_CANDIDATES, *([own] if is_delimiter(own) else [])])
     trials = [trial for candidate in candidates if (trial := _try(head, candidate)).run]
     if not trials:
@@ -57,7 +57,7 @@ def detect_delimiter(head: bytes, overrides: Overrides, fitted: Mapping[str, Any
         return Choice(best.delimiter)
     above = [row for row in lines if row.next_line == numbers[0].line]
     heading = above[0].source if above and overrides.header != 0 else None
-    return _column_or_table(numbers, heading, best, overrides, fitted)
+    return _column_or_table(numbers, heading, best, overrides, hints)
 
 
 def _shortened(head: bytes) -> bytes:
@@ -108,6 +108,8 @@ def _best(trials: list[_Trial]) -> _Trial:
 def _outweighs_spaces(trial: _Trial, spaced: _Trial) -> bool:
     if trial is spaced or len(trial.run) < len(spaced.run):
         return False
+    if {row.line for row in trial.run} > {row.line for row in spaced.run}:
+        return True
     if trial.delimiter == ",":
         return trial.digits >= spaced.digits
     return trial.digits > 0 or not spaced.digits
@@ -123,7 +125,7 @@ def _column_or_table(
     heading: str | None,
     best: _Trial,
     overrides: Overrides,
-    fitted: Mapping[str, Any],
+    hints: Hints,
 ) -> Choice:
     """Decide for lines that are each a number as a whole, as `1,5` and `1 200` are too."""
     bare = [row.source.strip() for row in numbers if '"' not in row.source]
@@ -145,7 +147,7 @@ def _column_or_table(
     is_even = all("," in line for line in bare)
     if heading:
         return Choice(column.delimiter, _notice("one column", "delimiter=,") if is_even else None)
-    return _without_heading(bare, table, fitted)
+    return _without_heading(bare, table, hints)
 
 
 def _spaces_part_cells(bare: list[str], heading: str | None, overrides: Overrides) -> bool:
@@ -157,11 +159,16 @@ def _spaces_part_cells(bare: list[str], heading: str | None, overrides: Override
     return len(heading.split()) > 1 and counts == {len(heading.split())}
 
 
-def _without_heading(bare: list[str], table: Choice, fitted: Mapping[str, Any]) -> Choice:
+def _without_heading(bare: list[str], table: Choice, hints: Hints) -> Choice:
     """Lines such as `1,5` and nothing else: two integers, unless something speaks against it."""
-    if fitted.get("delimiter") == ",":
+    decimal, columns = (hints.fitted_source or {}).get("decimal"), len(hints.fitted_names)
+    if columns > 1 and columns == bare[0].count(",") + 1 and decimal != ",":
         return table
-    if fitted.get("decimal") == "," or any(re.search(r",0[0-9]|^-0,", line) for line in bare):
+    if columns == 1 and decimal == ",":
+        return Choice(";")
+    may_be_fractions = all(line.count(",") < 2 and "." not in line for line in bare)
+    suits_the_fit = may_be_fractions and (decimal == "," or (columns == 1 and decimal is None))
+    if suits_the_fit or any(re.search(r",0[0-9]|^-0,", line) for line in bare):
         example = next(line for line in bare if "," in line)
         raise InvalidData(
             f"A line such as {quoted(example)} may be one number or several. "

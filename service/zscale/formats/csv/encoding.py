@@ -22,10 +22,11 @@ _EVERYDAY = {
     "cp949": re.compile(rb"[\xa1-\xa3\xb0-\xc8][\xa1-\xfe]"),
     "cp950": re.compile(rb"[\xa1\xa4-\xc6].", re.DOTALL),
 }
-_OTHER_LEGACY = ["cp1250", "cp1251", "cp1253", "cp1255", "cp1256", "cp850", "cp874", "euc_jp"]
+_OTHER_LATIN = ["cp1250", "cp850", "mac_roman"]
+_OTHER_SCRIPTS = ["cp1251", "cp1253", "cp1255", "cp1256", "cp874", "euc_jp"]
 _CONTROLS = bytes([*range(9), *range(14, 26), 27])  # without those that serve as separators
 _FOREIGN_WORD = re.compile(rb"(?<![@-\xff])[@-\x7f]*+[\x80-\xff][0-9@-\xff]*+")
-_EVIDENCE_BYTES = 16_384
+_WORDS = 2_000
 _KOREAN_EVIDENCE = 20  # characters; as much Chinese text leaves the range that Korean shares
 
 
@@ -46,7 +47,7 @@ def detect_encoding(file: BinaryIO) -> str:
     try:
         codecs.utf_8_decode(sample, "strict", not file.read(1))
     except UnicodeDecodeError:
-        return _legacy(b" ".join(_FOREIGN_WORD.findall(sample)[: _EVIDENCE_BYTES // 8]))
+        return _legacy(b" ".join(_FOREIGN_WORD.findall(sample)[:_WORDS]))
     return "utf-8"
 
 
@@ -67,6 +68,8 @@ def _legacy(words: bytes) -> str:
     charset-normalizer needs prose, and a table may hold a single accent. So it is asked only
     where the common encodings can be ruled out, or cannot be told apart.
     """
+    if not re.search(rb"[\x80-\x9f]|[\x80-\xff]{2}", words):  # single accents, as in µg
+        return "cp1252"
     shares = {encoding: _everyday_share(words, encoding) for encoding in _EVERYDAY}
     best = max(shares, key=shares.__getitem__)
     if shares[best] >= 0.7:
@@ -76,12 +79,14 @@ def _legacy(words: bytes) -> str:
     damaged = as_utf8.count("\ufffd")
     if sum(not character.isascii() for character in as_utf8) - damaged >= damaged:
         return "utf-8"  # with some bad bytes, which reading will point out
-    if _is_western(words):
+    is_latin = _is_latin(words)
+    if is_latin and not re.search(rb"[\x81\x8d\x8f\x90\x9d]", words):  # which it does not assign
         return "cp1252"
 
     from charset_normalizer import from_bytes
 
-    guess = from_bytes(words, cp_isolation=[*_OTHER_LEGACY, *_EVERYDAY]).best()
+    others = _OTHER_LATIN if is_latin else _OTHER_SCRIPTS
+    guess = from_bytes(words, cp_isolation=[*others, *_EVERYDAY]).best()
     if guess is None:
         raise Unreadable(
             "The data is not text in an encoding that could be recognised. "
@@ -102,9 +107,7 @@ def _everyday_share(words: bytes, encoding: str) -> float:
     return count / max(1, sum(not character.isascii() for character in text))
 
 
-def _is_western(words: bytes) -> bool:
+def _is_latin(words: bytes) -> bool:
     """Latin script has its accents among plain letters; other scripts have long runs."""
-    if re.search(rb"[\x81\x8d\x8f\x90\x9d]", words):  # not assigned in Windows-1252
-        return False
     runs = [len(run) for run in re.findall(rb"[\x80-\xff]+", words)]
     return sum(run for run in runs if run > 3) <= sum(runs) / 2

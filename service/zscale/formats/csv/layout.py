@@ -61,6 +61,8 @@ def detect_layout(
         raise InvalidData(f"`header` is {count:,}, but the file has fewer rows at its top.")
     header, data = table[:count], table[count:]
     notice = _check_titles(titles, table, count, delimiter)
+    if overrides.skip_rows is None and overrides.header is None:
+        _check_no_later_header(table[max(count - 1, 0) :], size)
 
     width = _width(header, data, size, hints)
     if header:
@@ -214,6 +216,19 @@ def _check_titles(
         f"The lines above line {table[0].line + 1:,}, such as {quoted(with_numbers[0].source)}, "
         "were skipped as titles. If they are data, send them as a table of their own.",
     )
+
+
+def _check_no_later_header(rows: list[Row], size: _Size) -> None:
+    """Names below a blank line: then the rows above may be notes that are as wide as the table."""
+    for index, (above, row) in enumerate(pairwise(rows[:_MOST_TITLES]), 1):
+        if row.line == above.next_line or set(row.shape) != {TEXT} or not size.fits(row):
+            continue
+        has_data = any(NUMBER in below.shape for below in rows[index:])
+        if has_data and judge(rows[index:], size.filled) is Verdict.NAMES:
+            raise InvalidData(
+                f"Line {row.line + 1:,}, {quoted(row.source)}, may be a row with text in it, or "
+                f"the table's header. If it is the header, set `skip_rows` to {row.line}."
+            )
 
 
 def _width(header: list[Row], data: list[Row], size: _Size, hints: Hints) -> int:

@@ -27,7 +27,8 @@ _NUMERIC_SHARE = 0.9  # of a column's cells, before its marks say anything about
 
 @dataclass(frozen=True, slots=True)
 class Marks:
-    notations: Sequence[Notation]  # one for each column
+    notations: Sequence[Notation]
+    choices: NDArray[np.intp]  # which of them each column has
     decimal: str | None  # those of the file as a whole; None where nothing settled them
     thousands: str | None
 
@@ -90,25 +91,22 @@ def detect_marks(
     voted = [mark for mark, votes in evidence.votes.items() if votes]
     if overrides.decimal:
         decimal: str | None = overrides.decimal
-        notations = [_notation(overrides.decimal, thousands, is_given=True)] * width
+        notations = [_notation(overrides.decimal, thousands, is_given=True)]
+        choices = np.zeros(width, np.intp)
     else:
         if voted:
             decimal = max(voted, key=evidence.votes.__getitem__)
             shared = _by_vote(voted, delimiter if width > 1 else None, thousands)
         else:
             shared, decimal = _by_custom(evidence, delimiter, width, thousands, fitted or {})
-        own = {
-            (False, False): shared,
-            (True, False): _notation(".", thousands),
-            (False, True): _notation(",", thousands),
-            (True, True): _notation(None, thousands),
-        }
-        proven = [(evidence.proofs[mark] > 0).tolist() for mark in ".,"]
-        notations = [own[proof] for proof in zip(*proven, strict=True)]
+        # For columns that prove no mark, the point, the comma, and both.
+        notations = [shared, *(_notation(mark, thousands) for mark in (".", ",", None))]
+        proven = (evidence.proofs["."] > 0) + 2 * (evidence.proofs[","] > 0)
+        choices = np.array([notations.index(notation) for notation in notations])[proven]
     if thousands is None and len(voted) < 2:
         grouping = _notation(decimal, None).grouping
         thousands = next((mark for mark in grouping if mark in evidence.marks), None)
-    return Marks(notations, decimal, thousands)
+    return Marks(notations, choices, decimal, thousands)
 
 
 def _by_vote(voted: list[str], delimiter: str | None, thousands: str | None) -> Notation:

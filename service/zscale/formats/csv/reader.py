@@ -50,7 +50,7 @@ class CsvSource(Source):
         blocks = body.blocks(read_records(dialect.body, dialect.delimiter, self._limits))
         block: Block | None = next(blocks, Block(pa.array([], pa.string()), None))
         while block is not None:
-            yield CsvBatch(block, dialect.marks.notations, names, layout.has_index)
+            yield CsvBatch(block, dialect.marks, names, layout.has_index)
             block = next(blocks, None)
         self._footer_lines = dialect.skip_footer or body.footer_lines
         self.notices = [*dialect.notices, *filter(None, [body.notice])]
@@ -87,7 +87,7 @@ def _detect(file: BinaryIO, hints: Hints, limits: Limits) -> Dialect:
     if given := overrides.delimiter or declared:
         choice = Choice(given)
     else:
-        choice = detect_delimiter(text.head() if start or text.stop else head, overrides, fitted)
+        choice = detect_delimiter(text.head() if start or text.stop else head, overrides, hints)
     delimiter = choice.delimiter
 
     rows = outline(read_records(text, delimiter, limits), hints.missing_texts)

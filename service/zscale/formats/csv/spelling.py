@@ -1,7 +1,6 @@
 """Values to the text of cells, such that they are read back as they were."""
 
 import json
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from zscale.errors import NotAcceptable
-from zscale.formats.arrays import ArrayBatch
+from zscale.formats.arrow_batch import ArrowBatch
 from zscale.formats.batch import Batch
 from zscale.formats.csv.numbers import TWO_WAYS
 from zscale.formats.csv.strings import content, lengths, matches, offsets, swapped
+
+_CAST_BY_ARROW = (pa.string(), pa.large_string(), pa.bool_())
 
 
 def spell_numbers(values: NDArray[Any], dtype: np.dtype[Any], decimal: str) -> pa.Array:
@@ -45,26 +46,16 @@ def _extended(cells: pa.Array, suspects: NDArray[np.bool_], pattern: str, end: s
     return pc.replace_with_mask(cells, suspects, longer)
 
 
-def spell_column(batch: Batch, column: int, decimal: str) -> pa.Array:
+def spell_column(batch: Batch, column: int) -> pa.Array:
     """A column that passes through from another format."""
-    try:
-        own = None if isinstance(batch, ArrayBatch) else batch.arrow(column)
-    except NotAcceptable:  # cells of several types
-        own = None
-    if own is not None and (pa.types.is_floating(own.type)):
-        values = own.to_numpy(zero_copy_only=False)
-        return spell_numbers(values, values.dtype, decimal)
-    if own is not None and any(is_type(own.type) for is_type in _CAST_BY_ARROW):
-        return pc.cast(own, pa.string()).fill_null("")
+    if isinstance(batch, ArrowBatch):
+        own = batch.arrow(column)
+        if pa.types.is_floating(own.type):
+            values = own.to_numpy(zero_copy_only=False)
+            return spell_numbers(values, values.dtype, ".")
+        if pa.types.is_integer(own.type) or own.type in _CAST_BY_ARROW:
+            return pc.cast(own, pa.string()).fill_null("")
     return spell_cells(batch.cells(column))
-
-
-_CAST_BY_ARROW: list[Callable[[pa.DataType], bool]] = [
-    pa.types.is_string,
-    pa.types.is_large_string,
-    pa.types.is_integer,
-    pa.types.is_boolean,
-]
 
 
 def spell_cells(cells: list[Any]) -> pa.Array:

@@ -80,29 +80,28 @@ class Text:
 
     def _decoded(self) -> Iterator[bytes]:
         decoder = codecs.getincrementaldecoder(self.encoding)()
-        offset, held, is_line_open = 0, b"", False
-        while True:
+        offset, held, is_last = 0, b"", False
+        while not is_last:
             self.file.seek(offset)  # another pass over the file may have moved it
             raw = self.file.read(CHUNK_BYTES)
-            chunk = held + self._decode(decoder, raw, offset)
+            is_last = not self.file.read(1)
+            chunk = held + self._decode(decoder, raw, offset, is_last)
             if offset == 0:
                 chunk = chunk.removeprefix(codecs.BOM_UTF8)
-            if not raw:
-                break
             offset += len(raw)
-            # What a CR or the end-of-file byte of DOS means depends on what follows.
-            cut = len(chunk) - 2 + len(chunk[-2:].rstrip(b"\r\x1a")) if chunk[1:] else 0
-            chunk, held = chunk[:cut], chunk[cut:]
-            if chunk:
-                is_line_open = not chunk.endswith(b"\n")
-                yield chunk
-        chunk = chunk.removesuffix(b"\x1a")
-        if chunk or is_line_open:
-            yield chunk if chunk.endswith(b"\n") else chunk + b"\n"
+            if is_last:
+                chunk = chunk.removesuffix(b"\x1a")  # the end-of-file byte of DOS
+                yield chunk if chunk.endswith(b"\n") else chunk + b"\n"
+            else:  # what a CR means depends on what follows
+                cut = max(len(chunk.rstrip(b"\r")), len(chunk) - 2)
+                held = chunk[cut:]
+                yield chunk[:cut]
 
-    def _decode(self, decoder: codecs.IncrementalDecoder, raw: bytes, offset: int) -> bytes:
+    def _decode(
+        self, decoder: codecs.IncrementalDecoder, raw: bytes, offset: int, is_last: bool
+    ) -> bytes:
         try:
-            chunk = decoder.decode(raw, final=not raw).encode()
+            chunk = decoder.decode(raw, is_last).encode()
         except UnicodeError as error:
             raise Unreadable(
                 f"The file is not valid {self.encoding} near byte "

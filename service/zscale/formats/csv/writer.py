@@ -1,6 +1,5 @@
 """Results as CSV that reads back in with no options."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import BinaryIO
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 
 from zscale.errors import NotAcceptable, quoted
 from zscale.formats.arrays import ArrayBatch
-from zscale.formats.batch import Result
+from zscale.formats.batch import Batch, Result
 from zscale.formats.csv.batch import CsvBatch
 from zscale.formats.csv.overrides import WHITESPACE
 from zscale.formats.csv.reader import CsvSource
@@ -33,6 +32,10 @@ class _Style:
     @property
     def is_spaced(self) -> bool:
         return self.delimiter in (WHITESPACE, " ")
+
+    @property
+    def separator(self) -> str:
+        return " " if self.is_spaced else self.delimiter
 
     def specials(self, width: int) -> str:
         """The characters that would part a cell, were it not quoted."""
@@ -132,7 +135,7 @@ def _header(style: _Style) -> bytes:
     cells = quote(cells, style.specials(width) + "#,;|\t", style.is_spaced or width == 1)
     grid = _Grid(len(style.header), width)
     grid.places[:] = grid.add(cells).reshape(-1, width)
-    return grid.lines(" " if style.is_spaced else style.delimiter)
+    return grid.lines(style.separator)
 
 
 def _order(result: Result, names: Sequence[str]) -> NDArray[np.intp]:
@@ -153,74 +156,67 @@ def _lines(result: Result, order: NDArray[np.intp], style: _Style) -> Iterator[b
     height, width = result.batch.shape[0], int(order[-1])
     if not height or not width:
         return
-    kept = _kept_columns(result)
-    texts = _texts(result, kept, style.decimal)
+    replaced = np.fromiter(result.columns, np.intp, len(result.columns))
+    has_padding = np.zeros(len(replaced), bool) if result.padding is None else result.padding.any(0)
+    passes = np.ones(len(result.names), bool)
+    passes[replaced[~has_padding]] = False
+    kept = np.flatnonzero(passes[: result.batch.shape[1]])
+    texts = _texts(result.batch, kept)
+    specials = style.specials(width) + ("" if style.header else "#")
     step = max(_CELLS_AT_ONCE // width, 1)
     for start in range(0, height, step):
         rows = slice(start, min(start + step, height))
         grid = _Grid(rows.stop - start, width)
         cells = texts[start * len(kept) : rows.stop * len(kept)]
-        specials = style.specials(width) + ("" if style.header else "#")
-        originals = grid.add(quote(cells, specials, style.is_spaced))
+        originals = grid.add(quote(cells, specials, style.is_spaced or width == 1))
         grid.places[:, order[kept]] = originals.reshape(rows.stop - start, len(kept))
-        _add_numbers(grid, result, rows, order, style)
-        _mark_missing(grid, result, rows, order, style)
-        yield grid.lines(" " if style.is_spaced else style.delimiter)
+        _add_numbers(grid, result, rows, order[replaced], style)
+        _mark_missing(grid, result.batch, rows, order[replaced], style)
+        yield grid.lines(style.separator)
 
 
-def _kept_columns(result: Result) -> list[int]:
-    """The columns of the batch that have cells to pass through."""
-    replaced = np.asarray(result.columns, np.intp)
-    if result.padding is not None:
-        replaced = replaced[~result.padding.any(axis=0)]
-    kept: list[int] = np.setdiff1d(np.arange(result.batch.shape[1]), replaced).tolist()
-    return kept
-
-
-def _texts(result: Result, columns: list[int], decimal: str) -> pa.Array:
+def _texts(batch: Batch, columns: NDArray[np.intp]) -> pa.Array:
     """The cells of these columns, row by row."""
-    batch = result.batch
+    if not len(columns):
+        return pa.array([], pa.string())
     if isinstance(batch, CsvBatch):
         return batch.texts(columns)
-    if not columns:
-        return pa.array([], pa.string())
     if isinstance(batch, ArrayBatch) and (exact := batch.exact()).dtype.kind == "f":
-        return spell_numbers(exact[:, columns].ravel(), batch.dtypes([0])[0], decimal)
-    by_column = pa.concat_arrays([spell_column(batch, column, decimal) for column in columns])
+        return spell_numbers(exact[:, columns].ravel(), batch.dtypes([0])[0], ".")
+    by_column = pa.concat_arrays([spell_column(batch, column) for column in columns.tolist()])
     return by_column.take(np.arange(len(by_column)).reshape(len(columns), -1).T.ravel())
 
 
 def _add_numbers(
-    grid: _Grid, result: Result, rows: slice, order: NDArray[np.intp], style: _Style
+    grid: _Grid, result: Result, rows: slice, columns: NDArray[np.intp], style: _Style
 ) -> None:
-    by_dtype = defaultdict(list)
-    for feature, dtype in enumerate(result.dtypes):
-        by_dtype[dtype].append(feature)
-    columns = order[np.asarray(result.columns, np.intp)]
-    for dtype, features in by_dtype.items():
-        values = result.values[rows][:, features]
-        is_padding = False if result.padding is None else result.padding[rows][:, features]
-        if result.padding is not None:
-            values = np.where(is_padding, np.nan, values)
+    dtypes = set(result.dtypes)
+    for dtype in dtypes:
+        own = slice(None) if len(dtypes) == 1 else [each == dtype for each in result.dtypes]
+        values = result.values[rows][:, own]
+        padding = None if result.padding is None else result.padding[rows][:, own]
+        if padding is not None:
+            values = np.where(padding, np.nan, values)
         cells = spell_numbers(values.ravel(), dtype, style.decimal)
         if style.decimal in style.specials(grid.places.shape[1]):
             cells = quote(cells, style.decimal)
         places = grid.add(cells).reshape(values.shape)
-        targets = columns[features]
-        grid.places[:, targets] = np.where(is_padding, grid.places[:, targets], places)
+        if padding is not None:
+            places = np.where(padding, grid.places[:, columns[own]], places)
+        grid.places[:, columns[own]] = places
 
 
 def _mark_missing(
-    grid: _Grid, result: Result, rows: slice, order: NDArray[np.intp], style: _Style
+    grid: _Grid, batch: Batch, rows: slice, columns: NDArray[np.intp], style: _Style
 ) -> None:
     """Spell out missing values where empty cells would read as no row, no cell or no column."""
     filled = grid.filled()
     if filled.all():
         return
     lost = np.zeros(filled.shape, bool)
-    lost[:, order[np.asarray(result.columns, np.intp)]] = True
+    lost[:, columns] = True
     if style.header and not style.is_spaced and style.header[0][-1].strip():
         lost &= ~filled.any(axis=1, keepdims=True)
-    if result.batch.blank is not None and filled.shape[1] > 1:
-        lost[result.batch.blank[rows]] = False
+    if batch.blank is not None:
+        lost[batch.blank[rows]] = False
     grid.places[lost & ~filled] = grid.add(pa.array([_MISSING]))[0]
