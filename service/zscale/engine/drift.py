@@ -1,0 +1,122 @@
+"""Drift: whether a call's data still looks like what a scaler was fitted on."""
+
+import math
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from zscale.core.drift import Baseline, Comparison, Drift
+from zscale.core.statistics import Statistics
+from zscale.engine.applying import Application
+from zscale.engine.fitted import Fitted
+from zscale.engine.matching import flagged
+from zscale.engine.option_types import Number
+from zscale.engine.options import ApplyOptions
+from zscale.engine.samples import INFINITE, Samples
+from zscale.engine.survey import check_summary_size
+from zscale.errors import InvalidData, Notice
+from zscale.formats.source import Source
+from zscale.limits import Limits
+
+_SLICE_VALUES = 2**19  # bounds the copies that a comparison makes
+_FEW_SAMPLES = 30
+
+
+class DriftOptions(ApplyOptions):
+    threshold: Annotated[Number, Field(ge=0, le=1e6)] = 0.1
+    """The smallest change that counts: in standard deviations, or as a fraction."""
+
+
+def drift(fitted: Fitted, source: Source, options: DriftOptions, limits: Limits) -> dict[str, Any]:
+    """The report. `fitted` must have been loaded with its sketches, if it has any."""
+    application = Application(fitted, options, fitted.label_rows)
+    features, baseline = application.features, _baseline(fitted, application)
+    comparison, n_samples = Comparison(baseline), 0
+    for samples in application.samples(source, limits):
+        samples.refuse(np.isinf(samples.values), INFINITE)
+        n_samples += samples.count
+        for _, part in _with_samples_first(samples).slices(_SLICE_VALUES):
+            comparison.add(part.values, part.real, part.groups)
+            check_summary_size(comparison.sketch_bytes, limits)
+    if comparison.is_empty:
+        raise InvalidData("The data has no rows, or only padding, so there is nothing to compare.")
+    found = comparison.result(options.threshold)
+    if found.overflowed.any():
+        raise InvalidData(
+            f"The variance of {flagged(features, found.overflowed)} is "
+            "beyond what float64 can hold, which is about 1e-308 to 1e308. Check the unit."
+        )
+    notices = _notices(found, baseline, application, n_samples, options.threshold)
+    return {
+        "drifted": found.drifted,
+        "features": {name: _feature(found, place) for place, name in enumerate(features)},
+        "n_samples": n_samples,
+        "warnings": [*source.notices, *application.notices, *notices],
+    }
+
+
+def _baseline(fitted: Fitted, application: Application) -> Baseline:
+    own = fitted.statistics
+    arrays = own.count, own.missing, own.mean, own.var, own.min, own.max
+    sketches = None
+    if fitted.summary is not None and fitted.recipe.quantiles:
+        assert fitted.summary.sketches, "load it with its sketches"
+        places = {name: place for place, name in enumerate(fitted.features)}
+        sketches = fitted.summary.select([places[name] for name in application.features]).sketches
+    return Baseline(
+        Statistics(*map(application.narrowed, arrays)),
+        ddof=fitted.recipe.ddof,
+        labels=fitted.labels,
+        sketches=sketches,
+        samples=None if fitted.summary is None else fitted.n_samples,
+        tensor=(fitted.layout.rank or 0) > 2,
+        masked=fitted.layout.masked,
+    )
+
+
+def _with_samples_first(samples: Samples) -> Samples:
+    """With features on axis 0 all is read as one sample, but its next axis has observations."""
+    if samples.view.axis == 0 and samples.values.ndim > 2:
+        samples.values, samples.kinds = samples.values[0], None
+        samples.real = None if samples.real is None else samples.real[0]
+        if samples.groups is not None:
+            samples.groups = samples.groups.repeat(len(samples.values))
+    return samples
+
+
+def _feature(found: Drift, place: int) -> dict[str, Any]:
+    report: dict[str, Any] = {"drifted": bool(found.features[place])}
+    for name, values in found.measures.items():
+        report[name] = float(values[place]) if math.isfinite(values[place]) else None
+    if found.labels:
+        drifted = np.flatnonzero(found.groups[:, place])
+        report["drifted_groups"] = [found.labels[row] or None for row in drifted]
+    return report
+
+
+def _notices(
+    found: Drift, baseline: Baseline, application: Application, n_samples: int, threshold: float
+) -> list[Notice]:
+    fitted, missing_rate = baseline.statistics, found.measures["missing_rate"]
+    by_feature = {
+        "empty_feature": (
+            np.isnan(fitted.mean[0]),
+            "The fit had no values for {}, so only the missing rate is compared.",
+        ),
+        "unknown_missing_rate": (
+            np.isnan(fitted.missing[0]) & (missing_rate > threshold),
+            "Many values of {} are missing. Known statistics have no missing rate to compare "
+            "that with, so it is no part of the verdict.",
+        ),
+    }
+    notices = [
+        Notice(code, message.format(flagged(application.features, flags)))
+        for code, (flags, message) in by_feature.items()
+        if flags.any()
+    ]
+    if (fewest := min(n_samples, baseline.samples or n_samples)) < _FEW_SAMPLES:
+        side = "data" if fewest == n_samples else "fit"
+        message = f"The {side} has few samples, {fewest}, so only a gross change can be told."
+        notices.append(Notice("few_samples", message))
+    return notices
