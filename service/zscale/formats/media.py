@@ -101,7 +101,7 @@ _GENERIC_TYPES = frozenset(
 )
 _CHARSET = re.compile(r';\s*charset\s*=\s*"?([^";\s]+)', re.IGNORECASE)
 _QUALITY = re.compile(r";\s*q\s*=\s*([01]?\.[0-9]*[0-9]|[01])")
-_GZIP_MAGIC = b"\x1f\x8b"
+GZIP_MAGIC = b"\x1f\x8b"
 
 
 class Opened(NamedTuple):
@@ -124,9 +124,9 @@ def open_body(
     """
     declared, charset = _parse_content_type(content_type or "")
     if gzipped:
-        file = _gunzip(file, spool(), limits, declared)
-    if _head(file, 2) == _GZIP_MAGIC:
-        file, gzipped = _gunzip(file, spool(), limits, declared), True
+        file = gunzip(file, spool(), limits, declared)
+    if _head(file, 2) == GZIP_MAGIC:
+        file, gzipped = gunzip(file, spool(), limits, declared), True
     found = declared or _BY_NAME[recognise(_head(file, MIB))]
     if declared in (CSV, TSV) and (name := recognise_binary(_head(file, 512))):
         media_type = _BY_NAME[name].media_type
@@ -172,7 +172,7 @@ def _parse_content_type(content_type: str) -> tuple[Format | None, str | None]:
     return declared, None if codecs.lookup(match[1]).name in ("utf-8", "ascii") else match[1]
 
 
-def _gunzip(file: BinaryIO, out: BinaryIO, limits: Limits, declared: Format | None) -> BinaryIO:
+def gunzip(file: BinaryIO, out: BinaryIO, limits: Limits, declared: Format | None) -> BinaryIO:
     file.seek(0)
     size, subject = 0, "The unpacked size in bytes so far"
     with gzip.GzipFile(fileobj=file, mode="rb") as packed:
