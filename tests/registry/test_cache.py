@@ -1,7 +1,7 @@
 import time
 
 from tests.fitting import fitted
-from tests.registry.steps import change, eventually, outcome, publish, raw_connection
+from tests.registry.steps import change, eventually, outcome, publish, raw_connection, sql
 from zscale.engine import document
 from zscale.errors import Gone
 from zscale.registry import Registry
@@ -64,3 +64,11 @@ def test_on_sqlite_an_unchanged_alias_needs_no_query_and_peek_never_waits(new_da
         holder.execute("BEGIN EXCLUSIVE")
         (mode,) = holder.execute("PRAGMA journal_mode").fetchone()
         assert (registry.peek("d", None) is None) == (mode != "wal")
+
+
+def test_a_number_reused_after_an_older_copy_came_back_is_loaded_afresh(registry, other, database):
+    publish(registry, [0, 2])
+    for table in ("history", "versions", "datasets"):
+        sql(database, f"DELETE FROM {table}")
+    publish(other, [0, 2, 0, 2])
+    assert registry.resolve("d", "latest").fitted.n_samples == 4

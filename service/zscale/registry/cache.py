@@ -3,10 +3,9 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Iterable
+from datetime import datetime
 
 from zscale.registry.versions import Address, Loaded, Version
-
-_OBJECT_BYTES = 4096  # what a version takes beyond its arrays and text, roughly
 
 
 class Cache:
@@ -23,7 +22,12 @@ class Cache:
         self._entries: OrderedDict[tuple[str, int], tuple[Loaded, int]] = OrderedDict()
 
     def get(
-        self, dataset_id: str, number: int, digest: str | None = None, *, sketches: bool = False
+        self,
+        dataset_id: str,
+        number: int,
+        created_at: datetime | None = None,
+        *,
+        sketches: bool = False,
     ) -> Version | None:
         key = dataset_id, number
         with self._lock:
@@ -31,11 +35,13 @@ class Cache:
             if entry is None:
                 return None
             self._entries.move_to_end(key)
-        address, version, whole = entry[0]
-        return version if digest in (None, address.digest) and (whole or not sketches) else None
+        version, whole = entry[0]
+        serves = created_at in (None, version.created_at) and (whole or not sketches)
+        return version if serves else None
 
     def put(self, loaded: Loaded, era: int) -> None:
-        key, size = loaded.address[:2], _size(loaded.version)
+        version = loaded.version
+        key, size = (version.dataset_id, version.number), _size(version)
         with self._lock:
             if era != self.era or size > self._capacity:
                 return
@@ -55,7 +61,10 @@ class Cache:
         """Everything that was loaded before now, for checking against the database."""
         with self._lock:
             self.era += 1
-            return [loaded.address for loaded, _ in self._entries.values()]
+            return [
+                Address(*key, loaded.version.created_at)
+                for key, (loaded, _) in self._entries.items()
+            ]
 
     def _remove(self, key: tuple[str, int]) -> None:
         if entry := self._entries.pop(key, None):
@@ -64,4 +73,4 @@ class Cache:
 
 def _size(version: Version) -> int:
     text = len(version.description or "") + sum(len(note.message) for note in version.warnings)
-    return version.fitted.nbytes + text + _OBJECT_BYTES
+    return version.fitted.nbytes + text

@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from time import monotonic
 from typing import Any, Protocol, Self
 
 import sqlalchemy as sa
@@ -124,13 +125,14 @@ def reader_of(connection: sa.Connection) -> Read:
 def _fetch(
     engine: sa.Engine, query: sa.Executable, parameters: Mapping[str, Any] | None
 ) -> Sequence[Row]:
+    started = monotonic()
     try:
         with engine.connect() as connection:
             return connection.execute(query, parameters).all()
     except sa.exc.DBAPIError as error:
-        if not error.connection_invalidated:
+        if not error.connection_invalidated or monotonic() - started > 1:
             raise
-    # The pooled connections were from before a restart of the server, and have been dropped.
+    # Lost at once, so not to a hanging server: the pool dated from before a restart, and is gone.
     with engine.connect() as connection:
         return connection.execute(query, parameters).all()
 

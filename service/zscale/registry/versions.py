@@ -27,17 +27,16 @@ class Version:
 
 
 class Address(NamedTuple):
-    """Names one version. The digest tells it from its namesake in a database that was restored."""
+    """Names one version. The time tells it from a namesake made after an older copy's return."""
 
     dataset_id: str
     number: int
-    digest: str
+    created_at: datetime
 
 
 class Loaded(NamedTuple):
     """A version in memory. It is `whole` unless it has sketches that were left behind."""
 
-    address: Address
     version: Version
     whole: bool
 
@@ -49,7 +48,7 @@ _DATASET_ID: sa.BindParameter[str] = sa.bindparam("dataset_id")
 def _locating(number: sa.ColumnElement[Any]) -> sa.Executable:
     is_wanted = (_versions.dataset_id == _datasets.dataset_id) & (_versions.number == number)
     return (
-        sa.select(_datasets.last_number, _datasets.latest, _versions.number, _versions.digest)
+        sa.select(_datasets.last_number, _datasets.latest, _versions.number, _versions.created_at)
         .select_from(tables.datasets.outerjoin(tables.versions, is_wanted))
         .where(_datasets.dataset_id == _DATASET_ID)
     )
@@ -87,9 +86,9 @@ def locate(read: Read, dataset_id: str, ref: Ref) -> Address:
     rows = read(query, {"dataset_id": dataset_id, "ref": ref or DEFAULT_ALIAS})
     if not rows:
         raise no_dataset(dataset_id)
-    last_number, latest, number, digest = rows[0]
+    last_number, latest, number, created_at = rows[0]
     if number is not None:
-        return Address(dataset_id, number, digest)
+        return Address(dataset_id, number, created_at)
     if isinstance(ref, int) and ref <= last_number:
         raise Gone(f"Version {ref} of {dataset_id!r} was deleted. Use another version.")
     if latest is None:
@@ -112,7 +111,7 @@ def load(read: Read, address: Address, *, sketches: bool) -> Loaded | None:
     version = Version(
         dataset_id, number, fitted, row.created_at, row.created_by, row.description, warnings
     )
-    return Loaded(address, version, whole=sketches or row.sketch_bytes is None)
+    return Loaded(version, whole=sketches or row.sketch_bytes is None)
 
 
 def aliases_of(read: Read, dataset_id: str) -> dict[str, int]:
@@ -125,7 +124,7 @@ def deleted_among(read: Read, addresses: Iterable[Address]) -> set[Address]:
     step = 200
     for start in range(0, len(ordered), step):
         dataset_ids, numbers, _ = zip(*ordered[start : start + step], strict=True)
-        query = sa.select(_versions.dataset_id, _versions.number, _versions.digest).where(
+        query = sa.select(_versions.dataset_id, _versions.number, _versions.created_at).where(
             _versions.dataset_id.in_(set(dataset_ids)), _versions.number.in_(set(numbers))
         )
         deleted.difference_update(Address(*row) for row in read(query))

@@ -81,9 +81,10 @@ class Writer:
         version = Version(
             self._dataset_id, number, fitted, now, self._author, description, tuple(warnings)
         )
-        address = Address(self._dataset_id, number, fitted.digest)
         row = {
-            **address._asdict(),
+            "dataset_id": self._dataset_id,
+            "number": number,
+            "digest": fitted.digest,
             "method": fitted.method,
             "n_samples": fitted.n_samples,
             "n_features": len(fitted.features),
@@ -96,7 +97,7 @@ class Writer:
         }
         self._connection.execute(stored.insert(), row)
         self._record(action, [number])
-        self._published.append(Loaded(address, version, whole=True))
+        self._published.append(Loaded(version, whole=True))
         return version
 
     def set_alias(self, alias: str, ref: Ref, expected_version: int | None = None) -> int:

@@ -1,0 +1,21 @@
+"""Keeps a database and a backup from this release: `python -m tests.registry.releases.write`."""
+
+from importlib.metadata import version
+from pathlib import Path
+
+from tests.fitting import fitted
+from tests.registry.steps import append, change, publish
+from zscale.registry import Idempotency, Registry, backup
+
+if __name__ == "__main__":
+    stem = Path(__file__).with_name(version("zscale"))
+    database = f"{stem}.sqlite"
+    Path(database).unlink(missing_ok=True)
+    with Registry.open(database) as registry:
+        robust = fitted([1, 2, 4], method="robust")
+        change(registry, lambda writer: writer.set_alias("prod", writer.publish(robust).number))
+        append(registry, 3, Idempotency("key", "request"), "appended")
+        publish(registry, dataset_id="deleted")
+        change(registry, lambda writer: writer.delete_dataset(), "deleted")
+        registry.keys.create("risk", write=["risk.*"])
+    backup(database, Path(f"{stem}.backup"))
