@@ -180,3 +180,8 @@ def test_a_parquet_page_that_fails_its_checksum_is_refused():
     content = parquet(pa.table({"a": [1.5]}), **options)
     with pytest.raises(Unreadable, match="checksum"):
         batches(content.replace(np.float64(1.5).tobytes(), np.float64(2.5).tobytes()))
+
+
+def test_a_decimal_of_any_scale_is_read():
+    tiny = pa.array([15], pa.decimal128(5, 0)).view(pa.decimal128(5, 100))
+    assert ArrowBatch(pa.record_batch({"a": tiny})).numbers([0]).values.tolist() == [[15e-100]]

@@ -11,11 +11,17 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from zscale.errors import InvalidData, quoted
-from zscale.formats.arrays import FLOAT64, SPELLED_PATTERN
+from zscale.formats.arrays import FLOAT64, SPELLED_PATTERN, read_cells
 from zscale.formats.batch import Batch, Kind, Numbers, unique_names
 from zscale.formats.source import BATCH_BYTES
 
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
+_INTEGRAL_DECIMALS = {
+    32: pa.decimal32(9, 0),
+    64: pa.decimal64(18, 0),
+    128: pa.decimal128(38, 0),
+    256: pa.decimal256(76, 0),
+}
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
 
 
@@ -78,7 +84,7 @@ class ArrowBatch(Batch):
     def _to_python(self, array: pa.Array, column: int) -> list[Any]:
         try:
             cells: list[Any] = _dates_as_text(array).to_pylist()
-        except (pa.ArrowException, ValueError, OverflowError, KeyError):
+        except (pa.ArrowException, ValueError, ArithmeticError, KeyError):
             raise InvalidData(
                 f"Column {quoted(self.names[column])} has a value of type {quoted(str(array.type))}"
                 " that cannot be written out. Leave it out, or accept Arrow or Parquet."
@@ -96,8 +102,10 @@ def slices(record_batch: pa.RecordBatch) -> Iterator[ArrowBatch]:
 
 def batch_rows(width: int, row_bytes: int) -> int:
     """The rows in a batch. Wide tables get larger batches, as each column has a fixed cost."""
-    budget = BATCH_BYTES * min(2 + width // 128, 16)
-    return max(1, budget // max(row_bytes, 8 * width, 8))
+    budget = BATCH_BYTES * min(1 + width // 64, 16)
+    rows = budget // max(row_bytes, 8 * width, 8)
+    # Columns whose length is a power of two share cache lines, and transpose several times slower.
+    return rows | 8 if rows >= 64 else max(rows, 1)
 
 
 def pandas_metadata(schema: pa.Schema) -> dict[str, Any]:
@@ -137,7 +145,7 @@ def _read_array(array: pa.Array) -> Numbers:
     if pa.types.is_null(arrow_type):
         return Numbers(np.full(len(array), np.nan))
     if pa.types.is_decimal(arrow_type):  # Arrow's direct cast can be off in the last bit
-        return Numbers(_parse(array.cast(pa.string())))
+        return Numbers(_read_decimals(array))
     if arrow_type in _TEXT_TYPES:
         return _read_text(array.cast(pa.large_string()))
     if pa.types.is_dictionary(arrow_type):
@@ -146,7 +154,20 @@ def _read_array(array: pa.Array) -> Numbers:
         rows = np.arange(array.offset, array.offset + len(array))
         runs = np.searchsorted(array.run_ends.to_numpy(), rows, side="right")
         return _read_array(pa.DictionaryArray.from_arrays(runs, array.values))
+    if pa.types.is_union(arrow_type):
+        return _read_union(array)
     return _foreign(array)
+
+
+def _read_union(array: pa.UnionArray) -> Numbers:
+    """Each cell has a type of its own, as in a pandas column of objects."""
+    cells = array.to_pylist()
+    return read_cells(np.fromiter(cells, object, len(cells)))
+
+
+def _read_decimals(array: pa.Array) -> NDArray[np.float64]:
+    digits = array.view(_INTEGRAL_DECIMALS[array.type.bit_width]).cast(pa.string())
+    return _parse(pc.binary_join_element_wise(digits, str(-array.type.scale), "e"))
 
 
 def _read_dictionary(array: pa.DictionaryArray) -> Numbers:

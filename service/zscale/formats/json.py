@@ -1,5 +1,7 @@
 """JSON: a list that is the data, or an object with `data` and options."""
 
+from __future__ import annotations  # or each call would evaluate those of its closure
+
 import math
 import re
 from collections.abc import Iterable
@@ -107,9 +109,10 @@ def _to_array(data: Any, max_rank: int) -> tuple[NDArray[np.float64], int]:
 def write(results: Iterable[Result], reply: Reply, out: BinaryIO) -> None:
     if isinstance(reply.source, WholeSource):
         [result] = results
-        text = dumps({**reply.fields(), "data": lay_out(result, for_json=True)})
+        text = dumps(lay_out(result, for_json=True))
         refuse_infinity(result, text, 1)
-        out.write(text)
+        envelope = dumps({**reply.fields(), "data": None}).removesuffix(b"null}")
+        out.writelines((envelope, text, b"}"))
         return
     out.write(b'{"data":[')
     rows_done = 0

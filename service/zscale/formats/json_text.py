@@ -156,10 +156,18 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats)
 
 def dumps(value: Any) -> bytes:
     """Strict JSON in UTF-8. NumPy arrays become lists, and NaN and infinity become null."""
+    if _is_array_of_numbers(value):
+        # The shortest digits of a float32 would read back as a different float64.
+        native = np.float64 if value.dtype.kind == "f" else value.dtype.newbyteorder("=")
+        return orjson.dumps(np.ascontiguousarray(value, native), None, orjson.OPT_SERIALIZE_NUMPY)
     try:
         return orjson.dumps(value, _convert)
     except orjson.JSONEncodeError:
         return _dump_with_care(value, 2 * _MAX_DEPTH)
+
+
+def _is_array_of_numbers(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.ndim > 0 and value.dtype.kind in "fiub"
 
 
 def _dump_with_care(value: Any, depth_left: int) -> bytes:
@@ -184,17 +192,12 @@ def _dump_with_care(value: Any, depth_left: int) -> bytes:
 
 def _convert(value: Any) -> Any:
     """The nearest thing that orjson can write."""
-    if isinstance(value, np.ndarray | np.generic):
-        kind = value.dtype.kind
-        if kind in "fiub" and value.ndim:
-            # The shortest digits of a float32 would read back as a different float64.
-            native = np.float64 if kind == "f" else value.dtype.newbyteorder("=")
-            array = np.ascontiguousarray(value, native)
-            return orjson.Fragment(orjson.dumps(array, None, orjson.OPT_SERIALIZE_NUMPY))
+    if _is_array_of_numbers(value):
+        return orjson.Fragment(dumps(value))
+    if isinstance(value, np.ndarray | np.generic) and (kind := value.dtype.kind) != "c":
         if kind in "fmM":
-            return value.astype(np.float64 if kind == "f" else str).tolist()
-        if kind != "c":
-            return value.tolist()
+            value = value.astype(np.float64 if kind == "f" else str)
+        return value.tolist()
     if isinstance(value, Decimal):
         return orjson.Fragment(str(value)) if value.is_finite() else None
     if isinstance(value, datetime.date | datetime.time):

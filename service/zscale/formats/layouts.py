@@ -1,5 +1,7 @@
 """Python values in the layouts that JSON has, to batches and back."""
 
+from __future__ import annotations  # or each call would evaluate those of its closure
+
 from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, auto
 from itertools import chain
@@ -41,10 +43,10 @@ class TableBatch(ArrayBatch):
 
 def open_values(data: Any, limits: Limits, options: Mapping[str, Any] | None = None) -> WholeSource:
     """Open rows, records, one record, an object of columns, a flat list or a nested tensor."""
+    if isinstance(data, (dict, Mapping)):
+        return WholeSource(_read_object(data, limits), options or {})
     if _length(data) is not None:
         return WholeSource(read_list(data, limits), options or {})
-    if isinstance(data, Mapping):
-        return WholeSource(_read_object(data, limits), options or {})
     raise InvalidData(
         f"`data` is {quoted(data)}. Send a list of rows, records or numbers, or an object."
     )
@@ -53,9 +55,10 @@ def open_values(data: Any, limits: Limits, options: Mapping[str, Any] | None = N
 def read_list(items: Sequence[Any], limits: Limits, first_row: int = 1) -> ArrayBatch:
     """Read records, or lists nested to any rank. `first_row` is the number of the first item."""
     types = set(map(type, items))
-    if any(issubclass(each, dict) for each in types):
-        if not all(issubclass(each, dict) for each in types):
-            _refuse_mixture(items, [isinstance(item, dict) for item in items], first_row)
+    record_types = [each for each in types if issubclass(each, dict)]
+    if record_types:
+        if len(record_types) < len(types):
+            _refuse_mixture(items, first_row)
         return _read_records(items, Layout.RECORDS, limits)
     if any(issubclass(each, _LISTS) for each in types):
         return _batch(ArrayBatch, *_flatten(items, limits, first_row), None)
@@ -64,9 +67,9 @@ def read_list(items: Sequence[Any], limits: Limits, first_row: int = 1) -> Array
 
 def _length(item: Any) -> int | None:
     """The length of a list, or None for a cell."""
-    if isinstance(item, np.ndarray) and not item.ndim:
+    if not isinstance(item, _LISTS) or (isinstance(item, np.ndarray) and not item.ndim):
         return None
-    return len(item) if isinstance(item, _LISTS) else None
+    return len(item)
 
 
 def _flatten(items: Sequence[Any], limits: Limits, first_row: int) -> tuple[list[Any], list[int]]:
@@ -98,7 +101,8 @@ def _refuse_ragged(lengths: list[int | None], per_row: int, first_row: int) -> N
     )
 
 
-def _refuse_mixture(items: Sequence[Any], is_record: list[bool], first_row: int) -> NoReturn:
+def _refuse_mixture(items: Sequence[Any], first_row: int) -> NoReturn:
+    is_record = [isinstance(item, dict) for item in items]
     odd = is_record.index(False)
     raise InvalidData(
         f"Row {first_row + odd:,} is {quoted(items[odd])}, but row "
