@@ -161,7 +161,10 @@ def _read_array(array: pa.Array) -> Numbers:
 
 def _read_union(array: pa.UnionArray) -> Numbers:
     """Each cell has a type of its own, as in a pandas column of objects."""
-    cells = array.to_pylist()
+    try:
+        cells = array.to_pylist()
+    except (pa.ArrowException, ValueError, OverflowError, KeyError):  # a date beyond Python's
+        return _foreign(array)
     return read_cells(np.fromiter(cells, object, len(cells)))
 
 
