@@ -1,0 +1,82 @@
+"""Fit feature statistics once, and get the same standardized numbers everywhere."""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+from zscale.errors import (
+    Conflict,
+    DataWarning,
+    Error,
+    Forbidden,
+    Gone,
+    InvalidData,
+    InvalidInput,
+    InvalidOption,
+    NotAcceptable,
+    NotFound,
+    Stalled,
+    TooLarge,
+    Unauthorized,
+    Unavailable,
+    Unreadable,
+    UnsupportedFormat,
+)
+
+__all__ = [
+    "Client",
+    "Conflict",
+    "DataWarning",
+    "Error",
+    "Forbidden",
+    "Gone",
+    "InvalidData",
+    "InvalidInput",
+    "InvalidOption",
+    "NotAcceptable",
+    "NotFound",
+    "Scaler",
+    "Stalled",
+    "TooLarge",
+    "Unauthorized",
+    "Unavailable",
+    "Unreadable",
+    "UnsupportedFormat",
+    "__version__",
+    "denormalize",
+    "fit",
+    "normalize",
+]
+
+_HOMES = {
+    "Client": "client.client",
+    "Scaler": "local.scaler",
+    "fit": "local.scaler",
+    "normalize": "local.norms",
+    "denormalize": "local.norms",
+}
+
+if _TYPE_CHECKING:
+    from zscale import sklearn as sklearn
+    from zscale import spark as spark
+    from zscale.client.client import Client
+    from zscale.local.norms import denormalize, normalize
+    from zscale.local.scaler import Scaler, fit
+
+    __version__: str
+else:
+
+    def __getattr__(name: str) -> object:
+        """Load on first use, so that the command line and each module start quickly."""
+        if name in _HOMES:
+            value = getattr(_import_module(f"zscale.{_HOMES[name]}"), name)
+        elif name in ("sklearn", "spark"):
+            value = _import_module(f"zscale.{name}")
+        elif name == "__version__":
+            value = _import_module("importlib.metadata").version("zscale")
+        else:
+            raise AttributeError(f"module 'zscale' has no attribute {name!r}")
+        globals()[name] = value
+        return value
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,34 @@
+"""A column of arbitrary Python values as an Arrow array in which each cell keeps its kind."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from zscale.formats.portable import portable
+
+_TYPES = {str: pa.large_string(), float: pa.float64(), int: pa.int64(), bool: pa.bool_()}
+
+
+def from_cells(cells: Sequence[Any]) -> pa.Array:
+    """Left to itself, Arrow refuses text among numbers, and reads True among floats as 1.0."""
+    if len(set(map(type, cells)) - {type(None)}) <= 1:
+        with suppress(pa.ArrowException, OverflowError, TypeError, ValueError):
+            return pa.array(cells)
+    kinds, members = list(_TYPES), [list[Any]() for _ in _TYPES]
+    codes, offsets = np.empty(len(cells), np.int8), np.empty(len(cells), np.int32)
+    for row, cell in enumerate(map(_storable, cells)):
+        code = kinds.index(float if cell is None else type(cell))
+        codes[row], offsets[row] = code, len(members[code])
+        members[code].append(cell)
+    children = list(map(pa.array, members, _TYPES.values()))
+    return pa.UnionArray.from_dense(pa.array(codes), pa.array(offsets), children)
+
+
+def _storable(cell: Any) -> Any:
+    cell = portable(cell)
+    if isinstance(cell, str):
+        return cell.encode(errors="backslashreplace").decode()
+    return str(cell) if isinstance(cell, int) and not -(2**63) <= cell < 2**63 else cell

@@ -1,0 +1,60 @@
+"""pandas data frames and series. The index is no part of the data."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from zscale.formats.frames.cells import from_cells
+
+_NULLABLE = (pd.arrays.IntegerArray, pd.arrays.FloatingArray)
+
+
+def to_table(frame: pd.DataFrame | pd.Series) -> pa.Table:
+    frame = frame.to_frame() if isinstance(frame, pd.Series) else frame
+    columns = [_to_arrow(column) for _, column in frame.items()]
+    return pa.Table.from_arrays(columns, list(map(str, frame.columns)))
+
+
+def with_columns(
+    frame: pd.DataFrame | pd.Series, new: Mapping[int, pa.ChunkedArray], schema: pa.Schema
+) -> pd.DataFrame | pd.Series:
+    if isinstance(frame, pd.Series):
+        table = with_columns(frame.to_frame(), new, schema)
+        return table if table.shape[1] > 1 else table.iloc[:, 0].rename(frame.name)
+    numbered = frame.reset_index(drop=True)  # so that nothing is aligned by a repeated label
+    columns = {position: column for position, (_, column) in enumerate(numbered.items())}
+    for position, array in new.items():
+        columns[position] = _from_arrow(array, columns.get(position))
+    result = pd.DataFrame(columns, copy=True)
+    added = schema.names[frame.shape[1] :]
+    result.columns = frame.columns.append(pd.Index(added)) if added else frame.columns.copy()
+    result.index = frame.index.copy()
+    return result.__finalize__(frame)
+
+
+def _to_arrow(column: pd.Series) -> pa.Array | pa.ChunkedArray:
+    if isinstance(column.dtype, pd.SparseDtype):
+        column = column.sparse.to_dense()
+    if column.dtype != object:
+        with suppress(pa.ArrowException, TypeError, ValueError):
+            array = pa.array(column, from_pandas=True)
+            if not isinstance(array.type, pa.ExtensionType):  # as periods are, stored as integers
+                return array
+    return from_cells(np.where(column.isna(), None, column.to_numpy(object)).tolist())
+
+
+def _from_arrow(array: pa.ChunkedArray, old: pd.Series | None) -> Any:
+    """A new column is of the old one's family: backed by Arrow, nullable, or plain NumPy."""
+    if old is not None and isinstance(old.dtype, pd.ArrowDtype):
+        return pd.arrays.ArrowExtensionArray(array)
+    was_nullable = old is not None and isinstance(old.array, _NULLABLE)
+    is_integer = pa.types.is_integer(array.type)
+    if is_integer and (was_nullable or array.null_count):
+        return pd.arrays.IntegerArray(array.fill_null(0).to_numpy(), array.is_null().to_numpy())
+    if was_nullable and array.type != pa.float16():
+        return pd.arrays.FloatingArray(array.to_numpy(), array.is_null().to_numpy())
+    return array.to_numpy()

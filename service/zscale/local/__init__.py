@@ -1,0 +1,1 @@
+"""zscale in process: the engine, on the data that Python programs hold."""

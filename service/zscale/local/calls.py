@@ -1,0 +1,74 @@
+"""What every call in process does around the engine: open the data, and hand back the answer."""
+
+import inspect
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from zscale.errors import DataWarning, InvalidOption, Notice
+from zscale.formats.batch import Result
+from zscale.formats.media import by_extension
+from zscale.formats.source import Reply, Source
+from zscale.local import files
+from zscale.local.data import InMemory
+
+# A file may be a whole request or answer, with fields that only mean something to a service.
+_SERVICE_FIELDS = ("dataset_id", "version", "mode", "expected_version", "description")
+
+
+@contextmanager
+def opened(data: InMemory | Path) -> Iterator[Source]:
+    if isinstance(data, Path):
+        with files.open_source(data) as source:
+            yield source
+    else:
+        yield data.source
+
+
+def with_own_options(source: Source, keywords: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The call's options, and those that a JSON or npz file brings along."""
+    if not source.options:
+        return keywords
+    own = {name: value for name, value in source.options.items() if name not in _SERVICE_FIELDS}
+    given = {name: value for name, value in keywords.items() if value is not None}
+    for name in own.keys() & given.keys():
+        if not np.array_equal(np.asarray(own[name], object), np.asarray(given[name], object)):
+            raise InvalidOption(
+                f"The option {name!r} has one value in the file and another in the call. "
+                "Give it once."
+            )
+    return own | given
+
+
+def answer(
+    data: InMemory | Path,
+    source: Source,
+    results: Iterable[Result],
+    fields: Callable[[], Mapping[str, Any]],
+    output: Path | None,
+) -> Any:
+    """The results, as the kind of data that they were made from."""
+    if not isinstance(data, Path):
+        return data.rebuilt(results)
+    assert output is not None
+    write = by_extension(output).write
+    with files.writing(output) as file:
+        write(results, Reply(source, fields), file)
+    return output
+
+
+def as_objects(notices: Iterable[Notice]) -> list[dict[str, str]]:
+    return [notice._asdict() for notice in notices]
+
+
+def warn(notices: Iterable[Notice]) -> None:
+    """Issue each as a warning from the caller's own line. The code leads, for filters to match."""
+    for code, message in notices:
+        level, frame = 1, inspect.currentframe()
+        while frame and frame.f_globals.get("__name__", "").startswith("zscale."):
+            level, frame = level + 1, frame.f_back
+        warnings.warn(f"{code}: {message}", DataWarning, stacklevel=level)

@@ -1,0 +1,165 @@
+"""The kinds of data that a caller may hold: how each is read, and made again from results."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zscale.errors import InvalidData, InvalidOption
+from zscale.formats import npy
+from zscale.formats.arrays import FLOAT64, ArrayBatch
+from zscale.formats.batch import Result
+from zscale.formats.layouts import open_values, to_values
+from zscale.formats.results import to_array
+from zscale.formats.source import WholeSource
+from zscale.limits import UNLIMITED
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+FilePath = str | os.PathLike[str]
+Data = TypeVar("Data")  # what comes back is of the kind that went in
+
+_FRAMES = {
+    "pandas": ("DataFrame", "Series"),
+    "polars": ("DataFrame", "Series"),
+    "pyarrow": ("Table", "RecordBatch"),
+}
+
+
+def _unchanged(answer: Any) -> Any:
+    return answer
+
+
+class Array:
+    """Numbers without names, read where they lie. `finish` makes the caller's kind of an array."""
+
+    def __init__(self, array: NDArray[Any], finish: Callable[[Any], Any] = _unchanged) -> None:
+        npy.check_numbers(array.shape, array.dtype)
+        self.array = array if array.dtype.isnative and array.itemsize <= 8 else npy.native(array)
+        self.source, self.finish = WholeSource(ArrayBatch(self.array), {}), finish
+
+    def rebuilt(self, results: Iterable[Result]) -> Any:
+        [result] = results
+        return self.finish(to_array(result))
+
+
+class Values:
+    """Lists and dictionaries, in the layouts that JSON has."""
+
+    def __init__(self, values: Any, finish: Callable[[Any], Any] = _unchanged) -> None:
+        self.source, self.finish = open_values(values, UNLIMITED), finish
+
+    def rebuilt(self, results: Iterable[Result]) -> Any:
+        return self.finish(to_values(results))
+
+
+class Frame:
+    """A table of pandas, Polars or Arrow. Columns that pass through are taken from it again."""
+
+    def __init__(self, frame: Any, library: str) -> None:
+        from zscale.formats.frames.source import FrameSource
+
+        self._frame = frame
+        self._library = importlib.import_module(f"zscale.formats.frames.{library}")
+        self.source = FrameSource(self._library.to_table(frame))
+
+    def rebuilt(self, results: Iterable[Result]) -> Any:
+        import pyarrow as pa
+
+        from zscale.formats.arrow_results import with_one_schema
+
+        schema, batches = with_one_schema(results)
+        return self.finish(pa.Table.from_batches(batches, schema))
+
+    def finish(self, answer: pa.Table) -> Any:
+        from zscale.formats.frames.source import rewritten
+
+        return self._library.with_columns(self._frame, rewritten(answer), answer.schema)
+
+
+InMemory = Array | Values | Frame
+
+
+def take(data: Any) -> InMemory | Path:
+    """Tell what kind of data this is."""
+    if isinstance(data, np.ndarray):
+        return _masked(data) if hasattr(data, "mask") else _array(np.asarray(data))
+    if isinstance(data, list | tuple | range | Mapping):
+        return Values(data)
+    if isinstance(data, str | os.PathLike):
+        return Path(data)
+    for library, classes in _FRAMES.items():
+        module = sys.modules.get(library)  # no frame can exist before its library is loaded
+        if module and isinstance(data, tuple(getattr(module, name) for name in classes)):
+            is_unnamed = len(data.shape) == 1 and (data.name is None or str(data.name) == "")
+            return _unnamed_series(data, library) if is_unnamed else Frame(data, library)
+    if hasattr(data, "__array__"):
+        return _array(np.asarray(data))
+    raise InvalidData(
+        f"The data is of type {type(data).__name__}. Pass lists or dicts, a NumPy array, a frame "
+        "of pandas, Polars or Arrow, or a file's path."
+    )
+
+
+def destination(data: InMemory | Path, output: FilePath | None) -> Path | None:
+    """Where the answer goes: a file's to `output`, and any other's to the caller."""
+    if isinstance(data, Path) and output is None:
+        raise InvalidOption("The data is a file, so the answer is one too. Name it with 'output'.")
+    if not isinstance(data, Path) and output is not None:
+        raise InvalidOption("'output' is for data in a file. Other data is returned; save that.")
+    return None if output is None else Path(output)
+
+
+def _array(array: NDArray[Any], finish: Callable[[Any], Any] = _unchanged) -> Array | Values:
+    if array.dtype.kind not in "OUT":
+        return Array(array, finish)
+    return Values(array.tolist(), lambda rows: finish(_objects(rows, array.shape)))
+
+
+def _objects(rows: list[Any], shape: tuple[int, ...]) -> NDArray[np.object_]:
+    cells = np.empty(shape, object)
+    if cells.size:
+        cells[...] = rows
+    return cells
+
+
+def _masked(array: Any) -> Array | Values:
+    """A masked value is a missing one."""
+    hidden, values = np.ma.getmaskarray(array), np.asarray(array.data)
+    if values.dtype.kind in "fiuOUT" and hidden.any():
+        is_number = values.dtype.kind in "fiu"
+        values = values.astype(FLOAT64) if values.dtype.kind in "iu" else values
+        values = np.where(hidden, np.nan if is_number else None, values)  # type: ignore[arg-type]
+    return _array(values, lambda answer: np.ma.MaskedArray(answer, hidden.copy()))
+
+
+def _unnamed_series(series: Any, library: str) -> Array | Values:
+    """One column. As a flat list it might be taken for a row, whatever its index says."""
+    import pyarrow as pa
+
+    from zscale.formats.frames.cells import from_cells
+
+    frames = importlib.import_module(f"zscale.formats.frames.{library}")
+    table = frames.to_table(series)
+    column = table.column(0)
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        cells = column.to_numpy()
+    else:
+        cells = np.fromiter(column.to_pylist(), object, len(column))
+
+    def finish(answer: NDArray[Any]) -> Any:
+        flat = answer[:, 0]
+        new = (
+            from_cells(flat.tolist()) if flat.dtype == object else pa.array(flat, from_pandas=True)
+        )
+        return frames.with_columns(series, {0: pa.chunked_array([new])}, table.schema)
+
+    return _array(cells[:, None], finish)

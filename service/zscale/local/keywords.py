@@ -1,0 +1,112 @@
+"""The keyword options, for type checkers and editors. The engine's models parse them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, Required, TypedDict
+
+from numpy.typing import ArrayLike
+
+from zscale.core.norms import NormKind
+from zscale.core.statistics import Method
+from zscale.engine.options import FloatType, IntegerType, UnseenGroup
+
+Name = str | int
+Names = Name | Sequence[Name] | ArrayLike
+Affine = ArrayLike | Mapping[Any, float]
+Sentinels = float | str | Sequence[float | str]
+
+
+class _Table(TypedDict, total=False):
+    delimiter: str | None
+    decimal: Literal[".", ","] | None
+    thousands: str | None
+    encoding: str | None
+    header: bool | int | None
+    skip_rows: int | None
+    skip_footer: int | None
+    index: Any
+    mask: ArrayLike | None
+
+
+class _Features(TypedDict, total=False):
+    columns: Names | None
+    features: Names | None
+    feature_axis: int | None
+
+
+class _Grouped(_Features, total=False):
+    group_by: Name | None
+    unseen_group: UnseenGroup | None
+
+
+class _Read(_Table, _Grouped, total=False):
+    groups: ArrayLike | Sequence[Any] | None
+
+
+class _Affine(TypedDict, total=False):
+    gamma: Affine | None
+    beta: Affine | None
+
+
+class _GroupAffine(_Affine, total=False):
+    group_gamma: Mapping[Any, Affine] | None
+    group_beta: Mapping[Any, Affine] | None
+
+
+class _Method(_GroupAffine, total=False):
+    method: Method | None
+    ddof: int | None
+    eps: float | None
+    with_mean: bool | None
+    with_std: bool | None
+    quantiles: bool | None
+    quantile_range: Sequence[float] | None
+    missing_values: Sentinels | Mapping[Any, Sentinels] | None
+    exclude: Names | None
+
+
+class FitKeywords(_Method, _Read, total=False):
+    weights: ArrayLike | None
+    weight_column: Name | None
+
+
+class DeriveKeywords(_Method, _Grouped, total=False):
+    mean: Affine | None
+    std: Affine | None
+    var: Affine | None
+    max_value: float | None
+
+
+class _Apply(_Read, total=False):
+    absent: Literal["error", "missing"] | None
+
+
+class TransformKeywords(_Apply, _GroupAffine, total=False):
+    dtype: FloatType | None
+    clip: float | Sequence[float] | None
+
+
+class InverseKeywords(_Apply, _GroupAffine, total=False):
+    dtype: Literal[FloatType, IntegerType] | None
+
+
+class DriftKeywords(_Apply, total=False):
+    threshold: float | None
+
+
+class _Norm(_Table, _Features, _Affine, total=False):
+    kind: Required[NormKind]
+    from_axis: int | None
+    num_groups: int | None
+    eps: float | None
+    ddof: int | None
+    exclude: Names | None
+
+
+class NormalizeKeywords(_Norm, total=False):
+    dtype: FloatType | None
+
+
+class DenormalizeKeywords(_Norm, total=False):
+    center: Required[ArrayLike]
+    scale: Required[ArrayLike]
+    dtype: Literal[FloatType, IntegerType] | None
