@@ -27,10 +27,10 @@ def match(
     loose = defaultdict(list)
     for position, name in enumerate(names):
         if name not in taken:
-            loose[_folded(name)].append(position)
-    rivals = Counter(_folded(name) for name in taken if name not in exact)
+            loose[folded(name)].append(position)
+    rivals = Counter(folded(name) for name in taken if name not in exact)
     for place, name in enumerate(wanted):
-        if found[place] is None and (candidates := loose.get(key := _folded(name))):
+        if found[place] is None and (candidates := loose.get(key := folded(name))):
             if len(candidates) > 1 or rivals[key] > 1:
                 raise InvalidData(
                     f"No column is named exactly {quoted(name)}, and ignoring case and spaces "
@@ -63,5 +63,5 @@ def flagged(names: Sequence[str], flags: ArrayLike) -> str:
     return listed([names[place] for place in np.flatnonzero(flags).tolist()])
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return unicodedata.normalize("NFC", unicodedata.normalize("NFD", name.strip()).casefold())
