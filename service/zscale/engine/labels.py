@@ -6,6 +6,7 @@ from datetime import datetime, time
 from decimal import Decimal
 
 from zscale.errors import quoted
+from zscale.formats.arrays import is_pandas_null
 
 _WHOLE_NUMBER = re.compile(r"(0|-?[1-9][0-9]*)\.0+")
 
@@ -21,6 +22,8 @@ def label_text(cell: object) -> str | None:
             return str(cell)
         case float() | Decimal():
             return _number_text(cell)
+        case _ if is_pandas_null(cell):
+            return None
         case datetime() if cell.time() == time() and cell.tzinfo is None:
             return cell.date().isoformat()
         case list() | tuple() | dict() | set():

@@ -154,6 +154,11 @@ def read_cells(cells: NDArray[Any]) -> Numbers:
     return Numbers(values.reshape(cells.shape), kinds.reshape(cells.shape))
 
 
+def is_pandas_null(cell: object) -> bool:
+    """Whether this is `pandas.NA` or `pandas.NaT`, told without loading pandas."""
+    return type(cell).__name__ in ("NAType", "NaTType")
+
+
 def _read_cell(cell: Any) -> tuple[float, Kind]:
     if cell is None:
         return math.nan, Kind.PLAIN
@@ -162,7 +167,7 @@ def _read_cell(cell: Any) -> tuple[float, Kind]:
     if isinstance(cell, str) and _SPELLS_NUMBER.fullmatch(text := cell.strip()):
         return float(text), Kind.SPELLED
     if not isinstance(cell, _NUMBER_TYPES) or isinstance(cell, (bool, np.timedelta64)):
-        return math.nan, Kind.FOREIGN
+        return math.nan, Kind.PLAIN if is_pandas_null(cell) else Kind.FOREIGN
     try:
         return float(cell), Kind.PLAIN
     except OverflowError:
