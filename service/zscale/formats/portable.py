@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from zscale.formats.arrays import is_pandas_null
+
 Portable = str | float | int | bool | None
 
 
@@ -24,7 +26,9 @@ def portable(cell: Any) -> Portable:
             return int(cell)
         case float() | np.floating() | Decimal():
             return float(cell)
-        case datetime() if cell == cell and cell.time() == time() and cell.tzinfo is None:
+        case _ if is_pandas_null(cell):
+            return None
+        case datetime() if cell.time() == time() and cell.tzinfo is None:
             return cell.date().isoformat()
         case bytes():
             return cell.decode(errors="backslashreplace")

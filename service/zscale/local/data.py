@@ -70,6 +70,7 @@ class Frame:
         self._frame = frame
         self._library = importlib.import_module(f"zscale.formats.frames.{library}")
         self.source = FrameSource(self._library.to_table(frame))
+        self.rewritten: list[str] = []  # the columns that the last answer gave new values
 
     def rebuilt(self, results: Iterable[Result]) -> Any:
         import pyarrow as pa
@@ -82,7 +83,9 @@ class Frame:
     def finish(self, answer: pa.Table) -> Any:
         from zscale.formats.frames.source import rewritten
 
-        return self._library.with_columns(self._frame, rewritten(answer), answer.schema)
+        new = rewritten(answer)
+        self.rewritten = [answer.field(position).name for position in new]
+        return self._library.with_columns(self._frame, new, answer.schema)
 
 
 InMemory = Array | Values | Frame
@@ -99,8 +102,9 @@ def take(data: Any) -> InMemory | Path:
     for library, classes in _FRAMES.items():
         module = sys.modules.get(library)  # no frame can exist before its library is loaded
         if module and isinstance(data, tuple(getattr(module, name) for name in classes)):
-            is_unnamed = len(data.shape) == 1 and (data.name is None or str(data.name) == "")
-            return _unnamed_series(data, library) if is_unnamed else Frame(data, library)
+            return (
+                _unnamed_series(data, library) if _is_unnamed_series(data) else Frame(data, library)
+            )
     if hasattr(data, "__array__"):
         return _array(np.asarray(data))
     raise InvalidData(
@@ -139,6 +143,10 @@ def _masked(array: Any) -> Array | Values:
         values = values.astype(FLOAT64) if values.dtype.kind in "iu" else values
         values = np.where(hidden, np.nan if is_number else None, values)  # type: ignore[arg-type]
     return _array(values, lambda answer: np.ma.MaskedArray(answer, hidden.copy()))
+
+
+def _is_unnamed_series(frame: Any) -> bool:
+    return len(frame.shape) == 1 and (frame.name is None or str(frame.name) == "")
 
 
 def _unnamed_series(series: Any, library: str) -> Array | Values:

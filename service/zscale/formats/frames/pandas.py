@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -44,7 +43,9 @@ def _to_arrow(column: pd.Series) -> pa.Array | pa.ChunkedArray:
             array = pa.array(column, from_pandas=True)
             if not isinstance(array.type, pa.ExtensionType):  # as periods are, stored as integers
                 return array
-    return from_cells(np.where(column.isna(), None, column.to_numpy(object)).tolist())
+    cells = column.to_numpy(object, copy=True)
+    cells[column.isna().to_numpy()] = None
+    return from_cells(cells.tolist())
 
 
 def _from_arrow(array: pa.ChunkedArray, old: pd.Series | None) -> Any:

@@ -1,0 +1,110 @@
+"""Request bodies. Each is streamed, and can be sent again."""
+
+from __future__ import annotations
+
+import io
+import json
+import secrets
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import TYPE_CHECKING, Any, BinaryIO
+from urllib.parse import quote
+
+import numpy as np
+from numpy.lib import format as npy_format
+from numpy.typing import NDArray
+
+from zscale.formats.media import ARROW, JSON, NPY, NPZ
+from zscale.formats.portable import portable
+from zscale.limits import MIB
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+@dataclass(frozen=True)
+class Body:
+    media_type: str
+    size: int | None
+    chunks: Callable[[], Iterable[bytes]]
+
+    @property
+    def headers(self) -> dict[str, str]:
+        length = {} if self.size is None else {"Content-Length": str(self.size)}
+        return {"Content-Type": self.media_type, **length}
+
+
+def json_text(value: Any) -> str:
+    """Infinity stays what it is, for the service to refuse. Strict JSON would make it null."""
+
+    def plain(item: Any) -> Any:
+        return item.tolist() if isinstance(item, np.ndarray) else portable(item)
+
+    return json.dumps(value, default=plain, separators=(",", ":"))
+
+
+def of_json(text: str) -> Body:
+    content = text.encode()
+    return Body(JSON.media_type, len(content), lambda: [content])
+
+
+def of_file(file: BinaryIO, media_type: str) -> Body:
+    size = file.seek(0, io.SEEK_END)
+
+    def chunks() -> Iterator[bytes]:
+        file.seek(0)
+        for start in range(0, size, MIB):  # no further, should the file grow meanwhile
+            yield file.read(min(MIB, size - start))
+
+    return Body(media_type, size, chunks)
+
+
+def of_array(array: NDArray[Any]) -> Body:
+    header = io.BytesIO()
+    fields = {"descr": array.dtype.str, "fortran_order": False, "shape": array.shape}
+    npy_format.write_array_header_1_0(header, fields)
+    rows = max(1, MIB * len(array) // max(array.nbytes, 1))
+
+    def chunks() -> Iterator[bytes]:
+        yield header.getvalue()
+        for start in range(0, len(array), rows):
+            yield array[start : start + rows].tobytes()
+
+    return Body(NPY.media_type, header.tell() + array.nbytes, chunks)
+
+
+def of_arrays(arrays: Mapping[str, NDArray[Any]]) -> Body:
+    file = io.BytesIO()
+    np.savez(file, allow_pickle=False, **arrays)
+    return of_file(file, NPZ.media_type)
+
+
+def of_record_batches(batches: Sequence[pa.RecordBatch]) -> Body:
+    import pyarrow as pa
+
+    def chunks() -> Iterator[bytes]:
+        sink = io.BytesIO()
+        with pa.ipc.new_stream(sink, batches[0].schema) as writer:
+            for batch in batches:
+                writer.write_batch(batch)
+                yield sink.getvalue()
+                sink.seek(0)
+                sink.truncate()
+        yield sink.getvalue()
+
+    return Body(ARROW.media_type, None, chunks)
+
+
+def as_form(file: Body, fields: Mapping[str, str]) -> Body:
+    """A multipart form, for options that are too long for a URL."""
+    boundary = secrets.token_hex(16)
+    start = f"--{boundary}\r\nContent-Disposition: form-data; name="
+    parts = [f'{start}"{quote(name)}"\r\n\r\n{text}\r\n' for name, text in fields.items()]
+    parts.append(f'{start}"file"; filename="data"\r\nContent-Type: {file.media_type}\r\n\r\n')
+    head, tail = "".join(parts).encode(), f"\r\n--{boundary}--\r\n".encode()
+    return Body(
+        f"multipart/form-data; boundary={boundary}",
+        None if file.size is None else len(head) + file.size + len(tail),
+        lambda: chain([head], file.chunks(), [tail]),
+    )

@@ -1,0 +1,27 @@
+"""The keyword options that only a service has: how a new version is stored."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, TypedDict
+
+from zscale.local.keywords import DeriveKeywords, FitKeywords
+
+
+class Publishing(TypedDict, total=False):
+    mode: Literal["new", "append"] | None
+    expected_version: int | None
+    description: str | None
+    idempotency_key: str | None
+
+
+class FitAndPublish(FitKeywords, Publishing):
+    pass
+
+
+class DeriveAndPublish(DeriveKeywords, Publishing):
+    pass
+
+
+def split_publishing(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The keywords that are for the service alone, and those that the engine parses."""
+    rest = dict(keywords)
+    return {name: rest.pop(name) for name in Publishing.__annotations__ if name in rest}, rest

@@ -1,0 +1,35 @@
+"""Which of a frame's columns a call needs. The others never leave the caller's machine."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from zscale.engine.matching import folded
+from zscale.engine.options import FitOptions, ReadOptions
+from zscale.limits import MIB
+from zscale.local.data import Frame
+
+_WORTH_ASKING_BYTES = MIB  # below this, sending all is quicker than asking for the features
+
+
+def is_worth_asking(frame: Frame) -> bool:
+    return bool(frame.source.table.nbytes > _WORTH_ASKING_BYTES)
+
+
+def narrow_for_scaler(frame: Frame, options: ReadOptions, description: Mapping[str, Any]) -> None:
+    group_by = options.group_by or description["options"]["group_by"]
+    keep(frame, [*(options.features or description["features"]), group_by])
+
+
+def narrow_for_new_fit(frame: Frame, options: FitOptions) -> None:
+    excluded = set(options.exclude or ())
+    candidates = options.features or [n for n in frame.source.names if n not in excluded]
+    keep(frame, [*candidates, options.group_by, options.weight_column])
+
+
+def keep(frame: Frame, wanted: Collection[str | None]) -> None:
+    """Keep each column that the service might match with one of these names."""
+    loose = {folded(name) for name in wanted if name is not None}
+    names: Sequence[str] = frame.source.names
+    needed = {column for column, name in enumerate(names) if folded(name) in loose}
+    if len(needed) < len(names):
+        frame.source = frame.source.with_only(needed)
