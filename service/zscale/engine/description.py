@@ -27,7 +27,7 @@ def describe(fitted: Fitted) -> dict[str, Any]:
         dict(zip(arrays, row, strict=True))
         for row in zip(*map(np.ascontiguousarray, arrays.values()), strict=True)
     )
-    description = {
+    description: dict[str, Any] = {
         "digest": fitted.digest,
         "options": dict(fitted.recipe),
         "n_samples": fitted.n_samples,

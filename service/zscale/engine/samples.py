@@ -64,7 +64,7 @@ class Samples:
         """The samples that have no real value, and so need no group and no weight."""
         if self.real is None:
             return None
-        return np.logical_not(self.real.any(axis=tuple(range(1, self.real.ndim))))  # type: ignore[no-any-return]
+        return np.logical_not(self.real.any(axis=tuple(range(1, self.real.ndim))))
 
     @property
     def own_names(self) -> Sequence[str]:

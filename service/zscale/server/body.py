@@ -1,0 +1,135 @@
+"""Receiving a request's body.
+
+All of it is read before any answer starts: httpx and requests do not read while they still send,
+so answering early would deadlock them.
+"""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from io import BytesIO
+from typing import BinaryIO
+
+from starlette.types import Receive
+
+from zscale.errors import Stalled, UnsupportedFormat, quoted
+from zscale.formats.media import FORMATS, GZIP_MAGIC, JSON, NPY
+from zscale.limits import MIB
+from zscale.server.multipart import Form
+from zscale.server.settings import Settings
+from zscale.server.spool import Spool
+
+_SMALL_BYTES = 64 * 1024  # a millisecond's work, at most
+
+_RUN_BYTES = 4 * MIB
+_WHOLE_TYPES = frozenset(each.media_type for each in FORMATS if each.held_whole)
+_QUICK_TYPES = (JSON.media_type, NPY.media_type)  # their work is in proportion to their size
+_LEADING_ID = re.compile(rb'\s*\{\s*"dataset_id"\s*:\s*"([\w.-]+)"')
+
+
+class Disconnected(Exception):
+    """The caller left before it had sent the body."""
+
+
+@dataclass(slots=True)
+class Body:
+    file: BinaryIO
+    size: int
+    content_type: str | None
+    gzipped: bool
+    fields: Sequence[tuple[str, str]] = ()  # of a multipart form
+    is_quick: bool = False  # so little work that the event loop can do it
+
+
+class Upload:
+    """A body that is on its way."""
+
+    def __init__(
+        self, receive: Receive, headers: Mapping[bytes, bytes], settings: Settings, *, whole: bool
+    ) -> None:
+        """`whole` says that the route holds its data in memory, whatever the format."""
+        self._receive, self._settings = receive, settings
+        self._content_type = headers.get(b"content-type", b"").decode("latin-1")
+        self._media_type = self._content_type.partition(";")[0].strip().lower()
+        self._gzipped = b"content-encoding" in headers and _is_gzip(headers[b"content-encoding"])
+        self._whole = whole or self._media_type in _WHOLE_TYPES
+        length = headers.get(b"content-length", b"")
+        self._declared = int(length) if length.isdigit() else 0
+        self._size, self._more = 0, True
+
+    async def read(self, spool: Spool, check_dataset: Callable[[str], None]) -> Body:
+        """`check_dataset` sees a dataset id as soon as the body shows one."""
+        self._check_size(self._declared)
+        spool.check_fits(self._declared)
+        first = await self._next_chunk()
+        if self._media_type == "multipart/form-data":
+            return await self._read_form(first, spool.new_file(), check_dataset)
+        if not self._more and self._size <= _SMALL_BYTES:
+            is_packed = self._gzipped or first.startswith(GZIP_MAGIC)
+            is_quick = self._media_type in _QUICK_TYPES and not is_packed
+            return Body(BytesIO(first), self._size, self._content_type, self._gzipped, (), is_quick)
+        if self._media_type == JSON.media_type and (leading := _LEADING_ID.match(first)):
+            check_dataset(leading[1].decode())
+        file = spool.new_file()
+        async for chunks in self._runs(first):
+            await asyncio.to_thread(file.writelines, chunks)
+        return Body(file, self._size, self._content_type, self._gzipped)
+
+    async def _read_form(
+        self, first: bytes, file: BinaryIO, check_dataset: Callable[[str], None]
+    ) -> Body:
+        if self._gzipped:
+            raise UnsupportedFormat("A form cannot have a Content-Encoding. Gzip its file instead.")
+        form, checked = Form(self._content_type, file, self._settings.limits), 0
+        async for chunks in self._runs(first):
+            await asyncio.to_thread(form.writelines, chunks)
+            for name, value in form.fields[checked:]:
+                if name == "dataset_id":
+                    check_dataset(value)
+            checked = len(form.fields)
+        form.finish()
+        return Body(file, self._size, form.file_type, gzipped=False, fields=form.fields)
+
+    async def _runs(self, first: bytes) -> AsyncIterator[list[bytes]]:
+        """The chunks, in runs that grow until they are worth a thread's while."""
+        chunks, due = [first], 0
+        while self._more:
+            if self._size > due:
+                yield chunks
+                chunks, due = [], self._size + min(self._size, _RUN_BYTES)
+            chunks.append(await self._next_chunk())
+        yield chunks
+
+    async def _next_chunk(self) -> bytes:
+        patience = self._settings.stall_seconds
+        try:
+            async with asyncio.timeout(patience):
+                message = await self._receive()
+        except TimeoutError:
+            raise Stalled(
+                f"No byte of the body arrived for {patience:g} seconds (ZSCALE_STALL_SECONDS). "
+                "Send it again."
+            ) from None
+        if message["type"] == "http.disconnect":
+            raise Disconnected
+        chunk: bytes = message.get("body", b"")
+        self._size, self._more = self._size + len(chunk), message.get("more_body", False)
+        if self._size > self._declared:
+            self._check_size(self._size)
+        return chunk
+
+    def _check_size(self, size: int) -> None:
+        limits = self._settings.limits
+        limits.check("max_body_bytes", size, "The body's size in bytes")
+        if self._whole:
+            subject = "The size in bytes of a body that is held whole"
+            remedy = "Send less, or use a route and a format that stream"
+            limits.check("max_whole_bytes", size, subject, remedy)
+
+
+def _is_gzip(header: bytes) -> bool:
+    encoding = header.decode("latin-1").strip().lower()
+    if encoding not in ("gzip", "x-gzip", "identity", ""):
+        raise UnsupportedFormat(f"The Content-Encoding {quoted(encoding)} is unknown. Use gzip.")
+    return "gzip" in encoding

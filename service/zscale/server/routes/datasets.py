@@ -1,0 +1,161 @@
+"""Routes that list, show, export, point at and delete what is stored."""
+
+from collections.abc import Callable
+from typing import Any
+
+from zscale.engine import document
+from zscale.engine.onnx import to_onnx
+from zscale.registry import Answer, DatasetItem, HistoryItem, Page, VersionItem, Writer
+from zscale.server import requests, schemas
+from zscale.server.access import Need
+from zscale.server.call import Call
+from zscale.server.responses import JSON_TYPE, Response, json_answer, version_header
+from zscale.server.route import Routes, Takes
+from zscale.server.routes.publishing import description_of
+
+_ONNX_TYPE = "application/octet-stream"
+
+
+routes = Routes("Datasets")
+
+
+@routes.add("GET /datasets", Need.KEY, requests.CatalogueRequest, answers=Page[DatasetItem])
+async def list_datasets(call: Call, options: requests.CatalogueRequest) -> Response:
+    """The datasets that the key may read, by id"""
+    page = await call.wait_for(
+        lambda: call.registry.datasets(options.prefix, options.limit, options.cursor, call.caller)
+    )
+    return Response.of_json(page)
+
+
+@routes.add(
+    "GET /datasets/{dataset_id}/versions",
+    Need.READ,
+    requests.DatasetPageRequest,
+    answers=Page[VersionItem],
+)
+async def list_versions(call: Call, options: requests.DatasetPageRequest) -> Response:
+    """A dataset's versions, newest first"""
+    page = await call.wait_for(
+        lambda: call.registry.versions(options.dataset_id, options.limit, options.cursor)
+    )
+    return Response.of_json(page)
+
+
+@routes.add(
+    "GET /datasets/{dataset_id}/history",
+    Need.READ,
+    requests.DatasetPageRequest,
+    answers=Page[HistoryItem],
+)
+async def history(call: Call, options: requests.DatasetPageRequest) -> Response:
+    """Who fitted, deleted or moved an alias, newest first"""
+    page = await call.wait_for(
+        lambda: call.registry.history(options.dataset_id, options.limit, options.cursor)
+    )
+    return Response.of_json(page)
+
+
+@routes.add(
+    "GET /datasets/{dataset_id}/export",
+    Need.READ,
+    requests.ExportRequest,
+    answers=dict[str, Any],
+    other_answers=(_ONNX_TYPE,),
+)
+async def export(call: Call, options: requests.ExportRequest) -> Response:
+    """A version as a scaler document, or as an ONNX model"""
+    is_json = options.format == "json"
+    version = await call.version(options.dataset_id, options.version, sketches=is_json)
+    body = await call.compute(lambda: (document.export if is_json else to_onnx)(version.fitted))
+    return Response(body, JSON_TYPE if is_json else _ONNX_TYPE, [version_header(version.number)])
+
+
+@routes.add(
+    "PUT /datasets/{dataset_id}/aliases/{alias}",
+    Need.WRITE,
+    requests.MoveAliasRequest,
+    Takes.OPTIONS,
+    answers=schemas.Alias,
+    example={"alias": "prod", "version": 1},
+)
+async def set_alias(call: Call, options: requests.MoveAliasRequest) -> Response:
+    """Point an alias at a version
+
+    The alias `default` is what calls get when they name no version.
+    """
+
+    def move(writer: Writer) -> Answer:
+        number = writer.set_alias(options.alias, options.version, options.expected_version)
+        return json_answer({**options.given("dataset_id", "alias"), "version": number}, number)
+
+    return await call.write(options.dataset_id, move)
+
+
+@routes.add(
+    "DELETE /datasets/{dataset_id}/aliases/{alias}",
+    Need.WRITE,
+    requests.AliasRequest,
+    example={"alias": "prod"},
+)
+async def delete_alias(call: Call, options: requests.AliasRequest) -> Response:
+    """Remove an alias"""
+    return await _delete(call, options, lambda writer: writer.delete_alias(options.alias))
+
+
+@routes.add(
+    "DELETE /datasets/{dataset_id}/versions",
+    Need.WRITE,
+    requests.PruneRequest,
+    answers=schemas.Pruned,
+    example={"keep": 10},
+)
+async def prune(call: Call, options: requests.PruneRequest) -> Response:
+    """Delete all but the newest versions and those with an alias"""
+    return await call.write(
+        options.dataset_id, lambda writer: json_answer({"deleted": writer.prune(options.keep)})
+    )
+
+
+@routes.add(
+    "DELETE /datasets/{dataset_id}/versions/{version}",
+    Need.WRITE,
+    requests.NumberRequest,
+    example={"version": 2},
+)
+async def delete_version(call: Call, options: requests.NumberRequest) -> Response:
+    """Delete a version that no alias points at
+
+    Its number is never used again.
+    """
+    return await _delete(call, options, lambda writer: writer.delete_version(options.version))
+
+
+@routes.add(
+    "GET /datasets/{dataset_id}", Need.READ, requests.VersionRequest, answers=schemas.Description
+)
+async def describe(call: Call, options: requests.VersionRequest) -> Response:
+    """A version's options and statistics"""
+    version = await call.version(options.dataset_id, options.version)
+
+    def work() -> Answer:
+        aliases = call.registry.aliases(options.dataset_id)
+        return description_of(version, [a for a, n in aliases.items() if n == version.number])
+
+    return Response.of_answer(await call.compute(work))
+
+
+@routes.add("DELETE /datasets/{dataset_id}", Need.WRITE, requests.DatasetRequest)
+async def delete_dataset(call: Call, options: requests.DatasetRequest) -> Response:
+    """Delete every version of a dataset that has no alias"""
+    return await _delete(call, options, lambda writer: writer.delete_dataset())
+
+
+async def _delete(
+    call: Call, options: requests.DatasetRequest, delete: Callable[[Writer], None]
+) -> Response:
+    def action(writer: Writer) -> Answer:
+        delete(writer)
+        return Answer(204, b"")
+
+    return await call.write(options.dataset_id, action)

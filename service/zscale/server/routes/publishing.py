@@ -1,0 +1,157 @@
+"""Routes that make a version: from data, or from what is already known."""
+
+from collections.abc import Iterable
+from functools import partial
+
+from zscale.engine import derived, document
+from zscale.engine.description import describe
+from zscale.engine.fit import changes_from, conclude, reads_alike
+from zscale.engine.fitted import Fitted
+from zscale.engine.survey import Survey, check_summary_size, survey
+from zscale.errors import Conflict, InvalidOption, NotFound, Notice
+from zscale.registry import Answer, Version, Writer
+from zscale.registry.listings import Publication
+from zscale.server.access import Need
+from zscale.server.call import Call
+from zscale.server.requests import FitRequest, ImportRequest, PublishRequest
+from zscale.server.responses import Response, as_objects, json_answer
+from zscale.server.route import Routes, Takes
+from zscale.server.schemas import Description
+
+routes = Routes("Fitting")
+
+
+class _Outdated(Exception):
+    """While the data was read, a version with other features or options became the latest."""
+
+
+@routes.add(
+    "POST /fit",
+    Need.WRITE,
+    FitRequest,
+    Takes.DATA,
+    answers=Description,
+    example={"data": [[50, 2], [52, 4], [54, 6], [56, 8]]},
+)
+async def fit(call: Call, options: FitRequest) -> Response:
+    """Fit statistics, and store them as a new version"""
+    return Response.of_answer(await call.compute(lambda: _fit(call, options)))
+
+
+def _fit(call: Call, options: FitRequest) -> Answer:
+    """Read the data outside the dataset's lock, and only merge inside it."""
+    registry, idempotency = call.registry, call.idempotency()
+    if idempotency and (answer := registry.replay(call.caller, idempotency)):
+        return answer
+    while True:
+        base = _latest(call, options.dataset_id) if options.mode == "append" else None
+        found = survey(call.opened.source, options, call.limits, base)
+        commit = partial(_commit_fit, call, options, found, base)
+        try:
+            return registry.write(options.dataset_id, call.caller, commit, idempotency)
+        except _Outdated:
+            continue
+
+
+def _latest(call: Call, dataset_id: str) -> Fitted | None:
+    try:
+        return call.registry.resolve(dataset_id, "latest").fitted
+    except NotFound:
+        return None
+
+
+def _commit_fit(
+    call: Call, options: FitRequest, found: Survey, read_for: Fitted | None, writer: Writer
+) -> Answer:
+    latest = _expected_latest(writer, options)
+    parent = latest if options.mode == "append" else None
+    base = parent.fitted if parent else None
+    if not reads_alike(base, read_for):
+        raise _Outdated
+    fitted, notices = conclude(found, options, call.limits, base)
+    notices += changes_from(latest.fitted, fitted) if latest and not parent else []
+    action: Publication = "append" if parent else "fit"
+    return _publish(writer, options, fitted, notices, parent, action)
+
+
+@routes.add(
+    "POST /datasets/{dataset_id}/versions",
+    Need.WRITE,
+    ImportRequest,
+    Takes.OPTIONS,
+    answers=Description,
+    example={"from_version": 1, "gamma": 2},
+)
+async def add_version(call: Call, options: ImportRequest) -> Response:
+    """Make a version without data
+
+    Give one of: `scaler`, an exported document, which `mode=append` merges into the latest
+    version; `from_version`, with the options to change; or `mean` with `std` or `var`.
+    """
+    sources = list(options.given("scaler", "from_version", "mean"))
+    if len(sources) != 1:
+        raise InvalidOption("Give exactly one of 'scaler', 'from_version' and 'mean'.")
+    if options.mode == "append" and options.scaler is None:
+        raise Conflict(f"Only a 'scaler' can be appended; {sources[0]!r} brings no data to merge.")
+    if options.scaler is not None and (
+        others := options.given(*derived.DeriveOptions.model_fields)
+    ):
+        raise InvalidOption(
+            f"A 'scaler' brings its own options, so {next(iter(others))!r} cannot go with it. "
+            "Import it, and then change it with 'from_version'."
+        )
+    return await call.write(options.dataset_id, partial(_commit_import, call, options))
+
+
+def _commit_import(call: Call, options: ImportRequest, writer: Writer) -> Answer:
+    latest, parent = _expected_latest(writer, options), None
+    if options.scaler is not None:
+        fitted = document.imported(options.scaler, call.limits)
+    elif options.from_version is not None:
+        parent = writer.resolve(options.from_version, sketches=True)
+        fitted = derived.from_scaler(parent.fitted, options)
+    else:
+        fitted = derived.from_statistics(options, call.limits)
+    if options.mode == "append":
+        fitted.check_mergeable()
+        if latest is not None:
+            fitted, parent = latest.fitted + fitted, latest
+            check_summary_size(fitted.whole_summary().nbytes, call.limits)
+    changes = changes_from(latest.fitted, fitted) if latest and not parent else []
+    action: Publication = "append" if options.mode == "append" and latest else "import"
+    return _publish(writer, options, fitted, [*fitted.notices(), *changes], parent, action)
+
+
+def _expected_latest(writer: Writer, options: PublishRequest) -> Version | None:
+    if options.expected_version is not None:
+        writer.expect_latest(options.expected_version)
+    return writer.latest(sketches=options.mode == "append")
+
+
+def _publish(
+    writer: Writer,
+    options: PublishRequest,
+    fitted: Fitted,
+    notices: Iterable[Notice],
+    parent: Version | None,
+    action: Publication,
+) -> Answer:
+    text = options.description
+    if text is None and parent is not None:
+        text = parent.description
+    version = writer.publish(fitted, description=text, warnings=notices, action=action)
+    return description_of(version, aliases=[])
+
+
+def description_of(version: Version, aliases: list[str]) -> Answer:
+    fields = {
+        "dataset_id": version.dataset_id,
+        "version": version.number,
+        "created_at": version.created_at,
+        "created_by": version.created_by,
+        "aliases": aliases,
+        "description": version.description,
+        **describe(version.fitted),
+        "warnings": as_objects(version.warnings),
+    }
+    return json_answer(fields, version.number)

@@ -1,0 +1,183 @@
+"""Routes that take data and store nothing."""
+
+import gzip
+import re
+import shutil
+from collections.abc import Callable, Iterable, Mapping
+from io import BytesIO
+from typing import Any, BinaryIO
+
+from zscale.engine import drift as drifting
+from zscale.engine import normalize as norms
+from zscale.engine.transform import Transformation
+from zscale.formats.batch import Result
+from zscale.formats.media import FORMATS, JSON, NPY, NPZ, Format, negotiate
+from zscale.formats.source import Reply
+from zscale.limits import MIB
+from zscale.server import schemas
+from zscale.server.access import Need
+from zscale.server.call import Call
+from zscale.server.requests import DriftRequest, InverseRequest, TransformRequest
+from zscale.server.responses import Header, Response, as_objects, version_header, warning_headers
+from zscale.server.route import Routes, Takes
+
+Fields = Callable[[], Mapping[str, Any]]  # with `warnings` as notices
+
+_QUICK_CELLS = 2**22  # a small body of empty records can still ask for many cells
+_ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))", re.IGNORECASE)
+
+
+_ALL_FORMATS = tuple(each.media_type for each in FORMATS)
+
+routes = Routes("Scaling")
+
+
+@routes.add(
+    "POST /transform",
+    Need.READ,
+    TransformRequest,
+    Takes.DATA,
+    answers=schemas.ScaledData,
+    other_answers=_ALL_FORMATS,
+    example={"data": [[56, 2]], "gamma": [5, 2], "beta": [10, 3]},
+)
+async def transform(call: Call, options: TransformRequest | InverseRequest) -> Response:
+    """Standardize data with a fitted version
+
+    The answer has the request's format, unless `Accept` asks for another. In JSON, it is a valid
+    body for `/inverse`.
+    """
+    answer_format = negotiate(call.header(b"accept"), call.opened.format)
+    version = await call.version(options.dataset_id, options.version)
+
+    def work(out: BinaryIO) -> Response:
+        scaling = Transformation(version.fitted, options)
+
+        def fields() -> dict[str, Any]:
+            place = {"dataset_id": options.dataset_id, "version": version.number}
+            return {**place, **scaling.echo(), "warnings": scaling.notices}
+
+        results = scaling.results(call.opened.source, call.limits)
+        return _respond(call, answer_format, results, fields, out, [version_header(version.number)])
+
+    body, width = call.body, len(version.fitted.features)
+    is_quick = body and body.is_quick and body.size * width < _QUICK_CELLS
+    if is_quick and answer_format in (JSON, NPY):
+        return work(BytesIO())
+    return await call.compute(lambda: work(call.spool.new_file()))
+
+
+@routes.add(
+    "POST /inverse",
+    Need.READ,
+    InverseRequest,
+    Takes.DATA,
+    answers=schemas.ScaledData,
+    other_answers=_ALL_FORMATS,
+    example={"data": [[1.0, -1.0]]},
+)
+async def inverse(call: Call, options: InverseRequest) -> Response:
+    """Bring standardized data back to its own units"""
+    return await transform(call, options)
+
+
+@routes.add(
+    "POST /drift",
+    Need.READ,
+    DriftRequest,
+    Takes.DATA,
+    answers=schemas.DriftReport,
+    example={"data": [[51, 3], [53, 5], [55, 7]]},
+)
+async def drift(call: Call, options: DriftRequest) -> Response:
+    """Compare data with what a version was fitted on"""
+    version = await call.version(options.dataset_id, options.version, sketches=True)
+
+    def work() -> Response:
+        report = drifting.drift(version.fitted, call.opened.source, options, call.limits)
+        place = {"dataset_id": options.dataset_id, "version": version.number}
+        warnings = as_objects(report["warnings"])
+        return Response.of_json({**place, **report, "warnings": warnings}, version.number)
+
+    return await call.compute(work)
+
+
+@routes.add(
+    "POST /normalize",
+    Need.KEY,
+    norms.NormalizeOptions,
+    Takes.WHOLE_DATA,
+    answers=schemas.NormalizedData,
+    other_answers=_ALL_FORMATS,
+    example={"kind": "layer", "data": [[90, 60, 75]]},
+)
+async def normalize(call: Call, options: norms.NormalizeOptions) -> Response:
+    """Batch, layer, instance, group or RMS norm, by the data's own statistics
+
+    Nothing is stored. The answer, in JSON or npz, is a valid body for `/denormalize`.
+    """
+    sent = call.opened.format
+    answer_format = negotiate(call.header(b"accept"), NPZ if sent is NPY else sent)
+    return await _norm(
+        call, answer_format, lambda: norms.normalize(call.opened.source, options, call.limits)
+    )
+
+
+@routes.add(
+    "POST /denormalize",
+    Need.KEY,
+    norms.DenormalizeOptions,
+    Takes.WHOLE_DATA,
+    answers=schemas.Data,
+    other_answers=_ALL_FORMATS,
+    example={"kind": "layer", "data": [[1, -1, 0]], "center": [[75]], "scale": [[15]]},
+)
+async def denormalize(call: Call, options: norms.DenormalizeOptions) -> Response:
+    """Undo /normalize"""
+    answer_format = negotiate(call.header(b"accept"), call.opened.format)
+    return await _norm(
+        call, answer_format, lambda: norms.denormalize(call.opened.source, options, call.limits)
+    )
+
+
+async def _norm(
+    call: Call, answer_format: Format, apply: Callable[[], tuple[Result, dict[str, Any]]]
+) -> Response:
+    def work() -> Response:
+        result, fields = apply()
+        return _respond(call, answer_format, [result], lambda: fields, call.spool.new_file(), [])
+
+    return await call.compute(work)
+
+
+def _respond(
+    call: Call,
+    answer_format: Format,
+    results: Iterable[Result],
+    fields: Fields,
+    out: BinaryIO,
+    headers: list[Header],
+) -> Response:
+    """Write the whole answer first, so that a fault in the last row is still a clean error."""
+
+    def written_fields() -> dict[str, Any]:
+        own = fields()
+        return {**own, "warnings": as_objects(own["warnings"])}
+
+    answer_format.write(results, Reply(call.opened.source, written_fields), out)
+    headers += warning_headers(fields()["warnings"])
+    # Most clients accept gzip by default, and on a fast network it would only slow them down.
+    if call.opened.gzipped and _ACCEPTS_GZIP.search(call.header(b"accept-encoding") or ""):
+        out = _gzipped(out, call.spool.new_file())
+        headers.append((b"content-encoding", b"gzip"))
+    media_type = answer_format.media_type
+    if media_type.startswith("text/"):
+        media_type += "; charset=utf-8"
+    return Response(out.getvalue() if isinstance(out, BytesIO) else out, media_type, headers)
+
+
+def _gzipped(plain: BinaryIO, out: BinaryIO) -> BinaryIO:
+    plain.seek(0)
+    with gzip.GzipFile("", "wb", compresslevel=1, fileobj=out, mtime=0) as packed:
+        shutil.copyfileobj(plain, packed, MIB)
+    return out

@@ -1,0 +1,82 @@
+"""Running the service: what can be refused is refused first, then the workers start."""
+
+import gc
+import os
+import socket
+import sys
+import tempfile
+from functools import partial
+
+import uvicorn
+from starlette.types import ASGIApp
+from uvicorn.supervisors import Multiprocess
+
+from zscale.errors import InvalidOption, Unavailable
+from zscale.server.access import is_loopback
+from zscale.server.app import create_app, open_registry
+from zscale.server.logs import capture_library_logs, open_log
+from zscale.server.metrics import SHARED_FOLDER_VARIABLE
+from zscale.server.settings import Settings
+
+_BACKLOG = 2048
+_KEEP_ALIVE_SECONDS = 75  # longer than a proxy's, so that it never sends into a closing connection
+_WORKER_SILENCE_SECONDS = 60  # parsing the largest JSON holds the interpreter for several seconds
+_SWITCH_SECONDS = 0.0005  # how long bulk work in Python can keep the event loop waiting
+
+
+def serve(settings: Settings) -> None:
+    with open_registry(settings) as registry:
+        is_guarded = registry.keys.required()
+    if not (is_guarded or settings.allow_anonymous or is_loopback(settings.host)):
+        raise InvalidOption(
+            f"Without a key the service only listens on loopback, not on {settings.host}. Run "
+            "`zscale keys create`, or set ZSCALE_ADMIN_KEY or ZSCALE_ALLOW_ANONYMOUS=true."
+        )
+    log = open_log(settings.log_level)
+    capture_library_logs(log)
+    config = uvicorn.Config(
+        partial(_start_worker, settings),
+        factory=True,
+        workers=settings.workers,
+        ws="none",
+        lifespan="on",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        backlog=_BACKLOG,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=settings.shutdown_seconds,
+        timeout_worker_healthcheck=_WORKER_SILENCE_SECONDS,
+    )
+    with _listen(settings) as listener:
+        host, port = listener.getsockname()[:2]
+        url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        log.info("listening", url=url, workers=settings.workers, keys_required=is_guarded)
+        if settings.workers == 1:
+            uvicorn.Server(config).run([listener])
+            return
+        with tempfile.TemporaryDirectory(prefix="zscale-", dir=settings.spool_directory) as folder:
+            os.environ[SHARED_FOLDER_VARIABLE] = folder
+            Multiprocess(config, [listener]).run()
+
+
+def _listen(settings: Settings) -> socket.socket:
+    address = settings.host, settings.port
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        return socket.create_server(address, family=family, backlog=_BACKLOG)
+    except (OSError, UnicodeError) as error:
+        reason = str(getattr(error, "strerror", error)).partition(" (")[0]
+        raise Unavailable(
+            f"Cannot listen on {settings.host} port {settings.port}: {reason}. "
+            "Choose another --port or --host."
+        ) from None
+
+
+def _start_worker(settings: Settings) -> ASGIApp:
+    capture_library_logs(open_log(settings.log_level))
+    app = create_app(settings, open_registry(settings))
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    gc.freeze()  # or every full collection would walk all the imported modules
+    return app
