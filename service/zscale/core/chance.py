@@ -26,8 +26,7 @@ def of_score(score: Floats, freedom: Floats) -> Floats:
 
 def widening(score: float, freedom: Floats) -> Floats:
     """The factor on an estimated variance that makes Student's test the normal one, at `score`."""
-    critical: Floats = freedom * np.expm1(score**2 / (freedom - 0.5))
-    return critical / score**2
+    return np.asarray(freedom * np.expm1(score**2 / (freedom - 0.5)) / score**2)
 
 
 def of_rates(first: Floats, first_size: Floats, second: Floats, second_size: Floats) -> Floats:

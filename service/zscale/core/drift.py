@@ -61,8 +61,9 @@ class Comparison:
         return self._summarizer.sketch_bytes
 
     @property
-    def is_empty(self) -> bool:
-        return not self._samples.any()
+    def samples(self) -> int:
+        """How many have come that were not all padding."""
+        return int(self._samples.max())
 
     @np.errstate(all="ignore")
     def add(

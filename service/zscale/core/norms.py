@@ -12,7 +12,7 @@ from zscale.core.moments import BLOCK_VALUES, Floats, Moments
 NormKind = Literal["batch", "layer", "rms", "instance", "group"]
 
 _SAFE_EXPONENT = 400  # squares of values within 2**±400 can be summed without leaving float64
-_FEWEST_SETS, _MANY_SETS = 32, 1024
+_MANY_SETS = 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,9 +91,12 @@ class Norm:
 
 def _sets_per_block(sets: NDArray[Any]) -> int:
     """Sets that lie along the last axes are transposed, which is only quick within the cache."""
-    if sets.flags.c_contiguous or (len(sets) > _MANY_SETS and len(sets) % _FEWEST_SETS):
-        return _MANY_SETS  # narrow blocks of an odd length would have to be padded
-    return max(BLOCK_VALUES // 2 >> (len(sets) - 1).bit_length(), _FEWEST_SETS)
+    if sets.flags.c_contiguous:
+        return _MANY_SETS
+    fitting = max(BLOCK_VALUES // 2 >> (len(sets) - 1).bit_length(), 1)
+    # Moments fold a narrow block into wide rows, and padding an odd length costs more than that.
+    is_odd = _MANY_SETS < len(sets) < BLOCK_VALUES and len(sets) * fitting % _MANY_SETS
+    return _MANY_SETS if is_odd else fitting
 
 
 def _measure(sets: NDArray[Any], real: NDArray[np.bool_] | None) -> Floats:

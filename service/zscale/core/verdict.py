@@ -69,7 +69,9 @@ class Evidence:
         farthest = np.maximum(
             np.fmax(old.max, new.max) - old.mean, old.mean - np.fmin(old.min, new.min)
         )
-        least = np.where(np.isnan(old.max), _UNKNOWN_REACH, _LEAST_REACH)
+        # A constant just off the mean may be the usual value of a flag, whose other lies far out.
+        rare = np.where((new.std == 0) & (self.shift != 0), old.std / np.abs(self.shift), 0)
+        least = np.where(np.isnan(old.max), np.maximum(rare, _UNKNOWN_REACH), _LEAST_REACH)
         return np.maximum(farthest / old.std, least)
 
 

@@ -39,7 +39,7 @@ def drift(fitted: Fitted, source: Source, options: DriftOptions, limits: Limits)
         for _, part in _with_samples_first(samples).slices(_SLICE_VALUES):
             comparison.add(part.values, part.real, part.groups)
             check_summary_size(comparison.sketch_bytes, limits)
-    if comparison.is_empty:
+    if not comparison.samples:
         raise InvalidData("The data has no rows, or only padding, so there is nothing to compare.")
     found = comparison.result(options.threshold)
     if found.overflowed.any():
@@ -47,7 +47,7 @@ def drift(fitted: Fitted, source: Source, options: DriftOptions, limits: Limits)
             f"The variance of {flagged(features, found.overflowed)} is "
             "beyond what float64 can hold, which is about 1e-308 to 1e308. Check the unit."
         )
-    notices = _notices(found, baseline, application, n_samples, options.threshold)
+    notices = _notices(found, baseline, application, comparison.samples, options.threshold)
     return {
         "drifted": found.drifted,
         "features": {name: _feature(found, place) for place, name in enumerate(features)},
@@ -115,7 +115,8 @@ def _notices(
         for code, (flags, message) in by_feature.items()
         if flags.any()
     ]
-    if (fewest := min(n_samples, baseline.samples or n_samples)) < _FEW_SAMPLES:
+    repeats = 0 if baseline.tensor else int(np.nan_to_num(fitted.count).max())
+    if (fewest := min(n_samples, max(baseline.samples or n_samples, repeats))) < _FEW_SAMPLES:
         side = "data" if fewest == n_samples else "fit"
         message = f"The {side} has few samples, {fewest}, so only a gross change can be told."
         notices.append(Notice("few_samples", message))

@@ -28,6 +28,20 @@ _AXIS_EXAMPLES = {
 }
 
 
+class _Numbered(Sequence[str]):
+    """The names x0, x1 and so on, made on demand: layer norm may pool millions of columns."""
+
+    def __init__(self, count: int) -> None:
+        self._numbers = range(count)
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def __getitem__(self, place: Any) -> Any:
+        found = self._numbers[place]
+        return f"x{found}" if isinstance(found, int) else [f"x{number}" for number in found]
+
+
 class NormInput:
     """All of a call's data, with its features last and in the table's order."""
 
@@ -39,10 +53,14 @@ class NormInput:
         self._options, self._shape, self._axis = options, batch.shape, _axis(batch, options)
         self.notices: list[Notice] = list(source.notices)
         self._view = self._arranged(batch)
+        if not options.pools_last_axes or options.given("features", "exclude"):
+            limits.check("max_features", self._view.batch.shape[-1], "The number of columns")
         self._names, self.is_named = self._column_names()
         self._real = self._mask()
         self._listed = self._choose()  # the features' columns, in the order of the call's lists
-        self.samples = self._read(sorted(self._listed))
+        self.samples = self._read(
+            self._listed if options.features is None else sorted(self._listed)
+        )
         self.samples.refuse_non_numbers(allow_absent=True)
         self.partition = self._partition()
 
@@ -92,14 +110,15 @@ class NormInput:
         return ArrayBatch(array).arranged(self._view.axis).array
 
     def _in_table_order(self, array: Floats) -> Floats:
-        return array if array.shape[-1] == 1 else array[..., np.argsort(self._listed)]
+        in_order = self._options.features is None or array.shape[-1] == 1
+        return array if in_order else array[..., np.argsort(self._listed)]
 
     def _column_names(self) -> tuple[Sequence[str], bool]:
         """The names, and whether they are the data's own."""
         batch, features = self._view.batch, self._options.features or ()
         if names := own_names(batch, ReadOptions(columns=self._options.columns)):
             return names, True
-        names = [f"x{column}" for column in range(batch.shape[-1])]
+        names = _Numbered(batch.shape[-1])
         # A table that was answered as an array has lost its names, but `features` has them.
         is_answer = len(features) == len(names) and set(features) != set(names)
         return features if is_answer else names, False
@@ -132,8 +151,10 @@ class NormInput:
             )
         return mask.reshape(readings.pop())
 
-    def _choose(self) -> list[int]:
+    def _choose(self) -> Sequence[int]:
         options, names, batch = self._options, self._names, self._view.batch
+        if not (self.is_named or batch.index_columns or options.given("features", "exclude")):
+            return range(len(names))
         excluded = set(find("exclude", options.exclude or [], names, "columns"))
         if options.features is not None:
             chosen = find("features", options.features, names, "columns")
@@ -151,14 +172,13 @@ class NormInput:
             raise InvalidData(f"No column of numbers is left to work on among {listed(names)}.")
         return chosen
 
-    def _read(self, chosen: list[int]) -> Samples:
-        real, names = self._real, self._names
-        columns: Sequence[int] = range(len(names)) if len(chosen) == len(names) else chosen
-        if real is not None and len(chosen) < len(names):
-            real = real[..., chosen]
+    def _read(self, columns: Sequence[int]) -> Samples:
+        real, features = self._real, self._names
+        if len(columns) < len(features):
+            real = None if real is None else real[..., list(columns)]
+            features = [features[column] for column in columns]
         numbers = self._view.batch.numbers(columns)
-        binding = Binding(names, columns, by_name=self.is_named)
-        features = [names[column] for column in columns]
+        binding = Binding(self._names, columns, by_name=self.is_named)
         return Samples(self._view, binding, features, 0, numbers.values, numbers.kinds, real)
 
     def _partition(self) -> Partition:

@@ -46,13 +46,13 @@ def normalize(source: Source, options: NormalizeOptions, limits: Limits) -> Answ
     result = _apply(forward, data, center, scale, options)
     fields = {
         **options.given("kind", options.axis_option, "num_groups", "mask", "columns", "index"),
-        **{name: data.parameter(name) for name in affine.NEUTRAL if options.given(name)},
         "eps": options.eps,
         "ddof": options.ddof,
         "center": data.as_sent(center),
         "scale": data.as_sent(scale),
         "warnings": [*data.notices, *_notices(norm, options)],
     }
+    fields |= {name: data.parameter(name) for name in affine.NEUTRAL if options.given(name)}
     if data.is_named or options.given("features", "exclude"):
         fields["features"] = list(samples.features)
     return result, fields
