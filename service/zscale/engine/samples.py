@@ -72,6 +72,8 @@ class Samples:
 
     def column_of(self, name: str, layout: Layout) -> int | None:
         """Where the batch has a column that is no feature, such as that of the groups."""
+        if name not in self.own_names and (fitted := match([name], layout.columns)[0]) is not None:
+            name = layout.columns[fitted]  # an option may spell it loosely
         (column,) = match([name], self.own_names, layout.columns)
         return column
 
