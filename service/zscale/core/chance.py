@@ -42,7 +42,7 @@ def of_rates(first: Floats, first_size: Floats, second: Floats, second_size: Flo
 
 def of_ks(distance: Floats, size: Floats) -> Floats:
     """The first term of Kolmogorov's series, which is an upper bound."""
-    return 2 * np.exp(-2 * size * np.maximum(distance, 0) ** 2)
+    return np.asarray(2 * np.exp(-2 * size * np.maximum(distance, 0) ** 2))
 
 
 def of_common_lean(scores: Floats, weights: Floats, freedom: Floats) -> Floats:
