@@ -1,21 +1,51 @@
-"""The command line."""
+"""The command line. Commands import what they need when they run, so that help is instant."""
 
 import sys
+from typing import Annotated
 
 import typer
 
-from zscale.cli import admin
+import zscale
+from zscale.cli import admin, datasets, scaling, terminal
 from zscale.cli.serve import serve
 from zscale.errors import Error
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (serve, admin.backup, admin.restore):
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+for command in (serve, scaling.fit, scaling.transform, scaling.inverse, scaling.drift):
     app.command()(command)
+app.command("list")(datasets.list_datasets)
+for manage in (datasets.show, datasets.history, datasets.alias, datasets.export):
+    app.command()(manage)
+app.command("import")(datasets.import_scaler)
+app.command()(datasets.delete)
 app.add_typer(admin.keys_app, name="keys")
+for maintain in (admin.backup, admin.restore):
+    app.command()(maintain)
+
+
+@app.callback(invoke_without_command=True, no_args_is_help=True)
+def overview(
+    version: Annotated[bool, typer.Option("--version", help="Show zscale's version.")] = False,
+) -> None:
+    """Fit feature statistics once, and get the same standardized numbers everywhere."""
+    if version:
+        typer.echo(f"zscale {zscale.__version__}")
+        raise typer.Exit
 
 
 def main() -> None:
     try:
-        app()
-    except Error as error:
-        sys.exit(f"zscale: {error}")
+        status = app(standalone_mode=False)
+    except typer.TyperException as error:
+        message, status = error.format_message(), error.exit_code
+        if message.startswith("Usage:"):  # the help, for a group that was given no command
+            typer.echo(message, err=True)
+        else:
+            terminal.tell(f"zscale: {message} See --help.")
+    except typer.Abort:
+        status = 1
+    except (Error, OSError) as error:
+        terminal.tell(f"zscale: {error}")
+        status = 1
+    sys.exit(status)

@@ -3,12 +3,12 @@
 import os
 import random
 import re
-import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from time import sleep
 from typing import Any, Literal, TypeVar
 from urllib.parse import quote
 
@@ -131,7 +131,7 @@ class Connection:
                 )
             if attempt >= self._retries or pause > _LONGEST_PAUSE_SECONDS:
                 raise failure
-            time.sleep(pause)
+            sleep(pause)
             attempt += 1
 
     def write(

@@ -1,0 +1,221 @@
+"""The commands that list, show, point at, export and delete what a service holds."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from zscale.cli import terminal
+from zscale.cli.session import AsJson, Dataset, Url, Version, session
+
+Mode = Annotated[
+    Literal["new", "append"], typer.Option(help="'append' merges into the latest version.")
+]
+ExpectedVersion = Annotated[
+    int | None,
+    typer.Option(metavar="NUMBER", help="Refuse, unless this is the version now. 0 is for none."),
+]
+Description = Annotated[str | None, typer.Option(metavar="TEXT", help="Kept with the version.")]
+Limit = Annotated[int | None, typer.Option(min=1, metavar="NUMBER", help="The most to list.")]
+
+_STATISTICS = ("count", "missing", "mean", "std", "min", "max", "center", "scale")
+# A list's columns, by header.
+_MADE = {"made (UTC)": "created_at", "by": "created_by"}
+_FACTS = {
+    "aliases": "aliases",
+    "samples": "n_samples",
+    "features": "n_features",
+    **_MADE,
+    "description": "description",
+}
+_DATASETS = {"dataset": "dataset_id", "latest": "latest_version", **_FACTS}
+_VERSIONS = {"version": "version", **_FACTS}
+_HISTORY = {
+    **_MADE,
+    "action": "action",
+    "version": "version",
+    "alias": "alias",
+    "was": "previous_version",
+}
+
+
+def list_datasets(
+    dataset: Annotated[str | None, typer.Argument(help="List this dataset's versions.")] = None,
+    prefix: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Only ids that start with this.")
+    ] = None,
+    limit: Limit = None,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the datasets, or the versions of one."""
+    if dataset is not None and prefix is not None:
+        raise typer.BadParameter("give DATASET or --prefix, not both.")
+    with session(url) as client:
+        if dataset is None:
+            _print_items(client.datasets(prefix, limit=limit), _DATASETS, as_json=as_json)
+        else:
+            _print_items(client.versions(dataset, limit=limit), _VERSIONS, as_json=as_json)
+
+
+def show(
+    dataset: Dataset, version: Version = None, url: Url = None, as_json: AsJson = False
+) -> None:
+    """Show a version's statistics."""
+    with session(url) as client:
+        description = client.describe(dataset, version)
+    print_description(description, as_json=as_json)
+    for warning in description["warnings"]:
+        terminal.tell(f"warning: {warning['code']}: {warning['message']}")
+
+
+def history(
+    dataset: Dataset, limit: Limit = None, url: Url = None, as_json: AsJson = False
+) -> None:
+    """List who changed a dataset, and when."""
+    with session(url) as client:
+        _print_items(client.history(dataset, limit=limit), _HISTORY, as_json=as_json)
+
+
+def alias(
+    dataset: Dataset,
+    name: Annotated[str, typer.Argument(help="The alias, such as 'prod'.")],
+    version: Annotated[str | None, typer.Argument(help="A number, an alias or 'latest'.")] = None,
+    remove: Annotated[bool, typer.Option("--delete", help="Remove the alias.")] = False,
+    expected_version: ExpectedVersion = None,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Point an alias at a version. Without a version, show where it points."""
+    if (remove and version is not None) or (version is None and expected_version is not None):
+        raise typer.BadParameter("--delete takes no VERSION, and --expected-version needs one.")
+    with session(url) as client:
+        if remove:
+            client.delete_alias(dataset, name)
+            number = None
+        elif version is None:
+            number = client.describe(dataset, name)["version"]
+        else:
+            number = client.set_alias(dataset, name, version, expected_version=expected_version)
+    if as_json:
+        terminal.print_json({"dataset_id": dataset, "alias": name, "version": number})
+    else:
+        state = "is removed" if number is None else f"points to version {number}"
+        terminal.print_line(f"The alias {name} of {dataset} {state}.")
+
+
+def export(
+    dataset: Dataset,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="OUT", help="By default, standard output."),
+    ] = None,
+    kind: Annotated[
+        Literal["json", "onnx"] | None,
+        typer.Option("--format", help="By default onnx if OUT ends in .onnx, and else json."),
+    ] = None,
+    version: Version = None,
+    url: Url = None,
+) -> None:
+    """Save a version as a scaler document, or as an ONNX model."""
+    from zscale.local.files import writing
+
+    is_onnx = output is not None and output.name.lower().endswith((".onnx", ".onnx.gz"))
+    kind = kind or ("onnx" if is_onnx else "json")
+    if output is None and kind == "onnx" and sys.stdout.isatty():
+        raise typer.BadParameter("a model is binary, so name a file with -o.")
+    with session(url) as client:
+        content = client.export(dataset, version, format=kind)
+    if output is not None:
+        with writing(output) as file:
+            file.write(content)
+    elif sys.stdout.isatty():
+        terminal.print_line(content.decode())
+    else:
+        typer.echo(content, nl=kind == "json")
+
+
+def import_scaler(
+    dataset: Dataset,
+    file: Annotated[Path, typer.Argument(help="What `zscale export` saved.")],
+    mode: Mode = "new",
+    expected_version: ExpectedVersion = None,
+    description: Description = None,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Store a scaler document as a new version."""
+    from zscale.local.files import reading
+    from zscale.local.scaler import Scaler
+
+    with reading(file) as document:
+        scaler = Scaler.from_json(document.read())
+    with session(url) as client:
+        stored = client.push(
+            dataset, scaler, mode=mode, expected_version=expected_version, description=description
+        )
+    print_description(stored, as_json=as_json)
+
+
+def delete(
+    dataset: Dataset,
+    version: Annotated[
+        int | None, typer.Option(metavar="NUMBER", help="Delete only this version.")
+    ] = None,
+    keep: Annotated[
+        int | None,
+        typer.Option(metavar="NUMBER", help="Keep so many of the newest, and all with an alias."),
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask at a terminal.")] = False,
+    url: Url = None,
+) -> None:
+    """Delete a dataset, one version, or the old versions."""
+    if version is not None and keep is not None:
+        raise typer.BadParameter("give --version or --keep, not both.")
+    with session(url) as client:
+        if version is not None:
+            client.delete_version(dataset, version)
+            deleted = f"version {version}"
+        elif keep is not None:
+            numbers = client.prune(dataset, keep)
+            deleted = f"version {terminal.cell_text(numbers)}" if numbers else "no version"
+        else:
+            if sys.stdin.isatty() and not yes:
+                question = terminal.inert(f"Delete every version of {dataset}?")
+                typer.confirm(question, abort=True, err=True)
+            client.delete_dataset(dataset)
+            deleted = "every version"
+    terminal.print_line(f"Deleted {deleted} of {dataset}.")
+
+
+def print_description(described: dict[str, Any], *, as_json: bool) -> None:
+    if as_json:
+        terminal.print_json(described)
+        return
+    n_samples = described["n_samples"]
+    basis = "known statistics" if n_samples is None else f"{n_samples:,} samples"
+    terminal.print_line(
+        f"{described['dataset_id']} version {described['version']}: "
+        f"{described['options']['method']}, from {basis}"
+    )
+    facts = {name: described[name] for name in ("description", "aliases", "ignored")}
+    for name, fact in {**facts, "groups": len(described.get("groups", ()))}.items():
+        if fact:
+            terminal.print_line(f"{name}: {terminal.cell_text(fact)}")
+    statistics = described["statistics"]
+    is_repeated = (statistics["center"], statistics["scale"]) == (
+        statistics["mean"],
+        statistics["std"],
+    )
+    shown = _STATISTICS[:-2] if is_repeated else _STATISTICS
+    rows = zip(described["features"], *(statistics[name] for name in shown), strict=True)
+    terminal.print_table(["feature", *shown], rows)
+
+
+def _print_items(items: list[dict[str, Any]], columns: dict[str, str], *, as_json: bool) -> None:
+    if as_json:
+        terminal.print_json(items)
+        return
+    shown = (item | {"created_at": terminal.moment(item["created_at"])} for item in items)
+    terminal.print_table(list(columns), ([item[key] for key in columns.values()] for item in shown))

@@ -1,0 +1,156 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pandas as pd
+import pytest
+
+from tests.serving import ZSCALE, clean_environment
+from zscale.cli import flags
+from zscale.engine.drift import DriftOptions
+from zscale.engine.options import FitOptions, InverseOptions, TransformOptions
+
+
+@pytest.fixture
+def fitted(run, dataset):
+    Path("in.csv").write_text("id,mass,kind\n1,2,a\n2,6,b\n3,-200,a\n")
+    run("fit", dataset.id, "in.csv", "--exclude", "id", "--missing-values", "-200")
+    return dataset.id
+
+
+def test_a_file_goes_there_and_back_in_the_format_of_its_name(run, fitted):
+    run("transform", fitted, "in.csv", "-o", "out.parquet", "--gamma", '{"mass": 3}')
+    np.testing.assert_array_equal(pd.read_parquet("out.parquet")["mass"], [-3, 3, np.nan])
+    run("inverse", fitted, "out.parquet", "-o", "back.csv.gz", "--gamma", 3, "--dtype", "int16")
+    back = pd.read_csv("back.csv.gz")
+    assert back.fillna(-200).equals(pd.read_csv("in.csv").astype({"mass": float}))
+
+
+@pytest.mark.parametrize(
+    ("table", "model"),
+    [
+        (flags.FIT, FitOptions),
+        (flags.TRANSFORM, TransformOptions),
+        (flags.INVERSE, InverseOptions),
+        (flags.DRIFT, DriftOptions),
+    ],
+)
+def test_every_option_has_a_flag(table, model):
+    assert table.keys() == model.model_fields.keys() - {"index", "warnings"}
+
+
+def test_flags_take_switches_repeats_and_array_files(run, dataset):
+    np.save("x.npy", [[1, 10], [3, 30], [5, 50]])
+    np.save("weights.npy", [1, 3, 0])
+    words = "--columns", "1", "--columns", "b", "--weights", "weights.npy", "--no-with-std"
+    stored = json.loads(run("fit", dataset.id, "x.npy", *words, "--json").out)
+    assert stored["features"] == ["1", "b"]
+    assert (stored["statistics"]["mean"], stored["statistics"]["scale"]) == ([2.5, 25], [1, 1])
+
+
+def test_a_failure_leaves_no_output_and_spares_an_old_one(run, fitted):
+    Path("bad.csv").write_text("mass\n1\nheavy\n")
+    Path("old.csv").write_text("kept")
+    for name in ("old.csv", "new.csv"):
+        assert "'heavy'" in run("transform", fitted, "bad.csv", "-o", name, status=1).err
+    assert sorted(path.name for path in Path().iterdir()) == ["bad.csv", "in.csv", "old.csv"]
+    assert Path("old.csv").read_text() == "kept"
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "said"),
+    [
+        (["absent.csv", "-o", "out.csv"], 1, "absent.csv"),
+        (["in.csv", "-o", "no/out.csv"], 1, "no/out.csv"),
+        (["in.csv", "-o", "out.xlsx"], 1, ".parquet"),
+        (["in.csv", "-o", "out.csv", "--clip", "wide"], 1, "'clip'"),
+        (["in.csv", "-o", "out.csv", "--url", "nowhere"], 1, "URL"),
+        (["in.csv", "-o", "out.csv", "--gama", "2"], 2, "--gamma"),
+        (["in.csv"], 2, "--output"),
+    ],
+)
+def test_a_mistake_is_explained_in_one_line(run, fitted, words, status, said):
+    assert said in run("transform", fitted, *words, status=status).err
+
+
+def test_drift_has_its_own_exit_status(run, dataset):
+    values = np.random.default_rng(0).normal(size=(500, 1))
+    np.save("old.npy", values)
+    np.save("new.npy", values + 1)
+    run("fit", dataset.id, "old.npy")
+    assert "has not drifted" in run("drift", dataset.id, "old.npy").out
+    assert json.loads(run("drift", dataset.id, "new.npy", "--json", status=3).out)["drifted"]
+
+
+def test_versions_can_be_listed_aliased_and_deleted(run, fitted):
+    for _ in range(3):
+        run("fit", fitted, "in.csv", "--mode", "append")
+    run("alias", fitted, "prod", 1, "--expected-version", 0)
+    assert "version 1" in run("alias", fitted, "prod").out
+    assert "prod=1" in run("list", "--prefix", fitted).out
+    assert "3 samples" in run("show", fitted, "--version", "prod").out
+    run("delete", fitted, "--version", 2)
+    assert "version 3" in run("delete", fitted, "--keep", 1).out
+    assert [item["version"] for item in json.loads(run("list", fitted, "--json").out)] == [4, 1]
+    assert "set_alias" in run("history", fitted).out
+    assert "prod" in run("delete", fitted, status=1).err
+    run("alias", fitted, "prod", "--delete")
+    run("delete", fitted)
+    run("show", fitted, status=1)
+
+
+def test_an_export_can_be_imported(run, fitted):
+    run("export", fitted, "-o", "model.onnx")
+    onnx.checker.check_model("model.onnx")
+    Path("scaler.json").write_text(run("export", fitted).out)
+    copy = json.loads(run("import", f"{fitted}.copy", "scaler.json", "--json").out)
+    assert copy["digest"] == json.loads(run("show", fitted, "--json").out)["digest"]
+
+
+def test_users_text_is_shown_and_never_obeyed(run, dataset):
+    name = "[/bold]:smile:\x1b[2J\x9b"
+    dataset.fit([{name: 1}], description=f"{name}\nmore")
+    for words in (["show", dataset.id], ["list", dataset.id]):
+        shown = run(*words)
+        assert "[/bold]:smile:\\x1b[2J\\x9b\\nmore" in shown.out
+        assert not {"\x1b", "\x9b"} & set(shown.out + shown.err)
+
+
+def test_warnings_go_to_standard_error_whatever_the_format(run, fitted):
+    Path("far.csv").write_text("mass\n1e9\n")
+    for name in ("out.json", "out.csv"):
+        shown = run("transform", fitted, "far.csv", "-o", name)
+        assert shown.err.startswith("warning: far_from_center")
+
+
+def test_a_terminal_gets_a_progress_bar(fitted, service):
+    ours, theirs = pty.openpty()
+    environment = clean_environment(url=service.url) | {"TERM": "xterm"}
+    command = [ZSCALE, "transform", fitted, "in.csv", "-o", "out.csv"]
+    with subprocess.Popen(command, stderr=theirs, env=environment) as process:
+        os.close(theirs)
+        shown = b""
+        with open(ours, "rb", 0) as screen, suppress(OSError):  # noqa: PTH123
+            while chunk := screen.read(4096):
+                shown += chunk
+    assert process.returncode == 0
+    assert b"Receiving" in shown
+
+
+def test_help_loads_nothing_heavy():
+    probe = """
+import sys
+from zscale.cli import app
+for words in ([], ["fit"]):
+    app([*words, "--help"], standalone_mode=False)
+sys.exit(sorted({"zscale.server", "pyarrow", "numpy", "sqlalchemy"} & set(sys.modules)) or None)
+"""
+    shown = subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True)
+    assert shown.returncode == 0, shown.stderr
+    assert "--missing-values" in shown.stdout

@@ -1,0 +1,54 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+FILES = ("one.csv", "two.csv", "three.parquet")
+
+
+@pytest.fixture(autouse=True)
+def files(run):
+    Path("one.csv").write_text("a,b,note,store\n1,10,,x\n2,20,,x\n")
+    Path("two.csv").write_text("store;B;a;note\ny;30,5;3;late\nx;40,5;4;text\n")
+    pd.DataFrame({"b": [50], "store": "z", "a": 5}).to_parquet("three.parquet")
+
+
+def test_files_of_any_format_and_order_make_one_version(run, dataset):
+    words = "--ddof", 1, "--group-by", "store", "--group-gamma", '{"z": 2}'
+    stored = json.loads(run("fit", dataset.id, *FILES, *words, "--json").out)
+    assert (stored["version"], stored["n_samples"], stored["features"]) == (1, 5, ["a", "b"])
+    expected = np.std([[1, 2, 3, 4, 5], [10, 20, 30.5, 40.5, 50]], axis=1, ddof=1)
+    np.testing.assert_allclose(stored["statistics"]["std"], expected, rtol=1e-12)
+    assert list(stored["groups"]) == ["x", "y", "z"]
+
+
+def test_an_append_adds_them_as_one_version_with_the_stored_options(run, dataset):
+    dataset.fit([{"b": 0, "a": 9}], missing_values=[5], gamma=[1, 2], method="robust")
+    stored = json.loads(run("fit", dataset.id, *FILES, "--mode", "append", "--json").out)
+    assert (stored["version"], stored["n_samples"]) == (2, 6)
+    assert (stored["statistics"]["count"], stored["statistics"]["center"]) == ([6, 5], [25.25, 3])
+
+
+def test_an_append_may_make_the_first_version(run, dataset):
+    run("fit", dataset.id, *FILES, "--mode", "append")
+    assert dataset.describe()["n_samples"] == 5
+
+
+@pytest.mark.parametrize("mode", ["new", "append"])
+@pytest.mark.parametrize(
+    ("text", "said"), [("a\n1\n", "lacks the feature 'b'"), ("a,b\n1,inf\n", "row 1"), ("", "")]
+)
+def test_one_bad_file_is_named_and_nothing_is_stored(run, dataset, mode, text, said):
+    dataset.fit([{"a": 1, "b": 2}])
+    Path("bad.csv").write_text(text)
+    error = run("fit", dataset.id, *FILES, "bad.csv", "--mode", mode, status=1).err
+    assert "bad.csv" in error
+    assert said in error
+    assert dataset.describe()["version"] == 1
+
+
+def test_what_would_count_wrongly_is_refused(run, dataset):
+    assert "twice" in run("fit", dataset.id, "one.csv", "./one.csv", status=1).err
+    assert "'weights'" in run("fit", dataset.id, *FILES, "--weights", "[1,2]", status=1).err

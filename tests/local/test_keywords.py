@@ -1,0 +1,31 @@
+import pytest
+
+from zscale.client.keywords import DeriveAndPublish, FitAndPublish
+from zscale.engine.derived import DeriveOptions
+from zscale.engine.drift import DriftOptions
+from zscale.engine.norm_options import DenormalizeOptions, NormalizeOptions
+from zscale.engine.options import FitOptions, InverseOptions, TransformOptions
+from zscale.local import keywords
+from zscale.server.requests import FitRequest, ImportRequest
+
+NOT_KEYWORDS = {"warnings", "dataset_id", "scaler", "from_version"}
+
+
+@pytest.mark.parametrize(
+    ("typed", "model"),
+    [
+        (keywords.FitKeywords, FitOptions),
+        (keywords.TransformKeywords, TransformOptions),
+        (keywords.InverseKeywords, InverseOptions),
+        (keywords.DriftKeywords, DriftOptions),
+        (keywords.DeriveKeywords, DeriveOptions),
+        (keywords.NormalizeKeywords, NormalizeOptions),
+        (keywords.DenormalizeKeywords, DenormalizeOptions),
+        (FitAndPublish, FitRequest),
+        (DeriveAndPublish, ImportRequest),
+    ],
+)
+def test_the_typed_keywords_are_the_options_that_are_parsed(typed, model):
+    fields = {name: f for name, f in model.model_fields.items() if name not in NOT_KEYWORDS}
+    assert typed.__annotations__.keys() - {"idempotency_key"} == fields.keys()
+    assert typed.__required_keys__ == {name for name, f in fields.items() if f.is_required()}
