@@ -133,6 +133,7 @@ def test_dumps_refuses_what_json_cannot_hold():
         (b"[" + b"9" * 5000 + b"]", "digits"),
         (b'{"a": 1}\n{"a": 2}', "application/x-ndjson"),
         (b"[1,\n2,,3]", "line 2, column 3"),
+        (b"[1, 2, ]", "Remove the comma"),
         (b"", "the end"),
         *[(b'[{"a":' + b"[" * n + b"]" * n + b"}]", "nested") for n in (63, 500, 100_000)],
     ],

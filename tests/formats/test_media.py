@@ -35,12 +35,19 @@ def open_body(content, content_type=None, **options):
         (b'{"n": 1}\n', "ndjson"),
         (b"[1]\r\n[2]", "ndjson"),
         (b"1\n2\n", "csv"),
+        (b"# units: [1]\na,b\n", "csv"),
         (b"[mm],[kg]\n1,2\n", "csv"),
         (b"PAR1,PAR2\n1,2\n", "csv"),
     ],
 )
 def test_text_is_told_apart(content, name):
     assert recognise(content) == name
+
+
+@pytest.mark.parametrize("above", [b"```json\n", b"// rows\r\n", b"/* rows */ ", b"# rows\n\n"])
+def test_json_under_a_comment_or_a_fence_is_not_taken_for_csv(above):
+    with pytest.raises(Unreadable, match="Remove comments and code fences"):
+        open_body(above + b"[1,2,3]\n[4,5,6]\n")
 
 
 @pytest.mark.parametrize("content_type", [None, "text/csv"])

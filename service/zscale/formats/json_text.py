@@ -133,7 +133,11 @@ def _load_with_care(raw: bytes, line: int | None = None) -> Any:
 def _explain(error: json.JSONDecodeError, line: int | None) -> str:
     place = f"column {error.colno:,}" if line else f"line {error.lineno:,}, column {error.colno:,}"
     rest = error.doc[error.pos : error.pos + 20]
-    if line:
+    if rest.startswith(("//", "/*", "#", "```")):
+        remedy = "Remove comments and code fences."
+    elif error.doc[: error.pos].rstrip().endswith(",") and rest.startswith(("]", "}")):
+        remedy = "Remove the comma before it."
+    elif line:
         remedy = "Put one whole value on each line."
     elif error.msg == "Extra data" and rest.startswith(("{", "[")):
         remedy = "Send one value a line as application/x-ndjson."

@@ -34,7 +34,11 @@ _FOREIGN = {
 _BINARY_PATTERN = re.compile(
     b"|".join(b"(?P<%s>%s)" % (name.encode(), magic) for name, magic in _BINARY.items()), re.DOTALL
 )
-_STARTS_JSON = re.compile(r'\{|\[\s*(?:[-0-9"\[\]{]|null|true|false|NaN|Infinity|$)')
+# JSON under a comment or a code fence is still JSON, to be refused as such and not read as CSV.
+_STARTS_JSON = re.compile(
+    r"(?:(?:```|//|#)[^\r\n]*+\s*|/\*[^*]*\*/\s*)*+"
+    r'(?:\{|\[\s*(?:[-0-9"\[\]{]|null|true|false|NaN|Infinity|$))'
+)
 # One document would need a comma between the two values.
 _TWO_LINES = re.compile(r"[^\r\n]*[\]}][ \t]*[\r\n]\s*[\[{]")
 
