@@ -47,7 +47,7 @@ def test_text_is_told_apart(content, name):
 @pytest.mark.parametrize("above", [b"```json\n", b"// rows\r\n", b"/* rows */ ", b"# rows\n\n"])
 def test_json_under_a_comment_or_a_fence_is_not_taken_for_csv(above):
     with pytest.raises(Unreadable, match="Remove comments and code fences"):
-        open_body(above + b"[1,2,3]\n[4,5,6]\n")
+        files.batches(above + b"[1,2,3]\n[4,5,6]\n")
 
 
 @pytest.mark.parametrize("content_type", [None, "text/csv"])
