@@ -137,7 +137,7 @@ def bind_by_position(
     width = view.batch.shape[-1]
     if width == len(features):
         return Binding(features, range(width), by_name=False)
-    if any_shape:
+    if any_shape and width:
         names = [f"x{column}" for column in range(width)]
         return Binding(names, range(width), by_name=False, all_one_feature=True)
     if width == len(table):
