@@ -1,0 +1,90 @@
+"""Histograms of what a scaler was fitted on, read from its quantile sketches."""
+
+import math
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from zscale.core.quantiles import Sketch
+from zscale.engine.fitted import Fitted
+from zscale.engine.labels import label_text
+from zscale.engine.matching import find, listed
+from zscale.engine.option_types import Name, Names, Number
+from zscale.engine.options import Options
+from zscale.errors import InvalidOption, Notice, quoted
+
+MOST_BINS = 1_000_000  # in one answer
+
+_NO_SKETCH = Notice(
+    "no_sketch", "This version kept no sketch, so it has no histograms. Fit with 'quantiles'."
+)
+
+_Range = Annotated[list[Number], Field(min_length=2, max_length=2)]
+
+
+class HistogramOptions(Options):
+    features: Names | None = None
+    """These features only."""
+    group: Name | None = None
+    """A group's label. By default, all rows together."""
+    bins: Annotated[int, Field(ge=1, le=1000)] = 20
+    """How many bins of equal width each feature gets."""
+    ranges: dict[str, _Range] | None = None
+    """`[low, high]` by feature, in place of its extremes. Values outside are not counted."""
+
+
+def histograms(fitted: Fitted, options: HistogramOptions) -> dict[str, Any]:
+    """`fitted` must have been loaded with its sketches, if it has any."""
+    names = fitted.features
+    places = range(len(names)) if options.features is None else _places(options.features, fitted)
+    if len(places) * options.bins > MOST_BINS:
+        raise InvalidOption(
+            f"{len(places):,} features with {options.bins:,} bins each are more than "
+            f"{MOST_BINS:,} bins. Name fewer 'features', or lower 'bins'."
+        )
+    row, ranges = _row(options.group, fitted), _ranges(options.ranges or {}, fitted)
+    sketches = fitted.whole_summary().sketches if fitted.recipe.quantiles else None
+    if sketches is None:
+        return {"features": {names[place]: None for place in places}, "warnings": [_NO_SKETCH]}
+    lows, highs = fitted.statistics.min[row], fitted.statistics.max[row]
+    features = {
+        names[place]: _histogram(
+            sketches[row][place], options.bins, *ranges.get(place, (lows[place], highs[place]))
+        )
+        for place in places
+    }
+    return {"features": features, "warnings": []}
+
+
+def _histogram(sketch: Sketch, bins: int, low: float, high: float) -> dict[str, Any] | None:
+    if not sketch.count:
+        return None
+    # A range of a few floats has room for fewer bins, and a single value for one of no width.
+    edges = np.unique(np.linspace(low, high, bins + 1)) if low < high else np.array([low, high])
+    return {"edges": edges, "counts": sketch.histogram(edges), "exact": sketch.exact}
+
+
+def _places(names: list[str], fitted: Fitted, option: str = "features") -> list[int]:
+    return find(option, names, fitted.features, "fitted features")
+
+
+def _row(group: str | None, fitted: Fitted) -> int:
+    if group is None:
+        return 0
+    if (label := label_text(group)) not in fitted.labels:
+        raise InvalidOption(
+            f"The group {quoted(group)} has no statistics of its own; the fitted groups are "
+            f"{listed(fitted.labels)}. Leave 'group' out for all rows."
+        )
+    return 1 + fitted.labels.index(label)
+
+
+def _ranges(given: dict[str, list[float]], fitted: Fitted) -> dict[int, list[float]]:
+    for name, (low, high) in given.items():
+        if not 0 <= high - low < math.inf:
+            raise InvalidOption(
+                f"The range of {quoted(name)} is {quoted([low, high])}. It should be [low, high], "
+                "with low not above high, and a width that float64 can hold."
+            )
+    return dict(zip(_places(list(given), fitted, "ranges"), given.values(), strict=True))

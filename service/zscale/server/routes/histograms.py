@@ -1,0 +1,51 @@
+"""The route that gives histograms."""
+
+from typing_extensions import TypedDict  # pydantic cannot read the standard one before 3.12
+
+from zscale.engine.histograms import HistogramOptions, histograms
+from zscale.server.access import Need
+from zscale.server.call import Call
+from zscale.server.requests import VersionRequest
+from zscale.server.responses import Response, as_objects
+from zscale.server.route import Routes
+from zscale.server.schemas import Notice
+
+routes = Routes("Datasets")
+
+
+class HistogramRequest(HistogramOptions, VersionRequest):
+    pass
+
+
+class Histogram(TypedDict):
+    """A bin holds its lower edge, and the last its upper too. Unless `exact`, counts are close."""
+
+    edges: list[float]
+    counts: list[int]
+    exact: bool
+
+
+class Histograms(TypedDict):
+    dataset_id: str
+    version: int
+    features: dict[str, Histogram | None]
+    warnings: list[Notice]
+
+
+@routes.add(
+    "GET /datasets/{dataset_id}/histograms", Need.READ, HistogramRequest, answers=Histograms
+)
+async def get_histograms(call: Call, options: HistogramRequest) -> Response:
+    """Histograms of the fitted values, from a version's quantile sketch
+
+    A feature's is null if it has no values, or if the version was fitted without `quantiles`.
+    """
+    version = await call.version(options.dataset_id, options.version, sketches=True)
+
+    def work() -> Response:
+        found = histograms(version.fitted, options)
+        place = {"dataset_id": options.dataset_id, "version": version.number}
+        warnings = as_objects(found["warnings"])
+        return Response.of_json({**place, **found, "warnings": warnings}, version.number)
+
+    return await call.compute(work)

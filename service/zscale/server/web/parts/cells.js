@@ -1,0 +1,39 @@
+// Small things that tables and headings hold.
+
+import { h } from "../dom.js";
+import { NONE, age, moment, number } from "../format.js";
+
+/** A number in two parts, so that a table can line up the decimal points. */
+export function figure(text, exact) {
+  const [, whole, fraction] = /^([^.e%]*)(.*)$/.exec(text);
+  const isNothing = text === NONE || text === "0%";
+  return h(
+    "span",
+    { class: isNothing ? "quiet" : null, title: exact },
+    whole,
+    h("span", { class: "fraction" }, fraction),
+  );
+}
+
+/** A sortable column of numbers. `write` is given the value and the row. */
+export function numbers(label, value, write = (each) => number(each), hint = null) {
+  const cell = (row) => figure(write(value(row), row), value(row));
+  return { label, hint, kind: "number", sortBy: value, cell };
+}
+
+export function tag(text, kind = "") {
+  return h("span", { class: `tag ${kind}` }, text);
+}
+
+export function when(time) {
+  return h("time", { datetime: time, title: moment(time) }, age(time));
+}
+
+export function orNone(text) {
+  return text ?? h("span", { class: "quiet" }, NONE);
+}
+
+/** Users' prose, cut to a few lines. */
+export function excerpt(text) {
+  return text ? h("span", { class: "excerpt", title: text }, text) : null;
+}

@@ -1,0 +1,108 @@
+// A drift report.
+
+import { h } from "../dom.js";
+import { NONE, counted, fixed, listed, number, percent } from "../format.js";
+import { excerpt, numbers, tag } from "../parts/cells.js";
+import { warnings } from "../parts/messages.js";
+import { legend, plots } from "../parts/plot.js";
+import { searchBox, table } from "../parts/table.js";
+
+// The report is in fitted standard deviations, so the fit is the same in every row.
+const LAYERS = [
+  { tone: "second", feature: (row) => (row.mean_shift === null ? null : { mean: 0, std: 1 }) },
+  { tone: "first", feature: (row) => ({ mean: row.mean_shift, std: row.std_ratio }) },
+];
+
+export function driftReport(report, version) {
+  const rows = Object.entries(report.features)
+    .map(([name, measures]) => ({ name, ...measures }))
+    .sort((a, b) => b.drifted - a.drifted || size(b) - size(a));
+  const shown = table({
+    label: "Drift",
+    columns: columnsFor(version),
+    rows,
+    textOf: (row) => row.name,
+  });
+  return [
+    verdict(report, rows),
+    warnings(report.warnings),
+    h(
+      "div",
+      { class: "toolbar" },
+      legend(["second", `v${version.version}`], ["first", "this file"]),
+      searchBox("Filter features", shown.filter),
+    ),
+    shown.element,
+  ];
+}
+
+function verdict({ drifted, version, n_samples: samples }, rows) {
+  const flagged = rows.filter((row) => row.drifted).length;
+  const share = `${number(flagged)} of ${counted(rows.length, "feature")}`;
+  const basis = `Compared ${counted(samples, "sample")} with v${version}.`;
+  let detail = "No feature changed by much and by more than chance explains.";
+  if (drifted) detail = `${share} changed by much, and by more than chance explains.`;
+  else if (flagged) detail = `${share} stood out, as can happen by chance among so many.`;
+  return h(
+    "p",
+    { class: `message ${drifted ? "failure" : "success"}` },
+    h("strong", drifted ? "The data has drifted." : "No drift."),
+    ` ${detail} ${basis}`,
+  );
+}
+
+function size({ mean_shift: shift, std_ratio: ratio }) {
+  return Math.min(Math.max(Math.abs(shift ?? 0), Math.abs(Math.log(ratio ?? 1))), Number.MAX_VALUE);
+}
+
+function columnsFor(version) {
+  const distance = (label, name, hint) =>
+    numbers(
+      label,
+      (row) => row[name],
+      (value) => fixed(value, 3),
+      hint,
+    );
+  return [
+    { label: "Feature", sortBy: (row) => row.name, cell: feature },
+    {
+      ...plots("Mean and spread", LAYERS),
+      hint: "The mean, and one standard deviation on each side",
+    },
+    numbers(
+      "Mean shift",
+      (row) => row.mean_shift,
+      (value) => fixed(value, 2, "exceptZero"),
+      "In fitted standard deviations",
+    ),
+    numbers(
+      "Std ratio",
+      (row) => row.std_ratio,
+      (value) => (value === null ? NONE : `×${fixed(value, 2)}`),
+      "New over fitted",
+    ),
+    numbers("Missing", (row) => row.missing_rate, percent),
+    numbers(
+      "Out of range",
+      (row) => row.out_of_range,
+      percent,
+      "Values beyond the fitted extremes",
+    ),
+    version.options.quantiles && [
+      distance("PSI", "psi", "Population stability index"),
+      distance("KS", "ks", "Kolmogorov-Smirnov distance"),
+      distance("Wasserstein", "wasserstein", "In fitted standard deviations"),
+    ],
+  ]
+    .flat()
+    .filter(Boolean);
+}
+
+function feature({ name, drifted, drifted_groups: groups = [] }) {
+  const labels = groups.map((label) => label ?? "unknown groups");
+  return [
+    name,
+    drifted && tag("drifted", "alert"),
+    labels.length > 0 && excerpt(`in ${listed(labels)}`),
+  ];
+}
