@@ -1,6 +1,8 @@
 """Which delimiter a file has, if any."""
 
 import re
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -22,16 +24,17 @@ class Choice(NamedTuple):
     notice: Notice | None = None
 
 
-class _Trial(NamedTuple):
+@dataclass(frozen=True)
+class _Trial:
     """How well a delimiter parts the text."""
 
     delimiter: str
     run: list[Row]  # the most consecutive rows of one width
 
-    @property
+    @cached_property
     def digits(self) -> int:
         """How much of the run reads as numbers."""
-        return sum(len(cell) for row in self.run for cell in row.texts(NUMBER))
+        return sum(len("".join(row.texts(NUMBER))) for row in self.run)
 
 
 def declared_delimiter(head: bytes) -> str | None:

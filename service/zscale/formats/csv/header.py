@@ -154,14 +154,16 @@ def _has_index(row: Row, below: Sequence[Row]) -> bool:
 
 def _continues(above: Row, rows: Sequence[Row], width: int) -> bool:
     """Whether the first of `rows` is a further row of the header, such as one of units."""
-    if len(rows) < 2 or NUMBER in rows[0].shape or len(rows[0].shape) > width:
+    if len(rows) < 2 or len(rows[0].shape) > width:
         return False
     row, numeric = rows[0], _numeric_columns(rows[1:], width)
     labels = [row.cells[column].strip() for column in numeric if row.kind(column) == TEXT]
-    if not labels or judge(rows, width) is not Verdict.NAMES:
-        return False
     upper = [cell.strip() for cell in above.cells[1:width]]
     is_spanning = not all(upper) or len({above.cells[0].strip(), *upper}) < width
+    if NUMBER in row.shape:  # years under a merged cell
+        return is_spanning and judge(rows, width) is Verdict.NAMES
+    if not labels or judge(rows, width) is not Verdict.NAMES:
+        return False
     if is_spanning and len(labels) == len(numeric):
         return True
     if 2 * sum(bool(_UNIT.fullmatch(label)) for label in labels) >= len(labels):

@@ -1,6 +1,7 @@
 """Header rows to column names."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 
 
@@ -12,15 +13,16 @@ def column_names(header: Sequence[Sequence[str]], width: int) -> tuple[str, ...]
     joined = ["/".join(filter(None, parts)) for parts in zip(*levels, strict=True)]
 
     names, written = [], set(joined)
-    repeats: dict[str, int] = {}
+    seen = {""}
+    repeats: Counter[str] = Counter()
     for column, own in enumerate(joined):
         name = stem = own or f"x{column}"
-        if not own or own in repeats:
+        if own in seen:
             while name in written:
-                repeats[stem] = repeats.get(stem, 0) + 1
+                repeats[stem] += 1
                 name = f"{stem}.{repeats[stem]}"
             written.add(name)
-        repeats.setdefault(own, 0)
+        seen.add(own)
         names.append(name)
     return tuple(names)
 

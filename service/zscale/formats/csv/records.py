@@ -161,9 +161,9 @@ def _quoted(data: Bytes, borders: Mask) -> tuple[Mask, Mask, int | None]:
         indents[indented] = space_starts[np.searchsorted(space_stops, starts[indented])]
     starts_cell = borders[indents - 1]
 
-    odd = (stops - starts) % 2 == 1
+    odd = (stops - starts) & 1 == 1
     toggles = np.cumsum(odd & starts_cell)
-    is_open = (toggles - np.maximum.accumulate(np.where(odd & ~starts_cell, toggles, 0))) % 2 == 1
+    is_open = (toggles - np.maximum.accumulate(toggles * (odd & ~starts_cell))) & 1 == 1
     was_open = np.concatenate(([False], is_open[:-1]))
     opens, closes = stops[is_open & ~was_open], stops[was_open & ~is_open]
     inside = _fill(opens, np.append(closes, len(data))[: len(opens)], len(data))
@@ -187,7 +187,7 @@ def _runs(mask: Mask) -> tuple[Positions, Positions]:
 def _fill(starts: Positions, stops: Positions, size: int) -> Mask:
     """The mask that has these runs."""
     edges = np.concatenate(([0], np.column_stack((starts, stops)).ravel(), [size]))
-    return np.repeat(np.arange(len(edges) - 1) % 2 == 1, np.diff(edges))
+    return np.repeat(np.tile([False, True], len(starts) + 1)[:-1], np.diff(edges))
 
 
 def _parse(listed: Bytes, delimiter: str) -> pa.Array:
