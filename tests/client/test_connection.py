@@ -65,7 +65,7 @@ def test_a_connection_dropped_after_the_commit_counts_once(proxy, dataset, optio
 
 def test_a_download_that_is_cut_starts_again(proxy, dataset, tmp_path):
     dataset.fit([-1, 1])
-    np.save(tmp_path / "in.npy", np.arange(1000.0))
+    np.save(tmp_path / "in.npy", np.linspace(0, 1, 1000))
     proxy.faults += ["cut"]
     out = proxy.client.transform(dataset.id, tmp_path / "in.npy", output=tmp_path / "out.npy")
     assert out.read_bytes() == (tmp_path / "in.npy").read_bytes()

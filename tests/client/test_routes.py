@@ -12,7 +12,8 @@ def test_scalers_are_pushed_merged_derived_and_pulled(client, dataset):
     assert (merged["statistics"]["mean"], merged["description"]) == ([4], "first")
     client.add_version(dataset.id, from_version=1, gamma=np.array([3]))
     assert client.pull(dataset.id).transform([3]) == [3]
-    client.add_version(dataset.id, mean=[10], std=[2])
+    with pytest.warns(zscale.DataWarning, match="differs_from_previous"):
+        client.add_version(dataset.id, mean=[10], std=[2])
     assert client.transform(dataset.id, [14]) == [2]
     assert client.pull(dataset.id, version=1) == zscale.fit([1, 3])
 

@@ -162,6 +162,8 @@ def test_data_without_rows_or_without_a_feature_agrees(client, dataset, data):
         (pd.DataFrame({"a": [1.0, True], "n": 1}), {}),
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), {}),
         (LARGE, {}),
+        (pd.DataFrame(index=[1, 2]), {"absent": "missing"}),
+        ([[]], {"features": "a"}),
         (object(), {}),
         (Path("no such file.csv"), {"output": "out.csv"}),
     ],

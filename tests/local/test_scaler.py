@@ -10,6 +10,7 @@ import pytest
 from sklearn.preprocessing import StandardScaler
 
 import zscale
+from tests.fitting import fitted
 
 X = np.random.default_rng(0).normal(50, 3, (60, 3))
 
@@ -64,18 +65,21 @@ def test_the_onnx_model_gives_the_same_numbers():
     np.testing.assert_array_equal(session.run(None, {"input": data})[0], scaler.transform(data))
 
 
+def peak_bytes(call, data):
+    call(data[:10])
+    tracemalloc.start()
+    try:
+        call(data)
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
 def test_an_array_is_not_copied_on_the_way():
     data = np.random.default_rng(0).normal(size=(250_000, 16))
     data.flags.writeable = False
-    scaler = zscale.fit(data[:10])
-    tracemalloc.start()
-    zscale.fit(data)
-    fit_peak = tracemalloc.get_traced_memory()[1]
-    scaler.transform(data)
-    transform_peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert fit_peak < 0.3 * data.nbytes
-    assert transform_peak < 1.3 * data.nbytes
+    assert peak_bytes(zscale.fit, data) < peak_bytes(fitted, data) + 0.1 * data.nbytes
+    assert peak_bytes(zscale.fit(data[:10]).transform, data) < 1.3 * data.nbytes
 
 
 def test_masked_values_are_missing_and_stay_masked():

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 import pyarrow as pa
 
+from zscale.errors import InvalidData
 from zscale.formats.arrow_batch import ArrowBatch, batch_rows
 from zscale.formats.batch import Batch, unique_names
 from zscale.formats.source import Hints, Source
@@ -14,6 +15,8 @@ _AS_SENT = b"zscale:as_sent"
 
 class FrameSource(Source):
     def __init__(self, table: pa.Table) -> None:
+        if not table.num_columns:
+            raise InvalidData("The frame has no columns. Pass one with the features.")
         self.names = unique_names(table.schema.names)
         fields = [f.with_metadata({**(f.metadata or {}), _AS_SENT: b"1"}) for f in table.schema]
         schema = pa.schema(fields, table.schema.metadata)
