@@ -1,5 +1,6 @@
 """A real `zscale serve` on loopback, and calls to it. As a plugin, it gives the fixtures."""
 
+import io
 import json
 import os
 import signal
@@ -16,6 +17,7 @@ import numpy as np
 import pytest
 
 ZSCALE = str(Path(sys.executable).with_name("zscale"))
+NPY = {"Content-Type": "application/x-npy"}
 
 
 def clean_environment(**settings):
@@ -116,6 +118,11 @@ class Dataset:
 
     def add_version(self, **body):
         return self.http.post(f"{self.path}/versions", json=body)
+
+
+def npy(array):
+    np.save(buffer := io.BytesIO(), np.asarray(array))
+    return buffer.getvalue()
 
 
 def ok(response):

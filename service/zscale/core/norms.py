@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zscale.core.moments import BLOCK_VALUES, Floats, Moments
+from zscale.core.statistics import ROUNDING
 
 NormKind = Literal["batch", "layer", "rms", "instance", "group"]
 
@@ -81,7 +82,7 @@ class Norm:
         ]
         count, missing, mean, std = np.concatenate(parts, axis=1)
         if centred:
-            constant = (count <= 1) | (std <= 4 * 2.0**-52 * np.abs(mean))
+            constant = (count <= 1) | (std <= ROUNDING * np.abs(mean))
             center, spread = mean, np.where(constant, 0, std * np.sqrt(count / (count - ddof)))
         else:
             center, spread = np.zeros_like(mean), np.hypot(mean, std)

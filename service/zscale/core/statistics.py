@@ -11,8 +11,8 @@ from zscale.core.summary import Summary
 
 Method = Literal["standard", "robust", "minmax", "maxabs"]
 
-_ROUNDING = 4 * 2.0**-52  # a spread this small, relative to the mean, is rounding and not data
-_SMALLEST_NORMAL = np.finfo(np.float64).smallest_normal  # below it, floats lose digits
+ROUNDING = 4 * 2.0**-52  # a spread this small, relative to the mean, is rounding and not data
+SMALLEST_NORMAL = np.finfo(np.float64).smallest_normal  # below it, floats lose digits
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -43,10 +43,10 @@ class Statistics:
 def variance(moments: Moments, ddof: int) -> Floats:
     """The variance: exactly 0 for a constant, and NaN where float64 cannot hold it."""
     raw = moments.m2 / (moments.count - ddof)
-    held = (np.minimum(raw, moments.m2) >= _SMALLEST_NORMAL) & np.isfinite(raw)
+    held = (np.minimum(raw, moments.m2) >= SMALLEST_NORMAL) & np.isfinite(raw)
     # An M2 that underflowed says nothing, but the range still bounds the spread.
     spread = np.where(held, np.sqrt(raw), moments.max - moments.min)
-    constant = spread <= _ROUNDING * np.abs(moments.mean)
+    constant = spread <= ROUNDING * np.abs(moments.mean)
     intact = np.isfinite(moments.state[:6]).all(axis=0)
     return np.select([intact & constant, intact & held], [0, raw], np.nan)
 

@@ -59,7 +59,7 @@ class Application:
     def samples(self, source: Source, limits: Limits) -> Iterator[Samples]:
         """Every real cell is a number or missing. The numbers may still be infinite."""
         allow_absent = self._options.absent == "missing"
-        for samples in self._reader.read(self._reader.views(source, limits)):
+        for samples in self._reader.read(self._reader.views(source, limits), limits):
             samples.refuse_non_numbers(allow_absent=allow_absent, exempt=self.unfilled)
             yield samples
 

@@ -121,7 +121,8 @@ class Fitted:
                 f"Only scalers with the same features merge: one has {listed(self.features)}, "
                 f"the other {listed(other.features)}."
             )
-        if bool(self.labels) != bool(other.labels):
+        without_groups = other if self.labels else self
+        if bool(self.labels) != bool(other.labels) and without_groups.statistics.count.any():
             raise Conflict("A scaler with groups cannot merge with one that has none.")
         stored = affine.to_store(other.recipe, AffineOptions(), self.features, other.features)
         self.check_same_options(other.recipe.model_copy(update=stored).__dict__)

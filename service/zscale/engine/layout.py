@@ -6,10 +6,9 @@ from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from zscale.engine.matching import listed, match
 from zscale.engine.options import ReadOptions
+from zscale.engine.whole import whole
 from zscale.errors import InvalidData, InvalidOption
 from zscale.formats.arrays import ArrayBatch
 from zscale.formats.batch import Batch
@@ -83,24 +82,12 @@ def arranged(
     """The batches with this axis moved to the end."""
     limits.check("max_rank", len(first.shape), "The rank of the data")
     # Batches are cut along axis 0, so with the features there no batch stands alone.
-    for batch in [joined(first, rest, limits)] if axis == 0 else chain([first], rest):
+    batches = chain([first], rest)
+    for batch in [whole(batches, limits, "Put the samples on axis 0")] if axis == 0 else batches:
         if isinstance(batch, ArrayBatch) and (axis != len(batch.shape) - 1 or axis == 0):
             yield Arranged(batch.arranged(axis), batch.shape, axis)
         else:
             yield Arranged(batch, batch.shape, axis)
-
-
-def joined(first: Batch, rest: Iterator[Batch], limits: Limits) -> Batch:
-    """The batches of an array as one."""
-    arrays, size = [], 0
-    for batch in chain([first], rest):
-        assert isinstance(batch, ArrayBatch)
-        arrays.append(batch)
-        size += batch.array.nbytes
-        if len(arrays) > 1:
-            subject = "The size in bytes of data with its features on axis 0, which is held whole,"
-            limits.check("max_whole_bytes", size, subject, "Put the samples on axis 0")
-    return ArrayBatch(np.concatenate([each.exact() for each in arrays])) if arrays[1:] else first
 
 
 def own_names(batch: Batch, options: ReadOptions) -> Sequence[str] | None:

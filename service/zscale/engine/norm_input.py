@@ -46,7 +46,8 @@ class NormInput:
     """All of a call's data, with its features last and in the table's order."""
 
     def __init__(self, source: Source, options: NormOptions, limits: Limits) -> None:
-        batch = whole(source.batches(Hints(options.dialect)), limits)
+        remedy = "Send fewer samples, or use fit and transform"
+        batch = whole(source.batches(Hints(options.dialect)), limits, remedy)
         limits.check("max_rank", len(batch.shape), "The rank of the data")
         if 0 in batch.shape:
             raise InvalidData(f"The data has the shape {list(batch.shape)}, so it has no values.")

@@ -8,6 +8,7 @@ import numpy as np
 from zscale.core.moments import Floats
 from zscale.core.norms import Norm
 from zscale.core.scaling import Scaled, Scaling, backward, forward
+from zscale.core.statistics import SMALLEST_NORMAL
 from zscale.engine import affine
 from zscale.engine.norm_input import NormInput
 from zscale.engine.norm_options import DenormalizeOptions, NormalizeOptions
@@ -23,7 +24,6 @@ __all__ = ["DenormalizeOptions", "NormalizeOptions", "denormalize", "normalize"]
 Answer = tuple[Result, dict[str, Any]]  # the data, and the other fields
 
 _EPS_SHARE = 0.01  # of a variance; more than that shrinks the result noticeably
-_SMALLEST_NORMAL = np.finfo(np.float64).smallest_normal  # below it, floats lose digits
 
 
 def normalize(source: Source, options: NormalizeOptions, limits: Limits) -> Answer:
@@ -36,7 +36,7 @@ def normalize(source: Source, options: NormalizeOptions, limits: Limits) -> Answ
         ddof=options.ddof,
         eps=options.eps,
     )
-    if not ((norm.scale >= _SMALLEST_NORMAL) & (norm.scale < np.inf)).all():
+    if not ((norm.scale >= SMALLEST_NORMAL) & (norm.scale < np.inf)).all():
         samples.refuse(np.isinf(samples.values), INFINITE)
         raise InvalidData(
             "The spread of some values is beyond what float64 can hold, which is about 1e-308 to "

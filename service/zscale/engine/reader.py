@@ -1,5 +1,6 @@
 """Reading a call's data against a layout: its values, its mask, and its samples' groups."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -25,6 +26,8 @@ from zscale.formats.arrays import ArrayBatch
 from zscale.formats.batch import Batch, Kind, Numbers
 from zscale.formats.source import Hints, Source
 from zscale.limits import Limits
+
+_PER_ROW = ("columns", "groups", "weights")  # each tells how a flat list is meant
 
 
 class Reader:
@@ -69,12 +72,17 @@ class Reader:
             self._recipe.feature_axis if inherits else None,
             one_feature=len(self._table if rank > 1 and options.columns is None else names) == 1,
         )
+        if axis is None and first.shape[0] == len(self._table) > 1 and not options.given(*_PER_ROW):
+            raise InvalidData(
+                f"A flat list of {first.shape[0]} values can be one row of the fitted table, or as "
+                f"many values of {quoted(names[0])}. Send a list of rows, or name it in 'features'."
+            )
         return arranged(first, batches, axis, limits)
 
-    def read(self, views: Iterator[Arranged]) -> Iterator[Samples]:
+    def read(self, views: Iterator[Arranged], limits: Limits) -> Iterator[Samples]:
         first_row = 0
         for view in views:
-            samples = self._read(view, first_row)
+            samples = self._read(view, first_row, limits)
             first_row += view.batch.shape[0]
             yield samples
         for option in (self._labels, self._mask):
@@ -84,9 +92,9 @@ class Reader:
             message = "The fit had a mask and this call has none, so any padding counts as data."
             self.notices.append(Notice("no_mask", message))
 
-    def _read(self, view: Arranged, first_row: int) -> Samples:
+    def _read(self, view: Arranged, first_row: int, limits: Limits) -> Samples:
         batch, binding = view.batch, self._bind(view)
-        numbers = self._numbers(batch, binding)
+        numbers = self._numbers(batch, binding, limits)
         values, kinds, real = numbers.values, numbers.kinds, None
         if self._mask is not None:
             real = np.broadcast_to(mask_of(self._mask, view, binding), values.shape)
@@ -109,13 +117,15 @@ class Reader:
             self._binding = names, bind_by_name(names, self._features, self._layout)
         return self._binding[1]
 
-    def _numbers(self, batch: Batch, binding: Binding) -> Numbers:
+    def _numbers(self, batch: Batch, binding: Binding, limits: Limits) -> Numbers:
         columns, width = binding.columns, batch.shape[-1]
         features = [*self._features] * len(columns) if binding.all_one_feature else self._features
         if len(binding.names) == width:
             return self._present_numbers(batch, columns, features)
         places = [place for place, column in enumerate(columns) if column < width]
         shape = (*batch.shape[:-1], len(columns))
+        subject = "The size in bytes of a batch, with the features that it lacks,"
+        limits.check("max_batch_bytes", 8 * math.prod(shape), subject)
         values, kinds = np.full(shape, np.nan), np.full(shape, Kind.ABSENT, np.uint8)
         if places:
             present = self._present_numbers(

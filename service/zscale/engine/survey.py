@@ -178,7 +178,7 @@ class _Pass:
 
     def run(self, source: Source, views: Iterator[Arranged], limits: Limits) -> Survey:
         n_samples, row_bytes = 0, MOMENT_BYTES * len(self._layout.features)
-        for samples in self.reader.read(views):
+        for samples in self.reader.read(views, limits):
             weights = self._weights.of(samples)
             self._tally.note_columns(samples)
             for rows, part in samples.slices(_SLICE_VALUES):

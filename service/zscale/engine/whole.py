@@ -16,17 +16,19 @@ from zscale.limits import Limits
 if TYPE_CHECKING:
     import pyarrow as pa
 
+_SUBJECT = "The size in bytes of the data so far, which is held whole,"
 
-def whole(batches: Iterable[Batch], limits: Limits) -> Batch:
+
+def whole(batches: Iterable[Batch], limits: Limits, remedy: str) -> Batch:
     parts: list[Batch] = []
     size = 0
     for batch in batches:
         parts.append(batch)
         size += batch.array.nbytes if isinstance(batch, ArrayBatch) else 8 * math.prod(batch.shape)
-        _check_size(size, limits)
-    arrays = [part for part in parts if isinstance(part, ArrayBatch)]
+        limits.check("max_whole_bytes", size, _SUBJECT, remedy)
     if len(parts) == 1:
         return parts[0]
+    arrays = [part for part in parts if isinstance(part, ArrayBatch)]
     if len(arrays) < len(parts):
         return _Stacked(parts)
     if any(part.names != parts[0].names for part in parts):
@@ -38,17 +40,12 @@ def whole(batches: Iterable[Batch], limits: Limits) -> Batch:
     )
 
 
-def _check_size(size: int, limits: Limits) -> None:
-    subject = "The size in bytes of the data so far, which is held whole,"
-    limits.check("max_whole_bytes", size, subject, "Send fewer samples, or use fit and transform")
-
-
 def _by_name(parts: Sequence[ArrayBatch], limits: Limits) -> ArrayBatch:
     """Records can bring new keys at any row."""
     names = tuple(dict.fromkeys(name for part in parts for name in part.names or ()))
     places = {name: place for place, name in enumerate(names)}
     ends = np.cumsum([part.shape[0] for part in parts])
-    _check_size(8 * int(ends[-1]) * len(names), limits)
+    limits.check("max_whole_bytes", 8 * int(ends[-1]) * len(names), _SUBJECT)
     cells = np.full((ends[-1], len(names)), ABSENT, object)
     for part, end in zip(parts, ends, strict=True):
         cells[end - part.shape[0] : end, [places[name] for name in part.names or ()]] = part.exact()

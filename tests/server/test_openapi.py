@@ -1,0 +1,65 @@
+import pytest
+import schemathesis
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
+from schemathesis import GenerationMode
+from schemathesis.checks import not_a_server_error
+from schemathesis.specs.openapi import checks
+
+from tests.serving import Service, ok
+from zscale.server.routes import ROUTES
+
+CHECKS = [
+    not_a_server_error,
+    checks.status_code_conformance,
+    checks.content_type_conformance,
+    checks.response_schema_conformance,
+]
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    with Service(tmp_path_factory.mktemp("openapi") / "zscale.db") as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def api(service):
+    return schemathesis.openapi.from_url(f"{service.url}/openapi.json")
+
+
+def test_every_example_runs_and_answers_within_its_schema(service, api):
+    for path, operations in ok(service.http.get("/openapi.json")).json()["paths"].items():
+        for method, operation in operations.items():
+            examples = {"path": {}, "query": {}}
+            for parameter in operation["parameters"]:
+                if "example" in parameter:
+                    examples[parameter["in"]][parameter["name"]] = parameter["example"]
+            content = operation.get("requestBody", {"content": {"application/json": {}}})["content"]
+            answer = service.http.request(
+                method,
+                path.format(**examples["path"]),
+                params=examples["query"],
+                json=content["application/json"].get("example"),
+            )
+            api[path][method].validate_response(ok(answer))
+
+
+@pytest.mark.parametrize(
+    "route", [route for route in ROUTES if route.tag], ids=lambda r: f"{r.method} {r.path}"
+)
+@pytest.mark.parametrize("mode", GenerationMode)
+def test_no_request_gets_a_500_or_an_answer_outside_the_schema(service, api, route, mode):
+    if mode is GenerationMode.NEGATIVE and route.options is None:
+        mode = GenerationMode.POSITIVE  # nothing about it can be wrong
+    service.dataset("demo").fit([[0, 1], [2, 5]], quantiles=True)
+
+    @given(api[route.path][route.method].as_strategy(generation_mode=mode), st.booleans())
+    @settings(max_examples=10, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+    def check(case, on_a_real_dataset):
+        for part in (case.path_parameters, case.query, case.body):
+            if on_a_real_dataset and isinstance(part, dict) and "dataset_id" in part:
+                part["dataset_id"] = "demo"
+        case.call_and_validate(checks=CHECKS)
+
+    check()

@@ -1,0 +1,143 @@
+import math
+
+import numpy as np
+import pytest
+
+from tests.exact import assert_close
+from tests.serving import ok, refused, warning_codes
+
+IMAGES = np.random.default_rng(0).integers(0, 256, (4, 3, 2, 5))
+SCALED = (IMAGES - IMAGES.mean((0, 2, 3), keepdims=True)) / IMAGES.std((0, 2, 3), keepdims=True)
+SALES = {"store": ["north", "north", "south", "south"], "sales": [0, 2, 10, 30]}
+
+
+def test_the_feature_axis_is_inherited_only_at_the_fitted_rank(dataset):
+    assert dataset.fit(IMAGES, feature_axis=1)["n_samples"] == 4
+    assert_close(dataset.transform(IMAGES), SCALED)
+    assert_close(dataset.transform(IMAGES[:, :, 0, 0]), SCALED[:, :, 0, 0])
+    assert_close(dataset.transform(IMAGES[0], feature_axis=0), SCALED[0])
+    refused(dataset.post("/transform", IMAGES[0]), 422, "feature_axis")
+
+
+def test_an_append_may_lay_its_data_out_another_way(dataset):
+    dataset.fit(IMAGES[:2], feature_axis=1)
+    dataset.fit(IMAGES[2:].transpose(0, 2, 3, 1), feature_axis=-1, mode="append")
+    assert_close(dataset.transform(IMAGES), SCALED)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"feature_axis": 4}, ["0 to 3"]),
+        ({"feature_axis": -1}, ["length 5", "expected 3"]),
+        ({"mask": np.ones((4, 3), bool)}, ["mask", "[4, 3, 2, 5]", "[4, 2, 5]"]),
+        ({"mask": np.ones((5, 2, 5), bool)}, ["mask", "4"]),
+        ({"mask": np.full((4, 2, 5), 2)}, ["mask", "1 and 0"]),
+        ({"gamma": [1, 2]}, ["gamma", "3"]),
+        ({"gamma": [[1], [2], [3]]}, ["gamma", "not a number"]),
+        ({"groups": [1, 1, 2, 2]}, ["without any"]),
+    ],
+)
+def test_a_wrong_shape_is_told_what_was_expected(dataset, options, words):
+    dataset.fit(IMAGES, feature_axis=1)
+    refused(dataset.post("/transform", IMAGES, **options), 422, *words)
+
+
+def test_padding_is_left_out_and_comes_back_whatever_it_holds(dataset):
+    data = [[[1, 10], [5, 30], [math.inf, "pad"]], [[1, 10], [5, 30], [2**60 + 1, None]]]
+    mask = [[1, 1, 0], [True, True, False]]
+    statistics = dataset.fit(data, feature_axis=-1, mask=mask)["statistics"]
+    assert (statistics["mean"], statistics["missing"]) == ([3, 20], [0, 0])
+    answer = ok(dataset.post("/transform", data, mask=mask, gamma=2)).json()
+    assert answer["data"] == [[[-2, -2], [2, 2], [None, "pad"]], [[-2, -2], [2, 2], data[1][2]]]
+    assert ok(dataset.http.post("/inverse", json=answer)).json()["data"][1] == data[1]
+    assert warning_codes(ok(dataset.post("/transform", [[1, 10]])).json()) == ["no_mask"]
+
+
+def test_a_weight_column_is_no_feature_and_appends_inherit_it(dataset):
+    fitted = dataset.fit({"x": [0, 10], "n": [2, 1]}, weight_column="n")
+    assert (fitted["features"], fitted["n_samples"]) == (["x"], 2)
+    statistics = dataset.fit({"x": [0, None], "n": [1, 5]}, mode="append")["statistics"]
+    found = [statistics[name][0] for name in ("count", "missing", "mean", "var")]
+    assert_close(found, [4, 5, 2.5, 18.75])
+    refused(dataset.post("/fit", {"x": [1]}, mode="append"), 422, "'n'")
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "words"),
+    [
+        ([0, 10], {"weights": [2, -1]}, ["row 2", "not negative"]),
+        ([0, 10], {"weights": [1, True]}, ["weights"]),
+        ([0, 10], {"weights": [1, 2, 3]}, ["weights", "2"]),
+        ([0, 10], {"weights": [0.5, 0.5], "ddof": 1}, ["more than 1"]),
+        ([0, 10], {"weights": [1, 2], "method": "robust"}, ["weights"]),
+        ([0, 10], {"weights": [1e308, 1e308]}, ["float64"]),
+        ({"x": [0, 1], "n": [1, None]}, {"weight_column": "n"}, ["'n' of row 2"]),
+        ({"x": [0, 1], "n": [1, -1]}, {"weight_column": "n"}, ["'n' of row 2"]),
+    ],
+)
+def test_wrong_weights_are_refused(dataset, data, options, words):
+    refused(dataset.post("/fit", data, **options), 422, *words)
+
+
+def test_groups_have_their_own_statistics_and_all_rows_are_pooled(dataset):
+    dataset.fit(SALES, group_by="store")
+    fitted = dataset.fit({"sales": [5, 7], "store": ["east", "east"]}, mode="append")
+    means = {label: own["mean"] for label, own in fitted["groups"].items()}
+    assert means == {"east": [6], "north": [1], "south": [20]}
+    assert fitted["statistics"]["mean"] == [9]
+    assert dataset.transform([["south", 30], ["east", 5]]) == [["south", 1], ["east", -1]]
+    assert dataset.transform([30, 2], groups=["south", "north"]) == [1, 1]
+
+
+def test_a_label_is_the_same_however_it_is_written(dataset):
+    fitted = dataset.fit([0, 1, 2, 3, 5, 7], groups=[1, 1.0, " 1", "1.0", "é", "e\u0301"])
+    assert {label: own["count"] for label, own in fitted["groups"].items()} == {"1": [4], "é": [2]}
+
+
+@pytest.mark.parametrize("record", [{"store": "west"}, {"store": None}, {}])
+def test_an_unseen_group_is_refused_or_pooled(dataset, record):
+    dataset.fit(SALES, group_by="store")
+    record = {**record, "sales": 10.5}
+    refused(dataset.post("/transform", record), 422, "unseen_group")
+    assert dataset.transform(record, unseen_group="pooled")["sales"] == 0
+
+
+def test_a_missing_label_in_csv_is_no_group(dataset):
+    table = "sex,kg\nf,1\nf,3\nNA,8\n,\n"
+    refused(dataset.upload("/fit", table, group_by="sex"), 422, "row 3", "missing")
+    fitted = ok(dataset.upload("/fit", table, group_by="sex", unseen_group="pooled")).json()
+    assert (list(fitted["groups"]), fitted["statistics"]["mean"]) == (["f"], [4])
+
+
+def test_a_group_without_values_for_a_feature_gives_no_number(dataset):
+    dataset.fit([[0, 0], [2, 4], [5, None]], groups=["a", "a", "b"])
+    assert dataset.transform([[5, None]], groups="b") == [[0, None]]
+    refused(dataset.post("/transform", [[5, 4]], groups="b"), 422, "'x1'", "group")
+    assert dataset.transform([[5, 4]], groups="b", unseen_group="pooled") == [[0, 1]]
+
+
+def test_what_a_call_gives_overrides_all_that_is_stored(dataset):
+    dataset.fit(SALES, group_by="store", gamma=2, group_gamma={"north": 5}, group_beta={"south": 1})
+    high = {"data": [2, 30], "groups": ["north", "south"]}
+    assert dataset.transform(**high) == [5, 3]
+    assert dataset.transform(**high, gamma=3) == [3, 4]
+    assert dataset.transform(**high, group_gamma={"south": 7}) == [5, 8]
+    assert dataset.transform(**high, gamma=3, beta=0, group_gamma={"south": 7}) == [3, 7]
+    refused(dataset.post("/transform", **high, group_gamma={"west": 1}), 422, "'west'", "'north'")
+
+
+def test_shared_statistics_can_have_a_gamma_for_each_group(dataset):
+    dataset.fit([0, 2], group_beta={"b": 10})
+    assert dataset.transform([2, 2, 2], groups=list("abc"), group_gamma={"a": 3}) == [3, 11, 1]
+    refused(dataset.post("/transform", [2]), 422, "group")
+
+
+def test_groups_cannot_be_appended_to_a_scaler_without_them(dataset):
+    dataset.fit([0, 2])
+    refused(dataset.post("/fit", [1], groups=["a"], mode="append"), 409, "groups")
+
+
+def test_robust_says_when_its_quantiles_stop_being_exact(dataset):
+    assert dataset.fit(np.arange(4096), method="robust")["warnings"] == []
+    assert warning_codes(dataset.fit([0], mode="append")) == ["approximate_quantiles"]
