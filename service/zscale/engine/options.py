@@ -60,7 +60,10 @@ class Options(BaseModel):
 
     def given(self, *names: str) -> dict[str, Any]:
         """Those of these options that the caller set."""
-        return {name: getattr(self, name) for name in names if name in self.model_fields_set}
+        chosen = self.__pydantic_fields_set__
+        if chosen.isdisjoint(names):
+            return {}
+        return {name: getattr(self, name) for name in names if name in chosen}
 
     @classmethod
     def _explain(cls, error: ValidationError, values: Mapping[str, Any]) -> str:
@@ -101,10 +104,10 @@ class Dialect(Options):
 
     @property
     def dialect(self) -> dict[str, Any]:
-        return self.given(*self.model_fields_set.intersection(_DIALECT))
+        return self.given(*_DIALECT)
 
 
-_DIALECT = frozenset(Dialect.__pydantic_fields__)
+_DIALECT = tuple(Dialect.__pydantic_fields__)
 
 
 class ReadOptions(Dialect):

@@ -45,8 +45,7 @@ class Access:
             return ANONYMOUS
         if authorization is not None:
             return await self._holder_of(authorization)
-        required = self._keys.peek_required()
-        if required or (required is None and await self._workload.in_thread(self._keys.required)):
+        if await self._workload.look_up("keys", self._keys.peek_required, self._keys.required):
             raise Unauthorized("This service needs a key. Send it as 'Authorization: Bearer KEY'.")
         if not self._allow_anonymous:
             _refuse_other_machines(headers)
@@ -60,8 +59,8 @@ class Access:
         if self._admin_key and hmac.compare_digest(secret, self._admin_key):
             return ENVIRONMENT_ADMIN
         text = secret.decode("latin-1")
-        return self._keys.peek(text) or await self._workload.in_thread(
-            lambda: self._keys.authenticate(text)
+        return await self._workload.look_up(
+            secret, lambda: self._keys.peek(text), lambda: self._keys.authenticate(text)
         )
 
 

@@ -25,6 +25,7 @@ _SMALL_BYTES = 64 * 1024  # a millisecond's work, at most
 _RUN_BYTES = 4 * MIB
 _WHOLE_TYPES = frozenset(each.media_type for each in FORMATS if each.held_whole)
 _QUICK_TYPES = (JSON.media_type, NPY.media_type)  # their work is in proportion to their size
+_STALLED = "stalled"
 _LEADING_ID = re.compile(rb'\s*\{\s*"dataset_id"\s*:\s*"([\w.-]+)"')
 
 
@@ -102,15 +103,22 @@ class Upload:
         yield chunks
 
     async def _next_chunk(self) -> bytes:
+        # This is `asyncio.timeout`, less the overhead that would show in small requests.
+        loop, task = asyncio.get_running_loop(), asyncio.current_task()
+        assert task is not None
         patience = self._settings.stall_seconds
+        alarm = loop.call_later(patience, task.cancel, _STALLED)
         try:
-            async with asyncio.timeout(patience):
-                message = await self._receive()
-        except TimeoutError:
+            message = await self._receive()
+        except asyncio.CancelledError as cancelled:
+            if cancelled.args != (_STALLED,) or task.uncancel():
+                raise
             raise Stalled(
                 f"No byte of the body arrived for {patience:g} seconds (ZSCALE_STALL_SECONDS). "
                 "Send it again."
             ) from None
+        finally:
+            alarm.cancel()
         if message["type"] == "http.disconnect":
             raise Disconnected
         chunk: bytes = message.get("body", b"")

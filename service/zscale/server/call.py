@@ -81,8 +81,10 @@ class Call:
     async def version(
         self, dataset_id: str, ref: int | str | None, *, sketches: bool = False
     ) -> Version:
-        return self.registry.peek(dataset_id, ref, sketches=sketches) or await self.wait_for(
-            lambda: self.registry.resolve(dataset_id, ref, sketches=sketches)
+        return await self.parts.workload.look_up(
+            (dataset_id, ref, sketches),
+            lambda: self.registry.peek(dataset_id, ref, sketches=sketches),
+            lambda: self.registry.resolve(dataset_id, ref, sketches=sketches),
         )
 
     async def write(self, dataset_id: str, action: Callable[[Writer], Answer]) -> Response:

@@ -4,8 +4,8 @@ It is plain ASGI, because a small request takes less time than FastAPI's depende
 """
 
 import asyncio
+import random
 import re
-import secrets
 from time import perf_counter
 from typing import Any
 
@@ -35,7 +35,7 @@ class Endpoint:
         started, call = perf_counter(), Call(scope, self._parts)
         request_id = call.headers.get(b"x-request-id")
         if request_id is None or not _REQUEST_ID.fullmatch(request_id):
-            request_id = secrets.token_hex(8).encode()
+            request_id = b"%016x" % random.getrandbits(64)
         facts: dict[str, Any] = {"request_id": request_id.decode(), "status": _CALLER_LEFT}
         try:
             response = await self._answer(call, receive, facts)

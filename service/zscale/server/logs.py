@@ -1,5 +1,6 @@
 """Logs, as one JSON object a line on standard output. They never hold a caller's data."""
 
+import asyncio
 import logging
 import sys
 import traceback
@@ -11,16 +12,36 @@ import orjson
 import structlog
 from structlog.typing import EventDict, FilteringBoundLogger, Processor
 
+_LINES_AT_ONCE = 8  # within the 4 KiB that a pipe keeps apart from other workers' writes
+
 
 class _Output:
-    """A full disk or a closed pipe must not fail the request that is being logged."""
+    """Writes the lines of one turn of the event loop together, which saves a call for each."""
+
+    def __init__(self) -> None:
+        self._lines: list[bytes] = []
 
     def write(self, line: bytes) -> None:
-        with suppress(OSError):
-            sys.stdout.buffer.write(line)
-            sys.stdout.buffer.flush()
+        try:
+            loop = asyncio.get_running_loop()
+        except RuntimeError:
+            return _emit(line)
+        if not self._lines:
+            loop.call_soon(self._flush)
+        self._lines.append(line)
+        return self._flush() if len(self._lines) >= _LINES_AT_ONCE else None
 
     info = warning = error = write
+
+    def _flush(self) -> None:
+        lines, self._lines = self._lines, []
+        _emit(b"".join(lines))
+
+
+def _emit(lines: bytes) -> None:
+    with suppress(OSError):  # a full disk or a closed pipe must not fail a request
+        sys.stdout.buffer.write(lines)
+        sys.stdout.buffer.flush()
 
 
 class _Bridge(logging.Handler):

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar, get_args
 from urllib.parse import parse_qsl
 
@@ -16,6 +16,8 @@ from zscale.formats.json_text import loads
 Model = TypeVar("Model", bound=Options)
 Pairs = Sequence[tuple[str, str]]
 
+_LONGEST_NAME = 128
+
 
 def split_query(query: bytes) -> list[tuple[str, str]]:
     try:
@@ -27,7 +29,8 @@ def split_query(query: bytes) -> list[tuple[str, str]]:
 def parse_options(model: type[Model], pairs: Pairs, in_body: Mapping[str, Any]) -> Model:
     """The options from both places, which must agree where they overlap."""
     if not pairs:
-        return model.parse(in_body)
+        is_plain = len(in_body) < 4 and all(map(_is_short_name_or_number, in_body.values()))
+        return _parse_plain(model, *in_body.items()) if is_plain else model.parse(in_body)  # type: ignore[arg-type, no-any-return]
     texts = defaultdict(list)
     for name, text in pairs:
         texts[name].append(text)
@@ -43,6 +46,16 @@ def parse_options(model: type[Model], pairs: Pairs, in_body: Mapping[str, Any]) 
                     "Give it once."
                 )
     return options
+
+
+def _is_short_name_or_number(value: Any) -> bool:
+    return type(value) is int or (type(value) is str and len(value) <= _LONGEST_NAME)
+
+
+@lru_cache(maxsize=1024)
+def _parse_plain(model: type[Options], *options: tuple[str, str | int]) -> Any:
+    """Serving sends the same dataset and version again and again, and options are immutable."""
+    return model.parse(dict(options))
 
 
 def _value(texts: list[str], verbatim: Verbatim | None) -> Any:

@@ -3,13 +3,14 @@
 import gzip
 import re
 import shutil
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from io import BytesIO
 from typing import Any, BinaryIO
 
 from zscale.engine import drift as drifting
 from zscale.engine import normalize as norms
 from zscale.engine.transform import Transformation
+from zscale.errors import Notice
 from zscale.formats.batch import Result
 from zscale.formats.media import FORMATS, JSON, NPY, NPZ, Format, negotiate
 from zscale.formats.source import Reply
@@ -20,8 +21,6 @@ from zscale.server.call import Call
 from zscale.server.requests import DriftRequest, InverseRequest, TransformRequest
 from zscale.server.responses import Header, Response, as_objects, version_header, warning_headers
 from zscale.server.route import Routes, Takes
-
-Fields = Callable[[], Mapping[str, Any]]  # with `warnings` as notices
 
 _QUICK_CELLS = 2**22  # a small body of empty records can still ask for many cells
 _ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))", re.IGNORECASE)
@@ -52,13 +51,10 @@ async def transform(call: Call, options: TransformRequest | InverseRequest) -> R
 
     def work(out: BinaryIO) -> Response:
         scaling = Transformation(version.fitted, options)
-
-        def fields() -> dict[str, Any]:
-            place = {"dataset_id": options.dataset_id, "version": version.number}
-            return {**place, **scaling.echo(), "warnings": scaling.notices}
-
+        fields = {"dataset_id": options.dataset_id, "version": version.number, **scaling.echo()}
         results = scaling.results(call.opened.source, call.limits)
-        return _respond(call, answer_format, results, fields, out, [version_header(version.number)])
+        headers = [version_header(version.number)]
+        return _respond(call, answer_format, results, fields, scaling.notices, out, headers)
 
     body, width = call.body, len(version.fitted.features)
     is_quick = body and body.is_quick and body.size * width < _QUICK_CELLS
@@ -144,8 +140,12 @@ async def _norm(
     call: Call, answer_format: Format, apply: Callable[[], tuple[Result, dict[str, Any]]]
 ) -> Response:
     def work() -> Response:
+        if call.opened.gzipped:
+            subject = "The size in bytes of the data, packed and unpacked, which is held whole,"
+            call.limits.check("max_whole_bytes", call.spool.size, subject)
         result, fields = apply()
-        return _respond(call, answer_format, [result], lambda: fields, call.spool.new_file(), [])
+        out = call.spool.new_file()
+        return _respond(call, answer_format, [result], fields, fields["warnings"], out, [])
 
     return await call.compute(work)
 
@@ -154,18 +154,21 @@ def _respond(
     call: Call,
     answer_format: Format,
     results: Iterable[Result],
-    fields: Fields,
+    fields: Mapping[str, Any],
+    notices: Sequence[Notice],
     out: BinaryIO,
     headers: list[Header],
 ) -> Response:
-    """Write the whole answer first, so that a fault in the last row is still a clean error."""
+    """Write the whole answer first, so that a fault in the last row is still a clean error.
 
-    def written_fields() -> dict[str, Any]:
-        own = fields()
-        return {**own, "warnings": as_objects(own["warnings"])}
+    `notices` may grow until the last result has been made.
+    """
 
-    answer_format.write(results, Reply(call.opened.source, written_fields), out)
-    headers += warning_headers(fields()["warnings"])
+    def all_fields() -> dict[str, Any]:
+        return {**fields, "warnings": as_objects(notices)}
+
+    answer_format.write(results, Reply(call.opened.source, all_fields), out)
+    headers += warning_headers(notices)
     # Most clients accept gzip by default, and on a fast network it would only slow them down.
     if call.opened.gzipped and _ACCEPTS_GZIP.search(call.header(b"accept-encoding") or ""):
         out = _gzipped(out, call.spool.new_file())
