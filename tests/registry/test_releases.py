@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+import zscale
 from tests.fitting import fitted
 from tests.registry.steps import publish
 from zscale.registry import ANONYMOUS, Idempotency, Registry, restore
@@ -31,3 +32,11 @@ def test_every_releases_database_still_opens(release, tmp_path):
 def test_every_releases_backup_still_restores(release, database):
     restore(database, FOLDER / f"{release}.backup")
     check_contents(database)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_every_releases_scaler_document_still_imports(release):
+    scaler = zscale.Scaler.from_json((FOLDER / f"{release}.json").read_text())
+    rows = {"store": list("abb"), "sales": [5, 30, -1]}
+    assert scaler.transform(rows)["sales"] == [2, 2, None]
+    assert (scaler + scaler).n_samples == 12

@@ -1,8 +1,9 @@
-"""Keeps a database and a backup from this release: `python -m tests.registry.releases.write`."""
+"""Keeps what this release stores: `python -m tests.registry.releases.write`."""
 
 from importlib.metadata import version
 from pathlib import Path
 
+import zscale
 from tests.fitting import fitted
 from tests.registry.steps import append, change, publish
 from zscale.registry import Idempotency, Registry, backup
@@ -19,3 +20,8 @@ if __name__ == "__main__":
         change(registry, lambda writer: writer.delete_dataset(), "deleted")
         registry.keys.create("risk", write=["risk.*"])
     backup(database, Path(f"{stem}.backup"))
+
+    table = {"store": list("aaabbb"), "sales": [0, 1, 4, 10, -1, 30]}
+    options = {"method": "robust", "group_by": "store", "missing_values": -1}
+    scaler = zscale.fit(table, **options, group_gamma={"b": 2})
+    Path(f"{stem}.json").write_text(scaler.to_json() + "\n")
