@@ -80,6 +80,7 @@ function authorization() {
 
 function refusal(status, text) {
   const error = new Error(detailOf(text) ?? `The service, or a proxy, answered ${status}.`);
+  error.status = status;
   if (status === 401) askForKey(error);
   return error;
 }

@@ -34,7 +34,8 @@ function deadEnd(error, place) {
     "p",
     { class: "actions" },
     h("button", { type: "button", onclick: load }, "Try again"),
-    place?.version && h("a", { href: `#/datasets/${place.id}` }, `Current version of ${place.id}`),
+    error.status === 410 &&
+      h("a", { href: `#/datasets/${place.id}` }, `Current version of ${place.id}`),
     h("a", { href: "#/" }, "All datasets"),
   );
   const title = "Nothing to show";
@@ -67,6 +68,8 @@ addEventListener("hashchange", () => {
 });
 
 onUnauthorized((problem) => {
+  // A view makes several calls at once, and each of them is refused.
+  if (main.querySelector(".sign-in") && !main.hasAttribute("aria-busy")) return;
   turn++;
   const refusal = key.get() ? problem : null;
   key.forget();

@@ -34,18 +34,10 @@ function measured(name, before, after) {
   const centerShift = relative(after.center - before.center, before.scale);
   const scaleRatio = after.scale / before.scale;
   // Each is about the distance that a typical standardized value moves, so they can be ranked.
-  const sizes = [
-    shift,
-    Math.log(ratio),
-    centerShift,
-    Math.log(scaleRatio),
-    after.gamma - before.gamma,
-    after.beta - before.beta,
-    before.missingRate === null
-      ? 0
-      : (after.missingRate ?? before.missingRate) - before.missingRate,
-  ];
-  const size = Math.max(...sizes.map(Math.abs));
+  const moves = [shift, Math.log(ratio), centerShift, Math.log(scaleRatio)].map(Math.abs);
+  const size = ["gamma", "beta", "missingRate"]
+    .filter((each) => before[each] !== null && after[each] !== null)
+    .reduce((sum, each) => sum + Math.abs(after[each] - before[each]), Math.max(...moves));
   return { ...change, shift, ratio, centerShift, scaleRatio, size };
 }
 

@@ -2,7 +2,7 @@
 
 import { get } from "./api.js";
 
-const BINS = 28;
+const BINS = 24;
 const LONGEST_QUERY = 6000; // proxies often refuse an address of more than 8 kB
 
 /** Gives a function from a feature's name and a range to a promise of its {edges, counts}. */

@@ -10,11 +10,11 @@ const INVISIBLE = /[\u007f-\u009f\u200b-\u200f\u2028-\u202e\u2066-\u2069\ufeff]/
 
 export function firstFit() {
   const body = '{"dataset_id": "demo", "data": [[50, 2], [52, 4], [54, 6], [56, 8]]}';
-  return curl("fit", `--json ${shellWord(body)}`);
+  return curl("fit", `\\\n  --json ${shellWord(body)}`);
 }
 
 export function curlRecord(version, group) {
-  const { record, options } = example(version, group, "null");
+  const { record, options } = example(version, group, { nothing: "null", indent: "  " });
   const fields = [["dataset_id", literal(version.dataset_id)], ...options, ["data", record]];
   const lines = fields.map(([name, value]) => `  "${name}": ${value}`);
   return curl("transform", `--json ${shellWord(`{\n${lines.join(",\n")}\n}`)}`);
@@ -23,11 +23,11 @@ export function curlRecord(version, group) {
 export function curlFile({ dataset_id, version, options }) {
   const type = options.feature_axis === null ? "csv" : "npy";
   const query = new URLSearchParams({ dataset_id, version });
-  return curl(`transform?${query}`, `--data-binary @data.${type} -o standardized.${type}`);
+  return curl(`transform?${query}`, `\\\n  --data-binary @data.${type} -o standardized.${type}`);
 }
 
 export function python(version, group) {
-  const { record, options } = example(version, group, "None");
+  const { record, options } = example(version, group, { nothing: "None", indent: "" });
   const id = literal(version.dataset_id);
   const keywords = options.map(([name, value]) => `${name}=${value}`).join(", ");
   return [
@@ -44,7 +44,7 @@ export function python(version, group) {
 }
 
 /** A record of means, and the options that it needs, in text that suits JSON and Python alike. */
-function example(version, group, nothing) {
+function example(version, group, { nothing, indent }) {
   const label = group ?? groupsOf(version)[0];
   const features = featuresOf(version, label).slice(0, MOST_FEATURES);
   const cells = features.map(({ name, mean, std }) => [
@@ -61,13 +61,12 @@ function example(version, group, nothing) {
     else cells.unshift([column, literal(label)]);
   }
   const lines = cells.map(([name, value]) => `    ${literal(name)}: ${value}`);
-  const indent = nothing === "null" ? "  " : "";
   return { record: `[{\n${lines.join(",\n")}\n${indent}}]`, options };
 }
 
 function curl(path, body) {
-  const authorization = key.get() ? ['-H "Authorization: Bearer $ZSCALE_API_KEY"'] : [];
-  return [`curl ${shellWord(root + path)}`, ...authorization, body].join(" \\\n  ");
+  const authorization = key.get() ? '-H "Authorization: Bearer $ZSCALE_API_KEY" ' : "";
+  return `curl ${shellWord(root + path)} ${authorization}${body}`;
 }
 
 function literal(text) {

@@ -1,10 +1,10 @@
 // Small things that tables and headings hold.
 
 import { h } from "../dom.js";
-import { NONE, age, moment, number } from "../format.js";
+import { NONE, age, fixed, moment, number } from "../format.js";
 
 /** A number in two parts, so that a table can line up the decimal points. */
-export function figure(text, exact) {
+function figure(text, exact) {
   const [, whole, fraction] = /^([^.e%]*)(.*)$/.exec(text);
   const isNothing = text === NONE || text === "0%";
   return h(
@@ -19,6 +19,16 @@ export function figure(text, exact) {
 export function numbers(label, value, write = (each) => number(each), hint = null) {
   const cell = (row) => figure(write(value(row), row), value(row));
   return { label, hint, kind: "number", sortBy: value, cell };
+}
+
+/** A column of signed changes, which sorts by their size. */
+export function shifts(label, value, hint) {
+  const column = numbers(label, value, (each) => fixed(each, 2, "exceptZero"), hint);
+  return { ...column, sortBy: (row) => value(row) && Math.abs(value(row)) };
+}
+
+export function ratios(label, value, hint) {
+  return numbers(label, value, (each) => (each == null ? NONE : `×${fixed(each, 2)}`), hint);
 }
 
 export function tag(text, kind = "") {

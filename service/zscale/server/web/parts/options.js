@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 
-const AUTO = "auto";
+const UNSET = "default";
 
 // An option has `choices`, as [value, text], or is typed in; a `list` is split at commas.
 const READING = [
@@ -36,10 +36,10 @@ const READING = [
       ["3", "three rows"],
     ],
   },
-  { name: "skip_rows", hint: "lines above the table" },
-  { name: "skip_footer", hint: "lines below the table" },
+  { name: "skip_rows", hint: "lines above" },
+  { name: "skip_footer", hint: "lines below" },
   { name: "encoding", hint: "such as cp1252" },
-  { name: "feature_axis", hint: "for tensors: 1 or -1" },
+  { name: "feature_axis", hint: "such as 1 or -1" },
   { name: "features", hint: "a, b, c", list: true },
   { name: "group_by", hint: "a column" },
 ];
@@ -60,7 +60,7 @@ export const APPLY_OPTIONS = [
 export function optionFields(options) {
   const fields = options.map((option) => ({ ...option, input: inputFor(option) }));
   const others = h("textarea", {
-    rows: 2,
+    rows: 1,
     placeholder: "name=value, one a line",
     spellcheck: "false",
   });
@@ -101,14 +101,14 @@ export function field(label, input, kind = "") {
 
 function inputFor({ choices, hint }) {
   if (!choices) return h("input", { type: "text", placeholder: hint, spellcheck: "false" });
-  const options = [[AUTO], ...choices].map(([value, text]) =>
+  const options = [[UNSET], ...choices].map(([value, text]) =>
     h("option", { value }, text ?? value),
   );
   return h("select", options);
 }
 
 function pairsOf({ name, choices, list, input }) {
-  if (choices) return input.value === AUTO ? [] : [[name, input.value]];
+  if (choices) return input.value === UNSET ? [] : [[name, input.value]];
   const isJson = /^\s*[[{]/.test(input.value);
   const values = list && !isJson ? input.value.split(",") : [input.value];
   return values.map((value) => [name, value.trim()]).filter(([, value]) => value);

@@ -6,10 +6,11 @@ import { searchBox } from "./table.js";
 
 const MOST_GROUPS = 100;
 
-/** Offers the recent versions, the aliased ones, and the one that is `chosen`. */
-export function versionPicker(label, { listing, recent }, chosen, onPick) {
+/** Offers the recent versions, the aliased ones, and the one that `ref` names. */
+export function versionPicker(label, { listing, recent }, ref, onPick) {
   const aliases = Object.entries(listing.aliases);
-  const numbers = new Set([chosen, ...recent, ...Object.values(listing.aliases)]);
+  const chosen = new Map([...aliases, ["latest", listing.latest_version]]).get(ref) ?? Number(ref);
+  const numbers = new Set([chosen, ...recent, ...Object.values(listing.aliases)].filter(Boolean));
   const options = [...numbers]
     .sort((a, b) => b - a)
     .map((version) => {

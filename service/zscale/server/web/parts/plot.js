@@ -1,7 +1,9 @@
-// The small plot of a feature: its range, mean and standard deviation, under its histogram.
+// The small plots: a feature's range, mean and standard deviation, under its histogram.
+// A layer is {tone, feature(row)}, and all the layers of a row share its axis.
 
 import { h, setChildren, svg } from "../dom.js";
 import { histogramsOf } from "../histograms.js";
+import { orNone } from "./cells.js";
 import { failure } from "./messages.js";
 
 const WIDTH = 200;
@@ -9,42 +11,44 @@ const BARS_HEIGHT = 24;
 const LANE_HEIGHT = 9;
 const REACH = 3; // standard deviations on each side, where the extremes are not known
 
-/**
- * A table's column of plots. A layer is {version?, tone, feature(row)}; all share a row's axis.
- * If histograms cannot be had, `complaints` gets the reason.
- */
-export function plots(label, layers, group, complaints) {
-  const fetchers = layers.map(
-    ({ version }) => version?.options.quantiles && histogramsOf(version, version.groups && group),
+/** A column for layers that have a `version`, and an element that says if histograms failed. */
+export function distributions(layers, group) {
+  const complaints = h("div");
+  const fetchers = layers.map(({ version }) =>
+    version.options.quantiles ? histogramsOf(version, version.groups && group) : null,
   );
-  const barsHeight = fetchers.some(Boolean) ? BARS_HEIGHT : 0;
 
   function cell(row) {
     const features = layers.map((layer) => layer.feature(row));
     const drawn = features.filter(hasValues);
-    if (!drawn.length) return h("span", { class: "quiet" }, "no values");
-    const x = axis(drawn);
-    const height = barsHeight + LANE_HEIGHT * layers.length + 2;
-    const bars = svg("g");
-    const lanes = features.map((feature, place) => {
-      const y = barsHeight + 1 + LANE_HEIGHT * (place + 0.5);
-      return hasValues(feature) && svg("g", { class: layers[place].tone }, lane(feature, x, y));
-    });
+    if (!drawn.length) return orNone(null);
+    const range = rangeOf(drawn);
+    const x = axis(range, drawn);
+    const plot = lanes(layers, features, x, fetchers.some(Boolean) ? BARS_HEIGHT : 0);
     const wanted = features.map(
-      (feature, place) =>
-        hasValues(feature) && fetchers[place] && fetchers[place](feature.name, span(drawn)),
+      (each, place) => hasValues(each) && fetchers[place]?.(each.name, range),
     );
     Promise.all(wanted).then(
-      (histograms) => setChildren(bars, overlaid(histograms, layers, x)),
+      (histograms) => plot.prepend(...bars(layers, histograms, x)),
       (error) => setChildren(complaints, failure(error)),
     );
-    // The same numbers stand beside the plot, so a screen reader can skip it.
-    const frame = { viewBox: `0 0 ${WIDTH} ${height}`, preserveAspectRatio: "none", height };
-    return svg("svg", { ...frame, "aria-hidden": "true" }, bars, lanes);
+    return plot;
   }
 
-  const hint = "The line is the range, the tick the mean, and the band one std on each side.";
-  return { label, hint, kind: "plot", cell };
+  return { column: { label: "Distribution", kind: "plot", cell }, complaints };
+}
+
+/** A column for features in standard deviations. Zero is in the middle of every row. */
+export function spreads(layers) {
+  function cell(row) {
+    const features = layers.map((layer) => layer.feature(row));
+    if (!features.every(hasValues)) return orNone(null);
+    const reach = Math.max(REACH, ...features.map(({ mean, std }) => Math.abs(mean) + std));
+    return lanes(layers, features, axis([-reach, reach], features), 0);
+  }
+
+  const hint = "The mean, and one standard deviation on each side";
+  return { label: "Mean and spread", hint, kind: "plot", cell };
 }
 
 export function legend(...entries) {
@@ -59,18 +63,31 @@ function hasValues(feature) {
   return feature?.mean != null && feature.std != null;
 }
 
-function span(features) {
+function rangeOf(features) {
   return [
     Math.min(...features.map(({ min, mean, std }) => min ?? mean - REACH * std)),
     Math.max(...features.map(({ max, mean, std }) => max ?? mean + REACH * std)),
   ];
 }
 
-function axis(features) {
-  const [least, most] = span(features);
+/** A skewed feature's band reaches past its extremes, so the axis makes room for it. */
+function axis([least, most], features) {
   const low = Math.min(least, ...features.map(({ mean, std }) => mean - std));
   const high = Math.max(most, ...features.map(({ mean, std }) => mean + std));
   return (value) => WIDTH * (high > low ? (value - low) / (high - low) : 0.5);
+}
+
+function lanes(layers, features, x, top) {
+  const height = top + LANE_HEIGHT * layers.length + 2;
+  const frame = { viewBox: `0 0 ${WIDTH} ${height}`, preserveAspectRatio: "none", height };
+  return svg(
+    "svg",
+    { ...frame, "aria-hidden": "true" }, // the same numbers stand beside it
+    features.map((feature, place) => {
+      const y = top + 1 + LANE_HEIGHT * (place + 0.5);
+      return hasValues(feature) && svg("g", { class: layers[place].tone }, lane(feature, x, y));
+    }),
+  );
 }
 
 function lane({ min, max, mean, std }, x, y) {
@@ -83,20 +100,20 @@ function lane({ min, max, mean, std }, x, y) {
 }
 
 /** Bars show shares, so that versions of different sizes can be compared. */
-function overlaid(histograms, layers, x) {
+function bars(layers, histograms, x) {
   const shares = histograms.map((histogram) => {
     const counts = histogram ? histogram.counts : [];
     const total = counts.reduce((sum, count) => sum + count, 0);
     return counts.map((count) => count / total);
   });
   const tallest = Math.max(...shares.flat());
-  return histograms.map((histogram, place) => {
-    if (!histogram) return null;
+  return histograms.flatMap((histogram, place) => {
+    if (!histogram) return [];
     const outline = shares[place].map((share, bin) => {
       if (!share) return "";
       const [left, right] = [x(histogram.edges[bin]), x(histogram.edges[bin + 1])];
       const width = Math.max(right - left - 1, 1.5);
-      const height = Math.max((BARS_HEIGHT - 1) * (share / tallest), 1); // one outlier still shows
+      const height = Math.max((BARS_HEIGHT - 1) * (share / tallest), 1); // a rare value still shows
       return `M${(left + right - width) / 2} ${BARS_HEIGHT}v${-height}h${width}v${height}z`;
     });
     return svg("path", { class: `bars ${layers[place].tone}`, d: outline.join("") });

@@ -7,12 +7,11 @@ const PAGE_ROWS = 50;
 
 /**
  * A column is {label, cell(row), kind?, hint?, sortBy(row)?}; the first one heads its row.
- * `textOf(row)` is what the filter looks in.
+ * `textOf(row)` is what a search looks in.
  */
-export function table({ label, columns, rows, textOf }) {
-  let words = [];
+export function table({ label, columns, rows, textOf, search = "" }) {
   let order = null; // {column, sign}
-  let found = rows;
+  let found;
   let page = 0;
 
   const headings = columns.map(heading);
@@ -45,6 +44,7 @@ export function table({ label, columns, rows, textOf }) {
   }
 
   function select() {
+    const words = search.toLowerCase().split(/\s+/).filter(Boolean);
     const matches = (text) => words.every((word) => text.includes(word));
     found = words.length ? rows.filter((row) => matches(textOf(row).toLowerCase())) : rows;
     if (order) found = sorted(found, order.column.sortBy, order.sign);
@@ -66,7 +66,7 @@ export function table({ label, columns, rows, textOf }) {
       body,
       found.slice(start, end).map((row) => tableRow(columns, row)),
     );
-    alignFractions(body, columns);
+    alignFractions(body, headings);
     back.hidden = forth.hidden = found.length <= PAGE_ROWS;
     back.disabled = page === 0;
     forth.disabled = end === found.length;
@@ -74,11 +74,11 @@ export function table({ label, columns, rows, textOf }) {
     status.textContent = found.length ? (back.hidden ? "" : range) : "Nothing matches.";
   }
 
-  draw();
+  select();
   return {
     element,
     filter(text) {
-      words = text.toLowerCase().split(/\s+/).filter(Boolean);
+      search = text;
       select();
     },
   };
@@ -112,11 +112,11 @@ function sorted(rows, valueOf, sign) {
 }
 
 /** Gives each fraction the width of the widest in its column, which lines the points up. */
-function alignFractions(body, columns) {
-  columns.forEach((_, place) => {
+function alignFractions(body, headings) {
+  headings.forEach((heading, place) => {
     const fractions = [...body.querySelectorAll(`td:nth-child(${place + 1}) .fraction`)];
-    const widest = Math.max(...fractions.map(({ textContent }) => widthInDigits(textContent)));
-    for (const fraction of fractions) fraction.style.setProperty("--width", `${widest}ch`);
+    const widest = Math.max(0, ...fractions.map(({ textContent }) => widthInDigits(textContent)));
+    for (const each of [heading, ...fractions]) each.style.setProperty("--fraction", `${widest}ch`);
   });
 }
 

@@ -18,7 +18,7 @@ export function uploader({ prompt, options, formFor }) {
     "button",
     { type: "button", class: "drop-zone", onclick: () => input.click() },
     h("strong", prompt),
-    h("span", { class: "quiet" }, `or choose one: ${FORMATS}`),
+    h("span", { class: "quiet" }, `Or click to choose one. ${FORMATS}.`),
   );
   const chosen = h("div", { class: "stack" });
   let running = null;
@@ -35,13 +35,15 @@ export function uploader({ prompt, options, formFor }) {
   // Each file gets fresh options: a decimal comma left from the one before would misread it.
   function panel(file) {
     const extra = optionFields(options);
-    const status = h("div", { class: "stack" });
+    const complaint = h("div");
+    const status = h("div");
     const result = h("div", { class: "stack", "aria-live": "polite" });
     const { fields, buttons } = formFor(file, run);
     const controls = h(
       "fieldset",
       { class: "stack" },
       fields,
+      complaint,
       extra.element,
       h("p", { class: "actions" }, buttons),
     );
@@ -56,6 +58,7 @@ export function uploader({ prompt, options, formFor }) {
           signal: controller.signal,
         });
       setChildren(status, element);
+      setChildren(complaint);
       setChildren(result);
       controls.disabled = true;
       const [content, error] = await task(send).then(
@@ -65,8 +68,11 @@ export function uploader({ prompt, options, formFor }) {
       controls.disabled = false;
       focused.focus({ preventScroll: true });
       setChildren(result, content);
-      setChildren(status, error && !controller.signal.aborted ? failure(error) : null);
-      if (error) extra.pointOut(error.message);
+      setChildren(status);
+      if (!error || controller.signal.aborted) return;
+      setChildren(complaint, failure(error));
+      extra.pointOut(error.message);
+      complaint.scrollIntoView({ block: "nearest" });
     }
 
     const close = () => {

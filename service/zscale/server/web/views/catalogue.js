@@ -44,8 +44,7 @@ export async function catalogue({ search }) {
 }
 
 function listing(items, search, dropZone) {
-  const datasets = table({ label: "Datasets", columns: COLUMNS, rows: items, textOf });
-  if (search) datasets.filter(search);
+  const datasets = table({ label: "Datasets", columns: COLUMNS, rows: items, textOf, search });
   const onSearch = (text) => {
     datasets.filter(text);
     remember({ search: text });

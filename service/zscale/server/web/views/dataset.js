@@ -54,7 +54,9 @@ export async function dataset(start) {
     const lost = new Error(`This version has no group “${next.group}”, so all rows are shown.`);
     settle({ ...next, group: (!isLost && next.group) || undefined });
     const { content } = tabs.find(({ tab }) => tab === place.tab);
+    const focused = document.activeElement.id;
     setChildren(panel, isLost && failure(lost), content(known, place, choose));
+    document.getElementById(focused)?.focus();
   }
 
   open(start);

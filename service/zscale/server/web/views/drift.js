@@ -1,15 +1,15 @@
 // A drift report.
 
 import { h } from "../dom.js";
-import { NONE, counted, fixed, listed, number, percent } from "../format.js";
-import { excerpt, numbers, tag } from "../parts/cells.js";
+import { counted, fixed, listed, number, percent } from "../format.js";
+import { excerpt, numbers, ratios, shifts, tag } from "../parts/cells.js";
 import { warnings } from "../parts/messages.js";
-import { legend, plots } from "../parts/plot.js";
+import { legend, spreads } from "../parts/plot.js";
 import { searchBox, table } from "../parts/table.js";
 
 // The report is in fitted standard deviations, so the fit is the same in every row.
 const LAYERS = [
-  { tone: "second", feature: (row) => (row.mean_shift === null ? null : { mean: 0, std: 1 }) },
+  { tone: "second", feature: () => ({ mean: 0, std: 1 }) },
   { tone: "first", feature: (row) => ({ mean: row.mean_shift, std: row.std_ratio }) },
 ];
 
@@ -40,8 +40,8 @@ function verdict({ drifted, version, n_samples: samples }, rows) {
   const flagged = rows.filter((row) => row.drifted).length;
   const share = `${number(flagged)} of ${counted(rows.length, "feature")}`;
   const basis = `Compared ${counted(samples, "sample")} with v${version}.`;
-  let detail = "No feature changed by much and by more than chance explains.";
-  if (drifted) detail = `${share} changed by much, and by more than chance explains.`;
+  let detail = "No feature shows a change that is both large and beyond chance.";
+  if (drifted) detail = `${share} changed by more than chance explains.`;
   else if (flagged) detail = `${share} stood out, as can happen by chance among so many.`;
   return h(
     "p",
@@ -65,22 +65,9 @@ function columnsFor(version) {
     );
   return [
     { label: "Feature", sortBy: (row) => row.name, cell: feature },
-    {
-      ...plots("Mean and spread", LAYERS),
-      hint: "The mean, and one standard deviation on each side",
-    },
-    numbers(
-      "Mean shift",
-      (row) => row.mean_shift,
-      (value) => fixed(value, 2, "exceptZero"),
-      "In fitted standard deviations",
-    ),
-    numbers(
-      "Std ratio",
-      (row) => row.std_ratio,
-      (value) => (value === null ? NONE : `×${fixed(value, 2)}`),
-      "New over fitted",
-    ),
+    spreads(LAYERS),
+    shifts("Mean shift", (row) => row.mean_shift, "In fitted standard deviations"),
+    ratios("Std ratio", (row) => row.std_ratio, "New over fitted"),
     numbers("Missing", (row) => row.missing_rate, percent),
     numbers(
       "Out of range",

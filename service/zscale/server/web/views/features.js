@@ -1,44 +1,32 @@
 // Each feature's statistics, beside its plot.
 
-import { h, setChildren } from "../dom.js";
+import { h } from "../dom.js";
 import { listed, number, percent } from "../format.js";
 import { numbers } from "../parts/cells.js";
+import { explorer } from "../parts/explorer.js";
 import { warnings } from "../parts/messages.js";
-import { groupPicker } from "../parts/pickers.js";
-import { plots } from "../parts/plot.js";
-import { searchBox, table } from "../parts/table.js";
+import { distributions } from "../parts/plot.js";
 import { featuresOf, groupsOf, isPlain } from "../statistics.js";
 
+const PLOT_KEY = "Line: range. Tick: mean. Band: ±1 std.";
+
 export function features({ version }, place, choose) {
-  const holder = h("div", { class: "stack" });
-  const search = searchBox("Filter features", (text) => shown.filter(text));
-  let shown;
-
-  function draw(group) {
-    const rows = featuresOf(version, group);
-    const complaints = h("div");
-    const plot = plots(
-      "Distribution",
-      [{ version, tone: "first", feature: (row) => row }],
-      group,
-      complaints,
-    );
-    const columns = columnsFor(version, rows, plot);
-    shown = table({ label: "Features", columns, rows, textOf: (row) => row.name });
-    if (search.value) shown.filter(search.value);
-    setChildren(holder, complaints, shown.element);
-  }
-
-  draw(place.group);
-  const picker = groupPicker(groupsOf(version), place.group, (group) => {
-    choose({ group });
-    draw(group);
+  const { picker, search, element } = explorer({
+    groups: groupsOf(version),
+    group: place.group,
+    onGroup: (group) => choose({ group }),
+    contentFor(group) {
+      const rows = featuresOf(version, group);
+      const plot = distributions([{ version, tone: "first", feature: (row) => row }], group);
+      const columns = columnsFor(version, rows, plot.column);
+      return { label: "Features", columns, rows, intro: plot.complaints };
+    },
   });
   const ignored = version.ignored.length > 0 && `Not features: ${listed(version.ignored, 20)}.`;
   return [
     warnings(version.warnings),
-    h("div", { class: "toolbar" }, picker, search),
-    holder,
+    h("div", { class: "toolbar" }, picker, h("p", { class: "hint" }, PLOT_KEY), search),
+    element,
     ignored && h("p", { class: "quiet" }, ignored),
     settings(version),
   ];

@@ -33,7 +33,7 @@ export function trying(version) {
   }
 
   return uploader({
-    prompt: `Drop a file to check it for drift from v${version.version}, or to standardize it`,
+    prompt: `Drop a file to check it for drift, or to standardize it with v${version.version}`,
     options: APPLY_OPTIONS,
     formFor: (file, run) => ({
       buttons: [

@@ -33,7 +33,7 @@ const HISTORY = [
 export function versions({ version: shown, listing }, { id }) {
   const link = (version, content) => h("a", { href: addressOf({ id, version }) }, content);
   const comparison = ({ version }) => {
-    if (version === shown.version) return h("span", { class: "quiet" }, "on show");
+    if (version === shown.version) return h("span", { class: "quiet" }, "shown");
     const href = addressOf({ id, tab: "compare", version: shown.version, against: version });
     return h("a", { href, "aria-label": `Compare with v${version}` }, "Compare");
   };
