@@ -93,7 +93,7 @@ def misfits(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[np.bool_]:
 
 def _largest_magnitude(block: NDArray[Any]) -> float:
     """Of the values that are not missing."""
-    return float(np.fmax.reduce(np.abs(block), axis=None, initial=0.0))
+    return float(np.fmax.reduce(np.abs(block), None, initial=0.0))
 
 
 def _blocks(

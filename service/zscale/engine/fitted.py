@@ -91,6 +91,13 @@ class Fitted:
         return bool(np.isnan(self.center).any())
 
     @cached_property
+    def is_plain(self) -> bool:
+        """Whether rows need only the formula: no groups, gaps, missing values, mask or axis."""
+        recipe = self.recipe
+        extras = self.label_rows or self.has_gaps or recipe.missing_values or self.layout.masked
+        return not extras and recipe.feature_axis is None
+
+    @cached_property
     def digest(self) -> str:
         """Covers what determines the results, and not how the same values were spelled."""
         recipe, layout = self.recipe, self.layout

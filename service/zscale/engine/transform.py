@@ -14,12 +14,13 @@ from zscale.engine.matching import flagged, listed
 from zscale.engine.options import InverseOptions, TransformOptions
 from zscale.engine.output import fit_to_types, output_types, working_type
 from zscale.engine.samples import INFINITE, Samples
+from zscale.engine.shortcut import FAR, plain_transform
 from zscale.errors import InvalidOption, Notice
 from zscale.formats.batch import Kind, Result
 from zscale.formats.source import Source
 from zscale.limits import Limits
 
-_FAR = 100  # scales from the centre
+_OWN_OPTIONS = frozenset(TransformOptions.model_fields)
 _ECHOED = (
     *("columns", "index", "features", "absent", "feature_axis", "mask"),
     *("group_by", "groups", "unseen_group", *affine.OPTIONS),
@@ -31,7 +32,29 @@ class Transformation:
 
     def __init__(self, fitted: Fitted, options: TransformOptions | InverseOptions) -> None:
         self._fitted, self._options = fitted, options
-        self._notices: list[Notice] = []
+        self.notices: list[Notice] = []  # complete after the last result
+        is_forward = isinstance(options, TransformOptions)
+        self._may_be_plain = is_forward and options.model_fields_set.isdisjoint(_OWN_OPTIONS)
+        if not self._may_be_plain:
+            self._prepare()
+
+    def results(self, source: Source, limits: Limits) -> Iterator[Result]:
+        if self._may_be_plain:
+            if result := plain_transform(self._fitted, source):
+                yield result
+                return
+            self._prepare()
+        for samples in self._application.samples(source, limits):
+            yield self._result(samples)
+        self.notices[:0] = (*source.notices, *self._application.notices)
+
+    def echo(self) -> dict[str, Any]:
+        """The options that the opposite call needs to undo this one."""
+        return {} if self._may_be_plain else self._options.given(*_ECHOED)
+
+    def _prepare(self) -> None:
+        """Hold the options against the scaler."""
+        fitted, options = self._fitted, self._options
         has_affine = not options.model_fields_set.isdisjoint(affine.OPTIONS)
         rows = self._label_rows() if has_affine else fitted.label_rows
         is_forward = isinstance(options, TransformOptions)
@@ -41,20 +64,6 @@ class Transformation:
         self._listed = affine.has_list(options) if has_affine and not options.features else None
         if not is_forward:
             self._check_invertible()
-
-    def results(self, source: Source, limits: Limits) -> Iterator[Result]:
-        for samples in self._application.samples(source, limits):
-            yield self._result(samples)
-        self._notices[:0] = (*source.notices, *self._application.notices)
-
-    @property
-    def notices(self) -> list[Notice]:
-        """Complete after the last result."""
-        return self._notices
-
-    def echo(self) -> dict[str, Any]:
-        """The options that the opposite call needs to undo this one."""
-        return self._options.given(*_ECHOED)
 
     def _label_rows(self) -> Mapping[str, int]:
         if self._fitted.labels:
@@ -98,7 +107,7 @@ class Transformation:
                 np.isnan(scaled.values) & ~np.isnan(given),
                 ", but the fit had no values for that feature, or for its group. Append some.",
             )
-        if scaled.farthest > _FAR and not self._notices:
+        if scaled.farthest > FAR and not self.notices:
             self._warn_of_distance(samples, given)
         values = fit_to_types(samples, scaled, dtypes)
         padding = None if real is None else ~real
@@ -124,10 +133,10 @@ class Transformation:
 
     def _warn_of_distance(self, samples: Samples, values: NDArray[Any]) -> None:
         unit = Scaling(self._scaling.center, self._scaling.scale)
-        far = np.abs(forward(values, unit, samples.groups, np.dtype(np.float64)).values) > _FAR
+        far = np.abs(forward(values, unit, samples.groups, np.dtype(np.float64)).values) > FAR
         feature = int(np.argmax(far)) % far.shape[-1]
-        message = f", more than {_FAR} scales from the centre. Check its unit."
-        self._notices.append(
+        message = f", more than {FAR} scales from the centre. Check its unit."
+        self.notices.append(
             Notice("far_from_center", samples.describe(far[..., feature], feature) + message)
         )
 

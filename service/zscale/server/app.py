@@ -20,6 +20,7 @@ from zscale.server.endpoint import Endpoint
 from zscale.server.logs import open_log
 from zscale.server.metrics import Metrics
 from zscale.server.openapi import openapi
+from zscale.server.patience import Patience
 from zscale.server.problems import WrongMethod
 from zscale.server.responses import Response
 from zscale.server.route import Route
@@ -50,6 +51,7 @@ def create_app(settings: Settings, registry: Registry) -> ASGIApp:
         Access(settings, registry, workload),
         workload,
         Quota(settings.max_spool_bytes, settings.spool_directory),
+        Patience(settings.stall_seconds),
         Metrics(),
         open_log(settings.log_level),
     )

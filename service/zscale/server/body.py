@@ -15,9 +15,9 @@ from starlette.types import Receive
 
 from zscale.errors import Stalled, UnsupportedFormat, quoted
 from zscale.formats.media import FORMATS, GZIP_MAGIC, JSON, NPY
-from zscale.limits import MIB
+from zscale.limits import MIB, Limits
 from zscale.server.multipart import Form
-from zscale.server.settings import Settings
+from zscale.server.patience import Patience
 from zscale.server.spool import Spool
 
 _SMALL_BYTES = 64 * 1024  # a millisecond's work, at most
@@ -25,7 +25,6 @@ _SMALL_BYTES = 64 * 1024  # a millisecond's work, at most
 _RUN_BYTES = 4 * MIB
 _WHOLE_TYPES = frozenset(each.media_type for each in FORMATS if each.held_whole)
 _QUICK_TYPES = (JSON.media_type, NPY.media_type)  # their work is in proportion to their size
-_STALLED = "stalled"
 _LEADING_ID = re.compile(rb'\s*\{\s*"dataset_id"\s*:\s*"([\w.-]+)"')
 
 
@@ -47,10 +46,16 @@ class Upload:
     """A body that is on its way."""
 
     def __init__(
-        self, receive: Receive, headers: Mapping[bytes, bytes], settings: Settings, *, whole: bool
+        self,
+        receive: Receive,
+        headers: Mapping[bytes, bytes],
+        limits: Limits,
+        patience: Patience,
+        *,
+        whole: bool,
     ) -> None:
         """`whole` says that the route holds its data in memory, whatever the format."""
-        self._receive, self._settings = receive, settings
+        self._receive, self._limits, self._patience = receive, limits, patience
         self._content_type = headers.get(b"content-type", b"").decode("latin-1")
         self._media_type = self._content_type.partition(";")[0].strip().lower()
         self._gzipped = b"content-encoding" in headers and _is_gzip(headers[b"content-encoding"])
@@ -82,7 +87,7 @@ class Upload:
     ) -> Body:
         if self._gzipped:
             raise UnsupportedFormat("A form cannot have a Content-Encoding. Gzip its file instead.")
-        form, checked = Form(self._content_type, file, self._settings.limits), 0
+        form, checked = Form(self._content_type, file, self._limits), 0
         async for chunks in self._runs(first):
             await asyncio.to_thread(form.writelines, chunks)
             for name, value in form.fields[checked:]:
@@ -103,22 +108,13 @@ class Upload:
         yield chunks
 
     async def _next_chunk(self) -> bytes:
-        # This is `asyncio.timeout`, less the overhead that would show in small requests.
-        loop, task = asyncio.get_running_loop(), asyncio.current_task()
-        assert task is not None
-        patience = self._settings.stall_seconds
-        alarm = loop.call_later(patience, task.cancel, _STALLED)
         try:
-            message = await self._receive()
-        except asyncio.CancelledError as cancelled:
-            if cancelled.args != (_STALLED,) or task.uncancel():
-                raise
+            message = await self._patience.wait_for(self._receive())
+        except TimeoutError:
             raise Stalled(
-                f"No byte of the body arrived for {patience:g} seconds (ZSCALE_STALL_SECONDS). "
-                "Send it again."
+                f"No byte of the body arrived for {self._patience.seconds:g} seconds "
+                "(ZSCALE_STALL_SECONDS). Send it again."
             ) from None
-        finally:
-            alarm.cancel()
         if message["type"] == "http.disconnect":
             raise Disconnected
         chunk: bytes = message.get("body", b"")
@@ -128,12 +124,11 @@ class Upload:
         return chunk
 
     def _check_size(self, size: int) -> None:
-        limits = self._settings.limits
-        limits.check("max_body_bytes", size, "The body's size in bytes")
+        self._limits.check("max_body_bytes", size, "The body's size in bytes")
         if self._whole:
             subject = "The size in bytes of a body that is held whole"
             remedy = "Send less, or use a route and a format that stream"
-            limits.check("max_whole_bytes", size, subject, remedy)
+            self._limits.check("max_whole_bytes", size, subject, remedy)
 
 
 def _is_gzip(header: bytes) -> bool:

@@ -17,6 +17,7 @@ from zscale.registry import ANONYMOUS, Answer, Idempotency, Registry, Version, W
 from zscale.server.access import Access
 from zscale.server.body import Body
 from zscale.server.metrics import Metrics
+from zscale.server.patience import Patience
 from zscale.server.query import split_query
 from zscale.server.responses import Response
 from zscale.server.settings import Settings
@@ -37,6 +38,7 @@ class Parts:
     access: Access
     workload: Workload
     quota: Quota
+    patience: Patience
     metrics: Metrics
     log: FilteringBoundLogger
 

@@ -39,7 +39,7 @@ class Endpoint:
         facts: dict[str, Any] = {"request_id": request_id.decode(), "status": _CALLER_LEFT}
         try:
             response = await self._answer(call, receive, facts)
-            await response.send(send, request_id, self._parts.settings.stall_seconds)
+            await response.send(send, request_id, self._parts.patience)
             facts["status"] = response.status
         except (Disconnected, TimeoutError):
             pass
@@ -84,7 +84,7 @@ class Endpoint:
             options = parse_options(route.options, pairs, {})
         else:
             whole = route.takes is not Takes.DATA
-            upload = Upload(receive, call.headers, self._parts.settings, whole=whole)
+            upload = Upload(receive, call.headers, call.limits, self._parts.patience, whole=whole)
             call.body = body = await upload.read(call.spool, check_dataset)
             if body.is_quick:
                 options = self._open(call, body, pairs)

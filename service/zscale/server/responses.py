@@ -13,6 +13,7 @@ from starlette.types import Send
 from zscale.errors import Notice
 from zscale.limits import MIB
 from zscale.registry import Answer
+from zscale.server.patience import Patience
 
 JSON_TYPE = "application/json"
 
@@ -37,8 +38,8 @@ class Response:
         headers = () if answer.version is None else [version_header(answer.version)]
         return cls(answer.body, JSON_TYPE if answer.body else None, headers, answer.status)
 
-    async def send(self, send: Send, request_id: bytes, patience: float) -> None:
-        """Raises TimeoutError if the caller stops reading a file for `patience` seconds."""
+    async def send(self, send: Send, request_id: bytes, patience: Patience) -> None:
+        """Raises TimeoutError if the caller stops reading a file."""
         body = self.body
         size = len(body) if isinstance(body, bytes) else body.seek(0, SEEK_END)
         headers = [(b"x-request-id", request_id), *self.headers]
@@ -53,8 +54,8 @@ class Response:
         while True:
             chunk = await asyncio.to_thread(body.read, MIB) if size > MIB else body.read()
             more = body.tell() < size
-            async with asyncio.timeout(patience):
-                await send({"type": "http.response.body", "body": chunk, "more_body": more})
+            message = {"type": "http.response.body", "body": chunk, "more_body": more}
+            await patience.wait_for(send(message))
             if not more:
                 return None
 

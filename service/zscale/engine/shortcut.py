@@ -1,0 +1,45 @@
+"""A short way for what serving sends: a few complete rows or records, and no options.
+
+It takes only calls about which the general way would have nothing to say, and hands all others
+back. A property test holds the two to the same results.
+"""
+
+from collections.abc import Sequence
+
+from zscale.core.scaling import forward
+from zscale.engine.fitted import Fitted
+from zscale.formats.arrays import FLOAT64, ArrayBatch
+from zscale.formats.batch import Result
+from zscale.formats.source import Source, WholeSource
+
+FAR = 100  # scales from the centre; a value beyond gets a warning
+
+_MOST_CELLS = 2**14  # beyond this the saving is nothing, and a second try would cost
+
+
+def plain_transform(fitted: Fitted, source: Source) -> Result | None:
+    if not isinstance(source, WholeSource) or not fitted.is_plain:
+        return None
+    batch = source.batch
+    if not isinstance(batch, ArrayBatch) or batch.array.ndim != 2:
+        return None
+    if batch.array.size > _MOST_CELLS or batch.array.dtype.char not in "dO":
+        return None
+    columns = _columns(fitted.features, batch)
+    if columns is None or (numbers := batch.numbers(columns)).kinds is not None:
+        return None
+    scaled = forward(numbers.values, fitted.scaling, None, FLOAT64)
+    if not scaled.finite or scaled.farthest > FAR:
+        return None
+    names = batch.names or fitted.features
+    return Result(batch, names, columns, scaled.values, [FLOAT64] * len(columns))
+
+
+def _columns(features: Sequence[str], batch: ArrayBatch) -> Sequence[int] | None:
+    if batch.names is None or batch.names == features:
+        return range(len(features)) if batch.shape[1] == len(features) else None
+    places = dict(zip(batch.names, range(batch.shape[1]), strict=True))
+    try:
+        return list(map(places.__getitem__, features))
+    except KeyError:
+        return None
