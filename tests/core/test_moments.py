@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.exact import assert_exact, exact_moments
-from zscale.core.grouping import GroupAccumulator
 from zscale.core.moments import Accumulator, Moments, merge_all
+from zscale.core.summary import Summarizer
 
 RNG = np.random.default_rng(0)
 NOISE = RNG.normal(size=20_000)
@@ -91,10 +91,13 @@ def test_each_group_is_exact_across_chunks(monkeypatch):
     rng = np.random.default_rng(1)
     groups = np.sort(rng.geometric(0.1, 4000))
     values = groups[:, None] * 1e8 + rng.normal(size=(4000, 2))
-    weights = np.r_[np.ones(1500), rng.integers(0, 4, 2500)]
-    accumulator = GroupAccumulator(2)
-    accumulator.add(values[:1500], None, groups[:1500])
-    accumulator.add(values[1500:], weights[1500:, None], groups[1500:])
-    moments = accumulator.result(groups.max() + 1)
-    for group in range(groups.max() + 1):
-        check(moments, values[groups == group, 1], weights[groups == group], (group, 1))
+    weights = np.r_[np.ones(1600), rng.integers(0, 4, 2400)]
+    summarizer = Summarizer(2, sketched=False)
+    summarizer.add(values[:1500], None, groups[:1500])  # large enough to be a chunk as it is
+    summarizer.add(values[1500:1600], None, groups[1500:1600])
+    summarizer.add(values[1600:], weights[1600:, None], groups[1600:])
+    summary = summarizer.result([str(group) for group in range(1, groups.max() + 1)])
+    assert set(map(int, summary.labels)) == set(groups[weights > 0])
+    for row, label in enumerate(summary.labels, 1):
+        own = groups == int(label)
+        check(summary.moments, values[own, 1], weights[own], (row, 1))

@@ -18,32 +18,71 @@ Codes = NDArray[np.intp]
 _CHUNK_VALUES = 2**23
 
 
-class GroupAccumulator:
-    """Gathers a stream into large chunks, and measures each chunk by group."""
+class Chunk:
+    """Many rows, and which of them each group has."""
+
+    def __init__(self, values: NDArray[Any], weights: Floats | None, groups: Codes) -> None:
+        self.values, self.weights = values, weights
+        self._sizes = np.bincount(groups)
+        self._starts = np.cumsum(self._sizes) - self._sizes
+        narrow = groups.astype(np.min_scalar_type(len(self._sizes)))  # to 16 bits, a radix sort
+        self._order = np.argsort(narrow, kind="stable")
+
+    def rows_by_group(self) -> Iterator[tuple[int, Codes]]:
+        """Each group but 0 that has rows, and its rows in their own order."""
+        for group in (np.flatnonzero(self._sizes[1:]) + 1).tolist():
+            start = self._starts[group]
+            yield group, self._order[start : start + self._sizes[group]]
+
+    def moments(self) -> Moments:
+        """Shaped `[groups, width]`, up to the highest group."""
+        sizes, width = self._sizes, self.values.shape[1]
+        result = Moments.empty(len(sizes), width)
+        for size in np.unique(sizes[sizes > 0]):
+            alike = np.flatnonzero(sizes == size)
+            step = max(BLOCK_VALUES // (size * width), 1)
+            for members in np.split(alike, range(step, len(alike), step)):
+                rows = self._order[self._starts[members] + np.arange(size)[:, None]]
+                block, shares = self.values.take(rows, axis=0), None
+                if self.weights is not None:
+                    shares = np.broadcast_to(self.weights[rows], block.shape).reshape(size, -1)
+                measured = Moments.of(block.reshape(size, -1), shares)
+                result.state[:, members] = measured.state.reshape(-1, len(members), width)
+        return result
+
+
+class Chunks:
+    """Gathers a stream into chunks. Each is valid until the next rows are added."""
 
     def __init__(self, width: int) -> None:
-        rows = max(_CHUNK_VALUES // (width + 1), 1)
-        # Untouched pages cost nothing, so small and ungrouped fits do not pay for these.
-        self._values, self._groups = np.empty((rows, width)), np.empty(rows, np.intp)
+        self._shape = max(_CHUNK_VALUES // (width + 1), 1), width
+        self._values, self._groups = np.empty((0, width)), np.empty(0, np.intp)
         self._weights: Floats | None = None
         self._held = 0
-        self._total = Moments.empty(0, width)
 
-    def add(self, values: NDArray[Any], weights: Floats | None, groups: Codes) -> None:
+    def add(self, values: NDArray[Any], weights: Floats | None, groups: Codes) -> Iterator[Chunk]:
+        """The chunks that these rows complete."""
+        capacity = self._shape[0]
+        if not self._held and len(values) >= capacity and values.flags.c_contiguous:
+            yield Chunk(values, weights, groups)
+            return
+        if not len(self._values):  # pages cost nothing until they are written
+            self._values, self._groups = np.empty(self._shape), np.empty(capacity, np.intp)
         start = 0
         while start < len(values):
-            count = min(len(values) - start, len(self._values) - self._held)
+            count = min(len(values) - start, capacity - self._held)
             given, held = slice(start, start + count), slice(self._held, self._held + count)
             self._values[held], self._groups[held] = values[given], groups[given]
             self._hold_weights(held, None if weights is None else weights[given])
             start, self._held = given.stop, held.stop
-            if self._held == len(self._values):
-                self._flush()
+            if self._held == capacity:
+                yield from self.rest()
 
-    def result(self, count: int) -> Moments:
-        """The moments of groups 0 to `count - 1`, shaped `[count, width]`."""
-        self._flush()
-        return _lengthened(self._total, count)
+    def rest(self) -> Iterator[Chunk]:
+        """The rows that are still held, if there are any."""
+        held, self._held = self._held, 0
+        if held:
+            yield Chunk(self._values, self._weights, self._groups[:held])
 
     def _hold_weights(self, held: slice, weights: Floats | None) -> None:
         width = 0 if self._weights is None else self._weights.shape[1]
@@ -54,49 +93,10 @@ class GroupAccumulator:
         if self._weights is not None:
             self._weights[held] = 1 if weights is None else weights
 
-    def _flush(self) -> None:
-        if not self._held:
-            return
-        chunk = _by_group(self._values, self._weights, self._groups[: self._held])
-        if len(self._total.count):
-            count = max(len(chunk.count), len(self._total.count))
-            chunk = _lengthened(self._total, count) + _lengthened(chunk, count)
-        self._total, self._held = chunk, 0
 
-
-def rows_by_group(groups: Codes) -> Iterator[tuple[int, Codes]]:
-    """Each group but 0 that has rows, and its rows in their own order."""
-    order, starts, sizes = _sorted_rows(groups)
-    for group in np.flatnonzero(sizes[1:]) + 1:
-        yield int(group), order[starts[group] : starts[group] + sizes[group]]
-
-
-def _sorted_rows(groups: Codes) -> tuple[Codes, Codes, Codes]:
-    sizes = np.bincount(groups)
-    narrow = groups.astype(np.min_scalar_type(len(sizes)))  # to 16 bits, NumPy sorts by radix
-    return np.argsort(narrow, kind="stable"), np.cumsum(sizes) - sizes, sizes
-
-
-def _by_group(values: Floats, weights: Floats | None, groups: Codes) -> Moments:
-    order, starts, sizes = _sorted_rows(groups)
-    width = values.shape[1]
-    result = Moments.empty(len(sizes), width)
-    for size in np.unique(sizes[sizes > 0]):
-        alike = np.flatnonzero(sizes == size)
-        step = max(BLOCK_VALUES // (size * width), 1)
-        for members in np.split(alike, range(step, len(alike), step)):
-            rows = order[starts[members] + np.arange(size)[:, None]]
-            block = values.take(rows, axis=0)
-            shares = None if weights is None else np.broadcast_to(weights[rows], block.shape)
-            moments = Moments.of(
-                block.reshape(size, -1), None if shares is None else shares.reshape(size, -1)
-            )
-            result.state[:, members] = moments.state.reshape(-1, len(members), width)
-    return result
-
-
-def _lengthened(moments: Moments, count: int) -> Moments:
+def lengthened(moments: Moments, count: int) -> Moments:
+    """With empty groups at the end, up to this many."""
     rows, width = moments.count.shape
-    if rows == count:
+    if rows >= count:
         return moments
     return Moments(np.concatenate([moments.state, Moments.empty(count - rows, width).state], 1))

@@ -4,6 +4,7 @@ Count, mean and M2 are each kept as a sum of two floats, high and low. One float
 at a mean of 1e9 its rounding alone puts an error of 1e-9 into a merged variance of 1.
 """
 
+from collections import namedtuple
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -15,12 +16,15 @@ from zscale.core.blocks import Blocks
 
 Floats = NDArray[np.float64]
 
-FIELDS = ("count", "count_low", "mean", "mean_low", "m2", "m2_low", "min", "max", "missing")
+_State = namedtuple("_State", "count count_low mean mean_low m2 m2_low min max missing")
+
+FIELDS = _State._fields
 BLOCK_VALUES = 2**17  # a block and its centred copy stay in the processor's cache
 
 _EMPTY = np.array([0, 0, 0, 0, 0, 0, np.inf, -np.inf, 0])
 _LANES = 1024  # NumPy reduces quickly only over rows of about this many values
 _FEWEST_BLOCK_ROWS = 16
+_MERGED_AT_ONCE = 2**11  # keeps a merge's many temporary arrays in the cache
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -72,21 +76,28 @@ class Moments:
     def _field(self, name: str) -> Floats:
         return self.state[FIELDS.index(name), ...]
 
-    @np.errstate(all="ignore")  # an overflow shows in the result, and is refused when it is read
     def __add__(self, other: "Moments") -> "Moments":
-        """Merge as Chan, Golub and LeVeque (1979) do, moving the heavier side's mean."""
-        swap = other.count > self.count
-        heavy, light = (
-            np.where(swap, other.state, self.state),
-            np.where(swap, self.state, other.state),
-        )
-        count, count_low = _add(heavy[0], heavy[1] + light[1], light[0])
-        distance = (light[2] - heavy[2]) + (light[3] - heavy[3])
-        step = distance * np.where(count > 0, light[0] / count, 0)
-        mean = _add(heavy[2], heavy[3], step)
-        m2 = _add(*_add(heavy[4], heavy[5] + light[5], light[4]), step * distance * heavy[0])
-        extremes = np.minimum(heavy[6], light[6]), np.maximum(heavy[7], light[7])
-        return Moments(np.stack([count, count_low, *mean, *m2, *extremes, heavy[8] + light[8]]))
+        ours, theirs = (each.state.reshape(len(FIELDS), -1) for each in (self, other))
+        merged = np.empty(ours.shape)
+        for start in range(0, merged.shape[1], _MERGED_AT_ONCE):
+            part = np.s_[:, start : start + _MERGED_AT_ONCE]
+            merged[part] = _merge(ours[part], theirs[part])
+        return Moments(merged.reshape(self.state.shape))
+
+
+@np.errstate(all="ignore")  # an overflow shows in the result, and is refused when it is read
+def _merge(one: Floats, other: Floats) -> tuple[Floats, ...]:
+    """Merge as Chan, Golub and LeVeque (1979) do, moving the heavier side's mean."""
+    swap = other[0] > one[0]
+    heavy, light = _State(*np.where(swap, other, one)), _State(*np.where(swap, one, other))
+    count, count_low = _add(heavy.count, heavy.count_low + light.count_low, light.count)
+    distance = (light.mean - heavy.mean) + (light.mean_low - heavy.mean_low)
+    step = distance * np.where(count > 0, light.count / count, 0)
+    mean = _add(heavy.mean, heavy.mean_low, step)
+    within = _add(heavy.m2, heavy.m2_low + light.m2_low, light.m2)
+    m2 = _add(*within, step * distance * heavy.count)
+    extremes = np.minimum(heavy.min, light.min), np.maximum(heavy.max, light.max)
+    return count, count_low, *mean, *m2, *extremes, heavy.missing + light.missing
 
 
 def merge_all(parts: Sequence[Moments]) -> Moments:
@@ -171,7 +182,7 @@ def _measure(values: NDArray[Any], weights: Floats | None) -> Moments:
     m2 = total(np.add, np.einsum("ij,ij->j", weighted, centred)) - residual * shift
     zero = np.zeros(width)
     mean = _two_sum(pivot, shift)
-    return Moments(np.stack([count, zero, *mean, np.maximum(m2, 0), zero, low, high, missing]))
+    return Moments(np.array([count, zero, *mean, np.maximum(m2, 0), zero, low, high, missing]))
 
 
 def _two_sum(a: Floats, b: Floats) -> tuple[Floats, Floats]:

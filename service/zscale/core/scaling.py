@@ -6,7 +6,10 @@
 Every step is one IEEE operation on one value, so a result never depends on its neighbours.
 """
 
-from collections.abc import Iterator
+import os
+import sys
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +18,8 @@ from numpy.typing import NDArray
 from zscale.core.moments import Floats
 
 _BLOCK_VALUES = 2**15
+_THREAD_VALUES = 2**22  # more than a stream's batch has, so that only whole arrays get threads
+_MOST_THREADS = 4
 
 
 class Scaling(NamedTuple):
@@ -29,21 +34,36 @@ class Scaling(NamedTuple):
 class Scaled(NamedTuple):
     values: NDArray[Any]
     finite: bool  # no value is infinite
-    farthest: float = 0.0  # the most scales that a value lay from its centre
+    farthest: float  # the most scales that a value lay from its centre; 0 going backward
 
 
-@np.errstate(all="ignore")
+Groups = NDArray[np.intp] | None
+Blocks = Iterable[tuple[NDArray[Any], NDArray[Any], Scaling]]  # values, results, and parameters
+Verdict = tuple[bool, float]  # as in `Scaled`
+
+
 def forward(
     values: NDArray[Any],
     scaling: Scaling,
-    groups: NDArray[np.intp] | None,
+    groups: Groups,
     dtype: np.dtype[Any],
     clip: tuple[float, float] | None = None,
 ) -> Scaled:
     """Scale `[samples, ..., features]`. `groups` gives each sample's row of the scaling."""
-    result = np.empty_like(values, dtype)
+    return _apply(lambda blocks: _forward(blocks, clip), values, scaling, groups, dtype)
+
+
+def backward(
+    values: NDArray[Any], scaling: Scaling, groups: Groups, dtype: np.dtype[Any]
+) -> Scaled:
+    """Undo `forward`, all but its clip."""
+    return _apply(_backward, values, scaling, groups, dtype)
+
+
+@np.errstate(all="ignore")
+def _forward(blocks: Blocks, clip: tuple[float, float] | None) -> Verdict:
     farthest, finite = 0.0, True
-    for x, y, (center, scale, gamma, beta) in _blocks(values, result, scaling, groups):
+    for x, y, (center, scale, gamma, beta) in blocks:
         z = np.subtract(x, center, out=y if y.itemsize == 8 else None, dtype=np.float64)
         z /= scale
         farthest = max(farthest, _largest_magnitude(z))
@@ -57,17 +77,13 @@ def forward(
             y[...] = z
         if z is not y or gamma is not None or beta is not None:
             finite = finite and _largest_magnitude(y) < np.inf
-    return Scaled(result, finite and farthest < np.inf, farthest)
+    return finite and farthest < np.inf, farthest
 
 
 @np.errstate(all="ignore")
-def backward(
-    values: NDArray[Any], scaling: Scaling, groups: NDArray[np.intp] | None, dtype: np.dtype[Any]
-) -> Scaled:
-    """Undo `forward`, all but its clip."""
-    result = np.empty_like(values, dtype)
+def _backward(blocks: Blocks) -> Verdict:
     finite = True
-    for y, x, (center, scale, gamma, beta) in _blocks(values, result, scaling, groups):
+    for y, x, (center, scale, gamma, beta) in blocks:
         out = x if x.itemsize == 8 else None
         if beta is not None:
             y = out = np.subtract(y, beta, out=out, dtype=np.float64)
@@ -78,7 +94,37 @@ def backward(
         if out is not x:
             x[...] = out
         finite = finite and _largest_magnitude(x) < np.inf
-    return Scaled(result, finite)
+    return finite, 0.0
+
+
+def _apply(
+    formula: Callable[[Blocks], Verdict],
+    values: NDArray[Any],
+    scaling: Scaling,
+    groups: Groups,
+    dtype: np.dtype[Any],
+) -> Scaled:
+    result = np.empty_like(values, dtype)
+    if groups is None and values.size <= _BLOCK_VALUES:
+        return Scaled(result, *formula([(values, result, scaling)]))
+
+    def run(rows: slice) -> Verdict:
+        own_groups = None if groups is None else groups[rows]
+        return formula(_blocks(values[rows], result[rows], scaling, own_groups))
+
+    # Half of the time goes to the system's clearing of the result's pages, which cores can share.
+    threads = min(values.size // _THREAD_VALUES, len(values), _MOST_THREADS, _cores())
+    if threads < 2:
+        return Scaled(result, *run(slice(None)))
+    step = -(-len(values) // threads)
+    with ThreadPoolExecutor(threads) as pool:
+        parts = pool.map(run, (slice(at, at + step) for at in range(0, len(values), step)))
+        finite, farthest = zip(*parts, strict=True)
+    return Scaled(result, all(finite), max(farthest))
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 @np.errstate(all="ignore")
@@ -96,13 +142,8 @@ def _largest_magnitude(block: NDArray[Any]) -> float:
     return float(np.fmax.reduce(np.abs(block), None, initial=0.0))
 
 
-def _blocks(
-    values: NDArray[Any], result: NDArray[Any], scaling: Scaling, groups: NDArray[np.intp] | None
-) -> Iterator[tuple[NDArray[Any], NDArray[Any], Scaling]]:
+def _blocks(values: NDArray[Any], result: NDArray[Any], scaling: Scaling, groups: Groups) -> Blocks:
     """Matching blocks of the values and the result, with a scaling that broadcasts to them."""
-    if groups is None and values.size <= _BLOCK_VALUES:
-        yield values, result, scaling
-        return
     step = max(_BLOCK_VALUES * len(values) // max(values.size, 1), 1)
     # NumPy pays for each row of a broadcast, so narrow rows get parameters of a whole block.
     filled = _filled(scaling, result[:step]) if groups is None and step > 1 else None

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from zscale.core.grouping import GroupAccumulator, rows_by_group
+from zscale.core.grouping import Chunk, Chunks, lengthened
 from zscale.core.moments import FIELDS, Accumulator, Floats, Moments
 from zscale.core.quantiles import Sketch
 
@@ -63,7 +63,8 @@ class Summarizer:
 
     def __init__(self, width: int, *, sketched: bool) -> None:
         self._width = width
-        self._pooled, self._grouped = Accumulator(width), GroupAccumulator(width)
+        self._pooled, self._grouped = Accumulator(width), Moments.empty(0, width)
+        self._chunks = Chunks(width)
         self._sketches = {0: [Sketch()] * width} if sketched else {}
         self.sketch_bytes = 0
 
@@ -75,17 +76,16 @@ class Summarizer:
     ) -> None:
         """Take rows as `Accumulator.add` does. `groups` counts from 1; 0 is for no group."""
         self._pooled.add(values, weights)
-        if groups is not None:
-            self._grouped.add(values, weights, groups)
         if self._sketches:
-            values = values if weights is None else np.where(weights > 0, values, np.nan)
-            self._sketch(0, values)
-            for group, rows in rows_by_group(groups) if groups is not None else ():
-                self._sketch(group, values[rows])
+            self._sketch(0, values, weights)
+        for chunk in self._chunks.add(values, weights, groups) if groups is not None else ():
+            self._add_by_group(chunk)
 
     def result(self, labels: Sequence[str] = ()) -> Summary:
         """The summary, in which group `1 + i` gets the name `labels[i]`."""
-        moments = self._grouped.result(1 + len(labels))
+        for chunk in self._chunks.rest():
+            self._add_by_group(chunk)
+        moments = lengthened(self._grouped, 1 + len(labels))
         moments.state[:, 0] = self._pooled.result().state
         weight = (moments.count + moments.missing).sum(axis=1)  # masks and weights can hide all
         kept = sorted((label, row) for row, label in enumerate(labels, 1) if weight[row])
@@ -93,7 +93,18 @@ class Summarizer:
         sketches = tuple(tuple(self._sketches[row]) for row in rows) if self._sketches else None
         return Summary(Moments(moments.state[:, rows]), tuple(label for label, _ in kept), sketches)
 
-    def _sketch(self, group: int, values: NDArray[Any]) -> None:
+    def _add_by_group(self, chunk: Chunk) -> None:
+        moments = chunk.moments()
+        if len(self._grouped.count):
+            count = max(len(moments.count), len(self._grouped.count))
+            moments = lengthened(self._grouped, count) + lengthened(moments, count)
+        self._grouped = moments
+        for group, rows in chunk.rows_by_group() if self._sketches else ():
+            weights = None if chunk.weights is None else chunk.weights[rows]
+            self._sketch(group, chunk.values[rows], weights)
+
+    def _sketch(self, group: int, values: NDArray[Any], weights: Floats | None) -> None:
+        values = values if weights is None else np.where(weights > 0, values, np.nan)
         row = self._sketches.setdefault(group, [Sketch()] * self._width)
         for feature, column in enumerate(np.ascontiguousarray(values.T, np.float64)):
             before = row[feature]

@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from zscale.core.moments import Floats
 from zscale.core.summary import MOMENT_BYTES, Summarizer, Summary
@@ -24,7 +26,8 @@ from zscale.limits import Limits
 
 NO_ROWS = "The data has no rows, so there is nothing to fit."
 
-_SLICE_VALUES = 2**20  # bounds the copies that masks, weights and tensors need
+_SLICE_VALUES = 2**18  # stays in the cache between passes, and bounds what must be copied
+_FEW_FEATURES = 8
 
 
 @dataclass
@@ -161,7 +164,8 @@ def _check_append(options: FitOptions, base: Fitted) -> None:
             "The scaler was fitted without groups, so an append cannot have 'groups' or "
             "'group_by'. Start afresh with mode 'new'."
         )
-    base.check_same_options(recipes.changes(options, base.recipe, base.layout, order))
+    changed = recipes.changes(options, base.recipe, base.layout, order)
+    base.check_same_options({name: changed[name] for name in options.given(*changed)})
 
 
 class _Pass:
@@ -169,7 +173,12 @@ class _Pass:
         self, layout: Layout, recipe: Recipe, options: FitOptions, *, grouped: bool
     ) -> None:
         allow_missing = (options.unseen_group or recipe.unseen_group) == "pooled"
-        self._groups = Groups({}, unknown="new", allow_missing=allow_missing)
+        # A plain list is meant for measurements: 0 or -1 is as good a label as any.
+        by_column = recipe.missing_values if isinstance(recipe.missing_values, dict) else {}
+        no_labels = () if recipe.group_by is None else by_column.get(recipe.group_by, ())
+        self._groups = Groups(
+            {}, unknown="new", allow_missing=allow_missing, missing_values=no_labels
+        )
         self.reader = Reader(layout, recipe, options, groups=self._groups if grouped else None)
         self._layout, self._recipe = layout, recipe
         self._weights = Weights(options, recipe, layout)
@@ -181,7 +190,7 @@ class _Pass:
         for samples in self.reader.read(views, limits):
             weights = self._weights.of(samples)
             self._tally.note_columns(samples)
-            for rows, part in samples.slices(_SLICE_VALUES):
+            for rows, part in samples.slices(self._slice_size(samples)):
                 size = (1 + len(self._groups.new)) * row_bytes + self._summarizer.sketch_bytes
                 check_summary_size(size, limits)
                 self._add(part, None if weights is None else weights[rows])
@@ -192,10 +201,17 @@ class _Pass:
         notices = [*source.notices, *self.reader.notices]
         return Survey(self._recipe, layout, self._tally, summary, n_samples, notices)
 
+    def _slice_size(self, samples: Samples) -> int:
+        """Sorting into groups pays the more, the more rows it sees, if they need no copy."""
+        is_table = samples.values.ndim == 2 and samples.real is None
+        if samples.groups is not None and is_table and not self._recipe.quantiles:
+            return samples.values.size
+        return _SLICE_VALUES
+
     def _add(self, samples: Samples, weights: Floats | None) -> None:
         """Pool every axis but the features', so that each sample becomes some rows."""
         self._tally.add(samples)
-        values = samples.values.reshape(-1, len(samples.features))
+        values = _as_rows(samples.values)
         repeats = len(values) // len(samples.values)
         shares = None if weights is None else np.repeat(weights, repeats)[:, None]
         if samples.real is not None:
@@ -204,6 +220,13 @@ class _Pass:
             )
         groups = None if samples.groups is None else np.repeat(samples.groups, repeats)
         self._summarizer.add(values, shares, groups)
+
+
+def _as_rows(values: NDArray[Any]) -> NDArray[Any]:
+    width = values.shape[-1]
+    if width <= _FEW_FEATURES and not values.flags.c_contiguous:  # NumPy copies short rows slowly
+        values = np.stack(list(np.moveaxis(values, -1, 0)), axis=-1)
+    return values.reshape(-1, width)
 
 
 def check_summary_size(size: int, limits: Limits) -> None:
