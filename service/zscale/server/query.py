@@ -30,7 +30,7 @@ def parse_options(model: type[Model], pairs: Pairs, in_body: Mapping[str, Any]) 
     """The options from both places, which must agree where they overlap."""
     if not pairs:
         is_plain = len(in_body) < 4 and all(map(_is_short_name_or_number, in_body.values()))
-        return _parse_plain(model, *in_body.items()) if is_plain else model.parse(in_body)  # type: ignore[arg-type, no-any-return]
+        return _parse_plain(model, *in_body.items()) if is_plain else model.parse(in_body)
     texts = defaultdict(list)
     for name, text in pairs:
         texts[name].append(text)

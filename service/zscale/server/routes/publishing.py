@@ -100,18 +100,24 @@ async def add_version(call: Call, options: ImportRequest) -> Response:
             f"A 'scaler' brings its own options, so {next(iter(others))!r} cannot go with it. "
             "Import it, and then change it with 'from_version'."
         )
-    return await call.write(options.dataset_id, partial(_commit_import, call, options))
+    brought = await call.compute(lambda: _brought(call, options))
+    return await call.write(options.dataset_id, partial(_commit_import, call, options, brought))
 
 
-def _commit_import(call: Call, options: ImportRequest, writer: Writer) -> Answer:
-    latest, parent = _expected_latest(writer, options), None
+def _brought(call: Call, options: ImportRequest) -> Fitted | None:
+    """The scaler that the request itself holds. Checking it needs no lock."""
     if options.scaler is not None:
-        fitted = document.imported(options.scaler, call.limits)
-    elif options.from_version is not None:
+        return document.imported(options.scaler, call.limits)
+    return None if options.mean is None else derived.from_statistics(options, call.limits)
+
+
+def _commit_import(
+    call: Call, options: ImportRequest, fitted: Fitted | None, writer: Writer
+) -> Answer:
+    latest, parent = _expected_latest(writer, options), None
+    if fitted is None:
         parent = writer.resolve(options.from_version, sketches=True)
         fitted = derived.from_scaler(parent.fitted, options)
-    else:
-        fitted = derived.from_statistics(options, call.limits)
     if options.mode == "append":
         fitted.check_mergeable()
         if latest is not None:
