@@ -3,7 +3,6 @@
 import io
 import shutil
 import struct
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterable
@@ -126,7 +125,7 @@ def _write_data(results: Iterable[Result], reply: Reply, entry: BinaryIO) -> Non
         npy.write_array(to_array(head[0]), entry)
         return
     # The header needs the number of rows, and an entry cannot seek back to it.
-    with tempfile.SpooledTemporaryFile(16 * MIB) as spool:
-        npy.write(chain(head, results), reply, cast(BinaryIO, spool))
+    with reply.spool() as spool:
+        npy.write(chain(head, results), reply, spool)
         spool.seek(0)
         shutil.copyfileobj(spool, entry, MIB)

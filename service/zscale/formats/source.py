@@ -1,5 +1,6 @@
 """The interface that every format implements."""
 
+import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -60,6 +61,7 @@ class Reply:
     # The other fields of the answer, for formats that can hold them. Values may be NumPy
     # arrays. Call it after the last result, when the warnings are known.
     fields: Callable[[], Mapping[str, Any]]
+    spool: Callable[[], BinaryIO] = tempfile.TemporaryFile  # for a writer that needs two passes
 
 
 Writer = Callable[[Iterable[Result], Reply, BinaryIO], None]

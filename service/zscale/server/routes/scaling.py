@@ -167,7 +167,7 @@ def _respond(
     def all_fields() -> dict[str, Any]:
         return {**fields, "warnings": as_objects(notices)}
 
-    answer_format.write(results, Reply(call.opened.source, all_fields), out)
+    answer_format.write(results, Reply(call.opened.source, all_fields, call.spool.new_file), out)
     headers += warning_headers(notices)
     # Most clients accept gzip by default, and on a fast network it would only slow them down.
     if call.opened.gzipped and _ACCEPTS_GZIP.search(call.header(b"accept-encoding") or ""):
