@@ -19,12 +19,11 @@ def download(page):
 
 
 def test_a_file_is_fitted_by_keyboard_alone(page, dataset):
-    page.goto("/")
-    page.get_by_role("button", name="Drop a file").focus()
-    with page.expect_file_chooser() as chooser:
-        page.keyboard.press("Enter")
     content = csv(name=["a", "b"], height=[160, 180])
-    chooser.value.set_files({"name": f"{dataset.id}.csv", "mimeType": "", "buffer": content})
+    file = {"name": f"{dataset.id}.csv", "mimeType": "", "buffer": content}
+    page.on("filechooser", lambda chooser: chooser.set_files(file))  # early: it takes effect late
+    page.goto("/")
+    page.get_by_role("button", name="Drop a file").press("Enter")
     expect(page.get_by_label("Dataset id")).to_be_focused()
     for key in ("Tab", "x", "Tab", "Space", "Shift+Tab", "Enter"):
         page.keyboard.press(key)
