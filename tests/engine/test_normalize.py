@@ -257,6 +257,7 @@ def test_a_wrong_option_is_refused_with_what_was_expected(options, message):
     ("data", "options", "message"),
     [
         ([[1, 2], [3, "1e999"]], {}, "row 2 .* infinite"),
+        ([["1e999"]], {}, "row 1 .* infinite"),
         ([[1, 2], [3, "x"]], {}, "row 2 holds 'x'"),
         ([], {}, "no values"),
         ([{"a": "text"}], {}, "No column of numbers"),

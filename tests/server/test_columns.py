@@ -177,3 +177,32 @@ def test_a_csv_goes_through_and_comes_back(dataset):
     assert (rows[1][::2], float(rows[1][1]), float(rows[3][1])) == (["skua", "2007"], 1, -1)
     back = ok(dataset.upload("/inverse", scaled.content, {"Accept": "application/json"})).json()
     assert [row["mass"] for row in back["data"]] == [1200, None, 800]
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "undone"),
+    [
+        ([[300]], {"columns": ["b"]}, [[300]]),
+        ({"b": 300}, {"gamma": [2, 3]}, {"a": None, "b": 300}),
+    ],
+)
+def test_an_answer_with_an_absent_feature_is_undone(dataset, data, options, undone):
+    dataset.fit(PRICES)
+    answer = ok(dataset.post("/transform", data, absent="missing", **options)).json()
+    assert ok(dataset.http.post("/inverse", json=answer)).json()["data"] == undone
+
+
+def test_gamma_by_name_may_name_features_that_are_not_in_use(dataset):
+    dataset.fit(PRICES)
+    assert dataset.inverse([3], features="b", gamma={"a": 0, "B": 3}) == [300]
+    refused(dataset.post("/inverse", [3], features="b", gamma={"c": 3}), 422, "'c'")
+
+
+def test_text_at_the_end_of_a_csv_points_to_skip_footer(dataset):
+    rows = "".join(f"{2000 + i},{i}\n" for i in range(20))
+    with_total = f"year,sales\n{rows}Total,190\n"
+    refused(dataset.upload("/fit", with_total), 422, "'Total'", "skip_footer")
+    ok(dataset.upload("/fit", with_total, skip_footer=1))
+    refused(dataset.upload("/transform", with_total), 422, "'Total'", "skip_footer")
+    problem = refused(dataset.upload("/transform", f"year,sales\n1,2\nsoon,1\n{rows}"), 422)
+    assert "skip_footer" not in problem["detail"]

@@ -105,6 +105,7 @@ def test_known_variances_take_names_and_eps_as_batch_norm_has_them(dataset):
         {"mean": [1], "std": [1], "from_version": 1},
         {"from_version": 1, "method": "robust"},
         {"from_version": 1, "max_value": 255},
+        {"from_version": 1, "feature_axis": 3},
     ],
     ids=str,
 )
@@ -141,3 +142,25 @@ def test_the_onnx_model_gives_the_services_numbers_bit_for_bit(dataset, shape, o
 def test_onnx_refuses_what_one_input_cannot_express(dataset):
     dataset.fit(TABLE, group_by="store")
     refused(export(dataset, format="onnx"), 422, "group")
+
+
+@pytest.mark.parametrize(
+    ("body", "scaled"),
+    [
+        ({"columns": ["a", "b"], "features": ["b", "a"], "gamma": [10, 20]}, [40, 10]),
+        ({"columns": ["a", "b"], "exclude": "a", "gamma": [10]}, [3, 10]),
+        ({"mean": {"a": 1, "b": 2}, "features": "b"}, [3, 1]),
+        ({"mean": 0, "features": ["a", "b"]}, [3, 2]),
+        ({"mean": 0, "std": {"a": 1, "b": 2}}, [3, 2]),
+    ],
+    ids=str,
+)
+def test_known_statistics_choose_their_features_as_a_fit_does(dataset, body, scaled):
+    ok(dataset.add_version(**{"mean": [1, 2], "std": [1, 2]} | body))
+    assert list(dataset.transform({"a": 3, "b": 4}).values()) == scaled
+
+
+def test_a_document_of_known_statistics_cannot_have_groups(dataset):
+    ok(dataset.add_version(mean=[1], std=[1]))
+    edit = {"groups": ["a"], "center": [[1], [5]], "scale": [[1], [1]], "digest": None}
+    refused(dataset.add_version(scaler=export(dataset).json() | edit), 422, "groups")

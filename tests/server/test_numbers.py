@@ -131,3 +131,8 @@ def test_missing_values_hold_for_fit_and_transform_but_not_for_inverse(dataset):
 def test_a_large_integer_sentinel_spares_its_neighbour(dataset):
     fitted = dataset.fit([2**53, 2**53 + 1, 0], missing_values=[2**53 + 1])
     assert fitted["statistics"]["mean"] == [2**52]
+
+
+def test_a_gamma_of_zero_does_not_turn_an_overflow_into_null(dataset):
+    dataset.fit([0, 2e-10])
+    refused(dataset.post("/transform", [1e308], gamma=0), 422, "float64")

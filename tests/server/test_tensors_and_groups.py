@@ -1,10 +1,11 @@
+import io
 import math
 
 import numpy as np
 import pytest
 
 from tests.exact import assert_close
-from tests.serving import ok, refused, warning_codes
+from tests.serving import NPY, npy, ok, refused, warning_codes
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (4, 3, 2, 5))
 SCALED = (IMAGES - IMAGES.mean((0, 2, 3), keepdims=True)) / IMAGES.std((0, 2, 3), keepdims=True)
@@ -70,6 +71,7 @@ def test_a_weight_column_is_no_feature_and_appends_inherit_it(dataset):
         ([0, 10], {"weights": [1, True]}, ["weights"]),
         ([0, 10], {"weights": [1, 2, 3]}, ["weights", "2"]),
         ([0, 10], {"weights": [0.5, 0.5], "ddof": 1}, ["more than 1"]),
+        ([0, 1, 2], {"weights": np.float32([1 / 3] * 3), "ddof": 1}, ["more than 1"]),
         ([0, 10], {"weights": [1, 2], "method": "robust"}, ["weights"]),
         ([0, 10], {"weights": [1e308, 1e308]}, ["float64"]),
         ({"x": [0, 1], "n": [1, None]}, {"weight_column": "n"}, ["'n' of row 2"]),
@@ -141,3 +143,41 @@ def test_groups_cannot_be_appended_to_a_scaler_without_them(dataset):
 def test_robust_says_when_its_quantiles_stop_being_exact(dataset):
     assert dataset.fit(np.arange(4096), method="robust")["warnings"] == []
     assert warning_codes(dataset.fit([0], mode="append")) == ["approximate_quantiles"]
+
+
+def test_padding_that_looks_like_a_missing_value_comes_back(dataset):
+    dataset.fit([0, 2], missing_values=[-9])
+    answer = ok(dataset.upload("/transform", npy([2, -9, -9]), NPY, mask="[1, 1, 0]"))
+    np.testing.assert_array_equal(np.load(io.BytesIO(answer.content)), [1, np.nan, -9])
+
+
+@pytest.mark.parametrize("missing", [[999], {"n": [999]}])
+def test_a_missing_value_is_no_weight(dataset, missing):
+    options = {"weight_column": "n", "missing_values": missing}
+    refused(dataset.post("/fit", {"x": [0, 1], "n": [1, 999]}, **options), 422, "'n' of row 2")
+    dataset.fit({"x": [0], "n": [1]}, **options)
+    refused(dataset.post("/fit", {"x": [0], "n": [999]}, mode="append"), 422, "missing_values")
+
+
+def test_a_missing_value_of_the_group_column_is_no_group(dataset):
+    options = {"group_by": "store", "missing_values": {"store": ["south"]}}
+    refused(dataset.post("/fit", SALES, **options), 422, "row 3", "missing")
+    assert list(dataset.fit(SALES, **options, unseen_group="pooled")["groups"]) == ["north"]
+
+
+def test_a_fit_by_group_needs_a_group(dataset):
+    unlabelled = dataset.post("/fit", [0, 2], groups=[None, None], unseen_group="pooled")
+    refused(unlabelled, 422, "no group")
+
+
+def test_an_append_may_repeat_gamma_without_the_groups_own(dataset):
+    dataset.fit(SALES, group_by="store", gamma=2, group_gamma={"north": 5})
+    assert dataset.fit(SALES, gamma=2, mode="append")["options"]["group_gamma"] == {"north": 5}
+    refused(dataset.post("/fit", SALES, method="robust", mode="append"), 409, "'method'")
+
+
+def test_drift_needs_no_labels_where_groups_share_their_statistics(dataset):
+    dataset.fit([0, 2], group_beta={"b": 10})
+    for labels in ({}, {"groups": ["a", "b"]}):
+        report = ok(dataset.post("/drift", [1, 3], **labels)).json()
+        assert report["features"]["x0"]["mean_shift"] == 1

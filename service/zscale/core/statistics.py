@@ -1,6 +1,6 @@
 """Readings of a summary: the statistics that people know, and each method's centre and scale."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -25,6 +25,13 @@ class Statistics:
     var: Floats
     min: Floats
     max: Floats
+
+    def __iter__(self) -> Iterator[Floats]:
+        return iter((self.count, self.missing, self.mean, self.var, self.min, self.max))
+
+    def select(self, features: Sequence[int]) -> "Statistics":
+        """These features, in this order."""
+        return Statistics(*(array[:, list(features)] for array in self))
 
     @property
     def std(self) -> Floats:

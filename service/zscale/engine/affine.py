@@ -17,9 +17,18 @@ NEUTRAL: Mapping[Parameter, float] = {"gamma": 1.0, "beta": 0.0}
 OPTIONS = ("gamma", "beta", "group_gamma", "group_beta")
 
 
-def overlay(option: str, given: Given, below: Floats, features: Sequence[str]) -> Floats:
-    """`given` for each of the features, on top of `below`, whose last axis has them too."""
+def overlay(
+    option: str, given: Given, below: Floats, features: Sequence[str], fitted: Sequence[str] = ()
+) -> Floats:
+    """`given` for each of the features, on top of `below`, whose last axis has them too.
+
+    An object may also name those of the `fitted` features that are not in use.
+    """
     result = below.copy()
+    if isinstance(given, dict) and len(fitted) > len(features):
+        places = find(option, list(given), fitted, "fitted features")
+        named = dict(zip((fitted[place] for place in places), given.values(), strict=True))
+        given = {name: named[name] for name in features if name in named}
     if isinstance(given, dict):
         places = find(option, list(given), features, "features in use")
         result[..., places] = list(given.values())
@@ -45,6 +54,13 @@ def has_list(options: AffineOptions) -> str | None:
         if any(isinstance(given, list) for given in by_group(options, parameter).values()):
             return f"group_{parameter}"
     return None
+
+
+def by_name(given: Any, features: Sequence[str]) -> Any:
+    """Any of the four options, with objects in place of its lists."""
+    if isinstance(given, dict):
+        return {key: by_name(value, features) for key, value in given.items()}
+    return dict(zip(features, given, strict=True)) if isinstance(given, list) else given
 
 
 def to_store(
@@ -82,10 +98,11 @@ def table(
     below: Floats,
     features: Sequence[str],
     rows: Mapping[str, int],
+    fitted: Sequence[str] = (),
 ) -> Floats:
     """What `options` gives, on top of `below`. It gets a row for each group if groups differ."""
     for given in options.given(parameter).values():
-        below = overlay(parameter, given, below, features)
+        below = overlay(parameter, given, below, features, fitted)
     if groups := by_group(options, parameter):
         option = f"group_{parameter}"
         if unknown := [label for label in groups if label not in rows]:
@@ -95,7 +112,7 @@ def table(
             )
         below = np.broadcast_to(below, (1 + len(rows), len(features))).copy()
         for label, given in groups.items():
-            below[rows[label]] = overlay(option, given, below[rows[label]], features)
+            below[rows[label]] = overlay(option, given, below[rows[label]], features, fitted)
     return below
 
 

@@ -94,7 +94,7 @@ class Tally:
         counts = _by_column(flags)
         for column in np.flatnonzero(counts).tolist():
             if column not in notes:
-                notes[column] = samples.describe(flags[..., column], column) + complaint
+                notes[column] = samples.complain(flags[..., column], column, complaint)
         return counts
 
 

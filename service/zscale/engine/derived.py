@@ -1,6 +1,7 @@
 """Scalers that are made without data: from another scaler, or from known statistics."""
 
-from dataclasses import astuple, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from zscale.core.statistics import Statistics, center_and_spread
 from zscale.engine import affine, recipes
 from zscale.engine.fitted import Fitted, settled
 from zscale.engine.layout import Layout
-from zscale.engine.matching import find, flagged
+from zscale.engine.matching import find, flagged, listed
 from zscale.engine.option_types import Affine, Axis, Name, Names, Number
 from zscale.engine.options import AffineOptions, MethodOptions, Recipe, UnseenGroup
 from zscale.errors import InvalidOption
@@ -53,10 +54,7 @@ class DeriveOptions(MethodOptions):
 
 def from_statistics(options: DeriveOptions, limits: Limits) -> Fitted:
     """A scaler with the mean and the spread that the options give."""
-    mean = options.mean
-    count = len(mean) if isinstance(mean, list | dict) else 1
-    own_names = list(mean) if isinstance(mean, dict) else [f"x{i}" for i in range(count)]
-    names = tuple(options.columns or options.features or own_names)
+    names = _names(options)
     limits.check("max_features", len(names), "The number of features")
     if not names or options.method != "standard" or options.quantiles:
         raise InvalidOption(
@@ -79,21 +77,19 @@ def from_statistics(options: DeriveOptions, limits: Limits) -> Fitted:
     lost = np.isinf(in_data_units.mean + in_data_units.var) | (spread > 0) & (smallest < 1e-307)
     if lost.any():
         raise InvalidOption(f"The statistics of {flagged(names, lost)} are beyond float64.")
-    layout = Layout(names, names, rank=None)
-    recipe = _recipe(Recipe(), options, layout, None)
-    known = Fitted(recipe, layout, None, None, in_data_units, *_readings(statistics, recipe))
-    return _checked(_narrowed(known, options))
+    kept = _kept(names, options)
+    layout = Layout(tuple(names[place] for place in kept), names, rank=None)
+    recipe = _recipe(Recipe(), options, layout)
+    readings = _readings(statistics.select(kept), recipe)
+    return _checked(Fitted(recipe, layout, None, None, in_data_units.select(kept), *readings))
 
 
 def from_scaler(source: Fitted, options: DeriveOptions) -> Fitted:
     """The same statistics, read with other options."""
     if unsuited := list(options.given("columns", "max_value")):
         raise InvalidOption(f"{unsuited[0]!r} only goes with known statistics.")
-    source = _narrowed(source, options)
-    order = options.features and [
-        source.features[i] for i in find("features", options.features, source.features, "features")
-    ]
-    recipe = _recipe(source.recipe, options, source.layout, order)
+    source = _narrowed(source, _kept(source.features, options))
+    recipe = _recipe(source.recipe, options, source.layout)
     if recipe.quantiles and not source.recipe.quantiles:
         raise InvalidOption("That version kept no quantile sketch. Fit again with 'quantiles'.")
     if source.summary is not None:
@@ -110,6 +106,15 @@ def from_scaler(source: Fitted, options: DeriveOptions) -> Fitted:
     return _checked(replace(source, recipe=recipe, center=center, scale=scale))
 
 
+def _names(options: DeriveOptions) -> tuple[str, ...]:
+    """What known statistics are of. `features` names them, unless it picks some by name."""
+    given = options.given("mean", "std", "var").values()
+    each = next((values for values in given if isinstance(values, list | dict)), [0.0])
+    own = list(each) if isinstance(each, dict) else [f"x{i}" for i in range(len(each))]
+    picks = isinstance(each, dict) and len(options.features or ()) < len(each)
+    return tuple(options.columns or (own if picks else options.features or own))
+
+
 def _by_feature(option: str, given: Any, names: tuple[str, ...]) -> Floats:
     values = affine.overlay(option, given, np.full((1, len(names)), np.nan), names)
     if np.isnan(values).any():
@@ -117,9 +122,9 @@ def _by_feature(option: str, given: Any, names: tuple[str, ...]) -> Floats:
     return values
 
 
-def _recipe(
-    stored: Recipe, options: DeriveOptions, layout: Layout, order: list[str] | None
-) -> Recipe:
+def _recipe(stored: Recipe, options: DeriveOptions, layout: Layout) -> Recipe:
+    names = layout.features
+    order = [names[i] for i in find("features", options.features or names, names, "features")]
     changed = recipes.changes(options, stored, layout, order) | options.given(*_STORED_LAYOUT)
     if changed.get("method", stored.method) != stored.method:
         changed = {name: getattr(Recipe(), name) for name in ("eps", "quantile_range")} | changed
@@ -135,13 +140,21 @@ def _readings(known: Statistics, recipe: Recipe) -> tuple[Floats, Floats]:
     return center * unit, scale * unit
 
 
-def _narrowed(source: Fitted, options: DeriveOptions) -> Fitted:
-    """With only the features that `features` and `exclude` leave."""
-    names = source.features
+def _kept(names: Sequence[str], options: DeriveOptions) -> list[int]:
+    """The places of the features that `features` and `exclude` leave."""
     places = set(find("features", options.features or names, names, "features"))
-    kept = sorted(places - {*find("exclude", options.exclude or [], names, "features")})
-    if not kept:
+    excluded = set(find("exclude", options.exclude or [], names, "features"))
+    if options.features and (both := places & excluded):
+        raise InvalidOption(
+            f"Both 'features' and 'exclude' name {listed([names[i] for i in both])}. Choose."
+        )
+    if places <= excluded:
         raise InvalidOption("'features' and 'exclude' leave no feature.")
+    return sorted(places - excluded)
+
+
+def _narrowed(source: Fitted, kept: list[int]) -> Fitted:
+    names = source.features
     if len(kept) == len(names):
         return source
 
@@ -152,13 +165,12 @@ def _narrowed(source: Fitted, options: DeriveOptions) -> Fitted:
 
     layout = replace(source.layout, features=tuple(names[place] for place in kept))
     changed = {name: narrow(getattr(source.recipe, name)) for name in AffineOptions.model_fields}
-    changed["missing_values"] = recipes.by_exact_name(source.recipe.missing_values, layout)
     return Fitted(
         source.recipe.model_copy(update=changed),
         layout,
         source.n_samples,
         source.summary and source.summary.select(kept),
-        Statistics(*(array[:, kept] for array in astuple(source.statistics))),
+        source.statistics.select(kept),
         source.center[:, kept],
         source.scale[:, kept],
     )
@@ -167,5 +179,11 @@ def _narrowed(source: Fitted, options: DeriveOptions) -> Fitted:
 def _checked(fitted: Fitted) -> Fitted:
     if fitted.recipe.group_by in fitted.features:
         raise InvalidOption("'group_by' cannot name a feature.")
+    axis, rank = fitted.recipe.feature_axis, fitted.layout.rank
+    if axis is not None and rank is not None and not -rank <= axis < rank:
+        raise InvalidOption(
+            f"'feature_axis' is {axis}, but it is inherited by data of the fitted rank, {rank}, "
+            f"which has the axes 0 to {rank - 1} (or {-rank} to -1)."
+        )
     fitted.check_groups()
     return fitted

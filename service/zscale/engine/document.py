@@ -160,6 +160,9 @@ def _check_numbers(fitted: Fitted) -> None:
     if not (is_gap | np.isfinite(center) & np.isfinite(scale) & (scale > 0)).all():
         raise ValueError("a centre is not finite, or a scale is not positive")
     if summary is None:
+        known = fitted.statistics
+        if len(center) > 1 or is_gap.any() or (known.var < 0).any():
+            raise ValueError("it has no moments, but groups, a null centre or a negative variance")
         return
     moments, filled = summary.moments, summary.moments.count > 0
     sizes = np.stack([moments.count, moments.m2, moments.missing])

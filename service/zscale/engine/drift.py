@@ -30,7 +30,9 @@ class DriftOptions(ApplyOptions):
 
 def drift(fitted: Fitted, source: Source, options: DriftOptions, limits: Limits) -> dict[str, Any]:
     """The report. `fitted` must have been loaded with its sketches, if it has any."""
-    application = Application(fitted, options, fitted.label_rows)
+    # Groups that differ only in gamma and beta mean nothing to drift, so it needs no labels.
+    has_groups = fitted.labels or options.given("groups", "group_by")
+    application = Application(fitted, options, fitted.label_rows if has_groups else {})
     features, baseline = application.features, _baseline(fitted, application)
     comparison, n_samples = Comparison(baseline), 0
     for samples in application.samples(source, limits):
@@ -57,15 +59,13 @@ def drift(fitted: Fitted, source: Source, options: DriftOptions, limits: Limits)
 
 
 def _baseline(fitted: Fitted, application: Application) -> Baseline:
-    own = fitted.statistics
-    arrays = own.count, own.missing, own.mean, own.var, own.min, own.max
     sketches = None
     if fitted.summary is not None and fitted.recipe.quantiles:
         assert fitted.summary.sketches, "load it with its sketches"
         places = {name: place for place, name in enumerate(fitted.features)}
         sketches = fitted.summary.select([places[name] for name in application.features]).sketches
     return Baseline(
-        Statistics(*map(application.narrowed, arrays)),
+        Statistics(*map(application.narrowed, fitted.statistics)),
         ddof=fitted.recipe.ddof,
         labels=fitted.labels,
         sketches=sketches,

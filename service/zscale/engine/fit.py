@@ -62,6 +62,11 @@ def _new(found: Survey, options: FitOptions) -> Fit:
             f"No column holds numbers, so there is no feature among {listed(candidates)}.{reasons}"
         )
     found.tally.refuse_faults(lambda _: False, chosen)
+    if options.given("groups", "group_by") and not found.summary.labels:
+        raise InvalidData(
+            "No sample that counts has a label, so there is no group to fit. Send some that "
+            "have one, or leave out 'groups' and 'group_by'."
+        )
     layout = replace(found.layout, features=tuple(candidates[i] for i in chosen))
     recipe = recipes.revised(found.recipe, recipes.changes(options, found.recipe, layout, order))
     fitted = Fitted.of_summary(recipe, layout, found.n_samples, found.summary.select(chosen))

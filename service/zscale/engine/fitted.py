@@ -14,13 +14,15 @@ from zscale.core.moments import Floats
 from zscale.core.scaling import Scaling
 from zscale.core.statistics import Statistics, center_and_spread, quantiles
 from zscale.core.summary import Summary
-from zscale.engine import affine
+from zscale.engine import affine, sentinels
 from zscale.engine.layout import Layout
 from zscale.engine.matching import flagged, listed
 from zscale.engine.options import AffineOptions, MethodOptions, Recipe
 from zscale.errors import Conflict, InvalidData, Notice, quoted
 
 _BYTES_PER_NAME = 120  # a string, and its places in tuples and dictionaries
+# Shares seldom total exactly 1, least of all in float32, and ddof 1 would divide by the excess.
+_WEIGHT_SLACK = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,10 @@ class Fitted:
     statistics: Statistics
     center: Floats  # NaN where there are no values yet
     scale: Floats
+
+    def __post_init__(self) -> None:
+        moments = () if self.summary is None else (self.summary.moments.state,)
+        _freeze(self.center, self.scale, *self.statistics, *moments)
 
     @classmethod
     def of_summary(cls, recipe: Recipe, layout: Layout, n_samples: int, summary: Summary) -> Self:
@@ -68,10 +74,13 @@ class Fitted:
     @cached_property
     def scaling(self) -> Scaling:
         """With the stored gamma and beta."""
+        gamma, beta = map(self.affine_table, affine.NEUTRAL)
+        _freeze(gamma, beta)
         return Scaling(
             self.center,
             self.scale,
-            *(affine.unless_neutral(name, self.affine_table(name)) for name in affine.NEUTRAL),
+            affine.unless_neutral("gamma", gamma),
+            affine.unless_neutral("beta", beta),
         )
 
     def affine_table(
@@ -104,6 +113,7 @@ class Fitted:
         features = set(layout.features)
         facts = {
             **recipe.model_dump(exclude={*affine.OPTIONS, "weight_column"}),
+            "missing_values": sentinels.within(recipe.missing_values, features),
             "columns": [name if name in features else None for name in layout.columns],
             "rank": None if recipe.feature_axis is None else layout.rank,
             "groups": list(self.label_rows),
@@ -158,7 +168,7 @@ class Fitted:
 
     def check_same_options(self, options: Mapping[str, Any]) -> None:
         """Refuse any of these options that would change the results."""
-        for name in options.keys() & MethodOptions.__pydantic_fields__.keys():
+        for name in filter(options.__contains__, MethodOptions.__pydantic_fields__):
             own, given = getattr(self.recipe, name), options[name]
             if _comparable(own) != _comparable(given):
                 raise Conflict(
@@ -207,12 +217,18 @@ def settled(recipe: Recipe, center: Floats, spread: Floats) -> tuple[Floats, Flo
     return center if recipe.with_mean else gaps, scale
 
 
+def _freeze(*arrays: Floats) -> None:
+    """Every call on a scaler shares its arrays, and descriptions hand out views of them."""
+    for array in arrays:
+        array.flags.writeable = False
+
+
 def _check_statistics(
     statistics: Statistics, recipe: Recipe, features: Sequence[str], labels: Sequence[str]
 ) -> None:
     count = statistics.count
     one_value = (count == 1) & (statistics.min == statistics.max)
-    if (too_light := (count > 0) & (count <= recipe.ddof) & ~one_value).any():
+    if (too_light := (count > 0) & (count <= recipe.ddof * (1 + _WEIGHT_SLACK)) & ~one_value).any():
         raise InvalidData(
             f"With ddof 1 the weights must total more than 1, as they count as repeats, but for "
             f"{_places(too_light, features, labels)} they do not. Scale them up, or use ddof 0."

@@ -1,6 +1,6 @@
 """Which group each sample belongs to."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -26,7 +26,9 @@ class Groups:
         *,
         unknown: Literal["error", "pooled", "new"],
         allow_missing: bool,
+        missing_values: Iterable[object] = (),
     ) -> None:
+        self._missing = set(map(label_text, missing_values))
         self._known, self._unknown, self._allow_missing = rows, unknown, allow_missing
         self.new: dict[str, int] = {}
         self._seen: dict[tuple[type, Any], int] = {}
@@ -69,7 +71,7 @@ class Groups:
         return self._seen[key]
 
     def _look_up(self, label: str | None) -> int:
-        if label is None:
+        if label is None or label in self._missing:
             if self._allow_missing:
                 return POOLED
             raise ValueError(f"its label is missing. Give it one, {_POOLED_REMEDY}")

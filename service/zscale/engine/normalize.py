@@ -36,7 +36,8 @@ def normalize(source: Source, options: NormalizeOptions, limits: Limits) -> Answ
         ddof=options.ddof,
         eps=options.eps,
     )
-    if not ((norm.scale >= SMALLEST_NORMAL) & (norm.scale < np.inf)).all():
+    held = np.isfinite(norm.center) & (norm.scale >= SMALLEST_NORMAL) & (norm.scale < np.inf)
+    if not held.all():
         samples.refuse(np.isinf(samples.values), INFINITE)
         raise InvalidData(
             "The spread of some values is beyond what float64 can hold, which is about 1e-308 to "

@@ -20,7 +20,7 @@ from zscale.engine.layout import (
 )
 from zscale.engine.options import ReadOptions, Recipe
 from zscale.engine.per_sample import PerSample, mask_of
-from zscale.engine.samples import Samples
+from zscale.engine.samples import Flags, Samples
 from zscale.errors import InvalidData, Notice, quoted
 from zscale.formats.arrays import ArrayBatch
 from zscale.formats.batch import Batch, Kind, Numbers
@@ -94,13 +94,14 @@ class Reader:
 
     def _read(self, view: Arranged, first_row: int, limits: Limits) -> Samples:
         batch, binding = view.batch, self._bind(view)
-        numbers = self._numbers(batch, binding, limits)
-        values, kinds, real = numbers.values, numbers.kinds, None
+        shape, real = (*batch.shape[:-1], len(binding.columns)), None
         if self._mask is not None:
-            real = np.broadcast_to(mask_of(self._mask, view, binding), values.shape)
+            real = np.broadcast_to(mask_of(self._mask, view, binding), shape)
         if batch.blank is not None:
             filled = ~batch.blank[:, None]
-            real = np.broadcast_to(filled, values.shape) if real is None else real & filled
+            real = np.broadcast_to(filled, shape) if real is None else real & filled
+        numbers = self._numbers(batch, binding, real, limits)
+        values, kinds = numbers.values, numbers.kinds
         if binding.all_one_feature:
             values, kinds, real = (a if a is None else a[..., None] for a in (values, kinds, real))  # type: ignore[assignment]
         samples = Samples(view, binding, self._features, first_row, values, kinds, real)
@@ -117,11 +118,13 @@ class Reader:
             self._binding = names, bind_by_name(names, self._features, self._layout)
         return self._binding[1]
 
-    def _numbers(self, batch: Batch, binding: Binding, limits: Limits) -> Numbers:
+    def _numbers(
+        self, batch: Batch, binding: Binding, real: Flags | None, limits: Limits
+    ) -> Numbers:
         columns, width = binding.columns, batch.shape[-1]
         features = [*self._features] * len(columns) if binding.all_one_feature else self._features
         if len(binding.names) == width:
-            return self._present_numbers(batch, columns, features)
+            return self._present_numbers(batch, columns, features, real)
         places = [place for place, column in enumerate(columns) if column < width]
         shape = (*batch.shape[:-1], len(columns))
         subject = "The size in bytes of a batch, with the features that it lacks,"
@@ -129,19 +132,22 @@ class Reader:
         values, kinds = np.full(shape, np.nan), np.full(shape, Kind.ABSENT, np.uint8)
         if places:
             present = self._present_numbers(
-                batch, [columns[place] for place in places], [features[place] for place in places]
+                batch,
+                [columns[place] for place in places],
+                [features[place] for place in places],
+                None if real is None else real[..., places],
             )
             values[..., places] = present.values
             kinds[..., places] = Kind.PLAIN if present.kinds is None else present.kinds
         return Numbers(values, kinds)
 
     def _present_numbers(
-        self, batch: Batch, columns: Sequence[int], features: Sequence[str]
+        self, batch: Batch, columns: Sequence[int], features: Sequence[str], real: Flags | None
     ) -> Numbers:
         numbers = batch.numbers(columns)
         if not self._sentinels:
             return numbers
-        return sentinels.without_sentinels(numbers, self._sentinels, batch, columns, features)
+        return sentinels.without_sentinels(numbers, self._sentinels, batch, columns, features, real)
 
     def _group_rows(self, groups: Groups, samples: Samples) -> NDArray[np.intp]:
         batch, count = samples.view.batch, len(samples.values)

@@ -40,7 +40,7 @@ def revised(stored: Recipe, changed: dict[str, Any]) -> Recipe:
 
 
 def by_exact_name(sentinels: Sentinels | None, layout: Layout) -> Sentinels | None:
-    """The features' missing values, in one spelling so that recipes can be compared."""
+    """Missing values in one spelling so that recipes can be compared."""
 
     def ordered(values: list[Any]) -> list[Any]:
         whole = [
@@ -52,4 +52,4 @@ def by_exact_name(sentinels: Sentinels | None, layout: Layout) -> Sentinels | No
         return ordered(sentinels or []) or None
     places = find("missing_values", list(sentinels), layout.columns, "columns")
     named = {layout.columns[at]: v for at, v in zip(places, sentinels.values(), strict=True) if v}
-    return {name: ordered(named[name]) for name in layout.features if name in named} or None
+    return {name: ordered(named[name]) for name in layout.columns if name in named} or None

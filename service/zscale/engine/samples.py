@@ -14,6 +14,7 @@ from zscale.engine.layout import (
 )
 from zscale.engine.matching import flagged, listed, match
 from zscale.errors import InvalidData, quoted
+from zscale.formats.arrays import ArrayBatch
 from zscale.formats.batch import Kind
 
 Flags = NDArray[np.bool_]
@@ -26,6 +27,8 @@ COMPLAINTS = {
     Kind.UNSETTLED: ", which can be read two ways. Say which with 'decimal': '.' or ','.",
     Kind.ABSENT: " is absent. Send null for a missing value, or pass absent='missing'.",
 }
+_FOOTER_ROWS = 5
+_FOOTER_REMEDY = " If it is in a total or a note below a CSV table, set 'skip_footer'."
 
 
 @dataclass(slots=True)
@@ -84,7 +87,7 @@ class Samples:
         """Raise for the first real cell that is faulty, if there is one."""
         if (faulty := self.among_real(faulty)).any():
             feature = int(np.argmax(faulty)) % faulty.shape[-1]
-            raise InvalidData(self.describe(faulty[..., feature], feature) + complaint)
+            raise InvalidData(self.complain(faulty[..., feature], feature, complaint))
 
     def refuse_non_numbers(self, *, allow_absent: bool, exempt: Flags | None = None) -> None:
         """Raise for a cell that is neither a number nor missing. `exempt` is by feature."""
@@ -102,6 +105,14 @@ class Samples:
         for kind, complaint in COMPLAINTS.items():
             if kind != Kind.ABSENT or not allow_absent:
                 self.refuse((self.kinds == kind) & (checked | (kind == Kind.UNSETTLED)), complaint)
+
+    def complain(self, flags: Flags, feature: int, complaint: str) -> str:
+        """A message on one feature's first flagged cell."""
+        batch, message = self.view.batch, self.describe(flags, feature) + complaint
+        if complaint != COMPLAINTS[Kind.FOREIGN] or isinstance(batch, ArrayBatch):
+            return message
+        row = self.offset + int(np.unravel_index(np.argmax(flags), flags.shape)[0])
+        return message + _FOOTER_REMEDY if row >= batch.shape[0] - _FOOTER_ROWS else message
 
     def describe(self, flags: Flags, feature: int) -> str:
         """The start of a sentence on one feature's first flagged cell: column, row and value."""

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -26,6 +26,13 @@ def texts(sentinels: Sentinels | None) -> frozenset[str]:
     return frozenset(item for items in lists for item in items if isinstance(item, str))
 
 
+def within(sentinels: Sentinels | None, columns: Collection[str]) -> Sentinels | None:
+    """The sentinels that concern these columns."""
+    if not isinstance(sentinels, dict):
+        return sentinels
+    return {name: own for name, own in sentinels.items() if name in columns} or None
+
+
 def numbers_among(sentinels: list[Sentinel]) -> list[int | float]:
     """The sentinels that are numbers, or spell one."""
     return [number for number in map(_as_number, sentinels) if number is not None]
@@ -37,8 +44,12 @@ def without_sentinels(
     batch: Batch,
     columns: Sequence[int],
     features: Sequence[str],
+    real: NDArray[np.bool_] | None = None,
 ) -> Numbers:
-    """`numbers`, read from these columns for these features, with each sentinel missing."""
+    """`numbers`, read from these columns for these features, with each sentinel missing.
+
+    Padding, where `real` is false, has to come back as it went, so it is spared.
+    """
     found = np.zeros(numbers.values.shape, np.bool_)
     if isinstance(sentinels, list):
         found |= _matches(numbers, sentinels, batch, columns)
@@ -49,6 +60,8 @@ def without_sentinels(
                 kinds = None if numbers.kinds is None else numbers.kinds[..., one]
                 part = Numbers(numbers.values[..., one], kinds)
                 found[..., one] = _matches(part, own, batch, columns[one])
+    if real is not None:
+        found &= real
     if not found.any():
         return numbers
     kinds = None if numbers.kinds is None else np.where(found, np.uint8(0), numbers.kinds)

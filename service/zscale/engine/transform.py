@@ -50,7 +50,13 @@ class Transformation:
 
     def echo(self) -> dict[str, Any]:
         """The options that the opposite call needs to undo this one."""
-        return {} if self._may_be_plain else self._options.given(*_ECHOED)
+        if self._may_be_plain:
+            return {}
+        echo = self._options.given(*_ECHOED)
+        if self._listed and self._options.absent == "missing":  # keys that are added come last
+            for name, given in self._options.given(*affine.OPTIONS).items():
+                echo[name] = affine.by_name(given, self._application.features)
+        return echo
 
     def _prepare(self) -> None:
         """Hold the options against the scaler."""
@@ -80,7 +86,9 @@ class Transformation:
         tables = []
         for name in affine.NEUTRAL:
             stored = application.narrowed(fitted.affine_table(name, rows))
-            table = affine.table(name, self._options, stored, application.features, rows)
+            table = affine.table(
+                name, self._options, stored, application.features, rows, fitted.features
+            )
             tables.append(affine.unless_neutral(name, table))
         return Scaling(center, scale, *tables)
 
@@ -114,7 +122,12 @@ class Transformation:
         if binding.all_one_feature:
             values, padding = values[..., 0], None if padding is None else padding[..., 0]
         result = Result(batch, binding.names, binding.columns, values, dtypes, padding)
-        return self._without_unfilled(result, samples) if self._fitted.has_gaps else result
+        if self._fitted.has_gaps:
+            result = self._without_unfilled(result, samples)
+        if batch.names is None and len(result.names) > (width := batch.shape[-1]):
+            # Rows have no names for features that they lack, so they keep their width.
+            return _only(result, [i for i, column in enumerate(result.columns) if column < width])
+        return result
 
     def _scale(
         self, values: NDArray[Any], groups: NDArray[np.intp] | None, dtype: np.dtype[Any]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from zscale.core.moments import Floats
+from zscale.engine import sentinels
 from zscale.engine.layout import Layout
 from zscale.engine.options import FitOptions, Recipe
 from zscale.engine.per_sample import PerSample
@@ -14,6 +15,7 @@ class Weights:
     def __init__(self, options: FitOptions, recipe: Recipe, layout: Layout) -> None:
         self._listed = None if options.weights is None else PerSample("weights", options.weights)
         self._column, self._layout = options.weight_column or recipe.weight_column, layout
+        self._sentinels, self._fitted_column = recipe.missing_values, recipe.weight_column
         if recipe.quantiles and (self._listed or self._column):
             raise InvalidOption(
                 "A quantile sketch cannot take weights. Repeat the rows instead, or use neither "
@@ -36,13 +38,19 @@ class Weights:
                 f"The weights are to be in {quoted(name)}, but the data is no table with such a "
                 "column beside its features. Send one, or give 'weights'."
             )
-        weights = batch.numbers([column]).values[:, 0].astype(np.float64)
+        numbers = batch.numbers([column])
+        if self._sentinels:  # a weight of 0 leaves its row out, as a missing one could not
+            known_as, counts = [self._fitted_column or name], numbers.values != 0
+            numbers = sentinels.without_sentinels(
+                numbers, self._sentinels, batch, [column], known_as, counts
+            )
+        weights = numbers.values[:, 0].astype(np.float64)
         if (unused := samples.all_padding) is not None:
             weights[unused] = 0
         for row in np.flatnonzero(~((weights >= 0) & (weights < np.inf)))[:1]:
             raise InvalidData(
                 f"Column {quoted(name)} of row {samples.first_row + row + 1} holds "
                 f"{quoted(batch.cells(column)[row])}; expected a weight, which is a finite "
-                "number that is not negative."
+                "number that is not negative and not among 'missing_values'."
             )
         return weights

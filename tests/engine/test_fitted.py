@@ -1,0 +1,19 @@
+import numpy as np
+import pytest
+
+from zscale.engine import document
+from zscale.engine.fit import fit
+from zscale.engine.options import FitOptions
+from zscale.formats.layouts import open_values
+from zscale.limits import Limits
+
+
+@pytest.mark.parametrize("stored", [False, True])
+def test_a_scalers_arrays_cannot_be_written_to(stored):
+    options = FitOptions.parse({"gamma": 2, "beta": 1})
+    fitted, _ = fit(open_values([0, 2], Limits()), options, Limits())
+    if stored:
+        fitted = document.load(*document.dump(fitted))
+    for array in (*fitted.scaling, *fitted.statistics, fitted.summary.moments.mean):
+        with pytest.raises(ValueError, match="read-only"):
+            array[...] = np.nan
