@@ -12,6 +12,15 @@ from numpy.typing import NDArray
 
 from zscale.errors import InvalidData, quoted
 from zscale.formats.arrays import FLOAT64, SPELLED_PATTERN, read_cells
+from zscale.formats.arrow_buffers import (
+    from_numpy,
+    may_start_with,
+    numpy_type,
+    select,
+    text_scalar,
+    to_mask,
+    to_numpy,
+)
 from zscale.formats.batch import Batch, Kind, Numbers, unique_names
 from zscale.formats.source import BATCH_BYTES
 
@@ -76,7 +85,7 @@ class ArrowBatch(Batch):
         except pa.ArrowNotImplementedError:
             return super().labels(column)
         cells = [None if cell != cell else cell for cell in self._to_python(distinct, column)]
-        return encoded.indices.fill_null(0).to_numpy().astype(np.intp), cells
+        return to_numpy(encoded.indices).astype(np.intp), cells
 
     def arrow(self, column: int) -> pa.Array:
         return self.record_batch.column(column)
@@ -130,18 +139,15 @@ def without_views(arrow_type: pa.DataType) -> pa.DataType:
 def _numpy_type(arrow_type: pa.DataType) -> np.dtype[Any]:
     if pa.types.is_dictionary(arrow_type) or pa.types.is_run_end_encoded(arrow_type):
         return _numpy_type(arrow_type.value_type)
-    if pa.types.is_floating(arrow_type):
-        return np.dtype(f"f{arrow_type.byte_width}")
-    if pa.types.is_integer(arrow_type):
-        kind = "i" if pa.types.is_signed_integer(arrow_type) else "u"
-        return np.dtype(f"{kind}{arrow_type.byte_width}")
+    if pa.types.is_floating(arrow_type) or pa.types.is_integer(arrow_type):
+        return numpy_type(arrow_type)
     return FLOAT64
 
 
 def _read_array(array: pa.Array) -> Numbers:
     arrow_type = array.type
     if pa.types.is_floating(arrow_type) or pa.types.is_integer(arrow_type):
-        return Numbers(array.to_numpy(zero_copy_only=False))
+        return Numbers(to_numpy(array))
     if pa.types.is_null(arrow_type):
         return Numbers(np.full(len(array), np.nan))
     if pa.types.is_decimal(arrow_type):  # Arrow's direct cast can be off in the last bit
@@ -152,8 +158,8 @@ def _read_array(array: pa.Array) -> Numbers:
         return _read_dictionary(array.cast(without_views(arrow_type)))
     if pa.types.is_run_end_encoded(arrow_type):
         rows = np.arange(array.offset, array.offset + len(array))
-        runs = np.searchsorted(array.run_ends.to_numpy(), rows, side="right")
-        return _read_array(pa.DictionaryArray.from_arrays(runs, array.values))
+        runs = np.searchsorted(to_numpy(array.run_ends), rows, side="right")
+        return _read_array(pa.DictionaryArray.from_arrays(from_numpy(runs), array.values))
     if pa.types.is_union(arrow_type):
         return _read_union(array)
     return _foreign(array)
@@ -170,7 +176,8 @@ def _read_union(array: pa.UnionArray) -> Numbers:
 
 def _read_decimals(array: pa.Array) -> NDArray[np.float64]:
     digits = array.view(_INTEGRAL_DECIMALS[array.type.bit_width]).cast(pa.string())
-    return _parse(pc.binary_join_element_wise(digits, str(-array.type.scale), "e"))
+    exponent = text_scalar(str(-array.type.scale))
+    return _parse(pc.binary_join_element_wise(digits, exponent, text_scalar("e")))
 
 
 def _read_dictionary(array: pa.DictionaryArray) -> Numbers:
@@ -178,7 +185,7 @@ def _read_dictionary(array: pa.DictionaryArray) -> Numbers:
     if len(entries) > len(codes):
         return _read_array(entries.take(codes))
     read = _read_array(entries)
-    positions = codes.fill_null(len(entries)).to_numpy()
+    positions = np.nan_to_num(to_numpy(codes), nan=len(entries)).astype(np.intp)
     with np.errstate(invalid="ignore"):
         values = np.append(read.values, np.nan) if codes.null_count else read.values
     kinds = None if read.kinds is None else np.append(read.kinds, np.uint8(Kind.PLAIN))[positions]
@@ -187,23 +194,22 @@ def _read_dictionary(array: pa.DictionaryArray) -> Numbers:
 
 def _read_text(array: pa.Array) -> Numbers:
     read = _foreign(array)
-    trimmed = pc.utf8_trim_whitespace(array)
-    spelled = pc.match_substring_regex(trimmed, f"^(?:{SPELLED_PATTERN})$", ignore_case=True)
-    if spelled.true_count:
-        assert read.kinds is not None
-        rows = spelled.fill_null(False).to_numpy(zero_copy_only=False)
+    assert read.kinds is not None
+    rows = np.flatnonzero(may_start_with(array, b"0123456789+-.iInN") & (read.kinds > 0))
+    if len(rows):
+        trimmed = pc.utf8_trim_whitespace(select(array, rows))
+        spelled = pc.match_substring_regex(trimmed, f"^(?:{SPELLED_PATTERN})$", ignore_case=True)
+        rows = rows[to_mask(spelled)]
         read.values[rows], read.kinds[rows] = _parse(trimmed.filter(spelled)), Kind.SPELLED
     return read
 
 
 def _parse(texts: pa.Array) -> NDArray[np.float64]:
-    values: NDArray[np.float64] = texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
-    return values
+    return to_numpy(texts.cast(pa.float64()))
 
 
 def _foreign(array: pa.Array) -> Numbers:
-    present = array.is_valid().to_numpy(zero_copy_only=False)
-    return Numbers(np.full(len(array), np.nan), present * np.uint8(Kind.FOREIGN))
+    return Numbers(np.full(len(array), np.nan), to_mask(array.is_valid()) * np.uint8(Kind.FOREIGN))
 
 
 def _dates_as_text(array: pa.Array) -> pa.Array:

@@ -3,14 +3,13 @@
 import json
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from zscale.errors import NotAcceptable, quoted
 from zscale.formats.arrow_batch import ArrowBatch, pandas_metadata
+from zscale.formats.arrow_buffers import from_numpy
 from zscale.formats.batch import Result
 from zscale.formats.results import in_type, passing, to_array
 from zscale.limits import MIB
@@ -30,7 +29,7 @@ def to_record_batch(result: Result) -> pa.RecordBatch:
     for column, values, dtype in zip(result.columns, by_column, result.dtypes, strict=True):
         missing = np.isnan(values)
         present = values if dtype.kind == "f" else np.where(missing, 0, values)
-        arrays[column] = _to_arrow(in_type(present, dtype, result, column), missing)
+        arrays[column] = from_numpy(in_type(present, dtype, result, column), missing)
     columns = [arrays[column] for column in range(len(arrays))]
     if not isinstance(batch, ArrowBatch):
         return pa.RecordBatch.from_arrays(columns, names=list(result.names))
@@ -41,12 +40,6 @@ def to_record_batch(result: Result) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays(columns, schema=schema)
 
 
-def _to_arrow(values: NDArray[Any], missing: NDArray[np.bool_]) -> pa.Array:
-    valid = pa.py_buffer(np.packbits(~missing, bitorder="little")) if missing.any() else None
-    buffers = [valid, pa.py_buffer(np.ascontiguousarray(values))]
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
-
-
 def _from_tensor(result: Result) -> pa.RecordBatch:
     array = to_array(result)
     if array.ndim > 2:
@@ -54,7 +47,7 @@ def _from_tensor(result: Result) -> pa.RecordBatch:
     columns = np.atleast_2d(array.T)
     is_one_feature = len(columns) == len(result.names) == 1
     names = result.names if is_one_feature else [f"x{i}" for i in range(len(columns))]
-    return pa.RecordBatch.from_arrays([_to_arrow(c, np.isnan(c)) for c in columns], list(names))
+    return pa.RecordBatch.from_arrays([from_numpy(c, np.isnan(c)) for c in columns], list(names))
 
 
 def _metadata(sent: pa.Schema, result: Result) -> dict[bytes, bytes] | None:

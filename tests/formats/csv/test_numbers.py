@@ -5,25 +5,30 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from zscale.formats.batch import Kind
-from zscale.formats.csv.numbers import COMMA, POINT, Notation, read_carefully, read_quickly
+from zscale.formats.csv.numbers import COMMA, POINT, Notation, read_carefully, read_numbers
 
-PIECES = [*"0019.,+-eExp_ ", "inf", "inity", "nan", "(1)", "NA"]
+PIECES = [*"0019.,+-eExp_ \t\u00a0\u3000\u2212\u2014?ı", "inf", "INITY", "nan", "(1)", "NA", "#n/a"]
+CELLS = st.lists(st.sampled_from(PIECES), max_size=5).map("".join)
+NOTATIONS = [POINT, COMMA, Notation(None), Notation(",", "", is_given=True)]
 
 
 @settings(max_examples=400)
-@given(
-    st.lists(st.sampled_from(PIECES), max_size=5).map("".join),
-    st.sampled_from([POINT, COMMA, Notation(None)]),
-)
-def test_the_quick_way_gives_what_the_careful_way_gives_or_nothing(cell, notation):
-    cells = pa.array(["0", cell, "7"])[1:]
-    careful = read_carefully(cells, notation)
-    np.testing.assert_array_equal(read_quickly(cells, notation) or careful, careful)
+@given(st.lists(CELLS, min_size=1, max_size=3), st.sampled_from(NOTATIONS), st.booleans())
+def test_a_table_is_read_as_each_of_its_cells_would_be(row, notation, is_far_down):
+    cells = pa.array(["0", *["7"] * (600 * is_far_down * len(row)), *row])[1:]
+    read = read_numbers(cells, len(row), notation)
+    np.testing.assert_array_equal(read, read_carefully(cells, notation))
+
+
+@given(CELLS, st.sampled_from(NOTATIONS))
+def test_a_cell_is_read_alike_among_few_and_among_many(cell, notation):
+    alone, many = (read_carefully(pa.array([cell] * count), notation) for count in (1, 200))
+    np.testing.assert_array_equal(alone, np.array(many)[:, :1])
 
 
 @given(st.from_regex(r"-?[0-9]{1,25}\.[0-9]{0,25}(e-?[0-9]{1,3})?", fullmatch=True))
 def test_numbers_are_correctly_rounded(cell):
-    assert read_quickly(pa.array([cell]), POINT)[0][0] == float(cell)
+    assert read_numbers(pa.array([cell]), 1, POINT)[0][0] == float(cell)
 
 
 @pytest.mark.parametrize(

@@ -2,14 +2,15 @@ import csv
 import io
 from unittest.mock import patch
 
+import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.formats.csv.reading import read
 from zscale.errors import InvalidData, TooLarge
 from zscale.formats.csv import text
-from zscale.formats.csv.records import read_records
+from zscale.formats.csv.records import read_records, split_any, split_plain
 from zscale.limits import Limits
 
 
@@ -32,6 +33,19 @@ def test_cells_are_those_that_were_written_however_the_file_is_cut(rows, delimit
     csv.writer(out := io.StringIO(), delimiter=delimiter, quoting=quoting).writerows(rows)
     with patch.object(text, "CHUNK_BYTES", chunk):
         assert rows_of(out.getvalue(), delimiter) == rows
+
+
+PIECES = ["a", "1", " ", "\u00a0", ",", ",", "\n", "\n", "\r\n", "\r", '"', '"x"', '""', '",y"']
+
+
+@settings(max_examples=500)
+@given(st.lists(st.sampled_from(PIECES)).map("".join), st.sampled_from(", "))
+def test_the_plain_way_to_split_gives_what_the_general_way_gives_or_nothing(content, delimiter):
+    general = split_any(content.encode(), delimiter, 3)
+    plain = split_plain(content.encode(), delimiter, 3) or general
+    assert (plain.cells, plain.stray_quote) == (general.cells, general.stray_quote)
+    for field in ("firsts", "offsets", "lines", "widths", "extents"):
+        np.testing.assert_array_equal(getattr(plain, field), getattr(general, field))
 
 
 @pytest.mark.parametrize(

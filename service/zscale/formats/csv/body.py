@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from zscale.errors import InvalidData, Notice, quoted
+from zscale.formats.arrow_buffers import select
 from zscale.formats.csv.layout import Layout
 from zscale.formats.csv.numbers import ANY_NUMBER
 from zscale.formats.csv.overrides import WHITESPACE
@@ -71,7 +72,7 @@ class Body:
         else:
             # A row of bare separators may be short, so its last cell serves for the rest.
             columns = np.minimum(np.arange(width), records.widths[rows, None] - 1)
-            cells = records.cells.take((records.firsts[rows, None] + columns).ravel())
+            cells = select(records.cells, (records.firsts[rows, None] + columns).ravel())
         if len(filled := np.flatnonzero(records.extents[rows])):
             last = int(filled[-1])
             self._look_for_total(cells[last * width : (last + 1) * width], self._rows + last + 1)

@@ -67,9 +67,11 @@ def _shortened(head: bytes) -> bytes:
     """The head without its opening comments, and cut to what an outline takes."""
     lines = head.splitlines(keepends=True)
     first = next((i for i, line in enumerate(lines) if line.strip()[:1] not in b"#"), 0)
-    sample = b"".join(lines[first : first + _SAMPLE_LINES])
-    may_be_few_rows = b'"' in sample and len(sample) < _SAMPLE_BYTES
-    return b"".join(lines[first : first + _SAMPLE_BYTES]) if may_be_few_rows else sample
+    sample = lines[first : first + _SAMPLE_LINES]
+    has_long_cells = any(line.count(b'"') % 2 for line in sample)  # which go on in the next line
+    if has_long_cells and sum(map(len, sample)) < _SAMPLE_BYTES:
+        sample = lines[first : first + _SAMPLE_BYTES]
+    return b"".join(sample)
 
 
 def _try(head: bytes, delimiter: str) -> _Trial:

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from itertools import islice
 from typing import BinaryIO
 
 from zscale.errors import Unreadable, UnsupportedFormat
@@ -47,7 +48,9 @@ def detect_encoding(file: BinaryIO) -> str:
     try:
         codecs.utf_8_decode(sample, "strict", not file.read(1))
     except UnicodeDecodeError:
-        return _legacy(b" ".join(_FOREIGN_WORD.findall(sample)[:_WORDS]))
+        lines = (line for line in sample.splitlines() if not line.isascii())
+        words = (word[0] for line in lines for word in _FOREIGN_WORD.finditer(line))
+        return _legacy(b" ".join(islice(words, _WORDS)))
     return "utf-8"
 
 

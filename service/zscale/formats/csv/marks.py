@@ -9,19 +9,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from zscale.formats.arrow_buffers import Mask, from_texts, may_start_with, select, to_mask, to_numpy
+from zscale.formats.batch import Kind
 from zscale.formats.csv.numbers import (
     ANY_NUMBER,
     COMMA,
-    MISSING,
     POINT,
     SPACES,
     SURE_GROUPING,
     Notation,
+    read_numbers,
 )
 from zscale.formats.csv.overrides import Overrides
-from zscale.formats.csv.strings import as_mask, content, matches
+from zscale.formats.csv.strings import content, matches, offsets
+from zscale.formats.csv.text import Text
 
 _OTHER_MARK = {".": ",", ",": "."}
+_MARKS = ".," + SURE_GROUPING
 _NUMERIC_SHARE = 0.9  # of a column's cells, before its marks say anything about other columns
 
 
@@ -38,35 +42,70 @@ class _Evidence:
 
     def __init__(self, width: int, thousands: str | None, missing_texts: Iterable[str]) -> None:
         self._width, self._thousands = width, thousands
-        self._missing_texts = pa.array([text.encode(errors="replace") for text in missing_texts])
+        self._missing_texts = from_texts(
+            text.encode(errors="replace").decode() for text in missing_texts
+        )
         # The number of cells that can be read only with this decimal mark.
         self.proofs = {mark: np.zeros(width, np.intp) for mark in ".,"}
         self.votes = dict.fromkeys(".,", 0)  # the same, summed over the numeric columns
         self.marks: set[str] = set()  # all that occur in numeric columns
 
     def add(self, cells: pa.Array) -> None:
-        data = content(cells)
-        if not any(mark.encode() in data for mark in ".," + SURE_GROUPING):
+        declared = np.zeros(len(cells), bool)
+        if len(self._missing_texts):
+            declared = to_mask(pc.is_in(pc.utf8_trim_whitespace(cells), self._missing_texts))
+        places = np.flatnonzero(_may_be_marked_numbers(cells) & ~declared)
+        if not len(places):
             return
-        cells = pc.utf8_trim_whitespace(cells)
-        declared = as_mask(pc.is_in(cells, self._missing_texts.cast(pa.string())))
-        is_number = matches(cells, ANY_NUMBER) & ~declared
-        filled = self._by_column(~(matches(cells, MISSING) | declared))
-        is_numeric = self._by_column(is_number) >= _NUMERIC_SHARE * filled
-        numbers = content(cells.filter(is_number & np.resize(is_numeric, len(cells))))
-        self.marks.update(mark for mark in ".," + SURE_GROUPING if mark.encode() in numbers)
+        distinct = select(cells, places).dictionary_encode()
+        texts, codes = pc.utf8_trim_whitespace(distinct.dictionary), to_numpy(distinct.indices)
+        is_number = matches(texts, ANY_NUMBER)[codes]
         readable = {
-            mark: matches(cells, _notation(mark, self._thousands).pattern) & ~declared
-            for mark in ".,"
+            mark: matches(texts, _notation(mark, self._thousands).pattern) for mark in _OTHER_MARK
         }
+        columns = places % self._width
+        is_numeric = self._numeric_columns(cells, declared)
+        numbers = content(select(texts, codes[is_number & is_numeric[columns]]))
+        self.marks.update(mark for mark in _MARKS if mark.encode() in numbers)
         for mark, other in _OTHER_MARK.items():
-            proofs = self._by_column(readable[mark] & ~readable[other])
+            is_proof = (readable[mark] & ~readable[other])[codes]
+            proofs = np.bincount(columns[is_proof], minlength=self._width)
             self.proofs[mark] += proofs
             self.votes[mark] += int(proofs[is_numeric].sum())
 
-    def _by_column(self, mask: NDArray[np.bool_]) -> NDArray[np.intp]:
-        counts: NDArray[np.intp] = np.count_nonzero(mask.reshape(-1, self._width), axis=0)
-        return counts
+    def _numeric_columns(self, cells: pa.Array, declared: Mask) -> Mask:
+        is_continental = b"," in content(cells)  # either finds the same numbers, but one sooner
+        values, kinds = read_numbers(cells, self._width, COMMA if is_continental else POINT)
+        is_number = ~np.isnan(values) | (kinds == Kind.UNSETTLED.value)
+        numbers, texts = (
+            np.count_nonzero((flags & ~declared).reshape(-1, self._width), axis=0)
+            for flags in (is_number, kinds == Kind.FOREIGN.value)
+        )
+        is_numeric: Mask = numbers >= _NUMERIC_SHARE * (numbers + texts)
+        return is_numeric
+
+
+def _may_be_marked_numbers(cells: pa.Array) -> Mask:
+    """False for cells that surely are no number with a mark in it, and so show nothing."""
+    text = content(cells)
+    present = {mark.encode()[0] for mark in _MARKS if mark.encode() in text}
+    if not present:
+        return np.zeros(len(cells), bool)
+    data = np.frombuffer(text, np.uint8)
+    marks_before = np.zeros(len(data) + 1, np.int32)
+    np.cumsum(np.any([data == byte for byte in present], axis=0), out=marks_before[1:])
+    has_mark: Mask = np.diff(marks_before[offsets(cells)]) > 0
+    return has_mark & may_start_with(cells, b"0123456789+-.,")
+
+
+def may_have_marks(text: Text, delimiter: str) -> bool:
+    """Whether a cell may hold a mark. If none does, the rows need not be read to look for them."""
+    signs = [sign.encode() for sign in _MARKS + '"' if sign != delimiter]
+    return any(
+        sign[:1] in chunk and sign in chunk  # one byte is much quicker to look for
+        for chunk in text.chunks()
+        for sign in signs
+    )
 
 
 def detect_marks(

@@ -8,8 +8,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from zscale.formats.arrow_buffers import (
+    Mask,
+    bitmap,
+    may_start_with,
+    select,
+    string_buffers,
+    to_numpy,
+)
 from zscale.formats.batch import Kind
-from zscale.formats.csv.strings import as_mask, content, lengths, matches, offsets, swapped
+from zscale.formats.csv.strings import content, lengths, matches, swapped
 
 SPACES: Final = " \u00a0\u2009\u202f"
 SURE_GROUPING: Final = SPACES + "'\u2019"  # never a decimal mark
@@ -17,7 +25,10 @@ SIGN: Final = "[+\u2212-]?"
 TWO_WAYS: Final = SIGN + "[1-9][0-9]{0,2}[.,][0-9]{3}"  # a fraction, or a thousand times as much
 MISSING: Final = r"(?i:|na|n/a|#n/a|<na>|null|[+-]?nan)|\?|\*\*\*|[" + "\u2013\u2014-]"
 
-_USUAL_MISSING = ["", "NA", "N/A", "#N/A", "null", "NULL", "NaN", "nan", "?", "-", "***"]
+_INITIALS = b"0123456789+-.,iInN#<?*"  # of all in ASCII that is a number or missing
+_PLAIN = rf" *(?:[+-]?[0-9]*(?:[.,][0-9]*)?(?:[eE][+-]?[0-9]+)?|{MISSING}) *"
+_PROBED_CELLS = 512
+_ZERO = ord("0")
 
 Read = tuple[NDArray[np.float64], NDArray[np.uint8]]  # values, and the `Kind` of each
 
@@ -60,40 +71,56 @@ COMMA: Final = Notation(",", "." + SURE_GROUPING)
 ANY_NUMBER: Final = f"{POINT.pattern}|{COMMA.pattern}"
 
 
-def looks_plain(cells: pa.Array) -> NDArray[np.bool_]:
-    """Which cells give hope that `read_quickly` can read their columns."""
-    return matches(cells, rf" *(?:[+-]?[0-9]*[.,]?[0-9]*(?:[eE][+-]?[0-9]+)?|{MISSING}) *")
+def read_numbers(cells: pa.Array, width: int, notation: Notation) -> Read:
+    """What `read_carefully` gives for the cells of a table, most of which need no pattern."""
+    values, is_cast = _cast(cells, _plain_columns(cells, width), notation.decimal)
+    if is_cast.all():
+        return values, np.zeros(len(cells), np.uint8)
+    kinds = (~is_cast & (lengths(cells) > 0)) * np.uint8(Kind.FOREIGN)
+    if len(rest := np.flatnonzero(may_start_with(cells, _INITIALS) & ~is_cast)):
+        distinct = select(cells, rest).dictionary_encode()
+        codes = to_numpy(distinct.indices)
+        values[rest], kinds[rest] = (
+            part[codes] for part in read_carefully(distinct.dictionary, notation)
+        )
+    return values, kinds
 
 
-def read_quickly(cells: pa.Array, notation: Notation) -> Read | None:
-    """Arrow's own cast, or None unless it gives just what `read_carefully` would."""
-    data = content(cells)
-    if notation.decimal != "." and b"." in data:
-        return None
-    if b" " in data:
-        cells = pc.utf8_trim_whitespace(cells)
-    if notation.decimal == ",":
-        if b"," in data and _has_bare_comma(cells):
-            return None
-        cells = swapped(cells, ",", ".")
-    missing = as_mask(pc.is_in(cells, pa.array(_USUAL_MISSING)))
-    values = np.full(len(cells), np.nan)
+def _plain_columns(cells: pa.Array, width: int) -> Mask:
+    """The columns that start with numbers as a program writes them. A date would fail the cast."""
+    probe = matches(cells[: (_PROBED_CELLS // width + 1) * width], _PLAIN)
+    plain: Mask = np.logical_and.reduce(probe.reshape(-1, width))
+    return plain
+
+
+def _cast(cells: pa.Array, columns: Mask, decimal: str | None) -> tuple[NDArray[np.float64], Mask]:
+    """Arrow's own reading of the cells in these columns that end in a digit, and which it read."""
+    bounds, data = string_buffers(cells)
+    starts, stops = bounds[:-1], bounds[1:]
+    first, last = data.take(starts, mode="clip"), data.take(stops - 1, mode="clip")
+    if (((first == ord(" ")) | (last == ord(" "))) & (stops > starts)).any():
+        return _cast(pc.ascii_trim_whitespace(cells), columns, decimal)
+    hopeful = (last - _ZERO < 10) & (stops > starts)
+    if not columns.all():
+        hopeful &= np.tile(columns, len(cells) // len(columns))
+    zeros = np.flatnonzero(first == _ZERO)  # those that a digit follows may be identifiers
+    seconds = starts[zeros] + 1
+    hopeful[zeros[(seconds < stops[zeros]) & (data.take(seconds, mode="clip") - _ZERO < 10)]] = (
+        False
+    )
+
+    if decimal == ",":
+        text = content(cells)
+        if any(e in text and b"," + e in text for e in (b"e", b"E")):  # `5,e3` is no number
+            hopeful &= ~matches(cells, "(?s:.*,[eE].*)")
+    if decimal != ".":
+        cells = swapped(cells, ".,", "x." if decimal else "xx")
+    buffers = [pa.py_buffer(part) for part in string_buffers(cells)]
     try:
-        if missing.any():
-            values[~missing] = pc.cast(cells.filter(~missing), pa.float64()).to_numpy()
-        else:
-            values[:] = pc.cast(cells, pa.float64()).to_numpy()
+        cast = pa.StringArray.from_buffers(len(cells), *buffers, bitmap(hopeful)).cast(pa.float64())
     except pa.ArrowInvalid:
-        return None
-    if np.count_nonzero(np.isnan(values)) != np.count_nonzero(missing):  # such as "nan(1)"
-        return None
-    return values, _zero_padded(cells).astype(np.uint8) * np.uint8(Kind.ZERO_PADDED)
-
-
-def _has_bare_comma(cells: pa.Array) -> bool:
-    """`5.` is a number, but `5,` is the start of a list."""
-    data = content(cells)
-    return b",e" in data or b",E" in data or bool(as_mask(pc.ends_with(cells, ",")).any())
+        return np.full(len(cells), np.nan), np.zeros(len(cells), bool)
+    return to_numpy(cast), hopeful
 
 
 def read_carefully(cells: pa.Array, notation: Notation) -> Read:
@@ -103,22 +130,12 @@ def read_carefully(cells: pa.Array, notation: Notation) -> Read:
     readable = matches(cells, f"{ANY_NUMBER}|{notation.pattern}|{MISSING}")
     if not readable.any():
         return values, kinds
-    places, cells = np.flatnonzero(readable), cells.filter(readable)
+    places, cells = np.flatnonzero(readable), select(cells, readable)
     is_number = matches(cells, notation.pattern)
-    numbers = notation.standardized(cells.filter(is_number))
-    values[places[is_number]] = pc.cast(numbers, pa.float64()).to_numpy()
+    numbers = notation.standardized(select(cells, is_number))
+    values[places[is_number]] = to_numpy(numbers.cast(pa.float64()))
     if not notation.is_given:
         kinds[places] = Kind.UNSETTLED
     kinds[places[is_number | matches(cells, MISSING)]] = Kind.PLAIN
-    kinds[places[_zero_padded(cells)]] = Kind.ZERO_PADDED
+    kinds[places[matches(cells, "0[0-9]+")]] = Kind.ZERO_PADDED
     return values, kinds
-
-
-def _zero_padded(cells: pa.Array) -> NDArray[np.bool_]:
-    data, starts = np.frombuffer(content(cells) + b"  ", np.uint8), offsets(cells)[:-1]
-    padded: NDArray[np.bool_] = (
-        (data[starts] == ord("0")) & (data[starts + 1] >= ord("0")) & (lengths(cells) > 1)
-    )
-    if padded.any():
-        padded[padded] = as_mask(pc.ascii_is_decimal(cells.filter(padded)))
-    return padded

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import Final
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
+from zscale.formats.arrow_buffers import select
 from zscale.formats.csv.numbers import ANY_NUMBER, MISSING
 from zscale.formats.csv.records import Records
-from zscale.formats.csv.strings import lengths, matches
+from zscale.formats.csv.strings import lengths, matches, to_texts
 
 NUMBER: Final = "n"
 TEXT: Final = "t"
@@ -68,21 +70,27 @@ def outline(blocks: Iterable[Records], missing_texts: Collection[str] = ()) -> l
 def _rows(records: Records, chosen: list[int], missing_texts: Collection[str]) -> list[Row]:
     if not chosen:
         return []
+    indices = np.array(chosen)
+    widths = records.widths[indices]
+    stops = np.cumsum(widths)
+    places = np.arange(stops[-1]) + np.repeat(records.firsts[indices + 1] - stops, widths)
+    cells = select(records.cells, places)
+    texts, shapes = to_texts(cells), _shapes(cells, missing_texts)
+    spans = (stops - widths, stops, records.offsets[indices], records.offsets[indices + 1])
+    lines = (records.lines[indices], records.lines[indices + 1])
     rows = []
-    places = [np.arange(records.firsts[index], records.firsts[index + 1]) for index in chosen]
-    cells = records.cells.take(np.concatenate(places))
-    trimmed = pc.utf8_trim_whitespace(cells)
-    is_gap = matches(trimmed, MISSING)
-    if missing_texts:
-        is_gap = is_gap | np.array([cell in missing_texts for cell in trimmed.to_pylist()])
-    tests = [lengths(trimmed) == 0, is_gap, matches(trimmed, ANY_NUMBER)]
-    shapes = "".join(np.select(tests, [EMPTY, GAP, NUMBER], TEXT).tolist())
-    texts, start = cells.to_pylist(), 0
-    for index in chosen:
-        stop = start + int(records.widths[index])
-        first, last = records.offsets[index : index + 2]
+    for start, stop, first, last, line, next_line in np.column_stack(spans + lines).tolist():
         source = records.text[first : min(last, first + 4096)].decode(errors="ignore").rstrip()
-        line, next_line = records.lines[index : index + 2].tolist()
         rows.append(Row(line, next_line, source, texts[start:stop], shapes[start:stop].rstrip()))
-        start = stop
     return rows
+
+
+def _shapes(cells: pa.Array, missing_texts: Collection[str]) -> str:
+    cells = pc.utf8_trim_whitespace(cells)
+    shapes = np.full(len(cells), TEXT, "S1")
+    shapes[matches(cells, ANY_NUMBER)] = NUMBER
+    shapes[matches(cells, MISSING)] = GAP
+    if missing_texts:
+        shapes[[cell in missing_texts for cell in to_texts(cells)]] = GAP
+    shapes[lengths(cells) == 0] = EMPTY
+    return shapes.tobytes().decode()

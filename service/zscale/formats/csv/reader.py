@@ -4,15 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, BinaryIO
 
-import pyarrow as pa
-
 from zscale.errors import Notice
+from zscale.formats.arrow_buffers import from_texts
 from zscale.formats.csv.batch import CsvBatch
 from zscale.formats.csv.body import Block, Body
 from zscale.formats.csv.delimiter import Choice, declared_delimiter, detect_delimiter
 from zscale.formats.csv.encoding import detect_encoding
 from zscale.formats.csv.layout import Layout, detect_layout
-from zscale.formats.csv.marks import Marks, detect_marks
+from zscale.formats.csv.marks import Marks, detect_marks, may_have_marks
 from zscale.formats.csv.names import column_names
 from zscale.formats.csv.outline import outline
 from zscale.formats.csv.overrides import parse_overrides
@@ -48,7 +47,7 @@ class CsvSource(Source):
         names = column_names(layout.header, layout.width) if layout.header else None
         body = Body(layout, dialect.delimiter, may_have_footer=dialect.skip_footer is None)
         blocks = body.blocks(read_records(dialect.body, dialect.delimiter, self._limits))
-        block: Block | None = next(blocks, Block(pa.array([], pa.string()), None))
+        block: Block | None = next(blocks, Block(from_texts([]), None))
         while block is not None:
             yield CsvBatch(block, dialect.marks, names, layout.has_index)
             block = next(blocks, None)
@@ -98,7 +97,8 @@ def _detect(file: BinaryIO, hints: Hints, limits: Limits) -> Dialect:
         text = replace(text, stop=text.count_lines())
 
     body = Body(layout, delimiter, may_have_footer=overrides.skip_footer is None)
-    cells = (block.cells for block in body.blocks(read_records(text, delimiter, limits)))
+    chunks = read_records(text, delimiter, limits) if may_have_marks(text, delimiter) else ()
+    cells = (block.cells for block in body.blocks(chunks))
     marks = detect_marks(cells, layout.width, delimiter, overrides, fitted, hints.missing_texts)
     notices = [notice for notice in (choice.notice, layout.notice) if notice]
     return Dialect(text, delimiter, layout, marks, overrides.skip_footer, notices)

@@ -1,8 +1,7 @@
 """Text to records of cells.
 
-Arrow's parser is handed one cell a line, so the cells of all columns come back as one array. Given
-the table itself it would need about 10 KB for each column, could not part cells at runs of spaces,
-and would not tell a blank line from a row of empty cells.
+The cells of all columns are kept as one array. Arrow's own parser would need about 10 KB for each
+column, cannot part cells at runs of spaces, and takes a blank line for a row of empty cells.
 """
 
 from collections.abc import Iterator
@@ -10,21 +9,18 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 from numpy.typing import NDArray
 
-from zscale.errors import InvalidData, Unreadable
+from zscale.errors import InvalidData
+from zscale.formats.arrow_buffers import Mask, from_bytes, select
 from zscale.formats.csv.overrides import WHITESPACE
-from zscale.formats.csv.strings import lengths
+from zscale.formats.csv.quotes import QUOTE, Bytes, Positions, find_quoting, runs
+from zscale.formats.csv.strings import are_filled
 from zscale.formats.csv.text import CR, LF, Text, line_ends
 from zscale.limits import Limits
 
-Bytes = NDArray[np.uint8]
-Mask = NDArray[np.bool_]
-Positions = NDArray[np.intp]
-
-_QUOTE, _SPACE, _TAB = b'" \t'
+_SPACE, _TAB = b" \t"
+_CELL_END, _FILLER = b"\xfe", b"\xff"  # bytes that UTF-8 never has
 _COPIES_OF_A_ROW = 4  # held at once while it is parsed
 
 
@@ -66,7 +62,7 @@ def read_records(text: Text, delimiter: str, limits: Limits) -> Iterator[Records
         line = int(records.lines[-1])
         if len(records):
             yield records
-        elif _QUOTE not in pending:
+        elif QUOTE not in pending:
             cells = len(pending.split()) if delimiter == WHITESPACE else 0
             cells = cells or pending.count(delimiter.encode())
             limits.check("max_features", cells, f"The number of cells in line {line + 1:,}")
@@ -91,36 +87,83 @@ def _stray_quote(line: int) -> InvalidData:
 
 def split(text: bytes, delimiter: str, line: int = 0) -> Records:
     """The complete records at the start of `text`, which begins on this line of its file."""
+    records = split_plain(text, delimiter, line)
+    return split_any(text, delimiter, line) if records is None else records
+
+
+def split_plain(text: bytes, delimiter: str, line: int) -> Records | None:
+    """What `split_any` gives, if each delimiter ends a cell and each LF or CR LF a record."""
+    size = text.rfind(b"\n") + 1
+    if len(delimiter.encode()) > 1 or not size:
+        return None
+    data = np.frombuffer(text, np.uint8, size)
+    cell_ends = np.flatnonzero((data == ord(delimiter)) | (data == LF))
+    lasts = np.flatnonzero(data.take(cell_ends) == LF)
+    row_ends, lengths = cell_ends[lasts], _gaps(cell_ends)
+    if CR in text:
+        has_return = data[row_ends - 1] == CR
+        if np.count_nonzero(has_return) != np.count_nonzero(np.frombuffer(text, np.uint8) == CR):
+            return None
+        lengths[lasts] -= has_return
+        cell_ends[lasts] -= has_return
+    if QUOTE in text:
+        enclosed = (data.take(cell_ends - lengths) == QUOTE) & (data.take(cell_ends - 1) == QUOTE)
+        enclosed &= lengths > 1
+        if 2 * np.count_nonzero(enclosed) != np.count_nonzero(data == QUOTE):
+            return None
+        lengths -= enclosed * np.int32(2)
+    cells = from_bytes(text[:size].translate(None, b'\r\n"' + delimiter.encode()), lengths)
+    firsts, offsets = _starts(lasts), _starts(row_ends)
+    lines = np.arange(line, line + len(firsts))
+    return Records(text, cells, firsts, offsets, lines, *_sizes(cells, firsts), None)
+
+
+def split_any(text: bytes, delimiter: str, line: int) -> Records:
     data = np.frombuffer(text, np.uint8)
     ends = line_ends(data)
     separators, filler = _separators(data, delimiter)
     if CR in text:
         filler |= (data == CR) & ~ends
-    row_ends, stray = ends, None
-    if _QUOTE in text:
-        inside, indents, stray = _quoted(data, separators | filler | ends)
+    row_ends, syntax, stray = ends, None, None
+    if QUOTE in text:
+        inside, syntax, stray = find_quoting(data, separators | filler | ends)
         outside = ~inside
-        separators, row_ends = separators & outside, ends & outside
-        filler = (filler | indents) & outside
+        separators, row_ends, filler = separators & outside, ends & outside, filler & outside
     if delimiter == WHITESPACE:
         filler |= separators
         separators = _between_cells(separators, ends | (data == CR))
         filler &= ~separators
+    if syntax is not None:
+        filler |= syntax
 
-    offsets = np.concatenate(([0], np.flatnonzero(row_ends) + 1))
+    offsets = _starts(np.flatnonzero(row_ends))
     size = offsets[-1]
     cell_ends = np.flatnonzero((separators | row_ends)[:size])
     firsts = np.searchsorted(cell_ends, offsets)
-    listed = data[:size].copy()
-    listed[cell_ends] = LF
-    cells = _parse(listed[~filler[:size]] if filler.any() else listed, delimiter)
+    marked = data[:size] | filler[:size] * np.uint8(ord(_FILLER))
+    marked[cell_ends] = ord(_CELL_END)
+    listed = marked.tobytes().translate(None, _FILLER)
+    lengths = _gaps(np.flatnonzero(np.frombuffer(listed, np.uint8) == ord(_CELL_END)))
+    cells = from_bytes(listed.translate(None, _CELL_END), lengths)
 
     line_starts = np.flatnonzero(ends) + 1
     lines = line + np.searchsorted(line_starts, offsets, "right")
     if stray is not None:
         stray = line + int(np.searchsorted(line_starts, stray, "right"))
-    extents = _extents(cells, firsts)
-    return Records(text, cells, firsts, offsets, lines, np.diff(firsts), extents, stray)
+    return Records(text, cells, firsts, offsets, lines, *_sizes(cells, firsts), stray)
+
+
+def _starts(ends: Positions) -> Positions:
+    return np.concatenate(([0], ends + 1))
+
+
+def _gaps(ends: Positions) -> NDArray[np.int32]:
+    """How many bytes stand before each of these, and after the one before."""
+    gaps = np.empty(len(ends), np.int32)
+    gaps[:1] = ends[:1] + 1
+    np.subtract(ends[1:], ends[:-1], out=gaps[1:], casting="unsafe")
+    gaps -= 1
+    return gaps
 
 
 def _separators(data: Bytes, delimiter: str) -> tuple[Mask, Mask]:
@@ -139,83 +182,21 @@ def _separators(data: Bytes, delimiter: str) -> tuple[Mask, Mask]:
 
 def _between_cells(blanks: Mask, breaks: Mask) -> Mask:
     """One byte of each run of blanks that neither starts nor ends a line."""
-    starts, stops = _runs(blanks)
+    starts, stops = runs(blanks)
     breaks = np.append(breaks, True)  # also read as the byte before the first
     between = np.zeros(len(blanks), bool)
     between[starts[~breaks[starts - 1] & ~breaks[stops]]] = True
     return between
 
 
-def _quoted(data: Bytes, borders: Mask) -> tuple[Mask, Mask, int | None]:
-    """The bytes inside quotes, the spaces before opening quotes, and the first stray quote.
-
-    A quote opens only at the start of a cell, so `5"` is text. A run of an even number of quotes
-    changes nothing. An odd run opens or closes if it starts a cell; elsewhere it can only close.
-    """
-    starts, stops = _runs(data == _QUOTE)
-    borders = np.append(borders, True)  # also read as the byte before the first
-    spaces = np.append(data == _SPACE, False) & ~borders
-    indents = starts.copy()
-    if (indented := spaces[starts - 1]).any():
-        space_starts, space_stops = _runs(spaces)
-        indents[indented] = space_starts[np.searchsorted(space_stops, starts[indented])]
-    starts_cell = borders[indents - 1]
-
-    odd = (stops - starts) & 1 == 1
-    toggles = np.cumsum(odd & starts_cell)
-    is_open = (toggles - np.maximum.accumulate(toggles * (odd & ~starts_cell))) & 1 == 1
-    was_open = np.concatenate(([False], is_open[:-1]))
-    opens, closes = stops[is_open & ~was_open], stops[was_open & ~is_open]
-    inside = _fill(opens, np.append(closes, len(data))[: len(opens)], len(data))
-
-    stray = None
-    if (early := ~(borders | spaces)[closes]).any():
-        breaks = np.flatnonzero(line_ends(data))
-        suspects = opens[: len(closes)][early]
-        swallows = np.searchsorted(breaks, suspects) < np.searchsorted(breaks, closes[early])
-        stray = int(suspects[swallows][0]) if swallows.any() else None
-    indented &= starts_cell & ~was_open
-    return inside, _fill(indents[indented], starts[indented], len(data)), stray
-
-
-def _runs(mask: Mask) -> tuple[Positions, Positions]:
-    """Where each run of True starts and stops."""
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
-    return edges[::2], edges[1::2]
-
-
-def _fill(starts: Positions, stops: Positions, size: int) -> Mask:
-    """The mask that has these runs."""
-    edges = np.concatenate(([0], np.column_stack((starts, stops)).ravel(), [size]))
-    return np.repeat(np.tile([False, True], len(starts) + 1)[:-1], np.diff(edges))
-
-
-def _parse(listed: Bytes, delimiter: str) -> pa.Array:
-    # The extra first line keeps Arrow from refusing an empty text or dropping a leading U+FEFF.
-    source = b"\n" + listed.data
-    unused = delimiter if len(delimiter.encode()) == 1 else " " if delimiter == WHITESPACE else "\1"
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(source),
-            pyarrow.csv.ReadOptions(
-                column_names=["cell"], use_threads=False, block_size=len(source) + 1
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=unused, newlines_in_values=True, ignore_empty_lines=False
-            ),
-            pyarrow.csv.ConvertOptions(column_types={"cell": pa.string()}, check_utf8=False),
-        )
-    except pa.ArrowInvalid:
-        raise Unreadable("The file holds control characters. Save it again as CSV.") from None
-    column = table.column(0)
-    return (column.chunk(0) if column.num_chunks == 1 else column.combine_chunks())[1:]
-
-
-def _extents(cells: pa.Array, firsts: Positions) -> Positions:
-    widths = np.diff(firsts)
-    if lengths(pc.utf8_trim_whitespace(cells.take(firsts[1:] - 1))).all():
-        return widths
-    filled = lengths(pc.utf8_trim_whitespace(cells)) > 0
-    reach = np.maximum.reduceat(np.arange(1, len(cells) + 1) * filled, firsts[:-1])
-    extents: Positions = np.maximum(reach - firsts[:-1], 0)
-    return extents
+def _sizes(cells: pa.Array, firsts: Positions) -> tuple[Positions, Positions]:
+    """The widths and the extents of the records."""
+    widths = firsts[1:] - firsts[:-1]
+    short = np.flatnonzero(~are_filled(select(cells, firsts[1:] - 1)))
+    if not len(short):
+        return widths, widths
+    reaches = _starts(np.flatnonzero(are_filled(cells)))
+    reach = reaches[np.searchsorted(reaches, firsts[short + 1], "right") - 1]
+    extents = widths.copy()
+    extents[short] = np.maximum(reach - firsts[short], 0)
+    return widths, extents

@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 
 from zscale.errors import NotAcceptable
 from zscale.formats.arrow_batch import ArrowBatch
+from zscale.formats.arrow_buffers import from_numpy, from_texts, select, text_scalar, to_numpy
 from zscale.formats.batch import Batch
 from zscale.formats.csv.numbers import TWO_WAYS
 from zscale.formats.csv.strings import content, lengths, matches, offsets, swapped
 
 _CAST_BY_ARROW = (pa.string(), pa.large_string(), pa.bool_())
+_NOTHING, _QUOTE = map(text_scalar, ("", '"'))
 
 
 def spell_numbers(values: NDArray[Any], dtype: np.dtype[Any], decimal: str) -> pa.Array:
@@ -23,12 +25,12 @@ def spell_numbers(values: NDArray[Any], dtype: np.dtype[Any], decimal: str) -> p
     if dtype.kind in "iu":
         is_finite = np.isfinite(values)
         integers = np.rint(np.where(is_finite, values, 0)).astype(dtype)
-        return pc.cast(pa.array(integers, mask=~is_finite), pa.string()).fill_null("")
+        return _as_text(from_numpy(integers, ~is_finite))
     with np.errstate(over="ignore"):  # only padding overflows, and its own cell is written
         floats = values.astype(dtype, copy=False)
     if dtype.itemsize == 2:  # Arrow would write the digits of a wider type
         floats = floats.astype(str).astype(np.float64)
-    cells = pc.cast(pa.array(floats, mask=missing), pa.string()).fill_null("")
+    cells = _as_text(from_numpy(floats, missing))
     cells = _extended(cells, floats == np.trunc(floats), "-?[0-9]+", ".0")
     # 1.064 could be read as a thousand, and 1.0640 cannot.
     data = np.frombuffer(b"    " + content(cells), np.uint8)
@@ -36,14 +38,19 @@ def spell_numbers(values: NDArray[Any], dtype: np.dtype[Any], decimal: str) -> p
     return cells if decimal == "." else swapped(cells, ".", decimal)
 
 
+def _as_text(array: pa.Array) -> pa.Array:
+    cells = array.cast(pa.string())
+    return cells.fill_null(_NOTHING) if cells.null_count else cells
+
+
 def _extended(cells: pa.Array, suspects: NDArray[np.bool_], pattern: str, end: str) -> pa.Array:
     """Add to the end of those suspects that match."""
     if suspects.any():
-        suspects[suspects] = matches(cells.filter(suspects), pattern)
+        suspects[suspects] = matches(select(cells, suspects), pattern)
     if not suspects.any():
         return cells
-    longer = pc.binary_join_element_wise(cells.filter(suspects), end, "")
-    return pc.replace_with_mask(cells, suspects, longer)
+    longer = pc.binary_join_element_wise(select(cells, suspects), text_scalar(end), _NOTHING)
+    return pc.replace_with_mask(cells, from_numpy(suspects), longer)
 
 
 def spell_column(batch: Batch, column: int) -> pa.Array:
@@ -51,16 +58,16 @@ def spell_column(batch: Batch, column: int) -> pa.Array:
     if isinstance(batch, ArrowBatch):
         own = batch.arrow(column)
         if pa.types.is_floating(own.type):
-            values = own.to_numpy(zero_copy_only=False)
+            values = to_numpy(own)
             return spell_numbers(values, values.dtype, ".")
         if pa.types.is_integer(own.type) or own.type in _CAST_BY_ARROW:
-            return pc.cast(own, pa.string()).fill_null("")
+            return _as_text(own)
     return spell_cells(batch.cells(column))
 
 
 def spell_cells(cells: list[Any]) -> pa.Array:
     try:
-        return pa.array([_spell(cell) for cell in cells], pa.string())
+        return from_texts(map(_spell, cells))
     except UnicodeError:
         raise NotAcceptable(
             "A cell holds bytes that are not text. Accept another format."
@@ -83,9 +90,10 @@ def quote(cells: pa.Array, specials: str, also_empty: bool = False) -> pa.Array:
     present = [mark for mark in '"\r\n' + specials if mark.encode() in data]
     needs = (lengths(cells) == 0) & also_empty
     if present:
-        marks = "".join(f"\\x{{{ord(mark):x}}}" for mark in present)
+        marks = "".join(f"\\x{ord(mark):02x}" if mark.isascii() else mark for mark in present)
         needs |= matches(cells, f"(?s:.*[{marks}].*)")
     if not needs.any():
         return cells
-    inner = pc.replace_substring(cells.filter(needs), '"', '""')
-    return pc.replace_with_mask(cells, needs, pc.binary_join_element_wise('"', inner, '"', ""))
+    inner = pc.replace_substring(select(cells, needs), '"', '""')
+    enclosed = pc.binary_join_element_wise(_QUOTE, inner, _QUOTE, _NOTHING)
+    return pc.replace_with_mask(cells, from_numpy(needs), enclosed)

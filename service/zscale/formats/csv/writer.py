@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from zscale.errors import NotAcceptable, quoted
 from zscale.formats.arrays import ArrayBatch
+from zscale.formats.arrow_buffers import from_numpy, from_texts, select, text_scalar
 from zscale.formats.batch import Batch, Result
 from zscale.formats.csv.batch import CsvBatch
 from zscale.formats.csv.overrides import WHITESPACE
@@ -48,7 +49,7 @@ class _Grid:
     """A table of cells, each of which is a place in one of several arrays."""
 
     def __init__(self, height: int, width: int) -> None:
-        self._parts = [pa.array([""])]
+        self._parts = [from_texts([""])]
         self._count = 1
         self.places = np.zeros((height, width), np.intp)
 
@@ -62,10 +63,12 @@ class _Grid:
         return np.concatenate([lengths(part) > 0 for part in self._parts])[self.places]
 
     def lines(self, delimiter: str) -> bytes:
-        cells = pa.concat_arrays(self._parts).take(self.places.ravel())
+        cells = select(pa.concat_arrays(self._parts), self.places.ravel())
         starts = np.arange(0, len(cells) + 1, self.places.shape[1], dtype=np.int32)
-        rows = pc.binary_join(pa.ListArray.from_arrays(starts, cells), delimiter)
-        return content(pc.binary_join_element_wise(rows, "", "\n"))
+        rows = pc.binary_join(
+            pa.ListArray.from_arrays(from_numpy(starts), cells), text_scalar(delimiter)
+        )
+        return content(pc.binary_join_element_wise(rows, text_scalar(""), text_scalar("\n")))
 
 
 def write(results: Iterable[Result], reply: Reply, out: BinaryIO) -> None:
@@ -178,13 +181,13 @@ def _lines(result: Result, order: NDArray[np.intp], style: _Style) -> Iterator[b
 def _texts(batch: Batch, columns: NDArray[np.intp]) -> pa.Array:
     """The cells of these columns, row by row."""
     if not len(columns):
-        return pa.array([], pa.string())
+        return from_texts([])
     if isinstance(batch, CsvBatch):
         return batch.texts(columns)
     if isinstance(batch, ArrayBatch) and (exact := batch.exact()).dtype.kind == "f":
         return spell_numbers(exact[:, columns].ravel(), batch.dtypes([0])[0], ".")
     by_column = pa.concat_arrays([spell_column(batch, column) for column in columns.tolist()])
-    return by_column.take(np.arange(len(by_column)).reshape(len(columns), -1).T.ravel())
+    return select(by_column, np.arange(len(by_column)).reshape(len(columns), -1).T.ravel())
 
 
 def _add_numbers(
@@ -219,4 +222,4 @@ def _mark_missing(
         lost &= ~filled.any(axis=1, keepdims=True)
     if batch.blank is not None:
         lost[batch.blank[rows]] = False
-    grid.places[lost & ~filled] = grid.add(pa.array([_MISSING]))[0]
+    grid.places[lost & ~filled] = grid.add(from_texts([_MISSING]))[0]

@@ -1,0 +1,98 @@
+"""Between Arrow arrays and NumPy's, through their buffers.
+
+pyarrow's own conversions import pandas wherever it is installed, which stalls a server and stays in
+its memory. They also run whenever a compute function is handed a NumPy array or a Python value.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Mask = NDArray[np.bool_]
+
+_BLANK_INITIALS = bytes(range(33)) + b"\xc2\xe1\xe2\xe3"  # cover all of Unicode's white space
+
+
+def from_numpy(values: NDArray[Any], missing: Mask | None = None) -> pa.Array:
+    """Booleans, or numbers in the machine's byte order."""
+    valid = bitmap(~missing) if missing is not None and missing.any() else None
+    data = bitmap(values) if values.dtype == bool else pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [valid, data])
+
+
+def from_bytes(data: bytes, lengths: NDArray[np.integer[Any]]) -> pa.Array:
+    """The strings of these lengths that UTF-8 text consists of."""
+    if len(data) >= 2**31:
+        raise pa.ArrowCapacityError("The cells of one batch take 2 GiB or more.")
+    bounds = np.zeros(len(lengths) + 1, np.int32)
+    np.cumsum(lengths, dtype=np.int32, out=bounds[1:])
+    return pa.StringArray.from_buffers(len(lengths), pa.py_buffer(bounds), pa.py_buffer(data))
+
+
+def from_texts(texts: Iterable[str]) -> pa.Array:
+    encoded = [text.encode() for text in texts]
+    return from_bytes(b"".join(encoded), np.fromiter(map(len, encoded), np.intp, len(encoded)))
+
+
+def text_scalar(text: str) -> pa.Scalar:
+    return from_texts([text])[0]
+
+
+def bitmap(mask: Mask) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(mask, bitorder="little"))
+
+
+def to_mask(booleans: pa.Array) -> Mask:
+    """Booleans, none of them null."""
+    return _bits(booleans, booleans.buffers()[1])
+
+
+def to_numpy(numbers: pa.Array) -> NDArray[Any]:
+    """Integers or floats, perhaps read-only. Null is NaN, for which integers become float64."""
+    dtype = numpy_type(numbers.type)
+    if not len(numbers):
+        return np.empty(0, dtype)
+    validity, data = numbers.buffers()
+    values = np.frombuffer(data, dtype, len(numbers), numbers.offset * dtype.itemsize)
+    return np.where(_bits(numbers, validity), values, np.nan) if numbers.null_count else values
+
+
+def numpy_type(arrow_type: pa.DataType) -> np.dtype[Any]:
+    """That of Arrow's integers or floats."""
+    kind = "i" if pa.types.is_signed_integer(arrow_type) else "u"
+    return np.dtype(f"{'f' if pa.types.is_floating(arrow_type) else kind}{arrow_type.byte_width}")
+
+
+def string_buffers(strings: pa.Array) -> tuple[NDArray[Any], NDArray[np.uint8]]:
+    """Where each string starts and the last one ends, and the bytes: one at least."""
+    if not len(strings):
+        return np.zeros(1, np.int32), np.zeros(1, np.uint8)
+    _, offsets, data = strings.buffers()
+    dtype = np.dtype(np.int64 if strings.type == pa.large_string() else np.int32)
+    bounds = np.frombuffer(offsets, dtype, len(strings) + 1, strings.offset * dtype.itemsize)
+    return bounds, np.frombuffer(data if bounds[-1] else b"\0", np.uint8)
+
+
+def may_start_with(strings: pa.Array, initials: bytes) -> Mask:
+    """False for strings that are empty, or surely start with none of these bytes once trimmed."""
+    bounds, data = string_buffers(strings)
+    table = np.zeros(256, bool)
+    table[list(initials + _BLANK_INITIALS)] = True
+    possible: Mask = table.take(data.take(bounds[:-1], mode="clip")) & (bounds[1:] > bounds[:-1])
+    return possible
+
+
+def select(array: pa.Array, places: NDArray[Any]) -> pa.Array:
+    """The elements at these positions, or where this mask is true."""
+    return (array.filter if places.dtype == bool else array.take)(from_numpy(places))
+
+
+def _bits(array: pa.Array, buffer: pa.Buffer) -> Mask:
+    if not len(array):
+        return np.zeros(0, bool)
+    first, skipped = divmod(array.offset, 8)
+    packed = np.frombuffer(buffer, np.uint8)[first:]
+    return np.unpackbits(packed, count=skipped + len(array), bitorder="little")[skipped:].view(bool)
