@@ -50,7 +50,10 @@ class Case:
 
 
 def draw_case(data, extras):
-    """Samples 0 to 3 are complete and cover both groups, so every statistic has values."""
+    """Samples 0 to 3 are complete and cover both groups, so every statistic has values.
+
+    The last sample counts too, so that no part of the data is empty.
+    """
     shape = (
         data.draw(st.integers(8, 14)),
         *data.draw(st.lists(st.integers(1, 3), min_size=1, max_size=4)),
@@ -62,11 +65,11 @@ def draw_case(data, extras):
     per_sample = {}
     if "mask" in extras:
         mask = rng.random(shape) < 0.8
-        mask[:4] = True
+        mask[:4] = mask[-1] = True
         values[~mask] = rng.choice([np.inf, -1e300, 0.5])
         per_sample["mask"] = mask
     if "weights" in extras:
-        per_sample["weights"] = np.r_[1, 2, 3, 1, rng.integers(0, 4, shape[0] - 4)]
+        per_sample["weights"] = np.r_[1, 2, 3, 1, rng.integers(0, 4, shape[0] - 5), 2]
     if "groups" in extras:
         per_sample["groups"] = np.r_[0, 1, 0, 1, rng.integers(0, 2, shape[0] - 4)]
     return Case(values, axis, per_sample)

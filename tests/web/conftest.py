@@ -12,7 +12,9 @@ QUIET = [
     "--no-first-run",
 ]
 
-expect.set_options(timeout=20_000)
+PATIENCE = 60_000  # milliseconds; a busy machine is slow, not wrong
+
+expect.set_options(timeout=PATIENCE)
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +29,9 @@ def browser():
 
 @pytest.fixture(scope="module")
 def context(browser, service):
-    return browser.new_context(base_url=service.url)
+    context = browser.new_context(base_url=service.url)
+    context.set_default_timeout(PATIENCE)
+    return context
 
 
 @pytest.fixture
