@@ -106,7 +106,7 @@ class Database:
         if self.is_down:
             self._drop_connections()
             self.is_down = False
-            log.info("The database is back")
+            log.warning("The database is back")
         return rows
 
     def _fail_if_down(self) -> None:
