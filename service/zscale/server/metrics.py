@@ -1,13 +1,28 @@
 """Prometheus metrics. Labels come from the table of routes, never from a request."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from tempfile import TemporaryDirectory
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
 
-SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
-
+_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
+_MEMORY = "/dev/shm"
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 300)
+
+
+@contextmanager
+def shared_between_workers() -> Iterator[None]:
+    """Workers that start in here count together, in files that they map into memory.
+
+    The files stay off the disk where possible: on a full one, a count would kill the worker.
+    """
+    place = _MEMORY if os.access(_MEMORY, os.W_OK) else None
+    with TemporaryDirectory(prefix="zscale-", dir=place) as folder:
+        os.environ[_FOLDER_VARIABLE] = folder
+        yield
 
 
 class Metrics:
@@ -38,7 +53,7 @@ class Metrics:
 
     def render(self) -> bytes:
         """The figures of all the workers together."""
-        if SHARED_FOLDER_VARIABLE not in os.environ:
+        if _FOLDER_VARIABLE not in os.environ:
             return generate_latest(self._registry)
         together = CollectorRegistry()
         MultiProcessCollector(together)  # type: ignore[no-untyped-call]

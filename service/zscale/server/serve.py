@@ -1,10 +1,9 @@
 """Running the service: what can be refused is refused first, then the workers start."""
 
 import gc
-import os
+import signal
 import socket
 import sys
-import tempfile
 from functools import partial
 
 import uvicorn
@@ -15,7 +14,7 @@ from zscale.errors import InvalidOption, Unavailable
 from zscale.server.access import is_loopback
 from zscale.server.app import create_app, open_registry
 from zscale.server.logs import capture_library_logs, open_log
-from zscale.server.metrics import SHARED_FOLDER_VARIABLE
+from zscale.server.metrics import shared_between_workers
 from zscale.server.settings import Settings
 
 _BACKLOG = 2048
@@ -54,10 +53,11 @@ def serve(settings: Settings) -> None:
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         log.info("listening", url=url, workers=settings.workers, keys_required=is_guarded)
         if settings.workers == 1:
+            # uvicorn raises the signal again once it has shut down, which would read as a failure.
+            signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
             uvicorn.Server(config).run([listener])
             return
-        with tempfile.TemporaryDirectory(prefix="zscale-", dir=settings.spool_directory) as folder:
-            os.environ[SHARED_FOLDER_VARIABLE] = folder
+        with shared_between_workers():
             Multiprocess(config, [listener]).run()
 
 

@@ -1,0 +1,113 @@
+import os
+import subprocess
+
+import numpy as np
+import pytest
+
+from tests.serving import NPY, Service, npy, ok
+from tests.system.processes import bearer, eventually, output_of, unavailable
+
+
+class SmallDisk:
+    def __init__(self, folder):
+        self.folder, self._ballast = folder, folder / "ballast"
+
+    def fill(self):
+        with pytest.raises(OSError, match="No space left"):
+            self._ballast.write_bytes(bytes(2**24))
+
+    def make_room(self):
+        self._ballast.unlink()
+
+
+@pytest.fixture
+def disk(tmp_path):
+    (folder := tmp_path / "disk").mkdir()
+    if (
+        os.geteuid()
+        or subprocess.run(["mount", "-t", "tmpfs", "-osize=8m", "-", folder]).returncode
+    ):
+        pytest.skip("a disk small enough to fill needs the right to mount a tmpfs")
+    yield SmallDisk(folder)
+    subprocess.run(["umount", folder], check=True)
+
+
+def test_on_a_full_disk_writes_wait_and_reads_go_on(disk):
+    with Service(disk.folder / "zscale.db", admin_key="the key") as service:
+        service.http.headers.update(bearer("the key"))
+        dataset, wide = service.dataset(), np.arange(4000.0).reshape(2, 2000)
+        dataset.fit(wide)
+        retried = {"Idempotency-Key": "second"}
+
+        disk.fill()
+        unavailable(dataset.post("/fit", wide, retried, mode="append"), "full")
+        assert dataset.transform(wide[:1], version=1) == [[-1] * 2000]
+        assert dataset.describe()["version"] == 1
+
+        disk.make_room()
+        answer = ok(dataset.post("/fit", wide, retried, mode="append")).json()
+        assert (answer["version"], answer["n_samples"]) == (2, 4)
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_full_spool_refuses_only_large_requests_and_keeps_no_file(disk, tmp_path, workers):
+    large = npy(np.tile([[1.0], [3.0]], (150_000, 1)))
+    disk.fill()
+    with Service(tmp_path / "zscale.db", spool_directory=disk.folder, workers=workers) as service:
+        dataset = service.dataset()
+        dataset.fit([[1], [3]])
+        for route in ("/fit", "/transform"):
+            unavailable(dataset.upload(route, large, NPY), "no room")
+        assert dataset.transform([[5]]) == [[3]]
+        assert dataset.describe()["version"] == 1
+        ok(service.http.get("/metrics"))
+
+        disk.make_room()
+        assert ok(dataset.upload("/fit", large, NPY)).json()["n_samples"] == 300_000
+        scaled = ok(dataset.upload("/transform", large, NPY)).content
+        assert scaled.endswith(np.tile([-1.0, 1.0], 150_000).tobytes())
+        assert list(disk.folder.iterdir()) == []
+        eventually(lambda: (free := os.statvfs(disk.folder)).f_bfree == free.f_blocks)
+
+
+@pytest.mark.parametrize("outage", ["stopped", "frozen"])
+def test_pinned_versions_and_loaded_keys_bridge_an_outage(postgres, new_database, outage):
+    database = new_database("postgresql")
+    key = output_of("keys", "create", "team", "--write", "*", database=database)
+    with Service(database) as service:
+        http, dataset = service.http, service.dataset()
+        http.headers.update(bearer(key))
+        dataset.fit([[1], [3]])
+        ok(http.put(f"{dataset.path}/aliases/prod", json={"version": 1}))
+        assert dataset.transform([[5]], version="prod") == [[3]]
+
+        with getattr(postgres, outage)():
+            unavailable(http.get("/readyz"))
+            unavailable(dataset.post("/fit", [[5]], mode="append"))
+            for moving in ("latest", "prod"):
+                unavailable(dataset.post("/transform", [[5]], version=moving))
+            unavailable(dataset.post("/transform", [[5]], bearer("unknown"), version=1))
+            assert dataset.transform([[5]], version=1) == [[3]]
+            assert dataset.inverse([[3]], version=1) == [[5]]
+            ok(http.get("/healthz"))
+            eventually(lambda: "The database is down" in service.output)
+
+        eventually(lambda: http.get("/readyz").is_success)
+        answer = dataset.fit([[5]], mode="append")
+        assert (answer["version"], answer["statistics"]["mean"]) == (2, [3])
+        eventually(lambda: "The database is back" in service.output)
+
+
+def test_after_the_grace_period_pinned_versions_wait_too(postgres, new_database):
+    with Service(new_database("postgresql"), outage_grace_seconds=1) as service:
+        dataset = service.dataset()
+        dataset.fit([[1], [3]])
+
+        def pinned():
+            return dataset.post("/transform", [[5]], version=1)
+
+        with postgres.stopped():
+            eventually(lambda: not pinned().is_success)
+            unavailable(pinned())
+        eventually(lambda: pinned().is_success)
+        assert pinned().json()["data"] == [[3]]
