@@ -45,6 +45,7 @@ class Image:
     def container(self, volume, port):
         """Gives the words that run a command in a new container, as the image's user."""
         name = self._ask("from", "--pull-never", "zscale")
+        self._ask("config", "--volume=/data-", name)  # or buildah's own would cover the one given
         settings = ["--env=ZSCALE_HOST=127.0.0.1", f"--env=ZSCALE_PORT={port}"]
         options = ["--isolation=chroot", f"--volume={volume}:/data", *settings]
         try:
