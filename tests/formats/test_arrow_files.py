@@ -16,7 +16,7 @@ from numpy.testing import assert_array_equal
 
 from tests.formats import files
 from tests.formats.files import READ_RECORDS, answer, batches, ipc, parquet
-from zscale.errors import InvalidData, TooLarge, Unreadable
+from zscale.errors import InvalidData, TooLarge, Unreadable, UnsupportedFormat
 from zscale.formats import media
 from zscale.formats.arrow_batch import ArrowBatch
 from zscale.formats.batch import Kind
@@ -185,3 +185,18 @@ def test_a_parquet_page_that_fails_its_checksum_is_refused():
 def test_a_decimal_of_any_scale_is_read():
     tiny = pa.array([15], pa.decimal128(5, 0)).view(pa.decimal128(5, 100))
     assert ArrowBatch(pa.record_batch({"a": tiny})).numbers([0]).values.tolist() == [[15e-100]]
+
+
+def test_a_timestamp_as_spark_writes_it_keeps_its_year():
+    until = datetime.datetime.fromisoformat("9999-12-31")
+    table = pa.table({"until": [until], "a": [1.0]})
+    content = parquet(table, use_deprecated_int96_timestamps=True, store_schema=False)
+    [record] = READ_RECORDS[media.PARQUET](answer(content, features=["a"]))
+    assert record["until"] == until
+
+
+@pytest.mark.parametrize("write", [pl.DataFrame.write_ipc, pl.DataFrame.write_parquet])
+def test_a_type_that_pyarrow_lacks_is_not_called_damage(write):
+    frame = pl.DataFrame({"a": pl.Series([1], dtype=pl.Int128)})
+    with pytest.raises(UnsupportedFormat, match="64 bits"):
+        batches(files.saved(lambda file: write(frame, file)))

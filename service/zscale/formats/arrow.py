@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 import pyarrow as pa
 
-from zscale.errors import InvalidInput, NotAcceptable, Unreadable, quoted
+from zscale.errors import InvalidInput, NotAcceptable, Unreadable, UnsupportedFormat, quoted
 from zscale.formats.arrow_batch import ArrowBatch, slices
 from zscale.formats.arrow_results import with_one_schema
 from zscale.formats.arrow_sizes import FILE_MAGIC, SizeCheck
@@ -53,6 +53,11 @@ def reading(name: str) -> Iterator[None]:
         yield
     except InvalidInput:
         raise
+    except pa.ArrowNotImplementedError as error:
+        raise UnsupportedFormat(
+            f"The {name} data uses something that cannot be read: {quoted(str(error), 120)}. "
+            "Cast the column to a common type, such as float64, or leave it out."
+        ) from None
     except (pa.ArrowException, OSError, ValueError, OverflowError, struct.error) as error:
         if isinstance(error, OSError) and error.errno:  # the disk's fault, not the data's
             raise

@@ -25,6 +25,7 @@ def open_source(file: BinaryIO, limits: Limits) -> Source:
             buffer_size=_READ_BUFFER_BYTES,
             pre_buffer=False,
             page_checksum_verification=True,
+            coerce_int96_timestamp_unit="us",  # in nanoseconds, Spark's 9999-12-31 wraps to 1816
         )
         metadata = reader.metadata
         groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
