@@ -30,6 +30,19 @@ from zscale.formats.csv.names import column_names
         (",Sales,\ncity,2019,2020\nKiel,1,2", "city Sales/2019 Sales/2020", 1),
         ("city,2019,2020\nKiel,1.5,2", "city 2019 2020", 1),
         (",0,1\n0,0.5,1.5\n1,2.5,3.5", "x0 0 1", 2),
+        ("id,t,rain,eor\n1,2,3,eor\n2,2,4,eor", "id t rain eor", 2),
+        ("# a, b, c\n1.5,2,3", "a b c", 1),
+        ("#v p\n#m/s hPa\n1.5 2\n2.5 3", "#v/#m/s p/hPa", 2),
+        (",A,A\n,0.25,0.75\n0,1.5,2\n1,2.5,3", "x0 A/0.25 A/0.75", 2),
+        ("city,A,,B,\n,1,2,1,2\nKiel,5,6,7,9", "city A/1 A/2 B/1 B/2", 1),
+        (",A,A\n,x,y\ncity,,\nKiel,1,2", "city A/x A/y", 1),
+        (",A,A\n,x,y\nNorth,,\nKiel,1,2\nSouth,,\nUlm,1,2", "x0 A/x A/y", 4),
+        ("Price,Low,High\nTicker,Z,Z\nDay,,\n1 May,1,2", "Price/Ticker/Day Low/Z High/Z", 1),
+        ("k,a,b\nx,1,2\ny,,\nz,3,4", "k a b", 3),
+        ("a,b,a,b\n1,2,1,2\n3,4,3,4", "a b a.1 b.1", 2),
+        (",1.5,2.5,3.5\n4,5,6,7", None, 2),
+        ("1,2,3,4,5,6,7,8.5\n2,1,3,4,5,6,7,8\n2,3,4,5,6,7,8,9", None, 3),
+        ("0\n0.5\n1\n1.5", None, 4),
     ],
 )
 def test_names_are_told_from_data(text, names, height):
@@ -45,6 +58,13 @@ def test_names_are_told_from_data(text, names, height):
         ("0,1,2\n0.5,1.5,2.5", "header"),
         ("Adelie,unknown\nAdelie,3", "header"),
         ("city,a,b\nKiel,low,high\nUlm,1,2", "header"),
+        ("A,A,B,B\n1,2,1,2\n5,6,7,9", "header"),
+        ("city,A,A\n,3,7\nKiel,5,6", "header"),
+        ("0\n1.5\n2.0\n0.25", "header"),
+        (",0.25,0.75\n0,1.5,2\n1,2.5,3", "header"),
+        (",1.5,2.5,5\nKiel,4,3,6", "header"),
+        ("probe,400.5,402.7,410\n" + "p,0.1,0.2,0.3\n" * 5, "header"),
+        ("1.5,2,2.5,3,3.5,4,4.5,5\n3,1,4,1,5,9,2,6", "header"),
         ("Title\nn\n1", "skip_rows"),
         ("a,b\n1,2,3\n4,5,6", "skip_rows"),
         ("1,2\n3,4,5\n6,7,8", "skip_rows"),
@@ -73,6 +93,15 @@ def test_a_first_row_of_fitted_names_is_a_header():
 )
 def test_an_unnamed_first_column_of_rising_integers_is_an_index(text, index):
     assert first_batch(text).index_columns == index
+
+
+def test_the_name_of_an_index_is_no_row_under_fitted_names():
+    assert len(read(",A,A\n,x,y\ncity,,\nKiel,1,2", names=["A/x", "A/y"]).rows) == 1
+
+
+@pytest.mark.parametrize("header", ["", "a,b,\n"])
+def test_a_last_column_that_is_first_filled_far_down_is_a_column(header):
+    assert read(header + "1,2,\n" * 1000 + "1,2,3\n").rows[-2:] == [[1, 2, None], [1, 2, 3]]
 
 
 def test_made_up_names_never_take_a_written_one():

@@ -62,7 +62,7 @@ def test_what_only_resembles_a_number_is_text(cell):
 
 
 def test_the_words_for_missing_are_missing():
-    cells = pa.array(["", " ", "NA", "n/a", "null", "NaN", "?", "-", "***", "#N/A"])
+    cells = pa.array(["", " ", "NA", "n/a", "null", "NaN", "?", "-", "***", "*****", "#N/A"])
     values, kinds = read_carefully(cells, POINT)
     assert np.isnan(values).all()
     assert not kinds.any()

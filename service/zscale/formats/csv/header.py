@@ -6,19 +6,23 @@ from enum import Enum, auto
 from itertools import pairwise
 
 from zscale.errors import InvalidData, quoted
+from zscale.formats.csv.axes import has_corner, is_over_row_numbers, may_be_axis, repeats_a_series
 from zscale.formats.csv.names import column_names, folded
 from zscale.formats.csv.outline import EMPTY, GAP, NUMBER, TEXT, Row
 from zscale.formats.source import Hints
 
 _MOST_ROWS = 4
+_MANY_WORDS = 3  # different ones in the numeric columns, which no row of data has
 _YEARS = range(1800, 2101)
 _INTEGER = re.compile(r"[0-9]{1,9}")
 _AMOUNT = re.compile(r"[<>~$€£¥(] ?[-+]?[0-9.,]+\)?|[-+]?[0-9.,]+ ?[%$€£¥]|#[A-Z/0]+[!?]")
 _UNIT = re.compile(
     r"[(\[].*[)\]]|[%°$€£¥].{0,2}|[kcmnµμ]?[gmsl](?:[2²3³]|/\w{1,3})?|[kM]?(?:Wh?|Hz|J)|[hkM]?Pa"
-    r"|h|min|sec|K|m?[VA]|ppm|ppb|deg ?[CF]?|years?|days?|count|pcs|units?|lbs?|EUR|USD|GBP|CHF",
+    r"|yr|mo|dy|hr?|mi?n|sec|years?|days?|K|m?[VA]|ppm|ppb|deg ?[CFT]?|ft|lbs?"
+    r"|count|pcs|units?|EUR|USD|GBP|CHF",
     re.IGNORECASE,
 )
+_FURTHER_ROW = ("a further row of the header, or data", "`header` to the number of its rows")
 
 
 class Verdict(Enum):
@@ -29,14 +33,16 @@ class Verdict(Enum):
 
 def count_header_rows(rows: Sequence[Row], width: int, hints: Hints) -> int:
     """How many of a table's first rows are its header. Refuses what may be either."""
+    in_the_fit = (hints.fitted_source or {}).get("header")
     if fitted := count_fitted_rows(rows, width, hints):
-        return fitted
+        return fitted if fitted == in_the_fit else max(fitted, _count_to_index_name(rows, width))
     verdict = judge(rows, width)
-    was_headerless = (hints.fitted_source or {}).get("header") == 0
-    if verdict is Verdict.DATA or (verdict is Verdict.EITHER and was_headerless):
+    if verdict is Verdict.DATA or (verdict is Verdict.EITHER and in_the_fit == 0):
         return 0
     if verdict is Verdict.EITHER:
         raise _refusal(rows[0], "a header or a row of data", "`header` to true or false")
+    if count := _count_to_index_name(rows, width):
+        return count
     count = 1
     while count < _MOST_ROWS and _continues(rows[count - 1], rows[count:], width):
         count += 1
@@ -56,15 +62,41 @@ def count_fitted_rows(rows: Sequence[Row], width: int, hints: Hints) -> int:
     return 0
 
 
+def _count_to_index_name(rows: Sequence[Row], width: int) -> int:
+    """pandas ends a stacked header with a row that names only the index. 0 if there is none."""
+    count = next((i for i, row in enumerate(rows) if len(row.shape) < width), 0)
+    if not 2 <= count < min(_MOST_ROWS, len(rows) - 1) or set(rows[count].shape) != {TEXT}:
+        return 0
+    levels, name, data = rows[:count], rows[count], rows[count + 1 :]
+    if any(row.shape == name.shape for row in data):  # headings of sections, or missing values
+        return 0
+    if all(level.shape.startswith(EMPTY * len(name.shape)) for level in levels):
+        return count + 1
+    # Named levels stand in the corner. Then a word over dates or numbers is no row's label.
+    are_words = all(set(row.shape) == {TEXT} for row in levels) and name.cells[0].isalpha()
+    is_over_data = all(row.cells[0][:1].isdigit() for row in data) and NUMBER in data[0].shape
+    return count + 1 if are_words and is_over_data else 0
+
+
+def has_units(row: Row) -> bool:
+    return _are_units(row.texts(TEXT))
+
+
+def _are_units(labels: Sequence[str]) -> bool:
+    return 2 * sum(bool(_UNIT.fullmatch(label)) for label in labels) >= len(labels)
+
+
 def judge(rows: Sequence[Row], width: int) -> Verdict:
     """What the first of these rows is, going by the columns below it."""
     row, below = rows[0], rows[1:]
     numeric = _numeric_columns(below, width)
     labels = [row.cells[column].strip() for column in numeric if row.kind(column) == TEXT]
     if NUMBER in row.shape:
-        return _judge_numbers(row, below, has_labels=bool(labels))
+        verdict = _judge_numbers(row, below, has_labels=bool(labels))
+        return Verdict.EITHER if verdict is Verdict.DATA and may_be_axis(row, below) else verdict
     if labels:
-        is_doubtful = all(map(_AMOUNT.fullmatch, labels)) or _recurs(row, below, numeric)
+        may_be_remarks = len(set(labels)) < _MANY_WORDS and _recurs(row, below, numeric)
+        is_doubtful = may_be_remarks or all(map(_AMOUNT.fullmatch, labels))
         return Verdict.EITHER if is_doubtful else Verdict.NAMES
     # Text over a column of nothing but missing values is its name.
     unfilled = (c for c in range(width) if all(other.kind(c) in GAP + EMPTY for other in below))
@@ -102,7 +134,7 @@ def _judge_numbers(row: Row, below: Sequence[Row], has_labels: bool) -> Verdict:
     steps = {after - before for before, after in pairwise(own)}
     if all(number in _YEARS for number in own):
         verdict = _judge_years(row, steps, lower, has_labels)
-    elif steps <= {1} and own[0] == 0 and (has_labels or _has_index(row, below)):
+    elif steps <= {1} and own[0] == 0 and (has_labels or is_over_row_numbers(row, below)):
         verdict = Verdict.NAMES if len(own) > 1 or not has_labels else Verdict.EITHER
     else:
         are_positions = steps == {1} and own[0] == 0
@@ -146,12 +178,6 @@ def _counts_on(row: Row) -> bool:
     return len({after - before for before, after in pairwise(_integers(row))}) == 1
 
 
-def _has_index(row: Row, below: Sequence[Row]) -> bool:
-    """Whether the corner is empty, over row numbers as pandas writes them."""
-    labels = [other.cells[0].strip() for other in below]
-    return row.shape[0] == EMPTY and bool(below) and labels == list(map(str, range(len(below))))
-
-
 def _continues(above: Row, rows: Sequence[Row], width: int) -> bool:
     """Whether the first of `rows` is a further row of the header, such as one of units."""
     if len(rows) < 2 or len(rows[0].shape) > width:
@@ -160,13 +186,13 @@ def _continues(above: Row, rows: Sequence[Row], width: int) -> bool:
     labels = [row.cells[column].strip() for column in numeric if row.kind(column) == TEXT]
     upper = [cell.strip() for cell in above.cells[1:width]]
     is_spanning = not all(upper) or len({above.cells[0].strip(), *upper}) < width
-    if NUMBER in row.shape:  # years under a merged cell
-        return is_spanning and judge(rows, width) is Verdict.NAMES
+    if NUMBER in row.shape:
+        return is_spanning and _is_level_of_numbers(above, rows, width)
     if not labels or judge(rows, width) is not Verdict.NAMES:
         return False
     if is_spanning and len(labels) == len(numeric):
         return True
-    if 2 * sum(bool(_UNIT.fullmatch(label)) for label in labels) >= len(labels):
+    if _are_units(labels):
         return True
     if width == 1:
         raise _refusal(row, "the header, under a title, or a cell", "`skip_rows` or `header`")
@@ -174,9 +200,21 @@ def _continues(above: Row, rows: Sequence[Row], width: int) -> bool:
         return False  # one word, such as "unknown", where numbers belong
     if row.shape.count(TEXT) == len(labels):  # and nothing in the text columns
         return True
-    raise _refusal(
-        row, "a further row of the header, or data", "`header` to the number of its rows"
-    )
+    raise _refusal(row, *_FURTHER_ROW)
+
+
+def _is_level_of_numbers(above: Row, rows: Sequence[Row], width: int) -> bool:
+    """Whether the first of `rows` holds names such as years, under merged or repeated cells."""
+    row, below = rows[0], rows[1:]
+    if judge(rows, width) is Verdict.NAMES:
+        return True
+    is_cornered = has_corner(row, [other for other in below if NUMBER in other.shape])
+    repeats = repeats_a_series(row) and not repeats_a_series(below[0])
+    if is_cornered and (repeats or above.shape[0] == EMPTY):
+        return True
+    if is_cornered or repeats:
+        raise _refusal(row, *_FURTHER_ROW)
+    return False
 
 
 def _refusal(row: Row, readings: str, remedy: str) -> InvalidData:

@@ -7,7 +7,13 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from zscale.errors import InvalidData, Notice, quoted
-from zscale.formats.csv.header import Verdict, count_fitted_rows, count_header_rows, judge
+from zscale.formats.csv.header import (
+    Verdict,
+    count_fitted_rows,
+    count_header_rows,
+    has_units,
+    judge,
+)
 from zscale.formats.csv.outline import EMPTY, GAP, NUMBER, TEXT, Row
 from zscale.formats.csv.overrides import WHITESPACE, Overrides
 from zscale.formats.source import Hints
@@ -94,7 +100,7 @@ def _split_comments(
         is_headless = first == len(rows) or judge(rows[first:], size.filled) is not Verdict.NAMES
         while is_headless and first and _is_table_row(rows[first - 1], size, delimiter):
             first -= 1
-            if NUMBER not in rows[first].shape:
+            if NUMBER not in rows[first].shape and not has_units(rows[first]):
                 break
     if first and overrides.header != 0 and first < len(rows):
         table = [_uncommented(rows[first - 1], delimiter), *rows[first:]]
@@ -123,7 +129,9 @@ def _is_commented_header(table: list[Row], size: _Size, delimiter: str, hints: H
     row = table[0]
     if count_fitted_rows(table[:1], size.filled, hints):
         return True
-    is_list = delimiter != WHITESPACE and ", " not in row.source and set(row.shape) == {TEXT}
+    are_words = len(row.shape) > 2 and not any(" " in cell for cell in row.texts(TEXT))
+    is_prose = delimiter == WHITESPACE or (", " in row.source and not are_words)
+    is_list = not is_prose and set(row.shape) == {TEXT}
     return is_list and len(row.shape) > 1 and judge(table[1:], size.filled) is Verdict.DATA
 
 

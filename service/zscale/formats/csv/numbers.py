@@ -23,7 +23,7 @@ SPACES: Final = " \u00a0\u2009\u202f"
 SURE_GROUPING: Final = SPACES + "'\u2019"  # never a decimal mark
 SIGN: Final = "[+\u2212-]?"
 TWO_WAYS: Final = SIGN + "[1-9][0-9]{0,2}[.,][0-9]{3}"  # a fraction, or a thousand times as much
-MISSING: Final = r"(?i:|na|n/a|#n/a|<na>|null|[+-]?nan)|\?|\*\*\*|[" + "\u2013\u2014-]"
+MISSING: Final = r"(?i:|na|n/a|#n/a|<na>|null|[+-]?nan)|\?|\*{3,}|[" + "\u2013\u2014-]"
 
 _INITIALS = b"0123456789+-.,iInN#<?*"  # of all in ASCII that is a number or missing
 _PLAIN = rf" *(?:[+-]?[0-9]*(?:[.,][0-9]*)?(?:[eE][+-]?[0-9]+)?|{MISSING}) *"

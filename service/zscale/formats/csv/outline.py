@@ -59,12 +59,19 @@ def outline(blocks: Iterable[Records], missing_texts: Collection[str] = ()) -> l
             if not records.text.startswith(b"#", records.offsets[index]):
                 counted, cells = counted + 1, cells + int(records.widths[index])
             if counted >= (_ROWS if cells < _CELLS else _FEWEST_ROWS):
-                return rows + _rows(records, chosen, missing_texts)
+                return rows + _rows(records, chosen + _fuller(records, chosen), missing_texts)
         rows += _rows(records, chosen, missing_texts)
         size += len(records.text)
         if len(rows) > _COMMENTS or (size > _BYTES and len(rows) > 2):
             break
     return rows
+
+
+def _fuller(records: Records, chosen: list[int]) -> list[int]:
+    """A later row that fills what in the chosen ones would pass for trailing separators."""
+    last = chosen[-1]
+    extents = np.where(records.widths[last:] == records.widths[last], records.extents[last:], 0)
+    return [last + int(extents.argmax())] if extents.max() > records.extents[chosen].max() else []
 
 
 def _rows(records: Records, chosen: list[int], missing_texts: Collection[str]) -> list[Row]:
