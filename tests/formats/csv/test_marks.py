@@ -1,6 +1,13 @@
+from unittest.mock import patch
+
+import pyarrow as pa
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tests.formats.csv.reading import read
+from zscale.formats.csv import marks
+from zscale.formats.csv.overrides import Overrides
 
 OPEN = "UNSETTLED"
 INTEGERS = f"{'x' * 1000};1;2\n" * 2200
@@ -39,3 +46,21 @@ def test_a_cell_far_down_settles_the_first_row_ahead_of_the_fit():
 
 def test_a_contradiction_far_down_is_no_number():
     assert read(f"k;a;b\nx;1,5;2\n{INTEGERS}x;1.5;2\n").rows[-1][1] == OPEN
+
+
+CELLS = st.sampled_from(
+    ["1", "", "x.", "1.5", "1,5", "1.064", "1,064", "1.064.000", "1,064.5", "1\u00a0064.5", "1.x"]
+)
+
+
+@settings(max_examples=300)
+@given(st.lists(st.tuples(CELLS, CELLS), min_size=1), st.integers(1, 3), st.sampled_from(",;"))
+def test_passing_over_cells_that_agree_changes_no_notation(rows, first_cells, delimiter):
+    def notations():
+        cells = pa.array([cell for row in rows for cell in row])
+        found = marks.detect_marks([cells], 2, delimiter, Overrides())
+        return [found.notations[choice] for choice in found.choices], found.thousands
+
+    from_all = notations()
+    with patch.object(marks, "_FIRST_CELLS", first_cells):
+        assert notations() == from_all

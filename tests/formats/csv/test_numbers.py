@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -66,3 +68,11 @@ def test_the_words_for_missing_are_missing():
     values, kinds = read_carefully(cells, POINT)
     assert np.isnan(values).all()
     assert not kinds.any()
+
+
+@pytest.mark.parametrize("notation", NOTATIONS)
+def test_every_short_cell_that_the_cast_may_take_is_read_as_the_pattern_reads_it(notation):
+    # One by one, since a cell that fails the cast sends its neighbours to the pattern too.
+    cells = ["".join(start) + "1" for start in product("0.,+-e ", repeat=3)]
+    alone = [read_numbers(pa.array([cell]), 1, notation) for cell in cells]
+    np.testing.assert_array_equal(np.hstack(alone), read_carefully(pa.array(cells), notation))

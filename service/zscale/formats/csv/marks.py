@@ -21,12 +21,20 @@ from zscale.formats.csv.numbers import (
     read_numbers,
 )
 from zscale.formats.csv.overrides import Overrides
+from zscale.formats.csv.quotes import Positions
 from zscale.formats.csv.strings import content, matches, offsets
 from zscale.formats.csv.text import Text
 
 _OTHER_MARK = {".": ",", ",": "."}
 _MARKS = ".," + SURE_GROUPING
 _NUMERIC_SHARE = 0.9  # of a column's cells, before its marks say anything about other columns
+_FIRST_CELLS = 4096  # of a block, which mostly show all that it has to show
+# No sum of several is that of one point or one comma.
+_WEIGHTS = {".": 2, ",": 3} | dict.fromkeys(SURE_GROUPING, 4)
+_INITIAL_WEIGHTS = {mark.encode()[0]: weight for mark, weight in _WEIGHTS.items()}
+_BYTE_WEIGHTS = bytes(_INITIAL_WEIGHTS.get(byte, 0) for byte in range(256))
+
+Counts = NDArray[np.intp]
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,9 +62,23 @@ class _Evidence:
         declared = np.zeros(len(cells), bool)
         if len(self._missing_texts):
             declared = to_mask(pc.is_in(pc.utf8_trim_whitespace(cells), self._missing_texts))
-        places = np.flatnonzero(_may_be_marked_numbers(cells) & ~declared)
+        weights = _weigh_marks(cells) * ~declared
+        places = np.flatnonzero(weights)
         if not len(places):
             return
+        is_numeric = self._numeric_columns(cells, declared)
+        first, rest = np.split(places, [_FIRST_CELLS])
+        for mark, proofs in self._examine(cells, first, is_numeric).items():
+            # A cell whose only mark its column has just proven can show nothing else.
+            columns = rest % self._width
+            agrees = (weights[rest] == _WEIGHTS[mark]) & (proofs > 0)[columns]
+            self.votes[mark] += int(np.count_nonzero(agrees & is_numeric[columns]))
+            rest = rest[~agrees]
+        if len(rest):
+            self._examine(cells, rest, is_numeric)
+
+    def _examine(self, cells: pa.Array, places: Positions, is_numeric: Mask) -> dict[str, Counts]:
+        """Note what the cells in these places show, and give their proofs of each mark."""
         distinct = select(cells, places).dictionary_encode()
         texts, codes = pc.utf8_trim_whitespace(distinct.dictionary), to_numpy(distinct.indices)
         is_number = matches(texts, ANY_NUMBER)[codes]
@@ -64,14 +86,15 @@ class _Evidence:
             mark: matches(texts, _notation(mark, self._thousands).pattern) for mark in _OTHER_MARK
         }
         columns = places % self._width
-        is_numeric = self._numeric_columns(cells, declared)
         numbers = content(select(texts, codes[is_number & is_numeric[columns]]))
         self.marks.update(mark for mark in _MARKS if mark.encode() in numbers)
+        proofs = {}
         for mark, other in _OTHER_MARK.items():
             is_proof = (readable[mark] & ~readable[other])[codes]
-            proofs = np.bincount(columns[is_proof], minlength=self._width)
-            self.proofs[mark] += proofs
-            self.votes[mark] += int(proofs[is_numeric].sum())
+            proofs[mark] = np.bincount(columns[is_proof], minlength=self._width)
+            self.proofs[mark] += proofs[mark]
+            self.votes[mark] += int(proofs[mark][is_numeric].sum())
+        return proofs
 
     def _numeric_columns(self, cells: pa.Array, declared: Mask) -> Mask:
         is_continental = b"," in content(cells)  # either finds the same numbers, but one sooner
@@ -85,17 +108,13 @@ class _Evidence:
         return is_numeric
 
 
-def _may_be_marked_numbers(cells: pa.Array) -> Mask:
-    """False for cells that surely are no number with a mark in it, and so show nothing."""
-    text = content(cells)
-    present = {mark.encode()[0] for mark in _MARKS if mark.encode() in text}
-    if not present:
-        return np.zeros(len(cells), bool)
-    data = np.frombuffer(text, np.uint8)
-    marks_before = np.zeros(len(data) + 1, np.int32)
-    np.cumsum(np.any([data == byte for byte in present], axis=0), out=marks_before[1:])
-    has_mark: Mask = np.diff(marks_before[offsets(cells)]) > 0
-    return has_mark & may_start_with(cells, b"0123456789+-.,")
+def _weigh_marks(cells: pa.Array) -> NDArray[np.int32]:
+    """The sum of `_WEIGHTS` in each cell; 0 if it surely is no number with a mark in it."""
+    data = np.frombuffer(content(cells).translate(_BYTE_WEIGHTS), np.uint8)
+    before = np.zeros(len(data) + 1, np.int32)
+    np.cumsum(data, dtype=np.int32, out=before[1:])
+    weights: NDArray[np.int32] = np.diff(before[offsets(cells)])
+    return weights * may_start_with(cells, b"0123456789+-.,")
 
 
 def may_have_marks(text: Text, delimiter: str) -> bool:
