@@ -133,6 +133,31 @@ def test_an_absent_feature_can_count_as_missing(spark):
     assert [row.asDict() for row in scaled.collect()] == [{"X": 2, "y": None}]
 
 
+@pytest.mark.filterwarnings("ignore:empty_feature")
+def test_features_without_values_keep_text_and_dates_and_lose_missing_values(spark):
+    cells = "-9 as n, '-9' as text, date'2020-01-01' as day, null as void, null as x, '3' as y"
+    df = spark.sql(f"select {cells}")
+    fitted = {name: [None, None] for name in df.columns} | {"x": [0, 2], "y": [0, 2]}
+    scaled = zscale.spark.transform(df, zscale.fit(fitted, missing_values=-9))
+    kinds = ["double", "string", "date", "void", "double", "double"]
+    assert [kind for _, kind in scaled.dtypes] == kinds
+    assert scaled.collect() == [(None, "-9", datetime.date(2020, 1, 1), None, None, 2)]
+
+
+def test_scaled_frames_can_be_scaled_joined_and_cut_short(spark):
+    df = spark.range(0, 400, 1, 2).selectExpr("id", "id * 2 as new")
+    scaler = zscale.Scaler.from_statistics(mean={"new": 0}, std=2)
+    once = zscale.spark.transform(df, scaler)
+    twice = zscale.spark.transform(once, scaler).withColumnRenamed("new", "again")
+    assert once.join(twice, "id").where("id = 6").collect() == [(6, 6, 3)]
+    assert once.limit(2).collect() == [(0, 0), (1, 1)]
+
+
+def test_the_module_offers_these_names():
+    public = {name for name in dir(zscale.spark) if not name.startswith("_")}
+    assert public == {"fit", "transform", "inverse"}
+
+
 @pytest.mark.parametrize(
     ("columns", "options", "message"),
     [

@@ -1,0 +1,114 @@
+"""A fit: each partition is surveyed where it lies, and the surveys are summed in a tree."""
+
+import pickle
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, Unpack
+
+import pyarrow as pa
+from pyspark import TaskContext
+from pyspark.sql import DataFrame, functions
+
+from zscale.engine import affine, recipes
+from zscale.engine.fit import conclude
+from zscale.engine.options import FitOptions
+from zscale.engine.survey import Survey, survey
+from zscale.errors import Error
+from zscale.formats.arrow_batch import ArrowBatch
+from zscale.formats.source import WholeSource
+from zscale.limits import UNLIMITED
+from zscale.local.calls import warn
+from zscale.local.keywords import FitKeywords
+from zscale.local.scaler import Scaler
+from zscale.spark._columns import (
+    Columns,
+    by_position,
+    check_types,
+    checked_names,
+    in_partition,
+    may_be_feature,
+)
+
+_Outcome = Survey | Error  # an error travels as a value, or Spark would retry it and wrap it
+_OUTCOMES = "place long, outcome binary"
+_FAN_IN, _LEVELS = 32, 2  # so the driver gets one summary for each 1,024 partitions
+
+
+def fit(df: DataFrame, **options: Unpack[FitKeywords]) -> Scaler:
+    """Summarize each partition where it lies, and merge the summaries in the partitions' order."""
+    parsed = FitOptions.parse(options)
+    names = checked_names(df, parsed)
+    parsed, nothing = _rehearse(df, names, parsed)
+    read = {*nothing.layout.features, nothing.recipe.group_by, nothing.recipe.weight_column}
+    columns = Columns(names, [place for place, name in enumerate(names) if name in read])
+    rows = _outcomes(df, columns, parsed).collect()
+    found = _merged(rows) if rows else nothing
+    if isinstance(found, Error):
+        raise found
+    fitted, notices = conclude(found, parsed, UNLIMITED)
+    warn(notices)
+    return Scaler(fitted)
+
+
+def _rehearse(
+    df: DataFrame, names: Sequence[str], options: FitOptions
+) -> tuple[FitOptions, Survey]:
+    """The options without the columns that types rule out, and the survey of no rows."""
+    fields = dict(zip(names, df.schema.fields, strict=True))
+    source = WholeSource(ArrowBatch(pa.record_batch(dict.fromkeys(names, pa.nulls(0)))), {})
+    if options.features is None:
+        others = [name for name in names if not may_be_feature(fields[name])]
+        excluded = survey(source, options, UNLIMITED).layout.ignored
+        options = options.model_copy(update={"exclude": list({*excluded, *others})})
+    nothing = survey(source, options, UNLIMITED)
+    recipe, layout = nothing.recipe, nothing.layout
+    check_types(fields[n] for n in (*layout.features, recipe.weight_column) if n is not None)
+    if options.features or not affine.has_list(options):  # else the data decides a list's length
+        recipes.revised(recipe, recipes.changes(options, recipe, layout))
+    return options, nothing
+
+
+def _outcomes(df: DataFrame, columns: Columns, options: FitOptions) -> DataFrame:
+    sent = by_position(df).select(*columns.aliases)
+    outcomes = sent.mapInArrow(partial(_survey_partition, columns, options), _OUTCOMES)
+    for _ in range(_LEVELS):
+        parents = outcomes.withColumn("parent", functions.expr(f"place div {_FAN_IN}"))
+        outcomes = parents.groupBy("parent").applyInArrow(_merge_siblings, _OUTCOMES)
+    return outcomes
+
+
+def _survey_partition(
+    columns: Columns, options: FitOptions, pieces: Iterator[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    if (source := columns.partition(piece.columns for piece in pieces)) is None:
+        return
+    outcome: _Outcome
+    try:
+        outcome = survey(source, options, UNLIMITED)
+    except Error as error:
+        outcome = type(error)(in_partition(error))
+    else:
+        for notes in (outcome.tally.texts, outcome.tally.faults):
+            notes.update({column: in_partition(note) for column, note in notes.items()})
+    yield _as_row(TaskContext.get().partitionId(), outcome)
+
+
+def _merge_siblings(siblings: pa.Table) -> pa.Table:
+    return pa.table(_as_row(siblings["parent"][0].as_py(), _merged(siblings.to_pylist())))
+
+
+def _as_row(place: int, outcome: _Outcome) -> pa.RecordBatch:
+    return pa.record_batch({"place": [place], "outcome": [pickle.dumps(outcome)]})
+
+
+def _merged(rows: Iterable[Mapping[str, Any]]) -> _Outcome:
+    """The sum of some surveys, or the first error. Their order fixes the sum's last bits."""
+    outcomes = (pickle.loads(r["outcome"]) for r in sorted(rows, key=lambda row: row["place"]))
+    total: _Outcome = next(outcomes)
+    if isinstance(total, Error):
+        return total
+    for later in outcomes:
+        if isinstance(later, Error):
+            return later
+        total += later
+    return total
