@@ -11,7 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.utils import estimator_html_repr
@@ -224,6 +225,50 @@ def test_set_output_keeps_names_the_index_and_other_columns(step):
     assert_close(step.inverse_transform(step.fit_transform(VALUES)), VALUES)
     polar = step.set_output(transform="polars").fit_transform(pl.from_pandas(FRAME))
     assert polar.columns == list(step.get_feature_names_out()) == list(FRAME)
+
+
+@pytest.mark.parametrize("labels", [[1, 0], ["x1", "x0"]])
+def test_labels_that_look_made_up_are_names_if_the_scaler_has_them(
+    service, client, dataset, labels
+):
+    frame = pd.DataFrame([[0, 100], [2, 300]], columns=labels)
+    client.fit(dataset.id, frame)
+    step, swapped = Standardizer(dataset.id, url=service.url), frame.iloc[:, ::-1]
+    assert step.fit_transform(swapped).tolist() == [[-1, -1], [1, 1]]
+    with pytest.raises(zscale.InvalidData, match="same order"):
+        step.fit(frame.to_numpy()).transform(swapped)
+    scaled = step.set_output(transform="pandas").transform(frame.to_numpy())
+    assert_array_equal(step.inverse_transform(scaled), frame)
+
+
+def test_columns_are_the_features_whatever_axis_was_fitted(service, client, dataset):
+    rows = np.array([[0, 100], [2, 300]])
+    client.fit(dataset.id, rows.T, feature_axis=0)
+    scaled = Standardizer(dataset.id, url=service.url).fit_transform(rows)
+    assert scaled.tolist() == [[-1, -1], [1, 1]]
+
+
+def test_a_frame_need_not_fit_in_one_array(step):
+    dated = pl.from_pandas(FRAME).with_columns(day=pl.date(2026, 1, 1))
+    for frame in (dated, dated.to_arrow()):
+        assert step.fit_transform(frame)["day"].equals(frame["day"])
+
+
+@pytest.mark.filterwarnings("ignore:far_from_center")
+def test_it_works_in_a_search_over_versions(step, client, dataset):
+    client.fit(dataset.id, FRAME * 1000)
+    whole, grid = FRAME.dropna(), {"standardizer__version": np.array([2, 1])}
+    search = GridSearchCV(make_pipeline(step, Ridge()), grid, cv=2, error_score="raise")
+    assert search.fit(whole, whole["income"]).best_estimator_[0].version_ == 1
+
+
+def test_a_step_adds_these_names_to_scikit_learn_s(step):
+    added = set(dir(step.fit(FRAME))) - set(dir(MaxAbsScaler().fit(FRAME)))
+    assert zscale.sklearn.__all__ == ["Standardizer"]
+    assert {name for name in added if not name.startswith("_")} == {
+        *("dataset_id", "version", "url", "api_key"),
+        *("scaler_", "version_", "columns_"),
+    }
 
 
 def test_it_works_in_a_column_transformer(step):

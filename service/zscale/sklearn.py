@@ -47,13 +47,14 @@ class Standardizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # ty
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Resolve the version, pull it, and check that `X` has its features."""
-        table, names = _table(X)
         key = None if self.api_key is None else self.api_key.get_secret_value()
         with Client(self.url, key) as client:
             version = client.describe(self.dataset_id, self.version)["version"]
             scaler = client.pull(self.dataset_id, version)  # by number, as an alias may move
-        columns = names or _names_by_position(scaler._fitted, table.shape[1])
-        _check_columns(scaler._fitted, columns)
+        fitted = scaler._fitted
+        table, names = _table(X, fitted)
+        columns = names or _names_by_position(fitted, table.shape[1])
+        _check_columns(fitted, columns)
         validate_data(self, table, skip_check_array=True)
         self.scaler_, self.version_, self.columns_ = scaler, version, columns
         return self
@@ -68,6 +69,11 @@ class Standardizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # ty
         check_is_fitted(self)
         return self._apply(self.scaler_.inverse, X)
 
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        """For data without names, the scaler's own: a made-up `x0` could be another feature's."""
+        names = super().get_feature_names_out(input_features)
+        return np.array(self.columns_, object) if input_features is None else names
+
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "_api_key": None}
 
@@ -78,9 +84,8 @@ class Standardizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # ty
         return tags
 
     def _apply(self, direction: Callable[..., Any], data: Any) -> Any:
-        table, names = _table(data)
-        if names not in (None, self.columns_) and names == list(self.get_feature_names_out()):
-            table, names = np.asarray(table), None  # the names that `set_output` made up
+        fitted = self.scaler_._fitted
+        table, names = _table(data, fitted)
         # The next step reads by position, so matching by name would not make another order right.
         if names not in (None, self.columns_) or table.shape[1] != len(self.columns_):
             found = listed(names) if names else f"{table.shape[1]} without names"
@@ -88,8 +93,7 @@ class Standardizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # ty
                 f"The step was fitted with the columns {listed(self.columns_)}, but the data has "
                 f"{found}. Pass the same, in the same order."
             )
-        answer = direction(table, columns=self.columns_)
-        fitted = self.scaler_._fitted
+        answer = direction(table, columns=self.columns_, feature_axis=1)
         if fitted.has_gaps or len(self.columns_) > len(fitted.features):
             return answer  # an array would cost the other columns their types
         if isinstance(frame := take(answer), Frame):
@@ -97,22 +101,25 @@ class Standardizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # ty
         return answer.astype(np.float64) if answer.dtype == object else answer
 
 
-def _table(data: Any) -> tuple[Any, list[str] | None]:
-    """A frame and its names, or an array. The labels 0, 1, ... of pandas are no names."""
+def _table(data: Any, fitted: Fitted) -> tuple[Any, list[str] | None]:
+    """A frame and its names, or an array."""
     if isinstance(data, list | tuple):
         data = np.array(data, object)
     taken = take(data)
-    if np.ndim(data) != 2:
+    table = data if isinstance(taken, Frame) else np.asanyarray(data)
+    if len(table.shape) != 2:
         raise InvalidData(
             "A pipeline step takes a table of rows and columns. Make one feature a column with "
             "reshape(-1, 1), and give tensors and files to Client.pull's scaler."
         )
     if not isinstance(taken, Frame):
-        return np.asanyarray(data), None
+        return table, None
     names = list(taken.source.names)
-    if names == [str(column) for column in range(len(names))]:
-        return np.asarray(data), None
-    return data, names
+    # The labels 0, 1, ... of pandas are no names, unless the scaler knows a column by one.
+    is_numbered = names == [str(column) for column in range(len(names))]
+    if is_numbered and set(names).isdisjoint(fitted.layout.columns):
+        return np.asarray(table), None
+    return table, names
 
 
 def _names_by_position(fitted: Fitted, width: int) -> list[str]:
