@@ -56,6 +56,9 @@ def test_documents_merge_by_name_if_their_options_agree(service, dataset):
         {"features": ["other"]},
         {"groups": ["a"]},
         {"n_samples": -1},
+        {"n_samples": None},
+        {"options": {"quantiles": True, "max_value": 255}, "digest": None},
+        {"options": {"quantiles": True, "group_by": "x0"}, "digest": None},
         {"moments": "AAAA"},
         {"moments": base64.b64encode(np.full(9, -1.0).tobytes()).decode()},
         {"moments": None},
@@ -106,12 +109,18 @@ def test_known_variances_take_names_and_eps_as_batch_norm_has_them(dataset):
         {"from_version": 1, "method": "robust"},
         {"from_version": 1, "max_value": 255},
         {"from_version": 1, "feature_axis": 3},
+        {"from_version": 1, "features": []},
     ],
     ids=str,
 )
 def test_a_version_without_data_needs_one_whole_source(dataset, body):
     dataset.fit([0, 2])
     refused(dataset.add_version(**body), 422)
+
+
+def test_known_statistics_cannot_be_read_with_another_ddof(dataset):
+    ok(dataset.add_version(mean=[1], std=[2], ddof=1))
+    refused(dataset.add_version(from_version=1, ddof=0), 422, "'ddof'")
 
 
 def test_a_version_can_be_read_anew_and_still_takes_appends(dataset):

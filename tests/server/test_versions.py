@@ -90,6 +90,30 @@ def test_a_deleted_version_is_gone_and_its_number_stays_used(dataset):
     assert dataset.fit([0, 8], mode="append")["version"] == 3
 
 
+@pytest.mark.parametrize("path", ["", "/versions/1", "/versions?keep=1", "/aliases/prod"])
+def test_a_deletion_with_options_in_its_body_deletes_nothing(dataset, path):
+    for _ in range(2):
+        dataset.fit([0, 2])
+    refused(dataset.http.request("DELETE", dataset.path + path, json={"version": 2}), 422, "body")
+    assert dataset.describe(version=1)["version"] == 1
+
+
+def test_unusable_ids_and_counts_never_reach_the_database(dataset):
+    dataset.fit([0, 2])
+    http, path = dataset.http, dataset.path
+    for number in (-1, 10**30):
+        for listing in ("/datasets", f"{path}/versions", f"{path}/history"):
+            refused(http.get(listing, params={"limit": number}), 422, "limit")
+        refused(http.delete(f"{path}/versions", params={"keep": number}), 422, "keep")
+        refused(dataset.post("/fit", [1], expected_version=number), 422, "expected_version")
+        move = {"version": 1, "expected_version": number}
+        refused(http.put(f"{path}/aliases/prod", json=move), 422, "expected_version")
+    for name in ("d%00", "d%0A", "%25", "%ED%A0%80", "x" * 129):
+        for route in ("", "/versions", "/history", "/export"):
+            refused(http.get(f"/datasets/{name}{route}"), 422, "dataset_id")
+        refused(http.delete(f"/datasets/{name}"), 422, "dataset_id")
+
+
 def test_aliases_move_by_compare_and_set_and_shield_their_versions(dataset):
     http, alias = dataset.http, f"{dataset.path}/aliases/default"
     for high in (2, 4, 8, 16):

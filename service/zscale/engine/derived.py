@@ -81,7 +81,7 @@ def from_statistics(options: DeriveOptions, limits: Limits) -> Fitted:
     layout = Layout(tuple(names[place] for place in kept), names, rank=None)
     recipe = _recipe(Recipe(), options, layout)
     readings = _readings(statistics.select(kept), recipe)
-    return _checked(Fitted(recipe, layout, None, None, in_data_units.select(kept), *readings))
+    return checked(Fitted(recipe, layout, None, None, in_data_units.select(kept), *readings))
 
 
 def from_scaler(source: Fitted, options: DeriveOptions) -> Fitted:
@@ -95,15 +95,19 @@ def from_scaler(source: Fitted, options: DeriveOptions) -> Fitted:
     if source.summary is not None:
         summary = source.whole_summary()
         summary = summary if recipe.quantiles else replace(summary, sketches=None)
-        return _checked(Fitted.of_summary(recipe, source.layout, source.n_samples or 0, summary))
+        return checked(Fitted.of_summary(recipe, source.layout, source.n_samples or 0, summary))
+    if recipe.ddof != source.recipe.ddof:
+        raise InvalidOption(
+            "Known statistics have no count, so their 'ddof' cannot be changed. Fit the data."
+        )
     if all(getattr(recipe, name) == getattr(source.recipe, name) for name in _READINGS):
-        return _checked(replace(source, recipe=recipe))
+        return checked(replace(source, recipe=recipe))
     unit, known = recipe.max_value or 1.0, source.statistics
     as_given = replace(known, mean=known.mean / unit, var=known.var / unit / unit)
     if recipe.method != "standard" or np.isnan(known.var).any():
         raise InvalidOption("That version's known statistics are too few for these options.")
     center, scale = _readings(as_given, recipe)
-    return _checked(replace(source, recipe=recipe, center=center, scale=scale))
+    return checked(replace(source, recipe=recipe, center=center, scale=scale))
 
 
 def _names(options: DeriveOptions) -> tuple[str, ...]:
@@ -142,6 +146,8 @@ def _readings(known: Statistics, recipe: Recipe) -> tuple[Floats, Floats]:
 
 def _kept(names: Sequence[str], options: DeriveOptions) -> list[int]:
     """The places of the features that `features` and `exclude` leave."""
+    if options.features == []:
+        raise InvalidOption("'features' is empty. Name some, or leave it out for all.")
     places = set(find("features", options.features or names, names, "features"))
     excluded = set(find("exclude", options.exclude or [], names, "features"))
     if options.features and (both := places & excluded):
@@ -176,7 +182,8 @@ def _narrowed(source: Fitted, kept: list[int]) -> Fitted:
     )
 
 
-def _checked(fitted: Fitted) -> Fitted:
+def checked(fitted: Fitted) -> Fitted:
+    """Refuse options that no fit could have stored with this layout."""
     if fitted.recipe.group_by in fitted.features:
         raise InvalidOption("'group_by' cannot name a feature.")
     axis, rank = fitted.recipe.feature_axis, fitted.layout.rank

@@ -18,7 +18,7 @@ from zscale.core.moments import FIELDS, Floats, Moments
 from zscale.core.quantiles import Sketch
 from zscale.core.statistics import Statistics
 from zscale.core.summary import SketchRow, Summary
-from zscale.engine import recipes
+from zscale.engine import derived, recipes
 from zscale.engine.fitted import Fitted
 from zscale.engine.labels import label_text
 from zscale.engine.layout import Layout
@@ -150,7 +150,10 @@ def _check_layout(fitted: Fitted) -> None:
         != recipe.__dict__
     ):
         raise ValueError("its options are not as a fit stores them")
-    fitted.check_groups()
+    is_known = fitted.summary is None
+    if is_known != (fitted.n_samples is None) or (recipe.max_value and not is_known):
+        raise ValueError("it mixes known statistics with those of data")
+    derived.checked(fitted)
 
 
 @np.errstate(all="ignore")

@@ -5,6 +5,7 @@ from typing import Any
 
 from zscale.engine import document
 from zscale.engine.onnx import to_onnx
+from zscale.errors import InvalidOption
 from zscale.registry import Answer, DatasetItem, HistoryItem, Page, VersionItem, Writer
 from zscale.server import requests, schemas
 from zscale.server.access import Need
@@ -14,7 +15,6 @@ from zscale.server.route import Routes, Takes
 from zscale.server.routes.publishing import description_of
 
 _ONNX_TYPE = "application/octet-stream"
-
 
 routes = Routes("Datasets")
 
@@ -112,9 +112,7 @@ async def delete_alias(call: Call, options: requests.AliasRequest) -> Response:
 )
 async def prune(call: Call, options: requests.PruneRequest) -> Response:
     """Delete all but the newest versions and those with an alias"""
-    return await call.write(
-        options.dataset_id, lambda writer: json_answer({"deleted": writer.prune(options.keep)})
-    )
+    return await _delete(call, options, lambda writer: writer.prune(options.keep))
 
 
 @routes.add(
@@ -152,10 +150,14 @@ async def delete_dataset(call: Call, options: requests.DatasetRequest) -> Respon
 
 
 async def _delete(
-    call: Call, options: requests.DatasetRequest, delete: Callable[[Writer], None]
+    call: Call, options: requests.DatasetRequest, delete: Callable[[Writer], list[int] | None]
 ) -> Response:
+    # Unread, a body such as {"version": 3} would let a whole dataset go.
+    if call.header(b"content-length") not in (None, "0"):
+        raise InvalidOption("A DELETE takes no body. Name what is to go in the URL.")
+
     def action(writer: Writer) -> Answer:
-        delete(writer)
-        return Answer(204, b"")
+        numbers = delete(writer)
+        return Answer(204, b"") if numbers is None else json_answer({"deleted": numbers})
 
     return await call.write(options.dataset_id, action)

@@ -1,6 +1,5 @@
 """Routes that make a version: from data, or from what is already known."""
 
-from collections.abc import Iterable
 from functools import partial
 
 from zscale.engine import derived, document
@@ -69,9 +68,7 @@ def _commit_fit(
     if not reads_alike(base, read_for):
         raise _Outdated
     fitted, notices = conclude(found, options, call.limits, base)
-    notices += changes_from(latest.fitted, fitted) if latest and not parent else []
-    action: Publication = "append" if parent else "fit"
-    return _publish(writer, options, fitted, notices, parent, action)
+    return _publish(writer, options, fitted, notices, latest, parent, "fit")
 
 
 @routes.add(
@@ -123,9 +120,7 @@ def _commit_import(
         if latest is not None:
             fitted, parent = latest.fitted + fitted, latest
             check_summary_size(fitted.whole_summary().nbytes, call.limits)
-    changes = changes_from(latest.fitted, fitted) if latest and not parent else []
-    action: Publication = "append" if options.mode == "append" and latest else "import"
-    return _publish(writer, options, fitted, [*fitted.notices(), *changes], parent, action)
+    return _publish(writer, options, fitted, fitted.notices(), latest, parent, "import")
 
 
 def _expected_latest(writer: Writer, options: PublishRequest) -> Version | None:
@@ -138,13 +133,18 @@ def _publish(
     writer: Writer,
     options: PublishRequest,
     fitted: Fitted,
-    notices: Iterable[Notice],
+    notices: list[Notice],
+    latest: Version | None,
     parent: Version | None,
     action: Publication,
 ) -> Answer:
+    """`parent` is the version that this one builds on, if any."""
     text = options.description
-    if text is None and parent is not None:
-        text = parent.description
+    if parent is not None:
+        text = parent.description if text is None else text
+        action = "append" if options.mode == "append" else action
+    elif latest is not None:
+        notices = [*notices, *changes_from(latest.fitted, fitted)]
     version = writer.publish(fitted, description=text, warnings=notices, action=action)
     return description_of(version, aliases=[])
 
