@@ -105,12 +105,10 @@ def test_history_tells_who_did_what_and_outlives_the_dataset(registry):
 
 
 @pytest.mark.parametrize("listing", ["datasets", "versions", "history"])
-def test_a_bad_cursor_or_limit_is_refused(registry, listing):
+def test_a_bad_cursor_is_refused(registry, listing):
     publish(registry)
     fetch = partial(getattr(registry, listing), "d")
     if listing == "datasets":
         fetch = partial(fetch, caller=ANONYMOUS)
     for cursor in ("\0", "\ud800", "-1", "%", "9" * 5000):
         assert outcome(fetch, 1, cursor) is InvalidOption
-    for limit in (0, -1, 10**30):
-        assert outcome(fetch, limit, None) is InvalidOption

@@ -131,11 +131,7 @@ BAD_CHANGES = {
     "alias surrogate": lambda w: w.delete_alias("a\ud800"),
     "long alias": lambda w: w.set_alias("a" * 129, 1),
     "huge target": lambda w: w.set_alias("a", HUGE),
-    "huge expectation": lambda w: w.set_alias("a", 1, HUGE),
-    "negative expectation": lambda w: w.expect_latest(-1),
     "huge version": lambda w: w.delete_version(2**63),
-    "huge keep": lambda w: w.prune(HUGE),
-    "negative keep": lambda w: w.prune(-1),
     "description surrogate": lambda w: w.publish(fitted([1]), description="\udc80"),
     "long description": lambda w: w.publish(fitted([1]), description="x" * 70_000),
 }
@@ -148,9 +144,3 @@ def test_unusable_names_and_numbers_are_refused(registry):
     for ref in (0, -1, True, HUGE, "9" * 5000, "", "\0", "\ud800", "%", "١"):
         assert registry.peek("d", ref) is None
         assert outcome(registry.resolve, "d", ref) is InvalidOption
-    for dataset_id in ("", "d\0", "d\n", "\ud800", "%", "x" * 129):
-        assert outcome(registry.resolve, dataset_id, None) is InvalidOption
-        assert outcome(registry.aliases, dataset_id) is InvalidOption
-        assert outcome(registry.versions, dataset_id, 1, None) is InvalidOption
-        assert outcome(registry.history, dataset_id, 1, None) is InvalidOption
-        assert outcome(publish, registry, [1], dataset_id) is InvalidOption

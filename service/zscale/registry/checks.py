@@ -18,14 +18,6 @@ _ALIAS = re.compile(r"[A-Za-z][A-Za-z0-9._-]{0,127}")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def check_dataset_id(dataset_id: str) -> None:
-    if not DATASET_ID.fullmatch(dataset_id):
-        raise InvalidOption(
-            f"{quoted(dataset_id)} cannot be a dataset_id. Use up to 128 letters, digits, "
-            "'.', '_' and '-', and start with a letter or a digit."
-        )
-
-
 def check_alias(alias: str) -> None:
     if alias == LATEST:
         raise InvalidOption(
@@ -37,11 +29,6 @@ def check_alias(alias: str) -> None:
             f"{quoted(alias)} cannot be an alias. Use up to 128 letters, digits, "
             "'.', '_' and '-', and start with a letter."
         )
-
-
-def check_number(option: str, number: int, lowest: int, highest: int = LARGEST_NUMBER) -> None:
-    if isinstance(number, bool) or not lowest <= number <= highest:
-        raise InvalidOption(f"{option} must be a whole number from {lowest} to {highest:,}.")
 
 
 def check_description(description: str) -> None:
@@ -61,9 +48,9 @@ def parse_ref(ref: Ref) -> Ref:
     """`ref`, checked, and with a numeral turned into its number."""
     if isinstance(ref, str) and NUMERAL.fullmatch(ref):
         ref = int(ref)
-    if isinstance(ref, int):
-        check_number("version", ref, 1)
-    elif ref is not None and not _ALIAS.fullmatch(ref):
+    if isinstance(ref, int) and (isinstance(ref, bool) or not 1 <= ref <= LARGEST_NUMBER):
+        raise InvalidOption(f"A version's number is from 1 to {LARGEST_NUMBER:,}.")
+    if isinstance(ref, str) and not _ALIAS.fullmatch(ref):
         raise InvalidOption(
             f"{quoted(ref)} cannot be a version. Give a version's number, an alias or 'latest'."
         )

@@ -12,14 +12,7 @@ import sqlalchemy as sa
 from zscale.errors import InvalidOption, quoted
 from zscale.registry import tables
 from zscale.registry.callers import Caller
-from zscale.registry.checks import (
-    DATASET_ID,
-    LARGEST_NUMBER,
-    LATEST,
-    NUMERAL,
-    check_dataset_id,
-    check_number,
-)
+from zscale.registry.checks import DATASET_ID, LARGEST_NUMBER, LATEST, NUMERAL
 from zscale.registry.database import Read
 from zscale.registry.versions import aliases_of, locate, no_dataset
 
@@ -86,7 +79,6 @@ _FACTS = _versions["description", "n_samples", "n_features", "method", "created_
 def datasets(
     read: Read, prefix: str, limit: int, cursor: str | None, caller: Caller
 ) -> Page[DatasetItem]:
-    check_number("limit", limit, 1, LONGEST_PAGE)
     if cursor and not DATASET_ID.fullmatch(cursor):
         raise _bad_cursor(cursor)
     if prefix and not DATASET_ID.fullmatch(prefix):
@@ -114,8 +106,6 @@ def datasets(
 
 
 def versions(read: Read, dataset_id: str, limit: int, cursor: str | None) -> Page[VersionItem]:
-    check_dataset_id(dataset_id)
-    check_number("limit", limit, 1, LONGEST_PAGE)
     rows = read(
         sa.select(_versions.number.label("version"), _versions.digest, *_FACTS)
         .where(_versions.dataset_id == dataset_id, _versions.number < _position(cursor))
@@ -132,8 +122,6 @@ def versions(read: Read, dataset_id: str, limit: int, cursor: str | None) -> Pag
 
 
 def history(read: Read, dataset_id: str, limit: int, cursor: str | None) -> Page[HistoryItem]:
-    check_dataset_id(dataset_id)
-    check_number("limit", limit, 1, LONGEST_PAGE)
     rows = read(
         sa.select(_history.position, *_history[tuple(HistoryItem.__dataclass_fields__)])
         .where(_history.dataset_id == dataset_id, _history.position < _position(cursor))

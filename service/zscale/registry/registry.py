@@ -10,7 +10,7 @@ from zscale.limits import MIB
 from zscale.registry import listings, tables, versions
 from zscale.registry.cache import Cache
 from zscale.registry.callers import Caller
-from zscale.registry.checks import Ref, check_dataset_id, parse_ref
+from zscale.registry.checks import Ref, parse_ref
 from zscale.registry.database import Database, reader_of
 from zscale.registry.idempotency import Answer, Idempotency, recall, record
 from zscale.registry.keys import Keys
@@ -21,7 +21,7 @@ from zscale.registry.writer import Writer
 
 
 class Registry:
-    """Synchronous and thread-safe. Apart from filtering a list, it leaves access to its user.
+    """Synchronous and thread-safe. Its user checks ids and counts, and access to all but a list.
 
     What a number means never changes, so memory answers for it while the watch vouches for it.
     What "latest" or an alias means is asked anew each time, unless nothing has been committed.
@@ -78,7 +78,6 @@ class Registry:
 
     def resolve(self, dataset_id: str, ref: Ref, *, sketches: bool = False) -> Version:
         """The version that `ref` means now. Only `sketches` makes sure that it has its sketches."""
-        check_dataset_id(dataset_id)
         ref = parse_ref(ref)
         try:
             version = self.peek(dataset_id, ref, sketches=sketches)
@@ -92,7 +91,6 @@ class Registry:
         return version
 
     def aliases(self, dataset_id: str) -> dict[str, int]:
-        check_dataset_id(dataset_id)
         return versions.aliases_of(self._database.read, dataset_id)
 
     def datasets(
@@ -121,7 +119,6 @@ class Registry:
         idempotency: Idempotency | None = None,
     ) -> Answer:
         """Lock the dataset and run `action`. Its changes and answer commit together, or not."""
-        check_dataset_id(dataset_id)
         with self._database.write(dataset_id) as connection:
             if idempotency and (answer := recall(reader_of(connection), caller, idempotency)):
                 return answer

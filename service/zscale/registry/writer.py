@@ -10,14 +10,7 @@ from zscale.engine.fitted import Fitted
 from zscale.errors import Conflict, InvalidData, NotFound, Notice
 from zscale.registry import versions
 from zscale.registry.cache import Cache
-from zscale.registry.checks import (
-    LARGEST_NUMBER,
-    LATEST,
-    Ref,
-    check_alias,
-    check_description,
-    check_number,
-)
+from zscale.registry.checks import LARGEST_NUMBER, LATEST, Ref, check_alias, check_description
 from zscale.registry.database import reader_of
 from zscale.registry.listings import Action, Publication
 from zscale.registry.tables import aliases, count_retraction, datasets, history
@@ -55,7 +48,6 @@ class Writer:
         return loaded.version
 
     def expect_latest(self, number: int) -> None:
-        check_number("expected_version", number, 0)
         query = sa.select(datasets.c.latest).where(self._ours(datasets))
         latest = self._connection.scalar(query) or 0
         if latest != number:
@@ -103,8 +95,6 @@ class Writer:
     def set_alias(self, alias: str, ref: Ref, expected_version: int | None = None) -> int:
         """Point `alias` at a version, and return that version's number."""
         check_alias(alias)
-        if expected_version is not None:
-            check_number("expected_version", expected_version, 0)
         number = self._locate(ref).number
         previous = self._aliases().get(alias)
         if expected_version not in (None, previous or 0):
@@ -135,7 +125,6 @@ class Writer:
 
     def prune(self, keep: int) -> list[int]:
         """Delete all but the newest `keep` versions and the aliased ones. Returns what went."""
-        check_number("keep", keep, 0)
         self._locate(LATEST)
         newest_first = sa.select(stored.c.number).where(self._ours(stored))
         first_to_go = self._connection.scalar(
