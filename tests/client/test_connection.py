@@ -6,6 +6,7 @@ from email.utils import format_datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import zscale
@@ -17,16 +18,28 @@ class Faulty(BaseHTTPRequestHandler):
     """Passes requests on. Each takes the next fault: "drop", "cut", or an answer of its own."""
 
     def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"]))
+        body = self.body()
         self.server.keys.append(self.headers["Idempotency-Key"])
         fault = self.server.faults.pop(0) if self.server.faults else None
         if isinstance(fault, tuple):
             return self.answer(*fault, b"")
-        real = self.server.service.http.post(self.path, content=body, headers=dict(self.headers))
+        headers = {name: v for name, v in self.headers.items() if name != "Transfer-Encoding"}
+        real = self.server.service.http.post(self.path, content=body, headers=headers)
         if fault != "drop":
             content = real.content[: len(real.content) // 2 if fault == "cut" else None]
             self.answer(real.status_code, real.headers, content)
         return None
+
+    def body(self):
+        if length := self.headers["Content-Length"]:
+            return self.rfile.read(int(length))
+        content = b""
+        while size := int(self.rfile.readline(), 16):
+            content += self.rfile.read(size + 2)[:-2]
+        return content
+
+    def do_GET(self):
+        self.answer(503, {"Retry-After": "1"}, b"")
 
     def answer(self, status, headers, content):
         self.send_response_only(status)
@@ -75,6 +88,13 @@ def test_a_download_that_is_cut_starts_again(proxy, dataset, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.npy", "out.npy"]
 
 
+def test_a_large_frame_is_scaled_though_its_version_cannot_be_described(proxy, pauses, dataset):
+    dataset.fit({"a": [0, 2]})
+    frame = pd.DataFrame({"a": np.full(200_000, 3)})
+    assert (proxy.client.transform(dataset.id, frame, version=1)["a"] == 2).all()
+    assert pauses == []
+
+
 def test_retries_wait_as_long_as_they_are_told(proxy, pauses, dataset):
     later = format_datetime(datetime.now(UTC) + timedelta(seconds=59), usegmt=True)
     proxy.faults += [(503, {"Retry-After": "7"}), (429, {"Retry-After": later}), (502, {})]
@@ -116,6 +136,24 @@ def test_a_wrong_key_or_url_is_refused_without_being_shown(arguments):
     with pytest.raises(zscale.InvalidOption) as raised:
         zscale.Client(*arguments)
     assert "sec" not in str(raised.value)
+
+
+@pytest.mark.parametrize("setting", ["junk://me:secret@127.0.0.1", "http://127.0.0.1:secret"])
+def test_a_faulty_proxy_setting_is_refused_unless_the_service_is_local(
+    service, monkeypatch, setting
+):
+    monkeypatch.setenv("http_proxy", setting)
+    with zscale.Client(service.url) as client:
+        assert client.health()
+    with pytest.raises(zscale.InvalidOption, match="HTTP_PROXY") as raised:
+        zscale.Client("http://service.invalid")
+    assert "secret" not in str(raised.value)
+
+
+@pytest.mark.parametrize("timeout", [0, -1, float("inf")])
+def test_a_timeout_is_positive_and_finite(service, timeout):
+    with pytest.raises(zscale.InvalidOption, match="timeout"):
+        zscale.Client(service.url, timeout=timeout)
 
 
 def test_the_url_and_the_key_come_from_the_environment(tmp_path, monkeypatch):

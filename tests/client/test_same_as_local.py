@@ -53,6 +53,7 @@ CASES = {
     "record": ({"a": 1, "t": "x"}, {}, {}),
     "columns": (TABLE, {"group_by": "t", "group_gamma": {"x": 2}}, {}),
     "pandas": (awkward_frame(), {"missing_values": ["?"]}, {}),
+    "bins": (pd.DataFrame({"a": [1, 2, 4], "bin": pd.cut([1, 2, 4], [1, 2, 5])}), {}, {}),
     "large pandas": (LARGE, {"group_by": "STORE", "exclude": "note"}, {}),
     "frame per sample": (LARGE, {"weights": RANDOM.random(ROWS)}, PER_SAMPLE),
     "one feature": (LARGE, {"method": "robust"}, {"features": ["a"]}),

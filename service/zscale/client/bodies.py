@@ -44,8 +44,8 @@ def json_text(value: Any) -> str:
     return json.dumps(value, default=plain, separators=(",", ":"))
 
 
-def of_json(text: str) -> Body:
-    content = text.encode()
+def of_json(value: Any) -> Body:
+    content = json_text(value).encode()
     return Body(JSON.media_type, len(content), lambda: [content])
 
 
@@ -85,8 +85,8 @@ def of_record_batches(batches: Sequence[pa.RecordBatch]) -> Body:
 
     def chunks() -> Iterator[bytes]:
         sink = io.BytesIO()
-        with pa.ipc.new_stream(sink, batches[0].schema) as writer:
-            for batch in batches:
+        with pa.ipc.new_stream(sink, _readable(batches[0]).schema) as writer:
+            for batch in map(_readable, batches):
                 writer.write_batch(batch)
                 yield sink.getvalue()
                 sink.seek(0)
@@ -94,6 +94,17 @@ def of_record_batches(batches: Sequence[pa.RecordBatch]) -> Body:
         yield sink.getvalue()
 
     return Body(ARROW.media_type, None, chunks)
+
+
+def _readable(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Arrow cannot read back a dictionary of an extension type, such as `pandas.cut` makes."""
+    import pyarrow as pa
+
+    for place, kind in enumerate(batch.schema.types):
+        if pa.types.is_dictionary(kind) and isinstance(kind.value_type, pa.BaseExtensionType):
+            field = batch.field(place).with_type(kind.value_type)
+            batch = batch.set_column(place, field, batch.column(place).dictionary_decode())
+    return batch
 
 
 def as_form(file: Body, fields: Mapping[str, str]) -> Body:

@@ -1,6 +1,7 @@
 """The client: a method for each route."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, Self, Unpack, overload
 
@@ -18,7 +19,7 @@ from zscale.engine.options import (
     Options,
     TransformOptions,
 )
-from zscale.errors import InvalidOption
+from zscale.errors import InvalidOption, Unavailable
 from zscale.local import keywords as kw
 from zscale.local.calls import warn
 from zscale.local.data import Data, FilePath, Frame, InMemory, destination, take
@@ -178,13 +179,9 @@ class Client:
         format: Literal["json", "onnx"] = "json",  # noqa: A002
     ) -> bytes:
         """A version as a scaler document, or as an ONNX model."""
-        path, query = (
-            route("datasets", dataset_id, "export"),
-            {"version": version, "format": format},
-        )
-        return bytes(
-            self._connection.request("GET", path, read_bytes, as_texts(query), accept="*/*")
-        )
+        path = route("datasets", dataset_id, "export")
+        query = as_texts({"version": version, "format": format})
+        return bytes(self._connection.request("GET", path, read_bytes, query, accept="*/*"))
 
     def describe(self, dataset_id: str, version: Version = None) -> Json:
         """A version's number, options and statistics."""
@@ -211,9 +208,9 @@ class Client:
         expected_version: int | None = None,
     ) -> int:
         """Point an alias at a version, and return that version's number."""
-        fields = bodies.json_text({"version": version, "expected_version": expected_version})
+        body = bodies.of_json({"version": version, "expected_version": expected_version})
         path = route("datasets", dataset_id, "aliases", alias)
-        return int(self._connection.write("PUT", path, body=bodies.of_json(fields))["version"])
+        return int(self._connection.write("PUT", path, body=body)["version"])
 
     def delete_alias(self, dataset_id: str, alias: str) -> None:
         self._connection.write("DELETE", route("datasets", dataset_id, "aliases", alias))
@@ -266,18 +263,18 @@ class Client:
         self, dataset_id: str, version: Version, data: InMemory | Path, options: ApplyOptions
     ) -> Upload:
         if isinstance(data, Frame) and narrowing.is_worth_asking(data):
-            description = self.describe(dataset_id, version)
-            version = description["version"]  # an alias may move before the data arrives
-            narrowing.narrow_for_scaler(data, options, description)
+            path, query = route("datasets", dataset_id), as_texts({"version": version})
+            # A pinned version scales data while the database is down, but has no description.
+            with suppress(Unavailable):
+                description = self._connection.request("GET", path, read_json, query, retry=False)
+                version = description["version"]  # an alias may move before the data arrives
+                narrowing.narrow_for_scaler(data, options, description)
         sent = {"dataset_id": dataset_id, "version": version, **_given(options)}
         return Upload(self._connection, data, sent)
 
     def _add_version(self, dataset_id: str, fields: Json) -> Json:
         key = fields.pop("idempotency_key", None)
-        path, body = (
-            route("datasets", dataset_id, "versions"),
-            bodies.of_json(bodies.json_text(fields)),
-        )
+        path, body = route("datasets", dataset_id, "versions"), bodies.of_json(fields)
         return _warned(self._connection.write("POST", path, body=body, idempotency_key=key))
 
     def _get(self, path: str, **query: Any) -> Json:

@@ -1,5 +1,6 @@
 """Requests to the service, with retries, and its failures as zscale's errors."""
 
+import math
 import os
 import random
 import re
@@ -29,7 +30,7 @@ _CONNECT_SECONDS = 10
 _FIRST_PAUSE_SECONDS = 0.2
 _LONGEST_PAUSE_SECONDS = 60
 _PASSING_STATUSES = (408, 429, 502, 503, 504)
-_NEVER_PROXIED = ("all://localhost", "all://127.0.0.1", "all://[::1]")
+_NEVER_PROXIED = ("localhost", "127.0.0.1", "::1")
 _HEADER_VALUE = re.compile(r"[!-~]([ -~]*[!-~])?")
 _BY_CODE = {
     kind.code: kind
@@ -83,14 +84,7 @@ class Connection:
         if key := (os.environ.get("ZSCALE_API_KEY", "") if api_key is None else api_key).strip():
             headers["Authorization"] = f"Bearer {_header_value('API key', key)}"
         self._retries, self._progress = retries, progress
-        self._http = httpx.Client(
-            base_url=address,
-            headers=headers,
-            timeout=httpx.Timeout(
-                timeout, connect=min(timeout or _CONNECT_SECONDS, _CONNECT_SECONDS)
-            ),
-            mounts=dict.fromkeys(_NEVER_PROXIED),
-        )
+        self._http = _http_client(address, headers, timeout)
 
     def close(self) -> None:
         self._http.close()
@@ -105,6 +99,7 @@ class Connection:
         *,
         accept: str = "application/json",
         idempotency_key: str | None = None,
+        retry: bool = True,
     ) -> T:
         """Send until there is an answer. `read` takes its body, anew for each attempt."""
         headers = {"Accept": accept, **(body.headers if body else {})}
@@ -129,7 +124,7 @@ class Connection:
                     f"No answer from {self.url}: {str(error).rstrip('.') or type(error).__name__}. "
                     "Check the URL, and that `zscale serve` runs there."
                 )
-            if attempt >= self._retries or pause > _LONGEST_PAUSE_SECONDS:
+            if not retry or attempt >= self._retries or pause > _LONGEST_PAUSE_SECONDS:
                 raise failure
             sleep(pause)
             attempt += 1
@@ -187,6 +182,28 @@ def _address(url: str) -> httpx.URL:
             return address
     # It is not shown, as it may hold a password, or be a key in the wrong place.
     raise InvalidOption(f"The service's URL is not valid. Give one such as {_DEFAULT_URL}.")
+
+
+def _http_client(
+    address: httpx.URL, headers: dict[str, str], timeout: float | None
+) -> httpx.Client:
+    if timeout is not None and not 0 < timeout < math.inf:
+        raise InvalidOption("The timeout must be a positive number of seconds, or None.")
+    connect = min(timeout or _CONNECT_SECONDS, _CONNECT_SECONDS)
+    # Given a transport, httpx does not read the environment's proxies.
+    direct = httpx.HTTPTransport() if address.host in _NEVER_PROXIED else None
+    try:
+        return httpx.Client(
+            base_url=address,
+            headers=headers,
+            timeout=httpx.Timeout(timeout, connect=connect),
+            transport=direct,
+        )
+    except (ImportError, ValueError, httpx.InvalidURL):  # their text may hold a password
+        raise InvalidOption(
+            "The environment's proxy settings cannot be used. Check HTTP_PROXY, HTTPS_PROXY, "
+            "ALL_PROXY and NO_PROXY; a SOCKS proxy needs the package socksio."
+        ) from None
 
 
 def _header_value(what: str, text: str) -> str:

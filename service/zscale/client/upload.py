@@ -98,7 +98,7 @@ class Upload:
             body = self._array_body(data)
         else:
             assert self._values is not None
-            body = bodies.of_json(bodies.json_text({"data": self._values.data()}))
+            body = bodies.of_json({"data": self._values.data()})
         self._media_type = body.media_type
         return body
 
