@@ -113,6 +113,15 @@ def test_an_export_can_be_imported(run, fitted):
     assert copy["digest"] == json.loads(run("show", fitted, "--json").out)["digest"]
 
 
+def test_an_export_is_what_its_name_says(run, fitted):
+    run("export", fitted, "-o", "scaler.json.gz")
+    run("import", fitted, "scaler.json.gz")
+    Path("cut.json.gz").write_bytes(Path("scaler.json.gz").read_bytes()[:-9])
+    assert "cut.json.gz" in run("import", fitted, "cut.json.gz", status=1).err
+    assert "--format" in run("export", fitted, "-o", "statistics.csv", status=2).err
+    run("export", fitted, "-o", "scaler", "--format", "json")
+
+
 def test_users_text_is_shown_and_never_obeyed(run, dataset):
     name = "[/bold]:smile:\x1b[2J\x9b"
     dataset.fit([{name: 1}], description=f"{name}\nmore")

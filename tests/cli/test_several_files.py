@@ -52,3 +52,9 @@ def test_one_bad_file_is_named_and_nothing_is_stored(run, dataset, mode, text, s
 def test_what_would_count_wrongly_is_refused(run, dataset):
     assert "twice" in run("fit", dataset.id, "one.csv", "./one.csv", status=1).err
     assert "'weights'" in run("fit", dataset.id, *FILES, "--weights", "[1,2]", status=1).err
+
+
+def test_one_file_cannot_choose_the_method_for_all(run, dataset):
+    Path("first.json").write_text('{"data": [0, 2], "ddof": 1}')
+    Path("second.json").write_text("[4, 6]")
+    assert "'ddof'" in run("fit", dataset.id, "first.json", "second.json", status=1).err

@@ -113,7 +113,7 @@ def export(
     ] = None,
     kind: Annotated[
         Literal["json", "onnx"] | None,
-        typer.Option("--format", help="By default onnx if OUT ends in .onnx, and else json."),
+        typer.Option("--format", help="By default OUT's extension, or json."),
     ] = None,
     version: Version = None,
     url: Url = None,
@@ -121,8 +121,7 @@ def export(
     """Save a version as a scaler document, or as an ONNX model."""
     from zscale.local.files import writing
 
-    is_onnx = output is not None and output.name.lower().endswith((".onnx", ".onnx.gz"))
-    kind = kind or ("onnx" if is_onnx else "json")
+    kind = kind or ("json" if output is None else _export_format(output))
     if output is None and kind == "onnx" and sys.stdout.isatty():
         raise typer.BadParameter("a model is binary, so name a file with -o.")
     with session(url) as client:
@@ -136,6 +135,13 @@ def export(
         typer.echo(content, nl=kind == "json")
 
 
+def _export_format(output: Path) -> Literal["json", "onnx"]:
+    name = output.name.lower().removesuffix(".gz")
+    if not name.endswith((".json", ".onnx")):
+        raise typer.BadParameter("end OUT in .json or .onnx, or give --format.")
+    return "onnx" if name.endswith(".onnx") else "json"
+
+
 def import_scaler(
     dataset: Dataset,
     file: Annotated[Path, typer.Argument(help="What `zscale export` saved.")],
@@ -146,11 +152,10 @@ def import_scaler(
     as_json: AsJson = False,
 ) -> None:
     """Store a scaler document as a new version."""
-    from zscale.local.files import reading
+    from zscale.local.files import read_whole
     from zscale.local.scaler import Scaler
 
-    with reading(file) as document:
-        scaler = Scaler.from_json(document.read())
+    scaler = Scaler.from_json(read_whole(file))
     with session(url) as client:
         stored = client.push(
             dataset, scaler, mode=mode, expected_version=expected_version, description=description

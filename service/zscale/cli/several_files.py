@@ -11,7 +11,7 @@ from zscale.client.client import Client
 from zscale.engine.fit import conclude
 from zscale.engine.fitted import Fitted
 from zscale.engine.matching import listed
-from zscale.engine.options import FitOptions, ReadOptions
+from zscale.engine.options import FitOptions, MethodOptions, ReadOptions
 from zscale.engine.survey import Survey, survey
 from zscale.errors import Error, InvalidData, InvalidOption, NotFound, Notice
 from zscale.limits import UNLIMITED
@@ -76,6 +76,10 @@ def _check(paths: Sequence[Path], options: FitOptions) -> None:
 
 def _survey(path: Path, options: FitOptions, base: Fitted | None) -> Survey:
     with _naming(path), open_source(path) as source:
+        for name in sorted(source.options.keys() & MethodOptions.model_fields.keys()):
+            raise InvalidOption(
+                f"It holds the option {name!r}, which concerns all the files. Make that a flag."
+            )
         keywords = with_own_options(source, options.given(*options.model_fields_set))
         found = survey(source, FitOptions.parse(keywords), UNLIMITED, base)
         if not found.n_samples:

@@ -4,6 +4,7 @@ import gzip
 import secrets
 import shutil
 import tempfile
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -41,6 +42,15 @@ def reading(path: Path) -> Iterator[BinaryIO]:
         except (OSError, ValueError) as error:
             raise Unreadable(f"The file {_failure(path, 'read', error)}") from None
         yield file
+
+
+def read_whole(path: Path) -> bytes:
+    """What `writing` was given for this name."""
+    with reading(path) as file:
+        try:
+            return gzip.decompress(file.read()) if path.suffix.lower() == ".gz" else file.read()
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise Unreadable(f"The file {_failure(path, 'unpacked', error)}") from None
 
 
 @contextmanager
