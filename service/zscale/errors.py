@@ -124,4 +124,5 @@ class Notice(NamedTuple):
 def quoted(value: object, limit: int = 60) -> str:
     """A caller's value, made short and printable for a message."""
     text = repr(value)
-    return text if len(text) <= limit else text[: limit - 3] + "..."
+    closing = text[-1:] if isinstance(value, str | list | dict) else ""
+    return text if len(text) <= limit else f"{text[: limit - 4]}...{closing}"

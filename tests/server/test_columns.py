@@ -206,3 +206,9 @@ def test_text_at_the_end_of_a_csv_points_to_skip_footer(dataset):
     refused(dataset.upload("/transform", with_total), 422, "'Total'", "skip_footer")
     problem = refused(dataset.upload("/transform", f"year,sales\n1,2\nsoon,1\n{rows}"), 422)
     assert "skip_footer" not in problem["detail"]
+
+
+def test_text_at_the_start_of_a_csv_points_to_header(dataset):
+    table = "day,rate\nUnit,Percent\nMultiplier,1\n" + "".join(f"d{i},{i}\n" for i in range(30))
+    refused(dataset.upload("/fit", table), 422, "'Percent'", "'header'")
+    assert ok(dataset.upload("/fit", table, header=3)).json()["n_samples"] == 30

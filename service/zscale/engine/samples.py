@@ -7,11 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from zscale.engine.layout import (
-    Arranged,
-    Binding,
-    Layout,
-)
+from zscale.engine.layout import Arranged, Binding, Layout
 from zscale.engine.matching import flagged, listed, match
 from zscale.errors import InvalidData, quoted
 from zscale.formats.arrays import ArrayBatch
@@ -27,7 +23,8 @@ COMPLAINTS = {
     Kind.UNSETTLED: ", which can be read two ways. Say which with 'decimal': '.' or ','.",
     Kind.ABSENT: " is absent. Send null for a missing value, or pass absent='missing'.",
 }
-_FOOTER_ROWS = 5
+_EDGE_ROWS = 5
+_HEADER_REMEDY = " If a CSV header has more rows, count them in 'header', or set 'skip_rows'."
 _FOOTER_REMEDY = " If it is in a total or a note below a CSV table, set 'skip_footer'."
 
 
@@ -112,7 +109,9 @@ class Samples:
         if complaint != COMPLAINTS[Kind.FOREIGN] or isinstance(batch, ArrayBatch):
             return message
         row = self.offset + int(np.unravel_index(np.argmax(flags), flags.shape)[0])
-        return message + _FOOTER_REMEDY if row >= batch.shape[0] - _FOOTER_ROWS else message
+        if self.first_row + row < _EDGE_ROWS:
+            message += _HEADER_REMEDY
+        return message + _FOOTER_REMEDY if row >= batch.shape[0] - _EDGE_ROWS else message
 
     def describe(self, flags: Flags, feature: int) -> str:
         """The start of a sentence on one feature's first flagged cell: column, row and value."""
