@@ -101,3 +101,12 @@ def test_each_group_is_exact_across_chunks(monkeypatch):
     for row, label in enumerate(summary.labels, 1):
         own = groups == int(label)
         check(summary.moments, values[own, 1], weights[own], (row, 1))
+
+
+@pytest.mark.parametrize("odd", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("row", [0, 10_000, -1])
+def test_the_accumulator_vouches_for_no_rows_that_hold_an_odd_value(row, odd):
+    values, accumulator = np.ones((20_000, 32)), Accumulator(32)
+    assert accumulator.add(values)
+    values[row, 5] = odd
+    assert not accumulator.add(values)

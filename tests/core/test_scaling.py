@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from zscale.core.scaling import Scaling, backward, forward
 
@@ -21,10 +23,32 @@ def test_blocks_and_threads_give_the_bits_of_the_plain_formula(monkeypatch, shap
     scaled = forward(values, scaling, groups, dtype)
     z = (values - center) / scale
     assert np.array_equal(scaled.values, (z * gamma + beta).astype(dtype), equal_nan=True)
-    assert (scaled.finite, scaled.farthest) == (True, z.flat[-1])
+    assert scaled.finite
+    assert scaled.far
 
     values.flat[-1] = np.inf
     back = backward(values, scaling, groups, dtype)
     due = ((values - beta) / gamma * scale + center).astype(dtype)
     assert np.array_equal(back.values, due, equal_nan=True)
     assert not back.finite
+
+
+@given(
+    st.integers(1, 5000),
+    st.sampled_from([0, 1, 20]),
+    st.lists(
+        st.tuples(
+            st.floats(0, 1, exclude_max=True),
+            st.sampled_from([100, -100, np.nextafter(100, 101), -1e30, 1e300, -np.inf, np.nan]),
+        ),
+        max_size=2,
+    ),
+    st.sampled_from([np.dtype("f4"), np.dtype("f8")]),
+)
+def test_the_quick_bound_misses_no_far_or_infinite_value(size, usual, unusual, dtype):
+    values = np.full((size, 1), float(usual))
+    for place, value in unusual:
+        values[int(place * size)] = value
+    scaled = forward(values, Scaling(np.zeros((1, 1)), np.ones((1, 1))), None, dtype)
+    assert scaled.far == (np.abs(values) > 100).any()
+    assert scaled.finite == (not np.isinf(scaled.values).any())

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.fitting import fitted
-from zscale.engine.options import TransformOptions
-from zscale.engine.shortcut import plain_transform
+from zscale.engine.options import InverseOptions, TransformOptions
+from zscale.engine.shortcut import plain_result
 from zscale.engine.transform import Transformation
 from zscale.errors import InvalidInput
 from zscale.formats.layouts import open_values, to_values
@@ -17,6 +17,7 @@ TABLE = {"data": [[1, 0, 5], [2, 3, 9]], "columns": ["id", "a", "b"], "exclude":
 SCALERS = [
     fitted(**TABLE),
     fitted(**TABLE, gamma=[1e307, -2], beta=0.1),
+    fitted(**TABLE, gamma=[0, 1], beta=1),
     fitted(**TABLE, missing_values=1),
     fitted(**TABLE, group_gamma={"g": 2}),
     fitted(**TABLE, mask=[1, 1]),
@@ -33,24 +34,25 @@ rows = st.integers(1, 3).flatmap(
 )
 
 
-def outcome(scaler, data, **options):
-    call = Transformation(scaler, TransformOptions.parse(options))
+def outcome(scaler, direction, data, **options):
     try:
+        call = Transformation(scaler, direction.parse(options))
         answer = to_values(call.results(open_values(data, UNLIMITED), UNLIMITED))
     except InvalidInput as error:
         return type(error), str(error)
     return json.dumps(answer), call.notices
 
 
-@settings(max_examples=600)
+@settings(max_examples=1000)
 @given(
     st.sampled_from(SCALERS[:2]) | st.sampled_from(SCALERS),
+    st.sampled_from([TransformOptions, InverseOptions]),
     rows | records | st.lists(records, max_size=2),
 )
-def test_the_shortcut_gives_the_results_errors_and_warnings_of_the_general_way(scaler, data):
-    assert outcome(scaler, data) == outcome(scaler, data, absent="error")
+def test_the_shortcut_gives_the_results_errors_and_warnings_of_the_general_way(scaler, way, data):
+    assert outcome(scaler, way, data) == outcome(scaler, way, data, absent="error")
 
 
 @pytest.mark.parametrize("data", [[[1.5, 6]], {"a": 1, "b": None}, [{"b": 6, "id": "x", "a": 1}]])
 def test_what_serving_sends_takes_the_shortcut(data):
-    assert plain_transform(SCALERS[0], open_values(data, UNLIMITED))
+    assert plain_result(SCALERS[0], open_values(data, UNLIMITED), is_forward=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Block = tuple[NDArray[Any], NDArray[np.float64] | None]  # values, and their weights
 
@@ -12,38 +12,42 @@ Block = tuple[NDArray[Any], NDArray[np.float64] | None]  # values, and their wei
 class Blocks:
     """Rounding depends on where data is cut, so cutting by count makes every format agree."""
 
-    def __init__(self, rows: int) -> None:
-        self._rows = rows
-        self._held: list[Block] = []
-        self._held_rows = 0
+    def __init__(self, rows: int, width: int, dtype: DTypeLike = np.float64) -> None:
+        self._shape = rows, width
+        self._values = np.empty((0, width), dtype)
+        self._weights: NDArray[np.float64] | None = None
+        self.held = 0  # rows
 
     def cut(self, values: NDArray[Any], weights: NDArray[np.float64] | None) -> Iterator[Block]:
-        """The blocks that these rows complete. Rows left over are copied, and held."""
-        start = 0
+        """The blocks that these rows complete, each valid until the next. The rest is held."""
+        size, start = self._shape[0], 0
         while start < len(values):
-            rows = slice(start, start + self._rows - self._held_rows)
+            rows = slice(start, start + size - self.held)
             piece, piece_weights = values[rows], None if weights is None else weights[rows]
             start += len(piece)
-            if len(piece) == self._rows:
+            if len(piece) == size:
                 yield piece, piece_weights
                 continue
-            self._held.append((piece.copy(), piece_weights))
-            self._held_rows += len(piece)
-            if self._held_rows == self._rows:
-                (block,) = self.rest()
-                self._held, self._held_rows = [], 0
-                yield block
+            self._hold(piece, piece_weights)
+            if self.held == size:
+                yield from self.rest()
 
-    def rest(self) -> list[Block]:
+    def rest(self) -> Iterator[Block]:
         """The held rows as one short block, if there are any."""
-        if len(self._held) < 2:
-            return self._held[:]
-        values = np.concatenate([values for values, _ in self._held], dtype=np.float64)
-        widths = [weights.shape[1] for _, weights in self._held if weights is not None]
-        if not widths:
-            return [(values, None)]
-        parts = [
-            np.broadcast_to(1.0 if weights is None else weights, (len(piece), max(widths)))
-            for piece, weights in self._held
-        ]
-        return [(values, np.concatenate(parts))]
+        held, weights = self.held, self._weights
+        self.held, self._weights = 0, None
+        if held:
+            yield self._values[:held], None if weights is None else weights[:held]
+
+    def _hold(self, values: NDArray[Any], weights: NDArray[np.float64] | None) -> None:
+        if not len(self._values):  # pages cost nothing until they are written
+            self._values = np.empty(self._shape, self._values.dtype)
+        rows = slice(self.held, self.held + len(values))
+        self._values[rows], self.held = values, rows.stop
+        width = 0 if self._weights is None else self._weights.shape[1]
+        if weights is not None and weights.shape[1] > width:
+            wider = np.empty((len(self._values), weights.shape[1]))
+            wider[: rows.start] = 1 if self._weights is None else self._weights[: rows.start]
+            self._weights = wider
+        if self._weights is not None:
+            self._weights[rows] = 1 if weights is None else weights

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from zscale.core.blocks import Block, Blocks
 from zscale.core.moments import BLOCK_VALUES, Floats, Moments
 
 Codes = NDArray[np.intp]
@@ -52,46 +53,28 @@ class Chunk:
 
 
 class Chunks:
-    """Gathers a stream into chunks. Each is valid until the next rows are added."""
+    """Gathers a stream into chunks. Each is valid until the next."""
 
     def __init__(self, width: int) -> None:
-        self._shape = max(_CHUNK_VALUES // (width + 1), 1), width
-        self._values, self._groups = np.empty((0, width)), np.empty(0, np.intp)
-        self._weights: Floats | None = None
-        self._held = 0
+        self._rows = max(_CHUNK_VALUES // (width + 1), 1)
+        self._values, self._groups = Blocks(self._rows, width), Blocks(self._rows, 1, np.intp)
+        self._is_fresh = True
 
     def add(self, values: NDArray[Any], weights: Floats | None, groups: Codes) -> Iterator[Chunk]:
         """The chunks that these rows complete."""
-        capacity = self._shape[0]
-        if not self._held and len(values) >= capacity and values.flags.c_contiguous:
-            yield Chunk(values, weights, groups)
-            return
-        if not len(self._values):  # pages cost nothing until they are written
-            self._values, self._groups = np.empty(self._shape), np.empty(capacity, np.intp)
-        start = 0
-        while start < len(values):
-            count = min(len(values) - start, capacity - self._held)
-            given, held = slice(start, start + count), slice(self._held, self._held + count)
-            self._values[held], self._groups[held] = values[given], groups[given]
-            self._hold_weights(held, None if weights is None else weights[given])
-            start, self._held = given.stop, held.stop
-            if self._held == capacity:
-                yield from self.rest()
+        if self._is_fresh and len(values) >= self._rows and values.flags.c_contiguous:
+            return iter([Chunk(values, weights, groups)])
+        self._is_fresh = False
+        return _paired(self._values.cut(values, weights), self._groups.cut(groups[:, None], None))
 
     def rest(self) -> Iterator[Chunk]:
         """The rows that are still held, if there are any."""
-        held, self._held = self._held, 0
-        if held:
-            yield Chunk(self._values, self._weights, self._groups[:held])
+        return _paired(self._values.rest(), self._groups.rest())
 
-    def _hold_weights(self, held: slice, weights: Floats | None) -> None:
-        width = 0 if self._weights is None else self._weights.shape[1]
-        if weights is not None and weights.shape[1] > width:
-            wider = np.empty((len(self._values), weights.shape[1]))
-            wider[: held.start] = 1 if self._weights is None else self._weights[: held.start]
-            self._weights = wider
-        if self._weights is not None:
-            self._weights[held] = 1 if weights is None else weights
+
+def _paired(values: Iterator[Block], groups: Iterator[Block]) -> Iterator[Chunk]:
+    for block, (codes, _) in zip(values, groups, strict=True):
+        yield Chunk(*block, codes[:, 0])
 
 
 def lengthened(moments: Moments, count: int) -> Moments:

@@ -19,7 +19,7 @@ Floats = NDArray[np.float64]
 _State = namedtuple("_State", "count count_low mean mean_low m2 m2_low min max missing")
 
 FIELDS = _State._fields
-BLOCK_VALUES = 2**17  # a block and its centred copy stay in the processor's cache
+BLOCK_VALUES = 2**18  # a block and its centred copy stay in the processor's cache
 
 _EMPTY = np.array([0, 0, 0, 0, 0, 0, np.inf, -np.inf, 0])
 _LANES = 1024  # NumPy reduces quickly only over rows of about this many values
@@ -113,21 +113,27 @@ class Accumulator:
     """Measures a stream in blocks of fixed size, so that how it was cut changes no bit."""
 
     def __init__(self, width: int) -> None:
-        self._width, self._blocks = width, Blocks(_block_rows(width))
+        self._width, self._blocks = width, Blocks(_block_rows(width), width)
         self._parts = [Moments.empty(width)]
 
-    def add(self, values: NDArray[Any], weights: Floats | None = None) -> None:
+    def add(self, values: NDArray[Any], weights: Floats | None = None) -> bool:
         """Take `[rows, width]` values, and weights shaped `[rows, 1]` or as the values.
 
         A value of weight 0 is left out, whatever it holds: it does not even count as missing.
+        True tells that every value is finite, which saves the caller a pass; False tells nothing.
         """
+        all_finite = weights is None
         for block, block_weights in self._blocks.cut(values, weights):
-            self._parts.append(_measure(block, block_weights))
+            self._parts.append(part := _measure(block, block_weights))
+            all_finite &= not part.missing.any() and bool(np.isfinite(part.state).all())
             if len(self._parts) * self._width > 4 * _LANES:
                 self._parts = [merge_all(self._parts)]
+        unmeasured = values[max(len(values) - self._blocks.held, 0) :]
+        return all_finite and bool(np.isfinite(unmeasured).all())
 
     def result(self) -> Moments:
-        return merge_all([*self._parts, *(_measure(*block) for block in self._blocks.rest())])
+        self._parts += (_measure(*block) for block in self._blocks.rest())
+        return merge_all(self._parts)
 
 
 def _block_rows(width: int) -> int:
@@ -142,6 +148,7 @@ def _fold(width: int) -> int:
 @np.errstate(all="ignore")
 def _measure(values: NDArray[Any], weights: Floats | None) -> Moments:
     """The corrected two-pass algorithm (Chan, Golub and LeVeque 1983), on one block."""
+    np.setbufsize(_LANES // 2)  # or NumPy copies what it broadcasts; `errstate` undoes this
     rows, width = values.shape
     fold = _fold(width)
     if rows % fold and rows < _LANES:
@@ -175,7 +182,7 @@ def _measure(values: NDArray[Any], weights: Floats | None) -> Moments:
     # Held within the extremes, the pivot is exact for a constant, even if its sum overflows.
     pivot = total(np.add, (lanes if shares is None else lanes * shares).sum(0)) / count
     pivot = np.where(count > 0, np.fmax(np.fmin(pivot, high), low), 0)
-    centred = lanes - (pivot if fold == 1 else np.tile(pivot, fold))
+    centred = lanes - (pivot if fold == 1 else pivot[None].repeat(fold, 0).ravel())
     weighted = centred if shares is None else centred * shares
     residual = total(np.add, weighted.sum(0))
     shift = np.where(count > 0, residual / count, 0)

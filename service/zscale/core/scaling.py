@@ -17,7 +17,10 @@ from numpy.typing import NDArray
 
 from zscale.core.moments import Floats
 
-_BLOCK_VALUES = 2**15
+FAR = 100  # scales from the centre
+
+_BLOCK_VALUES = 2**16
+_RUN_VALUES = 2**10  # the squares of this many standardized values stay well below FAR's
 _THREAD_VALUES = 2**22  # more than a stream's batch has, so that only whole arrays get threads
 _MOST_THREADS = 4
 
@@ -34,12 +37,12 @@ class Scaling(NamedTuple):
 class Scaled(NamedTuple):
     values: NDArray[Any]
     finite: bool  # no value is infinite
-    farthest: float  # the most scales that a value lay from its centre; 0 going backward
+    far: bool  # going forward, some value lay more than FAR scales from its centre
 
 
 Groups = NDArray[np.intp] | None
 Blocks = Iterable[tuple[NDArray[Any], NDArray[Any], Scaling]]  # values, results, and parameters
-Verdict = tuple[bool, float]  # as in `Scaled`
+Verdict = tuple[bool, bool]  # as in `Scaled`
 
 
 def forward(
@@ -62,11 +65,13 @@ def backward(
 
 @np.errstate(all="ignore")
 def _forward(blocks: Blocks, clip: tuple[float, float] | None) -> Verdict:
-    farthest, finite = 0.0, True
+    finite, far = True, False
     for x, y, (center, scale, gamma, beta) in blocks:
         z = np.subtract(x, center, out=y if y.itemsize == 8 else None, dtype=np.float64)
         z /= scale
-        farthest = max(farthest, _largest_magnitude(z))
+        if not _sum_of_squares(z) < FAR**2:
+            largest = _largest_magnitude(z)
+            finite, far = finite and largest < np.inf, far or largest > FAR
         if clip is not None:
             z.clip(*clip, out=z)
         if gamma is not None:
@@ -76,8 +81,8 @@ def _forward(blocks: Blocks, clip: tuple[float, float] | None) -> Verdict:
         if z is not y:
             y[...] = z
         if z is not y or gamma is not None or beta is not None:
-            finite = finite and _largest_magnitude(y) < np.inf
-    return finite and farthest < np.inf, farthest
+            finite = finite and _is_finite(y)
+    return finite, far
 
 
 @np.errstate(all="ignore")
@@ -93,8 +98,8 @@ def _backward(blocks: Blocks) -> Verdict:
         out += center
         if out is not x:
             x[...] = out
-        finite = finite and _largest_magnitude(x) < np.inf
-    return finite, 0.0
+        finite = finite and _is_finite(x)
+    return finite, False
 
 
 def _apply(
@@ -119,8 +124,8 @@ def _apply(
     step = -(-len(values) // threads)
     with ThreadPoolExecutor(threads) as pool:
         parts = pool.map(run, (slice(at, at + step) for at in range(0, len(values), step)))
-        finite, farthest = zip(*parts, strict=True)
-    return Scaled(result, all(finite), max(farthest))
+        finite, far = zip(*parts, strict=True)
+    return Scaled(result, all(finite), any(far))
 
 
 def _cores() -> int:
@@ -135,6 +140,19 @@ def misfits(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[np.bool_]:
     limits = np.iinfo(dtype)
     outside = (values < float(limits.min)) | (values >= float(limits.max + 1))
     return outside | (np.abs(values - np.rint(values)) > 0)  # type: ignore[no-any-return]
+
+
+def _is_finite(block: NDArray[Any]) -> bool:
+    return _sum_of_squares(block) < np.inf or _largest_magnitude(block) < np.inf
+
+
+def _sum_of_squares(block: NDArray[Any]) -> float:
+    """The largest for any run of values, or NaN. One quick pass bounds every value's square."""
+    flat = block.ravel("K")
+    if len(flat) <= _RUN_VALUES:
+        return float(flat.dot(flat))
+    runs, first = flat[len(flat) % _RUN_VALUES :].reshape(-1, _RUN_VALUES), flat[:_RUN_VALUES]
+    return float(np.vecdot(runs, runs).max(initial=first.dot(first)))
 
 
 def _largest_magnitude(block: NDArray[Any]) -> float:

@@ -73,13 +73,14 @@ class Summarizer:
         values: NDArray[Any],
         weights: Floats | None = None,
         groups: NDArray[np.intp] | None = None,
-    ) -> None:
+    ) -> bool:
         """Take rows as `Accumulator.add` does. `groups` counts from 1; 0 is for no group."""
-        self._pooled.add(values, weights)
+        all_finite = self._pooled.add(values, weights)
         if self._sketches:
             self._sketch(0, values, weights)
         for chunk in self._chunks.add(values, weights, groups) if groups is not None else ():
             self._add_by_group(chunk)
+        return all_finite
 
     def result(self, labels: Sequence[str] = ()) -> Summary:
         """The summary, in which group `1 + i` gets the name `labels[i]`."""

@@ -33,9 +33,10 @@ class Tally:
         binding, width = samples.binding, samples.view.batch.shape[-1]
         self.seen |= len(binding.names) == width or np.less(binding.columns, width)
 
-    def add(self, samples: Samples) -> None:
+    def add(self, samples: Samples, *, all_finite: bool = False) -> None:
+        """`all_finite` is True if that is already known."""
         values, kinds = samples.values, samples.kinds
-        if kinds is None and samples.real is None and np.isfinite(values).all():
+        if kinds is None and samples.real is None and (all_finite or np.isfinite(values).all()):
             self.counts[Kind.PLAIN] += values.size // len(self.names)
             return
         self._note(self.faults, samples, np.isinf(values), INFINITE)
@@ -67,7 +68,8 @@ class Tally:
         only_strings = (spelled > 0) & (spelled + foreign == cells)
         notices = []
         if (mixed := mostly_text & self.has_numbers).any():
-            first = " ".join(self.texts.get(int(i), "") for i in np.flatnonzero(mixed)[:3])
+            first, *others = (self.texts.get(int(i), "") for i in np.flatnonzero(mixed)[:3])
+            first += "".join(f" {text.partition(COMPLAINTS[Kind.FOREIGN])[0]}." for text in others)
             message = f"Ignored, as under 90% are numbers: {flagged(self.names, mixed)}."
             notices.append(Notice("mixed_column", f"{message} {first}"))
         for code, flags, reason in (

@@ -14,6 +14,7 @@ from zscale.formats.batch import Batch, Kind
 
 POOLED = 0
 
+_PLAIN_TYPES = frozenset({str, int, type(None)})
 _POOLED_REMEDY = "or pass unseen_group='pooled' to use the statistics of all rows"
 
 
@@ -31,7 +32,7 @@ class Groups:
         self._missing = set(map(label_text, missing_values))
         self._known, self._unknown, self._allow_missing = rows, unknown, allow_missing
         self.new: dict[str, int] = {}
-        self._seen: dict[tuple[type, Any], int] = {}
+        self._seen: dict[str | int | None, int] = {}
 
     def absent(self, column: str | None) -> None:
         """Deal with data that has no labels at all."""
@@ -47,28 +48,25 @@ class Groups:
     ) -> NDArray[np.intp]:
         """The row of each label in a column. Exempt samples need no label."""
         codes, cells = labels.labels(column)
-        rows = np.empty(len(cells), np.intp)
+        # Other cells are not remembered: True would be taken for 1, and a list has no hash.
+        seen = self._seen if _PLAIN_TYPES.issuperset(map(type, cells)) else None
+        rows: list[int | None] = [*map(seen.get, cells)] if seen else [None for _ in cells]
+        unseen = [code for code, row in enumerate(rows) if row is None]
+        blanks = _spelled_as_missing(labels, column, codes, cells) if unseen else ()
         faults = {}
-        blanks = _spelled_as_missing(labels, column, codes, cells)
-        for code, cell in enumerate(cells):
+        for code in unseen:
+            is_blank = code in blanks and cells[code] not in self._known
             try:
-                is_blank = code in blanks and cell not in self._known
-                rows[code] = self._row(None if is_blank else cell)
+                rows[code] = row = self._look_up(None if is_blank else label_text(cells[code]))
+                if seen is not None and not is_blank:
+                    seen[cells[code]] = row
             except ValueError as fault:
                 rows[code], faults[code] = POOLED, fault
         if faults:
             faulty = np.isin(codes, list(faults))
             for row in np.flatnonzero(faulty if exempt is None else faulty & ~exempt)[:1]:
                 raise InvalidData(f"The group of row {first_row + row + 1}: {faults[codes[row]]}.")
-        return rows[codes]
-
-    def _row(self, cell: Any) -> int:
-        if not isinstance(cell, str | int):
-            return self._look_up(label_text(cell))
-        key = type(cell), cell
-        if key not in self._seen:
-            self._seen[key] = self._look_up(label_text(cell))
-        return self._seen[key]
+        return np.array(rows, np.intp).take(codes)
 
     def _look_up(self, label: str | None) -> int:
         if label is None or label in self._missing:

@@ -6,18 +6,16 @@ back. A property test holds the two to the same results.
 
 from collections.abc import Sequence
 
-from zscale.core.scaling import forward
+from zscale.core.scaling import backward, forward
 from zscale.engine.fitted import Fitted
 from zscale.formats.arrays import FLOAT64, ArrayBatch
 from zscale.formats.batch import Result
 from zscale.formats.source import Source, WholeSource
 
-FAR = 100  # scales from the centre; a value beyond gets a warning
-
 _MOST_CELLS = 2**14  # beyond this the saving is nothing, and a second try would cost
 
 
-def plain_transform(fitted: Fitted, source: Source) -> Result | None:
+def plain_result(fitted: Fitted, source: Source, *, is_forward: bool) -> Result | None:
     if not isinstance(source, WholeSource) or not fitted.is_plain:
         return None
     batch = source.batch
@@ -28,8 +26,11 @@ def plain_transform(fitted: Fitted, source: Source) -> Result | None:
     columns = _columns(fitted.features, batch)
     if columns is None or (numbers := batch.numbers(columns)).kinds is not None:
         return None
-    scaled = forward(numbers.values, fitted.scaling, None, FLOAT64)
-    if not scaled.finite or scaled.farthest > FAR:
+    scaling = fitted.scaling
+    if not is_forward and scaling.gamma is not None and not scaling.gamma.all():
+        return None
+    scaled = (forward if is_forward else backward)(numbers.values, scaling, None, FLOAT64)
+    if not scaled.finite or scaled.far:
         return None
     names = batch.names or fitted.features
     return Result(batch, names, columns, scaled.values, [FLOAT64] * len(columns))

@@ -26,7 +26,7 @@ from zscale.limits import Limits
 
 NO_ROWS = "The data has no rows, so there is nothing to fit."
 
-_SLICE_VALUES = 2**18  # stays in the cache between passes, and bounds what must be copied
+_SLICE_VALUES = 2**20  # stays in the cache between passes, and bounds what must be copied
 _FEW_FEATURES = 8
 
 
@@ -210,7 +210,6 @@ class _Pass:
 
     def _add(self, samples: Samples, weights: Floats | None) -> None:
         """Pool every axis but the features', so that each sample becomes some rows."""
-        self._tally.add(samples)
         values = _as_rows(samples.values)
         repeats = len(values) // len(samples.values)
         shares = None if weights is None else np.repeat(weights, repeats)[:, None]
@@ -219,7 +218,7 @@ class _Pass:
                 samples.real.reshape(values.shape), 1.0 if shares is None else shares, 0
             )
         groups = None if samples.groups is None else np.repeat(samples.groups, repeats)
-        self._summarizer.add(values, shares, groups)
+        self._tally.add(samples, all_finite=self._summarizer.add(values, shares, groups))
 
 
 def _as_rows(values: NDArray[Any]) -> NDArray[Any]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from zscale.core.scaling import Scaled, Scaling, backward, forward
+from zscale.core.scaling import FAR, Scaled, Scaling, backward, forward
 from zscale.engine import affine
 from zscale.engine.applying import Application
 from zscale.engine.fitted import Fitted
@@ -14,13 +14,13 @@ from zscale.engine.matching import flagged, listed
 from zscale.engine.options import InverseOptions, TransformOptions
 from zscale.engine.output import fit_to_types, output_types, working_type
 from zscale.engine.samples import INFINITE, Samples
-from zscale.engine.shortcut import FAR, plain_transform
+from zscale.engine.shortcut import plain_result
 from zscale.errors import InvalidOption, Notice
 from zscale.formats.batch import Kind, Result
 from zscale.formats.source import Source
 from zscale.limits import Limits
 
-_OWN_OPTIONS = frozenset(TransformOptions.model_fields)
+_OWN_OPTIONS = frozenset({*TransformOptions.model_fields, *InverseOptions.model_fields})
 _ECHOED = (
     *("columns", "index", "features", "absent", "feature_axis", "mask"),
     *("group_by", "groups", "unseen_group", *affine.OPTIONS),
@@ -33,14 +33,14 @@ class Transformation:
     def __init__(self, fitted: Fitted, options: TransformOptions | InverseOptions) -> None:
         self._fitted, self._options = fitted, options
         self.notices: list[Notice] = []  # complete after the last result
-        is_forward = isinstance(options, TransformOptions)
-        self._may_be_plain = is_forward and options.model_fields_set.isdisjoint(_OWN_OPTIONS)
+        self._is_forward = isinstance(options, TransformOptions)
+        self._may_be_plain = options.model_fields_set.isdisjoint(_OWN_OPTIONS)
         if not self._may_be_plain:
             self._prepare()
 
     def results(self, source: Source, limits: Limits) -> Iterator[Result]:
         if self._may_be_plain:
-            if result := plain_transform(self._fitted, source):
+            if result := plain_result(self._fitted, source, is_forward=self._is_forward):
                 yield result
                 return
             self._prepare()
@@ -63,12 +63,11 @@ class Transformation:
         fitted, options = self._fitted, self._options
         has_affine = not options.model_fields_set.isdisjoint(affine.OPTIONS)
         rows = self._label_rows() if has_affine else fitted.label_rows
-        is_forward = isinstance(options, TransformOptions)
-        self._application = Application(fitted, options, rows, apply_sentinels=is_forward)
+        self._application = Application(fitted, options, rows, apply_sentinels=self._is_forward)
         is_stored = not has_affine and options.features is None and not fitted.has_gaps
         self._scaling = fitted.scaling if is_stored else self._own_scaling(rows)
         self._listed = affine.has_list(options) if has_affine and not options.features else None
-        if not is_forward:
+        if not self._is_forward:
             self._check_invertible()
 
     def _label_rows(self) -> Mapping[str, int]:
@@ -115,7 +114,7 @@ class Transformation:
                 np.isnan(scaled.values) & ~np.isnan(given),
                 ", but the fit had no values for that feature, or for its group. Append some.",
             )
-        if scaled.farthest > FAR and not self.notices:
+        if scaled.far and not self.notices:
             self._warn_of_distance(samples, given)
         values = fit_to_types(samples, scaled, dtypes)
         padding = None if real is None else ~real

@@ -104,7 +104,7 @@ class ArrayBatch(Batch):
         cells = self.exact()[..., column].ravel()
         if cells.dtype.kind not in "fiu":
             return super().labels(column)
-        distinct, codes = np.unique(cells, return_inverse=True)
+        distinct, codes = _distinct(cells)
         return codes, [None if cell != cell else cell for cell in distinct.tolist()]
 
     def arrow(self, column: int) -> pa.Array:
@@ -124,6 +124,16 @@ class ArrayBatch(Batch):
         raise NotAcceptable(
             f"Column {quoted(name)} has cells that no one Arrow type can hold. Accept JSON or CSV."
         )
+
+
+def _distinct(numbers: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """As `np.unique` with its inverse. Small whole numbers need no sort."""
+    is_whole = numbers.dtype.kind in "iu" and len(numbers)
+    if not is_whole or numbers.min() < 0 or numbers.max() > len(numbers):
+        return np.unique(numbers, return_inverse=True)
+    numbers = numbers.astype(np.intp, copy=False)
+    is_used = np.bincount(numbers) > 0
+    return np.flatnonzero(is_used), (np.cumsum(is_used) - 1).take(numbers)
 
 
 def plain_floats(cells: Sequence[Any]) -> NDArray[np.float64] | None:
