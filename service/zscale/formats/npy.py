@@ -3,8 +3,8 @@
 import io
 import math
 import tokenize
-from collections.abc import Iterable, Iterator
-from typing import Any, BinaryIO, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, BinaryIO, NamedTuple, cast
 
 import numpy as np
 from numpy.lib import format as npy_format
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from zscale.errors import InvalidData, NotAcceptable, Unreadable, UnsupportedFormat
 from zscale.formats.arrays import FLOAT64, ArrayBatch
 from zscale.formats.batch import Batch, Result
+from zscale.formats.overwriting import Overwriting
 from zscale.formats.results import to_array
 from zscale.formats.source import BATCH_BYTES, Hints, Reply, Source
 from zscale.limits import MIB, Limits
@@ -89,6 +90,12 @@ def native(array: NDArray[Any]) -> NDArray[Any]:
 class NpySource(Source):
     def __init__(self, file: BinaryIO, header: Header) -> None:
         self._file, self._header = file, header
+        self._read_to = 0  # where the last read ended
+
+    def answer_file(self, new_file: Callable[[], BinaryIO]) -> BinaryIO:
+        if self._header.fortran_order:
+            return new_file()
+        return cast(BinaryIO, Overwriting(self._file, lambda: self._read_to, new_file))
 
     def batches(self, hints: Hints) -> Iterator[Batch]:
         shape, fortran_order, dtype, _ = self._header
@@ -131,6 +138,7 @@ class NpySource(Source):
             if not count:
                 raise Unreadable("The npy file shrank while it was read. Send it again.")
             unread = unread[count:]
+        self._read_to = self._file.tell()
         return array
 
 

@@ -42,6 +42,10 @@ class Source(ABC):
         """What had to be detected to read the data, for a fit to report and to keep."""
         return None
 
+    def answer_file(self, new_file: Callable[[], BinaryIO]) -> BinaryIO:
+        """An empty file for the answer. It may be the source's own, which is then read once."""
+        return new_file()
+
 
 class WholeSource(Source):
     """Data that is held whole, as one batch."""

@@ -15,6 +15,7 @@ from zscale.server.access import is_loopback
 from zscale.server.app import create_app, open_registry
 from zscale.server.logs import capture_library_logs, open_log
 from zscale.server.metrics import shared_between_workers
+from zscale.server.protocol import Protocol
 from zscale.server.settings import Settings
 
 _BACKLOG = 2048
@@ -37,6 +38,7 @@ def serve(settings: Settings) -> None:
         partial(_start_worker, settings),
         factory=True,
         workers=settings.workers,
+        http=Protocol,
         ws="none",
         lifespan="on",
         log_config=None,

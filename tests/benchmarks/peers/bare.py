@@ -2,6 +2,8 @@
 
 _CHUNK = bytes(2**18)
 
+bytes(2**24)  # once it has freed a large block, glibc stops returning each chunk to the system
+
 
 async def app(scope, receive, send):
     size, has_more = 0, True

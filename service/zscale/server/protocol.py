@@ -1,0 +1,45 @@
+"""uvicorn's HTTP protocol, with an answer's head and body sent together.
+
+Apart, they cost two system calls and two packets, and wake the caller twice.
+"""
+
+import asyncio
+from typing import Any, cast
+
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+_MOST_GATHERED = 2**14  # bytes in a write; more goes at once, so that flow control sees it
+
+
+class Protocol(HttpToolsProtocol):
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(cast(asyncio.Transport, _Gathering(transport)))
+
+
+class _Gathering:
+    """A transport that holds small writes until the event loop's next turn."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self._loop = transport, asyncio.get_running_loop()
+        self._held: list[bytes] = []
+        self.is_closing = transport.is_closing  # asked on every request
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
+
+    def write(self, data: bytes) -> None:
+        if len(data) > _MOST_GATHERED:
+            self._flush()
+            return self._transport.write(data)
+        if not self._held:
+            self._loop.call_soon(self._flush)
+        return self._held.append(data)
+
+    def close(self) -> None:
+        self._flush()
+        self._transport.close()
+
+    def _flush(self) -> None:
+        held, self._held = self._held, []
+        if held and not self.is_closing():
+            self._transport.write(b"".join(held))
