@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+import pandas as pd
 import pytest
 from sklearn.preprocessing import StandardScaler
 
@@ -130,3 +131,21 @@ def test_a_json_answer_brings_the_options_that_undo_it(tmp_path):
 def test_output_goes_with_a_file_and_only_with_one(data, options):
     with pytest.raises(zscale.InvalidOption, match="'output'"):
         zscale.fit([1, 3]).transform(data, **options)
+
+
+def test_labelled_options_are_never_read_against_their_labels():
+    frame = pd.DataFrame({2021: [0.0, 2.0, 9.0], 2020: [0.0, 4.0, 9.0]})
+    scaler = zscale.fit(frame, mask=frame < 9)
+    scaled = scaler.transform(frame[:2], gamma=pd.Series({2020: 3, 2021: 5}), mask=frame[:2] < 9)
+    assert scaled.to_dict("list") == {2021: [-5, 5], 2020: [-3, 3]}
+    with pytest.raises(zscale.InvalidOption, match="columns in another order"):
+        zscale.fit(frame, mask=(frame < 9)[[2020, 2021]])
+    with pytest.raises(zscale.InvalidOption, match="index in another order"):
+        zscale.fit(frame, weights=frame[2020].sort_values(ascending=False))
+
+
+def test_intervals_label_groups():
+    frame = pd.DataFrame({"a": [1, 3, 10, 30], "bin": pd.cut([1, 1, 3, 3], [0, 2, 4])})
+    scaler = zscale.fit(frame, group_by="bin")
+    assert list(scaler.groups) == ["(0, 2]", "(2, 4]"]
+    assert list(scaler.transform(frame)["a"]) == [-1, 1, -1, 1]

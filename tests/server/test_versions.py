@@ -91,10 +91,12 @@ def test_a_deleted_version_is_gone_and_its_number_stays_used(dataset):
 
 
 @pytest.mark.parametrize("path", ["", "/versions/1", "/versions?keep=1", "/aliases/prod"])
-def test_a_deletion_with_options_in_its_body_deletes_nothing(dataset, path):
+@pytest.mark.parametrize("sent_as", [bytes, lambda body: iter([body])], ids=["sized", "chunked"])
+def test_a_deletion_with_options_in_its_body_deletes_nothing(dataset, path, sent_as):
     for _ in range(2):
         dataset.fit([0, 2])
-    refused(dataset.http.request("DELETE", dataset.path + path, json={"version": 2}), 422, "body")
+    body = sent_as(b'{"version": 2}')
+    refused(dataset.http.request("DELETE", dataset.path + path, content=body), 422, "body")
     assert dataset.describe(version=1)["version"] == 1
 
 

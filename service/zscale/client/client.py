@@ -64,7 +64,7 @@ class Client:
     def fit(self, dataset_id: str, data: Any, **options: Unpack[FitAndPublish]) -> Json:
         """Fit the data as a new version, and return that version's description."""
         publishing, rest = split_publishing(options)
-        taken, parsed = take(data), FitOptions.parse(rest)
+        taken, parsed = take(data, options), FitOptions.parse(rest)
         key = publishing.pop("idempotency_key", None)
         if isinstance(taken, Frame) and publishing.get("mode") != "append":
             narrowing.narrow_for_new_fit(taken, parsed)
@@ -127,14 +127,16 @@ class Client:
         **options: Unpack[kw.DriftKeywords],
     ) -> Json:
         """Report whether the data still looks like what a version was fitted on."""
-        with self._upload(dataset_id, version, take(data), DriftOptions.parse(options)) as upload:
+        with self._upload(
+            dataset_id, version, take(data, options), DriftOptions.parse(options)
+        ) as upload:
             return _warned(upload.report("/drift"))
 
     def normalize(
         self, data: Any, *, output: FilePath | None = None, **options: Unpack[kw.NormalizeKeywords]
     ) -> Json:
         """As `zscale.normalize`."""
-        taken = take(data)
+        taken = take(data, options)
         sent = _given(NormalizeOptions.parse(options))
         return norms.normalize(self._connection, taken, destination(taken, output), sent)
 
@@ -146,7 +148,7 @@ class Client:
         **options: Unpack[kw.DenormalizeKeywords],
     ) -> Any:
         """As `zscale.denormalize`."""
-        taken = take(data)
+        taken = take(data, options)
         path, sent = destination(taken, output), _given(DenormalizeOptions.parse(options))
         with Upload(self._connection, taken, sent) as upload:
             original = upload.scaled("/denormalize", path)
@@ -252,7 +254,7 @@ class Client:
         output: FilePath | None = None,
         **options: Any,
     ) -> Any:
-        taken = take(data)
+        taken = take(data, options)
         target = destination(taken, output)
         with self._upload(dataset_id, version, taken, model.parse(options)) as upload:
             scaled = upload.scaled(path, target)

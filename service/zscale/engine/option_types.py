@@ -22,11 +22,15 @@ class Verbatim:
 
 def _plain(value: Any) -> Any:
     """Arrays, series and tuples as the lists that JSON would have."""
-    if hasattr(value, "to_dict") and hasattr(value, "index"):
+    if _is_series(value):
         return value.to_dict() if value.index.dtype.kind == "O" else value.tolist()
     if isinstance(value, tuple | range | list):
         return [item.item() if isinstance(item, np.generic) else item for item in value]
     return np.asarray(value).tolist() if hasattr(value, "__array__") else value
+
+
+def _is_series(value: Any) -> bool:
+    return hasattr(value, "to_dict") and hasattr(value, "index") and value.ndim == 1
 
 
 def _listed(value: Any) -> list[Any]:
@@ -66,6 +70,10 @@ def _names(value: Any) -> list[str]:
 
 
 def _affine(value: Any) -> float | list[float] | dict[str, float]:
+    if _is_series(value) and list(value.index) != list(range(len(value))):
+        if not value.index.is_unique:
+            raise ValueError("each name must come once")
+        value = value.to_dict()  # labels such as years are names too
     value = _plain(value)
     if isinstance(value, Mapping):
         return {_name(name): _number(item) for name, item in value.items()}

@@ -71,6 +71,7 @@ class Options(BaseModel):
         # A misspelt name is the likeliest reason for any other fault.
         fault = next((each for each in faults if each["type"] == "extra_forbidden"), faults[0])
         reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        reason = reason.removesuffix(".")
         if not fault["loc"]:
             return f"{reason[0].upper()}{reason[1:]}."
         name = str(fault["loc"][0])

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 FilePath = str | os.PathLike[str]
 Data = TypeVar("Data")  # what comes back is of the kind that went in
 
+_BY_POSITION = ("mask", "weights", "groups")
 _FRAMES = {
     "pandas": ("DataFrame", "Series"),
     "polars": ("DataFrame", "Series"),
@@ -91,8 +92,11 @@ class Frame:
 InMemory = Array | Values | Frame
 
 
-def take(data: Any) -> InMemory | Path:
-    """Tell what kind of data this is."""
+def take(data: Any, options: Mapping[str, Any] | None = None) -> InMemory | Path:
+    """Tell what kind of data this is. `options` are those of the call, as they were given."""
+    for name, given in (options or {}).items():
+        if name in _BY_POSITION:
+            _check_order(data, name, given)
     if isinstance(data, np.ndarray):
         return _masked(data) if hasattr(data, "mask") else _array(np.asarray(data))
     if isinstance(data, list | tuple | range | Mapping):
@@ -111,6 +115,25 @@ def take(data: Any) -> InMemory | Path:
         f"The data is of type {type(data).__name__}. Pass lists or dicts, a NumPy array, a frame "
         "of pandas, Polars or Arrow, or a file's path."
     )
+
+
+def _check_order(data: Any, name: str, given: Any) -> None:
+    """Refuse a frame or series whose labels would pair it with the data otherwise."""
+    for axis in ("columns", "index"):
+        ours, theirs = (_labels(each, axis) for each in (given, data))
+        if ours is not None and theirs is not None:
+            ours, theirs = list(ours), list(theirs)
+            if ours != theirs and set(ours) == set(theirs):
+                raise InvalidOption(
+                    f"{name!r} goes by position, but has the data's {axis} in another order. "
+                    "Reorder it like the data, or pass an array."
+                )
+
+
+def _labels(table: Any, axis: str) -> Iterable[Any] | None:
+    is_arrow = axis == "columns" and hasattr(table, "column_names")  # its `columns` are the data
+    labels = getattr(table, "column_names" if is_arrow else axis, None)
+    return labels if isinstance(labels, Iterable) else None
 
 
 def destination(data: InMemory | Path, output: FilePath | None) -> Path | None:

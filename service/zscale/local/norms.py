@@ -37,7 +37,7 @@ def _run(
     output: FilePath | None,
     keywords: Mapping[str, Any],
 ) -> dict[str, Any]:
-    taken = take(data)
+    taken = take(data, keywords)
     path = destination(taken, output)
     with calls.opened(taken) as source:
         options = model.parse(calls.with_own_options(source, keywords))

@@ -34,7 +34,7 @@ from zscale.local.keywords import (
 
 def fit(data: Any, **options: Unpack[FitKeywords]) -> Scaler:
     """Learn the statistics of lists, an array, a frame or a file, with no service."""
-    with calls.opened(take(data)) as source:
+    with calls.opened(take(data, options)) as source:
         parsed = FitOptions.parse(calls.with_own_options(source, options))
         fitted, notices = fitting.fit(source, parsed, UNLIMITED)
     calls.warn(notices)
@@ -107,7 +107,7 @@ class Scaler:
 
     def drift(self, data: Any, **options: Unpack[DriftKeywords]) -> dict[str, Any]:
         """Report whether the data still looks like what was fitted."""
-        with calls.opened(take(data)) as source:
+        with calls.opened(take(data, options)) as source:
             parsed = DriftOptions.parse(calls.with_own_options(source, options))
             report = drift(self._fitted, source, parsed, UNLIMITED)
         calls.warn(report["warnings"])
@@ -196,7 +196,7 @@ class Scaler:
         output: FilePath | None,
         keywords: Mapping[str, Any],
     ) -> Any:
-        taken = take(data)
+        taken = take(data, keywords)
         path = destination(taken, output)
         with calls.opened(taken) as source:
             options = model.parse(calls.with_own_options(source, keywords))

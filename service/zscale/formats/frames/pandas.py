@@ -41,7 +41,8 @@ def _to_arrow(column: pd.Series) -> pa.Array | pa.ChunkedArray:
     if column.dtype != object:
         with suppress(pa.ArrowException, TypeError, ValueError):
             array = pa.array(column, from_pandas=True)
-            if not isinstance(array.type, pa.ExtensionType):  # as periods are, stored as integers
+            kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+            if not isinstance(kind, pa.ExtensionType):  # as periods are, stored as integers
                 return array
     cells = column.to_numpy(object, copy=True)
     cells[column.isna().to_numpy()] = None

@@ -5,7 +5,6 @@ from typing import Any
 
 from zscale.engine import document
 from zscale.engine.onnx import to_onnx
-from zscale.errors import InvalidOption
 from zscale.registry import Answer, DatasetItem, HistoryItem, Page, VersionItem, Writer
 from zscale.server import requests, schemas
 from zscale.server.access import Need
@@ -152,10 +151,6 @@ async def delete_dataset(call: Call, options: requests.DatasetRequest) -> Respon
 async def _delete(
     call: Call, options: requests.DatasetRequest, delete: Callable[[Writer], list[int] | None]
 ) -> Response:
-    # Unread, a body such as {"version": 3} would let a whole dataset go.
-    if call.header(b"content-length") not in (None, "0"):
-        raise InvalidOption("A DELETE takes no body. Name what is to go in the URL.")
-
     def action(writer: Writer) -> Answer:
         numbers = delete(writer)
         return Answer(204, b"") if numbers is None else json_answer({"deleted": numbers})
