@@ -3,12 +3,15 @@
 import asyncio
 import gzip
 import json
+import re
+import socket
 
 import httpx
 import numpy as np
 import pytest
 
 from tests.serving import NPY, npy, ok, refused
+from zscale.formats import media
 from zscale.server.app import create_app, open_registry
 from zscale.server.settings import Settings
 
@@ -153,3 +156,24 @@ def test_metrics_are_labelled_by_route_and_never_by_dataset(dataset):
     text = ok(dataset.http.get("/metrics")).text
     assert 'duration_seconds_bucket{le="0.001",method="GET",route="/datasets/{dataset_id}"}' in text
     assert dataset.id not in text
+
+
+@pytest.mark.parametrize("rows", [2, 200_000])
+@pytest.mark.parametrize("accept", media.FORMATS, ids=lambda each: each.name)
+def test_npy_is_answered_in_any_format(dataset, accept, rows):
+    values = np.tile([[0.0, 4.0], [2.0, 0.0]], (rows // 2, 1))
+    dataset.fit(values[:2])
+    scaled = ok(dataset.upload("/transform", npy(values), NPY | {"Accept": accept.media_type}))
+    headers = {"Content-Type": accept.media_type, "Accept": NPY["Content-Type"]}
+    assert ok(dataset.upload("/inverse", scaled.content, headers)).content == npy(values)
+
+
+def test_pipelined_requests_are_answered_in_order_before_the_connection_closes(service):
+    request = "GET /healthz HTTP/1.1\r\nHost: localhost\r\nX-Request-Id: {}\r\n{}\r\n"
+    with socket.create_connection(("127.0.0.1", service.port), timeout=60) as caller:
+        caller.sendall(
+            (request.format("a", "") + request.format("b", "Connection: close\r\n")).encode()
+        )
+        answers = b"".join(iter(lambda: caller.recv(4096), b""))
+    assert re.findall(rb"x-request-id: (\w)", answers) == [b"a", b"b"]
+    assert answers.endswith(b"}")

@@ -13,16 +13,14 @@ from typing import BinaryIO
 
 from starlette.types import Receive
 
-from zscale.errors import Stalled, UnsupportedFormat, quoted
+from zscale.errors import InvalidOption, Stalled, UnsupportedFormat, quoted
 from zscale.formats.media import FORMATS, GZIP_MAGIC, JSON, NPY
-from zscale.limits import MIB, Limits
+from zscale.limits import Limits
 from zscale.server.multipart import Form
 from zscale.server.patience import Patience
-from zscale.server.spool import Spool
+from zscale.server.spool import RUN_BYTES, Spool
 
 _SMALL_BYTES = 64 * 1024  # a millisecond's work, at most
-
-_RUN_BYTES = 4 * MIB
 _WHOLE_TYPES = frozenset(each.media_type for each in FORMATS if each.held_whole)
 _QUICK_TYPES = (JSON.media_type, NPY.media_type)  # their work is in proportion to their size
 _LEADING_ID = re.compile(rb'\s*\{\s*"dataset_id"\s*:\s*"([\w.-]+)"')
@@ -52,7 +50,7 @@ class Upload:
         limits: Limits,
         patience: Patience,
         *,
-        whole: bool,
+        whole: bool = False,
     ) -> None:
         """`whole` says that the route holds its data in memory, whatever the format."""
         self._receive, self._limits, self._patience = receive, limits, patience
@@ -78,9 +76,17 @@ class Upload:
         if self._media_type == JSON.media_type and (leading := _LEADING_ID.match(first)):
             check_dataset(leading[1].decode())
         file = spool.new_file()
+        if self._whole:  # it will be in memory in any case; the rest is for the answer
+            spool.prefer_memory(3 * self._declared)
         async for chunks in self._runs(first):
             await asyncio.to_thread(file.writelines, chunks)
         return Body(file, self._size, self._content_type, self._gzipped)
+
+    async def refuse_any(self) -> None:
+        while self._more and not self._declared and not self._size:
+            await self._next_chunk()
+        if self._declared or self._size:
+            raise InvalidOption("This route takes no body. Give its options in the URL.")
 
     async def _read_form(
         self, first: bytes, file: BinaryIO, check_dataset: Callable[[str], None]
@@ -103,7 +109,7 @@ class Upload:
         while self._more:
             if self._size > due:
                 yield chunks
-                chunks, due = [], self._size + min(self._size, _RUN_BYTES)
+                chunks, due = [], self._size + min(self._size, RUN_BYTES)
             chunks.append(await self._next_chunk())
         yield chunks
 

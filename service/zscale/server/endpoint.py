@@ -46,7 +46,7 @@ class Endpoint:
         finally:
             if call.spool.is_on_disk:  # freeing a large file takes a while
                 await asyncio.to_thread(call.spool.close)
-            elif call.spool.size:
+            else:
                 call.spool.close()
             self._record(call, facts, perf_counter() - started)
 
@@ -81,6 +81,8 @@ class Endpoint:
             if name == "dataset_id":
                 check_dataset(value)  # before a large upload, where possible
         if route.takes is Takes.NOTHING:
+            # Unread, a body such as {"version": 3} would let a DELETE take a whole dataset.
+            await Upload(receive, call.headers, call.limits, self._parts.patience).refuse_any()
             options = parse_options(route.options, pairs, {})
         else:
             whole = route.takes is not Takes.DATA

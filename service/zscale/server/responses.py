@@ -14,6 +14,7 @@ from zscale.errors import Notice
 from zscale.limits import MIB
 from zscale.registry import Answer
 from zscale.server.patience import Patience
+from zscale.server.spool import RUN_BYTES
 
 JSON_TYPE = "application/json"
 
@@ -52,7 +53,7 @@ class Response:
             return await send({"type": "http.response.body", "body": body})
         body.seek(0)
         while True:
-            chunk = await asyncio.to_thread(body.read, MIB) if size > MIB else body.read()
+            chunk = await asyncio.to_thread(body.read, RUN_BYTES) if size > MIB else body.read()
             more = body.tell() < size
             message = {"type": "http.response.body", "body": chunk, "more_body": more}
             await patience.wait_for(send(message))

@@ -12,6 +12,7 @@ from uvicorn.supervisors import Multiprocess
 
 from zscale.errors import InvalidOption, Unavailable
 from zscale.server.access import is_loopback
+from zscale.server.allocator import reuse_freed_memory
 from zscale.server.app import create_app, open_registry
 from zscale.server.logs import capture_library_logs, open_log
 from zscale.server.metrics import shared_between_workers
@@ -77,6 +78,7 @@ def _listen(settings: Settings) -> socket.socket:
 
 
 def _start_worker(settings: Settings) -> ASGIApp:
+    reuse_freed_memory()
     capture_library_logs(open_log(settings.log_level))
     app = create_app(settings, open_registry(settings))
     sys.setswitchinterval(_SWITCH_SECONDS)

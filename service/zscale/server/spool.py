@@ -13,29 +13,35 @@ from typing import Any, BinaryIO, cast
 from zscale.errors import TooLarge, Unavailable
 from zscale.limits import MIB
 
-_IN_MEMORY = MIB
+RUN_BYTES = 4 * MIB  # worth a thread's while to read or write
+
+_ALWAYS_IN_MEMORY = MIB  # a file of this size
+_SHARED_MEMORY = 96 * MIB
 
 
-class Quota:
-    """The bytes that one worker's requests may hold together."""
+class Budget:
+    """Bytes that one worker's requests share."""
 
-    def __init__(self, size: int, directory: Path | None) -> None:
-        self.size, self.directory = size, directory
-        self._used = 0
+    def __init__(self, size: int) -> None:
+        self.size, self._used = size, 0
         self._lock = threading.Lock()
 
-    def take(self, amount: int) -> None:
+    def take(self, amount: int) -> bool:
         with self._lock:
-            if self._used + amount > self.size:
-                raise Unavailable(
-                    "Other requests fill the service's spool (ZSCALE_MAX_SPOOL_BYTES). "
-                    "Try again shortly."
-                )
-            self._used += amount
+            if is_left := self._used + amount <= self.size:
+                self._used += amount
+        return is_left
 
     def give_back(self, amount: int) -> None:
         with self._lock:
             self._used -= amount
+
+
+class Quota:
+    """What one worker's files may hold together, and how much of that in memory."""
+
+    def __init__(self, size: int, directory: Path | None) -> None:
+        self.total, self.memory, self.directory = Budget(size), Budget(_SHARED_MEMORY), directory
 
 
 class Spool:
@@ -44,39 +50,51 @@ class Spool:
     def __init__(self, quota: Quota) -> None:
         self._quota = quota
         self._files: list[_File] = []
-        self.size = 0
+        self.size = self._memory = 0
 
     def new_file(self) -> BinaryIO:
         self._files.append(_File(self, self._quota.directory))
         return cast(BinaryIO, self._files[-1])
 
+    def prefer_memory(self, size: int) -> None:
+        """Stay off the disk up to this size, if other requests leave that much memory."""
+        if self._quota.memory.take(size):
+            self._memory += size
+
     def check_fits(self, size: int) -> None:
-        if size > self._quota.size:
+        if size > self._quota.total.size:
             raise TooLarge(
                 f"The request needs at least {size:,} bytes of temporary files, past the limit "
-                f"of {self._quota.size:,}. Send less, or raise ZSCALE_MAX_SPOOL_BYTES."
+                f"of {self._quota.total.size:,}. Send less, or raise ZSCALE_MAX_SPOOL_BYTES."
             )
 
     def grow(self, amount: int) -> None:
         self.check_fits(self.size + amount)
-        self._quota.take(amount)
+        if not self._quota.total.take(amount):
+            raise Unavailable(
+                "Other requests fill the service's spool (ZSCALE_MAX_SPOOL_BYTES). "
+                "Try again shortly."
+            )
         self.size += amount
 
     @property
     def is_on_disk(self) -> bool:
-        return self.size > _IN_MEMORY
+        return self.size > max(self._memory, _ALWAYS_IN_MEMORY)
 
     def close(self) -> None:
+        if not self._files:
+            return
         for file in self._files:
             with suppress(OSError):  # on a full disk, the last flush fails again
                 file.discard()
-        self._quota.give_back(self.size)
-        self._files, self.size = [], 0
+        self._quota.total.give_back(self.size)
+        self._quota.memory.give_back(self._memory)
+        self._files, self.size, self._memory = [], 0, 0
 
 
 class _File(SpooledTemporaryFile[bytes]):
     def __init__(self, spool: Spool, directory: Path | None) -> None:
-        super().__init__(_IN_MEMORY, dir=str(directory) if directory else None)
+        super().__init__(dir=str(directory) if directory else None)
         self._spool, self._size = spool, 0
 
     def write(self, data: Any) -> int:
@@ -84,7 +102,7 @@ class _File(SpooledTemporaryFile[bytes]):
         if end > self._size:
             self._spool.grow(end - self._size)
             self._size = end
-        if end > _IN_MEMORY:
+        if end > _ALWAYS_IN_MEMORY and self._spool.is_on_disk:
             self.rollover()  # first, so that a large write is not copied into memory
         return super().write(data)
 
