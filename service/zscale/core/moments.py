@@ -162,8 +162,9 @@ def _measure(values: NDArray[Any], weights: Floats | None) -> Moments:
     def total(ufunc: np.ufunc, by_lane: Floats) -> Floats:
         return by_lane if fold == 1 else ufunc.reduce(by_lane.reshape(fold, width))
 
-    low = total(np.minimum, lanes.min(0)) if weights is None else None
-    if low is not None and not np.isnan(low).any():
+    low = total(np.minimum, lanes.min(0)) if weights is None else np.full(width, np.nan)
+    gaps = np.flatnonzero(np.isnan(low))
+    if are_few := len(gaps) <= width // 2:
         high = total(np.maximum, lanes.max(0))
         count, missing, shares = np.full(width, float(rows)), np.zeros(width), None
     else:
@@ -189,7 +190,10 @@ def _measure(values: NDArray[Any], weights: Floats | None) -> Moments:
     m2 = total(np.add, np.einsum("ij,ij->j", weighted, centred)) - residual * shift
     zero = np.zeros(width)
     mean = _two_sum(pivot, shift)
-    return Moments(np.array([count, zero, *mean, np.maximum(m2, 0), zero, low, high, missing]))
+    state = np.array([count, zero, *mean, np.maximum(m2, 0), zero, low, high, missing])
+    if are_few and len(gaps):  # apart, so that one column of text does not slow the rest
+        state[:, gaps] = _measure(values[:, gaps], None).state
+    return Moments(state)
 
 
 def _two_sum(a: Floats, b: Floats) -> tuple[Floats, Floats]:

@@ -11,6 +11,8 @@ from zscale.engine.samples import COMPLAINTS, INFINITE, Samples
 from zscale.errors import InvalidData, Notice
 from zscale.formats.batch import Kind
 
+Counts = NDArray[np.int64]
+
 _NUMBERS_NEEDED = 0.9  # of a column's cells that are not missing
 
 
@@ -19,7 +21,7 @@ class Tally:
     """What each candidate column has held."""
 
     names: Sequence[str]
-    counts: NDArray[np.int64] = field(init=False)  # [kind, column]
+    counts: Counts = field(init=False)  # [kind, column]
     seen: NDArray[np.bool_] = field(init=False)  # some batch had the column
     # By column: its first text, and its first other cell that no feature may hold.
     texts: dict[int, str] = field(default_factory=dict)
@@ -35,19 +37,33 @@ class Tally:
 
     def add(self, samples: Samples, *, all_finite: bool = False) -> None:
         """`all_finite` is True if that is already known."""
-        values, kinds = samples.values, samples.kinds
-        if kinds is None and samples.real is None and (all_finite or np.isfinite(values).all()):
-            self.counts[Kind.PLAIN] += values.size // len(self.names)
+        odd = _odd_columns(samples, all_finite)
+        self.counts[Kind.PLAIN] += samples.values.size // len(self.names)
+        if not len(odd):
             return
-        self._note(self.faults, samples, np.isinf(values), INFINITE)
-        is_number = samples.among_real(~np.isnan(values))
-        if kinds is None:
-            self.counts[Kind.PLAIN] += _by_column(is_number)
+        self.counts[Kind.PLAIN, odd] -= samples.values.size // len(self.names)
+        chosen = slice(None) if len(odd) == len(self.names) else odd
+        values = samples.values[..., chosen]
+        real = True if samples.real is None else samples.real[..., chosen]
+
+        def note(notes: dict[int, str], flags: NDArray[np.bool_], complaint: str) -> Counts:
+            """Describe each column's first flagged cell, and count them all."""
+            counts = _by_column(flags := flags & real)
+            for place in np.flatnonzero(counts).tolist():
+                if (column := int(odd[place])) not in notes:
+                    notes[column] = samples.complain(flags[..., place], column, complaint)
+            return counts
+
+        note(self.faults, np.isinf(values), INFINITE)
+        is_number = ~np.isnan(values) & real
+        if samples.kinds is None:
+            self.counts[Kind.PLAIN, odd] += _by_column(is_number)
             return
+        kinds = samples.kinds[..., chosen]
         for kind in (Kind.PLAIN, Kind.SPELLED, Kind.ZERO_PADDED):
-            self.counts[kind] += _by_column(is_number & (kinds == kind))
+            self.counts[kind, odd] += _by_column(is_number & (kinds == kind.value))
         for kind, notes in ((Kind.FOREIGN, self.texts), (Kind.UNSETTLED, self.faults)):
-            self.counts[kind] += self._note(notes, samples, kinds == kind, COMPLAINTS[kind])
+            self.counts[kind, odd] += note(notes, kinds == kind.value, COMPLAINTS[kind])
 
     def __iadd__(self, later: "Tally") -> "Tally":
         self.counts += later.counts
@@ -88,19 +104,21 @@ class Tally:
             if column in self.texts and not may_hold_text(column):
                 raise InvalidData(self.texts[column])
 
-    def _note(
-        self, notes: dict[int, str], samples: Samples, flags: NDArray[np.bool_], complaint: str
-    ) -> NDArray[np.int64]:
-        """Describe each column's first flagged cell, and count them all."""
-        flags = samples.among_real(flags)
-        counts = _by_column(flags)
-        for column in np.flatnonzero(counts).tolist():
-            if column not in notes:
-                notes[column] = samples.complain(flags[..., column], column, complaint)
-        return counts
+
+def _odd_columns(samples: Samples, all_finite: bool) -> NDArray[np.intp]:
+    """Those that may hold anything but plain, finite numbers."""
+    width = samples.values.shape[-1]
+    if samples.real is not None:
+        return np.arange(width)
+    if all_finite and samples.kinds is None:
+        return np.arange(0)
+    flags = ~np.isfinite(samples.values)
+    if samples.kinds is not None:
+        flags |= samples.kinds.astype(np.bool_)
+    return np.flatnonzero(flags.any() and flags.reshape(-1, width).any(axis=0))
 
 
-def _by_column(flags: NDArray[np.bool_]) -> NDArray[np.int64]:
+def _by_column(flags: NDArray[np.bool_]) -> Counts:
     if not flags.any():
         return np.zeros(flags.shape[-1], np.int64)
     return flags.reshape(-1, flags.shape[-1]).sum(axis=0)  # type: ignore[no-any-return]
