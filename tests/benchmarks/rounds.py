@@ -60,3 +60,13 @@ def timed(work, *arguments, **keywords):
         return time.perf_counter() - start
 
     return measure
+
+
+def repeated(measure):
+    """The second of two measurements, which finds memory as its own side left it."""
+
+    def twice():
+        measure()
+        return measure()
+
+    return twice

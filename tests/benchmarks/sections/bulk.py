@@ -3,6 +3,7 @@
 import io
 import math
 import os
+import time
 from statistics import median
 
 from tests.benchmarks import report
@@ -17,6 +18,9 @@ MOST_MEMORY = {NPY: 300e6, CSV: 500e6, NDJSON: 500e6, ARROW: 500e6, PARQUET: 500
 MOST_GROWTH = 12
 SLOWEST_HEALTH = 0.1
 SMALL_ROUNDS = 3
+# A virtual machine may hand free pages back within seconds, and files then fill several times as
+# slowly. Without a rest, only the small file would find pages that are still there.
+REST_SECONDS = 4
 NPY_CALLERS = {"httpx": with_httpx, "requests": with_requests, "curl": with_curl}
 
 
@@ -25,9 +29,9 @@ def run(plan, folder):
     table = as_table(block)
     report.table(
         f"{WIDTH} float64 columns, on a fresh server for each row. The whole file is sent once, "
-        f"after a tenth of its rows (the median of at most {SMALL_ROUNDS}). `/healthz` is asked "
-        f"every 10 ms. Arrow has batches of {len(block):,} rows, and Parquet has pyarrow's "
-        "default row groups.",
+        f"after a tenth of its rows (the median of at most {SMALL_ROUNDS}), each after "
+        f"{REST_SECONDS} s of rest. `/healthz` is asked every 10 ms. Arrow has batches of {len(block):,} "
+        "rows, and Parquet has pyarrow's default row groups.",
         *("file", "caller", "route", "a tenth", "whole", "growth"),
         *("peak, a tenth", "peak, whole", "slowest `/healthz`"),
     )
@@ -68,6 +72,7 @@ def measure(plan, server, kind, caller, route, tenth, whole):
         sizes[file] = caller(server.post(f"{route}?dataset_id=bulk", file, kind.media_type))
 
     def watched(file):
+        time.sleep(0 if plan.quick else REST_SECONDS)
         return probe(server.get("/healthz"), timed(upload, file), pause_ms=10)
 
     small_seconds = median(watched(tenth)[0] for _ in range(min(plan.rounds, SMALL_ROUNDS)))

@@ -83,14 +83,16 @@ def layer_norm(plan):
     def with_zscale():
         return zscale.normalize(tokens, kind="layer", from_axis=-1)["data"]
 
-    def with_numpy():
-        centred = tokens - tokens.mean(-1, keepdims=True)
+    def with_numpy(precision):
+        centred = tokens - tokens.mean(-1, precision, keepdims=True)
         centred /= np.sqrt(np.square(centred).mean(-1, keepdims=True) + 1e-5)
-        return centred
+        return centred.astype(np.float32, copy=False)
 
-    check("zscale", with_zscale(), with_numpy(), FLOAT32_TOLERANCE)
+    check("zscale", with_zscale(), with_numpy("float64"), FLOAT32_TOLERANCE)
     work = f"layer norm, {shape_of(tokens)} float32"
-    compare(plan, work, timed(with_zscale), "NumPy, in float32", timed(with_numpy))
+    for precision in ("float64", "float32"):
+        peer = timed(with_numpy, precision)
+        compare(plan, work, timed(with_zscale), f"NumPy, in {precision}", peer)
 
 
 def groups(plan, folder, server, width):

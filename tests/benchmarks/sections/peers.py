@@ -15,7 +15,7 @@ from tests.benchmarks import report
 from tests.benchmarks.file_formats import NPY
 from tests.benchmarks.load import CONNECTIONS, fetch, send, throughput
 from tests.benchmarks.peers import mlserver
-from tests.benchmarks.rounds import interleave, timed
+from tests.benchmarks.rounds import interleave, repeated, timed
 from tests.benchmarks.samples import WIDTH, check, matrix
 from tests.benchmarks.servers import JSON, Deployment, Server, answer_to
 from tests.serving import free_port, npy
@@ -123,12 +123,13 @@ def large_array(plan, field):
             "limit": timed(send, field.bare.post("/", body, NPY.media_type)),
             "copy": timed(np.copyto, expected, values),
         }
-        sides["limit"]()  # the servers were warmed up by the checks
+        sides = {who: repeated(measure) for who, measure in sides.items()}
         seconds = interleave(sides, min(plan.rounds, LARGE_ARRAY_ROUNDS), warm_up=False)
     report_times(f"{len(values):,} x {WIDTH}, npy", seconds, 3, 25)
     tried = ", ".join(f"{way} {report.duration(trials.median(way))}" for way in trials)
     print(
-        f"\nThe large array has at most {LARGE_ARRAY_ROUNDS} rounds. Copying it in memory takes "
+        f"\nThe large array has at most {LARGE_ARRAY_ROUNDS} rounds, and each call is timed "
+        "straight after another like it. Copying it in memory takes "
         f"{report.duration(seconds.median('copy'))}. MLServer gets it the way that was fastest "
         f"on {trial_rows:,} rows, **{fastest}** ({tried})."
     )
