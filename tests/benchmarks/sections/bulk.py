@@ -3,7 +3,6 @@
 import io
 import math
 import os
-import time
 from statistics import median
 
 from tests.benchmarks import report
@@ -17,10 +16,7 @@ from tests.benchmarks.servers import Deployment, answer_to
 MOST_MEMORY = {NPY: 300e6, CSV: 500e6, NDJSON: 500e6, ARROW: 500e6, PARQUET: 500e6}
 MOST_GROWTH = 12
 SLOWEST_HEALTH = 0.1
-SMALL_ROUNDS = 3
-# A virtual machine may hand free pages back within seconds, and files then fill several times as
-# slowly. Without a rest, only the small file would find pages that are still there.
-REST_SECONDS = 4
+MOST_ROUNDS = 3
 NPY_CALLERS = {"httpx": with_httpx, "requests": with_requests, "curl": with_curl}
 
 
@@ -28,11 +24,11 @@ def run(plan, folder):
     block, deployment = matrix(plan.size(2**15)), Deployment(folder)
     table = as_table(block)
     report.table(
-        f"{WIDTH} float64 columns, on a fresh server for each row. The whole file is sent once, "
-        f"after a tenth of its rows (the median of at most {SMALL_ROUNDS}), each after "
-        f"{REST_SECONDS} s of rest. `/healthz` is asked every 10 ms. Arrow has batches of {len(block):,} "
-        "rows, and Parquet has pyarrow's default row groups.",
-        *("file", "caller", "route", "a tenth", "whole", "growth"),
+        f"{WIDTH} float64 columns, on a fresh server for each row. A tenth of the rows is sent, "
+        f"and then the whole file: each a first time, and then for at most {MOST_ROUNDS} rounds. "
+        f"`/healthz` is asked every 10 ms. Arrow has batches of {len(block):,} rows, and Parquet "
+        "has pyarrow's default row groups.",
+        *("file", "caller", "route", "a tenth", "whole", "growth", "whole, first time"),
         *("peak, a tenth", "peak, whole", "slowest `/healthz`"),
     )
     for kind in MOST_MEMORY:
@@ -72,12 +68,16 @@ def measure(plan, server, kind, caller, route, tenth, whole):
         sizes[file] = caller(server.post(f"{route}?dataset_id=bulk", file, kind.media_type))
 
     def watched(file):
-        time.sleep(0 if plan.quick else REST_SECONDS)
-        return probe(server.get("/healthz"), timed(upload, file), pause_ms=10)
+        """The first time stands apart: a virtual machine may have to fetch pages for the spool."""
+        work = timed(upload, file)
+        rounds = range(1 + min(plan.rounds, MOST_ROUNDS))
+        runs = [probe(server.get("/healthz"), work, pause_ms=10) for _ in rounds]
+        first, *later = (seconds for seconds, _ in runs)
+        return first, median(later), max(health.slowest for _, health in runs)
 
-    small_seconds = median(watched(tenth)[0] for _ in range(min(plan.rounds, SMALL_ROUNDS)))
+    _, small_seconds, _ = watched(tenth)
     small_peak = server.peak_memory
-    seconds, health = watched(whole)
+    first_seconds, seconds, slowest_health = watched(whole)
     # Parquet's size says little about its rows: it may store repeated values once.
     if route == "/transform" and kind is not PARQUET:
         assert math.isclose(sizes[whole], 10 * sizes[tenth], rel_tol=0.01), "rows are missing"
@@ -85,9 +85,10 @@ def measure(plan, server, kind, caller, route, tenth, whole):
         report.duration(small_seconds),
         report.duration(seconds),
         report.at_most(seconds / small_seconds, MOST_GROWTH),
+        report.duration(first_seconds),
         report.megabytes(small_peak),
         report.at_most(server.peak_memory, MOST_MEMORY[kind], report.megabytes),
-        report.at_most(health.slowest, SLOWEST_HEALTH, report.duration),
+        report.at_most(slowest_health, SLOWEST_HEALTH, report.duration),
     )
 
 
