@@ -45,7 +45,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     for row in rows:
         table.add_row(*(Text(inert(cell_text(cell))) for cell in row))
     # In a pipe each row keeps to one line, for grep.
-    Console(width=None if sys.stdout.isatty() else _UNBOUNDED_WIDTH).print(table)
+    Console(width=None if sys.stdout and sys.stdout.isatty() else _UNBOUNDED_WIDTH).print(table)
 
 
 def cell_text(value: Any) -> str:
