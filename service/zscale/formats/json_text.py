@@ -135,6 +135,8 @@ def _explain(error: json.JSONDecodeError, line: int | None) -> str:
     rest = error.doc[error.pos : error.pos + 20]
     if rest.startswith(("//", "/*", "#", "```")):
         remedy = "Remove comments and code fences."
+    elif "trailing comma" in error.msg:  # from Python 3.13
+        remedy = "Remove the comma."
     elif error.doc[: error.pos].rstrip().endswith(",") and rest.startswith(("]", "}")):
         remedy = "Remove the comma before it."
     elif line:
