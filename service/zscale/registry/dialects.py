@@ -139,7 +139,7 @@ class SQLite:
             raise sqlite3.OperationalError("the file was moved or replaced while in use")
         uri = f"{self.path.as_uri()}?mode=rw"
         return sqlite3.connect(
-            uri, wait_seconds, isolation_level=None, check_same_thread=False, uri=True
+            uri, timeout=wait_seconds, isolation_level=None, check_same_thread=False, uri=True
         )
 
 
