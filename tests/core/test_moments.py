@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.exact import assert_exact, exact_moments
+from zscale.core.grouping import Chunks
 from zscale.core.moments import Accumulator, Moments, merge_all
 from zscale.core.summary import Summarizer
 
@@ -101,6 +102,15 @@ def test_each_group_is_exact_across_chunks(monkeypatch):
     for row, label in enumerate(summary.labels, 1):
         own = groups == int(label)
         check(summary.moments, values[own, 1], weights[own], (row, 1))
+
+
+def test_chunks_of_a_table_stored_by_column_have_rows_that_are_quick_to_gather(monkeypatch):
+    monkeypatch.setattr("zscale.core.grouping._CHUNK_VALUES", 30)
+    values = np.asfortranarray(NOISE[:40].reshape(20, 2))
+    first, second = Chunks(2).add(values, None, np.ones(20, np.intp))
+    assert first.values.flags.c_contiguous
+    assert second.values.flags.c_contiguous
+    assert np.array_equal(np.r_[first.values, second.values], values)
 
 
 @pytest.mark.parametrize("odd", [np.nan, np.inf, -np.inf])

@@ -23,7 +23,8 @@ class Chunk:
     """Many rows, and which of them each group has."""
 
     def __init__(self, values: NDArray[Any], weights: Floats | None, groups: Codes) -> None:
-        self.values, self.weights = values, weights
+        # From any other order, each `take` would first copy all the rows.
+        self.values, self.weights = np.ascontiguousarray(values), weights
         self._sizes = np.bincount(groups)
         self._starts = np.cumsum(self._sizes) - self._sizes
         narrow = groups.astype(np.min_scalar_type(len(self._sizes)))  # to 16 bits, a radix sort
@@ -62,6 +63,7 @@ class Chunks:
 
     def add(self, values: NDArray[Any], weights: Floats | None, groups: Codes) -> Iterator[Chunk]:
         """The chunks that these rows complete."""
+        # Uncut, a whole array saves those merges, though its last bits may differ from a stream's.
         if self._is_fresh and len(values) >= self._rows and values.flags.c_contiguous:
             return iter([Chunk(values, weights, groups)])
         self._is_fresh = False
