@@ -177,3 +177,10 @@ def test_pipelined_requests_are_answered_in_order_before_the_connection_closes(s
         answers = b"".join(iter(lambda: caller.recv(4096), b""))
     assert re.findall(rb"x-request-id: (\w)", answers) == [b"a", b"b"]
     assert answers.endswith(b"}")
+
+
+def test_a_caller_that_closes_its_sending_half_still_gets_a_quick_answer(service):
+    with socket.create_connection(("127.0.0.1", service.port), timeout=60) as caller:
+        caller.sendall(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        caller.shutdown(socket.SHUT_WR)
+        assert caller.makefile("rb").read().startswith(b"HTTP/1.1 200")

@@ -13,7 +13,11 @@ _MOST_GATHERED = 2**14  # bytes in a write; more goes at once, so that flow cont
 
 class Protocol(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(cast(asyncio.Transport, _Gathering(transport)))
+        self._gathering = _Gathering(transport)
+        super().connection_made(cast(asyncio.Transport, self._gathering))
+
+    def eof_received(self) -> None:
+        self._gathering.flush()  # the real transport now closes itself, but the caller may read on
 
 
 class _Gathering:
@@ -29,17 +33,17 @@ class _Gathering:
 
     def write(self, data: bytes) -> None:
         if len(data) > _MOST_GATHERED:
-            self._flush()
+            self.flush()
             return self._transport.write(data)
         if not self._held:
-            self._loop.call_soon(self._flush)
+            self._loop.call_soon(self.flush)
         return self._held.append(data)
 
     def close(self) -> None:
-        self._flush()
+        self.flush()
         self._transport.close()
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         held, self._held = self._held, []
         if held and not self.is_closing():
             self._transport.write(b"".join(held))
