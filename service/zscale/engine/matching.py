@@ -1,6 +1,5 @@
 """Finding columns by name: exactly, or else by a unique match that forgives case and spaces."""
 
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
@@ -8,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from zscale.errors import InvalidData, InvalidOption, quoted
+from zscale.formats.batch import folded as folded
 
 _NAMES_SHOWN = 8
 
@@ -61,7 +61,3 @@ def listed(names: Sequence[str]) -> str:
 def flagged(names: Sequence[str], flags: ArrayLike) -> str:
     """The names whose flag is true, for a message."""
     return listed([names[place] for place in np.flatnonzero(flags).tolist()])
-
-
-def folded(name: str) -> str:
-    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", name.strip()).casefold())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -106,3 +107,8 @@ class Result:
     # True where a mask marked padding, shaped as `values`, which holds the padding's own number.
     # Formats that can hold any cell keep the original one. Only padding can be infinite.
     padding: NDArray[np.bool_] | None = None
+
+
+def folded(name: str) -> str:
+    """A column's name as it is compared, where no name matches exactly."""
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", name.strip()).casefold())

@@ -82,6 +82,11 @@ def test_a_first_row_of_fitted_names_is_a_header():
     assert read("410,400\n1,2", names=["400", "410"])[:2] == (("410", "400"), [[1, 2]])
 
 
+def test_fitted_names_are_recognised_as_loosely_as_columns_are_matched():
+    capital, small = "\u03aa\u0301", "\u0390"  # only the small letter has a composed form
+    assert read(f"{capital},400\nb,2", names=[small, "400"])[0] == (capital, "400")
+
+
 @pytest.mark.parametrize(
     ("text", "index"),
     [

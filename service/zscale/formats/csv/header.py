@@ -6,8 +6,9 @@ from enum import Enum, auto
 from itertools import pairwise
 
 from zscale.errors import InvalidData, quoted
+from zscale.formats.batch import folded
 from zscale.formats.csv.axes import has_corner, is_over_row_numbers, may_be_axis, repeats_a_series
-from zscale.formats.csv.names import column_names, folded
+from zscale.formats.csv.names import column_names
 from zscale.formats.csv.outline import EMPTY, GAP, NUMBER, TEXT, Row
 from zscale.formats.source import Hints
 

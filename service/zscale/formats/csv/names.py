@@ -1,6 +1,5 @@
 """Header rows to column names."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
@@ -32,8 +31,3 @@ def _spread(upper: list[str], lower: list[str]) -> None:
     for column in range(1, len(upper)):
         if not upper[column] and lower[column] and lower[column - 1]:
             upper[column] = upper[column - 1]
-
-
-def folded(name: str) -> str:
-    """A name as it is compared with those of a fit."""
-    return unicodedata.normalize("NFC", name.strip()).casefold()
