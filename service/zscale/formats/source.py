@@ -68,5 +68,10 @@ class Reply:
     spool: Callable[[], BinaryIO] = tempfile.TemporaryFile  # for a writer that needs two passes
 
 
+def as_objects(notices: Iterable[Notice]) -> list[dict[str, str]]:
+    """Warnings as the field of an answer holds them."""
+    return [notice._asdict() for notice in notices]
+
+
 Writer = Callable[[Iterable[Result], Reply, BinaryIO], None]
 """Writes at least one result to a file, which is empty and seekable."""

@@ -61,10 +61,6 @@ def answer(
     return output
 
 
-def as_objects(notices: Iterable[Notice]) -> list[dict[str, str]]:
-    return [notice._asdict() for notice in notices]
-
-
 def warn(notices: Iterable[Notice]) -> None:
     """Issue each as a warning from the caller's own line. The code leads, for filters to match."""
     for code, message in notices:

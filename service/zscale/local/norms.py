@@ -7,6 +7,7 @@ import numpy as np
 
 from zscale.engine import normalize as engine
 from zscale.engine.options import Options
+from zscale.formats.source import as_objects
 from zscale.limits import UNLIMITED
 from zscale.local import calls
 from zscale.local.data import FilePath, destination, take
@@ -43,7 +44,7 @@ def _run(
         options = model.parse(calls.with_own_options(source, keywords))
         result, fields = operation(source, options, UNLIMITED)
         notices = fields.pop("warnings")
-        written = {**fields, "warnings": calls.as_objects(notices)}
+        written = {**fields, "warnings": as_objects(notices)}
         scaled = calls.answer(taken, source, [result], lambda: written, path)
     calls.warn(notices)
     # The mask may still be the caller's own array.

@@ -20,6 +20,7 @@ from zscale.engine.onnx import to_onnx
 from zscale.engine.options import FitOptions, InverseOptions, TransformOptions
 from zscale.engine.transform import Transformation
 from zscale.errors import InvalidOption, Unreadable
+from zscale.formats.source import as_objects
 from zscale.limits import UNLIMITED
 from zscale.local import calls
 from zscale.local.data import Data, FilePath, destination, take
@@ -111,7 +112,7 @@ class Scaler:
             parsed = DriftOptions.parse(calls.with_own_options(source, options))
             report = drift(self._fitted, source, parsed, UNLIMITED)
         calls.warn(report["warnings"])
-        return report | {"warnings": calls.as_objects(report["warnings"])}
+        return report | {"warnings": as_objects(report["warnings"])}
 
     def derive(self, **options: Unpack[DeriveKeywords]) -> Scaler:
         """The same statistics with other options, such as a newly learned gamma and beta."""
@@ -203,7 +204,7 @@ class Scaler:
             call = Transformation(self._fitted, options)
 
             def fields() -> dict[str, Any]:
-                return {**call.echo(), "warnings": calls.as_objects(call.notices)}
+                return {**call.echo(), "warnings": as_objects(call.notices)}
 
             answer = calls.answer(taken, source, call.results(source, UNLIMITED), fields, path)
         calls.warn(call.notices)

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from io import SEEK_END
 from typing import Any, BinaryIO
@@ -11,6 +11,7 @@ import orjson
 from starlette.types import Send
 
 from zscale.errors import Notice
+from zscale.formats.source import as_objects
 from zscale.limits import MIB
 from zscale.registry import Answer
 from zscale.server.patience import Patience
@@ -68,10 +69,6 @@ def json_answer(value: Any, version: int | None = None) -> Answer:
 
 def version_header(number: int) -> Header:
     return b"zscale-version", b"%d" % number
-
-
-def as_objects(notices: Iterable[Notice]) -> list[dict[str, str]]:
-    return [notice._asdict() for notice in notices]
 
 
 def warning_headers(notices: Sequence[Notice]) -> list[Header]:

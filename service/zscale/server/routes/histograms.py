@@ -3,10 +3,11 @@
 from typing_extensions import TypedDict  # pydantic cannot read the standard one before 3.12
 
 from zscale.engine.histograms import HistogramOptions, histograms
+from zscale.formats.source import as_objects
 from zscale.server.access import Need
 from zscale.server.call import Call
 from zscale.server.requests import VersionRequest
-from zscale.server.responses import Response, as_objects
+from zscale.server.responses import Response
 from zscale.server.route import Routes
 from zscale.server.schemas import Notice
 

@@ -8,12 +8,13 @@ from zscale.engine.fit import changes_from, conclude, reads_alike
 from zscale.engine.fitted import Fitted
 from zscale.engine.survey import Survey, check_summary_size, survey
 from zscale.errors import Conflict, InvalidOption, NotFound, Notice
+from zscale.formats.source import as_objects
 from zscale.registry import Answer, Version, Writer
 from zscale.registry.listings import Publication
 from zscale.server.access import Need
 from zscale.server.call import Call
 from zscale.server.requests import FitRequest, ImportRequest, PublishRequest
-from zscale.server.responses import Response, as_objects, json_answer
+from zscale.server.responses import Response, json_answer
 from zscale.server.route import Routes, Takes
 from zscale.server.schemas import Description
 

@@ -13,13 +13,13 @@ from zscale.engine.transform import Transformation
 from zscale.errors import Notice
 from zscale.formats.batch import Result
 from zscale.formats.media import FORMATS, JSON, NPY, NPZ, Format, negotiate
-from zscale.formats.source import Reply
+from zscale.formats.source import Reply, as_objects
 from zscale.limits import MIB
 from zscale.server import schemas
 from zscale.server.access import Need
 from zscale.server.call import Call
 from zscale.server.requests import DriftRequest, InverseRequest, TransformRequest
-from zscale.server.responses import Header, Response, as_objects, version_header, warning_headers
+from zscale.server.responses import Header, Response, version_header, warning_headers
 from zscale.server.route import Routes, Takes
 
 _QUICK_CELLS = 2**22  # a small body of empty records can still ask for many cells
