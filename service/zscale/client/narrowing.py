@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from zscale.engine.matching import folded
 from zscale.engine.options import FitOptions, ReadOptions
+from zscale.formats.batch import folded
 from zscale.limits import MIB
 from zscale.local.data import Frame
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from zscale.errors import InvalidData, InvalidOption, quoted
-from zscale.formats.batch import folded as folded
+from zscale.formats.batch import folded
 
 _NAMES_SHOWN = 8
 

@@ -8,11 +8,12 @@ import pyarrow as pa
 from pyspark.sql import types
 
 from zscale.engine.fitted import Fitted
-from zscale.engine.matching import folded, match
+from zscale.engine.matching import match
 from zscale.engine.options import InverseOptions, TransformOptions
 from zscale.engine.transform import Transformation
 from zscale.errors import InvalidOption
 from zscale.formats.arrow_batch import ArrowBatch
+from zscale.formats.batch import folded
 from zscale.formats.source import WholeSource
 from zscale.limits import UNLIMITED
 from zscale.spark._columns import check_types
