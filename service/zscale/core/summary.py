@@ -31,8 +31,10 @@ class Summary:
 
     def select(self, features: Sequence[int]) -> "Summary":
         """These features, in this order."""
+        if list(features) == list(range(self.moments.count.shape[1])):
+            return self
         sketches = self.sketches and tuple(tuple(row[i] for i in features) for row in self.sketches)
-        return Summary(Moments(self.moments.state[..., list(features)]), self.labels, sketches)
+        return Summary(Moments(self.moments.state.take(features, axis=-1)), self.labels, sketches)
 
     def __add__(self, other: "Summary") -> "Summary":
         labels = tuple(sorted({*self.labels, *other.labels}))
@@ -89,10 +91,11 @@ class Summarizer:
         moments = lengthened(self._grouped, 1 + len(labels))
         moments.state[:, 0] = self._pooled.result().state
         weight = (moments.count + moments.missing).sum(axis=1)  # masks and weights can hide all
-        kept = sorted((label, row) for row, label in enumerate(labels, 1) if weight[row])
-        rows = [0, *(row for _, row in kept)]
+        kept = sorted(np.flatnonzero(weight[1:]).tolist(), key=labels.__getitem__)
+        rows = [0, *(place + 1 for place in kept)]
         sketches = tuple(tuple(self._sketches[row]) for row in rows) if self._sketches else None
-        return Summary(Moments(moments.state[:, rows]), tuple(label for label, _ in kept), sketches)
+        state = moments.state.take(rows, axis=1)
+        return Summary(Moments(state), tuple(labels[place] for place in kept), sketches)
 
     def _add_by_group(self, chunk: Chunk) -> None:
         moments = chunk.moments()
