@@ -29,6 +29,7 @@ LARGE = pd.DataFrame(
         "note": "some text",
     }
 )
+BINNED = pd.DataFrame({"a": [1, 2, 4], "bin": pd.cut([1, 2, 4], [1, 2, 5])})
 PER_SAMPLE = {"mask": RANDOM.random(ROWS) < 0.9, "groups": LARGE["store"]}
 RECORDS = [
     {"a": Decimal("1.5"), 7: 1, "day": date(2026, 1, 1), "id": 2**70, "tags": ["x"]},
@@ -53,7 +54,8 @@ CASES = {
     "record": ({"a": 1, "t": "x"}, {}, {}),
     "columns": (TABLE, {"group_by": "t", "group_gamma": {"x": 2}}, {}),
     "pandas": (awkward_frame(), {"missing_values": ["?"]}, {}),
-    "bins": (pd.DataFrame({"a": [1, 2, 4], "bin": pd.cut([1, 2, 4], [1, 2, 5])}), {}, {}),
+    "bins": (BINNED, {}, {}),
+    "bins in arrow": (pa.table(BINNED), {}, {}),
     "large pandas": (LARGE, {"group_by": "STORE", "exclude": "note"}, {}),
     "frame per sample": (LARGE, {"weights": RANDOM.random(ROWS)}, PER_SAMPLE),
     "one feature": (LARGE, {"method": "robust"}, {"features": ["a"]}),

@@ -84,8 +84,7 @@ def _survey(path: Path, options: FitOptions, base: Fitted | None) -> Survey:
         found = survey(source, FitOptions.parse(keywords), UNLIMITED, base)
         if not found.n_samples:
             raise InvalidData("It has no rows. Leave it out.")
-    for notes in (found.tally.texts, found.tally.faults):
-        notes.update({column: f"{path}: {note}" for column, note in notes.items()})
+    found.tally.reword(lambda note: f"{path}: {note}")
     found.notices = [Notice(code, f"{path}: {message}") for code, message in found.notices]
     return found
 

@@ -59,14 +59,12 @@ class Chunks:
     def __init__(self, width: int) -> None:
         self._rows = max(_CHUNK_VALUES // (width + 1), 1)
         self._values, self._groups = Blocks(self._rows, width), Blocks(self._rows, 1, np.intp)
-        self._is_fresh = True
 
     def add(self, values: NDArray[Any], weights: Floats | None, groups: Codes) -> Iterator[Chunk]:
         """The chunks that these rows complete."""
         # Uncut, a whole array saves those merges, though its last bits may differ from a stream's.
-        if self._is_fresh and len(values) >= self._rows and values.flags.c_contiguous:
+        if not self._values.held and len(values) >= self._rows and values.flags.c_contiguous:
             return iter([Chunk(values, weights, groups)])
-        self._is_fresh = False
         return _paired(self._values.cut(values, weights), self._groups.cut(groups[:, None], None))
 
     def rest(self) -> Iterator[Chunk]:

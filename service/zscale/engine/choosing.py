@@ -71,6 +71,11 @@ class Tally:
         self.texts, self.faults = later.texts | self.texts, later.faults | self.faults
         return self
 
+    def reword(self, placed: Callable[[str], str]) -> None:
+        """Have each note say which part of a larger table it counts rows in."""
+        for notes in (self.texts, self.faults):
+            notes.update({column: placed(note) for column, note in notes.items()})
+
     @property
     def has_numbers(self) -> NDArray[np.bool_]:
         return np.greater(self.counts.sum(axis=0), self.counts[Kind.FOREIGN])  # type: ignore[no-any-return]

@@ -88,8 +88,7 @@ def _survey_partition(
     except Error as error:
         outcome = type(error)(in_partition(error))
     else:
-        for notes in (outcome.tally.texts, outcome.tally.faults):
-            notes.update({column: in_partition(note) for column, note in notes.items()})
+        outcome.tally.reword(in_partition)
     yield _as_row(TaskContext.get().partitionId(), outcome)
 
 
