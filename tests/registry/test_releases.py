@@ -1,3 +1,4 @@
+import pickle
 import shutil
 from pathlib import Path
 
@@ -40,3 +41,10 @@ def test_every_releases_scaler_document_still_imports(release):
     rows = {"store": list("abb"), "sales": [5, 30, -1]}
     assert scaler.transform(rows)["sales"] == [2, 2, None]
     assert (scaler + scaler).n_samples == 12
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("release", RELEASES)
+def test_every_releases_pickled_pipeline_still_transforms(release):
+    pipeline = pickle.loads((FOLDER / f"{release}.pickle").read_bytes())
+    assert pipeline.transform([[3, 10]]).tolist() == [[4, -2]]

@@ -18,7 +18,7 @@ from zscale.core.moments import FIELDS, Floats, Moments
 from zscale.core.quantiles import Sketch
 from zscale.core.statistics import Statistics
 from zscale.core.summary import SketchRow, Summary
-from zscale.engine import derived, recipes
+from zscale.engine import derived, format_1, recipes
 from zscale.engine.fitted import Fitted
 from zscale.engine.labels import label_text
 from zscale.engine.layout import Layout
@@ -100,7 +100,7 @@ def _fields(fitted: Fitted) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
         "digest": fitted.digest,
-        "options": fitted.recipe.__dict__,
+        "options": {name: getattr(fitted.recipe, name) for name in format_1.STORED_OPTIONS},
         "features": layout.features,
         "columns": layout.columns,
         "rank": layout.rank,

@@ -14,7 +14,7 @@ from zscale.core.moments import Floats
 from zscale.core.scaling import Scaling
 from zscale.core.statistics import Statistics, center_and_spread, quantiles
 from zscale.core.summary import Summary
-from zscale.engine import affine, sentinels
+from zscale.engine import affine, format_1, sentinels
 from zscale.engine.layout import Layout
 from zscale.engine.matching import flagged, listed
 from zscale.engine.options import AffineOptions, MethodOptions, Recipe
@@ -112,7 +112,7 @@ class Fitted:
         recipe, layout = self.recipe, self.layout
         features = set(layout.features)
         facts = {
-            **recipe.model_dump(exclude={*affine.OPTIONS, "weight_column"}),
+            **{name: getattr(recipe, name) for name in format_1.HASHED_OPTIONS},
             "missing_values": sentinels.within(recipe.missing_values, features),
             "columns": [name if name in features else None for name in layout.columns],
             "rank": None if recipe.feature_axis is None else layout.rank,
