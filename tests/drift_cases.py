@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from zscale.core.drift import Baseline, Comparison
-from zscale.core.statistics import Statistics
-from zscale.core.summary import Summarizer
+from zscale.core.drift.comparison import Baseline, Comparison
+from zscale.core.summary.statistics import Statistics
+from zscale.core.summary.summary import Summarizer
 
 
 def _binary(rate):

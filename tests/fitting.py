@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from zscale.engine.fit import fit
+from zscale.engine.fit.build import fit
 from zscale.engine.options import FitOptions
-from zscale.formats.arrays import ArrayBatch
+from zscale.formats.numpy.batch import ArrayBatch
 from zscale.formats.source import Source
 from zscale.limits import UNLIMITED
 

@@ -17,7 +17,10 @@ Error
 └── Unavailable
 """
 
+from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
+
+_NAMES_SHOWN = 8
 
 
 class Error(Exception):
@@ -126,3 +129,10 @@ def quoted(value: object, limit: int = 60) -> str:
     text = repr(value)
     closing = text[-1:] if isinstance(value, str | list | dict) else ""
     return text if len(text) <= limit else f"{text[: limit - 4]}...{closing}"
+
+
+def listed(names: Sequence[str]) -> str:
+    """Names for a message: the first few, and how many more there are."""
+    shown = ", ".join(map(quoted, names[:_NAMES_SHOWN])) or "none"
+    more = len(names) - _NAMES_SHOWN
+    return f"{shown} and {more:,} more" if more > 0 else shown

@@ -11,9 +11,9 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from zscale.client.client import Client, Version
-from zscale.engine.fitted import Fitted
-from zscale.engine.matching import listed, match
-from zscale.errors import InvalidData
+from zscale.engine.inputs.names import match
+from zscale.engine.scaler.fitted import FittedScaler
+from zscale.errors import InvalidData, listed
 from zscale.local.data import Frame, take
 
 __all__ = ["Standardizer"]
@@ -101,7 +101,7 @@ class Standardizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # ty
         return answer.astype(np.float64) if answer.dtype == object else answer
 
 
-def _table(data: Any, fitted: Fitted) -> tuple[Any, list[str] | None]:
+def _table(data: Any, fitted: FittedScaler) -> tuple[Any, list[str] | None]:
     """A frame and its names, or an array."""
     if isinstance(data, list | tuple):
         data = np.array(data, object)
@@ -122,7 +122,7 @@ def _table(data: Any, fitted: Fitted) -> tuple[Any, list[str] | None]:
     return table, names
 
 
-def _names_by_position(fitted: Fitted, width: int) -> list[str]:
+def _names_by_position(fitted: FittedScaler, width: int) -> list[str]:
     for names in (fitted.features, fitted.layout.columns):
         if len(names) == width:
             return list(names)
@@ -132,7 +132,7 @@ def _names_by_position(fitted: Fitted, width: int) -> list[str]:
     )
 
 
-def _check_columns(fitted: Fitted, columns: Sequence[str]) -> None:
+def _check_columns(fitted: FittedScaler, columns: Sequence[str]) -> None:
     recipe, filled = fitted.recipe, ~np.isnan(fitted.center[0])
     needed = [name for name, has_values in zip(fitted.features, filled, strict=True) if has_values]
     if recipe.group_by and fitted.label_rows and recipe.unseen_group == "error":

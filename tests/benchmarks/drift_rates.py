@@ -9,8 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from tests.drift_cases import DISTRIBUTIONS, baseline_of, compare
-from zscale.core.drift import Baseline, Comparison
-from zscale.core.statistics import Statistics
+from zscale.core.drift.comparison import Baseline, Comparison
+from zscale.core.summary.statistics import Statistics
 
 FITTED_ROWS = 10_000
 ALARM_TRIALS, DETECTION_TRIALS, MILLION_ROW_TRIALS, STRUCTURED_TRIALS = 1000, 200, 20, 400

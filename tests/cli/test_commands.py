@@ -13,8 +13,7 @@ import pytest
 
 from tests.serving import ZSCALE, clean_environment
 from zscale.cli import flags
-from zscale.engine.drift import DriftOptions
-from zscale.engine.options import FitOptions, InverseOptions, TransformOptions
+from zscale.engine.options import DriftOptions, FitOptions, InverseOptions, TransformOptions
 
 
 @pytest.fixture

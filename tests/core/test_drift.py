@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 
 from tests.drift_cases import DISTRIBUTIONS, baseline_of, compare
-from zscale.core import chance
-from zscale.core.distances import distances
-from zscale.core.quantiles import Sketch
+from zscale.core.drift import p_values
+from zscale.core.drift.distances import distances
+from zscale.core.summary.sketch import Sketch
 
 SOME = ["normal", "lognormal", "binary, 5%", "Student t, 5", "zero-inflated"]
 
@@ -69,7 +69,7 @@ def test_psi_sees_a_value_that_fills_most_deciles():
 
 def test_p_values_agree_with_scipy():
     freedom = np.array([4.0, 10.0, 1000.0])
-    found = chance.of_score(stats.t.isf(0.0005, freedom), freedom)
+    found = p_values.of_score(stats.t.isf(0.0005, freedom), freedom)
     assert found == pytest.approx(0.001, rel=0.3)
     table = stats.chi2_contingency([[10, 90], [60, 140]], correction=False, lambda_=0)
-    assert chance.of_rates(*np.array([0.1, 100, 0.3, 200])) == pytest.approx(table.pvalue)
+    assert p_values.of_rates(*np.array([0.1, 100, 0.3, 200])) == pytest.approx(table.pvalue)

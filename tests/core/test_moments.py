@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.exact import assert_exact, exact_moments
-from zscale.core.grouping import Chunks
-from zscale.core.moments import Accumulator, Moments, merge_all
-from zscale.core.summary import Summarizer
+from zscale.core.summary.by_group import Chunks
+from zscale.core.summary.moments import Accumulator, Moments, merge_all
+from zscale.core.summary.summary import Summarizer
 
 RNG = np.random.default_rng(0)
 NOISE = RNG.normal(size=20_000)
@@ -88,7 +88,7 @@ def test_a_value_of_weight_zero_is_not_even_missing():
 
 
 def test_each_group_is_exact_across_chunks(monkeypatch):
-    monkeypatch.setattr("zscale.core.grouping._CHUNK_VALUES", 3000)
+    monkeypatch.setattr("zscale.core.summary.by_group._CHUNK_VALUES", 3000)
     rng = np.random.default_rng(1)
     groups = np.sort(rng.geometric(0.1, 4000))
     values = groups[:, None] * 1e8 + rng.normal(size=(4000, 2))
@@ -105,7 +105,7 @@ def test_each_group_is_exact_across_chunks(monkeypatch):
 
 
 def test_chunks_of_a_table_stored_by_column_have_rows_that_are_quick_to_gather(monkeypatch):
-    monkeypatch.setattr("zscale.core.grouping._CHUNK_VALUES", 30)
+    monkeypatch.setattr("zscale.core.summary.by_group._CHUNK_VALUES", 30)
     values = np.asfortranarray(NOISE[:40].reshape(20, 2))
     first, second = Chunks(2).add(values, None, np.ones(20, np.intp))
     assert first.values.flags.c_contiguous

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from zscale.core.quantiles import Sketch
+from zscale.core.summary.sketch import Sketch
 
 FRACTIONS = np.linspace(0, 1, 2001)
 STREAMS = {

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from zscale.core.scaling import Scaling, backward, forward
+from zscale.core.steps.apply import Scaling, backward, forward
 
 RNG = np.random.default_rng(0)
 
@@ -12,7 +12,7 @@ RNG = np.random.default_rng(0)
 @pytest.mark.parametrize("grouped", [False, True])
 @pytest.mark.parametrize("shape", [(5, 3), (50_001, 3), (3, 20_001, 3)])
 def test_blocks_and_threads_give_the_bits_of_the_plain_formula(monkeypatch, shape, grouped, dtype):
-    monkeypatch.setattr("zscale.core.scaling._THREAD_VALUES", 40_000)
+    monkeypatch.setattr("zscale.core.steps.apply._THREAD_VALUES", 40_000)
     values = RNG.normal(size=shape).astype(dtype)
     values.flat[-1], values.flat[0] = 1e6, np.nan
     scaling = Scaling(*RNG.uniform(1, 2, (4, 2 if grouped else 1, 3)))

@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 
 from tests.fitting import Parts, fitted
-from zscale.engine.derived import DeriveOptions, from_statistics
-from zscale.engine.drift import DriftOptions, drift
+from zscale.engine.drift import drift
+from zscale.engine.options import DeriveOptions, DriftOptions
+from zscale.engine.scaler.derive import from_statistics
 from zscale.errors import InvalidData, InvalidOption
-from zscale.formats.arrays import ArrayBatch
-from zscale.formats.layouts import open_values
+from zscale.formats.numpy.batch import ArrayBatch
+from zscale.formats.python.layouts import open_values
 from zscale.formats.source import Source
 from zscale.limits import UNLIMITED
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from zscale.engine import document
-from zscale.engine.fit import fit
+from zscale.engine.fit.build import fit
 from zscale.engine.options import FitOptions
-from zscale.formats.layouts import open_values
+from zscale.engine.scaler import document
+from zscale.formats.python.layouts import open_values
 from zscale.limits import Limits
 
 

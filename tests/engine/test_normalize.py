@@ -11,11 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.fitting import Parts
-from zscale.engine.normalize import DenormalizeOptions, NormalizeOptions, denormalize, normalize
+from zscale.engine.normalize.normalize import denormalize, normalize
+from zscale.engine.options import DenormalizeOptions, NormalizeOptions
 from zscale.errors import InvalidData, InvalidOption, TooLarge
 from zscale.formats import media
 from zscale.formats.results import to_array
-from zscale.formats.source import Reply
+from zscale.formats.source import AnswerContext
 from zscale.limits import UNLIMITED, Limits
 
 IMAGES = np.random.default_rng(0).normal(5, 3, size=(2, 6, 3, 4))
@@ -43,7 +44,7 @@ def call(operation, body, accept=None, limits=UNLIMITED, **query):
     sent, source, _ = media.open_body(io.BytesIO(body), None, limits)
     model = NormalizeOptions if operation is normalize else DenormalizeOptions
     result, fields = operation(source, model.parse({**source.options, **query}), limits)
-    (accept or sent).write([result], Reply(source, lambda: fields), out := io.BytesIO())
+    (accept or sent).write([result], AnswerContext(source, lambda: fields), out := io.BytesIO())
     return out.getvalue()
 
 

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from tests.fitting import fitted
 from zscale.engine.options import InverseOptions, TransformOptions
-from zscale.engine.shortcut import plain_result
-from zscale.engine.transform import Transformation
+from zscale.engine.transform.shortcut import plain_result
+from zscale.engine.transform.transform import Transformation
 from zscale.errors import InvalidInput
-from zscale.formats.layouts import open_values, to_values
+from zscale.formats.python.layouts import open_values, to_values
 from zscale.limits import UNLIMITED
 
 TABLE = {"data": [[1, 0, 5], [2, 3, 9]], "columns": ["id", "a", "b"], "exclude": "id"}

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from zscale.formats import media
 from zscale.formats.batch import Result
-from zscale.formats.source import Hints, Reply
+from zscale.formats.source import AnswerContext, ReadHints
 from zscale.limits import Limits
 
 LIMITS = Limits()
@@ -77,7 +77,7 @@ def opened(content, sent=None, **limits):
 
 
 def batches(content, sent=None, **limits):
-    return list(opened(content, sent, **limits).source.batches(Hints()))
+    return list(opened(content, sent, **limits).source.batches(ReadHints()))
 
 
 def halved(batch, features=None, dtype="f8"):
@@ -94,7 +94,7 @@ def halved(batch, features=None, dtype="f8"):
 
 
 def written(results, source, accept, fields=None):
-    accept.write(results, Reply(source, lambda: fields or {}), out := io.BytesIO())
+    accept.write(results, AnswerContext(source, lambda: fields or {}), out := io.BytesIO())
     return out.getvalue()
 
 
@@ -103,6 +103,6 @@ def answer(content, accept=None, features=None, *, sent=None, axis=-1, dtype="f8
     found, source, _ = opened(content, sent)
     results = (
         halved(batch if axis == -1 else batch.arranged(axis), features, dtype)
-        for batch in source.batches(Hints())
+        for batch in source.batches(ReadHints())
     )
     return written(results, source, accept or found, fields)

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from zscale.formats.arrow_buffers import from_numpy, from_texts, may_start_with, to_mask, to_numpy
+from zscale.formats.arrow.buffers import from_numpy, from_texts, may_start_with, to_mask, to_numpy
 
 STARTS = st.integers(0, 20)
 

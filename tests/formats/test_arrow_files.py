@@ -18,10 +18,10 @@ from tests.formats import files
 from tests.formats.files import READ_RECORDS, answer, batches, ipc, parquet
 from zscale.errors import InvalidData, TooLarge, Unreadable, UnsupportedFormat
 from zscale.formats import media
-from zscale.formats.arrow_batch import ArrowBatch
-from zscale.formats.batch import Kind
+from zscale.formats.arrow.batch import ArrowBatch
+from zscale.formats.batch import CellKind
 
-PLAIN, FOREIGN, SPELLED, NAN = Kind.PLAIN, Kind.FOREIGN, Kind.SPELLED, np.nan
+PLAIN, FOREIGN, SPELLED, NAN = CellKind.PLAIN, CellKind.FOREIGN, CellKind.SPELLED, np.nan
 HALF = pa.array(np.array([9, 1.5, 0], "f2"), mask=np.array([False, False, True]))
 
 

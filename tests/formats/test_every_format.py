@@ -17,8 +17,8 @@ from tests.formats import files
 from tests.formats.files import READ_ARRAY, READ_RECORDS, WRITE_ARRAY, WRITE_TABLE, answer, batches
 from zscale.errors import InvalidInput, NotAcceptable, TooLarge, Unreadable
 from zscale.formats import media
-from zscale.formats.batch import Kind
-from zscale.formats.source import Hints
+from zscale.formats.batch import CellKind
+from zscale.formats.source import ReadHints
 
 TABLE = pa.table(
     {
@@ -97,8 +97,10 @@ def test_only_numbers_and_strings_that_spell_them_are_read_as_numbers(sent):
     [batch] = batches(WRITE_TABLE[sent](pa.table({"text": texts, "flag": [True] * 11 + [None]})))
     read = batch.numbers([0, 1])
     assert_array_equal(read.values[:, 0], [1.5, 2000, 0.5, 7, -np.inf, np.inf, 0, *[np.nan] * 5])
-    assert read.kinds[:, 0].tolist() == [Kind.SPELLED] * 8 + [Kind.FOREIGN] * 3 + [Kind.PLAIN]
-    assert read.kinds[:, 1].tolist() == [Kind.FOREIGN] * 11 + [Kind.PLAIN]
+    assert read.kinds[:, 0].tolist() == [CellKind.SPELLED] * 8 + [CellKind.FOREIGN] * 3 + [
+        CellKind.PLAIN
+    ]
+    assert read.kinds[:, 1].tolist() == [CellKind.FOREIGN] * 11 + [CellKind.PLAIN]
 
 
 @each("sent", WRITE_TABLE)
@@ -125,7 +127,7 @@ def test_a_float32_result_is_the_same_number_in_every_format(accept):
 @each("accept", READ_ARRAY)
 def test_padding_comes_back_as_far_as_the_format_can_hold_it(accept):
     source = files.opened(b"[[2, 7, Infinity]]").source
-    [batch] = source.batches(Hints())
+    [batch] = source.batches(ReadHints())
     values, padding = np.array([[1, 7, np.inf]]), np.array([[False, True, True]])
     result = replace(files.halved(batch), values=values, padding=padding)
     last = np.nan if accept in (media.JSON, media.NDJSON) else np.inf
@@ -167,7 +169,7 @@ def test_a_source_can_be_read_again_and_leaves_its_file_open(sent, content):
     with tempfile.TemporaryFile() as file:
         file.write(content)
         source = media.open_body(file, sent.media_type, files.LIMITS).source
-        first, second = ([b.cells(0) for b in source.batches(Hints())] for _ in range(2))
+        first, second = ([b.cells(0) for b in source.batches(ReadHints())] for _ in range(2))
         del source
         gc.collect()
         assert first == second != []
@@ -219,7 +221,7 @@ def test_an_altered_file_gives_a_result_or_a_clear_error(sent, content, data):
     limits = replace(files.LIMITS, max_batch_bytes=2**20, max_whole_bytes=2**20)
     try:
         source = media.open_body(io.BytesIO(cut), sent.media_type, limits).source
-        read = list(source.batches(Hints()))
+        read = list(source.batches(ReadHints()))
         for batch in read:
             assert batch.numbers(range(batch.shape[-1])).values.shape == batch.shape
         views = [b if len(b.shape) > 1 else b.arranged(None) for b in read]

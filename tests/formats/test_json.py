@@ -19,11 +19,13 @@ from zscale.errors import (
     TooLarge,
     Unreadable,
 )
-from zscale.formats import arrow_results, json_numbers, media
-from zscale.formats.json import open_source
-from zscale.formats.json_text import dumps, loads
-from zscale.formats.layouts import open_values, to_values
-from zscale.formats.source import Hints
+from zscale.formats import media
+from zscale.formats.arrow import results as arrow_results
+from zscale.formats.json import numbers as json_numbers
+from zscale.formats.json.body import open_source
+from zscale.formats.json.text import dumps, loads
+from zscale.formats.python.layouts import open_values, to_values
+from zscale.formats.source import ReadHints
 
 numbers = st.integers(-(2**65), 2**65) | st.integers(-9, 9) | st.floats()
 texts = st.text('ab[{":\\\x00é😀', max_size=4)
@@ -53,7 +55,7 @@ def outcome(open_it):
         source = open_it()
     except InvalidInput as error:
         return repr(error)
-    [batch] = source.batches(Hints())
+    [batch] = source.batches(ReadHints())
     read = batch.numbers(range(batch.shape[-1]))
     return repr((dict(source.options), read.values.tolist(), read.kinds, batch.exact().tolist()))
 

@@ -5,8 +5,8 @@ import pytest
 
 from tests.formats.files import LIMITS, halved
 from zscale.errors import InvalidData, TooLarge
-from zscale.formats.batch import Kind
-from zscale.formats.layouts import open_values, to_values
+from zscale.formats.batch import CellKind
+from zscale.formats.python.layouts import open_values, to_values
 from zscale.limits import UNLIMITED
 
 
@@ -48,7 +48,10 @@ def test_a_flat_list_stays_flat_as_a_feature_or_as_a_row(axis):
 def test_an_absent_key_is_told_from_null(repeats):
     batch = open_values([{"a": None, "b": 1}, {"b": 2}] * repeats, LIMITS).batch
     read = batch.numbers(range(2))
-    assert read.kinds.tolist() == [[Kind.PLAIN, Kind.PLAIN], [Kind.ABSENT, Kind.PLAIN]] * repeats
+    assert (
+        read.kinds.tolist()
+        == [[CellKind.PLAIN, CellKind.PLAIN], [CellKind.ABSENT, CellKind.PLAIN]] * repeats
+    )
     assert read.values[:, 1].tolist() == [1, 2] * repeats
 
 

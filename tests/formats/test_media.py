@@ -12,7 +12,7 @@ from tests.formats import files
 from zscale.errors import NotAcceptable, TooLarge, Unreadable, UnsupportedFormat
 from zscale.formats import media
 from zscale.formats.recognition import recognise
-from zscale.formats.source import Hints
+from zscale.formats.source import ReadHints
 
 
 def zipped(name):
@@ -83,7 +83,7 @@ def test_a_binary_file_that_is_called_csv_is_not_read_as_text():
 def test_a_charset_is_honoured(media_type):
     text = '{"цена": 1}' if media_type.endswith("l") else '[{"цена": 1}]'
     source = open_body(text.encode("koi8-r"), f'{media_type}; Charset="KOI8-R"').source
-    assert next(source.batches(Hints())).names == ("цена",)
+    assert next(source.batches(ReadHints())).names == ("цена",)
 
 
 def test_the_charset_of_csv_is_its_encoding_option():
@@ -138,6 +138,6 @@ def test_an_extension_chooses_a_format():
 
 
 def test_json_and_numpy_files_do_not_load_pyarrow():
-    modules = ", ".join(f"zscale.formats.{name}" for name in ("media", "ndjson", "npz"))
+    modules = ", ".join(f"zscale.formats.{name}" for name in ("media", "json.ndjson", "numpy.npz"))
     script = f"import sys, {modules}; print('pyarrow' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script]).strip() == b"False"

@@ -16,7 +16,7 @@ from zscale.errors import (
     UnsupportedFormat,
 )
 from zscale.formats import media
-from zscale.formats import npy as npy_module
+from zscale.formats.numpy import npy as npy_module
 
 
 def header(shape, descr="<f8"):

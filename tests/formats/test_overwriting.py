@@ -5,7 +5,7 @@ import pytest
 
 from tests.formats import files
 from zscale.formats import media
-from zscale.formats.source import Hints, Reply
+from zscale.formats.source import AnswerContext, ReadHints
 
 
 @pytest.mark.parametrize(
@@ -16,8 +16,8 @@ def test_an_answer_takes_the_place_of_its_request_only_if_it_fits(order, sent, a
     array = np.arange(1_500_000, dtype=sent).reshape(-1, 3).copy(order)
     source, made = files.opened(files.npy(array)).source, []
     out = source.answer_file(lambda: made.append(io.BytesIO()) or made[-1])
-    results = (files.halved(batch, dtype=answered) for batch in source.batches(Hints()))
-    media.NPY.write(results, Reply(source, dict), out)
+    results = (files.halved(batch, dtype=answered) for batch in source.batches(ReadHints()))
+    media.NPY.write(results, AnswerContext(source, dict), out)
     out.seek(0)
     assert out.read() == files.npy(np.ascontiguousarray(array / 2, answered))
     assert len(made) == new_files
@@ -27,6 +27,8 @@ def test_an_answer_that_outgrows_its_request_halfway_is_whole():
     array = np.r_[np.full(600_000, 2.0), np.random.default_rng(0).normal(size=600_000)][:, None]
     source = files.opened(files.npy(array)).source
     out = source.answer_file(io.BytesIO)
-    media.JSON.write(map(files.halved, source.batches(Hints())), Reply(source, dict), out)
+    media.JSON.write(
+        map(files.halved, source.batches(ReadHints())), AnswerContext(source, dict), out
+    )
     out.seek(0)
     assert np.array_equal(files.READ_ARRAY[media.JSON](out.read()), array / 2)

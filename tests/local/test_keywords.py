@@ -1,10 +1,15 @@
 import pytest
 
 from zscale.client.keywords import DeriveAndPublish, FitAndPublish
-from zscale.engine.derived import DeriveOptions
-from zscale.engine.drift import DriftOptions
-from zscale.engine.norm_options import DenormalizeOptions, NormalizeOptions
-from zscale.engine.options import FitOptions, InverseOptions, TransformOptions
+from zscale.engine.options import (
+    DenormalizeOptions,
+    DeriveOptions,
+    DriftOptions,
+    FitOptions,
+    InverseOptions,
+    NormalizeOptions,
+    TransformOptions,
+)
 from zscale.local import keywords
 from zscale.server.requests import FitRequest, ImportRequest
 

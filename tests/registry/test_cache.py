@@ -2,7 +2,7 @@ import time
 
 from tests.fitting import fitted
 from tests.registry.steps import change, eventually, outcome, publish, raw_connection, sql
-from zscale.engine import document
+from zscale.engine.scaler import document
 from zscale.errors import Gone
 from zscale.registry import Registry
 

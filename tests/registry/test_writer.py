@@ -4,7 +4,7 @@ import pytest
 
 from tests.fitting import fitted
 from tests.registry.steps import change, numbers, outcome, publish, sql
-from zscale.engine import document
+from zscale.engine.scaler import document
 from zscale.errors import Conflict, Gone, InvalidOption, NotFound, Notice
 from zscale.registry import ANONYMOUS, Caller
 

@@ -78,7 +78,7 @@ def test_a_crash_is_a_problem_document_and_logs_no_data(tmp_path, monkeypatch, c
         async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as http:
             return await http.post("/fit?dataset_id=d", json=[1], headers={"X-Request-Id": "r-1"})
 
-    monkeypatch.setattr("zscale.server.routes.publishing.survey", crash)
+    monkeypatch.setattr("zscale.server.routes.publishing.summarize", crash)
     settings = Settings(database=str(tmp_path / "zscale.db"))
     with open_registry(settings) as registry:
         answer = asyncio.run(post(create_app(settings, registry)))

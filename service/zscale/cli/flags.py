@@ -91,7 +91,7 @@ def _parameter(name: str, metavar: str | None, help_text: str) -> inspect.Parame
 
 def parse(model: type[Options], flags: Mapping[str, list[str] | bool | None]) -> dict[str, Any]:
     """The keyword options that these flags give."""
-    from zscale.server.query import parse_options
+    from zscale.engine.options.from_text import parse_options
 
     pairs, values = [], {}
     for name, given in flags.items():
@@ -108,7 +108,7 @@ def parse(model: type[Options], flags: Mapping[str, list[str] | bool | None]) ->
 def _array_in(path: Path) -> Any:
     import numpy as np
 
-    from zscale.formats.json_text import loads
+    from zscale.formats.json.text import loads
     from zscale.local.files import reading
 
     with reading(path) as file:

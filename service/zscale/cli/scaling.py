@@ -89,7 +89,7 @@ def drift(
     **given: Any,
 ) -> None:
     """Compare a file with what was fitted. Exits with 3 if it has drifted."""
-    from zscale.engine.drift import DriftOptions
+    from zscale.engine.options import DriftOptions
 
     options = flags.parse(DriftOptions, given)
     with session(url, moves_files=True) as client:

@@ -8,12 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from zscale.client.client import Client
-from zscale.engine.fit import conclude
-from zscale.engine.fitted import Fitted
-from zscale.engine.matching import listed
+from zscale.engine.fit.build import build_scaler
+from zscale.engine.fit.summarize import SummarizedData, summarize
 from zscale.engine.options import FitOptions, MethodOptions, ReadOptions
-from zscale.engine.survey import Survey, survey
-from zscale.errors import Error, InvalidData, InvalidOption, NotFound, Notice
+from zscale.engine.scaler.fitted import FittedScaler
+from zscale.errors import Error, InvalidData, InvalidOption, NotFound, Notice, listed
 from zscale.limits import UNLIMITED
 from zscale.local.calls import warn, with_own_options
 from zscale.local.files import open_source
@@ -23,14 +22,14 @@ _PER_SAMPLE = ("mask", "groups", "weights")
 _READING = ReadOptions.model_fields.keys() - {"features"}
 
 
-def latest(client: Client, dataset_id: str) -> Fitted | None:
+def latest(client: Client, dataset_id: str) -> FittedScaler | None:
     try:
         return client.pull(dataset_id, "latest")._fitted
     except NotFound:
         return None
 
 
-def fit_together(paths: Sequence[Path], options: FitOptions, base: Fitted | None) -> Scaler:
+def fit_together(paths: Sequence[Path], options: FitOptions, base: FittedScaler | None) -> Scaler:
     """The scaler of these files' rows alone; read as `base` was, if they are to be added to it."""
     _check(paths, options)
     total = _survey(paths[0], options, base)
@@ -38,14 +37,14 @@ def fit_together(paths: Sequence[Path], options: FitOptions, base: Fitted | None
     # The features are chosen after the last file. Until then, any column of the first may be one.
     with _naming(paths[0]):
         layout = replace(total.layout, source=None)  # its marks say nothing of another file's
-        like = base or Fitted.of_summary(total.recipe, layout, total.n_samples, total.summary)
+        like = base or FittedScaler.of_summary(total.recipe, layout, total.n_samples, total.summary)
     reading = options if base else FitOptions.parse(options.given(*_READING))
     for path in paths[1:]:
         found = _survey(path, reading, like)
         lacking[path] = ~found.tally.seen
         total += found
         total.notices += found.notices
-    fitted, notices = conclude(total, options, UNLIMITED, base)
+    fitted, notices = build_scaler(total, options, UNLIMITED, base)
     filled = {name for name, c in zip(fitted.features, fitted.center[0], strict=True) if c == c}
     for path, flags in lacking.items():
         if names := [n for i in np.flatnonzero(flags) if (n := like.features[i]) in filled]:
@@ -56,7 +55,7 @@ def fit_together(paths: Sequence[Path], options: FitOptions, base: Fitted | None
     warn(notice for notice in notices if notice not in about_statistics)
     if base is None:
         return Scaler(fitted)
-    return Scaler(Fitted.of_summary(base.recipe, base.layout, total.n_samples, total.summary))
+    return Scaler(FittedScaler.of_summary(base.recipe, base.layout, total.n_samples, total.summary))
 
 
 def _check(paths: Sequence[Path], options: FitOptions) -> None:
@@ -74,14 +73,14 @@ def _check(paths: Sequence[Path], options: FitOptions) -> None:
         seen.add(path.resolve())
 
 
-def _survey(path: Path, options: FitOptions, base: Fitted | None) -> Survey:
+def _survey(path: Path, options: FitOptions, base: FittedScaler | None) -> SummarizedData:
     with _naming(path), open_source(path) as source:
         for name in sorted(source.options.keys() & MethodOptions.model_fields.keys()):
             raise InvalidOption(
                 f"It holds the option {name!r}, which concerns all the files. Make that a flag."
             )
         keywords = with_own_options(source, options.given(*options.model_fields_set))
-        found = survey(source, FitOptions.parse(keywords), UNLIMITED, base)
+        found = summarize(source, FitOptions.parse(keywords), UNLIMITED, base)
         if not found.n_samples:
             raise InvalidData("It has no rows. Leave it out.")
     found.tally.reword(lambda note: f"{path}: {note}")

@@ -9,13 +9,14 @@ from zscale.client import bodies, narrowing, norms
 from zscale.client.connection import Connection, Progress, read_bytes, read_json, route
 from zscale.client.keywords import DeriveAndPublish, FitAndPublish, Publishing, split_publishing
 from zscale.client.upload import Upload, as_texts, notices_in
-from zscale.engine.derived import DeriveOptions
-from zscale.engine.drift import DriftOptions
-from zscale.engine.norm_options import DenormalizeOptions, NormalizeOptions
 from zscale.engine.options import (
     ApplyOptions,
+    DenormalizeOptions,
+    DeriveOptions,
+    DriftOptions,
     FitOptions,
     InverseOptions,
+    NormalizeOptions,
     Options,
     TransformOptions,
 )

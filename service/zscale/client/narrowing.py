@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from zscale.engine.options import FitOptions, ReadOptions
-from zscale.formats.batch import folded
+from zscale.formats.batch import normalized_name
 from zscale.limits import MIB
 from zscale.local.data import Frame
 
@@ -28,8 +28,8 @@ def narrow_for_new_fit(frame: Frame, options: FitOptions) -> None:
 
 def keep(frame: Frame, wanted: Collection[str | None]) -> None:
     """Keep each column that the service might match with one of these names."""
-    loose = {folded(name) for name in wanted if name is not None}
+    loose = {normalized_name(name) for name in wanted if name is not None}
     names: Sequence[str] = frame.source.names
-    needed = {column for column, name in enumerate(names) if folded(name) in loose}
+    needed = {column for column, name in enumerate(names) if normalized_name(name) in loose}
     if len(needed) < len(names):
         frame.source = frame.source.with_only(needed)

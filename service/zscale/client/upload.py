@@ -16,10 +16,10 @@ from zscale.client.bodies import Body
 from zscale.client.connection import Connection, read_bytes, read_json
 from zscale.client.values import SentValues
 from zscale.errors import InvalidOption, Notice
-from zscale.formats import npy, npz
-from zscale.formats.json_text import loads
+from zscale.formats.json.text import loads
 from zscale.formats.media import ARROW, JSON, NPY, NPZ, by_extension
-from zscale.formats.source import WholeSource
+from zscale.formats.numpy import npy, npz
+from zscale.formats.source import InMemorySource
 from zscale.limits import MIB, UNLIMITED, Limits
 from zscale.local import files
 from zscale.local.data import Array, Frame, InMemory, Values
@@ -77,7 +77,7 @@ class Upload:
         if self._media_type not in (NPY.media_type, NPZ.media_type):
             return dict(loads(bytes(self._content(path, JSON.media_type))))
         source = npz.open_source(BytesIO(self._content(path, NPZ.media_type)), UNLIMITED)
-        assert isinstance(source, WholeSource)
+        assert isinstance(source, InMemorySource)
         return {**source.options, "data": np.array(source.batch.array)}  # type: ignore[attr-defined]
 
     def rebuilt(self, answered: Any) -> Any:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from zscale.formats.arrays import ABSENT, FLOAT64, ArrayBatch
 from zscale.formats.batch import Result
-from zscale.formats.portable import portable
+from zscale.formats.numpy.batch import ABSENT, FLOAT64, ArrayBatch
+from zscale.formats.python.portable import portable
 from zscale.local.data import Values
 
 _CARRIED = frozenset({float, int, str, bool, type(None), type(ABSENT)})

@@ -7,8 +7,8 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from zscale.core.moments import BLOCK_VALUES, Floats, Moments
-from zscale.core.statistics import ROUNDING
+from zscale.core.summary.moments import BLOCK_VALUES, Floats, Moments
+from zscale.core.summary.statistics import ROUNDING
 
 NormKind = Literal["batch", "layer", "rms", "instance", "group"]
 

@@ -1,20 +1,18 @@
 """Drift: whether a call's data still looks like what a scaler was fitted on."""
 
 import math
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from pydantic import Field
 
-from zscale.core.drift import Baseline, Comparison, Drift
-from zscale.core.statistics import Statistics
-from zscale.engine.applying import Application
-from zscale.engine.fitted import Fitted
-from zscale.engine.matching import flagged
-from zscale.engine.option_types import Number
-from zscale.engine.options import ApplyOptions
-from zscale.engine.samples import INFINITE, Samples
-from zscale.engine.survey import check_summary_size
+from zscale.core.drift.comparison import Baseline, Comparison, Drift
+from zscale.core.summary.statistics import Statistics
+from zscale.engine.fit.summarize import check_summary_size
+from zscale.engine.inputs.for_scaler import Application
+from zscale.engine.inputs.names import flagged
+from zscale.engine.inputs.samples import INFINITE, Samples
+from zscale.engine.options import DriftOptions
+from zscale.engine.scaler.fitted import FittedScaler
 from zscale.errors import InvalidData, Notice
 from zscale.formats.source import Source
 from zscale.limits import Limits
@@ -23,12 +21,9 @@ _SLICE_VALUES = 2**19  # bounds the copies that a comparison makes
 _FEW_SAMPLES = 30
 
 
-class DriftOptions(ApplyOptions):
-    threshold: Annotated[Number, Field(ge=0, le=1e6)] = 0.1
-    """The smallest change that counts: in standard deviations, or as a fraction."""
-
-
-def drift(fitted: Fitted, source: Source, options: DriftOptions, limits: Limits) -> dict[str, Any]:
+def drift(
+    fitted: FittedScaler, source: Source, options: DriftOptions, limits: Limits
+) -> dict[str, Any]:
     """The report. `fitted` must have been loaded with its sketches, if it has any."""
     # Groups that differ only in gamma and beta mean nothing to drift, so it needs no labels.
     has_groups = fitted.labels or options.given("groups", "group_by")
@@ -58,7 +53,7 @@ def drift(fitted: Fitted, source: Source, options: DriftOptions, limits: Limits)
     }
 
 
-def _baseline(fitted: Fitted, application: Application) -> Baseline:
+def _baseline(fitted: FittedScaler, application: Application) -> Baseline:
     sketches = None
     if fitted.summary is not None and fitted.recipe.quantiles:
         assert fitted.summary.sketches, "load it with its sketches"

@@ -1,18 +1,16 @@
 """Histograms of what a scaler was fitted on, read from its quantile sketches."""
 
 import math
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from pydantic import Field
 
-from zscale.core.quantiles import Sketch
-from zscale.engine.fitted import Fitted
-from zscale.engine.labels import label_text
-from zscale.engine.matching import find, listed
-from zscale.engine.option_types import Name, Names, Number
-from zscale.engine.options import Options
-from zscale.errors import InvalidOption, Notice, quoted
+from zscale.core.summary.sketch import Sketch
+from zscale.engine.inputs.labels import label_text
+from zscale.engine.inputs.names import find
+from zscale.engine.options import HistogramOptions
+from zscale.engine.scaler.fitted import FittedScaler
+from zscale.errors import InvalidOption, Notice, listed, quoted
 
 MOST_BINS = 1_000_000  # in one answer
 
@@ -20,21 +18,8 @@ _NO_SKETCH = Notice(
     "no_sketch", "This version kept no sketch, so it has no histograms. Fit with 'quantiles'."
 )
 
-_Range = Annotated[list[Number], Field(min_length=2, max_length=2)]
 
-
-class HistogramOptions(Options):
-    features: Names | None = None
-    """These features only."""
-    group: Name | None = None
-    """A group's label. By default, all rows together."""
-    bins: Annotated[int, Field(ge=1, le=1000)] = 20
-    """How many bins of equal width each feature gets."""
-    ranges: dict[str, _Range] | None = None
-    """`[low, high]` by feature, in place of its extremes. Values outside are not counted."""
-
-
-def histograms(fitted: Fitted, options: HistogramOptions) -> dict[str, Any]:
+def histograms(fitted: FittedScaler, options: HistogramOptions) -> dict[str, Any]:
     """`fitted` must have been loaded with its sketches, if it has any."""
     names = fitted.features
     places = range(len(names)) if options.features is None else _places(options.features, fitted)
@@ -65,11 +50,11 @@ def _histogram(sketch: Sketch, bins: int, low: float, high: float) -> dict[str, 
     return {"edges": edges, "counts": sketch.histogram(edges), "exact": sketch.exact}
 
 
-def _places(names: list[str], fitted: Fitted, option: str = "features") -> list[int]:
+def _places(names: list[str], fitted: FittedScaler, option: str = "features") -> list[int]:
     return find(option, names, fitted.features, "fitted features")
 
 
-def _row(group: str | None, fitted: Fitted) -> int:
+def _row(group: str | None, fitted: FittedScaler) -> int:
     if group is None:
         return 0
     if (label := label_text(group)) not in fitted.labels:
@@ -80,7 +65,7 @@ def _row(group: str | None, fitted: Fitted) -> int:
     return 1 + fitted.labels.index(label)
 
 
-def _ranges(given: dict[str, list[float]], fitted: Fitted) -> dict[int, list[float]]:
+def _ranges(given: dict[str, list[float]], fitted: FittedScaler) -> dict[int, list[float]]:
     for name, (low, high) in given.items():
         if not 0 <= high - low < math.inf:
             raise InvalidOption(

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 
-class Kind(IntEnum):
+class CellKind(IntEnum):
     """What a cell was before it was read as a number."""
 
     PLAIN = 0  # a number, or missing
@@ -39,7 +39,7 @@ class Numbers:
     """
 
     values: NDArray[Any]
-    kinds: NDArray[np.uint8] | None = None  # a `Kind` for each value; None if all are plain
+    kinds: NDArray[np.uint8] | None = None  # a `CellKind` for each value; None if all are plain
 
 
 class Batch(ABC):
@@ -109,6 +109,6 @@ class Result:
     padding: NDArray[np.bool_] | None = None
 
 
-def folded(name: str) -> str:
+def normalized_name(name: str) -> str:
     """A column's name as it is compared, where no name matches exactly."""
     return unicodedata.normalize("NFC", unicodedata.normalize("NFD", name.strip()).casefold())

@@ -16,9 +16,9 @@ from typing import BinaryIO, NamedTuple
 
 from zscale.errors import NotAcceptable, Unreadable, UnsupportedFormat, quoted
 from zscale.formats.batch import Result
-from zscale.formats.json_text import utf8_chunks
+from zscale.formats.json.text import utf8_chunks
 from zscale.formats.recognition import recognise, recognise_binary
-from zscale.formats.source import Reply, Source
+from zscale.formats.source import AnswerContext, Source
 from zscale.limits import MIB, Limits
 
 
@@ -42,29 +42,29 @@ class Format:
         source: Source = self._module.open_source(file, limits)
         return source
 
-    def write(self, results: Iterable[Result], reply: Reply, out: BinaryIO) -> None:
+    def write(self, results: Iterable[Result], reply: AnswerContext, out: BinaryIO) -> None:
         getattr(self._module, self.writer_name)(results, reply, out)
 
 
-JSON = Format("json", "application/json", ("text/json",), (".json",), "json", held_whole=True)
+JSON = Format("json", "application/json", ("text/json",), (".json",), "json.body", held_whole=True)
 NDJSON = Format(
     "ndjson",
     "application/x-ndjson",
     ("application/ndjson", "application/jsonl", "application/jsonlines", "application/x-jsonlines"),
     (".ndjson", ".jsonl"),
-    "ndjson",
+    "json.ndjson",
 )
 CSV = Format("csv", "text/csv", ("application/csv", "text/x-csv"), (".csv", ".txt"), "csv")
 TSV = Format(
     "tsv", "text/tab-separated-values", ("text/tsv",), (".tsv", ".tab"), "csv", "write_tabs"
 )
-ARROW = Format("arrow", "application/vnd.apache.arrow.stream", (), (".arrows",), "arrow")
+ARROW = Format("arrow", "application/vnd.apache.arrow.stream", (), (".arrows",), "arrow.ipc")
 ARROW_FILE = Format(
     "arrow_file",
     "application/vnd.apache.arrow.file",
     ("application/x-feather",),
     (".arrow", ".feather", ".ipc"),
-    "arrow",
+    "arrow.ipc",
     "write_file",
 )
 PARQUET = Format(
@@ -72,10 +72,12 @@ PARQUET = Format(
     "application/vnd.apache.parquet",
     ("application/x-parquet", "application/parquet", "application/vnd.apache.arrow.parquet"),
     (".parquet", ".pq"),
-    "parquet",
+    "arrow.parquet",
 )
-NPY = Format("npy", "application/x-npy", ("application/npy",), (".npy",), "npy")
-NPZ = Format("npz", "application/x-npz", ("application/npz",), (".npz",), "npz", held_whole=True)
+NPY = Format("npy", "application/x-npy", ("application/npy",), (".npy",), "numpy.npy")
+NPZ = Format(
+    "npz", "application/x-npz", ("application/npz",), (".npz",), "numpy.npz", held_whole=True
+)
 FORMATS = (JSON, NDJSON, CSV, TSV, ARROW, ARROW_FILE, PARQUET, NPY, NPZ)
 
 _BY_NAME = {each.name: each for each in FORMATS}
@@ -104,7 +106,7 @@ _QUALITY = re.compile(r";\s*q\s*=\s*([01]?\.[0-9]*[0-9]|[01])")
 GZIP_MAGIC = b"\x1f\x8b"
 
 
-class Opened(NamedTuple):
+class OpenedBody(NamedTuple):
     format: Format
     source: Source
     gzipped: bool
@@ -117,7 +119,7 @@ def open_body(
     *,
     gzipped: bool = False,
     spool: Callable[[], BinaryIO] = tempfile.TemporaryFile,
-) -> Opened:
+) -> OpenedBody:
     """Open a body or a file. `gzipped` is its Content-Encoding; a gzipped file needs none.
 
     `spool` makes a file for the unpacked bytes, which must stay open while the source is read.
@@ -139,7 +141,7 @@ def open_body(
     source = found.open(file, limits)
     if charset and found in (CSV, TSV):
         source.options = {"encoding": charset}
-    return Opened(found, source, gzipped)
+    return OpenedBody(found, source, gzipped)
 
 
 def _head(file: BinaryIO, size: int) -> bytes:

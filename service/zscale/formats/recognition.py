@@ -4,7 +4,7 @@ import json
 import re
 
 from zscale.errors import Unreadable, UnsupportedFormat
-from zscale.formats.json_text import loads
+from zscale.formats.json.text import loads
 
 _BINARY = {
     "npy": rb"\x93NUMPY",

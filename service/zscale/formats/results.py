@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zscale.errors import NotAcceptable, quoted
-from zscale.formats.arrays import FLOAT64, ArrayBatch
 from zscale.formats.batch import Result
+from zscale.formats.numpy.batch import FLOAT64, ArrayBatch
 
 
 def passing(result: Result) -> Sequence[int]:

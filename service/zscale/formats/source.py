@@ -14,7 +14,7 @@ BATCH_BYTES = 2 * MIB  # small enough to stay in the cache, large enough to hide
 
 
 @dataclass(frozen=True, slots=True)
-class Hints:
+class ReadHints:
     """What the call and the fit know about text that does not describe itself."""
 
     # The call's `delimiter`, `decimal`, `thousands`, `encoding`, `header`, `skip_rows` and
@@ -32,7 +32,7 @@ class Source(ABC):
     notices: Sequence[Notice] = ()  # complete once the batches have been read
 
     @abstractmethod
-    def batches(self, hints: Hints) -> Iterator[Batch]:
+    def batches(self, hints: ReadHints) -> Iterator[Batch]:
         """The data, cut along axis 0 into batches of a few MiB. There is always at least one.
 
         Unnamed numbers come as an `ArrayBatch`, of any rank; every other batch has rank 2.
@@ -47,18 +47,18 @@ class Source(ABC):
         return new_file()
 
 
-class WholeSource(Source):
+class InMemorySource(Source):
     """Data that is held whole, as one batch."""
 
     def __init__(self, batch: Batch, options: Mapping[str, Any]) -> None:
         self.batch, self.options = batch, options
 
-    def batches(self, hints: Hints) -> Iterator[Batch]:
+    def batches(self, hints: ReadHints) -> Iterator[Batch]:
         return iter((self.batch,))
 
 
 @dataclass(slots=True)
-class Reply:
+class AnswerContext:
     """What a writer needs beside the results."""
 
     source: Source  # so that an answer in the request's own format can keep its layout
@@ -68,10 +68,10 @@ class Reply:
     spool: Callable[[], BinaryIO] = tempfile.TemporaryFile  # for a writer that needs two passes
 
 
-def as_objects(notices: Iterable[Notice]) -> list[dict[str, str]]:
+def notices_as_json(notices: Iterable[Notice]) -> list[dict[str, str]]:
     """Warnings as the field of an answer holds them."""
     return [notice._asdict() for notice in notices]
 
 
-Writer = Callable[[Iterable[Result], Reply, BinaryIO], None]
+Writer = Callable[[Iterable[Result], AnswerContext, BinaryIO], None]
 """Writes at least one result to a file, which is empty and seekable."""

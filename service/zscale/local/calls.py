@@ -12,7 +12,7 @@ import numpy as np
 from zscale.errors import DataWarning, InvalidOption, Notice
 from zscale.formats.batch import Result
 from zscale.formats.media import by_extension
-from zscale.formats.source import Reply, Source
+from zscale.formats.source import AnswerContext, Source
 from zscale.local import files
 from zscale.local.data import InMemory
 
@@ -57,7 +57,7 @@ def answer(
     assert output is not None
     write = by_extension(output).write
     with files.writing(output) as file:
-        write(results, Reply(source, fields), file)
+        write(results, AnswerContext(source, fields), file)
     return output
 
 

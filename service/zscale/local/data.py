@@ -13,12 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zscale.errors import InvalidData, InvalidOption
-from zscale.formats import npy
-from zscale.formats.arrays import FLOAT64, ArrayBatch
 from zscale.formats.batch import Result
-from zscale.formats.layouts import open_values, to_values
+from zscale.formats.numpy import npy
+from zscale.formats.numpy.batch import FLOAT64, ArrayBatch
+from zscale.formats.python.layouts import open_values, to_values
 from zscale.formats.results import to_array
-from zscale.formats.source import WholeSource
+from zscale.formats.source import InMemorySource
 from zscale.limits import UNLIMITED
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class Array:
     def __init__(self, array: NDArray[Any], finish: Callable[[Any], Any] = _unchanged) -> None:
         npy.check_numbers(array.shape, array.dtype)
         self.array = array if array.dtype.isnative and array.itemsize <= 8 else npy.native(array)
-        self.source, self.finish = WholeSource(ArrayBatch(self.array), {}), finish
+        self.source, self.finish = InMemorySource(ArrayBatch(self.array), {}), finish
 
     def rebuilt(self, results: Iterable[Result]) -> Any:
         [result] = results
@@ -76,7 +76,7 @@ class Frame:
     def rebuilt(self, results: Iterable[Result]) -> Any:
         import pyarrow as pa
 
-        from zscale.formats.arrow_results import with_one_schema
+        from zscale.formats.arrow.results import with_one_schema
 
         schema, batches = with_one_schema(results)
         return self.finish(pa.Table.from_batches(batches, schema))

@@ -6,8 +6,8 @@ from typing import Any, Literal, Required, TypedDict
 from numpy.typing import ArrayLike
 
 from zscale.core.norms import NormKind
-from zscale.core.statistics import Method
-from zscale.engine.options import FloatType, IntegerType, UnseenGroup
+from zscale.core.summary.statistics import Method
+from zscale.engine.options.types import FloatType, IntegerType, UnseenGroup
 
 Name = str | int
 Names = Name | Sequence[Name] | ArrayLike

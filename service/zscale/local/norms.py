@@ -5,9 +5,9 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from zscale.engine import normalize as engine
-from zscale.engine.options import Options
-from zscale.formats.source import as_objects
+from zscale.engine.normalize import normalize as engine
+from zscale.engine.options import DenormalizeOptions, NormalizeOptions, Options
+from zscale.formats.source import notices_as_json
 from zscale.limits import UNLIMITED
 from zscale.local import calls
 from zscale.local.data import FilePath, destination, take
@@ -21,14 +21,14 @@ def normalize(
 
     The answer has `data`, `center`, `scale` and the options: `denormalize(**answer)` undoes it.
     """
-    return _run(engine.normalize, engine.NormalizeOptions, data, output, options)
+    return _run(engine.normalize, NormalizeOptions, data, output, options)
 
 
 def denormalize(
     data: Any, *, output: FilePath | None = None, **options: Unpack[DenormalizeKeywords]
 ) -> Any:
     """The data that `normalize` was given."""
-    return _run(engine.denormalize, engine.DenormalizeOptions, data, output, options)["data"]
+    return _run(engine.denormalize, DenormalizeOptions, data, output, options)["data"]
 
 
 def _run(
@@ -44,7 +44,7 @@ def _run(
         options = model.parse(calls.with_own_options(source, keywords))
         result, fields = operation(source, options, UNLIMITED)
         notices = fields.pop("warnings")
-        written = {**fields, "warnings": as_objects(notices)}
+        written = {**fields, "warnings": notices_as_json(notices)}
         scaled = calls.answer(taken, source, [result], lambda: written, path)
     calls.warn(notices)
     # The mask may still be the caller's own array.

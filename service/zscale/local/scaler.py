@@ -10,17 +10,22 @@ from typing import Any, Literal, Unpack, final, overload
 import orjson
 from numpy.typing import NDArray
 
-from zscale.engine import derived, document
-from zscale.engine import fit as fitting
-from zscale.engine.description import describe
-from zscale.engine.drift import DriftOptions, drift
-from zscale.engine.fitted import Fitted
-from zscale.engine.matching import listed
-from zscale.engine.onnx import to_onnx
-from zscale.engine.options import FitOptions, InverseOptions, TransformOptions
-from zscale.engine.transform import Transformation
-from zscale.errors import InvalidOption, Unreadable
-from zscale.formats.source import as_objects
+from zscale.engine.drift import drift
+from zscale.engine.export.onnx import to_onnx
+from zscale.engine.fit import build as fitting
+from zscale.engine.options import (
+    DeriveOptions,
+    DriftOptions,
+    FitOptions,
+    InverseOptions,
+    TransformOptions,
+)
+from zscale.engine.scaler import derive, document
+from zscale.engine.scaler.describe import describe
+from zscale.engine.scaler.fitted import FittedScaler
+from zscale.engine.transform.transform import Transformation
+from zscale.errors import InvalidOption, Unreadable, listed
+from zscale.formats.source import notices_as_json
 from zscale.limits import UNLIMITED
 from zscale.local import calls
 from zscale.local.data import Data, FilePath, destination, take
@@ -51,8 +56,8 @@ class Scaler:
 
     __slots__ = ("_fitted",)
 
-    def __init__(self, fitted: Fitted) -> None:
-        if not isinstance(fitted, Fitted):
+    def __init__(self, fitted: FittedScaler) -> None:
+        if not isinstance(fitted, FittedScaler):
             raise TypeError("Get a Scaler from zscale.fit, Client.pull or Scaler.from_json.")
         self._fitted = fitted
 
@@ -112,22 +117,22 @@ class Scaler:
             parsed = DriftOptions.parse(calls.with_own_options(source, options))
             report = drift(self._fitted, source, parsed, UNLIMITED)
         calls.warn(report["warnings"])
-        return report | {"warnings": as_objects(report["warnings"])}
+        return report | {"warnings": notices_as_json(report["warnings"])}
 
     def derive(self, **options: Unpack[DeriveKeywords]) -> Scaler:
         """The same statistics with other options, such as a newly learned gamma and beta."""
-        parsed = derived.DeriveOptions.parse(options)
+        parsed = DeriveOptions.parse(options)
         if parsed.mean is not None:
             raise InvalidOption("'mean' makes a scaler of its own. Use Scaler.from_statistics.")
-        return _announced(derived.from_scaler(self._fitted, parsed))
+        return _announced(derive.from_scaler(self._fitted, parsed))
 
     @staticmethod
     def from_statistics(**options: Unpack[DeriveKeywords]) -> Scaler:
         """A scaler with a known `mean`, and `std` or `var`."""
-        parsed = derived.DeriveOptions.parse(options)
+        parsed = DeriveOptions.parse(options)
         if parsed.mean is None:
             raise InvalidOption("Known statistics are 'mean' and one of 'std' and 'var'.")
-        return _announced(derived.from_statistics(parsed, UNLIMITED))
+        return _announced(derive.from_statistics(parsed, UNLIMITED))
 
     def to_json(self) -> str:
         """The scaler document, which the service exports and imports too."""
@@ -150,14 +155,14 @@ class Scaler:
 
     def to_sklearn(self) -> Any:
         """A fitted scikit-learn scaler with the same results. Needs the extra `sklearn`."""
-        from zscale.local.sklearn import to_sklearn
+        from zscale.engine.export.sklearn import to_sklearn
 
         return to_sklearn(self._fitted)
 
     @staticmethod
     def from_sklearn(estimator: Any) -> Scaler:
         """The scaler with the results of a fitted scikit-learn scaler."""
-        from zscale.local.sklearn import from_sklearn
+        from zscale.engine.export.sklearn import from_sklearn
 
         return Scaler(from_sklearn(estimator))
 
@@ -204,13 +209,13 @@ class Scaler:
             call = Transformation(self._fitted, options)
 
             def fields() -> dict[str, Any]:
-                return {**call.echo(), "warnings": as_objects(call.notices)}
+                return {**call.echo(), "warnings": notices_as_json(call.notices)}
 
             answer = calls.answer(taken, source, call.results(source, UNLIMITED), fields, path)
         calls.warn(call.notices)
         return answer
 
 
-def _announced(fitted: Fitted) -> Scaler:
+def _announced(fitted: FittedScaler) -> Scaler:
     calls.warn(fitted.notices())
     return Scaler(fitted)

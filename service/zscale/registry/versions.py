@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from zscale.engine import document
-from zscale.engine.fitted import Fitted
+from zscale.engine.scaler import document
+from zscale.engine.scaler.fitted import FittedScaler
 from zscale.errors import Gone, NotFound, Notice
 from zscale.registry import tables
 from zscale.registry.checks import DEFAULT_ALIAS, LATEST, Ref, parse_ref
@@ -19,7 +19,7 @@ from zscale.registry.database import Read
 class Version:
     dataset_id: str
     number: int
-    fitted: Fitted
+    fitted: FittedScaler
     created_at: datetime
     created_by: str | None
     description: str | None

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
-from zscale.engine import document
-from zscale.engine.fitted import Fitted
+from zscale.engine.scaler import document
+from zscale.engine.scaler.fitted import FittedScaler
 from zscale.errors import Conflict, InvalidData, NotFound, Notice
 from zscale.registry import versions
 from zscale.registry.cache import Cache
@@ -59,7 +59,7 @@ class Writer:
 
     def publish(
         self,
-        fitted: Fitted,
+        fitted: FittedScaler,
         *,
         description: str | None = None,
         warnings: Iterable[Notice] = (),

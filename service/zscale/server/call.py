@@ -10,15 +10,15 @@ from typing import TypeVar
 from starlette.types import Scope
 from structlog.typing import FilteringBoundLogger
 
+from zscale.engine.options.from_text import split_query
 from zscale.errors import InvalidOption
-from zscale.formats.media import Opened
+from zscale.formats.media import OpenedBody
 from zscale.limits import MIB, Limits
 from zscale.registry import ANONYMOUS, Answer, Idempotency, Registry, Version, Writer
 from zscale.server.access import Access
 from zscale.server.body import Body
 from zscale.server.metrics import Metrics
 from zscale.server.patience import Patience
-from zscale.server.query import split_query
 from zscale.server.responses import Response
 from zscale.server.settings import Settings
 from zscale.server.spool import Quota, Spool
@@ -44,7 +44,7 @@ class Parts:
 
 
 class Call:
-    opened: Opened  # on routes that take data
+    opened: OpenedBody  # on routes that take data
 
     def __init__(self, scope: Scope, parts: Parts) -> None:
         self.scope, self.parts, self.registry = scope, parts, parts.registry

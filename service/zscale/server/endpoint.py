@@ -11,15 +11,15 @@ from typing import Any
 
 from starlette.types import Receive, Scope, Send
 
+from zscale.engine.options.from_text import Pairs, parse_options, split_query
 from zscale.errors import Error, InvalidOption
-from zscale.formats.json_text import loads
+from zscale.formats.json.text import loads
 from zscale.formats.media import JSON, gunzip, open_body
 from zscale.server import logs
 from zscale.server.access import Need, authorize
 from zscale.server.body import Body, Disconnected, Upload
 from zscale.server.call import Call, Parts
 from zscale.server.problems import as_error, problem
-from zscale.server.query import Pairs, parse_options, split_query
 from zscale.server.responses import Response
 from zscale.server.route import Route, Takes
 

@@ -4,10 +4,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from zscale.engine.derived import DeriveOptions
-from zscale.engine.drift import DriftOptions
-from zscale.engine.option_types import Text, Verbatim
-from zscale.engine.options import FitOptions, InverseOptions, Options, TransformOptions
+from zscale.engine.options import (
+    DeriveOptions,
+    DriftOptions,
+    FitOptions,
+    InverseOptions,
+    Options,
+    TransformOptions,
+)
+from zscale.engine.options.types import Text, Verbatim
 from zscale.registry.checks import DATASET_ID, LARGEST_NUMBER, parse_ref
 from zscale.registry.listings import LONGEST_PAGE
 

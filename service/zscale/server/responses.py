@@ -11,7 +11,7 @@ import orjson
 from starlette.types import Send
 
 from zscale.errors import Notice
-from zscale.formats.source import as_objects
+from zscale.formats.source import notices_as_json
 from zscale.limits import MIB
 from zscale.registry import Answer
 from zscale.server.patience import Patience
@@ -76,7 +76,7 @@ def warning_headers(notices: Sequence[Notice]) -> list[Header]:
     if not notices:
         return []
     codes = ", ".join(dict.fromkeys(notice.code for notice in notices))
-    details = as_objects(notices)
+    details = notices_as_json(notices)
     while len(text := json.dumps(details)) > _LONGEST_DETAILS:
         longest = max(details, key=lambda detail: len(detail["message"]))
         longest["message"] = longest["message"][: len(longest["message"]) * 2 // 3] + "..."

@@ -14,9 +14,9 @@ from pyspark.sql import DataFrame, types
 
 from zscale.engine.options import FitOptions, ScaleOptions
 from zscale.errors import InvalidData, InvalidOption, quoted
-from zscale.formats.arrow_batch import ArrowBatch
+from zscale.formats.arrow.batch import ArrowBatch
 from zscale.formats.batch import Batch, unique_names
-from zscale.formats.source import Hints, Source
+from zscale.formats.source import ReadHints, Source
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class _Partition(Source):
     def __init__(self, batches: Iterator[Batch]) -> None:
         self._batches = batches
 
-    def batches(self, hints: Hints) -> Iterator[Batch]:
+    def batches(self, hints: ReadHints) -> Iterator[Batch]:
         return self._batches
 
 

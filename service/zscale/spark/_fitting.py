@@ -9,13 +9,13 @@ import pyarrow as pa
 from pyspark import TaskContext
 from pyspark.sql import DataFrame, functions
 
-from zscale.engine import affine, recipes
-from zscale.engine.fit import conclude
+from zscale.engine.fit.build import build_scaler
+from zscale.engine.fit.summarize import SummarizedData, summarize
 from zscale.engine.options import FitOptions
-from zscale.engine.survey import Survey, survey
+from zscale.engine.scaler import gamma_beta, recipes
 from zscale.errors import Error
-from zscale.formats.arrow_batch import ArrowBatch
-from zscale.formats.source import WholeSource
+from zscale.formats.arrow.batch import ArrowBatch
+from zscale.formats.source import InMemorySource
 from zscale.limits import UNLIMITED
 from zscale.local.calls import warn
 from zscale.local.keywords import FitKeywords
@@ -29,7 +29,9 @@ from zscale.spark._columns import (
     may_be_feature,
 )
 
-_Outcome = Survey | Error  # an error travels as a value, or Spark would retry it and wrap it
+_Outcome = (
+    SummarizedData | Error
+)  # an error travels as a value, or Spark would retry it and wrap it
 _OUTCOMES = "place long, outcome binary"
 _FAN_IN, _LEVELS = 32, 2  # so the driver gets one summary for each 1,024 partitions
 
@@ -45,25 +47,27 @@ def fit(df: DataFrame, **options: Unpack[FitKeywords]) -> Scaler:
     found = _merged(rows) if rows else nothing
     if isinstance(found, Error):
         raise found
-    fitted, notices = conclude(found, parsed, UNLIMITED)
+    fitted, notices = build_scaler(found, parsed, UNLIMITED)
     warn(notices)
     return Scaler(fitted)
 
 
 def _rehearse(
     df: DataFrame, names: Sequence[str], options: FitOptions
-) -> tuple[FitOptions, Survey]:
-    """The options without the columns that types rule out, and the survey of no rows."""
+) -> tuple[FitOptions, SummarizedData]:
+    """The options without the columns that types rule out, and the summarize of no rows."""
     fields = dict(zip(names, df.schema.fields, strict=True))
-    source = WholeSource(ArrowBatch(pa.record_batch(dict.fromkeys(names, pa.nulls(0)))), {})
+    source = InMemorySource(ArrowBatch(pa.record_batch(dict.fromkeys(names, pa.nulls(0)))), {})
     if options.features is None:
         others = [name for name in names if not may_be_feature(fields[name])]
-        excluded = survey(source, options, UNLIMITED).layout.ignored
+        excluded = summarize(source, options, UNLIMITED).layout.ignored
         options = options.model_copy(update={"exclude": list({*excluded, *others})})
-    nothing = survey(source, options, UNLIMITED)
+    nothing = summarize(source, options, UNLIMITED)
     recipe, layout = nothing.recipe, nothing.layout
     check_types(fields[n] for n in (*layout.features, recipe.weight_column) if n is not None)
-    if options.features or not affine.has_list(options):  # else the data decides a list's length
+    if options.features or not gamma_beta.has_list(
+        options
+    ):  # else the data decides a list's length
         recipes.revised(recipe, recipes.changes(options, recipe, layout))
     return options, nothing
 
@@ -84,7 +88,7 @@ def _survey_partition(
         return
     outcome: _Outcome
     try:
-        outcome = survey(source, options, UNLIMITED)
+        outcome = summarize(source, options, UNLIMITED)
     except Error as error:
         outcome = type(error)(in_partition(error))
     else:

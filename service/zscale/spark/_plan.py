@@ -7,14 +7,14 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import types
 
-from zscale.engine.fitted import Fitted
-from zscale.engine.matching import match
+from zscale.engine.inputs.names import match
 from zscale.engine.options import InverseOptions, TransformOptions
-from zscale.engine.transform import Transformation
+from zscale.engine.scaler.fitted import FittedScaler
+from zscale.engine.transform.transform import Transformation
 from zscale.errors import InvalidOption
-from zscale.formats.arrow_batch import ArrowBatch
-from zscale.formats.batch import folded
-from zscale.formats.source import WholeSource
+from zscale.formats.arrow.batch import ArrowBatch
+from zscale.formats.batch import normalized_name
+from zscale.formats.source import InMemorySource
 from zscale.limits import UNLIMITED
 from zscale.spark._columns import check_types
 
@@ -45,7 +45,7 @@ class Plan:
         return {**self.rewritten, **self.checked}
 
 
-def plan_for(fields: Sequence[types.StructField], fitted: Fitted, options: Options) -> Plan:
+def plan_for(fields: Sequence[types.StructField], fitted: FittedScaler, options: Options) -> Plan:
     if options.dtype is not None and options.dtype not in _SPARK_TYPES:
         raise InvalidOption(f"Spark has no {options.dtype}. Ask for {', '.join(_SPARK_TYPES)}.")
     names = [field.name for field in fields]
@@ -64,20 +64,27 @@ def plan_for(fields: Sequence[types.StructField], fitted: Fitted, options: Optio
     return Plan(rewritten, checked, labels, added)
 
 
-def _label_columns(names: Sequence[str], fitted: Fitted, options: Options) -> list[int]:
+def _label_columns(names: Sequence[str], fitted: FittedScaler, options: Options) -> list[int]:
     if (wanted := options.group_by or fitted.recipe.group_by) is None:
         return []
-    alike = (place for place, name in enumerate(names) if folded(name) == folded(wanted))
+    alike = (
+        place
+        for place, name in enumerate(names)
+        if normalized_name(name) == normalized_name(wanted)
+    )
     return [place for place in alike if names[place] not in fitted.features]
 
 
-def _unfilled_columns(names: Sequence[str], fitted: Fitted) -> set[int]:
+def _unfilled_columns(names: Sequence[str], fitted: FittedScaler) -> set[int]:
     unfilled = [fitted.features[place] for place in np.flatnonzero(np.isnan(fitted.center[0]))]
     return {place for place in match(unfilled, names, fitted.layout.columns) if place is not None}
 
 
 def _rehearse(
-    fields: Sequence[types.StructField], fitted: Fitted, options: Options, labels: Sequence[int]
+    fields: Sequence[types.StructField],
+    fitted: FittedScaler,
+    options: Options,
+    labels: Sequence[int],
 ) -> dict[str, types.DataType]:
     """Scale one row of nulls here, which checks the call and tells the new columns' types."""
     row = [
@@ -87,6 +94,6 @@ def _rehearse(
     for place in labels:
         row[place] = pa.array([next(iter(fitted.label_rows), "any")])
     batch = ArrowBatch(pa.RecordBatch.from_arrays(row, [field.name for field in fields]))
-    [result] = Transformation(fitted, options).results(WholeSource(batch, {}), UNLIMITED)
+    [result] = Transformation(fitted, options).results(InMemorySource(batch, {}), UNLIMITED)
     written = zip(result.columns, result.dtypes, strict=True)
     return {result.names[column]: _SPARK_TYPES[dtype.name] for column, dtype in written}

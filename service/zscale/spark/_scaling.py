@@ -7,11 +7,11 @@ from typing import Unpack
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, functions, types
 
-from zscale.engine.fitted import Fitted
 from zscale.engine.options import InverseOptions, TransformOptions
-from zscale.engine.transform import Transformation
+from zscale.engine.scaler.fitted import FittedScaler
+from zscale.engine.transform.transform import Transformation
 from zscale.errors import Error, InvalidOption
-from zscale.formats.arrow_results import to_record_batch
+from zscale.formats.arrow.results import to_record_batch
 from zscale.formats.batch import Result
 from zscale.limits import UNLIMITED
 from zscale.local.calls import warn
@@ -45,7 +45,7 @@ def _scaled(df: DataFrame, scaler: Scaler, options: Options) -> DataFrame:
     return table.select(*answer, *nulls).toDF(*names, *plan.added)
 
 
-def _for_tasks(scaler: Scaler) -> Fitted:
+def _for_tasks(scaler: Scaler) -> FittedScaler:
     """Every task gets a copy, and none needs the sketches."""
     if not isinstance(scaler, Scaler):
         raise InvalidOption("Pass a Scaler, from zscale.spark.fit, zscale.fit or Client.pull.")
@@ -53,7 +53,7 @@ def _for_tasks(scaler: Scaler) -> Fitted:
     return replace(fitted, summary=fitted.summary and replace(fitted.summary, sketches=None))
 
 
-def _new_columns(fitted: Fitted, options: Options, columns: Columns, plan: Plan) -> Column:
+def _new_columns(fitted: FittedScaler, options: Options, columns: Columns, plan: Plan) -> Column:
     """A struct of the columns that come back."""
 
     def scale(pieces: Iterator[pa.Array]) -> Iterator[pa.Array]:

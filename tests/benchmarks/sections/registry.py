@@ -16,7 +16,7 @@ from tests.benchmarks.load import send
 from tests.benchmarks.rounds import interleave, timed
 from tests.benchmarks.samples import WIDTH, check, matrix, standardized
 from tests.benchmarks.servers import Deployment, answer_to
-from zscale.engine import document
+from zscale.engine.scaler import document
 from zscale.limits import UNLIMITED
 from zscale.registry import ANONYMOUS, Answer, Registry
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from zscale.formats import csv
-from zscale.formats.batch import Kind, Result
-from zscale.formats.source import Hints, Reply
+from zscale.formats.batch import CellKind, Result
+from zscale.formats.source import AnswerContext, ReadHints
 from zscale.limits import Limits
 
 
@@ -25,21 +25,21 @@ def opened(content, limits=None):
 
 def read(content, *, names=(), fitted=None, limits=None, **dialect):
     source, rows = opened(content, limits), []
-    for batch in source.batches(Hints(dialect, names, fitted)):
+    for batch in source.batches(ReadHints(dialect, names, fitted)):
         numbers = batch.numbers(range(batch.shape[1]))
         cells = np.where(np.isnan(numbers.values), None, numbers.values)
         for place in np.argwhere(numbers.kinds) if numbers.kinds is not None else ():
-            cells[tuple(place)] = Kind(numbers.kinds[tuple(place)]).name
+            cells[tuple(place)] = CellKind(numbers.kinds[tuple(place)]).name
         rows += cells.tolist()
     return Table(batch.names, rows, source.describe(), [notice.code for notice in source.notices])
 
 
 def first_batch(content, **dialect):
-    return next(opened(content).batches(Hints(dialect)))
+    return next(opened(content).batches(ReadHints(dialect)))
 
 
 def written(results, source=None, writer=csv.write):
-    writer(results, Reply(source, dict), out := io.BytesIO())
+    writer(results, AnswerContext(source, dict), out := io.BytesIO())
     return out.getvalue().decode()
 
 
@@ -51,5 +51,5 @@ def result(batch, columns, values, dtype="f8", padding=None):
 
 def answer(content, columns, values, writer=csv.write, **options):
     source = opened(content)
-    [batch] = source.batches(Hints())
+    [batch] = source.batches(ReadHints())
     return written([result(batch, columns, values, **options)], source, writer)

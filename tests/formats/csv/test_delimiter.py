@@ -4,7 +4,7 @@ from tests.formats.csv.reading import read
 from zscale.errors import InvalidData
 from zscale.formats.csv.delimiter import detect_delimiter
 from zscale.formats.csv.overrides import Overrides
-from zscale.formats.source import Hints
+from zscale.formats.source import ReadHints
 
 
 @pytest.mark.parametrize(
@@ -24,7 +24,7 @@ from zscale.formats.source import Hints
     ],
 )
 def test_the_delimiter_is_the_one_that_makes_a_table(text, delimiter):
-    assert detect_delimiter(text.encode(), Overrides(), Hints()).delimiter == delimiter
+    assert detect_delimiter(text.encode(), Overrides(), ReadHints()).delimiter == delimiter
 
 
 @pytest.mark.parametrize(

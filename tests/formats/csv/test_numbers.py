@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from zscale.formats.batch import Kind
+from zscale.formats.batch import CellKind
 from zscale.formats.csv.numbers import COMMA, POINT, Notation, read_carefully, read_numbers
 
 PIECES = [*"0019.,+-eExp_ \t\u00a0\u3000\u2212\u2014?ı", "inf", "INITY", "nan", "(1)", "NA", "#n/a"]
@@ -60,7 +60,7 @@ def test_grouped_digits_are_numbers(cell):
 def test_what_only_resembles_a_number_is_text(cell):
     values, kinds = read_carefully(pa.array([cell]), POINT)
     assert np.isnan(values[0])
-    assert kinds[0] == Kind.FOREIGN
+    assert kinds[0] == CellKind.FOREIGN
 
 
 def test_the_words_for_missing_are_missing():

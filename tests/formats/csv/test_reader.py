@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.formats.csv.reading import opened, read, result, written
 from zscale.errors import InvalidInput
-from zscale.formats.source import Hints
+from zscale.formats.source import ReadHints
 
 PLAIN = "town,rent,flats\nGraz,7.25,12\nLinz,1500.5,NA\n"
 GERMAN = PLAIN.replace(",", ";").replace(".", ",")
@@ -73,7 +73,7 @@ DIALECTS = st.fixed_dictionaries(
 def test_a_damaged_file_gives_a_result_or_a_refusal(content, dialect, names):
     source = opened(content)
     with contextlib.suppress(InvalidInput):
-        for batch in source.batches(Hints(dialect, names)):
+        for batch in source.batches(ReadHints(dialect, names)):
             columns = range(batch.shape[1])
             values = batch.numbers(columns).values
             assert values.shape == batch.shape

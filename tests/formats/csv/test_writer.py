@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from tests.formats.csv.reading import answer, read, result, written
 from zscale.errors import NotAcceptable
-from zscale.formats.arrays import ArrayBatch
-from zscale.formats.arrow_batch import ArrowBatch
+from zscale.formats.arrow.batch import ArrowBatch
 from zscale.formats.csv import write_tabs
+from zscale.formats.numpy.batch import ArrayBatch
 
 VALUES = st.floats(allow_infinity=False) | st.sampled_from([nan, 1.064, -12.345, 2020, 0, 1])
 

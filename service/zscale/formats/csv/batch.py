@@ -9,13 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from zscale.formats.arrays import FLOAT64
-from zscale.formats.arrow_buffers import select, to_numpy
+from zscale.formats.arrow.buffers import select, to_numpy
 from zscale.formats.batch import Batch, Numbers
 from zscale.formats.csv.body import Block
 from zscale.formats.csv.marks import Marks
 from zscale.formats.csv.numbers import Read, read_numbers
 from zscale.formats.csv.strings import matches, to_texts
+from zscale.formats.numpy.batch import FLOAT64
 
 # Identifiers such as 007 and 12E3 stay text when they are labels.
 _IDENTIFIER = r"0[0-9]+|.*[a-zA-Z].*|.{100,}"

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from zscale.errors import InvalidData, Notice, quoted
-from zscale.formats.arrow_buffers import select
+from zscale.formats.arrow.buffers import select
 from zscale.formats.csv.layout import Layout
 from zscale.formats.csv.numbers import ANY_NUMBER
 from zscale.formats.csv.overrides import WHITESPACE

@@ -10,7 +10,7 @@ from zscale.errors import InvalidData, Notice, quoted
 from zscale.formats.csv.outline import GAP, NUMBER, Row, outline
 from zscale.formats.csv.overrides import WHITESPACE, Overrides, is_delimiter
 from zscale.formats.csv.records import split
-from zscale.formats.source import Hints
+from zscale.formats.source import ReadHints
 
 _CANDIDATES = ["\t", ";", "|", ",", WHITESPACE]  # the rarer in ordinary text, the earlier
 _DECLARATION = re.compile(r'"?sep=(\\t|[^\r\n])"?[,;\t ]*[\r\n]', re.IGNORECASE)
@@ -44,7 +44,7 @@ def declared_delimiter(head: bytes) -> str | None:
     return delimiter if is_delimiter(delimiter) else None
 
 
-def detect_delimiter(head: bytes, overrides: Overrides, hints: Hints) -> Choice:
+def detect_delimiter(head: bytes, overrides: Overrides, hints: ReadHints) -> Choice:
     """The delimiter that makes the best table. One column gets one that does not occur."""
     head = _shortened(head)
     own = str((hints.fitted_source or {}).get("delimiter"))
@@ -130,7 +130,7 @@ def _column_or_table(
     heading: str | None,
     best: _Trial,
     overrides: Overrides,
-    hints: Hints,
+    hints: ReadHints,
 ) -> Choice:
     """Decide for lines that are each a number as a whole, as `1,5` and `1 200` are too."""
     bare = [row.source.strip() for row in numbers if '"' not in row.source]
@@ -164,7 +164,7 @@ def _spaces_part_cells(bare: list[str], heading: str | None, overrides: Override
     return len(heading.split()) > 1 and counts == {len(heading.split())}
 
 
-def _without_heading(bare: list[str], table: Choice, hints: Hints) -> Choice:
+def _without_heading(bare: list[str], table: Choice, hints: ReadHints) -> Choice:
     """Lines such as `1,5` and nothing else: two integers, unless something speaks against it."""
     decimal, columns = (hints.fitted_source or {}).get("decimal"), len(hints.fitted_names)
     if columns > 1 and columns == bare[0].count(",") + 1 and decimal != ",":

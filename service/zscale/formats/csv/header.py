@@ -6,11 +6,11 @@ from enum import Enum, auto
 from itertools import pairwise
 
 from zscale.errors import InvalidData, quoted
-from zscale.formats.batch import folded
+from zscale.formats.batch import normalized_name
 from zscale.formats.csv.axes import has_corner, is_over_row_numbers, may_be_axis, repeats_a_series
 from zscale.formats.csv.names import column_names
 from zscale.formats.csv.outline import EMPTY, GAP, NUMBER, TEXT, Row
-from zscale.formats.source import Hints
+from zscale.formats.source import ReadHints
 
 _MOST_ROWS = 4
 _MANY_WORDS = 3  # different ones in the numeric columns, which no row of data has
@@ -32,7 +32,7 @@ class Verdict(Enum):
     EITHER = auto()
 
 
-def count_header_rows(rows: Sequence[Row], width: int, hints: Hints) -> int:
+def count_header_rows(rows: Sequence[Row], width: int, hints: ReadHints) -> int:
     """How many of a table's first rows are its header. Refuses what may be either."""
     in_the_fit = (hints.fitted_source or {}).get("header")
     if fitted := count_fitted_rows(rows, width, hints):
@@ -50,14 +50,14 @@ def count_header_rows(rows: Sequence[Row], width: int, hints: Hints) -> int:
     return count
 
 
-def count_fitted_rows(rows: Sequence[Row], width: int, hints: Hints) -> int:
+def count_fitted_rows(rows: Sequence[Row], width: int, hints: ReadHints) -> int:
     """How many first rows spell the names of the fit, or some of them and nothing else."""
-    fitted = {folded(name) for name in hints.fitted_names}
+    fitted = {normalized_name(name) for name in hints.fitted_names}
     for count in range(1, min(len(rows), _MOST_ROWS) + 1 if fitted else 0):
         header = [row.cells for row in rows[:count]]
-        names = {folded(name) for name in column_names(header, width)}
+        names = {normalized_name(name) for name in column_names(header, width)}
         # Names made up for empty cells, such as x0, may be those of the fit by chance.
-        written = {folded(cell) for cell in header[0]} if count == 1 else names
+        written = {normalized_name(cell) for cell in header[0]} if count == 1 else names
         if (fitted <= names or names <= fitted) and written & fitted:
             return count
     return 0

@@ -16,7 +16,7 @@ from zscale.formats.csv.header import (
 )
 from zscale.formats.csv.outline import EMPTY, GAP, NUMBER, TEXT, Row
 from zscale.formats.csv.overrides import WHITESPACE, Overrides
-from zscale.formats.source import Hints
+from zscale.formats.source import ReadHints
 
 _MOST_TITLES = 50  # that are as wide as the table
 
@@ -45,7 +45,7 @@ class _Size:
 
 
 def detect_layout(
-    rows: list[Row], start: int, delimiter: str, overrides: Overrides, hints: Hints
+    rows: list[Row], start: int, delimiter: str, overrides: Overrides, hints: ReadHints
 ) -> Layout:
     """Lay out the rows of an outline that was made from line `start` on."""
     if overrides.skip_rows is None:
@@ -89,7 +89,7 @@ def detect_layout(
 
 
 def _split_comments(
-    rows: list[Row], delimiter: str, overrides: Overrides, hints: Hints
+    rows: list[Row], delimiter: str, overrides: Overrides, hints: ReadHints
 ) -> tuple[list[Row], list[Row]]:
     """The opening comments, and the other rows. A header or a row may start with `#` too."""
     first = next((index for index, row in enumerate(rows) if not row.is_comment), len(rows))
@@ -124,7 +124,7 @@ def _uncommented(row: Row, delimiter: str) -> Row:
     return replace(row, cells=[row.cells[0].lstrip("# "), *row.cells[1:]])
 
 
-def _is_commented_header(table: list[Row], size: _Size, delimiter: str, hints: Hints) -> bool:
+def _is_commented_header(table: list[Row], size: _Size, delimiter: str, hints: ReadHints) -> bool:
     """NumPy writes its header as a comment. Words that are parted by spaces may be any comment."""
     row = table[0]
     if count_fitted_rows(table[:1], size.filled, hints):
@@ -158,7 +158,7 @@ def _with_row_names(rows: list[Row], size: _Size) -> list[Row]:
     return [replace(header, cells=["", *header.cells], shape=EMPTY + header.shape), *data]
 
 
-def _count_titles(rows: list[Row], size: _Size, overrides: Overrides, hints: Hints) -> int:
+def _count_titles(rows: list[Row], size: _Size, overrides: Overrides, hints: ReadHints) -> int:
     """The rows that are not as wide as the table, and those that look like titles over a header."""
     first = next(index for index, row in enumerate(rows) if size.fits(row))
     if overrides.header == 0:
@@ -239,7 +239,7 @@ def _check_no_later_header(rows: list[Row], size: _Size) -> None:
             )
 
 
-def _width(header: list[Row], data: list[Row], size: _Size, hints: Hints) -> int:
+def _width(header: list[Row], data: list[Row], size: _Size, hints: ReadHints) -> int:
     """The number of columns, to which trailing separators add none."""
     width = max(len(row.shape) for row in [*header, *data] if size.fits(row) or row in header)
     if header:

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from zscale.formats.arrow_buffers import Mask, from_texts, may_start_with, select, to_mask, to_numpy
-from zscale.formats.batch import Kind
+from zscale.formats.arrow.buffers import Mask, from_texts, may_start_with, select, to_mask, to_numpy
+from zscale.formats.batch import CellKind
 from zscale.formats.csv.numbers import (
     ANY_NUMBER,
     COMMA,
@@ -99,10 +99,10 @@ class _Evidence:
     def _numeric_columns(self, cells: pa.Array, declared: Mask) -> Mask:
         is_continental = b"," in content(cells)  # either finds the same numbers, but one sooner
         values, kinds = read_numbers(cells, self._width, COMMA if is_continental else POINT)
-        is_number = ~np.isnan(values) | (kinds == Kind.UNSETTLED.value)
+        is_number = ~np.isnan(values) | (kinds == CellKind.UNSETTLED.value)
         numbers, texts = (
             np.count_nonzero((flags & ~declared).reshape(-1, self._width), axis=0)
-            for flags in (is_number, kinds == Kind.FOREIGN.value)
+            for flags in (is_number, kinds == CellKind.FOREIGN.value)
         )
         is_numeric: Mask = numbers >= _NUMERIC_SHARE * (numbers + texts)
         return is_numeric

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from zscale.formats.arrow_buffers import (
+from zscale.formats.arrow.buffers import (
     Mask,
     bitmap,
     may_start_with,
@@ -16,7 +16,7 @@ from zscale.formats.arrow_buffers import (
     string_buffers,
     to_numpy,
 )
-from zscale.formats.batch import Kind
+from zscale.formats.batch import CellKind
 from zscale.formats.csv.strings import content, lengths, matches, swapped
 
 SPACES: Final = " \u00a0\u2009\u202f"
@@ -30,7 +30,7 @@ _PLAIN = rf" *(?:[+-]?[0-9]*(?:[.,][0-9]*)?(?:[eE][+-]?[0-9]+)?|{MISSING}) *"
 _PROBED_CELLS = 512
 _ZERO = ord("0")
 
-Read = tuple[NDArray[np.float64], NDArray[np.uint8]]  # values, and the `Kind` of each
+Read = tuple[NDArray[np.float64], NDArray[np.uint8]]  # values, and the `CellKind` of each
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +76,7 @@ def read_numbers(cells: pa.Array, width: int, notation: Notation) -> Read:
     values, is_cast = _cast(cells, _plain_columns(cells, width), notation.decimal)
     if is_cast.all():
         return values, np.zeros(len(cells), np.uint8)
-    kinds = (~is_cast & (lengths(cells) > 0)) * np.uint8(Kind.FOREIGN)
+    kinds = (~is_cast & (lengths(cells) > 0)) * np.uint8(CellKind.FOREIGN)
     if len(rest := np.flatnonzero(may_start_with(cells, _INITIALS) & ~is_cast)):
         distinct = select(cells, rest).dictionary_encode()
         codes = to_numpy(distinct.indices)
@@ -126,7 +126,7 @@ def _cast(cells: pa.Array, columns: Mask, decimal: str | None) -> tuple[NDArray[
 def read_carefully(cells: pa.Array, notation: Notation) -> Read:
     cells = pc.utf8_trim_whitespace(cells)
     values = np.full(len(cells), np.nan)
-    kinds = np.full(len(cells), Kind.FOREIGN, np.uint8)
+    kinds = np.full(len(cells), CellKind.FOREIGN, np.uint8)
     readable = matches(cells, f"{ANY_NUMBER}|{notation.pattern}|{MISSING}")
     if not readable.any():
         return values, kinds
@@ -135,7 +135,7 @@ def read_carefully(cells: pa.Array, notation: Notation) -> Read:
     numbers = notation.standardized(select(cells, is_number))
     values[places[is_number]] = to_numpy(numbers.cast(pa.float64()))
     if not notation.is_given:
-        kinds[places] = Kind.UNSETTLED
-    kinds[places[is_number | matches(cells, MISSING)]] = Kind.PLAIN
-    kinds[places[matches(cells, "0[0-9]+")]] = Kind.ZERO_PADDED
+        kinds[places] = CellKind.UNSETTLED
+    kinds[places[is_number | matches(cells, MISSING)]] = CellKind.PLAIN
+    kinds[places[matches(cells, "0[0-9]+")]] = CellKind.ZERO_PADDED
     return values, kinds

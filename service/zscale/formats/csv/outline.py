@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from zscale.formats.arrow_buffers import select
+from zscale.formats.arrow.buffers import select
 from zscale.formats.csv.numbers import ANY_NUMBER, MISSING
 from zscale.formats.csv.records import Records
 from zscale.formats.csv.strings import lengths, matches, to_texts

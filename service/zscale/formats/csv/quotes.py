@@ -5,7 +5,7 @@ from typing import Final, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from zscale.formats.arrow_buffers import Mask
+from zscale.formats.arrow.buffers import Mask
 from zscale.formats.csv.text import line_ends
 
 Bytes = NDArray[np.uint8]

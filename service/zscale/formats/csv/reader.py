@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, BinaryIO
 
 from zscale.errors import Notice
-from zscale.formats.arrow_buffers import from_texts
+from zscale.formats.arrow.buffers import from_texts
 from zscale.formats.csv.batch import CsvBatch
 from zscale.formats.csv.body import Block, Body
 from zscale.formats.csv.delimiter import Choice, declared_delimiter, detect_delimiter
@@ -17,7 +17,7 @@ from zscale.formats.csv.outline import outline
 from zscale.formats.csv.overrides import parse_overrides
 from zscale.formats.csv.records import read_records
 from zscale.formats.csv.text import Text
-from zscale.formats.source import Hints, Source
+from zscale.formats.source import ReadHints, Source
 from zscale.limits import Limits
 
 
@@ -36,11 +36,11 @@ class Dialect:
 class CsvSource(Source):
     def __init__(self, file: BinaryIO, limits: Limits) -> None:
         self._file, self._limits = file, limits
-        self._hints: Hints | None = None
+        self._hints: ReadHints | None = None
         self._footer_lines = 0
         self.dialect: Dialect | None = None  # known once the first batch has been read
 
-    def batches(self, hints: Hints) -> Iterator[CsvBatch]:
+    def batches(self, hints: ReadHints) -> Iterator[CsvBatch]:
         if self.dialect is None or hints != self._hints:
             self.dialect, self._hints = _detect(self._file, hints, self._limits), hints
         dialect, layout = self.dialect, self.dialect.layout
@@ -74,7 +74,7 @@ def open_source(file: BinaryIO, limits: Limits) -> Source:
     return CsvSource(file, limits)
 
 
-def _detect(file: BinaryIO, hints: Hints, limits: Limits) -> Dialect:
+def _detect(file: BinaryIO, hints: ReadHints, limits: Limits) -> Dialect:
     overrides, fitted = parse_overrides(hints.dialect), hints.fitted_source or {}
     text = Text(file, overrides.encoding or detect_encoding(file))
     head = text.head()

@@ -12,7 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from zscale.errors import InvalidData
-from zscale.formats.arrow_buffers import Mask, from_bytes, select
+from zscale.formats.arrow.buffers import Mask, from_bytes, select
 from zscale.formats.csv.overrides import WHITESPACE
 from zscale.formats.csv.quotes import QUOTE, Bytes, Positions, find_quoting, runs
 from zscale.formats.csv.strings import are_filled

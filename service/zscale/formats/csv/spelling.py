@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from zscale.errors import NotAcceptable
-from zscale.formats.arrow_batch import ArrowBatch
-from zscale.formats.arrow_buffers import from_numpy, from_texts, select, text_scalar, to_numpy
+from zscale.formats.arrow.batch import ArrowBatch
+from zscale.formats.arrow.buffers import from_numpy, from_texts, select, text_scalar, to_numpy
 from zscale.formats.batch import Batch
 from zscale.formats.csv.numbers import TWO_WAYS
 from zscale.formats.csv.strings import content, lengths, matches, offsets, swapped

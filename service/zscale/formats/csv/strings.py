@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from zscale.formats.arrow_buffers import Mask, may_start_with, select, string_buffers, to_mask
+from zscale.formats.arrow.buffers import Mask, may_start_with, select, string_buffers, to_mask
 
 _FEW_CELLS, _FEW_BYTES = 128, 1024
 

@@ -10,15 +10,15 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from zscale.errors import NotAcceptable, quoted
-from zscale.formats.arrays import ArrayBatch
-from zscale.formats.arrow_buffers import from_numpy, from_texts, select, text_scalar
+from zscale.formats.arrow.buffers import from_numpy, from_texts, select, text_scalar
 from zscale.formats.batch import Batch, Result
 from zscale.formats.csv.batch import CsvBatch
 from zscale.formats.csv.overrides import WHITESPACE
 from zscale.formats.csv.reader import CsvSource
 from zscale.formats.csv.spelling import quote, spell_cells, spell_column, spell_numbers
 from zscale.formats.csv.strings import content, lengths
-from zscale.formats.source import Reply
+from zscale.formats.numpy.batch import ArrayBatch
+from zscale.formats.source import AnswerContext
 
 _CELLS_AT_ONCE = 2**17
 _MISSING = "NaN"  # where an empty cell would be lost
@@ -71,16 +71,18 @@ class _Grid:
         return content(pc.binary_join_element_wise(rows, text_scalar(""), text_scalar("\n")))
 
 
-def write(results: Iterable[Result], reply: Reply, out: BinaryIO) -> None:
+def write(results: Iterable[Result], reply: AnswerContext, out: BinaryIO) -> None:
     """Write with the request's delimiter, or commas."""
     _write(results, reply, out, None)
 
 
-def write_tabs(results: Iterable[Result], reply: Reply, out: BinaryIO) -> None:
+def write_tabs(results: Iterable[Result], reply: AnswerContext, out: BinaryIO) -> None:
     _write(results, reply, out, "\t")
 
 
-def _write(results: Iterable[Result], reply: Reply, out: BinaryIO, delimiter: str | None) -> None:
+def _write(
+    results: Iterable[Result], reply: AnswerContext, out: BinaryIO, delimiter: str | None
+) -> None:
     style, names = None, None
     for result in results:
         result = _as_table(result)
@@ -115,7 +117,7 @@ def _as_table(result: Result) -> Result:
     return Result(ArrayBatch(cells), list(map(str, columns)), columns, values, dtypes, padding)
 
 
-def _style(result: Result, reply: Reply, delimiter: str | None) -> _Style:
+def _style(result: Result, reply: AnswerContext, delimiter: str | None) -> _Style:
     names = list(result.names)
     style = _Style(delimiter or ",", ".", [] if result.batch.names is None else [names])
     if not isinstance(reply.source, CsvSource) or (dialect := reply.source.dialect) is None:

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator
 import pyarrow as pa
 
 from zscale.errors import InvalidData
-from zscale.formats.arrow_batch import ArrowBatch, batch_rows
+from zscale.formats.arrow.batch import ArrowBatch, batch_rows
 from zscale.formats.batch import Batch, unique_names
-from zscale.formats.source import Hints, Source
+from zscale.formats.source import ReadHints, Source
 
 # A column that passes through keeps its field's metadata, and a rewritten one gets a new field.
 _AS_SENT = b"zscale:as_sent"
@@ -32,7 +32,7 @@ class FrameSource(Source):
         pieces = table.to_batches(batch_rows(table.num_columns, table.nbytes // len(table)))
         return [piece for piece in pieces if len(piece)]
 
-    def batches(self, hints: Hints) -> Iterator[Batch]:
+    def batches(self, hints: ReadHints) -> Iterator[Batch]:
         return map(ArrowBatch, self.record_batches())
 
     def with_only(self, needed: Collection[int]) -> "FrameSource":

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from zscale.engine import document
-from zscale.engine.onnx import to_onnx
+from zscale.engine.export.onnx import to_onnx
+from zscale.engine.scaler import document
 from zscale.registry import Answer, DatasetItem, HistoryItem, Page, VersionItem, Writer
 from zscale.server import requests, schemas
 from zscale.server.access import Need

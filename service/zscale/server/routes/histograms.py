@@ -2,8 +2,9 @@
 
 from typing_extensions import TypedDict  # pydantic cannot read the standard one before 3.12
 
-from zscale.engine.histograms import HistogramOptions, histograms
-from zscale.formats.source import as_objects
+from zscale.engine.histograms import histograms
+from zscale.engine.options import HistogramOptions
+from zscale.formats.source import notices_as_json
 from zscale.server.access import Need
 from zscale.server.call import Call
 from zscale.server.requests import VersionRequest
@@ -46,7 +47,7 @@ async def get_histograms(call: Call, options: HistogramRequest) -> Response:
     def work() -> Response:
         found = histograms(version.fitted, options)
         place = {"dataset_id": options.dataset_id, "version": version.number}
-        warnings = as_objects(found["warnings"])
+        warnings = notices_as_json(found["warnings"])
         return Response.of_json({**place, **found, "warnings": warnings}, version.number)
 
     return await call.compute(work)

@@ -2,13 +2,14 @@
 
 from functools import partial
 
-from zscale.engine import derived, document
-from zscale.engine.description import describe
-from zscale.engine.fit import changes_from, conclude, reads_alike
-from zscale.engine.fitted import Fitted
-from zscale.engine.survey import Survey, check_summary_size, survey
+from zscale.engine.fit.build import build_scaler, differences_from_previous, reads_data_alike
+from zscale.engine.fit.summarize import SummarizedData, check_summary_size, summarize
+from zscale.engine.options import DeriveOptions
+from zscale.engine.scaler import derive, document
+from zscale.engine.scaler.describe import describe
+from zscale.engine.scaler.fitted import FittedScaler
 from zscale.errors import Conflict, InvalidOption, NotFound, Notice
-from zscale.formats.source import as_objects
+from zscale.formats.source import notices_as_json
 from zscale.registry import Answer, Version, Writer
 from zscale.registry.listings import Publication
 from zscale.server.access import Need
@@ -45,7 +46,7 @@ def _fit(call: Call, options: FitRequest) -> Answer:
         return answer
     while True:
         base = _latest(call, options.dataset_id) if options.mode == "append" else None
-        found = survey(call.opened.source, options, call.limits, base)
+        found = summarize(call.opened.source, options, call.limits, base)
         commit = partial(_commit_fit, call, options, found, base)
         try:
             return registry.write(options.dataset_id, call.caller, commit, idempotency)
@@ -53,7 +54,7 @@ def _fit(call: Call, options: FitRequest) -> Answer:
             continue
 
 
-def _latest(call: Call, dataset_id: str) -> Fitted | None:
+def _latest(call: Call, dataset_id: str) -> FittedScaler | None:
     try:
         return call.registry.resolve(dataset_id, "latest").fitted
     except NotFound:
@@ -61,14 +62,18 @@ def _latest(call: Call, dataset_id: str) -> Fitted | None:
 
 
 def _commit_fit(
-    call: Call, options: FitRequest, found: Survey, read_for: Fitted | None, writer: Writer
+    call: Call,
+    options: FitRequest,
+    found: SummarizedData,
+    read_for: FittedScaler | None,
+    writer: Writer,
 ) -> Answer:
     latest = _expected_latest(writer, options)
     parent = latest if options.mode == "append" else None
     base = parent.fitted if parent else None
-    if not reads_alike(base, read_for):
+    if not reads_data_alike(base, read_for):
         raise _Outdated
-    fitted, notices = conclude(found, options, call.limits, base)
+    fitted, notices = build_scaler(found, options, call.limits, base)
     return _publish(writer, options, fitted, notices, latest, parent, "fit")
 
 
@@ -91,9 +96,7 @@ async def add_version(call: Call, options: ImportRequest) -> Response:
         raise InvalidOption("Give exactly one of 'scaler', 'from_version' and 'mean'.")
     if options.mode == "append" and options.scaler is None:
         raise Conflict(f"Only a 'scaler' can be appended; {sources[0]!r} brings no data to merge.")
-    if options.scaler is not None and (
-        others := options.given(*derived.DeriveOptions.model_fields)
-    ):
+    if options.scaler is not None and (others := options.given(*DeriveOptions.model_fields)):
         raise InvalidOption(
             f"A 'scaler' brings its own options, so {next(iter(others))!r} cannot go with it. "
             "Import it, and then change it with 'from_version'."
@@ -102,20 +105,20 @@ async def add_version(call: Call, options: ImportRequest) -> Response:
     return await call.write(options.dataset_id, partial(_commit_import, call, options, brought))
 
 
-def _brought(call: Call, options: ImportRequest) -> Fitted | None:
+def _brought(call: Call, options: ImportRequest) -> FittedScaler | None:
     """The scaler that the request itself holds. Checking it needs no lock."""
     if options.scaler is not None:
         return document.imported(options.scaler, call.limits)
-    return None if options.mean is None else derived.from_statistics(options, call.limits)
+    return None if options.mean is None else derive.from_statistics(options, call.limits)
 
 
 def _commit_import(
-    call: Call, options: ImportRequest, fitted: Fitted | None, writer: Writer
+    call: Call, options: ImportRequest, fitted: FittedScaler | None, writer: Writer
 ) -> Answer:
     latest, parent = _expected_latest(writer, options), None
     if fitted is None:
         parent = writer.resolve(options.from_version, sketches=True)
-        fitted = derived.from_scaler(parent.fitted, options)
+        fitted = derive.from_scaler(parent.fitted, options)
     if options.mode == "append":
         fitted.check_mergeable()
         if latest is not None:
@@ -133,7 +136,7 @@ def _expected_latest(writer: Writer, options: PublishRequest) -> Version | None:
 def _publish(
     writer: Writer,
     options: PublishRequest,
-    fitted: Fitted,
+    fitted: FittedScaler,
     notices: list[Notice],
     latest: Version | None,
     parent: Version | None,
@@ -145,7 +148,7 @@ def _publish(
         text = parent.description if text is None else text
         action = "append" if options.mode == "append" else action
     elif latest is not None:
-        notices = [*notices, *changes_from(latest.fitted, fitted)]
+        notices = [*notices, *differences_from_previous(latest.fitted, fitted)]
     version = writer.publish(fitted, description=text, warnings=notices, action=action)
     return description_of(version, aliases=[])
 
@@ -159,6 +162,6 @@ def description_of(version: Version, aliases: list[str]) -> Answer:
         "aliases": aliases,
         "description": version.description,
         **describe(version.fitted),
-        "warnings": as_objects(version.warnings),
+        "warnings": notices_as_json(version.warnings),
     }
     return json_answer(fields, version.number)

@@ -8,12 +8,13 @@ from io import BytesIO
 from typing import Any, BinaryIO
 
 from zscale.engine import drift as drifting
-from zscale.engine import normalize as norms
-from zscale.engine.transform import Transformation
+from zscale.engine.normalize import normalize as norms
+from zscale.engine.options import DenormalizeOptions, NormalizeOptions
+from zscale.engine.transform.transform import Transformation
 from zscale.errors import Notice
 from zscale.formats.batch import Result
 from zscale.formats.media import FORMATS, JSON, NPY, NPZ, Format, negotiate
-from zscale.formats.source import Reply, as_objects
+from zscale.formats.source import AnswerContext, notices_as_json
 from zscale.limits import MIB
 from zscale.server import schemas
 from zscale.server.access import Need
@@ -92,7 +93,7 @@ async def drift(call: Call, options: DriftRequest) -> Response:
     def work() -> Response:
         report = drifting.drift(version.fitted, call.opened.source, options, call.limits)
         place = {"dataset_id": options.dataset_id, "version": version.number}
-        warnings = as_objects(report["warnings"])
+        warnings = notices_as_json(report["warnings"])
         return Response.of_json({**place, **report, "warnings": warnings}, version.number)
 
     return await call.compute(work)
@@ -101,13 +102,13 @@ async def drift(call: Call, options: DriftRequest) -> Response:
 @routes.add(
     "POST /normalize",
     Need.KEY,
-    norms.NormalizeOptions,
+    NormalizeOptions,
     Takes.WHOLE_DATA,
     answers=schemas.NormalizedData,
     other_answers=_ALL_FORMATS,
     example={"kind": "layer", "data": [[90, 60, 75]]},
 )
-async def normalize(call: Call, options: norms.NormalizeOptions) -> Response:
+async def normalize(call: Call, options: NormalizeOptions) -> Response:
     """Batch, layer, instance, group or RMS norm, by the data's own statistics
 
     Nothing is stored. The answer, in JSON or npz, is a valid body for `/denormalize`.
@@ -122,13 +123,13 @@ async def normalize(call: Call, options: norms.NormalizeOptions) -> Response:
 @routes.add(
     "POST /denormalize",
     Need.KEY,
-    norms.DenormalizeOptions,
+    DenormalizeOptions,
     Takes.WHOLE_DATA,
     answers=schemas.Data,
     other_answers=_ALL_FORMATS,
     example={"kind": "layer", "data": [[1, -1, 0]], "center": [[75]], "scale": [[15]]},
 )
-async def denormalize(call: Call, options: norms.DenormalizeOptions) -> Response:
+async def denormalize(call: Call, options: DenormalizeOptions) -> Response:
     """Undo /normalize"""
     answer_format = negotiate(call.header(b"accept"), call.opened.format)
     return await _norm(
@@ -165,9 +166,11 @@ def _respond(
     """
 
     def all_fields() -> dict[str, Any]:
-        return {**fields, "warnings": as_objects(notices)}
+        return {**fields, "warnings": notices_as_json(notices)}
 
-    answer_format.write(results, Reply(call.opened.source, all_fields, call.spool.new_file), out)
+    answer_format.write(
+        results, AnswerContext(call.opened.source, all_fields, call.spool.new_file), out
+    )
     headers += warning_headers(notices)
     # Most clients accept gzip by default, and on a fast network it would only slow them down.
     if call.opened.gzipped and _ACCEPTS_GZIP.search(call.header(b"accept-encoding") or ""):

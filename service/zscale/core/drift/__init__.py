@@ -1,0 +1,1 @@
+"""Comparing new data with fitted statistics, and deciding whether it has drifted."""

@@ -1,0 +1,1 @@
+"""What a fit keeps of its data: moments and quantile sketches, as values that merge."""

@@ -1,0 +1,84 @@
+"""Readings of a summary: the statistics that people know, and each method's centre and scale."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from zscale.core.summary.moments import Floats, Moments
+from zscale.core.summary.summary import Summary
+
+Method = Literal["standard", "robust", "minmax", "maxabs"]
+
+ROUNDING = 4 * 2.0**-52  # a spread this small, relative to the mean, is rounding and not data
+SMALLEST_NORMAL = np.finfo(np.float64).smallest_normal  # below it, floats lose digits
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Statistics:
+    """Arrays shaped as a summary's moments. NaN stands for what is unknown or has no values."""
+
+    count: Floats
+    missing: Floats
+    mean: Floats
+    var: Floats
+    min: Floats
+    max: Floats
+
+    def __iter__(self) -> Iterator[Floats]:
+        return iter((self.count, self.missing, self.mean, self.var, self.min, self.max))
+
+    def select(self, features: Sequence[int]) -> "Statistics":
+        """These features, in this order."""
+        return Statistics(*(array[:, list(features)] for array in self))
+
+    @property
+    def std(self) -> Floats:
+        return np.sqrt(self.var)
+
+    @classmethod
+    def of(cls, moments: Moments, ddof: int) -> "Statistics":
+        def where_filled(values: Floats) -> Floats:
+            return np.where(moments.count > 0, values, np.nan)
+
+        known = map(where_filled, (moments.mean, variance(moments, ddof), moments.min, moments.max))
+        return cls(moments.count, moments.missing, *known)
+
+
+@np.errstate(all="ignore")
+def variance(moments: Moments, ddof: int) -> Floats:
+    """The variance: exactly 0 for a constant, and NaN where float64 cannot hold it."""
+    raw = moments.m2 / (moments.count - ddof)
+    held = (np.minimum(raw, moments.m2) >= SMALLEST_NORMAL) & np.isfinite(raw)
+    # An M2 that underflowed says nothing, but the range still bounds the spread.
+    spread = np.where(held, np.sqrt(raw), moments.max - moments.min)
+    constant = spread <= ROUNDING * np.abs(moments.mean)
+    intact = np.isfinite(moments.state[:6]).all(axis=0)
+    return np.select([intact & constant, intact & held], [0, raw], np.nan)
+
+
+def quantiles(summary: Summary, fractions: Sequence[float]) -> Floats:
+    """One array for each fraction, shaped as the summary's moments."""
+    found = [[sketch.quantiles(fractions) for sketch in row] for row in summary.sketches or ()]
+    return np.moveaxis(np.array(found, np.float64), -1, 0)
+
+
+@np.errstate(all="ignore")
+def center_and_spread(
+    method: Method, statistics: Statistics, eps: float, low_median_high: Floats | None = None
+) -> tuple[Floats, Floats]:
+    """What the method subtracts, and what it divides by unless that is 0."""
+    varies = statistics.var != 0
+    match method:
+        case "standard":
+            return statistics.mean, np.sqrt(statistics.var + eps)
+        case "minmax":
+            return statistics.min, (statistics.max - statistics.min) * varies
+        case "maxabs":
+            largest = np.maximum(np.abs(statistics.min), np.abs(statistics.max))
+            return largest * 0, largest
+        case "robust":
+            assert low_median_high is not None
+            low, median, high = low_median_high
+            return median, (high - low) * varies

@@ -1,0 +1,1 @@
+"""A scaler in other systems' terms. Each module translates the steps."""

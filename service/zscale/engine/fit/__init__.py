@@ -1,0 +1,1 @@
+"""Fitting: summarizing data, and building a scaler from the summary."""

@@ -1,0 +1,89 @@
+"""From summarized data to a scaler. This is quick, so it can run under a dataset's lock."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from zscale.engine.fit.summarize import NO_ROWS, SummarizedData, check_summary_size, summarize
+from zscale.engine.inputs.names import find, flagged
+from zscale.engine.options import FitOptions
+from zscale.engine.scaler import recipes
+from zscale.engine.scaler.fitted import FittedScaler
+from zscale.errors import InvalidData, Notice, listed
+from zscale.formats.source import Source
+from zscale.limits import Limits
+
+Fit = tuple[FittedScaler, list[Notice]]
+
+
+def fit(
+    source: Source, options: FitOptions, limits: Limits, base: FittedScaler | None = None
+) -> Fit:
+    """A new scaler, or `base` with more data."""
+    return build_scaler(summarize(source, options, limits, base), options, limits, base)
+
+
+def build_scaler(
+    found: SummarizedData, options: FitOptions, limits: Limits, base: FittedScaler | None = None
+) -> Fit:
+    """`base` must be one that `reads_data_alike` the base of the summarize."""
+    if not found.n_samples:
+        raise InvalidData(NO_ROWS)
+    fitted, notices = _new(found, options) if base is None else _appended(found, options, base)
+    assert fitted.summary is not None
+    check_summary_size(fitted.summary.nbytes, limits)
+    return fitted, [*found.notices, *notices, *fitted.notices()]
+
+
+def reads_data_alike(one: FittedScaler | None, other: FittedScaler | None) -> bool:
+    """Whether a summarize for an append to one holds for the other too."""
+    if one is None or other is None:
+        return one is other
+    same_table = replace(one.layout, masked=other.layout.masked) == other.layout
+    return same_table and not one.differences(other)
+
+
+def differences_from_previous(previous: FittedScaler | None, fitted: FittedScaler) -> list[Notice]:
+    """A warning, if a fresh version is not made as the one before it was."""
+    if previous is None or not (names := fitted.differences(previous)):
+        return []
+    message = f"This version differs from the one before in {listed(names)}."
+    if "features" in names:
+        message += f" It has {listed(fitted.features)}, where that had {listed(previous.features)}."
+    return [Notice("differs_from_previous", message)]
+
+
+def _new(found: SummarizedData, options: FitOptions) -> Fit:
+    candidates, order = found.layout.features, None
+    if options.features is None:
+        chosen, notices = found.tally.choose()
+    else:
+        chosen, notices = list(range(len(candidates))), []
+        order = [candidates[i] for i in find("features", options.features, candidates, "columns")]
+    if not chosen:
+        reasons = "".join(f" {notice.message}" for notice in notices)
+        raise InvalidData(
+            f"No column holds numbers, so there is no feature among {listed(candidates)}.{reasons}"
+        )
+    found.tally.refuse_faults(lambda _: False, chosen)
+    if options.given("groups", "group_by") and not found.summary.labels:
+        raise InvalidData(
+            "No sample that counts has a label, so there is no group to fit. Send some that "
+            "have one, or leave out 'groups' and 'group_by'."
+        )
+    layout = replace(found.layout, features=tuple(candidates[i] for i in chosen))
+    recipe = recipes.revised(found.recipe, recipes.changes(options, found.recipe, layout, order))
+    fitted = FittedScaler.of_summary(recipe, layout, found.n_samples, found.summary.select(chosen))
+    fitted.check_groups()
+    return fitted, notices
+
+
+def _appended(found: SummarizedData, options: FitOptions, base: FittedScaler) -> Fit:
+    unfilled = np.isnan(base.center[0]) & ~found.tally.has_numbers
+    if (lacking := ~found.tally.seen & ~unfilled).any():
+        raise InvalidData(
+            f"The data lacks the feature {flagged(base.features, lacking)}. An append needs "
+            "every feature; send null where one has no value."
+        )
+    found.tally.refuse_faults(lambda column: bool(unfilled[column]), range(len(base.features)))
+    return base.extended(found.summary, found.n_samples, masked=options.mask is not None), []

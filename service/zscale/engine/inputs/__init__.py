@@ -1,0 +1,1 @@
+"""From a source's batches to checked samples: columns, axes, masks, groups and weights."""

@@ -1,0 +1,130 @@
+"""One batch as the operations see it, and how its faulty cells are named."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zscale.engine.inputs.layout import Arranged, Binding, TableLayout
+from zscale.engine.inputs.names import flagged, match
+from zscale.errors import InvalidData, listed, quoted
+from zscale.formats.batch import CellKind
+from zscale.formats.numpy.batch import ArrayBatch
+
+Flags = NDArray[np.bool_]
+
+# How sentences that start with `Samples.describe` end.
+INFINITE = ", which is infinite or beyond float64. Send null for a missing value."
+COMPLAINTS = {
+    CellKind.FOREIGN: ", which is not a number. Mend it, or have the fit exclude the column or "
+    "list the value in 'missing_values'.",
+    CellKind.UNSETTLED: ", which can be read two ways. Say which with 'decimal': '.' or ','.",
+    CellKind.ABSENT: " is absent. Send null for a missing value, or pass absent='missing'.",
+}
+_EDGE_ROWS = 5
+_HEADER_REMEDY = " If a CSV header has more rows, count them in 'header', or set 'skip_rows'."
+_FOOTER_REMEDY = " If it is in a total or a note below a CSV table, set 'skip_footer'."
+
+
+@dataclass(slots=True)
+class Samples:
+    """One batch, read. `values`, `kinds` and `real` are shaped `[samples, ..., features]`."""
+
+    view: Arranged
+    binding: Binding
+    features: Sequence[str]
+    first_row: int
+    values: NDArray[Any]  # NaN where missing or not a number; never written to
+    kinds: NDArray[np.uint8] | None
+    real: Flags | None  # false for padding and blank rows; None if all is real
+    groups: NDArray[np.intp] | None = None  # the summary's row for each sample
+    offset: int = 0  # of a slice, within the batch
+
+    @property
+    def count(self) -> int:
+        """How many samples were sent."""
+        view, blank = self.view, self.view.batch.blank
+        if view.axis == 0:
+            return view.sent_shape[0] if len(view.sent_shape) > 1 else 1
+        return view.sent_shape[0] - (0 if blank is None else int(blank.sum()))
+
+    def slices(self, size: int) -> Iterator[tuple[slice, "Samples"]]:
+        """Runs of samples that hold about this many values."""
+        step = max(size * len(self.values) // max(self.values.size, 1), 1)
+        for start in range(0, len(self.values) if self.values.size else 0, step):
+            rows = slice(start, start + step)
+            arrays = {name: getattr(self, name) for name in ("values", "kinds", "real", "groups")}
+            sliced = {name: array[rows] for name, array in arrays.items() if array is not None}
+            yield rows, replace(self, offset=start, **sliced)
+
+    @property
+    def all_padding(self) -> Flags | None:
+        """The samples that have no real value, and so need no group and no weight."""
+        if self.real is None:
+            return None
+        return np.logical_not(self.real.any(axis=tuple(range(1, self.real.ndim))))
+
+    @property
+    def own_names(self) -> Sequence[str]:
+        return self.binding.names[: self.view.batch.shape[-1]]
+
+    def column_of(self, name: str, layout: TableLayout) -> int | None:
+        """Where the batch has a column that is no feature, such as that of the groups."""
+        if name not in self.own_names and (fitted := match([name], layout.columns)[0]) is not None:
+            name = layout.columns[fitted]  # an option may spell it loosely
+        (column,) = match([name], self.own_names, layout.columns)
+        return column
+
+    def among_real(self, flags: Flags) -> Flags:
+        return flags if self.real is None else flags & self.real
+
+    def refuse(self, faulty: Flags, complaint: str) -> None:
+        """Raise for the first real cell that is faulty, if there is one."""
+        if (faulty := self.among_real(faulty)).any():
+            feature = int(np.argmax(faulty)) % faulty.shape[-1]
+            raise InvalidData(self.complain(faulty[..., feature], feature, complaint))
+
+    def refuse_non_numbers(self, *, allow_absent: bool, exempt: Flags | None = None) -> None:
+        """Raise for a cell that is neither a number nor missing. `exempt` is by feature."""
+        if self.kinds is None or not self.kinds.any():
+            return
+        checked = np.ones(len(self.features), np.bool_) if exempt is None else ~exempt
+        if not allow_absent and not self.binding.all_one_feature:
+            lacking = checked & np.greater_equal(self.binding.columns, self.view.batch.shape[-1])
+            if lacking.any():
+                raise InvalidData(
+                    f"The data lacks the feature {flagged(self.features, lacking)}; its columns "
+                    f"are {listed(self.own_names)}. Send every feature, or choose some with "
+                    "'features'."
+                )
+        for kind, complaint in COMPLAINTS.items():
+            if kind != CellKind.ABSENT or not allow_absent:
+                self.refuse(
+                    (self.kinds == kind) & (checked | (kind == CellKind.UNSETTLED)), complaint
+                )
+
+    def complain(self, flags: Flags, feature: int, complaint: str) -> str:
+        """A message on one feature's first flagged cell."""
+        batch, message = self.view.batch, self.describe(flags, feature) + complaint
+        if complaint != COMPLAINTS[CellKind.FOREIGN] or isinstance(batch, ArrayBatch):
+            return message
+        row = self.offset + int(np.unravel_index(np.argmax(flags), flags.shape)[0])
+        if self.first_row + row < _EDGE_ROWS:
+            message += _HEADER_REMEDY
+        return message + _FOOTER_REMEDY if row >= batch.shape[0] - _EDGE_ROWS else message
+
+    def describe(self, flags: Flags, feature: int) -> str:
+        """The start of a sentence on one feature's first flagged cell: column, row and value."""
+        place = [int(i) for i in np.unravel_index(np.argmax(flags), flags.shape)]
+        is_absent = self.kinds is not None and self.kinds[(*place, feature)] == CellKind.ABSENT
+        place[0] += self.offset
+        unit = "row" if len(self.view.sent_shape) < 3 else "sample"
+        where = f"Column {quoted(self.features[feature])} of {unit} {self.first_row + place[0] + 1}"
+        if is_absent:
+            return where
+        column = place.pop() if self.binding.all_one_feature else self.binding.columns[feature]
+        batch = self.view.batch
+        cell = batch.cells(column)[np.ravel_multi_index(place, batch.shape[:-1])]
+        return f"{where} holds {quoted(cell)}"

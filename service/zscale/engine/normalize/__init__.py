@@ -1,0 +1,1 @@
+"""Batch, layer, instance, group and RMS norm, by the data's own statistics."""

@@ -1,0 +1,77 @@
+"""The options that say how a call's data is laid out."""
+
+from typing import Any, Literal, Self
+
+from pydantic import model_validator
+
+from zscale.engine.options.base import Options
+from zscale.engine.options.types import (
+    Axis,
+    Count,
+    Labels,
+    Mask,
+    Name,
+    Names,
+    Text,
+    UnseenGroup,
+)
+
+
+class CsvOptions(Options):
+    """How to read CSV. Each option overrides what would be detected."""
+
+    delimiter: Text | None = None
+    """CSV: the character between cells, or `tab` or `whitespace`."""
+    decimal: Literal[".", ","] | None = None
+    """CSV: the decimal mark."""
+    thousands: Text | None = None
+    """CSV: the mark between groups of digits; empty for none."""
+    encoding: Text | None = None
+    """CSV: the text encoding."""
+    header: bool | Count | None = None
+    """CSV: whether there is a header, or how many rows it has."""
+    skip_rows: Count | None = None
+    """CSV: the number of lines above the table."""
+    skip_footer: Count | None = None
+    """CSV: the number of lines below the table."""
+
+    @property
+    def dialect(self) -> dict[str, Any]:
+        return self.given(*_DIALECT)
+
+
+_DIALECT = tuple(CsvOptions.__pydantic_fields__)
+
+
+class ReadOptions(CsvOptions):
+    """How one call's data is laid out."""
+
+    columns: Names | None = None
+    """Names for data that has none."""
+    index: Any = None
+    """Row labels as pandas writes them. They are only echoed."""
+    features: Names | None = None
+    """Work on these features only."""
+    feature_axis: Axis | None = None
+    """The axis that holds the features; all others are pooled. Required from rank 3."""
+    mask: Mask | None = None
+    """True or 1 for real values: in the data's shape, or that without the feature axis."""
+    group_by: Name | None = None
+    """The column that holds each sample's group."""
+    groups: Labels | None = None
+    """The group of each sample."""
+    unseen_group: UnseenGroup | None = None
+    """What a sample gets if its group is absent, null or unknown. By default, an error."""
+
+    @model_validator(mode="after")
+    def _one_source_of_groups(self) -> Self:
+        if self.groups is not None and self.group_by is not None:
+            raise ValueError("give either 'groups' or 'group_by', not both")
+        return self
+
+
+class ApplyOptions(ReadOptions):
+    """The options of every call that holds data against a scaler."""
+
+    absent: Literal["error", "missing"] = "error"
+    """`missing` lets a record leave out a feature's key."""

@@ -1,0 +1,1 @@
+"""The fitted scaler: its recipe, its document, and ways to make one without data."""

@@ -1,0 +1,166 @@
+"""Scalers that are made without data: from another scaler, or from known statistics."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from zscale.core.summary.moments import Floats
+from zscale.core.summary.statistics import Statistics, center_and_spread
+from zscale.engine.inputs.layout import TableLayout
+from zscale.engine.inputs.names import find, flagged
+from zscale.engine.options import DeriveOptions, GammaBetaOptions, Recipe
+from zscale.engine.scaler import gamma_beta, recipes
+from zscale.engine.scaler.fitted import FittedScaler, settled
+from zscale.errors import InvalidOption, listed
+from zscale.limits import Limits
+
+_READINGS = ("method", "eps", "with_mean", "with_std", "quantile_range", "max_value")
+_STORED_LAYOUT = ("feature_axis", "group_by", "unseen_group", "max_value")
+
+
+def from_statistics(options: DeriveOptions, limits: Limits) -> FittedScaler:
+    """A scaler with the mean and the spread that the options give."""
+    names = _names(options)
+    limits.check("max_features", len(names), "The number of features")
+    if not names or options.method != "standard" or options.quantiles:
+        raise InvalidOption(
+            "Known statistics need at least one feature and the method 'standard', and can have "
+            "no 'quantiles'. Fit the data for anything else."
+        )
+    values = {
+        name: _by_feature(name, given, names)
+        for name, given in options.given("mean", "std", "var").items()
+    }
+    (spread,) = (values[name] for name in ("std", "var") if name in values)
+    if (spread < 0).any():
+        raise InvalidOption(f"'std' and 'var' cannot be negative: {flagged(names, spread < 0)}.")
+    unit, unknown = options.max_value or 1.0, np.full((1, len(names)), np.nan)
+    with np.errstate(all="ignore"):
+        var = values["var"] if "var" in values else spread**2
+        statistics = Statistics(unknown, unknown, values["mean"], var, unknown, unknown)
+        in_data_units = replace(statistics, mean=statistics.mean * unit, var=var * unit * unit)
+    smallest = np.minimum(var, in_data_units.var)
+    lost = np.isinf(in_data_units.mean + in_data_units.var) | (spread > 0) & (smallest < 1e-307)
+    if lost.any():
+        raise InvalidOption(f"The statistics of {flagged(names, lost)} are beyond float64.")
+    kept = _kept(names, options)
+    layout = TableLayout(tuple(names[place] for place in kept), names, rank=None)
+    recipe = _recipe(Recipe(), options, layout)
+    readings = _readings(statistics.select(kept), recipe)
+    return checked(FittedScaler(recipe, layout, None, None, in_data_units.select(kept), *readings))
+
+
+def from_scaler(source: FittedScaler, options: DeriveOptions) -> FittedScaler:
+    """The same statistics, read with other options."""
+    if unsuited := list(options.given("columns", "max_value")):
+        raise InvalidOption(f"{unsuited[0]!r} only goes with known statistics.")
+    source = _narrowed(source, _kept(source.features, options))
+    recipe = _recipe(source.recipe, options, source.layout)
+    if recipe.quantiles and not source.recipe.quantiles:
+        raise InvalidOption("That version kept no quantile sketch. Fit again with 'quantiles'.")
+    if source.summary is not None:
+        summary = source.whole_summary()
+        summary = summary if recipe.quantiles else replace(summary, sketches=None)
+        return checked(
+            FittedScaler.of_summary(recipe, source.layout, source.n_samples or 0, summary)
+        )
+    if recipe.ddof != source.recipe.ddof:
+        raise InvalidOption(
+            "Known statistics have no count, so their 'ddof' cannot be changed. Fit the data."
+        )
+    if all(getattr(recipe, name) == getattr(source.recipe, name) for name in _READINGS):
+        return checked(replace(source, recipe=recipe))
+    unit, known = recipe.max_value or 1.0, source.statistics
+    as_given = replace(known, mean=known.mean / unit, var=known.var / unit / unit)
+    if recipe.method != "standard" or np.isnan(known.var).any():
+        raise InvalidOption("That version's known statistics are too few for these options.")
+    center, scale = _readings(as_given, recipe)
+    return checked(replace(source, recipe=recipe, center=center, scale=scale))
+
+
+def _names(options: DeriveOptions) -> tuple[str, ...]:
+    """What known statistics are of. `features` names them, unless it picks some by name."""
+    given = options.given("mean", "std", "var").values()
+    each = next((values for values in given if isinstance(values, list | dict)), [0.0])
+    own = list(each) if isinstance(each, dict) else [f"x{i}" for i in range(len(each))]
+    picks = isinstance(each, dict) and len(options.features or ()) < len(each)
+    return tuple(options.columns or (own if picks else options.features or own))
+
+
+def _by_feature(option: str, given: Any, names: tuple[str, ...]) -> Floats:
+    values = gamma_beta.overlay(option, given, np.full((1, len(names)), np.nan), names)
+    if np.isnan(values).any():
+        raise InvalidOption(f"{option!r} has no value for {flagged(names, np.isnan(values))}.")
+    return values
+
+
+def _recipe(stored: Recipe, options: DeriveOptions, layout: TableLayout) -> Recipe:
+    names = layout.features
+    order = [names[i] for i in find("features", options.features or names, names, "features")]
+    changed = recipes.changes(options, stored, layout, order) | options.given(*_STORED_LAYOUT)
+    if changed.get("method", stored.method) != stored.method:
+        changed = {name: getattr(Recipe(), name) for name in ("eps", "quantile_range")} | changed
+    return recipes.revised(stored, changed)
+
+
+def _readings(known: Statistics, recipe: Recipe) -> tuple[Floats, Floats]:
+    center, scale = settled(recipe, *center_and_spread("standard", known, recipe.eps))
+    unit = recipe.max_value or 1.0
+    with np.errstate(over="ignore"):
+        if np.isinf(scale * unit).any():
+            raise InvalidOption("The scale times 'max_value' is beyond float64.")
+    return center * unit, scale * unit
+
+
+def _kept(names: Sequence[str], options: DeriveOptions) -> list[int]:
+    """The places of the features that `features` and `exclude` leave."""
+    if options.features == []:
+        raise InvalidOption("'features' is empty. Name some, or leave it out for all.")
+    places = set(find("features", options.features or names, names, "features"))
+    excluded = set(find("exclude", options.exclude or [], names, "features"))
+    if options.features and (both := places & excluded):
+        raise InvalidOption(
+            f"Both 'features' and 'exclude' name {listed([names[i] for i in both])}. Choose."
+        )
+    if places <= excluded:
+        raise InvalidOption("'features' and 'exclude' leave no feature.")
+    return sorted(places - excluded)
+
+
+def _narrowed(source: FittedScaler, kept: list[int]) -> FittedScaler:
+    names = source.features
+    if len(kept) == len(names):
+        return source
+
+    def narrow(given: Any) -> Any:
+        if isinstance(given, dict):
+            return {label: narrow(value) for label, value in given.items()}
+        return [given[place] for place in kept] if isinstance(given, list) else given
+
+    layout = replace(source.layout, features=tuple(names[place] for place in kept))
+    changed = {name: narrow(getattr(source.recipe, name)) for name in GammaBetaOptions.model_fields}
+    return FittedScaler(
+        source.recipe.model_copy(update=changed),
+        layout,
+        source.n_samples,
+        source.summary and source.summary.select(kept),
+        source.statistics.select(kept),
+        source.center[:, kept],
+        source.scale[:, kept],
+    )
+
+
+def checked(fitted: FittedScaler) -> FittedScaler:
+    """Refuse options that no fit could have stored with this layout."""
+    if fitted.recipe.group_by in fitted.features:
+        raise InvalidOption("'group_by' cannot name a feature.")
+    axis, rank = fitted.recipe.feature_axis, fitted.layout.rank
+    if axis is not None and rank is not None and not -rank <= axis < rank:
+        raise InvalidOption(
+            f"'feature_axis' is {axis}, but it is inherited by data of the fitted rank, {rank}, "
+            f"which has the axes 0 to {rank - 1} (or {-rank} to -1)."
+        )
+    fitted.check_groups()
+    return fitted

@@ -1,0 +1,123 @@
+"""Gamma and beta: from the forms that callers give, to a value for each group and feature."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from zscale.core.summary.moments import Floats
+from zscale.engine.inputs.names import find
+from zscale.engine.options import GammaBetaOptions
+from zscale.errors import InvalidOption, listed
+
+Parameter = Literal["gamma", "beta"]
+Given = float | list[float] | dict[str, float]
+
+NEUTRAL: Mapping[Parameter, float] = {"gamma": 1.0, "beta": 0.0}
+OPTIONS = ("gamma", "beta", "group_gamma", "group_beta")
+
+
+def overlay(
+    option: str, given: Given, below: Floats, features: Sequence[str], fitted: Sequence[str] = ()
+) -> Floats:
+    """`given` for each of the features, on top of `below`, whose last axis has them too.
+
+    An object may also name those of the `fitted` features that are not in use.
+    """
+    result = below.copy()
+    if isinstance(given, dict) and len(fitted) > len(features):
+        places = find(option, list(given), fitted, "fitted features")
+        named = dict(zip((fitted[place] for place in places), given.values(), strict=True))
+        given = {name: named[name] for name in features if name in named}
+    if isinstance(given, dict):
+        places = find(option, list(given), features, "features in use")
+        result[..., places] = list(given.values())
+    elif isinstance(given, list) and len(given) != len(features):
+        raise InvalidOption(
+            f"{option!r} has {len(given)} values; expected one number, or {len(features)} for "
+            f"the features {listed(features)}."
+        )
+    else:
+        result[...] = given
+    return result
+
+
+def by_group(options: GammaBetaOptions, parameter: Parameter) -> Mapping[str, Given]:
+    return getattr(options, f"group_{parameter}") or {}
+
+
+def has_list(options: GammaBetaOptions) -> str | None:
+    """An option that gives values by position, and so depends on the order of the features."""
+    for parameter in NEUTRAL:
+        if isinstance(getattr(options, parameter), list):
+            return parameter
+        if any(isinstance(given, list) for given in by_group(options, parameter).values()):
+            return f"group_{parameter}"
+    return None
+
+
+def by_name(given: Any, features: Sequence[str]) -> Any:
+    """Any of the four options, with objects in place of its lists."""
+    if isinstance(given, dict):
+        return {key: by_name(value, features) for key, value in given.items()}
+    return dict(zip(features, given, strict=True)) if isinstance(given, list) else given
+
+
+def to_store(
+    options: GammaBetaOptions,
+    stored: GammaBetaOptions,
+    features: Sequence[str],
+    order: Sequence[str],
+) -> dict[str, Any]:
+    """The four options as a recipe keeps them: a number, or a list in the features' order.
+
+    What the call leaves out stays as `stored` has it. Its lists are in `order`.
+    """
+
+    def whole(option: str, given: Given, below: Given) -> Given:
+        if isinstance(given, float):
+            return given
+        values = np.broadcast_to(np.array(below), len(features))
+        if isinstance(given, list):
+            given = dict(zip(order, overlay(option, given, values, order).tolist(), strict=True))
+        return overlay(option, given, values, features).tolist()  # type: ignore[no-any-return]
+
+    kept: dict[str, Any] = {}
+    for parameter in NEUTRAL:
+        shared, groups = getattr(stored, parameter), dict(by_group(stored, parameter))
+        for given in options.given(parameter).values():
+            shared = whole(parameter, given, shared)
+            groups = {label: whole(parameter, given, own) for label, own in groups.items()}
+            groups = groups if isinstance(given, dict) else {}
+        for label, given in by_group(options, parameter).items():
+            groups[label] = whole(f"group_{parameter}", given, groups.get(label, shared))
+        kept |= {parameter: shared, f"group_{parameter}": dict(sorted(groups.items())) or None}
+    return kept
+
+
+def table(
+    parameter: Parameter,
+    options: GammaBetaOptions,
+    below: Floats,
+    features: Sequence[str],
+    rows: Mapping[str, int],
+    fitted: Sequence[str] = (),
+) -> Floats:
+    """What `options` gives, on top of `below`. It gets a row for each group if groups differ."""
+    for given in options.given(parameter).values():
+        below = overlay(parameter, given, below, features, fitted)
+    if groups := by_group(options, parameter):
+        option = f"group_{parameter}"
+        if unknown := [label for label in groups if label not in rows]:
+            raise InvalidOption(
+                f"{option!r} has the unknown group {listed(unknown)}; "
+                f"the fitted groups are {listed(list(rows))}."
+            )
+        below = np.broadcast_to(below, (1 + len(rows), len(features))).copy()
+        for label, given in groups.items():
+            below[rows[label]] = overlay(option, given, below[rows[label]], features, fitted)
+    return below
+
+
+def unless_neutral(parameter: Parameter, values: Floats) -> Floats | None:
+    return None if (values == NEUTRAL[parameter]).all() else values

@@ -1,0 +1,64 @@
+"""The type of a result, and making sure that the type can hold it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zscale.core.steps.apply import Scaled, misfits
+from zscale.engine.inputs.samples import Samples
+from zscale.errors import InvalidData
+from zscale.formats.batch import Batch
+from zscale.formats.numpy.batch import FLOAT64
+
+DType = np.dtype[Any]
+
+_FLOAT32 = np.dtype(np.float32)
+
+
+def output_types(batch: Batch, columns: Sequence[int], asked: str | None) -> list[DType]:
+    """The type that was asked for; else float32 for narrow floats, and float64 for the rest."""
+    if asked is not None:
+        return [np.dtype(asked)] * len(columns)
+    width = batch.shape[-1]
+    if max(columns, default=-1) >= width:  # the batch lacks some features
+        own = iter(output_types(batch, [column for column in columns if column < width], None))
+        return [next(own) if column < width else FLOAT64 for column in columns]
+    given = batch.dtypes(columns)
+    if given.count(FLOAT64) == len(given):
+        return given
+    return [_FLOAT32 if dtype.kind == "f" and dtype.itemsize < 8 else FLOAT64 for dtype in given]
+
+
+def working_type(dtypes: list[DType]) -> DType:
+    """What the kernel writes: float32 only if that is the final type of every column."""
+    return _FLOAT32 if dtypes[0] == _FLOAT32 and len(set(dtypes)) == 1 else FLOAT64
+
+
+@np.errstate(all="ignore")
+def fit_to_types(samples: Samples, scaled: Scaled, dtypes: list[DType]) -> NDArray[Any]:
+    """The values, rounded for an integer type and with the padding back, if they all fit."""
+    values = scaled.values
+    if not scaled.finite:
+        complaint = f", whose result is beyond what {values.dtype} can hold."
+        lost = ~np.isfinite(values) & ~np.isnan(samples.values)  # infinity times 0 is NaN
+        samples.refuse(lost, complaint + " Check its unit, gamma and 'dtype'.")
+    if dtypes[0].kind in "iu":
+        np.rint(values, out=values)
+    if samples.real is not None:
+        np.copyto(values, samples.values, where=~samples.real, casting="unsafe")
+    elif dtypes.count(values.dtype) == len(dtypes):
+        return values
+    checked = values if samples.real is None else np.where(samples.real, values, samples.values)
+    for dtype in set(dtypes) - {FLOAT64}:
+        own = [each == dtype for each in dtypes]
+        faulty = misfits(checked, dtype) & (own[:1] if samples.binding.all_one_feature else own)
+        if faulty.any():
+            feature = int(np.argmax(faulty)) % faulty.shape[-1]
+            raise InvalidData(
+                f"{samples.describe(faulty[..., feature], feature)}, which comes back as "
+                f"{checked.flat[np.argmax(faulty)]} and so does not fit {dtype}. "
+                "Ask for a wider 'dtype'."
+            )
+    return values

@@ -1,0 +1,46 @@
+"""A short way for what serving sends: a few complete rows or records, and no options.
+
+It takes only calls about which the general way would have nothing to say, and hands all others
+back. A property test holds the two to the same results.
+"""
+
+from collections.abc import Sequence
+
+from zscale.core.steps.apply import backward, forward
+from zscale.engine.scaler.fitted import FittedScaler
+from zscale.formats.batch import Result
+from zscale.formats.numpy.batch import FLOAT64, ArrayBatch
+from zscale.formats.source import InMemorySource, Source
+
+_MOST_CELLS = 2**14  # beyond this the saving is nothing, and a second try would cost
+
+
+def plain_result(fitted: FittedScaler, source: Source, *, is_forward: bool) -> Result | None:
+    if not isinstance(source, InMemorySource) or not fitted.is_plain:
+        return None
+    batch = source.batch
+    if not isinstance(batch, ArrayBatch) or batch.array.ndim != 2:
+        return None
+    if batch.array.size > _MOST_CELLS or batch.array.dtype.char not in "dO":
+        return None
+    columns = _columns(fitted.features, batch)
+    if columns is None or (numbers := batch.numbers(columns)).kinds is not None:
+        return None
+    scaling = fitted.scaling
+    if not is_forward and scaling.gamma is not None and not scaling.gamma.all():
+        return None
+    scaled = (forward if is_forward else backward)(numbers.values, scaling, None, FLOAT64)
+    if not scaled.finite or scaled.far:
+        return None
+    names = batch.names or fitted.features
+    return Result(batch, names, columns, scaled.values, [FLOAT64] * len(columns))
+
+
+def _columns(features: Sequence[str], batch: ArrayBatch) -> Sequence[int] | None:
+    if batch.names is None or batch.names == features:
+        return range(len(features)) if batch.shape[1] == len(features) else None
+    places = dict(zip(batch.names, range(batch.shape[1]), strict=True))
+    try:
+        return list(map(places.__getitem__, features))
+    except KeyError:
+        return None

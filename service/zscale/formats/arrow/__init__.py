@@ -1,0 +1,1 @@
+"""Arrow record batches, and the Arrow and Parquet files that hold them."""

@@ -1,0 +1,227 @@
+"""A batch held in Arrow's memory, for Arrow and Parquet files and for data frames."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from zscale.errors import InvalidData, quoted
+from zscale.formats.arrow.buffers import (
+    from_numpy,
+    may_start_with,
+    numpy_type,
+    select,
+    text_scalar,
+    to_mask,
+    to_numpy,
+)
+from zscale.formats.batch import Batch, CellKind, Numbers, unique_names
+from zscale.formats.numpy.batch import FLOAT64, SPELLED_PATTERN, read_cells
+from zscale.formats.source import BATCH_BYTES
+
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
+_INTEGRAL_DECIMALS = {
+    32: pa.decimal32(9, 0),
+    64: pa.decimal64(18, 0),
+    128: pa.decimal128(38, 0),
+    256: pa.decimal256(76, 0),
+}
+_TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
+
+
+class ArrowBatch(Batch):
+    """A record batch, which must be valid. Its names must be unique."""
+
+    def __init__(self, record_batch: pa.RecordBatch) -> None:
+        self.record_batch, self.shape = record_batch, record_batch.shape
+        self.names: tuple[str, ...] = unique_names(record_batch.schema.names)
+        index = pandas_metadata(record_batch.schema).get("index_columns", [])
+        self.index_columns = frozenset(
+            column
+            for column, name in enumerate(self.names)
+            if name in index or _UNNAMED_INDEX.fullmatch(name)
+        )
+
+    def numbers(self, columns: Sequence[int]) -> Numbers:
+        read = [self._read(column) for column in columns]
+        dtypes = {each.values.dtype for each in read}
+        values = np.empty((len(read), self.shape[0]), dtypes.pop() if len(dtypes) == 1 else FLOAT64)
+        kinds = None
+        with np.errstate(invalid="ignore"):  # a signalling NaN is missing like any other
+            for position, each in enumerate(read):
+                values[position] = each.values
+                if each.kinds is not None:
+                    kinds = np.zeros(values.shape[::-1], np.uint8) if kinds is None else kinds
+                    kinds[:, position] = each.kinds
+        return Numbers(np.ascontiguousarray(values.T), kinds)
+
+    def _read(self, column: int) -> Numbers:
+        array = self.arrow(column)
+        # An extension type that this process does not know looks like its storage, say int64.
+        if b"ARROW:extension:name" in (self.record_batch.field(column).metadata or ()):
+            return _foreign(array)
+        return _read_array(array)
+
+    def dtypes(self, columns: Sequence[int]) -> list[np.dtype[Any]]:
+        types = self.record_batch.schema.types
+        return [_numpy_type(types[column]) for column in columns]
+
+    def cells(self, column: int) -> list[Any]:
+        return self._to_python(self.arrow(column), column)
+
+    def labels(self, column: int) -> tuple[NDArray[np.intp], list[Any]]:
+        array = self.arrow(column)
+        try:
+            array = array.cast(without_views(array.type))
+            # Encoding the codes again leaves out the entries that no row of this batch uses.
+            is_coded = pa.types.is_dictionary(array.type)
+            encoded = (array.indices if is_coded else array).dictionary_encode("encode")
+            distinct = array.dictionary.take(encoded.dictionary) if is_coded else encoded.dictionary
+        except pa.ArrowNotImplementedError:
+            return super().labels(column)
+        cells = [None if cell != cell else cell for cell in self._to_python(distinct, column)]
+        return to_numpy(encoded.indices).astype(np.intp), cells
+
+    def arrow(self, column: int) -> pa.Array:
+        return self.record_batch.column(column)
+
+    def _to_python(self, array: pa.Array, column: int) -> list[Any]:
+        try:
+            cells: list[Any] = _dates_as_text(array).to_pylist()
+        except (pa.ArrowException, ValueError, ArithmeticError, KeyError):
+            raise InvalidData(
+                f"Column {quoted(self.names[column])} has a value of type {quoted(str(array.type))}"
+                " that cannot be written out. Leave it out, or accept Arrow or Parquet."
+            ) from None
+        return cells
+
+
+def slices(record_batch: pa.RecordBatch) -> Iterator[ArrowBatch]:
+    """A record batch of any size as batches of a few MiB; at least one."""
+    rows, width = record_batch.shape
+    step = batch_rows(width, record_batch.get_total_buffer_size() // max(rows, 1))
+    for start in range(0, max(rows, 1), step):
+        yield ArrowBatch(record_batch.slice(start, step))
+
+
+def batch_rows(width: int, row_bytes: int) -> int:
+    """The rows in a batch. Wide tables get larger batches, as each column has a fixed cost."""
+    budget = BATCH_BYTES * min(1 + width // 64, 16)
+    rows = budget // max(row_bytes, 8 * width, 8)
+    # Columns whose length is a power of two share cache lines, and transpose several times slower.
+    return rows | 8 if rows >= 64 else max(rows, 1)
+
+
+def pandas_metadata(schema: pa.Schema) -> dict[str, Any]:
+    """What pandas noted about a table; empty if that is absent or malformed."""
+    text = (schema.metadata or {}).get(b"pandas")
+    try:
+        noted: dict[str, Any] = json.loads(text) if text else {}
+        columns, index = noted["columns"], noted["index_columns"]
+        valid = isinstance(index, list) and all(isinstance(column, dict) for column in columns)
+    except (ValueError, TypeError, KeyError, RecursionError):
+        return {}
+    return noted if valid else {}
+
+
+def without_views(arrow_type: pa.DataType) -> pa.DataType:
+    """Polars' categories are string views, which pyarrow can neither take from nor store."""
+    if pa.types.is_dictionary(arrow_type) and arrow_type.value_type == pa.string_view():
+        return pa.dictionary(arrow_type.index_type, pa.large_string(), arrow_type.ordered)
+    return arrow_type
+
+
+def _numpy_type(arrow_type: pa.DataType) -> np.dtype[Any]:
+    if pa.types.is_dictionary(arrow_type) or pa.types.is_run_end_encoded(arrow_type):
+        return _numpy_type(arrow_type.value_type)
+    if pa.types.is_floating(arrow_type) or pa.types.is_integer(arrow_type):
+        return numpy_type(arrow_type)
+    return FLOAT64
+
+
+def _read_array(array: pa.Array) -> Numbers:
+    arrow_type = array.type
+    if pa.types.is_floating(arrow_type) or pa.types.is_integer(arrow_type):
+        return Numbers(to_numpy(array))
+    if pa.types.is_null(arrow_type):
+        return Numbers(np.full(len(array), np.nan))
+    if pa.types.is_decimal(arrow_type):  # Arrow's direct cast can be off in the last bit
+        return Numbers(_read_decimals(array))
+    if arrow_type in _TEXT_TYPES:
+        return _read_text(array.cast(pa.large_string()))
+    if pa.types.is_dictionary(arrow_type):
+        return _read_dictionary(array.cast(without_views(arrow_type)))
+    if pa.types.is_run_end_encoded(arrow_type):
+        rows = np.arange(array.offset, array.offset + len(array))
+        runs = np.searchsorted(to_numpy(array.run_ends), rows, side="right")
+        return _read_array(pa.DictionaryArray.from_arrays(from_numpy(runs), array.values))
+    if pa.types.is_union(arrow_type):
+        return _read_union(array)
+    return _foreign(array)
+
+
+def _read_union(array: pa.UnionArray) -> Numbers:
+    """Each cell has a type of its own, as in a pandas column of objects."""
+    try:
+        cells = array.to_pylist()
+    except (pa.ArrowException, ValueError, OverflowError, KeyError):  # a date beyond Python's
+        return _foreign(array)
+    return read_cells(np.fromiter(cells, object, len(cells)))
+
+
+def _read_decimals(array: pa.Array) -> NDArray[np.float64]:
+    digits = array.view(_INTEGRAL_DECIMALS[array.type.bit_width]).cast(pa.string())
+    exponent = text_scalar(str(-array.type.scale))
+    return _parse(pc.binary_join_element_wise(digits, exponent, text_scalar("e")))
+
+
+def _read_dictionary(array: pa.DictionaryArray) -> Numbers:
+    entries, codes = array.dictionary, array.indices.cast(pa.int64())
+    if len(entries) > len(codes):
+        return _read_array(entries.take(codes))
+    read = _read_array(entries)
+    positions = np.nan_to_num(to_numpy(codes), nan=len(entries)).astype(np.intp)
+    with np.errstate(invalid="ignore"):
+        values = np.append(read.values, np.nan) if codes.null_count else read.values
+    kinds = (
+        None if read.kinds is None else np.append(read.kinds, np.uint8(CellKind.PLAIN))[positions]
+    )
+    return Numbers(values[positions], kinds)
+
+
+def _read_text(array: pa.Array) -> Numbers:
+    read = _foreign(array)
+    assert read.kinds is not None
+    rows = np.flatnonzero(may_start_with(array, b"0123456789+-.iInN") & (read.kinds > 0))
+    if len(rows):
+        trimmed = pc.utf8_trim_whitespace(select(array, rows))
+        spelled = pc.match_substring_regex(trimmed, f"^(?:{SPELLED_PATTERN})$", ignore_case=True)
+        rows = rows[to_mask(spelled)]
+        read.values[rows], read.kinds[rows] = _parse(trimmed.filter(spelled)), CellKind.SPELLED
+    return read
+
+
+def _parse(texts: pa.Array) -> NDArray[np.float64]:
+    return to_numpy(texts.cast(pa.float64()))
+
+
+def _foreign(array: pa.Array) -> Numbers:
+    return Numbers(
+        np.full(len(array), np.nan), to_mask(array.is_valid()) * np.uint8(CellKind.FOREIGN)
+    )
+
+
+def _dates_as_text(array: pa.Array) -> pa.Array:
+    """Dates and times in ISO 8601, which unlike Python's own types holds nanoseconds."""
+    if pa.types.is_date(array.type) or pa.types.is_time(array.type):
+        return array.cast(pa.string())
+    if not pa.types.is_timestamp(array.type):
+        return array
+    text = pc.replace_substring(array.cast(pa.string()), " ", "T", max_replacements=1)
+    text = pc.replace_substring_regex(text, r"(:\d\d)\.0+($|[Z+-])", r"\1\2")
+    return pc.replace_substring_regex(text, r"([+-]\d\d)(\d\d)$", r"\1:\2")

@@ -1,0 +1,77 @@
+"""Parquet, read a few pages and written a row group at a time."""
+
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from zscale.errors import Unreadable
+from zscale.formats.arrow.batch import batch_rows, without_views
+from zscale.formats.arrow.ipc import RecordBatchSource, reading, writing
+from zscale.formats.arrow.results import with_one_schema
+from zscale.formats.batch import Result
+from zscale.formats.source import AnswerContext, Source
+from zscale.limits import MIB, Limits
+
+_READ_BUFFER_BYTES = 65_536  # for each column; without one, pyarrow reads whole column chunks
+_ROW_GROUP_BYTES = 32 * MIB
+
+
+def open_source(file: BinaryIO, limits: Limits) -> Source:
+    with reading("Parquet"):
+        reader = pq.ParquetFile(
+            pa.PythonFile(file, "r"),
+            buffer_size=_READ_BUFFER_BYTES,
+            pre_buffer=False,
+            page_checksum_verification=True,
+            coerce_int96_timestamp_unit="us",  # in nanoseconds, Spark's 9999-12-31 wraps to 1816
+        )
+        metadata = reader.metadata
+        groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
+        rows = sum(group.num_rows for group in groups)
+        step = batch_rows(metadata.num_columns, _check_sizes(groups, limits))
+
+        def read() -> Iterator[pa.RecordBatch]:
+            found = 0
+            for batch in reader.iter_batches(step, use_threads=False):
+                found += len(batch)
+                yield batch
+            if not found == rows == metadata.num_rows:
+                raise Unreadable(
+                    f"The Parquet file has {found:,} rows, which is not what its footer declares. "
+                    "Write and send it again."
+                )
+
+        return RecordBatchSource("Parquet", reader.schema_arrow, read, limits)
+
+
+def _check_sizes(groups: list[pq.RowGroupMetaData], limits: Limits) -> int:
+    """Hold the declared sizes against the limits, and return the bytes in a row, at its largest."""
+    total = row_bytes = 0
+    for group in groups:
+        # Nulls and repeats take next to no room, so each value counts as at least a byte.
+        size = max(group.total_byte_size, group.num_rows * max(group.num_columns, 1), 0)
+        subject = "The unpacked size in bytes of a row group"
+        limits.check("max_batch_bytes", size, subject, "Write smaller row groups")
+        total += size
+        if group.num_rows > 0 and size > MIB:  # in a small group, headers outweigh the rows
+            row_bytes = max(row_bytes, size // group.num_rows)
+    limits.check("max_body_bytes", total, "The unpacked size in bytes")
+    return row_bytes
+
+
+def write(results: Iterable[Result], reply: AnswerContext, out: BinaryIO) -> None:
+    sent, batches = with_one_schema(results)
+    schema = pa.schema([each.with_type(without_views(each.type)) for each in sent], sent.metadata)
+    # Floats seldom repeat, and the search for repeats would take most of the time.
+    repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
+    with writing("Parquet"), pq.ParquetWriter(out, schema, use_dictionary=repeating) as writer:
+        group, size = [], 0
+        for batch in batches:
+            group.append(batch if schema.equals(sent) else batch.cast(schema))
+            if (size := size + batch.nbytes) >= _ROW_GROUP_BYTES:
+                writer.write_table(pa.Table.from_batches(group, schema))
+                group, size = [], 0
+        if group:
+            writer.write_table(pa.Table.from_batches(group, schema))

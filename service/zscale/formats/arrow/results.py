@@ -1,0 +1,121 @@
+"""Results as Arrow record batches."""
+
+import json
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+
+from zscale.errors import NotAcceptable, quoted
+from zscale.formats.arrow.batch import ArrowBatch, pandas_metadata
+from zscale.formats.arrow.buffers import from_numpy
+from zscale.formats.batch import Result
+from zscale.formats.results import in_type, passing, to_array
+from zscale.limits import MIB
+
+_LOOKAHEAD_BYTES = 32 * MIB
+# Other programs' copies of the schema, which they would trust over the new types.
+_STALE_METADATA = (b"org.apache.spark", b"huggingface", b"parquet.avro", b"avro.", b"iceberg.")
+
+
+def to_record_batch(result: Result) -> pa.RecordBatch:
+    """A result as a table. Other columns keep their types, and missing results are nulls."""
+    batch = result.batch
+    if len(batch.shape) != 2:
+        return _from_tensor(result)
+    by_column = np.ascontiguousarray(result.values.T)
+    arrays = {column: batch.arrow(column) for column in passing(result)}
+    for column, values, dtype in zip(result.columns, by_column, result.dtypes, strict=True):
+        missing = np.isnan(values)
+        present = values if dtype.kind == "f" else np.where(missing, 0, values)
+        arrays[column] = from_numpy(in_type(present, dtype, result, column), missing)
+    columns = [arrays[column] for column in range(len(arrays))]
+    if not isinstance(batch, ArrowBatch):
+        return pa.RecordBatch.from_arrays(columns, names=list(result.names))
+    sent = batch.record_batch.schema
+    fields = {column: sent.field(column) for column in passing(result)}
+    fields |= {new: pa.field(result.names[new], arrays[new].type) for new in result.columns}
+    schema = pa.schema([fields[column] for column in range(len(fields))], _metadata(sent, result))
+    return pa.RecordBatch.from_arrays(columns, schema=schema)
+
+
+def _from_tensor(result: Result) -> pa.RecordBatch:
+    array = to_array(result)
+    if array.ndim > 2:
+        raise NotAcceptable(f"A table cannot hold data of rank {array.ndim}. Accept npy or JSON.")
+    columns = np.atleast_2d(array.T)
+    is_one_feature = len(columns) == len(result.names) == 1
+    names = result.names if is_one_feature else [f"x{i}" for i in range(len(columns))]
+    return pa.RecordBatch.from_arrays([from_numpy(c, np.isnan(c)) for c in columns], list(names))
+
+
+def _metadata(sent: pa.Schema, result: Result) -> dict[bytes, bytes] | None:
+    """The request's metadata, with pandas told of the new types."""
+    kept = {
+        key: value
+        for key, value in (sent.metadata or {}).items()
+        if key != b"pandas" and not key.startswith(_STALE_METADATA)
+    }
+    if noted := pandas_metadata(sent):
+        entries = {str(each.get("field_name", each.get("name"))): each for each in noted["columns"]}
+        for column, dtype in zip(result.columns, result.dtypes, strict=True):
+            name = result.names[column]
+            entry = entries.setdefault(name, {"name": name, "field_name": name})
+            entry.update(pandas_type=dtype.name, numpy_type=dtype.name, metadata=None)
+        kept[b"pandas"] = json.dumps({**noted, "columns": list(entries.values())}).encode()
+    return kept or None
+
+
+def with_one_schema(results: Iterable[Result]) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
+    """Results as batches of one schema.
+
+    Batches of text may differ in their columns and types. The first of them settle a schema that
+    holds them all, and a later one that does not fit it is refused.
+    """
+    batches = map(to_record_batch, results)
+    head, size = [], 0
+    for batch in batches:
+        head.append(batch)
+        if (size := size + batch.nbytes) > _LOOKAHEAD_BYTES:
+            break
+    schema = head[0].schema
+    for batch in head:
+        if not batch.schema.equals(schema):
+            schema = _widened(schema, batch.schema)
+    return schema, (_conform(batch, schema) for batch in chain(head, batches))
+
+
+def _widened(schema: pa.Schema, other: pa.Schema) -> pa.Schema:
+    try:
+        return pa.unify_schemas([schema, other], promote_options="permissive")
+    except pa.ArrowException:
+        pass
+    for field in other:  # again, one by one, to name the column
+        try:
+            pa.unify_schemas([schema, pa.schema([field])], promote_options="permissive")
+        except pa.ArrowException:
+            break
+    raise _misfit(field.name)
+
+
+def _conform(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    if batch.schema.equals(schema):
+        return batch
+    sent = dict(zip(batch.schema.names, batch.columns, strict=True))
+    columns = []
+    for number, field in enumerate(_widened(schema, batch.schema)):
+        if number >= len(schema) or field.type != schema.field(number).type:
+            raise _misfit(field.name)
+        try:
+            columns.append(sent.get(field.name, pa.nulls(len(batch), field.type)).cast(field.type))
+        except pa.ArrowException:
+            raise _misfit(field.name) from None
+    return pa.RecordBatch.from_arrays(columns, schema=schema)
+
+
+def _misfit(name: str) -> NotAcceptable:
+    return NotAcceptable(
+        f"Column {quoted(name)} first appears, or changes its type, partway through the data, "
+        "and Arrow and Parquet need one schema. Accept NDJSON or JSON."
+    )

@@ -1,0 +1,79 @@
+"""Regular arrays of numbers in JSON, read and written without a Python object for each.
+
+Both go a piece at a time. That stays in the cache, and lets other threads run in between.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import simdjson
+from numpy.typing import NDArray
+
+from zscale.errors import Unreadable
+from zscale.formats.json.text import dumps, loads
+
+_START = re.compile(rb'(?:"data"\s*:)?\s*(\[[\s\[]*)[-0-9]')
+_PIECE_BYTES = 2**18
+_PIECE_VALUES = 2**14
+
+
+def read_numbers(text: bytes, max_rank: int) -> tuple[NDArray[np.float64], dict[str, Any]] | None:
+    """The data and the options of a body. None for other data, and for any fault."""
+    found = _START.match(text) or _START.match(text, text.find(b'"data"'))
+    if found is None or (rank := found[1].count(b"[")) > max_rank:
+        return None
+    start = found.start(1)
+    next_key = text.find(b'"', start)
+    stop = text.rfind(b"]", start, next_key if next_key > 0 else None) + 1
+    head = text[:start]
+    if b"\\" in head or head.count(b"{") > 1:  # then this `data` may be in a string or an option
+        return None
+    try:
+        options = loads(head + b"[]" + text[stop:])
+        if (options.pop("data") if head.strip() else options) != []:
+            return None
+        if stop - start <= _PIECE_BYTES:
+            array = _parse(text[start:stop])
+        else:
+            array = np.concatenate([*map(_parse, _pieces(text, start, stop, rank))])
+    except (Unreadable, ValueError, TypeError, LookupError, RuntimeError):
+        return None
+    return array, options or {}
+
+
+def _pieces(text: bytes, start: int, stop: int, rank: int) -> Iterator[bytes]:
+    """Lists of some samples each. If the text is irregular, one of them does not parse."""
+    sample_end = re.compile(rb"\]\s*" * (rank - 1) + b",")
+    view, start = memoryview(text), start + 1
+    while cut := sample_end.search(text, start + _PIECE_BYTES, stop):
+        yield b"".join((b"[", view[start : cut.end() - 1], b"]"))
+        start = cut.end()
+    yield b"[" + view[start:stop]
+
+
+def _parse(text: bytes) -> NDArray[np.float64]:
+    """Raises if the lists are ragged or empty, or hold anything but numbers."""
+    data: Any = simdjson.Parser().parse(text)
+    shape, level, lists = [len(data)], [data], 1
+    while type(level[0][0]) is simdjson.Array:
+        level = [inner for outer in level for inner in outer]
+        [width] = set(map(len, level))
+        shape.append(width)
+        lists += len(level)
+    if len(text) - len(text.replace(b"[", b"")) != lists:  # several times as quick as `count`
+        raise ValueError("A list stands for a cell, and `as_buffer` would flatten it.")
+    return np.frombuffer(data.as_buffer(of_type="d")).reshape(shape)
+
+
+def dump_in_pieces(data: Any) -> Iterator[bytes]:
+    """The text that `dumps` gives."""
+    if not isinstance(data, np.ndarray) or data.size <= _PIECE_VALUES:
+        yield dumps(data)
+        return
+    step = max(_PIECE_VALUES * len(data) // data.size, 1)
+    for start in range(0, len(data), step):
+        yield b"," if start else b"["
+        yield dumps(data[start : start + step])[1:-1]
+    yield b"]"

@@ -1,0 +1,1 @@
+"""Python's lists and dictionaries as batches."""

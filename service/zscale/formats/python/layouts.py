@@ -1,0 +1,261 @@
+"""Python values in the layouts that JSON has, to batches and back."""
+
+from __future__ import annotations  # or each call would evaluate those of its closure
+
+from collections.abc import Iterable, Mapping, Sequence
+from enum import Enum, auto
+from itertools import chain
+from typing import Any, NoReturn, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zscale.errors import InvalidData, quoted
+from zscale.formats.batch import Result, unique_names
+from zscale.formats.numpy.batch import ABSENT, ArrayBatch, plain_floats
+from zscale.formats.results import all_cells, as_sent, is_whole, new_cells, plain_values
+from zscale.formats.source import InMemorySource
+from zscale.limits import Limits
+
+_B = TypeVar("_B", bound=ArrayBatch)
+_LISTS = (list, tuple, range, np.ndarray)
+_NUMPY_MAX_RANK = 64
+_SPLIT_KEYS = frozenset({"columns", "index", "data"})
+
+
+class Layout(Enum):
+    """How a table with names was written."""
+
+    RECORDS = auto()  # [{"a": 1}, {"a": 2}]
+    RECORD = auto()  # {"a": 1}
+    COLUMNS = auto()  # {"a": [1, 2]}
+    NUMBERED = auto()  # {"a": {"0": 1, "1": 2}}, which pandas writes by default
+    SPLIT = auto()  # {"columns": ["a"], "index": [0, 1], "data": [[1], [2]]}
+
+
+class TableBatch(ArrayBatch):
+    """Python values with names, which remember how they were laid out."""
+
+    layout: Layout
+    sent: Any  # the caller's own values; one record is kept as a list of one
+    keys: Sequence[Any]  # the names as they were sent, which in process need not be text
+
+
+def open_values(
+    data: Any, limits: Limits, options: Mapping[str, Any] | None = None
+) -> InMemorySource:
+    """Open rows, records, one record, an object of columns, a flat list or a nested tensor."""
+    if isinstance(data, (dict, Mapping)):
+        return InMemorySource(_read_object(data, limits), options or {})
+    if _length(data) is not None:
+        return InMemorySource(read_list(data, limits), options or {})
+    raise InvalidData(
+        f"`data` is {quoted(data)}. Send a list of rows, records or numbers, or an object."
+    )
+
+
+def read_list(items: Sequence[Any], limits: Limits, first_row: int = 1) -> ArrayBatch:
+    """Read records, or lists nested to any rank. `first_row` is the number of the first item."""
+    types = set(map(type, items))
+    record_types = [each for each in types if issubclass(each, dict)]
+    if record_types:
+        if len(record_types) < len(types):
+            _refuse_mixture(items, first_row)
+        return _read_records(items, Layout.RECORDS, limits)
+    if any(issubclass(each, _LISTS) for each in types):
+        return _batch(ArrayBatch, *_flatten(items, limits, first_row), None)
+    return _batch(ArrayBatch, items, [len(items)], None)
+
+
+def _length(item: Any) -> int | None:
+    """The length of a list, or None for a cell."""
+    if not isinstance(item, _LISTS) or (isinstance(item, np.ndarray) and not item.ndim):
+        return None
+    return len(item)
+
+
+def _flatten(items: Sequence[Any], limits: Limits, first_row: int) -> tuple[list[Any], list[int]]:
+    """The cells and the shape of nested lists. A list that stands beside cells is a cell."""
+    shape = [len(items)]
+    while True:
+        lengths = list(map(_length, items))
+        width = lengths[0]
+        if width is None or lengths.count(width) < len(lengths):
+            _refuse_ragged(lengths, len(items) // shape[0], first_row)
+        shape.append(width)
+        limits.check("max_rank", len(shape), "The rank of the data", "Use fewer axes")
+        if len(shape) > _NUMPY_MAX_RANK:
+            raise InvalidData("The lists are nested too deeply for an array. Use fewer axes.")
+        items = list(chain.from_iterable(items))
+        if not width or any(_length(item) is None for item in items[:width]):
+            return items, shape
+
+
+def _refuse_ragged(lengths: list[int | None], per_row: int, first_row: int) -> NoReturn:
+    odd = next((i for i, length in enumerate(lengths) if length != lengths[0]), 0)
+    found, expected = (
+        "a single value" if length is None else f"a list of {length:,}"
+        for length in (lengths[odd], lengths[0])
+    )
+    raise InvalidData(
+        f"The data is ragged: row {first_row + odd // per_row:,} has {found} where row "
+        f"{first_row:,} has {expected}. Give all rows one shape, with null for what is missing."
+    )
+
+
+def _refuse_mixture(items: Sequence[Any], first_row: int) -> NoReturn:
+    is_record = [isinstance(item, dict) for item in items]
+    odd = is_record.index(False)
+    raise InvalidData(
+        f"Row {first_row + odd:,} is {quoted(items[odd])}, but row "
+        f"{first_row + is_record.index(True):,} is a record. Send every row as an object."
+    )
+
+
+def _read_records(
+    records: Sequence[Mapping[Any, Any]], layout: Layout, limits: Limits
+) -> TableBatch:
+    keys = tuple(records[0])
+    if len(records) == 1:
+        cells = list(records[0].values())
+    elif all(tuple(record) == keys for record in records):
+        cells = list(chain.from_iterable(record.values() for record in records))
+    else:
+        keys = tuple(dict.fromkeys(chain.from_iterable(records)))
+        gaps = len(records) * len(keys) - sum(map(len, records))
+        subject = "The memory in bytes for keys that some records lack"
+        limits.check("max_whole_bytes", 8 * gaps, subject, "Send records with the same keys")
+        cells = [record.get(key, ABSENT) for record in records for key in keys]
+    return _table(cells, len(records), keys, layout, records, limits)
+
+
+def _read_object(data: Mapping[Any, Any], limits: Limits) -> TableBatch:
+    first = next(iter(data.values()), None)
+    if isinstance(first, dict) and all(isinstance(value, dict) for value in data.values()):
+        return _read_columns(_unnumbered(data), Layout.NUMBERED, data, limits)
+    if _length(first) is None or None in map(_length, data.values()):
+        return _read_records([data], Layout.RECORD, limits)
+    if {"columns", "data"} <= data.keys() <= _SPLIT_KEYS and None not in map(_length, data["data"]):
+        return _read_split(data, limits)
+    return _read_columns(data, Layout.COLUMNS, data, limits)
+
+
+def _unnumbered(data: Mapping[Any, Any]) -> dict[Any, list[Any]]:
+    """Objects in an object are columns or rows. Only keys that count the rows tell which."""
+    numbers = list(map(str, range(len(next(iter(data.values()))))))
+    is_numbered = all(list(map(str, column)) == numbers for column in data.values())
+    if not is_numbered or all(str(key).isdigit() for key in data):
+        raise InvalidData(
+            "`data` is an object of objects, which could be columns or rows. Send records or an "
+            'object of lists; in pandas, use orient="records" or orient="split".'
+        )
+    return {key: list(column.values()) for key, column in data.items()}
+
+
+def _read_columns(
+    columns: Mapping[Any, Any], layout: Layout, sent: Any, limits: Limits
+) -> TableBatch:
+    keys = tuple(columns)
+    rows = len(columns[keys[0]])
+    for key, column in columns.items():
+        if len(column) != rows:
+            raise InvalidData(
+                f"Column {quoted(key)} has {len(column):,} values, but {quoted(keys[0])} has "
+                f"{rows:,}. Give all columns one length, with null for what is missing."
+            )
+    cells = list(chain.from_iterable(zip(*columns.values(), strict=True)))
+    return _table(cells, rows, keys, layout, sent, limits)
+
+
+def _read_split(data: Mapping[Any, Any], limits: Limits) -> TableBatch:
+    keys, rows = tuple(data["columns"]), data["data"]
+    for number, row in enumerate(rows, 1):
+        if len(row) != len(keys):
+            raise InvalidData(
+                f"Row {number:,} has {len(row):,} values, but `columns` has {len(keys):,} names. "
+                "Give each row a value for each column."
+            )
+    unique_names(keys)
+    return _table(list(chain.from_iterable(rows)), len(rows), keys, Layout.SPLIT, data, limits)
+
+
+def _table(
+    cells: list[Any], rows: int, keys: tuple[Any, ...], layout: Layout, sent: Any, limits: Limits
+) -> TableBatch:
+    limits.check("max_features", len(keys), "The number of columns")
+    try:
+        "".join(keys)  # the quickest way to learn that all are text
+        names = keys
+    except TypeError:
+        names = unique_names(keys)
+    batch = _batch(TableBatch, cells, (rows, len(keys)), names)
+    batch.layout, batch.sent, batch.keys = layout, sent, keys
+    return batch
+
+
+def _batch(
+    kind: type[_B], cells: Sequence[Any], shape: Sequence[int], names: tuple[str, ...] | None
+) -> _B:
+    def originals() -> NDArray[np.object_]:
+        return np.fromiter(cells, object, len(cells)).reshape(shape)
+
+    floats = plain_floats(cells)
+    if floats is None:
+        return kind(originals(), names)
+    return kind(floats.reshape(shape), names, originals)
+
+
+def to_values(results: Iterable[Result]) -> Any:
+    """The answer to `open_values`, in the same layout. A missing result is None."""
+    [result] = results
+    return lay_out(result, for_json=False)
+
+
+def lay_out(result: Result, *, for_json: bool) -> Any:
+    """A result in the layout that its batch came in, or else as `list_rows` has it.
+
+    With `for_json`, arrays and NaN may stay, since `dumps` writes them as lists and null.
+    """
+    batch = result.batch
+    if not isinstance(batch, TableBatch) or batch.layout is Layout.RECORDS:
+        return list_rows(result, for_json=for_json)
+    if batch.layout is Layout.RECORD:
+        return list_rows(result, for_json=for_json)[0]
+    keys, cells = _keys(result), _cells(result, for_json)
+    if batch.layout is Layout.SPLIT:
+        return {**batch.sent, "columns": list(keys), "data": cells.tolist()}
+    columns = dict(zip(keys, cells.T.tolist(), strict=True))
+    if batch.layout is Layout.COLUMNS:
+        return columns
+    numbers = next(iter(batch.sent.values()))
+    return {key: dict(zip(numbers, column, strict=True)) for key, column in columns.items()}
+
+
+def list_rows(result: Result, *, for_json: bool) -> Any:
+    """A result as a list along axis 0: of records if it has names, else in the shape it had."""
+    batch = result.batch
+    if batch.names is None:
+        cells = as_sent(result, _cells(result, for_json))
+        return cells if for_json and cells.dtype.kind == "f" else cells.tolist()
+    keys = _keys(result)
+    if not isinstance(batch, TableBatch) or batch.layout not in (Layout.RECORDS, Layout.RECORD):
+        return [dict(zip(keys, row, strict=True)) for row in _cells(result, for_json).tolist()]
+    features = keys if result.columns == range(len(keys)) else [keys[i] for i in result.columns]
+    values = plain_values(result) if for_json else None
+    rows = (new_cells(result) if values is None else values).tolist()
+    records = list(map(dict, batch.sent))  # copies, which keep each record's own order of keys
+    for record, row in zip(records, rows, strict=True):
+        record.update(zip(features, row, strict=True))
+    return records
+
+
+def _keys(result: Result) -> Sequence[Any]:
+    if not isinstance(result.batch, TableBatch):
+        return result.names
+    keys = result.batch.keys
+    return keys if len(keys) == len(result.names) else [*keys, *result.names[len(keys) :]]
+
+
+def _cells(result: Result, for_json: bool) -> NDArray[Any]:
+    values = plain_values(result) if for_json and is_whole(result) else None
+    return all_cells(result) if values is None else values
