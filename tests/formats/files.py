@@ -32,6 +32,11 @@ def parquet(table, **options):
     return saved(lambda file: pq.write_table(table, file, **options))
 
 
+def coded(codes, entries):
+    """A dictionary-encoded Arrow array."""
+    return pa.DictionaryArray.from_arrays(pa.array(codes, pa.uint8()), entries)
+
+
 def lines(values):
     return "".join(json.dumps(value) + "\n" for value in values).encode()
 

@@ -207,7 +207,7 @@ RICH = TABLE.append_column("kind", pa.array(["u", None, "u"]).dictionary_encode(
         (media.PARQUET, files.parquet(RICH, compression="none")),
         (media.NPY, files.npy(np.asfortranarray(TENSOR, ">f4"))),
         (media.NPZ, files.saved(np.savez_compressed, data=TENSOR, columns=["a"], gamma='{"a":1}')),
-        (media.JSON, gzip.compress(WRITE_TABLE[media.JSON](TABLE))),
+        (media.JSON, gzip.compress(WRITE_TABLE[media.JSON](TABLE), mtime=0)),
     ]
 )
 @settings(max_examples=100)

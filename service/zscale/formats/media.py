@@ -16,8 +16,8 @@ from typing import BinaryIO, NamedTuple
 
 from zscale.errors import NotAcceptable, Unreadable, UnsupportedFormat, quoted
 from zscale.formats.batch import Result
+from zscale.formats.detection import detect_binary_format, detect_format
 from zscale.formats.json.text import utf8_chunks
-from zscale.formats.recognition import recognise, recognise_binary
 from zscale.formats.source import AnswerContext, Source
 from zscale.limits import MIB, Limits
 
@@ -46,7 +46,9 @@ class Format:
         getattr(self._module, self.writer_name)(results, reply, out)
 
 
-JSON = Format("json", "application/json", ("text/json",), (".json",), "json.body", held_whole=True)
+JSON = Format(
+    "json", "application/json", ("text/json",), (".json",), "json.document", held_whole=True
+)
 NDJSON = Format(
     "ndjson",
     "application/x-ndjson",
@@ -54,9 +56,11 @@ NDJSON = Format(
     (".ndjson", ".jsonl"),
     "json.ndjson",
 )
-CSV = Format("csv", "text/csv", ("application/csv", "text/x-csv"), (".csv", ".txt"), "csv")
+CSV = Format(
+    "csv", "text/csv", ("application/csv", "text/x-csv"), (".csv", ".txt"), "csv", "write_csv"
+)
 TSV = Format(
-    "tsv", "text/tab-separated-values", ("text/tsv",), (".tsv", ".tab"), "csv", "write_tabs"
+    "tsv", "text/tab-separated-values", ("text/tsv",), (".tsv", ".tab"), "csv", "write_tsv"
 )
 ARROW = Format("arrow", "application/vnd.apache.arrow.stream", (), (".arrows",), "arrow.ipc")
 ARROW_FILE = Format(
@@ -129,8 +133,8 @@ def open_body(
         file = gunzip(file, spool(), limits, declared)
     if _head(file, 2) == GZIP_MAGIC:
         file, gzipped = gunzip(file, spool(), limits, declared), True
-    found = declared or _BY_NAME[recognise(_head(file, MIB))]
-    if declared in (CSV, TSV) and (name := recognise_binary(_head(file, 512))):
+    found = declared or _BY_NAME[detect_format(_head(file, MIB))]
+    if declared in (CSV, TSV) and (name := detect_binary_format(_head(file, 512))):
         media_type = _BY_NAME[name].media_type
         raise Unreadable(f"The data is not text. Send it with the Content-Type {media_type}.")
     if charset and found in (JSON, NDJSON):

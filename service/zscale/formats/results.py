@@ -11,7 +11,7 @@ from zscale.formats.batch import Result
 from zscale.formats.numpy.batch import FLOAT64, ArrayBatch
 
 
-def passing(result: Result) -> Sequence[int]:
+def passthrough_columns(result: Result) -> Sequence[int]:
     """The columns that pass through."""
     width = result.batch.shape[-1]
     if len(result.columns) == max(width, len(result.names)):
@@ -19,18 +19,18 @@ def passing(result: Result) -> Sequence[int]:
     return sorted(set(range(width)).difference(result.columns))
 
 
-def is_whole(result: Result) -> bool:
+def replaces_all_columns(result: Result) -> bool:
     """Whether `result.values` is every column, in order."""
     everything = range(result.batch.shape[-1])
     return result.columns == everything or list(result.columns) == list(everything)
 
 
-def as_sent(result: Result, array: NDArray[Any]) -> NDArray[Any]:
+def restore_axes(result: Result, array: NDArray[Any]) -> NDArray[Any]:
     """An array that is shaped as the batch, with its axes as the caller had them."""
     return result.batch.restored(array) if isinstance(result.batch, ArrayBatch) else array
 
 
-def plain_values(result: Result) -> NDArray[np.floating[Any]] | None:
+def as_float_array(result: Result) -> NDArray[np.floating[Any]] | None:
     """The new values, if they are floats of one type with no padding among them."""
     dtypes = result.dtypes
     if result.padding is not None or not dtypes or dtypes.count(dtypes[0]) < len(dtypes):
@@ -53,21 +53,21 @@ def new_cells(result: Result) -> NDArray[np.object_]:
         for position, column in enumerate(result.columns):
             padded = padding[..., position]
             if column < result.batch.shape[-1] and padded.any():
-                cells[..., position][padded] = _old_cells(result, column)[padded]
+                cells[..., position][padded] = _original_cells(result, column)[padded]
     return cells
 
 
 def all_cells(result: Result) -> NDArray[np.object_]:
     """Every column as Python values, with the columns on the last axis."""
-    kept = passing(result)
+    kept = passthrough_columns(result)
     cells = np.empty((*result.batch.shape[:-1], len(kept) + len(result.columns)), object)
     cells[..., list(result.columns)] = new_cells(result)
     for column in kept:
-        cells[..., column] = _old_cells(result, column)
+        cells[..., column] = _original_cells(result, column)
     return cells
 
 
-def _old_cells(result: Result, column: int) -> NDArray[np.object_]:
+def _original_cells(result: Result, column: int) -> NDArray[np.object_]:
     cells = result.batch.cells(column)
     return np.fromiter(cells, object, len(cells)).reshape(result.batch.shape[:-1])
 
@@ -75,36 +75,36 @@ def _old_cells(result: Result, column: int) -> NDArray[np.object_]:
 def to_array(result: Result) -> NDArray[Any]:
     """The answer as numbers of one type: a table's features, or unnamed data in its own shape."""
     batch = result.batch
-    kept = [column for column in passing(result) if column not in batch.index_columns]
+    kept = [column for column in passthrough_columns(result) if column not in batch.index_columns]
     if kept and batch.names is not None:
         raise NotAcceptable(
             f"An array holds only the features, so column {quoted(result.names[kept[0]])} would "
             "be lost. Leave it out, or accept CSV, JSON, Arrow or Parquet."
         )
-    values = _in_one_type(result)
+    values = _cast_to_common_type(result)
     if batch.names is not None:
         return values
-    if is_whole(result):
-        return as_sent(result, values)
+    if replaces_all_columns(result):
+        return restore_axes(result, values)
     array = np.empty(batch.shape, values.dtype)
     array[..., list(result.columns)] = values
-    for column in passing(result):
-        array[..., column] = _unchanged(result, column, values.dtype)
-    return as_sent(result, array)
+    for column in passthrough_columns(result):
+        array[..., column] = _cast_passthrough_column(result, column, values.dtype)
+    return restore_axes(result, array)
 
 
-def _in_one_type(result: Result) -> NDArray[Any]:
+def _cast_to_common_type(result: Result) -> NDArray[Any]:
     dtypes = result.dtypes
     if dtypes and dtypes.count(dtypes[0]) == len(dtypes):
-        return in_type(result.values, dtypes[0], result)
+        return cast_checked(result.values, dtypes[0], result)
     values = np.empty(result.values.shape, np.result_type(*set(dtypes) or [FLOAT64]))
     for position, (column, own) in enumerate(zip(result.columns, dtypes, strict=True)):
         dtype = own if own.kind == "f" else values.dtype
-        values[..., position] = in_type(result.values[..., position], dtype, result, column)
+        values[..., position] = cast_checked(result.values[..., position], dtype, result, column)
     return values
 
 
-def in_type(
+def cast_checked(
     values: NDArray[Any], dtype: np.dtype[Any], result: Result, column: int | None = None
 ) -> NDArray[Any]:
     """The new values of one column or all, in `dtype`, which NaN and padding may not fit."""
@@ -118,11 +118,11 @@ def in_type(
     if lost.any():
         place = tuple(np.argwhere(lost)[0])
         column = result.columns[place[-1]] if column is None else column
-        raise _cannot_hold(result, column, values[place].item(), dtype)
+        raise _does_not_fit_error(result, column, values[place].item(), dtype)
     return typed
 
 
-def _unchanged(result: Result, column: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+def _cast_passthrough_column(result: Result, column: int, dtype: np.dtype[Any]) -> NDArray[Any]:
     """A column that passes through, in the answer's type, which must hold it exactly."""
     read = result.batch.numbers([column])
     values = read.values[..., 0]
@@ -134,14 +134,16 @@ def _unchanged(result: Result, column: int, dtype: np.dtype[Any]) -> NDArray[Any
     if read.kinds is not None:
         doubtful |= read.kinds[..., 0] != 0
     if doubtful.any():  # Python compares integers with floats exactly, which NumPy does not
-        cells = _old_cells(result, column)[doubtful].tolist()
+        cells = _original_cells(result, column)[doubtful].tolist()
         for cell, number in zip(cells, typed[doubtful].tolist(), strict=True):
             if cell != number or isinstance(cell, bool):
-                raise _cannot_hold(result, column, cell, dtype)
+                raise _does_not_fit_error(result, column, cell, dtype)
     return typed
 
 
-def _cannot_hold(result: Result, column: int, cell: Any, dtype: np.dtype[Any]) -> NotAcceptable:
+def _does_not_fit_error(
+    result: Result, column: int, cell: Any, dtype: np.dtype[Any]
+) -> NotAcceptable:
     what = "a missing value" if cell is None or cell != cell else quoted(cell)
     return NotAcceptable(
         f"Column {quoted(result.names[column])} has {what}, which an array of {dtype} cannot "

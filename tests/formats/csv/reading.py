@@ -38,7 +38,7 @@ def first_batch(content, **dialect):
     return next(opened(content).batches(ReadHints(dialect)))
 
 
-def written(results, source=None, writer=csv.write):
+def written(results, source=None, writer=csv.write_csv):
     writer(results, AnswerContext(source, dict), out := io.BytesIO())
     return out.getvalue().decode()
 
@@ -49,7 +49,7 @@ def result(batch, columns, values, dtype="f8", padding=None):
     return Result(batch, names, columns, np.array(values, float), dtypes, padding)
 
 
-def answer(content, columns, values, writer=csv.write, **options):
+def answer(content, columns, values, writer=csv.write_csv, **options):
     source = opened(content)
     [batch] = source.batches(ReadHints())
     return written([result(batch, columns, values, **options)], source, writer)

@@ -64,7 +64,7 @@ class ArrowBatch(Batch):
         array = self.arrow(column)
         # An extension type that this process does not know looks like its storage, say int64.
         if b"ARROW:extension:name" in (self.record_batch.field(column).metadata or ()):
-            return _foreign(array)
+            return _as_non_numeric(array)
         return _read_array(array)
 
     def dtypes(self, columns: Sequence[int]) -> list[np.dtype[Any]]:
@@ -101,7 +101,7 @@ class ArrowBatch(Batch):
         return cells
 
 
-def slices(record_batch: pa.RecordBatch) -> Iterator[ArrowBatch]:
+def split_record_batch(record_batch: pa.RecordBatch) -> Iterator[ArrowBatch]:
     """A record batch of any size as batches of a few MiB; at least one."""
     rows, width = record_batch.shape
     step = batch_rows(width, record_batch.get_total_buffer_size() // max(rows, 1))
@@ -162,7 +162,7 @@ def _read_array(array: pa.Array) -> Numbers:
         return _read_array(pa.DictionaryArray.from_arrays(from_numpy(runs), array.values))
     if pa.types.is_union(arrow_type):
         return _read_union(array)
-    return _foreign(array)
+    return _as_non_numeric(array)
 
 
 def _read_union(array: pa.UnionArray) -> Numbers:
@@ -170,7 +170,7 @@ def _read_union(array: pa.UnionArray) -> Numbers:
     try:
         cells = array.to_pylist()
     except (pa.ArrowException, ValueError, OverflowError, KeyError):  # a date beyond Python's
-        return _foreign(array)
+        return _as_non_numeric(array)
     return read_cells(np.fromiter(cells, object, len(cells)))
 
 
@@ -195,7 +195,7 @@ def _read_dictionary(array: pa.DictionaryArray) -> Numbers:
 
 
 def _read_text(array: pa.Array) -> Numbers:
-    read = _foreign(array)
+    read = _as_non_numeric(array)
     assert read.kinds is not None
     rows = np.flatnonzero(may_start_with(array, b"0123456789+-.iInN") & (read.kinds > 0))
     if len(rows):
@@ -210,7 +210,7 @@ def _parse(texts: pa.Array) -> NDArray[np.float64]:
     return to_numpy(texts.cast(pa.float64()))
 
 
-def _foreign(array: pa.Array) -> Numbers:
+def _as_non_numeric(array: pa.Array) -> Numbers:
     return Numbers(
         np.full(len(array), np.nan), to_mask(array.is_valid()) * np.uint8(CellKind.FOREIGN)
     )

@@ -9,9 +9,9 @@ from typing import BinaryIO
 import pyarrow as pa
 
 from zscale.errors import InvalidInput, NotAcceptable, Unreadable, UnsupportedFormat, quoted
-from zscale.formats.arrow.batch import ArrowBatch, slices
+from zscale.formats.arrow.batch import ArrowBatch, split_record_batch
+from zscale.formats.arrow.ipc_sizes import FILE_MAGIC, IpcSizeCheck
 from zscale.formats.arrow.results import with_one_schema
-from zscale.formats.arrow.sizes import FILE_MAGIC, SizeCheck
 from zscale.formats.batch import Batch, Result, unique_names
 from zscale.formats.source import AnswerContext, ReadHints, Source
 from zscale.limits import Limits
@@ -35,19 +35,19 @@ class RecordBatchSource(Source):
 
     def batches(self, hints: ReadHints) -> Iterator[Batch]:
         is_empty = True
-        with reading(self._name):
+        with translate_read_errors(self._name):
             for record_batch in self._read():
                 record_batch.validate(full=True)
                 if len(record_batch):
                     is_empty = False
-                    yield from slices(record_batch)
+                    yield from split_record_batch(record_batch)
             if is_empty:
                 columns = [pa.nulls(0, field.type) for field in self._schema]
                 yield ArrowBatch(pa.RecordBatch.from_arrays(columns, schema=self._schema))
 
 
 @contextmanager
-def reading(name: str) -> Iterator[None]:
+def translate_read_errors(name: str) -> Iterator[None]:
     """Turn pyarrow's complaints about the bytes into `Unreadable`."""
     try:
         yield
@@ -68,7 +68,7 @@ def reading(name: str) -> Iterator[None]:
 
 
 @contextmanager
-def writing(name: str) -> Iterator[None]:
+def translate_write_errors(name: str) -> Iterator[None]:
     """Turn pyarrow's refusal of a column's type into `NotAcceptable`."""
     try:
         yield
@@ -87,11 +87,11 @@ def open_source(file: BinaryIO, limits: Limits) -> Source:
     def open_stream() -> pa.RecordBatchReader:
         return pa.ipc.open_stream(handle.get_stream(0, size), options=_READING)
 
-    with reading("Arrow"):
+    with translate_read_errors("Arrow"):
         if not is_file:
-            SizeCheck(file, limits).stream()
+            IpcSizeCheck(file, limits).check_stream()
             return RecordBatchSource("Arrow", open_stream().schema, open_stream, limits)
-        SizeCheck(file, limits).file()
+        IpcSizeCheck(file, limits).check_file()
         reader = pa.ipc.open_file(handle, options=_READING)
         numbers = range(reader.num_record_batches)
         return RecordBatchSource(
@@ -101,7 +101,7 @@ def open_source(file: BinaryIO, limits: Limits) -> Source:
 
 def write(results: Iterable[Result], reply: AnswerContext, out: BinaryIO) -> None:
     schema, batches = with_one_schema(results)
-    with writing("An Arrow stream"), pa.ipc.new_stream(out, schema) as writer:
+    with translate_write_errors("An Arrow stream"), pa.ipc.new_stream(out, schema) as writer:
         for batch in batches:
             writer.write_batch(batch)
 
@@ -109,7 +109,10 @@ def write(results: Iterable[Result], reply: AnswerContext, out: BinaryIO) -> Non
 def write_file(results: Iterable[Result], reply: AnswerContext, out: BinaryIO) -> None:
     schema, batches = with_one_schema(results)
     options = pa.ipc.IpcWriteOptions(emit_dictionary_deltas=True)
-    with writing("An Arrow file"), pa.ipc.new_file(out, schema, options=options) as writer:
+    with (
+        translate_write_errors("An Arrow file"),
+        pa.ipc.new_file(out, schema, options=options) as writer,
+    ):
         for batch in _with_growing_dictionaries(schema, batches):
             writer.write_batch(batch)
 

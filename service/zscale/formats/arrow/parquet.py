@@ -8,7 +8,11 @@ import pyarrow.parquet as pq
 
 from zscale.errors import Unreadable
 from zscale.formats.arrow.batch import batch_rows, without_views
-from zscale.formats.arrow.ipc import RecordBatchSource, reading, writing
+from zscale.formats.arrow.ipc import (
+    RecordBatchSource,
+    translate_read_errors,
+    translate_write_errors,
+)
 from zscale.formats.arrow.results import with_one_schema
 from zscale.formats.batch import Result
 from zscale.formats.source import AnswerContext, Source
@@ -19,7 +23,7 @@ _ROW_GROUP_BYTES = 32 * MIB
 
 
 def open_source(file: BinaryIO, limits: Limits) -> Source:
-    with reading("Parquet"):
+    with translate_read_errors("Parquet"):
         reader = pq.ParquetFile(
             pa.PythonFile(file, "r"),
             buffer_size=_READ_BUFFER_BYTES,
@@ -66,7 +70,10 @@ def write(results: Iterable[Result], reply: AnswerContext, out: BinaryIO) -> Non
     schema = pa.schema([each.with_type(without_views(each.type)) for each in sent], sent.metadata)
     # Floats seldom repeat, and the search for repeats would take most of the time.
     repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
-    with writing("Parquet"), pq.ParquetWriter(out, schema, use_dictionary=repeating) as writer:
+    with (
+        translate_write_errors("Parquet"),
+        pq.ParquetWriter(out, schema, use_dictionary=repeating) as writer,
+    ):
         group, size = [], 0
         for batch in batches:
             group.append(batch if schema.equals(sent) else batch.cast(schema))

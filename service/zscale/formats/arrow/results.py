@@ -11,7 +11,7 @@ from zscale.errors import NotAcceptable, quoted
 from zscale.formats.arrow.batch import ArrowBatch, pandas_metadata
 from zscale.formats.arrow.buffers import from_numpy
 from zscale.formats.batch import Result
-from zscale.formats.results import in_type, passing, to_array
+from zscale.formats.results import cast_checked, passthrough_columns, to_array
 from zscale.limits import MIB
 
 _LOOKAHEAD_BYTES = 32 * MIB
@@ -25,16 +25,16 @@ def to_record_batch(result: Result) -> pa.RecordBatch:
     if len(batch.shape) != 2:
         return _from_tensor(result)
     by_column = np.ascontiguousarray(result.values.T)
-    arrays = {column: batch.arrow(column) for column in passing(result)}
+    arrays = {column: batch.arrow(column) for column in passthrough_columns(result)}
     for column, values, dtype in zip(result.columns, by_column, result.dtypes, strict=True):
         missing = np.isnan(values)
         present = values if dtype.kind == "f" else np.where(missing, 0, values)
-        arrays[column] = from_numpy(in_type(present, dtype, result, column), missing)
+        arrays[column] = from_numpy(cast_checked(present, dtype, result, column), missing)
     columns = [arrays[column] for column in range(len(arrays))]
     if not isinstance(batch, ArrowBatch):
         return pa.RecordBatch.from_arrays(columns, names=list(result.names))
     sent = batch.record_batch.schema
-    fields = {column: sent.field(column) for column in passing(result)}
+    fields = {column: sent.field(column) for column in passthrough_columns(result)}
     fields |= {new: pa.field(result.names[new], arrays[new].type) for new in result.columns}
     schema = pa.schema([fields[column] for column in range(len(fields))], _metadata(sent, result))
     return pa.RecordBatch.from_arrays(columns, schema=schema)
@@ -82,11 +82,11 @@ def with_one_schema(results: Iterable[Result]) -> tuple[pa.Schema, Iterator[pa.R
     schema = head[0].schema
     for batch in head:
         if not batch.schema.equals(schema):
-            schema = _widened(schema, batch.schema)
-    return schema, (_conform(batch, schema) for batch in chain(head, batches))
+            schema = _merge_schemas(schema, batch.schema)
+    return schema, (_cast_to_schema(batch, schema) for batch in chain(head, batches))
 
 
-def _widened(schema: pa.Schema, other: pa.Schema) -> pa.Schema:
+def _merge_schemas(schema: pa.Schema, other: pa.Schema) -> pa.Schema:
     try:
         return pa.unify_schemas([schema, other], promote_options="permissive")
     except pa.ArrowException:
@@ -96,25 +96,25 @@ def _widened(schema: pa.Schema, other: pa.Schema) -> pa.Schema:
             pa.unify_schemas([schema, pa.schema([field])], promote_options="permissive")
         except pa.ArrowException:
             break
-    raise _misfit(field.name)
+    raise _schema_change_error(field.name)
 
 
-def _conform(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+def _cast_to_schema(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
     if batch.schema.equals(schema):
         return batch
     sent = dict(zip(batch.schema.names, batch.columns, strict=True))
     columns = []
-    for number, field in enumerate(_widened(schema, batch.schema)):
+    for number, field in enumerate(_merge_schemas(schema, batch.schema)):
         if number >= len(schema) or field.type != schema.field(number).type:
-            raise _misfit(field.name)
+            raise _schema_change_error(field.name)
         try:
             columns.append(sent.get(field.name, pa.nulls(len(batch), field.type)).cast(field.type))
         except pa.ArrowException:
-            raise _misfit(field.name) from None
+            raise _schema_change_error(field.name) from None
     return pa.RecordBatch.from_arrays(columns, schema=schema)
 
 
-def _misfit(name: str) -> NotAcceptable:
+def _schema_change_error(name: str) -> NotAcceptable:
     return NotAcceptable(
         f"Column {quoted(name)} first appears, or changes its type, partway through the data, "
         "and Arrow and Parquet need one schema. Accept NDJSON or JSON."

@@ -1,12 +1,14 @@
-"""CSV as people save it.
+"""CSV and other delimited text, as people and programs save it.
 
-bytes --encoding, text--> UTF-8 --records--> cells --body--> batches --numbers--> float64
+`read` first has `sniff` detect the file's `dialect`, apart from what the caller's `options` say.
+Then the file goes through these steps, a chunk at a time:
 
-`delimiter`, `layout` (with `header`) and `marks` detect what these steps have to be told, unless
-`overrides` says it. `reader` puts them in order, and `writer` makes CSV that reads back in.
+    bytes --decode--> UTF-8 --tokenize--> cells --rows--> batch --numbers--> float64
+
+`write` makes CSV that reads back with no options, and `format_cells` makes the text of its cells.
 """
 
-from zscale.formats.csv.reader import open_source
-from zscale.formats.csv.writer import write, write_tabs
+from zscale.formats.csv.read import open_source
+from zscale.formats.csv.write import write_csv, write_tsv
 
-__all__ = ["open_source", "write", "write_tabs"]
+__all__ = ["open_source", "write_csv", "write_tsv"]

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from zscale.formats.arrow.buffers import select, to_numpy
 from zscale.formats.batch import Batch, Numbers
-from zscale.formats.csv.body import Block
-from zscale.formats.csv.marks import Marks
-from zscale.formats.csv.numbers import Read, read_numbers
-from zscale.formats.csv.strings import matches, to_texts
+from zscale.formats.csv.dialect import NumberFormats
+from zscale.formats.csv.numbers import ValuesAndKinds, read_numbers
+from zscale.formats.csv.rows import RowBlock
+from zscale.formats.csv.string_arrays import matches, to_texts
 from zscale.formats.numpy.batch import FLOAT64
 
 # Identifiers such as 007 and 12E3 stay text when they are labels.
@@ -23,11 +23,15 @@ _IDENTIFIER = r"0[0-9]+|.*[a-zA-Z].*|.{100,}"
 
 class CsvBatch(Batch):
     def __init__(
-        self, block: Block, marks: Marks, names: tuple[str, ...] | None, has_index: bool
+        self,
+        block: RowBlock,
+        number_formats: NumberFormats,
+        names: tuple[str, ...] | None,
+        has_index: bool,
     ) -> None:
         self._cells, self.blank = block
-        self._marks = marks
-        width = len(marks.choices)
+        self._number_formats = number_formats
+        width = len(number_formats.notation_indices)
         self.shape = (len(self._cells) // width, width)
         self.names = names
         self.index_columns = frozenset([0] if has_index else [])
@@ -45,18 +49,18 @@ class CsvBatch(Batch):
         if 0 in shape:
             return Numbers(np.empty(shape))
         # Columns of one notation are read together: a call for each would be slow on a wide table.
-        choices = self._marks.choices[chosen]
-        if (choices == choices[0]).all():
+        notation_indices = self._number_formats.notation_indices[chosen]
+        if (notation_indices == notation_indices[0]).all():
             values, kinds = self._read(chosen)
         else:
             values, kinds = np.empty(shape), np.empty(shape, np.uint8)
-            for choice in set(choices.tolist()):
-                alike = choices == choice
+            for choice in set(notation_indices.tolist()):
+                alike = notation_indices == choice
                 values[:, alike], kinds[:, alike] = self._read(chosen[alike])
         return Numbers(values, kinds if kinds.any() else None)
 
-    def _read(self, columns: NDArray[np.intp]) -> Read:
-        notation = self._marks.notations[self._marks.choices[columns[0]]]
+    def _read(self, columns: NDArray[np.intp]) -> ValuesAndKinds:
+        notation = self._number_formats.notations[self._number_formats.notation_indices[columns[0]]]
         values, kinds = read_numbers(self.texts(columns), len(columns), notation)
         return values.reshape(-1, len(columns)), kinds.reshape(-1, len(columns))
 
@@ -70,9 +74,9 @@ class CsvBatch(Batch):
         encoded = pc.dictionary_encode(self.arrow(column))
         trimmed = pc.utf8_trim_whitespace(encoded.dictionary)
         labels: list[Any] = [cell or None for cell in to_texts(trimmed)]
-        notation = self._marks.notations[self._marks.choices[column]]
+        notation = self._number_formats.notations[self._number_formats.notation_indices[column]]
         is_number = matches(trimmed, notation.pattern) & ~matches(trimmed, _IDENTIFIER)
-        numbers = to_texts(notation.standardized(select(trimmed, is_number)))
+        numbers = to_texts(notation.to_plain_text(select(trimmed, is_number)))
         for code, number in zip(np.flatnonzero(is_number), map(Decimal, numbers), strict=True):
             labels[code] = int(number) if number == int(number) else float(number)
         return to_numpy(encoded.indices).astype(np.intp), labels

@@ -17,20 +17,22 @@ from zscale.formats.arrow.buffers import (
     to_numpy,
 )
 from zscale.formats.batch import CellKind
-from zscale.formats.csv.strings import content, lengths, matches, swapped
+from zscale.formats.csv.string_arrays import content, lengths, matches, replace_characters
 
 SPACES: Final = " \u00a0\u2009\u202f"
-SURE_GROUPING: Final = SPACES + "'\u2019"  # never a decimal mark
+UNAMBIGUOUS_GROUPING: Final = SPACES + "'\u2019"  # never a decimal mark
 SIGN: Final = "[+\u2212-]?"
-TWO_WAYS: Final = SIGN + "[1-9][0-9]{0,2}[.,][0-9]{3}"  # a fraction, or a thousand times as much
+AMBIGUOUS_NUMBER: Final = (
+    SIGN + "[1-9][0-9]{0,2}[.,][0-9]{3}"
+)  # a fraction, or a thousand times as much
 MISSING: Final = r"(?i:|na|n/a|#n/a|<na>|null|[+-]?nan)|\?|\*{3,}|[" + "\u2013\u2014-]"
 
-_INITIALS = b"0123456789+-.,iInN#<?*"  # of all in ASCII that is a number or missing
+_FIRST_BYTES = b"0123456789+-.,iInN#<?*"  # of all in ASCII that is a number or missing
 _PLAIN = rf" *(?:[+-]?[0-9]*(?:[.,][0-9]*)?(?:[eE][+-]?[0-9]+)?|{MISSING}) *"
 _PROBED_CELLS = 512
 _ZERO = ord("0")
 
-Read = tuple[NDArray[np.float64], NDArray[np.uint8]]  # values, and the `CellKind` of each
+ValuesAndKinds = tuple[NDArray[np.float64], NDArray[np.uint8]]  # values, and the `CellKind` of each
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,50 +40,50 @@ class Notation:
     """How a column writes its numbers."""
 
     decimal: str | None  # None if that is not settled
-    grouping: str = SURE_GROUPING  # every character that may part thousands
+    grouping: str = UNAMBIGUOUS_GROUPING  # every character that may part thousands
     is_given: bool = False  # by the call: then a number in another notation is just text
 
     @property
     def pattern(self) -> str:
-        wholes = [f"[1-9][0-9]{{0,2}}(?:[{_escaped(mark)}][0-9]{{3}})+" for mark in self.grouping]
-        whole = "(?:" + "|".join(["[0-9]+", *wholes]) + ")"
+        grouped = [f"[1-9][0-9]{{0,2}}(?:[{_escaped(mark)}][0-9]{{3}})+" for mark in self.grouping]
+        integer = "(?:" + "|".join(["[0-9]+", *grouped]) + ")"
         digits = {
-            None: whole,
-            ".": rf"{whole}(?:\.[0-9]*)?|\.[0-9]+",
-            ",": f"{whole}(?:,[0-9]+)?|,[0-9]+",
+            None: integer,
+            ".": rf"{integer}(?:\.[0-9]*)?|\.[0-9]+",
+            ",": f"{integer}(?:,[0-9]+)?|,[0-9]+",
         }[self.decimal]
         return f"{SIGN}(?:(?:{digits})(?:[eE]{SIGN}[0-9]+)?|(?i:inf|infinity))"
 
-    def standardized(self, numbers: pa.Array) -> pa.Array:
+    def to_plain_text(self, numbers: pa.Array) -> pa.Array:
         """Cells that match the pattern, as a program would write them."""
         present = content(numbers)
         changes = {**dict.fromkeys(self.grouping, ""), "\u2212": "-"}
         for old, new in changes.items():
             if old.encode() in present:
                 numbers = pc.replace_substring(numbers, old, new)
-        return swapped(numbers, ",", ".") if self.decimal == "," else numbers
+        return replace_characters(numbers, ",", ".") if self.decimal == "," else numbers
 
 
 def _escaped(mark: str) -> str:
     return "\\" + mark if mark in "\\[]^" else mark
 
 
-POINT: Final = Notation(".", "," + SURE_GROUPING)
-COMMA: Final = Notation(",", "." + SURE_GROUPING)
+POINT: Final = Notation(".", "," + UNAMBIGUOUS_GROUPING)
+COMMA: Final = Notation(",", "." + UNAMBIGUOUS_GROUPING)
 ANY_NUMBER: Final = f"{POINT.pattern}|{COMMA.pattern}"
 
 
-def read_numbers(cells: pa.Array, width: int, notation: Notation) -> Read:
+def read_numbers(cells: pa.Array, width: int, notation: Notation) -> ValuesAndKinds:
     """What `read_carefully` gives for the cells of a table, most of which need no pattern."""
-    values, is_cast = _cast(cells, _plain_columns(cells, width), notation.decimal)
+    values, is_cast = _cast_with_arrow(cells, _plain_columns(cells, width), notation.decimal)
     if is_cast.all():
         return values, np.zeros(len(cells), np.uint8)
     kinds = (~is_cast & (lengths(cells) > 0)) * np.uint8(CellKind.FOREIGN)
-    if len(rest := np.flatnonzero(may_start_with(cells, _INITIALS) & ~is_cast)):
+    if len(rest := np.flatnonzero(may_start_with(cells, _FIRST_BYTES) & ~is_cast)):
         distinct = select(cells, rest).dictionary_encode()
         codes = to_numpy(distinct.indices)
         values[rest], kinds[rest] = (
-            part[codes] for part in read_carefully(distinct.dictionary, notation)
+            part[codes] for part in read_with_patterns(distinct.dictionary, notation)
         )
     return values, kinds
 
@@ -93,37 +95,41 @@ def _plain_columns(cells: pa.Array, width: int) -> Mask:
     return plain
 
 
-def _cast(cells: pa.Array, columns: Mask, decimal: str | None) -> tuple[NDArray[np.float64], Mask]:
+def _cast_with_arrow(
+    cells: pa.Array, columns: Mask, decimal: str | None
+) -> tuple[NDArray[np.float64], Mask]:
     """Arrow's own reading of the cells in these columns that end in a digit, and which it read."""
     bounds, data = string_buffers(cells)
     starts, stops = bounds[:-1], bounds[1:]
     first, last = data.take(starts, mode="clip"), data.take(stops - 1, mode="clip")
     if (((first == ord(" ")) | (last == ord(" "))) & (stops > starts)).any():
-        return _cast(pc.ascii_trim_whitespace(cells), columns, decimal)
-    hopeful = (last - _ZERO < 10) & (stops > starts)
+        return _cast_with_arrow(pc.ascii_trim_whitespace(cells), columns, decimal)
+    castable = (last - _ZERO < 10) & (stops > starts)
     if not columns.all():
-        hopeful &= np.tile(columns, len(cells) // len(columns))
+        castable &= np.tile(columns, len(cells) // len(columns))
     zeros = np.flatnonzero(first == _ZERO)  # those that a digit follows may be identifiers
     seconds = starts[zeros] + 1
-    hopeful[zeros[(seconds < stops[zeros]) & (data.take(seconds, mode="clip") - _ZERO < 10)]] = (
+    castable[zeros[(seconds < stops[zeros]) & (data.take(seconds, mode="clip") - _ZERO < 10)]] = (
         False
     )
 
     if decimal == ",":
         text = content(cells)
         if any(e in text and b"," + e in text for e in (b"e", b"E")):  # `5,e3` is no number
-            hopeful &= ~matches(cells, "(?s:.*,[eE].*)")
+            castable &= ~matches(cells, "(?s:.*,[eE].*)")
     if decimal != ".":
-        cells = swapped(cells, ".,", "x." if decimal else "xx")
+        cells = replace_characters(cells, ".,", "x." if decimal else "xx")
     buffers = [pa.py_buffer(part) for part in string_buffers(cells)]
     try:
-        cast = pa.StringArray.from_buffers(len(cells), *buffers, bitmap(hopeful)).cast(pa.float64())
+        cast = pa.StringArray.from_buffers(len(cells), *buffers, bitmap(castable)).cast(
+            pa.float64()
+        )
     except pa.ArrowInvalid:
         return np.full(len(cells), np.nan), np.zeros(len(cells), bool)
-    return to_numpy(cast), hopeful
+    return to_numpy(cast), castable
 
 
-def read_carefully(cells: pa.Array, notation: Notation) -> Read:
+def read_with_patterns(cells: pa.Array, notation: Notation) -> ValuesAndKinds:
     cells = pc.utf8_trim_whitespace(cells)
     values = np.full(len(cells), np.nan)
     kinds = np.full(len(cells), CellKind.FOREIGN, np.uint8)
@@ -132,7 +138,7 @@ def read_carefully(cells: pa.Array, notation: Notation) -> Read:
         return values, kinds
     places, cells = np.flatnonzero(readable), select(cells, readable)
     is_number = matches(cells, notation.pattern)
-    numbers = notation.standardized(select(cells, is_number))
+    numbers = notation.to_plain_text(select(cells, is_number))
     values[places[is_number]] = to_numpy(numbers.cast(pa.float64()))
     if not notation.is_given:
         kinds[places] = CellKind.UNSETTLED

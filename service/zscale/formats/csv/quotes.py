@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zscale.formats.arrow.buffers import Mask
-from zscale.formats.csv.text import line_ends
+from zscale.formats.csv.decode import line_ends
 
 Bytes = NDArray[np.uint8]
 Positions = NDArray[np.intp]
@@ -26,12 +26,12 @@ def find_quoting(data: Bytes, borders: Mask) -> Quoting:
     A run of an even number of quotes leaves a cell as open or closed as it was. An odd run opens
     or closes if it starts a cell; elsewhere it can only close.
     """
-    starts, stops = runs(data == QUOTE)
+    starts, stops = find_runs(data == QUOTE)
     borders = np.append(borders, True)  # also read as the byte before the first
     spaces = np.append(data == ord(" "), False) & ~borders
     indents = starts.copy()
     if (indented := spaces[starts - 1]).any():
-        space_starts, space_stops = runs(spaces)
+        space_starts, space_stops = find_runs(spaces)
         indents[indented] = space_starts[np.searchsorted(space_stops, starts[indented])]
     starts_cell = borders[indents - 1]
 
@@ -41,7 +41,7 @@ def find_quoting(data: Bytes, borders: Mask) -> Quoting:
     is_open = (toggles - np.maximum.accumulate(toggles * (odd & ~starts_cell))) & 1 == 1
     was_open = np.concatenate(([False], is_open[:-1]))
     opens, closes = stops[is_open & ~was_open], stops[was_open & ~is_open]
-    inside = _fill(opens, np.append(closes, len(data))[: len(opens)], len(data))
+    inside = _mask_from_runs(opens, np.append(closes, len(data))[: len(opens)], len(data))
 
     stray = None
     if (early := ~(borders | spaces)[closes]).any():
@@ -53,18 +53,18 @@ def find_quoting(data: Bytes, borders: Mask) -> Quoting:
     opening = starts_cell & ~was_open
     kept = np.where(opening | was_open, (counts - opening) >> 1, counts)
     return Quoting(
-        inside, _fill(np.where(opening, indents, starts), stops - kept, len(data)), stray
+        inside, _mask_from_runs(np.where(opening, indents, starts), stops - kept, len(data)), stray
     )
 
 
-def runs(mask: Mask) -> tuple[Positions, Positions]:
+def find_runs(mask: Mask) -> tuple[Positions, Positions]:
     """Where each run of True starts and stops."""
     padded = np.concatenate(([False], mask, [False]))
     edges = np.flatnonzero(padded[1:] != padded[:-1])
     return edges[::2], edges[1::2]
 
 
-def _fill(starts: Positions, stops: Positions, size: int) -> Mask:
+def _mask_from_runs(starts: Positions, stops: Positions, size: int) -> Mask:
     """The mask that has these runs."""
     edges = np.concatenate(([0], np.column_stack((starts, stops)).ravel(), [size]))
     return np.repeat(np.arange(len(edges) - 1) & 1 == 1, np.diff(edges))

@@ -5,7 +5,7 @@ from typing import Any, BinaryIO
 
 from zscale.errors import InvalidData
 from zscale.formats.batch import Batch, Result
-from zscale.formats.json.body import refuse_infinity
+from zscale.formats.json.document import refuse_infinity
 from zscale.formats.json.text import dumps, load_lines, utf8_chunks
 from zscale.formats.python.layouts import list_rows, read_list
 from zscale.formats.source import AnswerContext, ReadHints, Source

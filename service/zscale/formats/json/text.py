@@ -37,8 +37,8 @@ def loads(text: bytes) -> Any:
     try:
         value = orjson.loads(text)
     except orjson.JSONDecodeError:
-        return _load_with_care(text)
-    return value if _is_faithful([value], text) else _load_with_care(text)
+        return _load_with_stdlib(text)
+    return value if _is_lossless([value], text) else _load_with_stdlib(text)
 
 
 def load_lines(text: bytes, first_line: int) -> list[Any]:
@@ -46,11 +46,11 @@ def load_lines(text: bytes, first_line: int) -> list[Any]:
     lines = text.splitlines()
     try:
         values = list(map(orjson.loads, filter(bytes.strip, lines)))
-        if _is_faithful(values, text):
+        if _is_lossless(values, text):
             return values
     except orjson.JSONDecodeError:
         pass
-    return [_load_with_care(line, n) for n, line in enumerate(lines, first_line) if line.strip()]
+    return [_load_with_stdlib(line, n) for n, line in enumerate(lines, first_line) if line.strip()]
 
 
 def utf8_chunks(file: BinaryIO, encoding: str | None = None) -> Iterator[bytes]:
@@ -70,7 +70,7 @@ def utf8_chunks(file: BinaryIO, encoding: str | None = None) -> Iterator[bytes]:
         raise Unreadable(f"The text is not valid {encoding}. Send it as UTF-8.") from None
 
 
-def _is_faithful(values: list[Any], text: bytes) -> bool:
+def _is_lossless(values: list[Any], text: bytes) -> bool:
     """Whether orjson's values certainly hold all that the text says. False alarms are rare."""
     digits = text.translate(_DIGITS_AS_ZEROS)
     if _LONG_DIGITS in digits and b" " + _LONG_DIGITS in b" " + digits:
@@ -103,7 +103,7 @@ def _count_keys(values: Iterable[Any], containers: int) -> int:
     raise Unreadable(_TOO_DEEP)
 
 
-def _load_with_care(raw: bytes, line: int | None = None) -> Any:
+def _load_with_stdlib(raw: bytes, line: int | None = None) -> Any:
     subject = "The JSON" if line is None else f"Line {line:,} of the NDJSON"
     try:
         text = raw.decode(json.detect_encoding(raw))
@@ -149,7 +149,7 @@ def _explain(error: json.JSONDecodeError, line: int | None) -> str:
     return f"{cause} at {place} ({quoted(rest) if rest else 'the end'}). {remedy}"
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members = dict(pairs)
     if len(members) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
@@ -157,7 +157,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats)
+_DECODER = json.JSONDecoder(object_pairs_hook=_refuse_repeated_keys)
 
 
 def dumps(value: Any) -> bytes:
@@ -167,36 +167,36 @@ def dumps(value: Any) -> bytes:
         native = np.float64 if value.dtype.kind == "f" else value.dtype.newbyteorder("=")
         return orjson.dumps(np.ascontiguousarray(value, native), None, orjson.OPT_SERIALIZE_NUMPY)
     try:
-        return orjson.dumps(value, _convert)
+        return orjson.dumps(value, _to_serializable)
     except orjson.JSONEncodeError:
-        return _dump_with_care(value, 2 * _MAX_DEPTH)
+        return _dump_recursively(value, 2 * _MAX_DEPTH)
 
 
 def _is_array_of_numbers(value: Any) -> bool:
     return isinstance(value, np.ndarray) and value.ndim > 0 and value.dtype.kind in "fiub"
 
 
-def _dump_with_care(value: Any, depth_left: int) -> bytes:
+def _dump_recursively(value: Any, depth_left: int) -> bytes:
     """Write what orjson refuses: long integers, lone surrogates and keys that are not text."""
     if not depth_left:
         raise NotAcceptable("A value is nested too deeply for JSON. Accept another format.")
     if isinstance(value, Mapping):
         members = (
-            dumps(str(key)) + b":" + _dump_with_care(member, depth_left - 1)
+            dumps(str(key)) + b":" + _dump_recursively(member, depth_left - 1)
             for key, member in value.items()
         )
         return b"{" + b",".join(members) + b"}"
     if isinstance(value, list | tuple):
-        return b"[" + b",".join(_dump_with_care(item, depth_left - 1) for item in value) + b"]"
+        return b"[" + b",".join(_dump_recursively(item, depth_left - 1) for item in value) + b"]"
     try:
         return orjson.dumps(value)
     except orjson.JSONEncodeError:
         if isinstance(value, int | str):
             return json.dumps(value).encode()
-        return _dump_with_care(_convert(value), depth_left - 1)
+        return _dump_recursively(_to_serializable(value), depth_left - 1)
 
 
-def _convert(value: Any) -> Any:
+def _to_serializable(value: Any) -> Any:
     """The nearest thing that orjson can write."""
     if _is_array_of_numbers(value):
         return orjson.Fragment(dumps(value))

@@ -104,7 +104,7 @@ class ArrayBatch(Batch):
         cells = self.exact()[..., column].ravel()
         if cells.dtype.kind not in "fiu":
             return super().labels(column)
-        distinct, codes = _distinct(cells)
+        distinct, codes = _unique_with_inverse(cells)
         return codes, [None if cell != cell else cell for cell in distinct.tolist()]
 
     def arrow(self, column: int) -> pa.Array:
@@ -126,10 +126,10 @@ class ArrayBatch(Batch):
         )
 
 
-def _distinct(numbers: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+def _unique_with_inverse(numbers: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """As `np.unique` with its inverse. Small whole numbers need no sort."""
-    is_whole = numbers.dtype.kind in "iu" and len(numbers)
-    if not is_whole or numbers.min() < 0 or numbers.max() > len(numbers):
+    are_integers = numbers.dtype.kind in "iu" and len(numbers)
+    if not are_integers or numbers.min() < 0 or numbers.max() > len(numbers):
         return np.unique(numbers, return_inverse=True)
     numbers = numbers.astype(np.intp, copy=False)
     is_used = np.bincount(numbers) > 0

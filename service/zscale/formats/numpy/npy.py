@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from zscale.errors import InvalidData, NotAcceptable, Unreadable, UnsupportedFormat
 from zscale.formats.batch import Batch, Result
 from zscale.formats.numpy.batch import FLOAT64, ArrayBatch
-from zscale.formats.numpy.overwriting import Overwriting
+from zscale.formats.numpy.in_place_answer import InPlaceAnswerFile
 from zscale.formats.results import to_array
 from zscale.formats.source import BATCH_BYTES, AnswerContext, ReadHints, Source
 from zscale.limits import MIB, Limits
@@ -24,14 +24,14 @@ _WORTH_A_SEEK = 16_384  # bytes; shorter gaps are read through
 _NOT_NUMBERS = {"b": "booleans", "c": "complex numbers", "M": "dates", "m": "durations"}
 
 
-class Header(NamedTuple):
+class NpyHeader(NamedTuple):
     shape: tuple[int, ...]
     fortran_order: bool
     dtype: np.dtype[Any]
     offset: int  # where the values start
 
 
-def read_header(head: bytes, size: int, limits: Limits, subject: str = "The npy file") -> Header:
+def read_header(head: bytes, size: int, limits: Limits, subject: str = "The npy file") -> NpyHeader:
     """Parse the start of a file of `size` bytes, and check that the rest is what it declares."""
     stream = io.BytesIO(head[:_MAX_HEADER_BYTES])
     try:
@@ -59,7 +59,7 @@ def read_header(head: bytes, size: int, limits: Limits, subject: str = "The npy 
     if not declared:  # its axes take no bytes here, but would as lists or names
         extent = 8 * math.prod(filter(None, shape))
         limits.check("max_whole_bytes", extent, "The extent in bytes of an empty array's axes")
-    return Header(shape, fortran_order, dtype, stream.tell())
+    return NpyHeader(shape, fortran_order, dtype, stream.tell())
 
 
 def check_numbers(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
@@ -88,14 +88,14 @@ def native(array: NDArray[Any]) -> NDArray[Any]:
 
 
 class NpySource(Source):
-    def __init__(self, file: BinaryIO, header: Header) -> None:
+    def __init__(self, file: BinaryIO, header: NpyHeader) -> None:
         self._file, self._header = file, header
         self._read_to = 0  # where the last read ended
 
     def answer_file(self, new_file: Callable[[], BinaryIO]) -> BinaryIO:
         if self._header.fortran_order:
             return new_file()
-        return cast(BinaryIO, Overwriting(self._file, lambda: self._read_to, new_file))
+        return cast(BinaryIO, InPlaceAnswerFile(self._file, lambda: self._read_to, new_file))
 
     def batches(self, hints: ReadHints) -> Iterator[Batch]:
         shape, fortran_order, dtype, _ = self._header
@@ -107,7 +107,7 @@ class NpySource(Source):
         if not fortran_order:
             for start in range(0, shape[0], step):
                 rows = np.empty((min(step, shape[0] - start), *shape[1:]), dtype)
-                yield ArrayBatch(native(self._fill(rows, start * width)))
+                yield ArrayBatch(native(self._read_into(rows, start * width)))
             return
         block_step = max(1, _FORTRAN_BLOCK_BYTES // (width * dtype.itemsize))
         for block_start in range(0, shape[0], block_step):
@@ -121,16 +121,16 @@ class NpySource(Source):
         columns = np.empty((math.prod(rest), stop - start), dtype)
         if length * dtype.itemsize >= _WORTH_A_SEEK:
             for number, column in enumerate(columns):
-                self._fill(column, number * length + start)
+                self._read_into(column, number * length + start)
         else:
             step = BATCH_BYTES // (length * dtype.itemsize)
             for first in range(0, len(columns), step):
                 part = columns[first : first + step]
-                whole = self._fill(np.empty((len(part), length), dtype), first * length)
+                whole = self._read_into(np.empty((len(part), length), dtype), first * length)
                 part[...] = whole[:, start:stop]
         return columns.reshape(*reversed(rest), stop - start).T
 
-    def _fill(self, array: NDArray[Any], first_value: int) -> NDArray[Any]:
+    def _read_into(self, array: NDArray[Any], first_value: int) -> NDArray[Any]:
         self._file.seek(self._header.offset + first_value * array.itemsize)
         unread = _bytes_of(array)
         while unread:

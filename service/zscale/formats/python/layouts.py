@@ -13,7 +13,13 @@ from numpy.typing import NDArray
 from zscale.errors import InvalidData, quoted
 from zscale.formats.batch import Result, unique_names
 from zscale.formats.numpy.batch import ABSENT, ArrayBatch, plain_floats
-from zscale.formats.results import all_cells, as_sent, is_whole, new_cells, plain_values
+from zscale.formats.results import (
+    all_cells,
+    as_float_array,
+    new_cells,
+    replaces_all_columns,
+    restore_axes,
+)
 from zscale.formats.source import InMemorySource
 from zscale.limits import Limits
 
@@ -23,7 +29,7 @@ _NUMPY_MAX_RANK = 64
 _SPLIT_KEYS = frozenset({"columns", "index", "data"})
 
 
-class Layout(Enum):
+class Orientation(Enum):
     """How a table with names was written."""
 
     RECORDS = auto()  # [{"a": 1}, {"a": 2}]
@@ -36,7 +42,7 @@ class Layout(Enum):
 class TableBatch(ArrayBatch):
     """Python values with names, which remember how they were laid out."""
 
-    layout: Layout
+    orientation: Orientation
     sent: Any  # the caller's own values; one record is kept as a list of one
     keys: Sequence[Any]  # the names as they were sent, which in process need not be text
 
@@ -61,7 +67,7 @@ def read_list(items: Sequence[Any], limits: Limits, first_row: int = 1) -> Array
     if record_types:
         if len(record_types) < len(types):
             _refuse_mixture(items, first_row)
-        return _read_records(items, Layout.RECORDS, limits)
+        return _read_records(items, Orientation.RECORDS, limits)
     if any(issubclass(each, _LISTS) for each in types):
         return _batch(ArrayBatch, *_flatten(items, limits, first_row), None)
     return _batch(ArrayBatch, items, [len(items)], None)
@@ -113,7 +119,7 @@ def _refuse_mixture(items: Sequence[Any], first_row: int) -> NoReturn:
 
 
 def _read_records(
-    records: Sequence[Mapping[Any, Any]], layout: Layout, limits: Limits
+    records: Sequence[Mapping[Any, Any]], orientation: Orientation, limits: Limits
 ) -> TableBatch:
     keys = tuple(records[0])
     if len(records) == 1:
@@ -126,21 +132,21 @@ def _read_records(
         subject = "The memory in bytes for keys that some records lack"
         limits.check("max_whole_bytes", 8 * gaps, subject, "Send records with the same keys")
         cells = [record.get(key, ABSENT) for record in records for key in keys]
-    return _table(cells, len(records), keys, layout, records, limits)
+    return _table(cells, len(records), keys, orientation, records, limits)
 
 
 def _read_object(data: Mapping[Any, Any], limits: Limits) -> TableBatch:
     first = next(iter(data.values()), None)
     if isinstance(first, dict) and all(isinstance(value, dict) for value in data.values()):
-        return _read_columns(_unnumbered(data), Layout.NUMBERED, data, limits)
+        return _read_columns(_numbered_columns_to_lists(data), Orientation.NUMBERED, data, limits)
     if _length(first) is None or None in map(_length, data.values()):
-        return _read_records([data], Layout.RECORD, limits)
+        return _read_records([data], Orientation.RECORD, limits)
     if {"columns", "data"} <= data.keys() <= _SPLIT_KEYS and None not in map(_length, data["data"]):
         return _read_split(data, limits)
-    return _read_columns(data, Layout.COLUMNS, data, limits)
+    return _read_columns(data, Orientation.COLUMNS, data, limits)
 
 
-def _unnumbered(data: Mapping[Any, Any]) -> dict[Any, list[Any]]:
+def _numbered_columns_to_lists(data: Mapping[Any, Any]) -> dict[Any, list[Any]]:
     """Objects in an object are columns or rows. Only keys that count the rows tell which."""
     numbers = list(map(str, range(len(next(iter(data.values()))))))
     is_numbered = all(list(map(str, column)) == numbers for column in data.values())
@@ -153,7 +159,7 @@ def _unnumbered(data: Mapping[Any, Any]) -> dict[Any, list[Any]]:
 
 
 def _read_columns(
-    columns: Mapping[Any, Any], layout: Layout, sent: Any, limits: Limits
+    columns: Mapping[Any, Any], orientation: Orientation, sent: Any, limits: Limits
 ) -> TableBatch:
     keys = tuple(columns)
     rows = len(columns[keys[0]])
@@ -164,7 +170,7 @@ def _read_columns(
                 f"{rows:,}. Give all columns one length, with null for what is missing."
             )
     cells = list(chain.from_iterable(zip(*columns.values(), strict=True)))
-    return _table(cells, rows, keys, layout, sent, limits)
+    return _table(cells, rows, keys, orientation, sent, limits)
 
 
 def _read_split(data: Mapping[Any, Any], limits: Limits) -> TableBatch:
@@ -176,11 +182,16 @@ def _read_split(data: Mapping[Any, Any], limits: Limits) -> TableBatch:
                 "Give each row a value for each column."
             )
     unique_names(keys)
-    return _table(list(chain.from_iterable(rows)), len(rows), keys, Layout.SPLIT, data, limits)
+    return _table(list(chain.from_iterable(rows)), len(rows), keys, Orientation.SPLIT, data, limits)
 
 
 def _table(
-    cells: list[Any], rows: int, keys: tuple[Any, ...], layout: Layout, sent: Any, limits: Limits
+    cells: list[Any],
+    rows: int,
+    keys: tuple[Any, ...],
+    orientation: Orientation,
+    sent: Any,
+    limits: Limits,
 ) -> TableBatch:
     limits.check("max_features", len(keys), "The number of columns")
     try:
@@ -189,7 +200,7 @@ def _table(
     except TypeError:
         names = unique_names(keys)
     batch = _batch(TableBatch, cells, (rows, len(keys)), names)
-    batch.layout, batch.sent, batch.keys = layout, sent, keys
+    batch.orientation, batch.sent, batch.keys = orientation, sent, keys
     return batch
 
 
@@ -208,24 +219,24 @@ def _batch(
 def to_values(results: Iterable[Result]) -> Any:
     """The answer to `open_values`, in the same layout. A missing result is None."""
     [result] = results
-    return lay_out(result, for_json=False)
+    return to_original_layout(result, for_json=False)
 
 
-def lay_out(result: Result, *, for_json: bool) -> Any:
+def to_original_layout(result: Result, *, for_json: bool) -> Any:
     """A result in the layout that its batch came in, or else as `list_rows` has it.
 
     With `for_json`, arrays and NaN may stay, since `dumps` writes them as lists and null.
     """
     batch = result.batch
-    if not isinstance(batch, TableBatch) or batch.layout is Layout.RECORDS:
+    if not isinstance(batch, TableBatch) or batch.orientation is Orientation.RECORDS:
         return list_rows(result, for_json=for_json)
-    if batch.layout is Layout.RECORD:
+    if batch.orientation is Orientation.RECORD:
         return list_rows(result, for_json=for_json)[0]
     keys, cells = _keys(result), _cells(result, for_json)
-    if batch.layout is Layout.SPLIT:
+    if batch.orientation is Orientation.SPLIT:
         return {**batch.sent, "columns": list(keys), "data": cells.tolist()}
     columns = dict(zip(keys, cells.T.tolist(), strict=True))
-    if batch.layout is Layout.COLUMNS:
+    if batch.orientation is Orientation.COLUMNS:
         return columns
     numbers = next(iter(batch.sent.values()))
     return {key: dict(zip(numbers, column, strict=True)) for key, column in columns.items()}
@@ -235,13 +246,16 @@ def list_rows(result: Result, *, for_json: bool) -> Any:
     """A result as a list along axis 0: of records if it has names, else in the shape it had."""
     batch = result.batch
     if batch.names is None:
-        cells = as_sent(result, _cells(result, for_json))
+        cells = restore_axes(result, _cells(result, for_json))
         return cells if for_json and cells.dtype.kind == "f" else cells.tolist()
     keys = _keys(result)
-    if not isinstance(batch, TableBatch) or batch.layout not in (Layout.RECORDS, Layout.RECORD):
+    if not isinstance(batch, TableBatch) or batch.orientation not in (
+        Orientation.RECORDS,
+        Orientation.RECORD,
+    ):
         return [dict(zip(keys, row, strict=True)) for row in _cells(result, for_json).tolist()]
     features = keys if result.columns == range(len(keys)) else [keys[i] for i in result.columns]
-    values = plain_values(result) if for_json else None
+    values = as_float_array(result) if for_json else None
     rows = (new_cells(result) if values is None else values).tolist()
     records = list(map(dict, batch.sent))  # copies, which keep each record's own order of keys
     for record, row in zip(records, rows, strict=True):
@@ -257,5 +271,5 @@ def _keys(result: Result) -> Sequence[Any]:
 
 
 def _cells(result: Result, for_json: bool) -> NDArray[Any]:
-    values = plain_values(result) if for_json and is_whole(result) else None
+    values = as_float_array(result) if for_json and replaces_all_columns(result) else None
     return all_cells(result) if values is None else values

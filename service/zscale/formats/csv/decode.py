@@ -1,0 +1,115 @@
+"""A file as a stream of UTF-8, and the lines in it."""
+
+import codecs
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import BinaryIO, Final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zscale.errors import Unreadable
+from zscale.limits import MIB
+
+LF: Final = ord("\n")
+CR: Final = ord("\r")
+CHUNK_BYTES = MIB
+
+_HEAD_LINES = 4  # a head is longer than a MiB if it takes that to hold so many
+_LONGEST_HEAD = 8 * MIB
+
+
+def line_ends(data: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    """True at the last byte of each LF, CR LF, lone CR, or the CR CR LF of a doubled conversion."""
+    feeds: NDArray[np.bool_] = data == LF
+    returns = data == CR
+    if not returns.any():
+        return feeds
+    before_feed = returns[:-1] & feeds[1:]
+    returns[:-2] &= ~before_feed[1:]
+    returns[:-1] &= ~before_feed
+    ends: NDArray[np.bool_] = feeds | returns
+    return ends
+
+
+@dataclass(frozen=True, slots=True)
+class DecodedFile:
+    """The lines of a file from `start` up to `stop`, counted from 0."""
+
+    file: BinaryIO
+    encoding: str
+    start: int = 0
+    stop: int | None = None
+
+    def chunks(self) -> Iterator[bytes]:
+        """Pieces of any length. None ends inside a line end, and the last one ends a line."""
+        line = 0
+        for chunk in self._decoded():
+            if line >= self.start and self.stop is None:
+                yield chunk
+                continue
+            ends = np.flatnonzero(line_ends(np.frombuffer(chunk, np.uint8)))
+            starts = np.concatenate(([0], ends + 1, [len(chunk)]))
+            first = min(max(self.start - line, 0), len(ends) + 1)
+            last = len(ends) + 1 if self.stop is None else min(self.stop - line, len(ends) + 1)
+            if first < last:
+                yield chunk[starts[first] : starts[last]]
+            line += len(ends)
+            if self.stop is not None and line >= self.stop:
+                return
+
+    def head(self) -> bytes:
+        """About the first MiB, as whole lines unless the first is longer."""
+        head = b""
+        for chunk in self.chunks():
+            head += chunk
+            lines = max(head.count(b"\n"), head.count(b"\r"))
+            if len(head) >= (MIB if lines >= _HEAD_LINES else _LONGEST_HEAD):
+                return head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1] or head + b"\n"
+        return head
+
+    def count_lines(self) -> int:
+        """How many lines the whole file has, without the blank ones at its end."""
+        line = count = 0
+        for chunk in self._decoded():
+            ends = line_ends(np.frombuffer(chunk, np.uint8))
+            if filled := len(chunk.rstrip()):
+                count = line + int(np.count_nonzero(ends[:filled])) + 1
+            line += int(np.count_nonzero(ends))
+        return count
+
+    def _decoded(self) -> Iterator[bytes]:
+        decoder = codecs.getincrementaldecoder(self.encoding)()
+        offset, held, is_last = 0, b"", False
+        while not is_last:
+            self.file.seek(offset)  # another pass over the file may have moved it
+            raw = self.file.read(CHUNK_BYTES)
+            is_last = not self.file.read(1)
+            chunk = held + self._decode(decoder, raw, offset, is_last)
+            if offset == 0:
+                chunk = chunk.removeprefix(codecs.BOM_UTF8)
+            offset += len(raw)
+            if is_last:
+                chunk = chunk.removesuffix(b"\x1a")  # the end-of-file byte of DOS
+                yield chunk if chunk.endswith(b"\n") else chunk + b"\n"
+            else:  # what a CR means depends on what follows
+                cut = max(len(chunk.rstrip(b"\r")), len(chunk) - 2)
+                held = chunk[cut:]
+                yield chunk[:cut]
+
+    def _decode(
+        self, decoder: codecs.IncrementalDecoder, raw: bytes, offset: int, is_last: bool
+    ) -> bytes:
+        try:
+            chunk = decoder.decode(raw, is_last).encode()
+        except UnicodeError as error:
+            raise Unreadable(
+                f"The file is not valid {self.encoding} near byte "
+                f"{offset + getattr(error, 'start', 0):,}. Set `encoding`, or save it as UTF-8."
+            ) from None
+        if 0 in chunk:
+            raise Unreadable(
+                f"The file holds a NUL near byte {offset + max(raw.find(0), 0):,}, so it is "
+                f"damaged or not {self.encoding} text. Save it again, or set `encoding`."
+            )
+        return chunk

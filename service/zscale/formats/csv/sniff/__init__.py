@@ -1,0 +1,64 @@
+"""Detects a CSV file's dialect. Code outside this folder calls only `sniff_dialect`.
+
+Each step builds on the one before it:
+
+1. `encoding` finds the text encoding.
+2. `delimiter` finds what separates the cells.
+3. `sample` reads the first rows. From them `table_layout` finds the comments and titles above the
+   table, and its width; `header` and `numeric_header` decide which rows hold the column names.
+4. `decimal_mark` finds the decimal and thousands marks.
+
+Where a file can be read in two ways, a step refuses it or warns, and names the option to set.
+"""
+
+from dataclasses import replace
+from typing import BinaryIO
+
+from zscale.formats.csv.decode import DecodedFile
+from zscale.formats.csv.dialect import Dialect
+from zscale.formats.csv.options import parse_overrides
+from zscale.formats.csv.rows import RowReader
+from zscale.formats.csv.sniff.decimal_mark import detect_number_formats, may_have_marks
+from zscale.formats.csv.sniff.delimiter import (
+    DetectedDelimiter,
+    declared_delimiter,
+    detect_delimiter,
+)
+from zscale.formats.csv.sniff.encoding import detect_encoding
+from zscale.formats.csv.sniff.sample import sample_rows
+from zscale.formats.csv.sniff.table_layout import detect_layout
+from zscale.formats.csv.tokenize import read_records
+from zscale.formats.source import ReadHints
+from zscale.limits import Limits
+
+
+def sniff_dialect(file: BinaryIO, hints: ReadHints, limits: Limits) -> Dialect:
+    overrides, fitted = parse_overrides(hints.dialect), hints.fitted_source or {}
+    text = DecodedFile(file, overrides.encoding or detect_encoding(file))
+    head = text.head()
+    declared = declared_delimiter(head)
+    if start := max(overrides.skip_rows or 0, 1 if declared else 0):
+        text = replace(text, start=start)
+    if overrides.skip_footer:
+        text = replace(text, stop=max(text.count_lines() - overrides.skip_footer, 0))
+    if given := overrides.delimiter or declared:
+        choice = DetectedDelimiter(given)
+    else:
+        choice = detect_delimiter(text.head() if start or text.stop else head, overrides, hints)
+    delimiter = choice.delimiter
+
+    rows = sample_rows(read_records(text, delimiter, limits), hints.missing_texts)
+    layout = detect_layout(rows, start, delimiter, overrides, hints)
+    limits.check("max_features", layout.width, "The number of columns")
+    text = replace(text, start=layout.data_start)
+    if layout.width == 1 and text.stop is None:  # blank lines are values, but not those at the end
+        text = replace(text, stop=text.count_lines())
+
+    row_reader = RowReader(layout, delimiter, may_have_footer=overrides.skip_footer is None)
+    chunks = read_records(text, delimiter, limits) if may_have_marks(text, delimiter) else ()
+    cells = (block.cells for block in row_reader.blocks(chunks))
+    number_formats = detect_number_formats(
+        cells, layout.width, delimiter, overrides, fitted, hints.missing_texts
+    )
+    notices = [notice for notice in (choice.notice, layout.notice) if notice]
+    return Dialect(text, delimiter, layout, number_formats, overrides.skip_footer, notices)

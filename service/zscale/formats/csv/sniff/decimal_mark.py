@@ -1,0 +1,218 @@
+"""Which decimal and thousands marks a file uses."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from zscale.formats.arrow.buffers import Mask, from_texts, may_start_with, select, to_mask, to_numpy
+from zscale.formats.batch import CellKind
+from zscale.formats.csv.decode import DecodedFile
+from zscale.formats.csv.dialect import NumberFormats
+from zscale.formats.csv.numbers import (
+    ANY_NUMBER,
+    COMMA,
+    POINT,
+    SPACES,
+    UNAMBIGUOUS_GROUPING,
+    Notation,
+    read_numbers,
+)
+from zscale.formats.csv.options import DialectOverrides
+from zscale.formats.csv.quotes import Positions
+from zscale.formats.csv.string_arrays import content, matches, offsets
+
+_OTHER_MARK = {".": ",", ",": "."}
+_MARKS = ".," + UNAMBIGUOUS_GROUPING
+_NUMERIC_SHARE = 0.9  # of a column's cells, before its marks say anything about other columns
+_FIRST_CELLS = 4096  # of a block, which mostly show all that it has to show
+# No sum of several is that of one point or one comma.
+_WEIGHTS = {".": 2, ",": 3} | dict.fromkeys(UNAMBIGUOUS_GROUPING, 4)
+_INITIAL_WEIGHTS = {mark.encode()[0]: weight for mark, weight in _WEIGHTS.items()}
+_BYTE_WEIGHTS = bytes(_INITIAL_WEIGHTS.get(byte, 0) for byte in range(256))
+
+Counts = NDArray[np.intp]
+
+
+class _MarkEvidence:
+    """What the cells seen so far show, column by column."""
+
+    def __init__(self, width: int, thousands: str | None, missing_texts: Iterable[str]) -> None:
+        self._width, self._thousands = width, thousands
+        self._missing_texts = from_texts(
+            text.encode(errors="replace").decode() for text in missing_texts
+        )
+        # The number of cells that can be read only with this decimal mark.
+        self.proofs = {mark: np.zeros(width, np.intp) for mark in ".,"}
+        self.votes = dict.fromkeys(".,", 0)  # the same, summed over the numeric columns
+        self.marks: set[str] = set()  # all that occur in numeric columns
+
+    def add(self, cells: pa.Array) -> None:
+        declared = np.zeros(len(cells), bool)
+        if len(self._missing_texts):
+            declared = to_mask(pc.is_in(pc.utf8_trim_whitespace(cells), self._missing_texts))
+        weights = _mark_checksums(cells) * ~declared
+        places = np.flatnonzero(weights)
+        if not len(places):
+            return
+        is_numeric = self._numeric_columns(cells, declared)
+        first, rest = np.split(places, [_FIRST_CELLS])
+        for mark, proofs in self._examine(cells, first, is_numeric).items():
+            # A cell whose only mark its column has just proven can show nothing else.
+            columns = rest % self._width
+            agrees = (weights[rest] == _WEIGHTS[mark]) & (proofs > 0)[columns]
+            self.votes[mark] += int(np.count_nonzero(agrees & is_numeric[columns]))
+            rest = rest[~agrees]
+        if len(rest):
+            self._examine(cells, rest, is_numeric)
+
+    def _examine(self, cells: pa.Array, places: Positions, is_numeric: Mask) -> dict[str, Counts]:
+        """Note what the cells in these places show, and give their proofs of each mark."""
+        distinct = select(cells, places).dictionary_encode()
+        texts, codes = pc.utf8_trim_whitespace(distinct.dictionary), to_numpy(distinct.indices)
+        is_number = matches(texts, ANY_NUMBER)[codes]
+        readable = {
+            mark: matches(texts, _notation(mark, self._thousands).pattern) for mark in _OTHER_MARK
+        }
+        columns = places % self._width
+        numbers = content(select(texts, codes[is_number & is_numeric[columns]]))
+        self.marks.update(mark for mark in _MARKS if mark.encode() in numbers)
+        proofs = {}
+        for mark, other in _OTHER_MARK.items():
+            is_proof = (readable[mark] & ~readable[other])[codes]
+            proofs[mark] = np.bincount(columns[is_proof], minlength=self._width)
+            self.proofs[mark] += proofs[mark]
+            self.votes[mark] += int(proofs[mark][is_numeric].sum())
+        return proofs
+
+    def _numeric_columns(self, cells: pa.Array, declared: Mask) -> Mask:
+        is_continental = b"," in content(cells)  # either finds the same numbers, but one sooner
+        values, kinds = read_numbers(cells, self._width, COMMA if is_continental else POINT)
+        is_number = ~np.isnan(values) | (kinds == CellKind.UNSETTLED.value)
+        numbers, texts = (
+            np.count_nonzero((flags & ~declared).reshape(-1, self._width), axis=0)
+            for flags in (is_number, kinds == CellKind.FOREIGN.value)
+        )
+        is_numeric: Mask = numbers >= _NUMERIC_SHARE * (numbers + texts)
+        return is_numeric
+
+
+def _mark_checksums(cells: pa.Array) -> NDArray[np.int32]:
+    """The sum of `_WEIGHTS` in each cell; 0 if it surely is no number with a mark in it."""
+    data = np.frombuffer(content(cells).translate(_BYTE_WEIGHTS), np.uint8)
+    before = np.zeros(len(data) + 1, np.int32)
+    np.cumsum(data, dtype=np.int32, out=before[1:])
+    weights: NDArray[np.int32] = np.diff(before[offsets(cells)])
+    return weights * may_start_with(cells, b"0123456789+-.,")
+
+
+def may_have_marks(text: DecodedFile, delimiter: str) -> bool:
+    """Whether a cell may hold a mark. If none does, the rows need not be read to look for them."""
+    signs = [sign.encode() for sign in _MARKS + '"' if sign != delimiter]
+    return any(
+        sign[:1] in chunk and sign in chunk  # one byte is much quicker to look for
+        for chunk in text.chunks()
+        for sign in signs
+    )
+
+
+def detect_number_formats(
+    blocks: Iterable[pa.Array],
+    width: int,
+    delimiter: str,
+    overrides: DialectOverrides,
+    fitted: Mapping[str, Any] | None = None,
+    missing_texts: Iterable[str] = (),
+) -> NumberFormats:
+    """Read `blocks`, which are cells row by row, as far as it takes to settle the marks.
+
+    A column's own cells count first, then those of the other columns, then the fit's marks.
+    """
+    thousands = overrides.thousands
+    evidence = _MarkEvidence(width, thousands, missing_texts)
+    for block in blocks:
+        evidence.add(block)
+        if overrides.decimal or any(evidence.votes.values()):
+            break
+
+    voted = [mark for mark, votes in evidence.votes.items() if votes]
+    if overrides.decimal:
+        decimal: str | None = overrides.decimal
+        notations = [_notation(overrides.decimal, thousands, is_given=True)]
+        notation_indices = np.zeros(width, np.intp)
+    else:
+        if voted:
+            decimal = max(voted, key=evidence.votes.__getitem__)
+            shared = _notation_from_other_columns(
+                voted, delimiter if width > 1 else None, thousands
+            )
+        else:
+            shared, decimal = _notation_by_convention(
+                evidence, delimiter, width, thousands, fitted or {}
+            )
+        # For columns that prove no mark, the point, the comma, and both.
+        notations = [shared, *(_notation(mark, thousands) for mark in (".", ",", None))]
+        proven = (evidence.proofs["."] > 0) + 2 * (evidence.proofs[","] > 0)
+        notation_indices = np.array([notations.index(notation) for notation in notations])[proven]
+    if thousands is None and len(voted) < 2:
+        grouping = _notation(decimal, None).grouping
+        thousands = next((mark for mark in grouping if mark in evidence.marks), None)
+    return NumberFormats(notations, notation_indices, decimal, thousands)
+
+
+def _notation_from_other_columns(
+    voted: list[str], delimiter: str | None, thousands: str | None
+) -> Notation:
+    """The notation of a column that shows none of its own, where other columns do."""
+    if len(voted) > 1:
+        return _notation(None, thousands)
+    if voted == [","] and delimiter == ",":
+        # Among commas, "1,2" may be a list: too little to make 1.064 a thousand elsewhere.
+        return _notation(",", thousands, UNAMBIGUOUS_GROUPING)
+    return _notation(voted[0], thousands)
+
+
+def _notation_by_convention(
+    evidence: _MarkEvidence,
+    delimiter: str,
+    width: int,
+    thousands: str | None,
+    fitted: Mapping[str, Any],
+) -> tuple[Notation, str | None]:
+    """The notation and the decimal mark of a file that settles nothing itself."""
+    decimal = fitted.get("decimal")
+    is_like_the_fit = delimiter == fitted.get("delimiter")
+    favours_points = delimiter != ";" or width == 1
+    if decimal not in _OTHER_MARK:
+        if not favours_points:
+            return _notation(None, thousands), None
+        return _notation(
+            ".", thousands, UNAMBIGUOUS_GROUPING
+        ), "." if "." in evidence.marks else None
+    if decimal == "," and favours_points and not is_like_the_fit:
+        # Custom says that 1.064 is a fraction, and the fit that it is a thousand.
+        if delimiter == "," and width > 1 and "," not in evidence.marks:
+            return _notation(".", thousands, UNAMBIGUOUS_GROUPING), "."
+        return _notation(
+            ",", thousands, UNAMBIGUOUS_GROUPING
+        ), "," if "," in evidence.marks else None
+    groups_otherwise = fitted.get("thousands") not in (None, _OTHER_MARK[decimal])
+    return _notation(
+        decimal, thousands, UNAMBIGUOUS_GROUPING if groups_otherwise else None
+    ), decimal
+
+
+def _notation(
+    decimal: str | None, thousands: str | None, grouping: str | None = None, is_given: bool = False
+) -> Notation:
+    """A notation that groups by `thousands` if given, else by `grouping`, else in any usual way."""
+    if thousands is not None:
+        grouping = SPACES if thousands and thousands in SPACES else thousands
+    elif grouping is None:
+        grouping = {".": POINT.grouping, ",": COMMA.grouping}.get(
+            decimal or "", UNAMBIGUOUS_GROUPING
+        )
+    return Notation(decimal, grouping, is_given)

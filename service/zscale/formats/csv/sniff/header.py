@@ -1,0 +1,249 @@
+"""Whether the rows at the top of a table are names or data."""
+
+import re
+from collections.abc import Sequence
+from enum import Enum, auto
+from itertools import pairwise
+
+from zscale.errors import InvalidData, quoted
+from zscale.formats.batch import normalized_name
+from zscale.formats.csv.column_names import column_names
+from zscale.formats.csv.sniff.numeric_header import (
+    has_empty_corner,
+    is_over_row_numbers,
+    may_be_numeric_header,
+    repeats_a_series,
+)
+from zscale.formats.csv.sniff.sample import EMPTY, MISSING_WORD, NUMBER, TEXT, SampleRow
+from zscale.formats.source import ReadHints
+
+_MAX_HEADER_ROWS = 4
+_MANY_WORDS = 3  # different ones in the numeric columns, which no row of data has
+_YEARS = range(1800, 2101)
+_INTEGER = re.compile(r"[0-9]{1,9}")
+_AMOUNT = re.compile(r"[<>~$€£¥(] ?[-+]?[0-9.,]+\)?|[-+]?[0-9.,]+ ?[%$€£¥]|#[A-Z/0]+[!?]")
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|[%°$€£¥].{0,2}|[kcmnµμ]?[gmsl](?:[2²3³]|/\w{1,3})?|[kM]?(?:Wh?|Hz|J)|[hkM]?Pa"
+    r"|yr|mo|dy|hr?|mi?n|sec|years?|days?|K|m?[VA]|ppm|ppb|deg ?[CFT]?|ft|lbs?"
+    r"|count|pcs|units?|EUR|USD|GBP|CHF",
+    re.IGNORECASE,
+)
+_FURTHER_ROW = ("a further row of the header, or data", "`header` to the number of its rows")
+
+
+class RowRole(Enum):
+    NAMES = auto()
+    DATA = auto()
+    AMBIGUOUS = auto()
+
+
+def count_header_rows(rows: Sequence[SampleRow], width: int, hints: ReadHints) -> int:
+    """How many of a table's first rows are its header. Refuses what may be either."""
+    in_the_fit = (hints.fitted_source or {}).get("header")
+    if fitted := count_fitted_rows(rows, width, hints):
+        return fitted if fitted == in_the_fit else max(fitted, _count_to_index_name(rows, width))
+    role = classify_first_row(rows, width)
+    if role is RowRole.DATA or (role is RowRole.AMBIGUOUS and in_the_fit == 0):
+        return 0
+    if role is RowRole.AMBIGUOUS:
+        raise _ambiguous_row_error(
+            rows[0], "a header or a row of data", "`header` to true or false"
+        )
+    if count := _count_to_index_name(rows, width):
+        return count
+    count = 1
+    while count < _MAX_HEADER_ROWS and _continues_header(rows[count - 1], rows[count:], width):
+        count += 1
+    return count
+
+
+def count_fitted_rows(rows: Sequence[SampleRow], width: int, hints: ReadHints) -> int:
+    """How many first rows spell the names of the fit, or some of them and nothing else."""
+    fitted = {normalized_name(name) for name in hints.fitted_names}
+    for count in range(1, min(len(rows), _MAX_HEADER_ROWS) + 1 if fitted else 0):
+        header = [row.cells for row in rows[:count]]
+        names = {normalized_name(name) for name in column_names(header, width)}
+        # Names made up for empty cells, such as x0, may be those of the fit by chance.
+        written = {normalized_name(cell) for cell in header[0]} if count == 1 else names
+        if (fitted <= names or names <= fitted) and written & fitted:
+            return count
+    return 0
+
+
+def _count_to_index_name(rows: Sequence[SampleRow], width: int) -> int:
+    """pandas ends a stacked header with a row that names only the index. 0 if there is none."""
+    count = next((i for i, row in enumerate(rows) if len(row.kinds) < width), 0)
+    if not 2 <= count < min(_MAX_HEADER_ROWS, len(rows) - 1) or set(rows[count].kinds) != {TEXT}:
+        return 0
+    levels, name, data = rows[:count], rows[count], rows[count + 1 :]
+    if any(row.kinds == name.kinds for row in data):  # headings of sections, or missing values
+        return 0
+    if all(level.kinds.startswith(EMPTY * len(name.kinds)) for level in levels):
+        return count + 1
+    # Named levels stand in the corner. Then a word over dates or numbers is no row's label.
+    are_words = all(set(row.kinds) == {TEXT} for row in levels) and name.cells[0].isalpha()
+    is_over_data = all(row.cells[0][:1].isdigit() for row in data) and NUMBER in data[0].kinds
+    return count + 1 if are_words and is_over_data else 0
+
+
+def has_units(row: SampleRow) -> bool:
+    return _are_units(row.texts(TEXT))
+
+
+def _are_units(labels: Sequence[str]) -> bool:
+    return 2 * sum(bool(_UNIT.fullmatch(label)) for label in labels) >= len(labels)
+
+
+def classify_first_row(rows: Sequence[SampleRow], width: int) -> RowRole:
+    """What the first of these rows is, going by the columns below it."""
+    row, below = rows[0], rows[1:]
+    numeric = _numeric_columns(below, width)
+    labels = [row.cells[column].strip() for column in numeric if row.kind(column) == TEXT]
+    if NUMBER in row.kinds:
+        role = _classify_row_with_numbers(row, below, has_labels=bool(labels))
+        return (
+            RowRole.AMBIGUOUS
+            if role is RowRole.DATA and may_be_numeric_header(row, below)
+            else role
+        )
+    if labels:
+        may_be_remarks = len(set(labels)) < _MANY_WORDS and _text_recurs_in_data(
+            row, below, numeric
+        )
+        is_doubtful = may_be_remarks or all(map(_AMOUNT.fullmatch, labels))
+        return RowRole.AMBIGUOUS if is_doubtful else RowRole.NAMES
+    # Text over a column of nothing but missing values is its name.
+    unfilled = (
+        c for c in range(width) if all(other.kind(c) in MISSING_WORD + EMPTY for other in below)
+    )
+    if below and any(row.kind(column) == TEXT for column in unfilled):
+        return RowRole.NAMES
+    return RowRole.DATA if numeric or MISSING_WORD in row.kinds else RowRole.NAMES
+
+
+def _numeric_columns(rows: Sequence[SampleRow], width: int) -> list[int]:
+    """The columns with mostly numbers, from their first number on."""
+    all_kinds = "".join(row.kinds[:width].ljust(width) for row in rows)
+    columns = (
+        all_kinds[column::width].lstrip(TEXT + MISSING_WORD + EMPTY) for column in range(width)
+    )
+    return [
+        i for i, kinds in enumerate(columns) if kinds.count(NUMBER) >= max(kinds.count(TEXT), 1)
+    ]
+
+
+def _text_recurs_in_data(row: SampleRow, below: Sequence[SampleRow], numeric: list[int]) -> bool:
+    """Whether the text columns of a row hold values that rows of data have too."""
+    others = {c for c, kind in enumerate(row.kinds) if kind == TEXT} - set(numeric)
+    data = [other for other in below if NUMBER in other.kinds]
+    return bool(others) and all(
+        any(other.cells[column : column + 1] == [row.cells[column]] for other in data)
+        for column in others
+    )
+
+
+def _classify_row_with_numbers(
+    row: SampleRow, below: Sequence[SampleRow], has_labels: bool
+) -> RowRole:
+    """A row with numbers is a header only if they are years or positions, unlike those below."""
+    own = _integers(row)
+    if not own:
+        return RowRole.AMBIGUOUS if has_labels else RowRole.DATA
+    columns = [column for column, kind in enumerate(row.kinds) if kind == NUMBER]
+    lower = [other.cells[c].strip() for other in below for c in columns if other.kind(c) == NUMBER]
+    steps = {after - before for before, after in pairwise(own)}
+    if all(number in _YEARS for number in own):
+        role = _classify_row_of_years(row, steps, lower, has_labels)
+    elif steps <= {1} and own[0] == 0 and (has_labels or is_over_row_numbers(row, below)):
+        role = RowRole.NAMES if len(own) > 1 or not has_labels else RowRole.AMBIGUOUS
+    else:
+        are_positions = steps == {1} and own[0] == 0
+        is_scale = len(steps) == 1 and 0 not in steps and len(own) + (TEXT in row.kinds) > 3
+        has_fractions = bool(lower) and sum(map(str.isdigit, lower)) < len(lower) / 2
+        has_fractions = has_fractions and any("." in cell or "," in cell for cell in lower)
+        is_doubtful = (are_positions or is_scale) and has_fractions
+        is_doubtful |= (
+            are_positions and len(own) > 2 and bool(below) and not _is_evenly_stepped(below[0])
+        )
+        role = RowRole.AMBIGUOUS if is_doubtful else RowRole.DATA
+    return RowRole.AMBIGUOUS if has_labels and role is RowRole.DATA else role
+
+
+def _classify_row_of_years(
+    row: SampleRow, steps: set[int], lower: list[str], has_labels: bool
+) -> RowRole:
+    count = row.kinds.count(NUMBER)
+    is_series = all(0 < step <= 10 for step in steps) or all(-10 <= step < 0 for step in steps)
+    if not is_series:
+        return RowRole.DATA
+    if has_labels:
+        return RowRole.NAMES
+    # Amounts can look like years, so the cells below must be far from them.
+    near = sum(bool(re.fullmatch(r"[12][0-9]{3}(?:[.,][0-9]*)?", cell)) for cell in lower)
+    is_unlike = bool(lower) and near < len(lower) / 2
+    is_yearly = steps in ({1}, {-1})
+    if count > 2 and is_yearly and (is_unlike or count > 5):
+        return RowRole.NAMES
+    if is_unlike and count > 1 and row.kinds[0] != NUMBER and (is_yearly or count > 2):
+        return RowRole.NAMES
+    if is_unlike and (count > 1 or (count == row.kinds.strip(TEXT).count(NUMBER) and not near)):
+        is_lone_column = len(row.kinds) == 1
+        return RowRole.DATA if is_lone_column else RowRole.AMBIGUOUS
+    return RowRole.AMBIGUOUS if is_yearly and row.kinds[0] == TEXT else RowRole.DATA
+
+
+def _integers(row: SampleRow) -> list[int]:
+    """The numbers of a row, if all of them are plain integers."""
+    numbers = row.texts(NUMBER)
+    return [int(number) for number in numbers] if all(map(_INTEGER.fullmatch, numbers)) else []
+
+
+def _is_evenly_stepped(row: SampleRow) -> bool:
+    return len({after - before for before, after in pairwise(_integers(row))}) == 1
+
+
+def _continues_header(above: SampleRow, rows: Sequence[SampleRow], width: int) -> bool:
+    """Whether the first of `rows` is a further row of the header, such as one of units."""
+    if len(rows) < 2 or len(rows[0].kinds) > width:
+        return False
+    row, numeric = rows[0], _numeric_columns(rows[1:], width)
+    labels = [row.cells[column].strip() for column in numeric if row.kind(column) == TEXT]
+    upper = [cell.strip() for cell in above.cells[1:width]]
+    is_spanning = not all(upper) or len({above.cells[0].strip(), *upper}) < width
+    if NUMBER in row.kinds:
+        return is_spanning and _is_numeric_header_level(above, rows, width)
+    if not labels or classify_first_row(rows, width) is not RowRole.NAMES:
+        return False
+    if is_spanning and len(labels) == len(numeric):
+        return True
+    if _are_units(labels):
+        return True
+    if width == 1:
+        raise _ambiguous_row_error(
+            row, "the header, under a title, or a cell", "`skip_rows` or `header`"
+        )
+    if len(set(labels)) == 1:
+        return False  # one word, such as "unknown", where numbers belong
+    if row.kinds.count(TEXT) == len(labels):  # and nothing in the text columns
+        return True
+    raise _ambiguous_row_error(row, *_FURTHER_ROW)
+
+
+def _is_numeric_header_level(above: SampleRow, rows: Sequence[SampleRow], width: int) -> bool:
+    """Whether the first of `rows` holds names such as years, under merged or repeated cells."""
+    row, below = rows[0], rows[1:]
+    if classify_first_row(rows, width) is RowRole.NAMES:
+        return True
+    is_cornered = has_empty_corner(row, [other for other in below if NUMBER in other.kinds])
+    repeats = repeats_a_series(row) and not repeats_a_series(below[0])
+    if is_cornered and (repeats or above.kinds[0] == EMPTY):
+        return True
+    if is_cornered or repeats:
+        raise _ambiguous_row_error(row, *_FURTHER_ROW)
+    return False
+
+
+def _ambiguous_row_error(row: SampleRow, readings: str, remedy: str) -> InvalidData:
+    return InvalidData(
+        f"Line {row.line + 1:,}, {quoted(row.source)}, may be {readings}. Set {remedy}."
+    )

@@ -1,0 +1,113 @@
+"""The first rows of a file, reduced to what detection goes by."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Final
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from zscale.formats.arrow.buffers import select
+from zscale.formats.csv.numbers import ANY_NUMBER, MISSING
+from zscale.formats.csv.string_arrays import lengths, matches, to_texts
+from zscale.formats.csv.tokenize import Records
+
+NUMBER: Final = "n"
+TEXT: Final = "t"
+MISSING_WORD: Final = "m"  # a word for a missing value
+EMPTY: Final = " "
+
+_MAX_ROWS = 300
+_MAX_CELLS = 20_000  # reached, fewer rows have to do
+_MIN_ROWS = 8
+_MAX_COMMENTS = 10_000
+_MAX_BYTES = 2**23
+
+
+@dataclass(frozen=True, slots=True)
+class SampleRow:
+    """A record that holds something."""
+
+    line: int  # where it starts, from 0
+    next_line: int
+    source: str  # its start, as it stands in the file
+    cells: list[str]
+    kinds: str  # for each cell up to the last filled one: NUMBER, TEXT, GAP or EMPTY
+
+    @property
+    def is_comment(self) -> bool:
+        return self.source.lstrip(" ").startswith("#")
+
+    def kind(self, column: int) -> str:
+        return self.kinds[column : column + 1] or EMPTY
+
+    def texts(self, kind: str) -> list[str]:
+        """The trimmed cells of one kind."""
+        pairs = zip(self.cells, self.kinds, strict=False)
+        return [cell.strip() for cell, own in pairs if own == kind]
+
+
+def sample_rows(blocks: Iterable[Records], missing_texts: Collection[str] = ()) -> list[SampleRow]:
+    """The first few hundred rows. Comments count only if there is no end to them."""
+    rows: list[SampleRow] = []
+    counted = cells = size = 0
+    for records in blocks:
+        chosen = []
+        for index in np.flatnonzero(records.filled_widths)[: _MAX_COMMENTS + _MAX_ROWS].tolist():
+            chosen.append(index)
+            if not records.text.startswith(b"#", records.offsets[index]):
+                counted, cells = counted + 1, cells + int(records.widths[index])
+            if counted >= (_MAX_ROWS if cells < _MAX_CELLS else _MIN_ROWS):
+                return rows + _rows(
+                    records, chosen + _later_fuller_row(records, chosen), missing_texts
+                )
+        rows += _rows(records, chosen, missing_texts)
+        size += len(records.text)
+        if len(rows) > _MAX_COMMENTS or (size > _MAX_BYTES and len(rows) > 2):
+            break
+    return rows
+
+
+def _later_fuller_row(records: Records, chosen: list[int]) -> list[int]:
+    """A later row that fills what in the chosen ones would pass for trailing separators."""
+    last = chosen[-1]
+    filled_widths = np.where(
+        records.widths[last:] == records.widths[last], records.filled_widths[last:], 0
+    )
+    return (
+        [last + int(filled_widths.argmax())]
+        if filled_widths.max() > records.filled_widths[chosen].max()
+        else []
+    )
+
+
+def _rows(records: Records, chosen: list[int], missing_texts: Collection[str]) -> list[SampleRow]:
+    if not chosen:
+        return []
+    indices = np.array(chosen)
+    widths = records.widths[indices]
+    stops = np.cumsum(widths)
+    places = np.arange(stops[-1]) + np.repeat(records.first_cells[indices + 1] - stops, widths)
+    cells = select(records.cells, places)
+    texts, all_kinds = to_texts(cells), _cell_kinds(cells, missing_texts)
+    spans = (stops - widths, stops, records.offsets[indices], records.offsets[indices + 1])
+    lines = (records.lines[indices], records.lines[indices + 1])
+    rows = []
+    for start, stop, first, last, line, next_line in np.column_stack(spans + lines).tolist():
+        source = records.text[first : min(last, first + 4096)].decode(errors="ignore").rstrip()
+        rows.append(
+            SampleRow(line, next_line, source, texts[start:stop], all_kinds[start:stop].rstrip())
+        )
+    return rows
+
+
+def _cell_kinds(cells: pa.Array, missing_texts: Collection[str]) -> str:
+    cells = pc.utf8_trim_whitespace(cells)
+    all_kinds = np.full(len(cells), TEXT, "S1")
+    all_kinds[matches(cells, ANY_NUMBER)] = NUMBER
+    all_kinds[matches(cells, MISSING)] = MISSING_WORD
+    if missing_texts:
+        all_kinds[[cell in missing_texts for cell in to_texts(cells)]] = MISSING_WORD
+    all_kinds[lengths(cells) == 0] = EMPTY
+    return all_kinds.tobytes().decode()

@@ -1,0 +1,61 @@
+"""Looks into Arrow string arrays without nulls, mostly far quicker than a regular expression."""
+
+import re
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from zscale.formats.arrow.buffers import Mask, may_start_with, select, string_buffers, to_mask
+
+_FEW_CELLS, _FEW_BYTES = 128, 1024
+
+
+def offsets(cells: pa.Array) -> NDArray[np.int32]:
+    """Where each cell starts in `content`, and where the last one ends."""
+    bounds, _ = string_buffers(cells)
+    shifted: NDArray[np.int32] = bounds - bounds[0]
+    return shifted
+
+
+def lengths(cells: pa.Array) -> NDArray[np.int32]:
+    bounds, _ = string_buffers(cells)
+    differences: NDArray[np.int32] = bounds[1:] - bounds[:-1]
+    return differences
+
+
+def content(cells: pa.Array) -> bytes:
+    """The bytes of all cells, one after the other."""
+    bounds, data = string_buffers(cells)
+    return data[bounds[0] : bounds[-1]].tobytes()
+
+
+def to_texts(cells: pa.Array) -> list[str]:
+    """As `to_pylist`, which is slower and lets no other thread run meanwhile."""
+    data = content(cells)
+    return [data[start:stop].decode() for start, stop in pairwise(offsets(cells).tolist())]
+
+
+def replace_characters(cells: pa.Array, old: str, new: str) -> pa.Array:
+    """Cells with each of some ASCII characters replaced by another."""
+    data = content(cells).translate(bytes.maketrans(old.encode(), new.encode()))
+    return pa.StringArray.from_buffers(len(cells), pa.py_buffer(offsets(cells)), pa.py_buffer(data))
+
+
+def are_filled(cells: pa.Array) -> Mask:
+    """Which cells hold more than white space."""
+    filled = lengths(cells) > 0
+    if (doubtful := may_start_with(cells, b"")).any():
+        filled[doubtful] = lengths(pc.utf8_trim_whitespace(select(cells, doubtful))) > 0
+    return filled
+
+
+def matches(cells: pa.Array, pattern: str) -> Mask:
+    """Which cells consist of this pattern, which must mean the same to Python and to RE2."""
+    if len(cells) > _FEW_CELLS or len(content(cells)) > _FEW_BYTES:
+        return to_mask(pc.match_substring_regex(cells, f"^(?:{pattern})$"))
+    # Arrow compiles the pattern for each call, which takes longer than matching so few cells.
+    match = re.compile(pattern, re.ASCII).fullmatch
+    return np.array([match(cell) is not None for cell in to_texts(cells)], bool)

@@ -1,0 +1,229 @@
+"""Results as CSV that reads back in with no options."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from zscale.errors import NotAcceptable, quoted
+from zscale.formats.arrow.buffers import from_numpy, from_texts, select, text_scalar
+from zscale.formats.batch import Batch, Result
+from zscale.formats.csv.batch import CsvBatch
+from zscale.formats.csv.dialect import WHITESPACE
+from zscale.formats.csv.format_cells import format_cells, format_column, format_numbers, quote
+from zscale.formats.csv.read import CsvSource
+from zscale.formats.csv.string_arrays import content, lengths
+from zscale.formats.numpy.batch import ArrayBatch
+from zscale.formats.source import AnswerContext
+
+_CELLS_AT_ONCE = 2**17
+_MISSING = "NaN"  # where an empty cell would be lost
+
+
+@dataclass(frozen=True, slots=True)
+class _OutputStyle:
+    delimiter: str
+    decimal: str
+    header: list[list[str]]
+
+    @property
+    def is_spaced(self) -> bool:
+        return self.delimiter in (WHITESPACE, " ")
+
+    @property
+    def separator(self) -> str:
+        return " " if self.is_spaced else self.delimiter
+
+    def needing_quotes(self, width: int) -> str:
+        """The characters that would part a cell, were it not quoted."""
+        if width == 1:  # no delimiter shows, so any could be taken for it
+            return ",;|\t"
+        return " \t" if self.is_spaced else self.delimiter
+
+
+class _CellGrid:
+    """A table of cells, each of which is a place in one of several arrays."""
+
+    def __init__(self, height: int, width: int) -> None:
+        self._parts = [from_texts([""])]
+        self._count = 1
+        self.places = np.zeros((height, width), np.intp)
+
+    def add(self, cells: pa.Array) -> NDArray[np.intp]:
+        """Keep these cells, and give their places."""
+        self._parts.append(cells)
+        self._count += len(cells)
+        return np.arange(self._count - len(cells), self._count)
+
+    def filled(self) -> NDArray[np.bool_]:
+        return np.concatenate([lengths(part) > 0 for part in self._parts])[self.places]
+
+    def lines(self, delimiter: str) -> bytes:
+        cells = select(pa.concat_arrays(self._parts), self.places.ravel())
+        starts = np.arange(0, len(cells) + 1, self.places.shape[1], dtype=np.int32)
+        rows = pc.binary_join(
+            pa.ListArray.from_arrays(from_numpy(starts), cells), text_scalar(delimiter)
+        )
+        return content(pc.binary_join_element_wise(rows, text_scalar(""), text_scalar("\n")))
+
+
+def write_csv(results: Iterable[Result], reply: AnswerContext, out: BinaryIO) -> None:
+    """Write with the request's delimiter, or commas."""
+    _write(results, reply, out, None)
+
+
+def write_tsv(results: Iterable[Result], reply: AnswerContext, out: BinaryIO) -> None:
+    _write(results, reply, out, "\t")
+
+
+def _write(
+    results: Iterable[Result], reply: AnswerContext, out: BinaryIO, delimiter: str | None
+) -> None:
+    style, names = None, None
+    for result in results:
+        result = _as_table(result)
+        if style is None or names is None:
+            style, names = _choose_style(result, reply, delimiter), result.names
+            out.write(_header(style))
+        order = _column_order(result, names)
+        for lines in _lines(result, order, style):
+            out.write(lines)
+
+
+def _as_table(result: Result) -> Result:
+    """The result in the shape that its data was sent in, with a flat list as one column."""
+    batch = result.batch
+    if not isinstance(batch, ArrayBatch):
+        return result
+    sent = batch.restored(batch.array)
+    if sent.ndim > 2:
+        raise NotAcceptable(f"CSV cannot hold data of rank {sent.ndim}. Accept JSON or npy.")
+    if batch.array.ndim == 2:
+        return result
+    values = np.zeros(batch.shape)
+    padding = np.ones(batch.shape, bool)  # so that other cells pass through
+    values[..., list(result.columns)] = result.values
+    padding[..., list(result.columns)] = False if result.padding is None else result.padding
+    width = sent.shape[-1] if sent.ndim == 2 else 1
+    cells, values, padding = (
+        batch.restored(array).reshape(-1, width) for array in (batch.exact(), values, padding)
+    )
+    columns = range(width)
+    dtypes = [np.result_type(*set(result.dtypes))] * len(columns)
+    return Result(ArrayBatch(cells), list(map(str, columns)), columns, values, dtypes, padding)
+
+
+def _choose_style(result: Result, reply: AnswerContext, delimiter: str | None) -> _OutputStyle:
+    names = list(result.names)
+    style = _OutputStyle(delimiter or ",", ".", [] if result.batch.names is None else [names])
+    if not isinstance(reply.source, CsvSource) or (dialect := reply.source.dialect) is None:
+        return style
+    header, added = dialect.layout.header, names[dialect.layout.width :]
+    if header and names[: dialect.layout.width] == list(result.batch.names or ()):
+        padded = [row + [""] * len(added) for row in header[1:]]
+        style = replace(style, header=[header[0] + added, *padded])
+    return replace(
+        style,
+        delimiter=delimiter or dialect.delimiter,
+        decimal=dialect.number_formats.decimal or ".",
+    )
+
+
+def _header(style: _OutputStyle) -> bytes:
+    if not style.header:
+        return b""
+    width = len(style.header[0])
+    cells = format_cells([cell for row in style.header for cell in row])
+    # Unquoted, `#` could start a comment, and other delimiters could seem to be the file's.
+    cells = quote(cells, style.needing_quotes(width) + "#,;|\t", style.is_spaced or width == 1)
+    grid = _CellGrid(len(style.header), width)
+    grid.places[:] = grid.add(cells).reshape(-1, width)
+    return grid.lines(style.separator)
+
+
+def _column_order(result: Result, names: Sequence[str]) -> NDArray[np.intp]:
+    """The column of the answer that each column of this result goes to; then the answer's width."""
+    if result.names is names or result.names == names:
+        return np.arange(len(names) + 1)
+    columns = {name: column for column, name in enumerate(names)}
+    for name in result.names:
+        if name not in columns:
+            raise NotAcceptable(
+                f"Column {quoted(name)} first appears after the header was written. "
+                "Give it in the first record, or accept NDJSON."
+            )
+    return np.array([*(columns[name] for name in result.names), len(names)])
+
+
+def _lines(result: Result, order: NDArray[np.intp], style: _OutputStyle) -> Iterator[bytes]:
+    height, width = result.batch.shape[0], int(order[-1])
+    if not height or not width:
+        return
+    replaced = np.fromiter(result.columns, np.intp, len(result.columns))
+    has_padding = np.zeros(len(replaced), bool) if result.padding is None else result.padding.any(0)
+    passes = np.ones(len(result.names), bool)
+    passes[replaced[~has_padding]] = False
+    kept = np.flatnonzero(passes[: result.batch.shape[1]])
+    texts = _passthrough_texts(result.batch, kept)
+    needing_quotes = style.needing_quotes(width) + ("" if style.header else "#")
+    step = max(_CELLS_AT_ONCE // width, 1)
+    for start in range(0, height, step):
+        rows = slice(start, min(start + step, height))
+        grid = _CellGrid(rows.stop - start, width)
+        cells = texts[start * len(kept) : rows.stop * len(kept)]
+        originals = grid.add(quote(cells, needing_quotes, style.is_spaced or width == 1))
+        grid.places[:, order[kept]] = originals.reshape(rows.stop - start, len(kept))
+        _add_numbers(grid, result, rows, order[replaced], style)
+        _mark_missing(grid, result.batch, rows, order[replaced], style)
+        yield grid.lines(style.separator)
+
+
+def _passthrough_texts(batch: Batch, columns: NDArray[np.intp]) -> pa.Array:
+    """The cells of these columns, row by row."""
+    if not len(columns):
+        return from_texts([])
+    if isinstance(batch, CsvBatch):
+        return batch.texts(columns)
+    if isinstance(batch, ArrayBatch) and (exact := batch.exact()).dtype.kind == "f":
+        return format_numbers(exact[:, columns].ravel(), batch.dtypes([0])[0], ".")
+    by_column = pa.concat_arrays([format_column(batch, column) for column in columns.tolist()])
+    return select(by_column, np.arange(len(by_column)).reshape(len(columns), -1).T.ravel())
+
+
+def _add_numbers(
+    grid: _CellGrid, result: Result, rows: slice, columns: NDArray[np.intp], style: _OutputStyle
+) -> None:
+    dtypes = set(result.dtypes)
+    for dtype in dtypes:
+        own = slice(None) if len(dtypes) == 1 else [each == dtype for each in result.dtypes]
+        values = result.values[rows][:, own]
+        padding = None if result.padding is None else result.padding[rows][:, own]
+        if padding is not None:
+            values = np.where(padding, np.nan, values)
+        cells = format_numbers(values.ravel(), dtype, style.decimal)
+        if style.decimal in style.needing_quotes(grid.places.shape[1]):
+            cells = quote(cells, style.decimal)
+        places = grid.add(cells).reshape(values.shape)
+        if padding is not None:
+            places = np.where(padding, grid.places[:, columns[own]], places)
+        grid.places[:, columns[own]] = places
+
+
+def _mark_missing(
+    grid: _CellGrid, batch: Batch, rows: slice, columns: NDArray[np.intp], style: _OutputStyle
+) -> None:
+    """Spell out missing values where empty cells would read as no row, no cell or no column."""
+    filled = grid.filled()
+    if filled.all():
+        return
+    lost = np.zeros(filled.shape, bool)
+    lost[:, columns] = True
+    if style.header and not style.is_spaced and style.header[0][-1].strip():
+        lost &= ~filled.any(axis=1, keepdims=True)
+    if batch.blank is not None:
+        lost[batch.blank[rows]] = False
+    grid.places[lost & ~filled] = grid.add(from_texts([_MISSING]))[0]
