@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from zscale.engine.options.base import Options
-from zscale.engine.options.types import Count, Text, Verbatim
+from zscale.engine.options.types import Text, Verbatim
 
 
 def _number_or_name(value: Any) -> Any:
@@ -23,7 +23,7 @@ class PublishOptions(Options):
 
     mode: Literal["new", "append"] = "new"
     """`append` merges into the latest version, and inherits its features and options."""
-    expected_version: Count | None = None
+    expected_version: Annotated[int, Field(ge=0, le=2**63 - 1)] | None = None
     """Refuse, unless this is the latest version. 0 stands for none."""
     description: Text | None = None
     """Free text. A version that builds on another inherits it."""
