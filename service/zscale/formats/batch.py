@@ -20,13 +20,13 @@ if TYPE_CHECKING:
 
 
 class CellKind(IntEnum):
-    """What a cell was before it was read as a number."""
+    """What a cell held before it was read as a number, so that the engine can judge its column."""
 
     PLAIN = 0  # a number, or missing
     FOREIGN = 1  # text, a date, a boolean or a nested value; reads as NaN
-    SPELLED = 2  # a string that spells a number, in a format that has types
-    ZERO_PADDED = 3  # an integer with leading zeros in a format without types: an identifier
-    UNSETTLED = 4  # a number whose marks can be read two ways; reads as NaN
+    SPELLED = 2  # a number sent as a string, such as "1.5" in JSON
+    ZERO_PADDED = 3  # a CSV cell such as 007, which is probably an identifier
+    UNSETTLED = 4  # a CSV cell such as 1,064 whose decimal mark is unknown; reads as NaN
     ABSENT = 5  # a key that this record lacks; reads as NaN
 
 
@@ -48,7 +48,7 @@ class Batch(ABC):
     shape: tuple[int, ...]
     names: tuple[str, ...] | None = None  # unique; None if the data has no names
     index_columns: frozenset[int] = frozenset()  # row labels, which a fit never chooses
-    blank: NDArray[np.bool_] | None = None  # rows of bare separators, which are no samples
+    blank: NDArray[np.bool_] | None = None  # CSV rows such as `,,,`, which are not samples
 
     @abstractmethod
     def numbers(self, columns: Sequence[int]) -> Numbers:
@@ -56,7 +56,7 @@ class Batch(ABC):
 
     @abstractmethod
     def dtypes(self, columns: Sequence[int]) -> list[np.dtype[Any]]:
-        """The type of each column: its own if NumPy has it as integer or float, else float64."""
+        """The type of each column: its own integer or float type, or else float64."""
 
     @abstractmethod
     def cells(self, column: int) -> list[Any]:
@@ -84,7 +84,10 @@ def unique_names(keys: Iterable[object]) -> tuple[str, ...]:
 
 
 def encode_labels(cells: Sequence[Any]) -> tuple[NDArray[np.intp], list[Any]]:
-    """Dictionary-encode Python values. The type is part of the key, because True equals 1."""
+    """A code for each cell, and the distinct cells that the codes stand for.
+
+    Cells of different types are kept apart, because in Python True equals 1.
+    """
     seen: dict[tuple[type, Any], int] = {}
     try:
         codes = [seen.setdefault((type(cell), cell), len(seen)) for cell in cells]
@@ -110,5 +113,5 @@ class Result:
 
 
 def normalized_name(name: str) -> str:
-    """A column's name as it is compared, where no name matches exactly."""
+    """A column name trimmed, case-folded and normalized, for when no name matches exactly."""
     return unicodedata.normalize("NFC", unicodedata.normalize("NFD", name.strip()).casefold())

@@ -1,4 +1,4 @@
-"""What a file's first bytes say about its format."""
+"""Detects a file's format from its first bytes, and refuses well-known unsupported formats."""
 
 import json
 import re
@@ -56,7 +56,10 @@ def detect_format(head: bytes) -> str:
 
 
 def detect_binary_format(head: bytes) -> str | None:
-    """The name of a binary format that is read. Well-known formats that are not are refused."""
+    """The name of the supported binary format that starts with these bytes, or None.
+
+    Raises `UnsupportedFormat`, with advice, for a known other format such as xlsx or a pickle.
+    """
     if match := _BINARY_PATTERN.match(head):
         return match.lastgroup
     for magic, advice in _UNSUPPORTED.items():

@@ -24,7 +24,7 @@ from zscale.limits import MIB, Limits
 
 @dataclass(frozen=True, eq=False)
 class Format:
-    """A way to write data down. Its module is imported on first use."""
+    """A file format that can be read and written. Its module is imported on first use."""
 
     name: str
     media_type: str
@@ -32,7 +32,7 @@ class Format:
     extensions: tuple[str, ...]
     module_name: str
     writer_name: str = "write"
-    held_whole: bool = False  # so `max_whole_bytes` applies
+    held_whole: bool = False  # read into memory at once, so `max_whole_bytes` applies
 
     @cached_property
     def _module(self) -> ModuleType:
@@ -111,6 +111,8 @@ GZIP_MAGIC = b"\x1f\x8b"
 
 
 class OpenedBody(NamedTuple):
+    """A request body or file that is ready to read: its format, its data, and if it was gzipped."""
+
     format: Format
     source: Source
     gzipped: bool
@@ -157,7 +159,7 @@ def _head(file: BinaryIO, size: int) -> bytes:
 
 @lru_cache(maxsize=64)
 def _parse_content_type(content_type: str) -> tuple[Format | None, str | None]:
-    """The format, unless the type is generic, and the charset, unless it is the default."""
+    """The format and charset that a Content-Type names. None for a generic type, or UTF-8."""
     media_type = content_type.partition(";")[0].strip().lower()
     declared = JSON if media_type.endswith("+json") else _BY_MEDIA_TYPE.get(media_type)
     if declared is None and media_type not in _GENERIC_TYPES:
@@ -179,6 +181,7 @@ def _parse_content_type(content_type: str) -> tuple[Format | None, str | None]:
 
 
 def gunzip(file: BinaryIO, out: BinaryIO, limits: Limits, declared: Format | None) -> BinaryIO:
+    """Unpack `file` into `out` and return `out`, stopping as soon as the size passes a limit."""
     file.seek(0)
     size, subject = 0, "The unpacked size in bytes so far"
     with gzip.GzipFile(fileobj=file, mode="rb") as packed:
@@ -201,7 +204,7 @@ def gunzip(file: BinaryIO, out: BinaryIO, limits: Limits, declared: Format | Non
 
 @lru_cache(maxsize=64)
 def negotiate(accept: str | None, sent: Format) -> Format:
-    """The format of the answer. Among equally welcome ones, the request's own comes first."""
+    """The format that an Accept header prefers. In a tie, the request's own format wins."""
     if not accept or not accept.strip():
         return sent
     qualities = {}

@@ -1,4 +1,4 @@
-"""A `Result` with its new values put in place: as Python cells, or as one array of numbers."""
+"""Combines a `Result`'s new values with the unchanged columns, as Python values or as one array."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +12,7 @@ from zscale.formats.numpy.batch import FLOAT64, ArrayBatch
 
 
 def passthrough_columns(result: Result) -> Sequence[int]:
-    """The columns that pass through."""
+    """The columns that got no new values, and go into the answer unchanged."""
     width = result.batch.shape[-1]
     if len(result.columns) == max(width, len(result.names)):
         return ()
@@ -20,18 +20,18 @@ def passthrough_columns(result: Result) -> Sequence[int]:
 
 
 def replaces_all_columns(result: Result) -> bool:
-    """Whether `result.values` is every column, in order."""
+    """Whether `result.values` holds every column of the batch, in the batch's order."""
     everything = range(result.batch.shape[-1])
     return result.columns == everything or list(result.columns) == list(everything)
 
 
 def restore_axes(result: Result, array: NDArray[Any]) -> NDArray[Any]:
-    """An array that is shaped as the batch, with its axes as the caller had them."""
+    """Move the feature axis of an array that is shaped as the batch back to where it was sent."""
     return result.batch.restored(array) if isinstance(result.batch, ArrayBatch) else array
 
 
 def as_float_array(result: Result) -> NDArray[np.floating[Any]] | None:
-    """The new values, if they are floats of one type with no padding among them."""
+    """The new values in their output type, if that is one float type and none is padding."""
     dtypes = result.dtypes
     if result.padding is not None or not dtypes or dtypes.count(dtypes[0]) < len(dtypes):
         return None
@@ -94,6 +94,7 @@ def to_array(result: Result) -> NDArray[Any]:
 
 
 def _cast_to_common_type(result: Result) -> NDArray[Any]:
+    """The new values in one type that holds the output types of all their columns."""
     dtypes = result.dtypes
     if dtypes and dtypes.count(dtypes[0]) == len(dtypes):
         return cast_checked(result.values, dtypes[0], result)
@@ -107,7 +108,10 @@ def _cast_to_common_type(result: Result) -> NDArray[Any]:
 def cast_checked(
     values: NDArray[Any], dtype: np.dtype[Any], result: Result, column: int | None = None
 ) -> NDArray[Any]:
-    """The new values of one column or all, in `dtype`, which NaN and padding may not fit."""
+    """Cast the new values of one column, or of all, to `dtype`.
+
+    Raises `NotAcceptable` for a value that the type cannot hold, such as NaN in an integer type.
+    """
     if values.dtype == dtype:
         return values
     with np.errstate(invalid="ignore", over="ignore"):
@@ -123,7 +127,7 @@ def cast_checked(
 
 
 def _cast_passthrough_column(result: Result, column: int, dtype: np.dtype[Any]) -> NDArray[Any]:
-    """A column that passes through, in the answer's type, which must hold it exactly."""
+    """An unchanged column in the answer's type. Refuses a cell that the cast would change."""
     read = result.batch.numbers([column])
     values = read.values[..., 0]
     with np.errstate(invalid="ignore", over="ignore"):

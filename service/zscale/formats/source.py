@@ -1,4 +1,4 @@
-"""The interface that every format implements."""
+"""The interface that every format implements: a `Source` to read, and a `Writer` for answers."""
 
 import tempfile
 from abc import ABC, abstractmethod
@@ -15,13 +15,13 @@ BATCH_BYTES = 2 * MIB  # small enough to stay in the cache, large enough to hide
 
 @dataclass(frozen=True, slots=True)
 class ReadHints:
-    """What the call and the fit know about text that does not describe itself."""
+    """What the call and the earlier fit say about how to read CSV. Other formats ignore it."""
 
     # The call's `delimiter`, `decimal`, `thousands`, `encoding`, `header`, `skip_rows` and
     # `skip_footer`, where given. They override detection.
     dialect: Mapping[str, Any] = field(default_factory=dict)
     fitted_names: Sequence[str] = ()  # a first row of these is a header
-    fitted_source: Mapping[str, Any] | None = None  # its marks settle what the file does not
+    fitted_source: Mapping[str, Any] | None = None  # the dialect that the fit detected
     missing_texts: frozenset[str] = frozenset()  # cells that the caller declared missing
 
 
@@ -39,16 +39,19 @@ class Source(ABC):
         """
 
     def describe(self) -> dict[str, Any] | None:
-        """What had to be detected to read the data, for a fit to report and to keep."""
+        """What was detected, such as a CSV's delimiter, for a fit to report and store."""
         return None
 
     def answer_file(self, new_file: Callable[[], BinaryIO]) -> BinaryIO:
-        """An empty file for the answer. It may be the source's own, which is then read once."""
+        """An empty file to write the answer to.
+
+        A source may reuse its own file for this, and can then be read only once more.
+        """
         return new_file()
 
 
 class InMemorySource(Source):
-    """Data that is held whole, as one batch."""
+    """Data that is all in memory, as one batch."""
 
     def __init__(self, batch: Batch, options: Mapping[str, Any]) -> None:
         self.batch, self.options = batch, options
@@ -69,7 +72,7 @@ class AnswerContext:
 
 
 def notices_as_json(notices: Iterable[Notice]) -> list[dict[str, str]]:
-    """Warnings as the field of an answer holds them."""
+    """Warnings as JSON objects with a `code` and a `message`."""
     return [notice._asdict() for notice in notices]
 
 

@@ -35,7 +35,7 @@ _TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
 
 
 class ArrowBatch(Batch):
-    """A record batch, which must be valid. Its names must be unique."""
+    """A batch in an Arrow record batch, which must be valid and have unique column names."""
 
     def __init__(self, record_batch: pa.RecordBatch) -> None:
         self.record_batch, self.shape = record_batch, record_batch.shape
@@ -110,7 +110,7 @@ def split_record_batch(record_batch: pa.RecordBatch) -> Iterator[ArrowBatch]:
 
 
 def batch_rows(width: int, row_bytes: int) -> int:
-    """The rows in a batch. Wide tables get larger batches, as each column has a fixed cost."""
+    """How many rows a batch should have. Wide tables get more bytes, as columns cost time."""
     budget = BATCH_BYTES * min(1 + width // 64, 16)
     rows = budget // max(row_bytes, 8 * width, 8)
     # Columns whose length is a power of two share cache lines, and transpose several times slower.
@@ -118,7 +118,7 @@ def batch_rows(width: int, row_bytes: int) -> int:
 
 
 def pandas_metadata(schema: pa.Schema) -> dict[str, Any]:
-    """What pandas noted about a table; empty if that is absent or malformed."""
+    """The metadata that pandas stores in a schema; empty if it is absent or malformed."""
     text = (schema.metadata or {}).get(b"pandas")
     try:
         noted: dict[str, Any] = json.loads(text) if text else {}
@@ -130,7 +130,10 @@ def pandas_metadata(schema: pa.Schema) -> dict[str, Any]:
 
 
 def without_views(arrow_type: pa.DataType) -> pa.DataType:
-    """Polars' categories are string views, which pyarrow can neither take from nor store."""
+    """A dictionary type with plain strings in place of string views; other types unchanged.
+
+    Polars' categories use string views, which pyarrow can neither `take` from nor write to Parquet.
+    """
     if pa.types.is_dictionary(arrow_type) and arrow_type.value_type == pa.string_view():
         return pa.dictionary(arrow_type.index_type, pa.large_string(), arrow_type.ordered)
     return arrow_type
@@ -145,6 +148,7 @@ def _numpy_type(arrow_type: pa.DataType) -> np.dtype[Any]:
 
 
 def _read_array(array: pa.Array) -> Numbers:
+    """Read a column of any Arrow type as numbers."""
     arrow_type = array.type
     if pa.types.is_floating(arrow_type) or pa.types.is_integer(arrow_type):
         return Numbers(to_numpy(array))
@@ -166,7 +170,7 @@ def _read_array(array: pa.Array) -> Numbers:
 
 
 def _read_union(array: pa.UnionArray) -> Numbers:
-    """Each cell has a type of its own, as in a pandas column of objects."""
+    """Read a column whose cells each have their own type, as from a pandas object column."""
     try:
         cells = array.to_pylist()
     except (pa.ArrowException, ValueError, OverflowError, KeyError):  # a date beyond Python's
@@ -175,6 +179,7 @@ def _read_union(array: pa.UnionArray) -> Numbers:
 
 
 def _read_decimals(array: pa.Array) -> NDArray[np.float64]:
+    """Decimals as correctly rounded floats, by way of their text."""
     digits = array.view(_INTEGRAL_DECIMALS[array.type.bit_width]).cast(pa.string())
     exponent = text_scalar(str(-array.type.scale))
     return _parse(pc.binary_join_element_wise(digits, exponent, text_scalar("e")))
@@ -195,6 +200,7 @@ def _read_dictionary(array: pa.DictionaryArray) -> Numbers:
 
 
 def _read_text(array: pa.Array) -> Numbers:
+    """Read the strings that are numbers, such as "1.5". Others become NaN."""
     read = _as_non_numeric(array)
     assert read.kinds is not None
     rows = np.flatnonzero(may_start_with(array, b"0123456789+-.iInN") & (read.kinds > 0))
@@ -211,6 +217,7 @@ def _parse(texts: pa.Array) -> NDArray[np.float64]:
 
 
 def _as_non_numeric(array: pa.Array) -> Numbers:
+    """A column that holds no numbers: all NaN, with each cell that is not null marked `FOREIGN`."""
     return Numbers(
         np.full(len(array), np.nan), to_mask(array.is_valid()) * np.uint8(CellKind.FOREIGN)
     )

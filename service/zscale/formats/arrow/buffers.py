@@ -1,4 +1,4 @@
-"""Between Arrow arrays and NumPy's, through their buffers.
+"""Converts between Arrow and NumPy arrays directly through their memory buffers.
 
 pyarrow's own conversions import pandas wherever it is installed, which stalls a server and stays in
 its memory. They also run whenever a compute function is handed a NumPy array or a Python value.
@@ -17,14 +17,14 @@ _BLANK_INITIALS = bytes(range(33)) + b"\xc2\xe1\xe2\xe3"  # cover all of Unicode
 
 
 def from_numpy(values: NDArray[Any], missing: Mask | None = None) -> pa.Array:
-    """Booleans, or numbers in the machine's byte order."""
+    """An Arrow array of booleans or native-endian numbers, with nulls where `missing` is true."""
     valid = bitmap(~missing) if missing is not None and missing.any() else None
     data = bitmap(values) if values.dtype == bool else pa.py_buffer(np.ascontiguousarray(values))
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [valid, data])
 
 
 def from_bytes(data: bytes, lengths: NDArray[np.integer[Any]]) -> pa.Array:
-    """The strings of these lengths that UTF-8 text consists of."""
+    """Cut UTF-8 text into an Arrow array of strings with these lengths in bytes."""
     if len(data) >= 2**31:
         raise pa.ArrowCapacityError("The cells of one batch take 2 GiB or more.")
     bounds = np.zeros(len(lengths) + 1, np.int32)
@@ -42,16 +42,20 @@ def text_scalar(text: str) -> pa.Scalar:
 
 
 def bitmap(mask: Mask) -> pa.Buffer:
+    """A mask packed into bits, as Arrow stores booleans and validity."""
     return pa.py_buffer(np.packbits(mask, bitorder="little"))
 
 
 def to_mask(booleans: pa.Array) -> Mask:
-    """Booleans, none of them null."""
+    """An Arrow array of booleans, without nulls, as a NumPy array."""
     return _bits(booleans, booleans.buffers()[1])
 
 
 def to_numpy(numbers: pa.Array) -> NDArray[Any]:
-    """Integers or floats, perhaps read-only. Null is NaN, for which integers become float64."""
+    """Arrow integers or floats as a NumPy array, which may be read-only.
+
+    Null becomes NaN, so integers with nulls become float64.
+    """
     dtype = numpy_type(numbers.type)
     if not len(numbers):
         return np.empty(0, dtype)
@@ -61,13 +65,13 @@ def to_numpy(numbers: pa.Array) -> NDArray[Any]:
 
 
 def numpy_type(arrow_type: pa.DataType) -> np.dtype[Any]:
-    """That of Arrow's integers or floats."""
+    """The NumPy type of an Arrow integer or float type."""
     kind = "i" if pa.types.is_signed_integer(arrow_type) else "u"
     return np.dtype(f"{'f' if pa.types.is_floating(arrow_type) else kind}{arrow_type.byte_width}")
 
 
 def string_buffers(strings: pa.Array) -> tuple[NDArray[Any], NDArray[np.uint8]]:
-    """Where each string starts and the last one ends, and the bytes: one at least."""
+    """The offsets and the bytes of a string array. The bytes are never empty, to allow `take`."""
     if not len(strings):
         return np.zeros(1, np.int32), np.zeros(1, np.uint8)
     _, offsets, data = strings.buffers()
@@ -77,7 +81,10 @@ def string_buffers(strings: pa.Array) -> tuple[NDArray[Any], NDArray[np.uint8]]:
 
 
 def may_start_with(strings: pa.Array, initials: bytes) -> Mask:
-    """False for strings that are empty, or surely start with none of these bytes once trimmed."""
+    """A quick filter: which strings may start with one of these bytes, once trimmed.
+
+    It looks only at the first byte, so it is true for all that may start with white space.
+    """
     bounds, data = string_buffers(strings)
     table = np.zeros(256, bool)
     table[list(initials + _BLANK_INITIALS)] = True

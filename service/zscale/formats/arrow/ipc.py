@@ -20,7 +20,7 @@ _READING = pa.ipc.IpcReadOptions(use_threads=False)
 
 
 class RecordBatchSource(Source):
-    """Record batches that pyarrow reads from a file, and that are not trusted until validated."""
+    """The record batches of an Arrow or Parquet file, each validated before it is used."""
 
     def __init__(
         self,
@@ -48,7 +48,7 @@ class RecordBatchSource(Source):
 
 @contextmanager
 def translate_read_errors(name: str) -> Iterator[None]:
-    """Turn pyarrow's complaints about the bytes into `Unreadable`."""
+    """Turn pyarrow's errors about the data into `Unreadable` or `UnsupportedFormat`."""
     try:
         yield
     except InvalidInput:
@@ -79,6 +79,7 @@ def translate_write_errors(name: str) -> Iterator[None]:
 
 
 def open_source(file: BinaryIO, limits: Limits) -> Source:
+    """Open an Arrow stream or file, after checking the sizes that it declares."""
     size = file.seek(0, io.SEEK_END)
     file.seek(0)
     is_file = file.read(len(FILE_MAGIC)) == FILE_MAGIC
@@ -100,6 +101,7 @@ def open_source(file: BinaryIO, limits: Limits) -> Source:
 
 
 def write(results: Iterable[Result], reply: AnswerContext, out: BinaryIO) -> None:
+    """Write an Arrow stream."""
     schema, batches = with_one_schema(results)
     with translate_write_errors("An Arrow stream"), pa.ipc.new_stream(out, schema) as writer:
         for batch in batches:
@@ -107,6 +109,7 @@ def write(results: Iterable[Result], reply: AnswerContext, out: BinaryIO) -> Non
 
 
 def write_file(results: Iterable[Result], reply: AnswerContext, out: BinaryIO) -> None:
+    """Write an Arrow file."""
     schema, batches = with_one_schema(results)
     options = pa.ipc.IpcWriteOptions(emit_dictionary_deltas=True)
     with (
@@ -120,7 +123,10 @@ def write_file(results: Iterable[Result], reply: AnswerContext, out: BinaryIO) -
 def _with_growing_dictionaries(
     schema: pa.Schema, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    """A file may add to a dictionary, but not replace it as streams and row groups do."""
+    """Re-encode dictionary columns so that each batch's dictionary extends the one before.
+
+    An Arrow file may add to a dictionary, but not replace it as streams and Parquet may.
+    """
     coded = [column for column, field in enumerate(schema) if pa.types.is_dictionary(field.type)]
     previous: dict[int, pa.Array] = {}
     for batch in batches:

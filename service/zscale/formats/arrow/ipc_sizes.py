@@ -53,13 +53,17 @@ class _FlatBufferTable(NamedTuple):
 
 
 class IpcSizeCheck:
-    """One walk over the messages of a stream or a file. Damage may raise `struct.error`."""
+    """Checks each message of an Arrow stream or file against the limits.
+
+    Damaged data may raise `struct.error`.
+    """
 
     def __init__(self, file: BinaryIO, limits: Limits) -> None:
         self._file, self._limits = file, limits
         self._size, self._unpacked = file.seek(0, io.SEEK_END), 0
 
     def check_stream(self) -> None:
+        """Check every message, and that the stream ends with its end marker."""
         position, ended = 0, False
         while not ended:
             if position == self._size:  # the format allows it, but it looks just like lost rows
@@ -72,6 +76,7 @@ class IpcSizeCheck:
             raise Unreadable("There are bytes after the Arrow stream's end. Send one stream.")
 
     def check_file(self) -> None:
+        """Check every message that the file's footer lists."""
         length, magic = struct.unpack("<i6s", self._read(self._size - 10, 10))
         if magic != FILE_MAGIC:
             raise Unreadable("The Arrow file is cut off. Close its writer, and send all of it.")
@@ -100,7 +105,7 @@ class IpcSizeCheck:
         return body + body_length, False
 
     def _unpacked_size(self, batch: _FlatBufferTable, body: int) -> int:
-        """Nulls and runs need no buffer, so each value counts as at least a byte."""
+        """A batch's size once unpacked. Each value, even a null, counts as at least a byte."""
         values = sum(max(length, 0) for length, _ in batch.structs(1, "<qq"))
         unpacked = 0
         if batch.table(3):  # compressed: each buffer starts with its size, or -1 if left as it is

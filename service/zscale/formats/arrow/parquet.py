@@ -23,6 +23,7 @@ _ROW_GROUP_BYTES = 32 * MIB
 
 
 def open_source(file: BinaryIO, limits: Limits) -> Source:
+    """Open a Parquet file, after checking the sizes that its footer declares."""
     with translate_read_errors("Parquet"):
         reader = pq.ParquetFile(
             pa.PythonFile(file, "r"),
@@ -51,7 +52,7 @@ def open_source(file: BinaryIO, limits: Limits) -> Source:
 
 
 def _check_sizes(groups: list[pq.RowGroupMetaData], limits: Limits) -> int:
-    """Hold the declared sizes against the limits, and return the bytes in a row, at its largest."""
+    """Check the declared sizes against the limits. Returns the largest average bytes per row."""
     total = row_bytes = 0
     for group in groups:
         # Nulls and repeats take next to no room, so each value counts as at least a byte.
@@ -66,6 +67,7 @@ def _check_sizes(groups: list[pq.RowGroupMetaData], limits: Limits) -> int:
 
 
 def write(results: Iterable[Result], reply: AnswerContext, out: BinaryIO) -> None:
+    """Write the results in row groups of about 32 MiB."""
     sent, batches = with_one_schema(results)
     schema = pa.schema([each.with_type(without_views(each.type)) for each in sent], sent.metadata)
     # Floats seldom repeat, and the search for repeats would take most of the time.

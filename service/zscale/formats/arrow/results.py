@@ -41,6 +41,7 @@ def to_record_batch(result: Result) -> pa.RecordBatch:
 
 
 def _from_tensor(result: Result) -> pa.RecordBatch:
+    """Unnamed data of rank 1 or 2 as a table, with the columns x0, x1 and so on."""
     array = to_array(result)
     if array.ndim > 2:
         raise NotAcceptable(f"A table cannot hold data of rank {array.ndim}. Accept npy or JSON.")
@@ -51,7 +52,7 @@ def _from_tensor(result: Result) -> pa.RecordBatch:
 
 
 def _metadata(sent: pa.Schema, result: Result) -> dict[bytes, bytes] | None:
-    """The request's metadata, with pandas told of the new types."""
+    """The request's schema metadata, with the pandas entry updated to the new column types."""
     kept = {
         key: value
         for key, value in (sent.metadata or {}).items()
@@ -68,10 +69,10 @@ def _metadata(sent: pa.Schema, result: Result) -> dict[bytes, bytes] | None:
 
 
 def with_one_schema(results: Iterable[Result]) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
-    """Results as batches of one schema.
+    """One schema for all results, and the results as record batches of that schema.
 
-    Batches of text may differ in their columns and types. The first of them settle a schema that
-    holds them all, and a later one that does not fit it is refused.
+    Batches of NDJSON may differ in their columns and types. The schema is chosen to hold the first
+    32 MiB of them, and a later batch that does not fit it is refused.
     """
     batches = map(to_record_batch, results)
     head, size = [], 0
@@ -100,6 +101,7 @@ def _merge_schemas(schema: pa.Schema, other: pa.Schema) -> pa.Schema:
 
 
 def _cast_to_schema(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    """A batch in this schema, with nulls for the columns that it lacks."""
     if batch.schema.equals(schema):
         return batch
     sent = dict(zip(batch.schema.names, batch.columns, strict=True))

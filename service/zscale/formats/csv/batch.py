@@ -22,6 +22,8 @@ _IDENTIFIER = r"0[0-9]+|.*[a-zA-Z].*|.{100,}"
 
 
 class CsvBatch(Batch):
+    """Some rows of a CSV file, with all their cells in one string array, row by row."""
+
     def __init__(
         self,
         block: RowBlock,
@@ -54,8 +56,8 @@ class CsvBatch(Batch):
             values, kinds = self._read(chosen)
         else:
             values, kinds = np.empty(shape), np.empty(shape, np.uint8)
-            for choice in set(notation_indices.tolist()):
-                alike = notation_indices == choice
+            for index in set(notation_indices.tolist()):
+                alike = notation_indices == index
                 values[:, alike], kinds[:, alike] = self._read(chosen[alike])
         return Numbers(values, kinds if kinds.any() else None)
 

@@ -1,4 +1,4 @@
-"""A file as a stream of UTF-8, and the lines in it."""
+"""Decodes a file in any encoding to chunks of UTF-8, and finds the ends of its lines."""
 
 import codecs
 from collections.abc import Iterator
@@ -15,12 +15,12 @@ LF: Final = ord("\n")
 CR: Final = ord("\r")
 CHUNK_BYTES = MIB
 
-_HEAD_LINES = 4  # a head is longer than a MiB if it takes that to hold so many
+_HEAD_LINES = 4  # `head` reads past a MiB until it has this many lines
 _LONGEST_HEAD = 8 * MIB
 
 
 def line_ends(data: NDArray[np.uint8]) -> NDArray[np.bool_]:
-    """True at the last byte of each LF, CR LF, lone CR, or the CR CR LF of a doubled conversion."""
+    """True at the last byte of each line end: LF, CR LF, a lone CR, or CR CR LF."""
     feeds: NDArray[np.bool_] = data == LF
     returns = data == CR
     if not returns.any():
@@ -34,7 +34,7 @@ def line_ends(data: NDArray[np.uint8]) -> NDArray[np.bool_]:
 
 @dataclass(frozen=True, slots=True)
 class DecodedFile:
-    """The lines of a file from `start` up to `stop`, counted from 0."""
+    """The lines of a file from `start` up to `stop`, counted from 0, as UTF-8."""
 
     file: BinaryIO
     encoding: str
@@ -42,7 +42,7 @@ class DecodedFile:
     stop: int | None = None
 
     def chunks(self) -> Iterator[bytes]:
-        """Pieces of any length. None ends inside a line end, and the last one ends a line."""
+        """The text in chunks of any length. No CR LF is cut in two, and the last line is ended."""
         line = 0
         for chunk in self._decoded():
             if line >= self.start and self.stop is None:
@@ -79,6 +79,7 @@ class DecodedFile:
         return count
 
     def _decoded(self) -> Iterator[bytes]:
+        """The whole file as UTF-8, without a byte order mark, and with a final line end."""
         decoder = codecs.getincrementaldecoder(self.encoding)()
         offset, held, is_last = 0, b"", False
         while not is_last:

@@ -1,4 +1,4 @@
-"""Values to the text of cells, such that they are read back as they were."""
+"""Formats values as the text of CSV cells, so that they read back as the same values."""
 
 import json
 from typing import Any
@@ -20,7 +20,7 @@ _NOTHING, _QUOTE = map(text_scalar, ("", '"'))
 
 
 def format_numbers(values: NDArray[Any], dtype: np.dtype[Any], decimal: str) -> pa.Array:
-    """The shortest text that gives each value again in this type. NaN is the empty text."""
+    """The shortest text that reads back as each value in this type. NaN becomes an empty cell."""
     missing = np.isnan(values)
     if dtype.kind in "iu":
         is_finite = np.isfinite(values)
@@ -48,7 +48,7 @@ def _as_text(array: pa.Array) -> pa.Array:
 def _append_where_matching(
     cells: pa.Array, candidates: NDArray[np.bool_], pattern: str, end: str
 ) -> pa.Array:
-    """Add to the end of those suspects that match."""
+    """Append `end` to the cells that are among the `candidates` and match the pattern."""
     if candidates.any():
         candidates[candidates] = matches(select(cells, candidates), pattern)
     if not candidates.any():
@@ -58,7 +58,7 @@ def _append_where_matching(
 
 
 def format_column(batch: Batch, column: int) -> pa.Array:
-    """A column that passes through from another format."""
+    """The text of a column that passes through unchanged from another format."""
     if isinstance(batch, ArrowBatch):
         own = batch.arrow(column)
         if pa.types.is_floating(own.type):
@@ -70,6 +70,7 @@ def format_column(batch: Batch, column: int) -> pa.Array:
 
 
 def format_cells(cells: list[Any]) -> pa.Array:
+    """The text of Python values. Booleans, lists and dictionaries are written as JSON."""
     try:
         return from_texts(map(_format_cell, cells))
     except UnicodeError:

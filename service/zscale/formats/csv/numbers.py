@@ -1,4 +1,4 @@
-"""Cells to numbers, in a notation that is already known."""
+"""Parses cells as numbers, once their decimal and thousands marks are known."""
 
 from dataclasses import dataclass
 from typing import Final
@@ -22,12 +22,10 @@ from zscale.formats.csv.string_arrays import content, lengths, matches, replace_
 SPACES: Final = " \u00a0\u2009\u202f"
 UNAMBIGUOUS_GROUPING: Final = SPACES + "'\u2019"  # never a decimal mark
 SIGN: Final = "[+\u2212-]?"
-AMBIGUOUS_NUMBER: Final = (
-    SIGN + "[1-9][0-9]{0,2}[.,][0-9]{3}"
-)  # a fraction, or a thousand times as much
+AMBIGUOUS_NUMBER: Final = SIGN + "[1-9][0-9]{0,2}[.,][0-9]{3}"  # as 1,064
 MISSING: Final = r"(?i:|na|n/a|#n/a|<na>|null|[+-]?nan)|\?|\*{3,}|[" + "\u2013\u2014-]"
 
-_FIRST_BYTES = b"0123456789+-.,iInN#<?*"  # of all in ASCII that is a number or missing
+_FIRST_BYTES = b"0123456789+-.,iInN#<?*"  # how an ASCII number or missing word can start
 _PLAIN = rf" *(?:[+-]?[0-9]*(?:[.,][0-9]*)?(?:[eE][+-]?[0-9]+)?|{MISSING}) *"
 _PROBED_CELLS = 512
 _ZERO = ord("0")
@@ -37,14 +35,15 @@ ValuesAndKinds = tuple[NDArray[np.float64], NDArray[np.uint8]]  # values, and th
 
 @dataclass(frozen=True, slots=True)
 class Notation:
-    """How a column writes its numbers."""
+    """How a column writes its numbers: the decimal mark, and the thousands marks."""
 
-    decimal: str | None  # None if that is not settled
-    grouping: str = UNAMBIGUOUS_GROUPING  # every character that may part thousands
-    is_given: bool = False  # by the call: then a number in another notation is just text
+    decimal: str | None  # None if unknown
+    grouping: str = UNAMBIGUOUS_GROUPING  # every character that may separate thousands
+    is_given: bool = False  # set by the caller, so a number in another notation counts as text
 
     @property
     def pattern(self) -> str:
+        """A regular expression for a number in this notation."""
         grouped = [f"[1-9][0-9]{{0,2}}(?:[{_escaped(mark)}][0-9]{{3}})+" for mark in self.grouping]
         integer = "(?:" + "|".join(["[0-9]+", *grouped]) + ")"
         digits = {
@@ -55,7 +54,7 @@ class Notation:
         return f"{SIGN}(?:(?:{digits})(?:[eE]{SIGN}[0-9]+)?|(?i:inf|infinity))"
 
     def to_plain_text(self, numbers: pa.Array) -> pa.Array:
-        """Cells that match the pattern, as a program would write them."""
+        """Rewrite cells that match `pattern` with a decimal point and no thousands marks."""
         present = content(numbers)
         changes = {**dict.fromkeys(self.grouping, ""), "\u2212": "-"}
         for old, new in changes.items():
@@ -74,7 +73,10 @@ ANY_NUMBER: Final = f"{POINT.pattern}|{COMMA.pattern}"
 
 
 def read_numbers(cells: pa.Array, width: int, notation: Notation) -> ValuesAndKinds:
-    """What `read_carefully` gives for the cells of a table, most of which need no pattern."""
+    """The value and the `CellKind` of each cell of a table, which is given row by row.
+
+    The result is that of `read_with_patterns`, but plain numbers take Arrow's much faster cast.
+    """
     values, is_cast = _cast_with_arrow(cells, _plain_columns(cells, width), notation.decimal)
     if is_cast.all():
         return values, np.zeros(len(cells), np.uint8)
@@ -89,7 +91,7 @@ def read_numbers(cells: pa.Array, width: int, notation: Notation) -> ValuesAndKi
 
 
 def _plain_columns(cells: pa.Array, width: int) -> Mask:
-    """The columns that start with numbers as a program writes them. A date would fail the cast."""
+    """Which columns start with plain numbers. Others, such as dates, would fail the whole cast."""
     probe = matches(cells[: (_PROBED_CELLS // width + 1) * width], _PLAIN)
     plain: Mask = np.logical_and.reduce(probe.reshape(-1, width))
     return plain
@@ -98,7 +100,7 @@ def _plain_columns(cells: pa.Array, width: int) -> Mask:
 def _cast_with_arrow(
     cells: pa.Array, columns: Mask, decimal: str | None
 ) -> tuple[NDArray[np.float64], Mask]:
-    """Arrow's own reading of the cells in these columns that end in a digit, and which it read."""
+    """Cast the cells of these columns that end in a digit. Returns values, and which were cast."""
     bounds, data = string_buffers(cells)
     starts, stops = bounds[:-1], bounds[1:]
     first, last = data.take(starts, mode="clip"), data.take(stops - 1, mode="clip")
@@ -107,7 +109,7 @@ def _cast_with_arrow(
     castable = (last - _ZERO < 10) & (stops > starts)
     if not columns.all():
         castable &= np.tile(columns, len(cells) // len(columns))
-    zeros = np.flatnonzero(first == _ZERO)  # those that a digit follows may be identifiers
+    zeros = np.flatnonzero(first == _ZERO)  # a cell such as 007 may be an identifier
     seconds = starts[zeros] + 1
     castable[zeros[(seconds < stops[zeros]) & (data.take(seconds, mode="clip") - _ZERO < 10)]] = (
         False
@@ -130,6 +132,7 @@ def _cast_with_arrow(
 
 
 def read_with_patterns(cells: pa.Array, notation: Notation) -> ValuesAndKinds:
+    """Read cells with regular expressions: slow, but it handles every notation and missing word."""
     cells = pc.utf8_trim_whitespace(cells)
     values = np.full(len(cells), np.nan)
     kinds = np.full(len(cells), CellKind.FOREIGN, np.uint8)

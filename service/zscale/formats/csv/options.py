@@ -1,4 +1,4 @@
-"""The options with which a call overrides detection."""
+"""Checks the CSV options of a call, such as `delimiter` and `header`, which override detection."""
 
 import codecs
 import io
@@ -16,7 +16,7 @@ _ESCAPES = {"idna", "punycode", "raw-unicode-escape", "undefined", "unicode-esca
 
 @dataclass(frozen=True, slots=True)
 class DialectOverrides:
-    """None leaves a choice to detection."""
+    """The CSV options that a call gave. What is None is detected."""
 
     delimiter: str | None = None
     decimal: str | None = None
@@ -28,6 +28,7 @@ class DialectOverrides:
 
 
 def parse_overrides(dialect: Mapping[str, Any]) -> DialectOverrides:
+    """Check and normalize the options. Raises `InvalidOption` for a value that cannot work."""
     decimal, thousands = dialect.get("decimal"), dialect.get("thousands")
     if decimal not in (None, ".", ","):
         raise _invalid("decimal", decimal, "'.' or ','")
@@ -45,11 +46,12 @@ def parse_overrides(dialect: Mapping[str, Any]) -> DialectOverrides:
 
 
 def is_delimiter(character: str) -> bool:
+    """Whether a character can separate cells."""
     return _is_mark(character) and character != "."
 
 
 def _is_mark(character: str) -> bool:
-    """Whether a character can part cells or digits, being no part of a number or a line end."""
+    """Whether a character can separate cells or thousands: no letter, digit, sign or quote."""
     if len(character) != 1 or "\ud800" <= character <= "\udfff":
         return False
     return not character.isalnum() and character not in '+-"\r\n\0'

@@ -1,4 +1,4 @@
-"""What the quotes in a text enclose, found for all of them at once."""
+"""Finds which bytes of CSV text are inside quotes, for a whole chunk at once."""
 
 from typing import Final, NamedTuple
 
@@ -15,9 +15,11 @@ QUOTE: Final = ord('"')
 
 
 class Quoting(NamedTuple):
-    inside: Mask
+    """What the quotes in a chunk mean. The masks have an entry for each byte."""
+
+    inside: Mask  # between an opening and a closing quote
     syntax: Mask  # no part of a cell: enclosing quotes, spaces before them, half of each `""`
-    stray: int | None  # where the first quote opens that swallowed lines by accident
+    stray: int | None  # the position of the first unclosed quote that runs over a line end
 
 
 def find_quoting(data: Bytes, borders: Mask) -> Quoting:
@@ -65,6 +67,6 @@ def find_runs(mask: Mask) -> tuple[Positions, Positions]:
 
 
 def _mask_from_runs(starts: Positions, stops: Positions, size: int) -> Mask:
-    """The mask that has these runs."""
+    """A mask of this size that is True from each start up to its stop."""
     edges = np.concatenate(([0], np.column_stack((starts, stops)).ravel(), [size]))
     return np.repeat(np.arange(len(edges) - 1) & 1 == 1, np.diff(edges))

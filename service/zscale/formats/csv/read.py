@@ -15,6 +15,8 @@ from zscale.limits import Limits
 
 
 class CsvSource(Source):
+    """A CSV file. Its dialect is detected when the batches are first read, with their hints."""
+
     def __init__(self, file: BinaryIO, limits: Limits) -> None:
         self._file, self._limits = file, limits
         self._hints: ReadHints | None = None
@@ -26,18 +28,14 @@ class CsvSource(Source):
             self.dialect, self._hints = sniff_dialect(self._file, hints, self._limits), hints
         dialect, layout = self.dialect, self.dialect.layout
         names = column_names(layout.header, layout.width) if layout.header else None
-        row_reader = RowReader(
-            layout, dialect.delimiter, may_have_footer=dialect.skip_footer is None
-        )
-        blocks = row_reader.blocks(
-            read_records(dialect.data_lines, dialect.delimiter, self._limits)
-        )
+        reader = RowReader(layout, dialect.delimiter, may_have_footer=dialect.skip_footer is None)
+        blocks = reader.blocks(read_records(dialect.data_lines, dialect.delimiter, self._limits))
         block: RowBlock | None = next(blocks, RowBlock(from_texts([]), None))
         while block is not None:
             yield CsvBatch(block, dialect.number_formats, names, layout.has_index)
             block = next(blocks, None)
-        self._footer_lines = dialect.skip_footer or row_reader.footer_lines
-        self.notices = [*dialect.notices, *filter(None, [row_reader.notice])]
+        self._footer_lines = dialect.skip_footer or reader.footer_lines
+        self.notices = [*dialect.notices, *filter(None, [reader.notice])]
 
     def describe(self) -> dict[str, Any] | None:
         if self.dialect is None:
@@ -55,5 +53,5 @@ class CsvSource(Source):
 
 
 def open_source(file: BinaryIO, limits: Limits) -> Source:
-    """Nothing is read before the batches are asked for, because the call's options come first."""
+    """Open a CSV file. Nothing is read yet, because detection needs the call's options."""
     return CsvSource(file, limits)

@@ -1,4 +1,8 @@
-"""The rows below the header: each has the table's width, or is blank, or is part of a footer."""
+"""Turns the records below the header into rows of the table.
+
+It refuses a row of the wrong width, drops blank lines and a footer of notes, and warns of a last
+row that looks like a total.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -12,7 +16,7 @@ from numpy.typing import NDArray
 
 from zscale.errors import InvalidData, Notice, quoted
 from zscale.formats.arrow.buffers import select
-from zscale.formats.csv.dialect import WHITESPACE, TableLayout
+from zscale.formats.csv.dialect import WHITESPACE, CsvLayout
 from zscale.formats.csv.numbers import ANY_NUMBER
 from zscale.formats.csv.string_arrays import matches
 from zscale.formats.csv.tokenize import Records
@@ -26,20 +30,23 @@ _TOTAL = re.compile(
 
 
 class RowBlock(NamedTuple):
+    """Some consecutive rows, each exactly as wide as the table."""
+
     cells: pa.Array  # row by row
-    blank: NDArray[np.bool_] | None  # the rows of bare separators
+    blank: NDArray[np.bool_] | None  # which rows are only separators, such as `,,,`
 
 
 class RowReader:
-    """One pass over the rows. `footer_lines` and `notice` are known when it has ended."""
+    """Reads the rows once. `footer_lines` and `notice` are set when `blocks` has ended."""
 
-    def __init__(self, layout: TableLayout, delimiter: str, may_have_footer: bool) -> None:
+    def __init__(self, layout: CsvLayout, delimiter: str, may_have_footer: bool) -> None:
         self._layout, self._delimiter, self._may_have_footer = layout, delimiter, may_have_footer
         self._rows = 0
         self.footer_lines = 0
         self.notice: Notice | None = None
 
     def blocks(self, chunks: Iterable[Records]) -> Iterator[RowBlock]:
+        """The rows of each chunk. Refuses a row of the wrong width, unless it starts a footer."""
         chunks = iter(chunks)
         follows_blank = False
         for records in chunks:
@@ -56,6 +63,7 @@ class RowReader:
                 yield block
 
     def _have_wrong_width(self, records: Records) -> NDArray[np.bool_]:
+        """Which records have too few or too many cells. Records with no content never do."""
         width, padded = self._layout.width, self._layout.padded_width
         fits = (records.widths >= width) & (records.filled_widths <= width)
         if padded is not None:
@@ -64,6 +72,7 @@ class RowReader:
         return wrong_width
 
     def _block(self, records: Records, stop: int) -> RowBlock:
+        """The records before `stop` as rows, without blank lines and trailing separators."""
         width = self._layout.width
         is_row = ~records.blank_lines[:stop] | (width == 1)
         rows = np.flatnonzero(is_row)
@@ -81,6 +90,7 @@ class RowReader:
         return RowBlock(cells, blank if blank.any() else None)
 
     def _look_for_total(self, cells: pa.Array, row: int) -> None:
+        """Set `notice` if this row, the last so far, has a label such as "Total"; else clear it."""
         labels = [cell.strip() for cell in cells[:4].to_pylist()]
         label = next(filter(_TOTAL.fullmatch, labels), None) if row > 1 else None
         self.notice = None
@@ -92,14 +102,14 @@ class RowReader:
             )
 
     def _ends_in_footer(self, records: Records, start: int, rest: Iterator[Records]) -> bool:
-        """Whether all from this record on is a footer. Reads to the end of the file, if so."""
+        """Whether only notes without numbers follow from this record on. Consumes `rest`."""
         if not self._may_have_footer:
             return False
         first_line = int(records.lines[start])
         for closing, first in chain([(records, start)], ((later, 0) for later in rest)):
             filled = first + np.flatnonzero(closing.filled_widths[first:])
             widths, width = closing.widths[filled], self._layout.width
-            # Among spaces a sentence has as many cells as words.
+            # Split at spaces, a note has a cell for each word, so it may be wider too.
             is_note = widths != width if self._delimiter == WHITESPACE else widths < width
             cells = pc.utf8_trim_whitespace(closing.cells[closing.first_cells[first] :])
             if not is_note.all() or matches(cells, ANY_NUMBER).any():

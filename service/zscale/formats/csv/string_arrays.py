@@ -1,4 +1,4 @@
-"""Looks into Arrow string arrays without nulls, mostly far quicker than a regular expression."""
+"""Fast operations on Arrow string arrays without nulls, mostly done on their raw bytes."""
 
 import re
 from itertools import pairwise
@@ -21,6 +21,7 @@ def offsets(cells: pa.Array) -> NDArray[np.int32]:
 
 
 def lengths(cells: pa.Array) -> NDArray[np.int32]:
+    """The length of each cell in bytes."""
     bounds, _ = string_buffers(cells)
     differences: NDArray[np.int32] = bounds[1:] - bounds[:-1]
     return differences
@@ -33,13 +34,13 @@ def content(cells: pa.Array) -> bytes:
 
 
 def to_texts(cells: pa.Array) -> list[str]:
-    """As `to_pylist`, which is slower and lets no other thread run meanwhile."""
+    """The cells as Python strings. `to_pylist` is slower, and blocks other threads meanwhile."""
     data = content(cells)
     return [data[start:stop].decode() for start, stop in pairwise(offsets(cells).tolist())]
 
 
 def replace_characters(cells: pa.Array, old: str, new: str) -> pa.Array:
-    """Cells with each of some ASCII characters replaced by another."""
+    """Replace each ASCII character of `old` with the one at the same place in `new`."""
     data = content(cells).translate(bytes.maketrans(old.encode(), new.encode()))
     return pa.StringArray.from_buffers(len(cells), pa.py_buffer(offsets(cells)), pa.py_buffer(data))
 
@@ -53,7 +54,7 @@ def are_filled(cells: pa.Array) -> Mask:
 
 
 def matches(cells: pa.Array, pattern: str) -> Mask:
-    """Which cells consist of this pattern, which must mean the same to Python and to RE2."""
+    """Which cells match this pattern in full. It must mean the same to Python and to RE2."""
     if len(cells) > _FEW_CELLS or len(content(cells)) > _FEW_BYTES:
         return to_mask(pc.match_substring_regex(cells, f"^(?:{pattern})$"))
     # Arrow compiles the pattern for each call, which takes longer than matching so few cells.

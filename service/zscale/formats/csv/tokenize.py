@@ -1,7 +1,7 @@
-"""Text to records of cells.
+"""Splits UTF-8 text into records (lines, unless a quoted cell spans several) and their cells.
 
 The cells of all columns are kept as one array. Arrow's own parser would need about 10 KB for each
-column, cannot part cells at runs of spaces, and takes a blank line for a row of empty cells.
+column, cannot split at runs of spaces, and takes a blank line for a row of empty cells.
 """
 
 from collections.abc import Iterator
@@ -26,7 +26,10 @@ _COPIES_OF_A_ROW = 4  # held at once while it is parsed
 
 @dataclass(frozen=True, slots=True)
 class Records:
-    """Consecutive records. `firsts`, `offsets` and `lines` have one more entry, for their end."""
+    """Consecutive records of a file, and their cells.
+
+    `first_cells`, `offsets` and `lines` have one more entry, for the end of the last record.
+    """
 
     text: bytes
     cells: pa.Array
@@ -35,7 +38,7 @@ class Records:
     lines: Positions  # the line of the file that it starts on, from 0
     widths: Positions  # how many cells it has
     filled_widths: Positions  # how many without the empty ones at its end
-    stray_quote: int | None  # the line of the first quote that swallowed lines by accident
+    stray_quote: int | None  # the line of the first unclosed quote that runs over a line end
 
     def __len__(self) -> int:
         return len(self.widths)
@@ -92,7 +95,11 @@ def tokenize(text: bytes, delimiter: str, line: int = 0) -> Records:
 
 
 def tokenize_simple(text: bytes, delimiter: str, line: int) -> Records | None:
-    """What `split_any` gives, if each delimiter ends a cell and each LF or CR LF a record."""
+    """The fast path of `tokenize`, for text in which no quoted cell holds a delimiter or quote.
+
+    Returns None for anything else, such as a line end inside quotes, or a delimiter of several
+    bytes.
+    """
     size = text.rfind(b"\n") + 1
     if len(delimiter.encode()) > 1 or not size:
         return None
@@ -121,6 +128,7 @@ def tokenize_simple(text: bytes, delimiter: str, line: int) -> Records | None:
 
 
 def tokenize_general(text: bytes, delimiter: str, line: int) -> Records:
+    """Tokenize any text: with any quoting, line ends and delimiter, also runs of white space."""
     data = np.frombuffer(text, np.uint8)
     ends = line_ends(data)
     separators, filler = _find_delimiters(data, delimiter)
@@ -162,7 +170,7 @@ def _starts_after(ends: Positions) -> Positions:
 
 
 def _lengths_between(ends: Positions) -> NDArray[np.int32]:
-    """How many bytes stand before each of these, and after the one before."""
+    """The length of each piece of text, given the positions of the bytes that end the pieces."""
     gaps = np.empty(len(ends), np.int32)
     gaps[:1] = ends[:1] + 1
     np.subtract(ends[1:], ends[:-1], out=gaps[1:], casting="unsafe")
@@ -171,7 +179,7 @@ def _lengths_between(ends: Positions) -> NDArray[np.int32]:
 
 
 def _find_delimiters(data: Bytes, delimiter: str) -> tuple[Mask, Mask]:
-    """The last byte of each delimiter, and its other bytes."""
+    """Two masks: the last byte of each delimiter, and its other bytes, if it has several."""
     others = np.zeros(len(data), bool)
     if delimiter == WHITESPACE:
         return (data == _SPACE) | (data == _TAB), others
@@ -194,7 +202,7 @@ def _between_cells(blanks: Mask, breaks: Mask) -> Mask:
 
 
 def _record_widths(cells: pa.Array, first_cells: Positions) -> tuple[Positions, Positions]:
-    """The widths and the extents of the records."""
+    """How many cells each record has, with and without the empty ones at its end."""
     widths = first_cells[1:] - first_cells[:-1]
     short = np.flatnonzero(~are_filled(select(cells, first_cells[1:] - 1)))
     if not len(short):

@@ -1,4 +1,4 @@
-"""Results as CSV that reads back in with no options."""
+"""Writes results as CSV that reads back with no options, in the request's dialect if it was CSV."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -26,6 +26,8 @@ _MISSING = "NaN"  # where an empty cell would be lost
 
 @dataclass(frozen=True, slots=True)
 class _OutputStyle:
+    """The delimiter, decimal mark and header rows of an answer."""
+
     delimiter: str
     decimal: str
     header: list[list[str]]
@@ -39,14 +41,14 @@ class _OutputStyle:
         return " " if self.is_spaced else self.delimiter
 
     def needing_quotes(self, width: int) -> str:
-        """The characters that would part a cell, were it not quoted."""
+        """The characters for which a cell must be quoted, in a table of this width."""
         if width == 1:  # no delimiter shows, so any could be taken for it
             return ",;|\t"
         return " \t" if self.is_spaced else self.delimiter
 
 
 class _CellGrid:
-    """A table of cells, each of which is a place in one of several arrays."""
+    """The cells of some output rows. `places` holds each cell's index among the strings added."""
 
     def __init__(self, height: int, width: int) -> None:
         self._parts = [from_texts([""])]
@@ -54,7 +56,7 @@ class _CellGrid:
         self.places = np.zeros((height, width), np.intp)
 
     def add(self, cells: pa.Array) -> NDArray[np.intp]:
-        """Keep these cells, and give their places."""
+        """Store these strings, and return their indices for use in `places`."""
         self._parts.append(cells)
         self._count += len(cells)
         return np.arange(self._count - len(cells), self._count)
@@ -77,6 +79,7 @@ def write_csv(results: Iterable[Result], reply: AnswerContext, out: BinaryIO) ->
 
 
 def write_tsv(results: Iterable[Result], reply: AnswerContext, out: BinaryIO) -> None:
+    """Write with tabs, whatever the request's delimiter was."""
     _write(results, reply, out, "\t")
 
 
@@ -118,6 +121,7 @@ def _as_table(result: Result) -> Result:
 
 
 def _choose_style(result: Result, reply: AnswerContext, delimiter: str | None) -> _OutputStyle:
+    """The style of the request if that was CSV, and else commas and decimal points."""
     names = list(result.names)
     style = _OutputStyle(delimiter or ",", ".", [] if result.batch.names is None else [names])
     if not isinstance(reply.source, CsvSource) or (dialect := reply.source.dialect) is None:
@@ -146,7 +150,7 @@ def _header(style: _OutputStyle) -> bytes:
 
 
 def _column_order(result: Result, names: Sequence[str]) -> NDArray[np.intp]:
-    """The column of the answer that each column of this result goes to; then the answer's width."""
+    """For each column of this result, its position in the header. Last comes the header's width."""
     if result.names is names or result.names == names:
         return np.arange(len(names) + 1)
     columns = {name: column for column, name in enumerate(names)}
@@ -160,6 +164,7 @@ def _column_order(result: Result, names: Sequence[str]) -> NDArray[np.intp]:
 
 
 def _lines(result: Result, order: NDArray[np.intp], style: _OutputStyle) -> Iterator[bytes]:
+    """The text of a result's rows, a bounded number of cells at a time."""
     height, width = result.batch.shape[0], int(order[-1])
     if not height or not width:
         return
@@ -197,6 +202,7 @@ def _passthrough_texts(batch: Batch, columns: NDArray[np.intp]) -> pa.Array:
 def _add_numbers(
     grid: _CellGrid, result: Result, rows: slice, columns: NDArray[np.intp], style: _OutputStyle
 ) -> None:
+    """Put the new values of these rows into the grid. Padding keeps its original cell."""
     dtypes = set(result.dtypes)
     for dtype in dtypes:
         own = slice(None) if len(dtypes) == 1 else [each == dtype for each in result.dtypes]
@@ -216,7 +222,7 @@ def _add_numbers(
 def _mark_missing(
     grid: _CellGrid, batch: Batch, rows: slice, columns: NDArray[np.intp], style: _OutputStyle
 ) -> None:
-    """Spell out missing values where empty cells would read as no row, no cell or no column."""
+    """Write `NaN` for missing values where an empty cell would lose a row or column on reading."""
     filled = grid.filled()
     if filled.all():
         return

@@ -1,4 +1,4 @@
-"""A column of arbitrary Python values as an Arrow array in which each cell keeps its kind."""
+"""Converts a column of mixed Python values to an Arrow array without changing any cell's type."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,7 +13,10 @@ _TYPES = {str: pa.large_string(), float: pa.float64(), int: pa.int64(), bool: pa
 
 
 def from_cells(cells: Sequence[Any]) -> pa.Array:
-    """Left to itself, Arrow refuses text among numbers, and reads True among floats as 1.0."""
+    """An Arrow array of these cells; a union array if their types differ.
+
+    `pa.array` alone would refuse text among numbers, and read True among floats as 1.0.
+    """
     if len(set(map(type, cells)) - {type(None)}) <= 1:
         with suppress(pa.ArrowException, OverflowError, TypeError, ValueError):
             return pa.array(cells)
@@ -28,6 +31,7 @@ def from_cells(cells: Sequence[Any]) -> pa.Array:
 
 
 def _storable(cell: Any) -> Any:
+    """A cell as a value that Arrow can hold: valid Unicode, a float, a bool or an int64."""
     cell = portable(cell)
     if isinstance(cell, str):
         return cell.encode(errors="backslashreplace").decode()

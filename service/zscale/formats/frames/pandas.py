@@ -13,6 +13,7 @@ _NULLABLE = (pd.arrays.IntegerArray, pd.arrays.FloatingArray)
 
 
 def to_table(frame: pd.DataFrame | pd.Series) -> pa.Table:
+    """The columns as an Arrow table, with their labels as text."""
     frame = frame.to_frame() if isinstance(frame, pd.Series) else frame
     columns = [_to_arrow(column) for _, column in frame.items()]
     return pa.Table.from_arrays(columns, list(map(str, frame.columns)))
@@ -21,6 +22,7 @@ def to_table(frame: pd.DataFrame | pd.Series) -> pa.Table:
 def with_columns(
     frame: pd.DataFrame | pd.Series, new: Mapping[int, pa.ChunkedArray], schema: pa.Schema
 ) -> pd.DataFrame | pd.Series:
+    """A copy of the frame with the `new` columns, by position. `schema` names added ones."""
     if isinstance(frame, pd.Series):
         table = with_columns(frame.to_frame(), new, schema)
         return table if table.shape[1] > 1 else table.iloc[:, 0].rename(frame.name)
@@ -50,7 +52,7 @@ def _to_arrow(column: pd.Series) -> pa.Array | pa.ChunkedArray:
 
 
 def _from_arrow(array: pa.ChunkedArray, old: pd.Series | None) -> Any:
-    """A new column is of the old one's family: backed by Arrow, nullable, or plain NumPy."""
+    """A new column stored like the one that it replaces: Arrow-backed, nullable or NumPy."""
     if old is not None and isinstance(old.dtype, pd.ArrowDtype):
         return pd.arrays.ArrowExtensionArray(array)
     was_nullable = old is not None and isinstance(old.array, _NULLABLE)

@@ -9,6 +9,7 @@ from zscale.formats.frames.cells import from_cells
 
 
 def to_table(frame: pl.DataFrame | pl.Series) -> pa.Table:
+    """The columns as an Arrow table."""
     frame = frame.to_frame() if isinstance(frame, pl.Series) else frame
     return pa.Table.from_arrays(list(map(_to_arrow, frame.iter_columns())), frame.columns)
 
@@ -16,6 +17,7 @@ def to_table(frame: pl.DataFrame | pl.Series) -> pa.Table:
 def with_columns(
     frame: pl.DataFrame | pl.Series, new: Mapping[int, pa.ChunkedArray], schema: pa.Schema
 ) -> pl.DataFrame | pl.Series:
+    """The frame with the `new` columns, by position. `schema` gives their names."""
     columns = [pl.Series(schema.field(position).name, array) for position, array in new.items()]
     if isinstance(frame, pl.DataFrame):
         return frame.with_columns(columns)

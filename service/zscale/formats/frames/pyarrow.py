@@ -12,6 +12,7 @@ def to_table(frame: pa.Table | pa.RecordBatch) -> pa.Table:
 def with_columns(
     frame: pa.Table | pa.RecordBatch, new: Mapping[int, pa.ChunkedArray], schema: pa.Schema
 ) -> pa.Table | pa.RecordBatch:
+    """The table with the `new` columns, by position. `schema` gives their fields."""
     is_table = isinstance(frame, pa.Table)
     fields, columns = dict(enumerate(frame.schema)), dict(enumerate(frame.columns))
     for position, array in new.items():

@@ -1,4 +1,4 @@
-"""A frame as a source, and the columns that an answer rewrote."""
+"""A data frame as a `Source`, and a way to tell which of its columns an answer changed."""
 
 from collections.abc import Collection, Iterator
 
@@ -14,6 +14,8 @@ _AS_SENT = b"zscale:as_sent"
 
 
 class FrameSource(Source):
+    """A frame's columns as an Arrow table, each marked so that `rewritten` can tell it apart."""
+
     def __init__(self, table: pa.Table) -> None:
         if not table.num_columns:
             raise InvalidData("The frame has no columns. Pass one with the features.")
@@ -36,7 +38,7 @@ class FrameSource(Source):
         return map(ArrowBatch, self.record_batches())
 
     def with_only(self, needed: Collection[int]) -> "FrameSource":
-        """With the other columns emptied. They keep their names and places, but take no bytes."""
+        """A copy in which all but the `needed` columns are null, so that they take no bytes."""
         table = self.table
         columns = [c if i in needed else pa.nulls(len(table)) for i, c in enumerate(table.columns)]
         fields = [

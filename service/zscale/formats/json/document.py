@@ -1,6 +1,6 @@
-"""JSON: a list that is the data, or an object with `data` and options."""
+"""A JSON document: either a list that is the data, or an object with `data` and options."""
 
-from __future__ import annotations  # or each call would evaluate those of its closure
+from __future__ import annotations  # else each call evaluates its inner function's annotations
 
 import math
 from collections.abc import Iterable
@@ -21,6 +21,7 @@ from zscale.limits import Limits
 
 
 def open_source(file: BinaryIO, limits: Limits) -> Source:
+    """Parse a whole document. Regular arrays of numbers take the fast path in `number_arrays`."""
     remedy = "Send NDJSON, CSV, Arrow, Parquet or npy, which are streamed"
     limits.check("max_whole_bytes", file.seek(0, SEEK_END), "The JSON's size in bytes", remedy)
     file.seek(0)
@@ -37,6 +38,7 @@ def open_source(file: BinaryIO, limits: Limits) -> Source:
 
 
 def _open_general(text: bytes, limits: Limits) -> InMemorySource:
+    """Parse data of any layout through Python objects. All errors are raised from here."""
     body = loads(text)
     if not isinstance(body, dict):
         return open_values(body, limits)
@@ -49,6 +51,7 @@ def _open_general(text: bytes, limits: Limits) -> InMemorySource:
 
 
 def write(results: Iterable[Result], reply: AnswerContext, out: BinaryIO) -> None:
+    """Write one object with `data` and the answer's other fields."""
     if isinstance(reply.source, InMemorySource):
         [result] = results
         out.write(dumps({**reply.fields(), "data": None}).removesuffix(b"null}"))
@@ -72,7 +75,7 @@ def write(results: Iterable[Result], reply: AnswerContext, out: BinaryIO) -> Non
 
 
 def refuse_infinity(result: Result, text: bytes, first_row: int) -> None:
-    """Refuse a result whose `text` has null for an infinity that should have passed through."""
+    """Refuse infinity in an unchanged column, which `text`, the result's JSON, shows as null."""
     columns = passthrough_columns(result)
     if not columns or b"null" not in text:
         return

@@ -13,6 +13,8 @@ from zscale.limits import Limits
 
 
 class NdjsonSource(Source):
+    """An NDJSON file, read about a MiB of lines at a time. All its rows must have one shape."""
+
     def __init__(self, file: BinaryIO, limits: Limits) -> None:
         self._file, self._limits = file, limits
 
@@ -39,6 +41,7 @@ class NdjsonSource(Source):
             line += text.count(b"\n") or text.count(b"\r")
 
     def _whole_lines(self) -> Iterator[bytes]:
+        """The file in chunks that each end at the end of a line."""
         unfinished = bytearray()
         for chunk in utf8_chunks(self._file):
             end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
@@ -62,6 +65,7 @@ def open_source(file: BinaryIO, limits: Limits) -> Source:
 
 
 def write(results: Iterable[Result], reply: AnswerContext, out: BinaryIO) -> None:
+    """Write each row or record on a line of its own."""
     rows_done = 0
     for result in results:
         rows = list_rows(result, for_json=True)

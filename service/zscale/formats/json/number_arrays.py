@@ -1,6 +1,6 @@
-"""Regular arrays of numbers in JSON, read and written without a Python object for each.
+"""The fast path for JSON arrays of numbers, which makes no Python object for each number.
 
-Both go a piece at a time. That stays in the cache, and lets other threads run in between.
+Reading and writing go a piece at a time, which fits the CPU cache and lets other threads run.
 """
 
 import re
@@ -20,7 +20,10 @@ _PIECE_VALUES = 2**14
 
 
 def read_numbers(text: bytes, max_rank: int) -> tuple[NDArray[np.float64], dict[str, Any]] | None:
-    """The data and the options of a body. None for other data, and for any fault."""
+    """The array and the options of a document whose data is a regular array of numbers.
+
+    Returns None for any other document, also a faulty one, which the general reader then handles.
+    """
     found = _START.match(text) or _START.match(text, text.find(b'"data"'))
     if found is None or (rank := found[1].count(b"[")) > max_rank:
         return None
@@ -44,7 +47,7 @@ def read_numbers(text: bytes, max_rank: int) -> tuple[NDArray[np.float64], dict[
 
 
 def _pieces(text: bytes, start: int, stop: int, rank: int) -> Iterator[bytes]:
-    """Lists of some samples each. If the text is irregular, one of them does not parse."""
+    """Cut a long array into shorter arrays of whole samples. If it is ragged, one won't parse."""
     sample_end = re.compile(rb"\]\s*" * (rank - 1) + b",")
     view, start = memoryview(text), start + 1
     while cut := sample_end.search(text, start + _PIECE_BYTES, stop):
@@ -54,7 +57,7 @@ def _pieces(text: bytes, start: int, stop: int, rank: int) -> Iterator[bytes]:
 
 
 def _parse(text: bytes) -> NDArray[np.float64]:
-    """Raises if the lists are ragged or empty, or hold anything but numbers."""
+    """Parse nested lists of numbers. Raises if they are ragged, empty or hold anything else."""
     data: Any = simdjson.Parser().parse(text)
     shape, level, lists = [len(data)], [data], 1
     while type(level[0][0]) is simdjson.Array:
@@ -62,13 +65,13 @@ def _parse(text: bytes) -> NDArray[np.float64]:
         [width] = set(map(len, level))
         shape.append(width)
         lists += len(level)
-    if len(text) - len(text.replace(b"[", b"")) != lists:  # several times as quick as `count`
+    if len(text) - len(text.replace(b"[", b"")) != lists:  # a faster `text.count`
         raise ValueError("A list stands for a cell, and `as_buffer` would flatten it.")
     return np.frombuffer(data.as_buffer(of_type="d")).reshape(shape)
 
 
 def dump_in_pieces(data: Any) -> Iterator[bytes]:
-    """The text that `dumps` gives."""
+    """The same text as `dumps`, in several pieces if `data` is a large array."""
     if not isinstance(data, np.ndarray) or data.size <= _PIECE_VALUES:
         yield dumps(data)
         return

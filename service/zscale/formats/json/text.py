@@ -1,7 +1,7 @@
 """JSON text to Python values and back, with every number exact.
 
 orjson does the work. The standard library takes over where orjson would refuse (`NaN`, `1e999`,
-UTF-16) or lose something without a word (integers past 64 bits, repeated keys).
+UTF-16) or lose something silently (integers past 64 bits, repeated keys).
 """
 
 import codecs
@@ -71,7 +71,10 @@ def utf8_chunks(file: BinaryIO, encoding: str | None = None) -> Iterator[bytes]:
 
 
 def _is_lossless(values: list[Any], text: bytes) -> bool:
-    """Whether orjson's values certainly hold all that the text says. False alarms are rare."""
+    """Whether orjson surely lost nothing: no very long integer, and no repeated key.
+
+    It may say no for a harmless text, which only costs a slower parse.
+    """
     digits = text.translate(_DIGITS_AS_ZEROS)
     if _LONG_DIGITS in digits and b" " + _LONG_DIGITS in b" " + digits:
         return False
@@ -104,6 +107,7 @@ def _count_keys(values: Iterable[Any], containers: int) -> int:
 
 
 def _load_with_stdlib(raw: bytes, line: int | None = None) -> Any:
+    """Parse with the slower standard library, which is exact, and explain what is invalid."""
     subject = "The JSON" if line is None else f"Line {line:,} of the NDJSON"
     try:
         text = raw.decode(json.detect_encoding(raw))
@@ -131,6 +135,7 @@ def _load_with_stdlib(raw: bytes, line: int | None = None) -> Any:
 
 
 def _explain(error: json.JSONDecodeError, line: int | None) -> str:
+    """The cause and place of a syntax error, and how to mend it."""
     place = f"column {error.colno:,}" if line else f"line {error.lineno:,}, column {error.colno:,}"
     rest = error.doc[error.pos : error.pos + 20]
     if rest.startswith(("//", "/*", "#", "```")):
@@ -197,7 +202,7 @@ def _dump_recursively(value: Any, depth_left: int) -> bytes:
 
 
 def _to_serializable(value: Any) -> Any:
-    """The nearest thing that orjson can write."""
+    """Convert a value that orjson cannot write, such as a Decimal, to one that it can."""
     if _is_array_of_numbers(value):
         return orjson.Fragment(dumps(value))
     if isinstance(value, np.ndarray | np.generic) and (kind := value.dtype.kind) != "c":

@@ -30,14 +30,14 @@ SPELLED_PATTERN: Final = rf"{NUMBER_PATTERN}|[+-]?inf(?:inity)?|nan"  # in any l
 _SPELLS_NUMBER = re.compile(SPELLED_PATTERN, re.IGNORECASE | re.ASCII)
 _PLAIN_TYPES = frozenset({float, int, type(None)})
 _NUMBER_TYPES = (float, int, Decimal, np.integer, np.floating)
-_MANY_ROWS = 32  # from here on, it pays to keep a column of text from slowing down the others
+_MANY_ROWS = 32  # with this many, columns are read one by one, so text slows only its own
 
 
 class ArrayBatch(Batch):
-    """Data of any rank. `arranged` moves its feature axis to the end, where the engine wants it.
+    """A batch of any rank in one array. `arranged` moves the feature axis to the end.
 
-    `originals` serves numbers that were parsed straight to float64: it gives the cells as they
-    were written, in the same shape, and is called at most once, if some have to pass through.
+    If the cells were parsed straight to float64, `originals` returns them as they were written (7,
+    not 7.0), in the same shape. It is called at most once, when cells must pass through unchanged.
     """
 
     def __init__(
@@ -81,7 +81,7 @@ class ArrayBatch(Batch):
         return array[..., 0] if array.ndim > len(self._sent_shape) else array
 
     def exact(self) -> NDArray[Any]:
-        """The cells as they were sent."""
+        """The cells as they were sent, before any conversion to float64."""
         if self._exact is None:
             assert self._originals is not None
             self._exact = self._originals()
@@ -127,7 +127,7 @@ class ArrayBatch(Batch):
 
 
 def _unique_with_inverse(numbers: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
-    """As `np.unique` with its inverse. Small whole numbers need no sort."""
+    """As `np.unique(return_inverse=True)`, but without a sort for small non-negative integers."""
     are_integers = numbers.dtype.kind in "iu" and len(numbers)
     if not are_integers or numbers.min() < 0 or numbers.max() > len(numbers):
         return np.unique(numbers, return_inverse=True)
@@ -167,7 +167,7 @@ def read_cells(cells: NDArray[Any]) -> Numbers:
 
 
 def is_pandas_null(cell: object) -> bool:
-    """Whether this is `pandas.NA` or `pandas.NaT`, told without loading pandas."""
+    """Whether this is `pandas.NA` or `pandas.NaT`, checked without importing pandas."""
     return type(cell).__name__ in ("NAType", "NaTType")
 
 

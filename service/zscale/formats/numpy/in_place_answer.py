@@ -1,4 +1,4 @@
-"""An answer that takes the place of its request, which halves the room and time for files."""
+"""Writes the answer over the part of the request's file that was read, to save space and time."""
 
 import io
 from collections.abc import Callable
@@ -8,9 +8,10 @@ from zscale.limits import MIB
 
 
 class InPlaceAnswerFile(io.RawIOBase):
-    """An empty file that lives in the start of another, which a reader has left behind.
+    """A file that starts empty, and stores its bytes in the already read start of another file.
 
-    `spent` tells how far that reader is. Should a write overtake it, all moves to a `new_file`.
+    `read_position` tells how far that file has been read. If a write would pass that point, the
+    answer so far is copied to a `new_file`, and goes on there.
     """
 
     def __init__(
@@ -45,7 +46,7 @@ class InPlaceAnswerFile(io.RawIOBase):
         return True
 
     def close(self) -> None:
-        """Libraries close what they are handed, but the answer has yet to be sent."""
+        """Do nothing: writers close the file that they are given, but it has yet to be sent."""
 
     def _move_to_new_file(self) -> None:
         own = self._new_file()

@@ -25,6 +25,8 @@ _NOT_NUMBERS = {"b": "booleans", "c": "complex numbers", "M": "dates", "m": "dur
 
 
 class NpyHeader(NamedTuple):
+    """What the header of an npy file says about its array."""
+
     shape: tuple[int, ...]
     fortran_order: bool
     dtype: np.dtype[Any]
@@ -41,7 +43,7 @@ def read_header(head: bytes, size: int, limits: Limits, subject: str = "The npy 
         valid = major in (1, 2, 3) and all(type(n) is int and n >= 0 for n in shape)
     except (ValueError, TypeError, LookupError, SyntaxError, tokenize.TokenError):
         valid = False
-    except (RecursionError, MemoryError, OverflowError):  # how Python's parser meets deep nesting
+    except (RecursionError, MemoryError, OverflowError):  # from a deeply nested header
         valid = False
     if not valid or not dtype.itemsize:
         raise Unreadable(f"{subject} has no valid header. Write it with numpy.save.")
@@ -63,7 +65,7 @@ def read_header(head: bytes, size: int, limits: Limits, subject: str = "The npy 
 
 
 def check_numbers(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
-    """Refuse an array that cannot be data."""
+    """Refuse an array that is not of integers or floats, or that has no axis."""
     if dtype.kind == "V":
         raise InvalidData(
             "The array is structured. Send a table as Parquet, Arrow or CSV, or convert it with "
@@ -88,6 +90,8 @@ def native(array: NDArray[Any]) -> NDArray[Any]:
 
 
 class NpySource(Source):
+    """An npy file, read a few MiB of rows at a time, in C or Fortran order."""
+
     def __init__(self, file: BinaryIO, header: NpyHeader) -> None:
         self._file, self._header = file, header
         self._read_to = 0  # where the last read ended
@@ -103,7 +107,9 @@ class NpySource(Source):
             yield ArrayBatch(native(np.empty(shape, dtype)))
             return
         width = math.prod(shape[1:])
-        step = max(1, BATCH_BYTES // (width * max(dtype.itemsize, 4)))  # narrow types will grow
+        step = max(
+            1, BATCH_BYTES // (width * max(dtype.itemsize, 4))
+        )  # small integers become floats
         if not fortran_order:
             for start in range(0, shape[0], step):
                 rows = np.empty((min(step, shape[0] - start), *shape[1:]), dtype)
@@ -131,6 +137,7 @@ class NpySource(Source):
         return columns.reshape(*reversed(rest), stop - start).T
 
     def _read_into(self, array: NDArray[Any], first_value: int) -> NDArray[Any]:
+        """Fill `array` from the file, starting at the value with this flat index."""
         self._file.seek(self._header.offset + first_value * array.itemsize)
         unread = _bytes_of(array)
         while unread:
@@ -147,6 +154,7 @@ def _bytes_of(array: NDArray[Any]) -> memoryview:
 
 
 def open_source(file: BinaryIO, limits: Limits) -> Source:
+    """Read and check the header. The values are read with the batches."""
     size = file.seek(0, io.SEEK_END)
     file.seek(0)
     header = read_header(file.read(_MAX_HEADER_BYTES), size, limits)
@@ -157,6 +165,7 @@ def open_source(file: BinaryIO, limits: Limits) -> Source:
 
 
 def write(results: Iterable[Result], reply: AnswerContext, out: BinaryIO) -> None:
+    """Write all results as one array, and then put the final number of rows in the header."""
     arrays = map(to_array, results)
     array = next(arrays)
     shape, dtype, length = array.shape, array.dtype, len(array)

@@ -28,6 +28,7 @@ _COMPRESSIONS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # the others inflate
 
 
 def open_source(file: BinaryIO, limits: Limits) -> Source:
+    """Read the whole archive. The array `data` is the data, and every other one is an option."""
     size = file.seek(0, io.SEEK_END)
     _check_size(size, limits)
     try:
@@ -92,7 +93,7 @@ def _to_option(name: str, array: NDArray[Any]) -> Any:
 
 
 def _to_array(value: Any) -> NDArray[Any]:
-    """A field as an array that needs no pickle: JSON text, if nothing else holds it exactly."""
+    """A field of the answer as an array that needs no pickle, or else as JSON text."""
     if isinstance(value, np.ndarray | np.generic):
         if value.dtype.kind in "fiubU":
             return np.asarray(value)
@@ -106,6 +107,7 @@ def _to_array(value: Any) -> NDArray[Any]:
 
 
 def write(results: Iterable[Result], reply: AnswerContext, out: BinaryIO) -> None:
+    """Write the array `data`, and an array for each other field of the answer."""
     with zipfile.ZipFile(out, "w") as archive:
         with _entry(archive, "data") as entry:
             _write_data(iter(results), reply, entry)

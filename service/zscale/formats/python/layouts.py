@@ -1,6 +1,6 @@
-"""Python values in the layouts that JSON has, to batches and back."""
+"""Lists and dictionaries (rows, records, columns or tensors) to batches, and results back."""
 
-from __future__ import annotations  # or each call would evaluate those of its closure
+from __future__ import annotations  # else each call evaluates its inner function's annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, auto
@@ -30,7 +30,7 @@ _SPLIT_KEYS = frozenset({"columns", "index", "data"})
 
 
 class Orientation(Enum):
-    """How a table with names was written."""
+    """How a table with column names is arranged in lists and dictionaries; pandas' `orient`."""
 
     RECORDS = auto()  # [{"a": 1}, {"a": 2}]
     RECORD = auto()  # {"a": 1}
@@ -40,7 +40,7 @@ class Orientation(Enum):
 
 
 class TableBatch(ArrayBatch):
-    """Python values with names, which remember how they were laid out."""
+    """A table of Python values that remembers its orientation, so the answer can have the same."""
 
     orientation: Orientation
     sent: Any  # the caller's own values; one record is kept as a list of one
@@ -81,7 +81,7 @@ def _length(item: Any) -> int | None:
 
 
 def _flatten(items: Sequence[Any], limits: Limits, first_row: int) -> tuple[list[Any], list[int]]:
-    """The cells and the shape of nested lists. A list that stands beside cells is a cell."""
+    """The cells and the shape of nested lists. A list in a row of plain values is one cell."""
     shape = [len(items)]
     while True:
         lengths = list(map(_length, items))
@@ -136,6 +136,7 @@ def _read_records(
 
 
 def _read_object(data: Mapping[Any, Any], limits: Limits) -> TableBatch:
+    """Read a dictionary: one record, columns, or pandas' default or `split` orientation."""
     first = next(iter(data.values()), None)
     if isinstance(first, dict) and all(isinstance(value, dict) for value in data.values()):
         return _read_columns(_numbered_columns_to_lists(data), Orientation.NUMBERED, data, limits)
@@ -147,7 +148,10 @@ def _read_object(data: Mapping[Any, Any], limits: Limits) -> TableBatch:
 
 
 def _numbered_columns_to_lists(data: Mapping[Any, Any]) -> dict[Any, list[Any]]:
-    """Objects in an object are columns or rows. Only keys that count the rows tell which."""
+    """Turn `{"a": {"0": 1, "1": 2}}` into `{"a": [1, 2]}`.
+
+    With other inner keys than 0, 1, 2 and so on, the inner objects could be rows, so it refuses.
+    """
     numbers = list(map(str, range(len(next(iter(data.values()))))))
     is_numbered = all(list(map(str, column)) == numbers for column in data.values())
     if not is_numbered or all(str(key).isdigit() for key in data):
@@ -207,6 +211,8 @@ def _table(
 def _batch(
     kind: type[_B], cells: Sequence[Any], shape: Sequence[int], names: tuple[str, ...] | None
 ) -> _B:
+    """A batch of float64 if all cells are numbers or None, and else one of Python objects."""
+
     def originals() -> NDArray[np.object_]:
         return np.fromiter(cells, object, len(cells)).reshape(shape)
 
@@ -223,7 +229,7 @@ def to_values(results: Iterable[Result]) -> Any:
 
 
 def to_original_layout(result: Result, *, for_json: bool) -> Any:
-    """A result in the layout that its batch came in, or else as `list_rows` has it.
+    """A result arranged as its data was sent. Data that was no dictionary becomes a list of rows.
 
     With `for_json`, arrays and NaN may stay, since `dumps` writes them as lists and null.
     """
@@ -243,7 +249,7 @@ def to_original_layout(result: Result, *, for_json: bool) -> Any:
 
 
 def list_rows(result: Result, *, for_json: bool) -> Any:
-    """A result as a list along axis 0: of records if it has names, else in the shape it had."""
+    """A result as a list: of records if it has column names, else nested as it was sent."""
     batch = result.batch
     if batch.names is None:
         cells = restore_axes(result, _cells(result, for_json))
@@ -264,6 +270,7 @@ def list_rows(result: Result, *, for_json: bool) -> Any:
 
 
 def _keys(result: Result) -> Sequence[Any]:
+    """The column names as the caller sent them, followed by those of any added columns."""
     if not isinstance(result.batch, TableBatch):
         return result.names
     keys = result.batch.keys

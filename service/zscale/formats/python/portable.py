@@ -1,4 +1,4 @@
-"""Stand-ins for the Python values that neither JSON nor a mixed Arrow column can carry."""
+"""Converts values such as Decimal, dates and NumPy scalars to plain ones that JSON can carry."""
 
 from datetime import datetime, time
 from decimal import Decimal
@@ -12,7 +12,7 @@ Portable = str | float | int | bool | None
 
 
 def portable(cell: Any) -> Portable:
-    """A plain value that the engine reads as it would the cell: as a number, or as a label."""
+    """The cell as a str, float, int, bool or None that means the same number or group label."""
     match cell:
         case None:
             return None

@@ -33,6 +33,11 @@ from zscale.limits import Limits
 
 
 def sniff_dialect(file: BinaryIO, hints: ReadHints, limits: Limits) -> Dialect:
+    """Detect how a file is written, apart from what the options in `hints` already say.
+
+    Raises `InvalidOption` for a bad option, `UnsupportedFormat` or `Unreadable` for bytes that are
+    not text, `InvalidData` for a file that can be read in two ways, and `TooLarge` past a limit.
+    """
     overrides, fitted = parse_overrides(hints.dialect), hints.fitted_source or {}
     text = DecodedFile(file, overrides.encoding or detect_encoding(file))
     head = text.head()
@@ -42,10 +47,10 @@ def sniff_dialect(file: BinaryIO, hints: ReadHints, limits: Limits) -> Dialect:
     if overrides.skip_footer:
         text = replace(text, stop=max(text.count_lines() - overrides.skip_footer, 0))
     if given := overrides.delimiter or declared:
-        choice = DetectedDelimiter(given)
+        detected = DetectedDelimiter(given)
     else:
-        choice = detect_delimiter(text.head() if start or text.stop else head, overrides, hints)
-    delimiter = choice.delimiter
+        detected = detect_delimiter(text.head() if start or text.stop else head, overrides, hints)
+    delimiter = detected.delimiter
 
     rows = sample_rows(read_records(text, delimiter, limits), hints.missing_texts)
     layout = detect_layout(rows, start, delimiter, overrides, hints)
@@ -60,5 +65,5 @@ def sniff_dialect(file: BinaryIO, hints: ReadHints, limits: Limits) -> Dialect:
     number_formats = detect_number_formats(
         cells, layout.width, delimiter, overrides, fitted, hints.missing_texts
     )
-    notices = [notice for notice in (choice.notice, layout.notice) if notice]
+    notices = [notice for notice in (detected.notice, layout.notice) if notice]
     return Dialect(text, delimiter, layout, number_formats, overrides.skip_footer, notices)

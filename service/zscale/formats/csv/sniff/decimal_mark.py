@@ -1,4 +1,8 @@
-"""Which decimal and thousands marks a file uses."""
+"""Detects the decimal and thousands marks of each column.
+
+`1,5` proves a decimal comma and `1.5` a decimal point, but `1,064` can be read either way. A column
+with no proof of its own follows the other columns, then the earlier fit, then convention.
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -27,9 +31,11 @@ from zscale.formats.csv.string_arrays import content, matches, offsets
 
 _OTHER_MARK = {".": ",", ",": "."}
 _MARKS = ".," + UNAMBIGUOUS_GROUPING
-_NUMERIC_SHARE = 0.9  # of a column's cells, before its marks say anything about other columns
-_FIRST_CELLS = 4096  # of a block, which mostly show all that it has to show
-# No sum of several is that of one point or one comma.
+_NUMERIC_SHARE = (
+    0.9  # of a column's cells, are numbers, if its marks are to count for other columns
+)
+_FIRST_CELLS = 4096  # of a block are examined in full; the rest only if their marks differ
+# Chosen so that a cell's sum is 2 only for a single point, and 3 only for a single comma.
 _WEIGHTS = {".": 2, ",": 3} | dict.fromkeys(UNAMBIGUOUS_GROUPING, 4)
 _INITIAL_WEIGHTS = {mark.encode()[0]: weight for mark, weight in _WEIGHTS.items()}
 _BYTE_WEIGHTS = bytes(_INITIAL_WEIGHTS.get(byte, 0) for byte in range(256))
@@ -38,7 +44,7 @@ Counts = NDArray[np.intp]
 
 
 class _MarkEvidence:
-    """What the cells seen so far show, column by column."""
+    """Counts, for each column, the cells that prove a decimal point or a decimal comma."""
 
     def __init__(self, width: int, thousands: str | None, missing_texts: Iterable[str]) -> None:
         self._width, self._thousands = width, thousands
@@ -51,6 +57,7 @@ class _MarkEvidence:
         self.marks: set[str] = set()  # all that occur in numeric columns
 
     def add(self, cells: pa.Array) -> None:
+        """Count the proofs in a block of cells, which are given row by row."""
         declared = np.zeros(len(cells), bool)
         if len(self._missing_texts):
             declared = to_mask(pc.is_in(pc.utf8_trim_whitespace(cells), self._missing_texts))
@@ -61,7 +68,7 @@ class _MarkEvidence:
         is_numeric = self._numeric_columns(cells, declared)
         first, rest = np.split(places, [_FIRST_CELLS])
         for mark, proofs in self._examine(cells, first, is_numeric).items():
-            # A cell whose only mark its column has just proven can show nothing else.
+            # Skip the cells whose only mark is the one that their column has just proved.
             columns = rest % self._width
             agrees = (weights[rest] == _WEIGHTS[mark]) & (proofs > 0)[columns]
             self.votes[mark] += int(np.count_nonzero(agrees & is_numeric[columns]))
@@ -70,7 +77,7 @@ class _MarkEvidence:
             self._examine(cells, rest, is_numeric)
 
     def _examine(self, cells: pa.Array, places: Positions, is_numeric: Mask) -> dict[str, Counts]:
-        """Note what the cells in these places show, and give their proofs of each mark."""
+        """Count the proofs in the cells at these positions. Returns them, by mark and column."""
         distinct = select(cells, places).dictionary_encode()
         texts, codes = pc.utf8_trim_whitespace(distinct.dictionary), to_numpy(distinct.indices)
         is_number = matches(texts, ANY_NUMBER)[codes]
@@ -89,7 +96,8 @@ class _MarkEvidence:
         return proofs
 
     def _numeric_columns(self, cells: pa.Array, declared: Mask) -> Mask:
-        is_continental = b"," in content(cells)  # either finds the same numbers, but one sooner
+        """Which columns hold mostly numbers, leaving out the cells that were `declared` missing."""
+        is_continental = b"," in content(cells)  # affects only the speed
         values, kinds = read_numbers(cells, self._width, COMMA if is_continental else POINT)
         is_number = ~np.isnan(values) | (kinds == CellKind.UNSETTLED.value)
         numbers, texts = (
@@ -101,7 +109,7 @@ class _MarkEvidence:
 
 
 def _mark_checksums(cells: pa.Array) -> NDArray[np.int32]:
-    """The sum of `_WEIGHTS` in each cell; 0 if it surely is no number with a mark in it."""
+    """The sum of `_WEIGHTS` over each cell's marks; 0 if it has none, or is surely no number."""
     data = np.frombuffer(content(cells).translate(_BYTE_WEIGHTS), np.uint8)
     before = np.zeros(len(data) + 1, np.int32)
     np.cumsum(data, dtype=np.int32, out=before[1:])
@@ -166,11 +174,11 @@ def detect_number_formats(
 def _notation_from_other_columns(
     voted: list[str], delimiter: str | None, thousands: str | None
 ) -> Notation:
-    """The notation of a column that shows none of its own, where other columns do."""
+    """The notation for a column without proof, given the marks that other columns proved."""
     if len(voted) > 1:
         return _notation(None, thousands)
     if voted == [","] and delimiter == ",":
-        # Among commas, "1,2" may be a list: too little to make 1.064 a thousand elsewhere.
+        # In a comma-separated file "1,2" may be a list, so it does not prove that 1.064 is 1064.
         return _notation(",", thousands, UNAMBIGUOUS_GROUPING)
     return _notation(voted[0], thousands)
 
@@ -182,7 +190,7 @@ def _notation_by_convention(
     thousands: str | None,
     fitted: Mapping[str, Any],
 ) -> tuple[Notation, str | None]:
-    """The notation and the decimal mark of a file that settles nothing itself."""
+    """The notation and decimal mark of a file with no proof, from the fit or the delimiter."""
     decimal = fitted.get("decimal")
     is_like_the_fit = delimiter == fitted.get("delimiter")
     favours_points = delimiter != ";" or width == 1
@@ -193,7 +201,7 @@ def _notation_by_convention(
             ".", thousands, UNAMBIGUOUS_GROUPING
         ), "." if "." in evidence.marks else None
     if decimal == "," and favours_points and not is_like_the_fit:
-        # Custom says that 1.064 is a fraction, and the fit that it is a thousand.
+        # By convention 1.064 is about 1 here, but in the fit's notation it is 1064.
         if delimiter == "," and width > 1 and "," not in evidence.marks:
             return _notation(".", thousands, UNAMBIGUOUS_GROUPING), "."
         return _notation(

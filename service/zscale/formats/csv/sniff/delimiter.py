@@ -1,4 +1,4 @@
-"""Which delimiter a file has, if any."""
+"""Detects the delimiter, by trying the usual ones and seeing which makes the best table."""
 
 import re
 from dataclasses import dataclass
@@ -13,33 +13,35 @@ from zscale.formats.csv.sniff.sample import MISSING_WORD, NUMBER, SampleRow, sam
 from zscale.formats.csv.tokenize import tokenize
 from zscale.formats.source import ReadHints
 
-_USUAL_DELIMITERS = ["\t", ";", "|", ",", WHITESPACE]  # the rarer in ordinary text, the earlier
+_USUAL_DELIMITERS = ["\t", ";", "|", ",", WHITESPACE]  # rarest in text first, to win ties
 _DECLARATION = re.compile(r'"?sep=(\\t|[^\r\n])"?[,;\t ]*[\r\n]', re.IGNORECASE)
-_UNUSED = "\x1f"  # parts nothing, so that each line is one cell
+_UNUSED = "\x1f"  # a delimiter that splits nothing, so that each line is one cell
 _SAMPLE_BYTES = 2**16
 _SAMPLE_LINES = 400
 
 
 class DetectedDelimiter(NamedTuple):
+    """A delimiter, with a warning if another reading was possible."""
+
     delimiter: str
     notice: Notice | None = None
 
 
 @dataclass(frozen=True)
 class _Candidate:
-    """How well a delimiter parts the text."""
+    """A delimiter that was tried, and the best stretch of table that it gave."""
 
     delimiter: str
     run: list[SampleRow]  # the most consecutive rows of one width
 
     @cached_property
     def digits(self) -> int:
-        """How much of the run reads as numbers."""
+        """How many characters of `run` are in cells that are numbers."""
         return sum(len("".join(row.texts(NUMBER))) for row in self.run)
 
 
 def declared_delimiter(head: bytes) -> str | None:
-    """What a first line of `sep=;` says."""
+    """The delimiter that a first line such as Excel's `sep=;` declares, or None."""
     match = _DECLARATION.match(head[:4096].decode(errors="ignore"))
     delimiter = match[1].replace("\\t", "\t") if match else ""
     return delimiter if is_delimiter(delimiter) else None
@@ -48,7 +50,7 @@ def declared_delimiter(head: bytes) -> str | None:
 def detect_delimiter(
     head: bytes, overrides: DialectOverrides, hints: ReadHints
 ) -> DetectedDelimiter:
-    """The delimiter that makes the best table. One column gets one that does not occur."""
+    """The delimiter that makes the best table. A single column gets one that splits nothing."""
     head = _sample_lines(head)
     own = str((hints.fitted_source or {}).get("delimiter"))
     delimiters = dict.fromkeys([*_USUAL_DELIMITERS, *([own] if is_delimiter(own) else [])])
@@ -69,17 +71,18 @@ def detect_delimiter(
 
 
 def _sample_lines(head: bytes) -> bytes:
-    """The head without its opening comments, and cut to what an outline takes."""
+    """The first few hundred lines, without the comments at the top."""
     lines = head.splitlines(keepends=True)
     first = next((i for i, line in enumerate(lines) if line.strip()[:1] not in b"#"), 0)
     sample = lines[first : first + _SAMPLE_LINES]
-    has_long_cells = any(line.count(b'"') % 2 for line in sample)  # which go on in the next line
+    has_long_cells = any(line.count(b'"') % 2 for line in sample)  # over several lines
     if has_long_cells and sum(map(len, sample)) < _SAMPLE_BYTES:
         sample = lines[first : first + _SAMPLE_BYTES]
     return b"".join(sample)
 
 
 def _split_with(head: bytes, delimiter: str) -> _Candidate:
+    """Split the text with this delimiter, and keep the best run of rows of one width."""
     if not any(mark.encode() in head for mark in (" \t" if delimiter == WHITESPACE else delimiter)):
         return _Candidate(delimiter, [])
     rows = sample_rows([tokenize(head, delimiter)])
@@ -95,11 +98,13 @@ def _split_with(head: bytes, delimiter: str) -> _Candidate:
 
 
 def _score(candidate: _Candidate) -> tuple[bool, int, int]:
+    """Higher is better: having numbers counts first, then more rows, then more digits."""
     return candidate.digits > 0, len(candidate.run), candidate.digits
 
 
 def _best_candidate(candidates: list[_Candidate]) -> _Candidate:
-    # Spaces also stand inside cells, so it takes more than some more numbers for them to win.
+    """The candidate with the best score. Refuses if its commas may as well be decimal marks."""
+    # Spaces also occur inside cells, so finding a few more numbers is not enough for them to win.
     spaced = next(
         (candidate for candidate in candidates if candidate.delimiter == WHITESPACE), None
     )
@@ -118,6 +123,7 @@ def _best_candidate(candidates: list[_Candidate]) -> _Candidate:
 
 
 def _outweighs_spaces(candidate: _Candidate, spaced: _Candidate) -> bool:
+    """Whether this candidate is to be preferred to splitting at white space."""
     if candidate is spaced or len(candidate.run) < len(spaced.run):
         return False
     if {row.line for row in candidate.run} > {row.line for row in spaced.run}:
@@ -128,6 +134,7 @@ def _outweighs_spaces(candidate: _Candidate, spaced: _Candidate) -> bool:
 
 
 def _keeps_numbers_whole(rival: _Candidate, commas: _Candidate) -> bool:
+    """Whether `rival` finds numbers with commas in them, which splitting at commas would break."""
     has_commas = any("," in cell for row in rival.run for cell in row.texts(NUMBER))
     return has_commas and rival.digits > commas.digits
 
@@ -139,7 +146,7 @@ def _column_or_table(
     overrides: DialectOverrides,
     hints: ReadHints,
 ) -> DetectedDelimiter:
-    """Decide for lines that are each a number as a whole, as `1,5` and `1 200` are too."""
+    """Decide if lines such as `1,5` or `1 200` are one number each, or several cells."""
     bare = [row.source.strip() for row in numbers if '"' not in row.source]
     has_commas = any("," in line for line in bare)
     heading = heading and re.sub(r'"[^"]*"', "name", heading)
@@ -148,7 +155,7 @@ def _column_or_table(
     if best.delimiter not in (",", WHITESPACE):
         return table
     if not has_commas:
-        is_table = _spaces_part_cells(bare, heading, overrides)
+        is_table = _spaces_separate_cells(bare, heading, overrides)
         return table if is_table or re.search(r",(?! )|[0-9], [0-9]", heading or "") else column
     if overrides.decimal == "," or (overrides.thousands == "," and "," not in (heading or "")):
         return column
@@ -164,7 +171,10 @@ def _column_or_table(
     return _without_heading(bare, table, hints)
 
 
-def _spaces_part_cells(bare: list[str], heading: str | None, overrides: DialectOverrides) -> bool:
+def _spaces_separate_cells(
+    bare: list[str], heading: str | None, overrides: DialectOverrides
+) -> bool:
+    """Whether the spaces in lines such as `1 200` separate cells, and not thousands."""
     if overrides.thousands == " ":
         return False
     counts = {len(line.split(" ")) for line in bare}
@@ -176,7 +186,10 @@ def _spaces_part_cells(bare: list[str], heading: str | None, overrides: DialectO
 def _without_heading(
     bare: list[str], table: DetectedDelimiter, hints: ReadHints
 ) -> DetectedDelimiter:
-    """Lines such as `1,5` and nothing else: two integers, unless something speaks against it."""
+    """Read lines such as `1,5`, with no header, as several cells, unless there is doubt.
+
+    The fit's columns and decimal mark may settle it. A line such as `1,05` is refused.
+    """
     decimal, columns = (hints.fitted_source or {}).get("decimal"), len(hints.fitted_names)
     if columns > 1 and columns == bare[0].count(",") + 1 and decimal != ",":
         return table

@@ -1,4 +1,4 @@
-"""Which encoding a file has."""
+"""Detects a file's text encoding. The guess at legacy encodings is kept only for compatibility."""
 
 import codecs
 import re
@@ -15,7 +15,7 @@ _BYTE_ORDER_MARKS = {  # UTF-32 first: its little-endian mark begins with that o
     codecs.BOM_UTF16_BE: "utf-16",
     codecs.BOM_UTF8: "utf-8",
 }
-# The byte pairs of each encoding's punctuation and everyday characters. Text in another encoding
+# The byte pairs of each encoding's punctuation and common characters. Text in another encoding
 # may decode too, but then consists of rare ones. The first wins where nothing else decides.
 _COMMON_CHARACTERS = {
     "gb18030": re.compile(rb"[\xa1-\xa3\xb0-\xd7][\xa1-\xfe]"),
@@ -28,11 +28,11 @@ _OTHER_SCRIPTS = ["cp1251", "cp1253", "cp1255", "cp1256", "cp874", "euc_jp"]
 _CONTROLS = bytes([*range(9), *range(14, 26), 27])  # without those that serve as separators
 _NON_ASCII_WORD = re.compile(rb"(?<![@-\xff])[@-\x7f]*+[\x80-\xff][0-9@-\xff]*+")
 _MAX_WORDS = 2_000
-_KOREAN_EVIDENCE = 20  # characters; as much Chinese text leaves the range that Korean shares
+_KOREAN_EVIDENCE = 20  # distinct characters; so much Chinese would not all be valid Korean
 
 
 def detect_encoding(file: BinaryIO) -> str:
-    """Go by the first MiB or, if that is ASCII, by the first that is not."""
+    """The encoding, judged by the first MiB of the file that is not plain ASCII."""
     file.seek(0)
     sample = file.read(MIB)
     if wide := _detect_bom_or_utf16(sample):
@@ -55,6 +55,7 @@ def detect_encoding(file: BinaryIO) -> str:
 
 
 def _detect_bom_or_utf16(sample: bytes) -> str | None:
+    """The encoding that a byte order mark names, or UTF-16 without one, or None."""
     for mark, encoding in _BYTE_ORDER_MARKS.items():
         if sample.startswith(mark):
             return encoding
@@ -83,7 +84,7 @@ def _guess_legacy_encoding(words: bytes) -> str:
     if sum(not character.isascii() for character in as_utf8) - damaged >= damaged:
         return "utf-8"  # with some bad bytes, which reading will point out
     is_latin = _is_latin(words)
-    if is_latin and not re.search(rb"[\x81\x8d\x8f\x90\x9d]", words):  # which it does not assign
+    if is_latin and not re.search(rb"[\x81\x8d\x8f\x90\x9d]", words):  # unused in cp1252
         return "cp1252"
 
     from charset_normalizer import from_bytes
@@ -99,6 +100,7 @@ def _guess_legacy_encoding(words: bytes) -> str:
 
 
 def _common_character_share(words: bytes, encoding: str) -> float:
+    """The share of the non-ASCII characters that are common ones, if read in this encoding."""
     try:
         text = words.decode(encoding)
     except UnicodeDecodeError:
@@ -111,6 +113,6 @@ def _common_character_share(words: bytes, encoding: str) -> float:
 
 
 def _is_latin(words: bytes) -> bool:
-    """Latin script has its accents among plain letters; other scripts have long runs."""
+    """Whether the words look Latin: accents among ASCII letters, not long runs of other bytes."""
     runs = [len(run) for run in re.findall(rb"[\x80-\xff]+", words)]
     return sum(run for run in runs if run > 3) <= sum(runs) / 2

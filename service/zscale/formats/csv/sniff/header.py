@@ -1,4 +1,4 @@
-"""Whether the rows at the top of a table are names or data."""
+"""Detects how many rows at the top of a table are column names."""
 
 import re
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from zscale.formats.csv.sniff.sample import EMPTY, MISSING_WORD, NUMBER, TEXT, S
 from zscale.formats.source import ReadHints
 
 _MAX_HEADER_ROWS = 4
-_MANY_WORDS = 3  # different ones in the numeric columns, which no row of data has
+_MANY_WORDS = 3  # this many different words above numeric columns mean a header
 _YEARS = range(1800, 2101)
 _INTEGER = re.compile(r"[0-9]{1,9}")
 _AMOUNT = re.compile(r"[<>~$€£¥(] ?[-+]?[0-9.,]+\)?|[-+]?[0-9.,]+ ?[%$€£¥]|#[A-Z/0]+[!?]")
@@ -32,13 +32,15 @@ _FURTHER_ROW = ("a further row of the header, or data", "`header` to the number 
 
 
 class RowRole(Enum):
+    """What a row at the top of a table is taken to be."""
+
     NAMES = auto()
     DATA = auto()
     AMBIGUOUS = auto()
 
 
 def count_header_rows(rows: Sequence[SampleRow], width: int, hints: ReadHints) -> int:
-    """How many of a table's first rows are its header. Refuses what may be either."""
+    """How many of a table's first rows are its header. Refuses a row that may also be data."""
     in_the_fit = (hints.fitted_source or {}).get("header")
     if fitted := count_fitted_rows(rows, width, hints):
         return fitted if fitted == in_the_fit else max(fitted, _count_to_index_name(rows, width))
@@ -58,7 +60,7 @@ def count_header_rows(rows: Sequence[SampleRow], width: int, hints: ReadHints) -
 
 
 def count_fitted_rows(rows: Sequence[SampleRow], width: int, hints: ReadHints) -> int:
-    """How many first rows spell the names of the fit, or some of them and nothing else."""
+    """How many first rows make a header that has all the fit's names, or only such names; or 0."""
     fitted = {normalized_name(name) for name in hints.fitted_names}
     for count in range(1, min(len(rows), _MAX_HEADER_ROWS) + 1 if fitted else 0):
         header = [row.cells for row in rows[:count]]
@@ -71,7 +73,7 @@ def count_fitted_rows(rows: Sequence[SampleRow], width: int, hints: ReadHints) -
 
 
 def _count_to_index_name(rows: Sequence[SampleRow], width: int) -> int:
-    """pandas ends a stacked header with a row that names only the index. 0 if there is none."""
+    """How many rows a pandas header has whose last row names only the index; else 0."""
     count = next((i for i, row in enumerate(rows) if len(row.kinds) < width), 0)
     if not 2 <= count < min(_MAX_HEADER_ROWS, len(rows) - 1) or set(rows[count].kinds) != {TEXT}:
         return 0
@@ -80,13 +82,15 @@ def _count_to_index_name(rows: Sequence[SampleRow], width: int) -> int:
         return 0
     if all(level.kinds.startswith(EMPTY * len(name.kinds)) for level in levels):
         return count + 1
-    # Named levels stand in the corner. Then a word over dates or numbers is no row's label.
+    # The first cells may name the header's levels. Then a word above dates or numbers is the
+    # index's name, and not the label of a row.
     are_words = all(set(row.kinds) == {TEXT} for row in levels) and name.cells[0].isalpha()
     is_over_data = all(row.cells[0][:1].isdigit() for row in data) and NUMBER in data[0].kinds
     return count + 1 if are_words and is_over_data else 0
 
 
 def has_units(row: SampleRow) -> bool:
+    """Whether at least half of a row's text cells are units, such as `kg` or `(m/s)`."""
     return _are_units(row.texts(TEXT))
 
 
@@ -95,7 +99,7 @@ def _are_units(labels: Sequence[str]) -> bool:
 
 
 def classify_first_row(rows: Sequence[SampleRow], width: int) -> RowRole:
-    """What the first of these rows is, going by the columns below it."""
+    """Whether the first of these rows is names or data, judged by the columns below it."""
     row, below = rows[0], rows[1:]
     numeric = _numeric_columns(below, width)
     labels = [row.cells[column].strip() for column in numeric if row.kind(column) == TEXT]
@@ -145,7 +149,10 @@ def _text_recurs_in_data(row: SampleRow, below: Sequence[SampleRow], numeric: li
 def _classify_row_with_numbers(
     row: SampleRow, below: Sequence[SampleRow], has_labels: bool
 ) -> RowRole:
-    """A row with numbers is a header only if they are years or positions, unlike those below."""
+    """A row with numbers is a header only if they are years or 0, 1, 2, unlike the rows below.
+
+    `has_labels` says that the row also has text above a numeric column.
+    """
     own = _integers(row)
     if not own:
         return RowRole.AMBIGUOUS if has_labels else RowRole.DATA
@@ -172,6 +179,10 @@ def _classify_row_with_numbers(
 def _classify_row_of_years(
     row: SampleRow, steps: set[int], lower: list[str], has_labels: bool
 ) -> RowRole:
+    """Classify a row whose numbers could all be years.
+
+    `steps` are the differences between neighbours, and `lower` the numbers in the rows below.
+    """
     count = row.kinds.count(NUMBER)
     is_series = all(0 < step <= 10 for step in steps) or all(-10 <= step < 0 for step in steps)
     if not is_series:
@@ -199,6 +210,7 @@ def _integers(row: SampleRow) -> list[int]:
 
 
 def _is_evenly_stepped(row: SampleRow) -> bool:
+    """Whether the row's numbers are integers with one constant difference, as in `3,4,5`."""
     return len({after - before for before, after in pairwise(_integers(row))}) == 1
 
 

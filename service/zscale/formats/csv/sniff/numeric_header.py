@@ -1,4 +1,4 @@
-"""Signs that a row of numbers names its columns, as wavelengths, depths or quantiles do."""
+"""Signs that a row of numbers is a header, such as one of wavelengths, depths or quantiles."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -6,13 +6,13 @@ from itertools import pairwise
 
 from zscale.formats.csv.sniff.sample import EMPTY, NUMBER, TEXT, SampleRow
 
-_LONG_SERIES = 8  # so many numbers do not come in order by chance
+_LONG_SERIES = 8  # this many numbers are not in order by chance
 _ROWS_FOR_A_RANGE = 5
 _ROWS_FOR_A_STYLE = 3
 
 
 def may_be_numeric_header(row: SampleRow, below: Sequence[SampleRow]) -> bool:
-    """Whether a first row differs from the rows below as names would."""
+    """Whether a first row of numbers differs enough from the rows below to be column names."""
     if not below:
         return False
     if row.cells == ["0"]:  # what pandas calls a series without a name; it writes zero as 0.0
@@ -33,13 +33,13 @@ def may_be_numeric_header(row: SampleRow, below: Sequence[SampleRow]) -> bool:
 
 
 def has_empty_corner(row: SampleRow, below: Sequence[SampleRow]) -> bool:
-    """Whether only its first cell is empty, over a column that labels every row."""
+    """Whether only the row's first cell is empty, above a column that is filled in every row."""
     is_labelled = bool(below) and all(other.kind(0) != EMPTY for other in below)
     return row.kinds[0] == EMPTY and EMPTY not in row.kinds[1:] and is_labelled
 
 
 def is_over_row_numbers(row: SampleRow, below: Sequence[SampleRow]) -> bool:
-    """Whether the corner is empty, over row numbers as pandas writes them."""
+    """Whether the row's first cell is empty, above 0, 1, 2 and so on, as pandas writes."""
     labels = [other.cells[0].strip() for other in below]
     return row.kinds[0] == EMPTY and bool(below) and labels == list(map(str, range(len(below))))
 
@@ -57,7 +57,7 @@ def _cells_under(row: SampleRow, below: Sequence[SampleRow]) -> list[str]:
 
 
 def _values(cells: Iterable[str]) -> list[float]:
-    """Good enough to compare, as the marks are not known yet. Empty if that takes the marks."""
+    """Rough values, for comparing before the decimal mark is known. Empty if any won't parse."""
     with suppress(ValueError):
         return [float(cell.replace(",", ".")) for cell in cells]
     return []
@@ -74,6 +74,7 @@ def _is_evenly_spaced(values: list[float]) -> bool:
 
 
 def _is_far_outside(own: list[float], others: list[float]) -> bool:
+    """Whether `own` lies outside the range of `others`, by more than twice that range's width."""
     if not others:
         return False
     low, high = min(others), max(others)

@@ -1,4 +1,4 @@
-"""The first rows of a file, reduced to what detection goes by."""
+"""A sample of the first rows, with each cell classed as a number, text, missing or empty."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -15,11 +15,11 @@ from zscale.formats.csv.tokenize import Records
 
 NUMBER: Final = "n"
 TEXT: Final = "t"
-MISSING_WORD: Final = "m"  # a word for a missing value
+MISSING_WORD: Final = "m"  # such as NA
 EMPTY: Final = " "
 
 _MAX_ROWS = 300
-_MAX_CELLS = 20_000  # reached, fewer rows have to do
+_MAX_CELLS = 20_000  # past this many cells, `_MIN_ROWS` rows are enough
 _MIN_ROWS = 8
 _MAX_COMMENTS = 10_000
 _MAX_BYTES = 2**23
@@ -27,19 +27,20 @@ _MAX_BYTES = 2**23
 
 @dataclass(frozen=True, slots=True)
 class SampleRow:
-    """A record that holds something."""
+    """A row of the sample, which has at least one cell that is not empty."""
 
     line: int  # where it starts, from 0
     next_line: int
-    source: str  # its start, as it stands in the file
+    source: str  # its text as in the file, cut short if long
     cells: list[str]
-    kinds: str  # for each cell up to the last filled one: NUMBER, TEXT, GAP or EMPTY
+    kinds: str  # a character for each cell up to the last filled one, such as NUMBER or TEXT
 
     @property
     def is_comment(self) -> bool:
         return self.source.lstrip(" ").startswith("#")
 
     def kind(self, column: int) -> str:
+        """The kind of the cell in this column; EMPTY past the end of the row."""
         return self.kinds[column : column + 1] or EMPTY
 
     def texts(self, kind: str) -> list[str]:
@@ -49,7 +50,7 @@ class SampleRow:
 
 
 def sample_rows(blocks: Iterable[Records], missing_texts: Collection[str] = ()) -> list[SampleRow]:
-    """The first few hundred rows. Comments count only if there is no end to them."""
+    """The first few hundred rows that are not empty. Comments have a higher limit of their own."""
     rows: list[SampleRow] = []
     counted = cells = size = 0
     for records in blocks:
@@ -70,7 +71,11 @@ def sample_rows(blocks: Iterable[Records], missing_texts: Collection[str] = ()) 
 
 
 def _later_fuller_row(records: Records, chosen: list[int]) -> list[int]:
-    """A later row that fills what in the chosen ones would pass for trailing separators."""
+    """The index of a later row that fills last columns which are empty in all chosen rows.
+
+    Without it, such columns would be taken for trailing separators. The list is empty if there is
+    none.
+    """
     last = chosen[-1]
     filled_widths = np.where(
         records.widths[last:] == records.widths[last], records.filled_widths[last:], 0
@@ -103,6 +108,7 @@ def _rows(records: Records, chosen: list[int], missing_texts: Collection[str]) -
 
 
 def _cell_kinds(cells: pa.Array, missing_texts: Collection[str]) -> str:
+    """One character for each cell: NUMBER, TEXT, MISSING_WORD or EMPTY."""
     cells = pc.utf8_trim_whitespace(cells)
     all_kinds = np.full(len(cells), TEXT, "S1")
     all_kinds[matches(cells, ANY_NUMBER)] = NUMBER

@@ -1,4 +1,4 @@
-"""Where the table starts below its titles, and which header and width it has."""
+"""Detects where the table starts below comments and titles, its width, and an index column."""
 
 import re
 from collections import Counter
@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from zscale.errors import InvalidData, Notice, quoted
-from zscale.formats.csv.dialect import WHITESPACE, TableLayout
+from zscale.formats.csv.dialect import WHITESPACE, CsvLayout
 from zscale.formats.csv.options import DialectOverrides
 from zscale.formats.csv.sniff.header import (
     RowRole,
@@ -19,12 +19,12 @@ from zscale.formats.csv.sniff.header import (
 from zscale.formats.csv.sniff.sample import EMPTY, MISSING_WORD, NUMBER, TEXT, SampleRow
 from zscale.formats.source import ReadHints
 
-_MAX_TITLE_ROWS = 50  # that are as wide as the table
+_MAX_TITLE_ROWS = 50  # counting only those that are as wide as the table
 
 
 @dataclass(frozen=True, slots=True)
 class _RowWidth:
-    """That of the usual row of data."""
+    """The width of a typical row of data."""
 
     cells: int
     filled: int  # without the columns at the end that are always empty
@@ -35,8 +35,8 @@ class _RowWidth:
 
 def detect_layout(
     rows: list[SampleRow], start: int, delimiter: str, overrides: DialectOverrides, hints: ReadHints
-) -> TableLayout:
-    """Lay out the rows of an outline that was made from line `start` on."""
+) -> CsvLayout:
+    """Find the table in `rows`, a sample of the file from line `start` on."""
     if overrides.skip_rows is None:
         comments, rows = _split_comments(rows, delimiter, overrides, hints)
         start = comments[-1].next_line if comments else start
@@ -64,9 +64,9 @@ def detect_layout(
         start = header[0].line
     elif titles or width == 1:
         start = table[0].line
-    # Where the last column can be empty, one more separator may be a row that has slipped.
+    # Where the last column can be empty, an extra separator may mean that cells have shifted.
     can_slip = any(len(row.kinds) < width for row in data)
-    return TableLayout(
+    return CsvLayout(
         start=start,
         data_start=header[-1].next_line if header else start,
         header=[(row.cells + [""] * width)[:width] for row in header],
@@ -110,6 +110,7 @@ def _is_table_row(row: SampleRow, size: _RowWidth, delimiter: str) -> bool:
 
 
 def _uncommented(row: SampleRow, delimiter: str) -> SampleRow:
+    """The row without its leading `#`."""
     if delimiter == WHITESPACE and not row.cells[0].strip("#"):
         return replace(row, cells=row.cells[1:] or [""], kinds=row.kinds[1:] or EMPTY)
     return replace(row, cells=[row.cells[0].lstrip("# "), *row.cells[1:]])
@@ -118,7 +119,10 @@ def _uncommented(row: SampleRow, delimiter: str) -> SampleRow:
 def _is_commented_header(
     table: list[SampleRow], size: _RowWidth, delimiter: str, hints: ReadHints
 ) -> bool:
-    """NumPy writes its header as a comment. Words that are parted by spaces may be any comment."""
+    """Whether the last comment, `table[0]`, is the header, as `numpy.savetxt` writes it.
+
+    Words that are separated by spaces could be any comment, so they count only if the fit has them.
+    """
     row = table[0]
     if count_fitted_rows(table[:1], size.filled, hints):
         return True
@@ -133,6 +137,7 @@ def _is_commented_header(
 
 
 def _usual_row_width(rows: Sequence[SampleRow]) -> _RowWidth:
+    """The most common width among the rows that hold numbers, or else among all rows."""
     everywhere = Counter(len(row.cells) for row in rows)
     in_data = Counter(
         len(row.cells) for row in rows if NUMBER in row.kinds or MISSING_WORD in row.kinds
@@ -142,7 +147,10 @@ def _usual_row_width(rows: Sequence[SampleRow]) -> _RowWidth:
 
 
 def _with_row_names(rows: list[SampleRow], size: _RowWidth) -> list[SampleRow]:
-    """R gives its row names no header cell. It shows by quoting them, and not its numbers."""
+    """Give the header an empty first cell if the file is from R, which omits it for row names.
+
+    Such a file has a quoted header that is one cell short, and a unique quoted name in each row.
+    """
     header, data = rows[0], rows[1:]
     is_from_r = (
         len(header.cells) == size.cells - 1
@@ -160,7 +168,7 @@ def _with_row_names(rows: list[SampleRow], size: _RowWidth) -> list[SampleRow]:
 def _count_titles(
     rows: list[SampleRow], size: _RowWidth, overrides: DialectOverrides, hints: ReadHints
 ) -> int:
-    """The rows that are not as wide as the table, and those that look like titles over a header."""
+    """How many first rows are titles: of another width than the table, or padded to its width."""
     first = next(index for index, row in enumerate(rows) if size.fits(row))
     if overrides.header == 0:
         return first
@@ -198,7 +206,7 @@ def _looks_like_title(rows: list[SampleRow], size: _RowWidth, is_stacked: bool) 
 def _check_titles(
     titles: list[SampleRow], table: list[SampleRow], header: int, delimiter: str
 ) -> Notice | None:
-    """Refuse to skip a line that may belong to the table."""
+    """Refuse to skip a title that may belong to the table, and warn if several hold a number."""
     for row in titles:
         numbers = row.kinds.count(NUMBER)
         if header:
@@ -228,7 +236,7 @@ def _check_titles(
 
 
 def _check_no_later_header(rows: list[SampleRow], size: _RowWidth) -> None:
-    """Names below a blank line: then the rows above may be notes that are as wide as the table."""
+    """Refuse if a row below a blank line looks like a header: the rows above may be notes."""
     for index, (above, row) in enumerate(pairwise(rows[:_MAX_TITLE_ROWS]), 1):
         if row.line == above.next_line or set(row.kinds) != {TEXT} or not size.fits(row):
             continue
@@ -243,7 +251,7 @@ def _check_no_later_header(rows: list[SampleRow], size: _RowWidth) -> None:
 def _width(
     header: list[SampleRow], data: list[SampleRow], size: _RowWidth, hints: ReadHints
 ) -> int:
-    """The number of columns, to which trailing separators add none."""
+    """The number of columns, not counting trailing separators."""
     width = max(len(row.kinds) for row in [*header, *data] if size.fits(row) or row in header)
     if header:
         return min(width, max(len(row.cells) for row in header))
@@ -252,6 +260,7 @@ def _width(
 
 
 def _has_index(header: list[SampleRow], data: list[SampleRow]) -> bool:
+    """Whether the first column is an index as pandas writes it: unnamed, with rising integers."""
     if not header or any(row.cells[0].strip() not in ("", "Unnamed: 0") for row in header):
         return False
     labels = [row.cells[0].strip() for row in data if len(row.cells) > 1]
