@@ -12,7 +12,7 @@ def test_latest_and_aliases_are_never_stale_on_another_worker(registry, other):
         publish(registry, [0, number])
         change(registry, lambda writer: writer.set_alias("prod", "latest"))
         for ref in (None, "latest", "prod"):
-            assert (other.peek("d", ref) or other.resolve("d", ref)).number == number
+            assert (other.resolve_from_memory("d", ref) or other.resolve("d", ref)).number == number
             assert other.resolve("d", ref).number == number
 
 
@@ -20,11 +20,11 @@ def test_a_deletion_has_reached_every_worker_a_second_later(registry, other):
     publish(registry)
     publish(registry)
     kept = other.resolve("d", 2)
-    assert other.resolve("d", 1) is other.peek("d", 1)
+    assert other.resolve("d", 1) is other.resolve_from_memory("d", 1)
     change(registry, lambda writer: writer.delete_version(1))
     assert outcome(registry.resolve, "d", 1) is Gone
     time.sleep(1)
-    assert other.peek("d", 1) is None
+    assert other.resolve_from_memory("d", 1) is None
     assert outcome(other.resolve, "d", 1) is Gone
     assert other.resolve("d", 2) is kept
 
@@ -37,7 +37,7 @@ def test_a_version_deleted_while_it_loads_is_not_kept(registry, other, monkeypat
 
     def load_slowly(*stored):
         change(registry, lambda writer: writer.delete_dataset())
-        eventually(lambda: other.peek("d", 2) is None)
+        eventually(lambda: other.resolve_from_memory("d", 2) is None)
         return load(*stored)
 
     monkeypatch.setattr(document, "load", load_slowly)
@@ -52,18 +52,21 @@ def test_memory_holds_the_recently_used_versions_that_fit(registry, database):
     with Registry.open(database, cache_bytes=int(2.5 * wide.nbytes)) as small:
         for number in (1, 2, 1, 3, 4):
             assert small.resolve("d", number).number == number
-        assert [number for number in (1, 2, 3, 4) if small.peek("d", number)] == [1, 3]
+        assert [number for number in (1, 2, 3, 4) if small.resolve_from_memory("d", number)] == [
+            1,
+            3,
+        ]
 
 
-def test_on_sqlite_an_unchanged_alias_needs_no_query_and_peek_never_waits(new_database):
+def test_on_sqlite_an_unchanged_alias_needs_no_query_and_memory_never_waits(new_database):
     database = new_database("sqlite")
     with Registry.open(database) as registry, raw_connection(database) as holder:
         publish(registry)
-        assert registry.resolve("d", None) is registry.peek("d", None)
-        assert registry.keys.required() is registry.keys.peek_required() is False
+        assert registry.resolve("d", None) is registry.resolve_from_memory("d", None)
+        assert registry.keys.required() is registry.keys.required_from_memory() is False
         holder.execute("BEGIN EXCLUSIVE")
         (mode,) = holder.execute("PRAGMA journal_mode").fetchone()
-        assert (registry.peek("d", None) is None) == (mode != "wal")
+        assert (registry.resolve_from_memory("d", None) is None) == (mode != "wal")
 
 
 def test_a_number_reused_after_an_older_copy_came_back_is_loaded_afresh(registry, other, database):

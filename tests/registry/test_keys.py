@@ -12,7 +12,7 @@ def test_a_new_key_works_at_once_on_every_worker(registry, other):
     caller = other.keys.authenticate(secret)
     assert (caller.name, caller.read, caller.write) == ("risk", ("ads.public",), ("risk.*",))
     assert not caller.admin
-    assert other.keys.peek(secret) == caller
+    assert other.keys.authenticate_from_memory(secret) == caller
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,7 @@ def test_only_a_hash_is_stored_and_it_opens_nothing(registry, database):
     assert secret[3:] not in repr(sql(database, "SELECT * FROM api_keys"))
     ((stored,),) = sql(database, "SELECT secret_hash FROM api_keys")
     for wrong in (stored, secret[:-1], secret.upper(), "", "\0", "\ud800"):
-        assert registry.keys.peek(wrong) is None
+        assert registry.keys.authenticate_from_memory(wrong) is None
         assert outcome(registry.keys.authenticate, wrong) is Unauthorized
 
 
@@ -52,7 +52,7 @@ def test_a_revoked_key_is_refused_everywhere_a_second_later(registry, other):
     registry.keys.revoke("risk")
     assert outcome(registry.keys.authenticate, secret) is Unauthorized
     time.sleep(1)
-    assert other.keys.peek(secret) is None
+    assert other.keys.authenticate_from_memory(secret) is None
     assert outcome(other.keys.authenticate, secret) is Unauthorized
 
 
@@ -60,8 +60,8 @@ def test_keys_are_required_from_the_first_one_on_for_good(registry, other):
     assert other.keys.required() is False
     registry.keys.create("risk", admin=True)
     registry.keys.revoke("risk")
-    assert other.keys.peek_required() is not False
-    assert other.keys.required() is other.keys.peek_required() is True
+    assert other.keys.required_from_memory() is not False
+    assert other.keys.required() is other.keys.required_from_memory() is True
 
 
 def test_keys_can_be_required_without_making_one(registry, other):

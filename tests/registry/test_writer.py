@@ -25,7 +25,7 @@ def test_sketches_are_loaded_only_on_demand(registry, other):
     scaler = fitted(list(range(1000)), method="robust")
     change(registry, lambda writer: writer.publish(scaler))
     light = other.resolve("d", 1).fitted
-    assert other.peek("d", 1, sketches=True) is None
+    assert other.resolve_from_memory("d", 1, sketches=True) is None
     whole = other.resolve("d", 1, sketches=True).fitted
     assert light.digest == whole.digest == scaler.digest
     assert light.nbytes < whole.nbytes
@@ -142,5 +142,5 @@ def test_unusable_names_and_numbers_are_refused(registry):
     found = {name: outcome(change, registry, action) for name, action in BAD_CHANGES.items()}
     assert found == dict.fromkeys(BAD_CHANGES, InvalidOption)
     for ref in (0, -1, True, HUGE, "9" * 5000, "", "\0", "\ud800", "%", "١"):
-        assert registry.peek("d", ref) is None
+        assert registry.resolve_from_memory("d", ref) is None
         assert outcome(registry.resolve, "d", ref) is InvalidOption

@@ -19,15 +19,15 @@ import sqlalchemy as sa
 
 from zscale.errors import Conflict, InvalidOption, Unavailable, Unreadable, quoted
 from zscale.limits import MIB
-from zscale.registry import tables
-from zscale.registry.database import Database
+from zscale.registry.db import tables
+from zscale.registry.db.database import Database
 
 _FORMAT = "zscale-backup"
 _FORMAT_VERSION = 1
 _END = b'"end"\n'
 _BATCH_BYTES = MIB
 
-Batch = tuple[sa.Table, list[dict[str, Any]]]
+RowBatch = tuple[sa.Table, list[dict[str, Any]]]
 
 
 def backup(database: str, file: Path) -> None:
@@ -36,7 +36,7 @@ def backup(database: str, file: Path) -> None:
         _check_replaceable(file)
         with (
             closing(Database.open(database, create=False)) as source,
-            _replacing(file.resolve()) as target,
+            _atomic_write(file.resolve()) as target,
             source.snapshot(file.resolve().parent) as connection,
             gzip.GzipFile("", "wb", compresslevel=1, fileobj=target) as lines,
         ):
@@ -50,7 +50,7 @@ def backup(database: str, file: Path) -> None:
 
 def restore(database: str, file: Path) -> None:
     """Fill an empty `database` with all of the backup, or with nothing."""
-    with _reading(file) as lines:
+    with _open_backup(file) as lines:
         _check_header(file, lines.readline(1024))
         with closing(Database.open(database)) as target, target.write(None) as connection:
             _check_empty(connection)
@@ -59,11 +59,11 @@ def restore(database: str, file: Path) -> None:
                     connection.execute(table.insert(), rows)
                 elif rows[0]["keys_required"]:
                     connection.execute(table.update().values(keys_required=True))
-            connection.execute(tables.count_retraction)
+            connection.execute(tables.invalidate_caches)
 
 
 def _check_replaceable(file: Path) -> None:
-    """A slip of the hand must not put a backup in the place of a database, or of a device."""
+    """Refuse to write the backup over a database, a folder or a device."""
     if not file.exists():
         return
     if file.is_file():
@@ -76,7 +76,7 @@ def _check_replaceable(file: Path) -> None:
 
 
 @contextmanager
-def _replacing(file: Path) -> Iterator[IO[bytes]]:
+def _atomic_write(file: Path) -> Iterator[IO[bytes]]:
     """A file that only its owner can read, and that takes the name only once it is complete."""
     descriptor, name = tempfile.mkstemp(dir=file.parent, prefix=".zscale-")
     try:
@@ -108,7 +108,7 @@ def _encode(value: bytes | datetime) -> str:
 
 
 def _decode(column: sa.Column[Any], value: Any) -> Any:
-    if isinstance(column.type, tables.Instant):
+    if isinstance(column.type, tables.UtcDateTime):
         return datetime.fromisoformat(value)
     if isinstance(column.type, sa.LargeBinary) and value is not None:
         return base64.b64decode(value, validate=True)
@@ -116,7 +116,7 @@ def _decode(column: sa.Column[Any], value: Any) -> Any:
 
 
 @contextmanager
-def _reading(file: Path) -> Iterator[gzip.GzipFile]:
+def _open_backup(file: Path) -> Iterator[gzip.GzipFile]:
     try:
         with gzip.open(file) as lines:
             yield lines
@@ -152,9 +152,9 @@ def _check_empty(connection: sa.Connection) -> None:
             )
 
 
-def _batches(lines: gzip.GzipFile) -> Iterator[Batch]:
+def _batches(lines: gzip.GzipFile) -> Iterator[RowBatch]:
     """Runs of rows for one table. Raises EOFError unless the file is whole and well formed."""
-    batch: Batch = tables.state, []
+    batch: RowBatch = tables.state, []
     size = 0
     while (line := lines.readline()) != _END:
         table, row = _parse(line)

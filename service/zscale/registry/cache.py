@@ -5,21 +5,22 @@ from collections import OrderedDict
 from collections.abc import Iterable
 from datetime import datetime
 
-from zscale.registry.versions import Address, Loaded, Version
+from zscale.registry.versions import LoadedVersion, Version, VersionId
 
 
-class Cache:
+class VersionCache:
     """Keeps the most recently used versions that fit in `capacity` bytes.
 
     A version can be deleted while a thread is still loading it, and would then enter the cache
-    after it was looked for there. So a loader notes `era` first, and every deletion ends the era.
+    after it was looked for there. So a loader notes `generation` first, every deletion raises
+    it, and `put` ignores what was loaded in an earlier generation.
     """
 
     def __init__(self, capacity: int) -> None:
-        self.era = 0
+        self.generation = 0
         self._free = self._capacity = capacity
         self._lock = threading.Lock()
-        self._entries: OrderedDict[tuple[str, int], tuple[Loaded, int]] = OrderedDict()
+        self._entries: OrderedDict[tuple[str, int], tuple[LoadedVersion, int]] = OrderedDict()
 
     def get(
         self,
@@ -29,21 +30,22 @@ class Cache:
         *,
         sketches: bool = False,
     ) -> Version | None:
+        """The cached version, unless it has another `created_at` or lacks wanted sketches."""
         key = dataset_id, number
         with self._lock:
             entry = self._entries.get(key)
             if entry is None:
                 return None
             self._entries.move_to_end(key)
-        version, whole = entry[0]
-        serves = created_at in (None, version.created_at) and (whole or not sketches)
-        return version if serves else None
+        version, has_all_sketches = entry[0]
+        is_usable = created_at in (None, version.created_at) and (has_all_sketches or not sketches)
+        return version if is_usable else None
 
-    def put(self, loaded: Loaded, era: int) -> None:
+    def put(self, loaded: LoadedVersion, generation: int) -> None:
         version = loaded.version
         key, size = (version.dataset_id, version.number), _size(version)
         with self._lock:
-            if era != self.era or size > self._capacity:
+            if generation != self.generation or size > self._capacity:
                 return
             self._remove(key)
             while self._free < size:
@@ -53,16 +55,16 @@ class Cache:
 
     def discard(self, keys: Iterable[tuple[str, int]]) -> None:
         with self._lock:
-            self.era += 1
+            self.generation += 1
             for key in keys:
                 self._remove(key)
 
-    def begin_audit(self) -> list[Address]:
-        """Everything that was loaded before now, for checking against the database."""
+    def begin_revalidation(self) -> list[VersionId]:
+        """The ids of all cached versions, to check against the database. Starts a generation."""
         with self._lock:
-            self.era += 1
+            self.generation += 1
             return [
-                Address(*key, loaded.version.created_at)
+                VersionId(*key, loaded.version.created_at)
                 for key, (loaded, _) in self._entries.items()
             ]
 

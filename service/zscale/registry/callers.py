@@ -8,7 +8,11 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True, slots=True)
 class Caller:
-    """`name` is shown as the author. `identity` is never shared, not even with a later namesake."""
+    """The holder of a key, with the glob patterns of the datasets that it may read and write.
+
+    `name` is shown as the author of writes. `identity` is unique to the key: a later key with
+    the same name has another.
+    """
 
     name: str | None
     identity: str

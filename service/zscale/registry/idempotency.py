@@ -1,4 +1,4 @@
-"""The answers to keyed writes, kept so that a retry changes nothing."""
+"""Stores the answer to a write that has an Idempotency-Key, so that a retry changes nothing."""
 
 import hashlib
 import json
@@ -9,14 +9,16 @@ import sqlalchemy as sa
 
 from zscale.errors import InvalidOption, quoted
 from zscale.registry.callers import Caller
-from zscale.registry.database import Database, Read
-from zscale.registry.tables import answers
+from zscale.registry.db.database import Database, Read
+from zscale.registry.db.tables import answers
 
 _KEPT_FOR = timedelta(hours=24)
 
 
 @dataclass(frozen=True, slots=True)
 class Answer:
+    """What a write answered: the HTTP status, the body, and the version that it concerns."""
+
     status: int
     body: bytes
     version: int | None = None
@@ -30,7 +32,8 @@ class Idempotency:
     fingerprint: str
 
 
-def recall(read: Read, caller: Caller, idempotency: Idempotency) -> Answer | None:
+def find_answer(read: Read, caller: Caller, idempotency: Idempotency) -> Answer | None:
+    """The stored answer for this key, if any. Refuses a key that came with another request."""
     is_ours = answers.c.key_hash == _hash(caller.identity, idempotency.key)
     rows = read(sa.select(answers).where(is_ours, ~_is_expired()))
     if not rows:
@@ -40,7 +43,7 @@ def recall(read: Read, caller: Caller, idempotency: Idempotency) -> Answer | Non
     return Answer(rows[0].status, rows[0].body, rows[0].version)
 
 
-def record(
+def store_answer(
     connection: sa.Connection, caller: Caller, idempotency: Idempotency, answer: Answer
 ) -> None:
     key_hash = _hash(caller.identity, idempotency.key)
@@ -59,7 +62,7 @@ def record(
         raise _reused(idempotency) from None
 
 
-def purge(database: Database) -> None:
+def delete_expired(database: Database) -> None:
     if database.read(sa.select(answers.c.key_hash).where(_is_expired()).limit(1)):
         with database.write(":answers") as connection:
             connection.execute(answers.delete().where(_is_expired()))
@@ -70,7 +73,7 @@ def _is_expired() -> sa.ColumnElement[bool]:
 
 
 def _hash(*texts: str) -> str:
-    """Text of any length and alphabet, as something that every database can index."""
+    """A hash of the texts, which every database can index whatever their length and alphabet."""
     return hashlib.sha256(json.dumps(texts).encode()).hexdigest()
 
 

@@ -13,19 +13,21 @@ import sqlalchemy as sa
 
 from zscale.errors import Conflict, InvalidOption, NotFound, Unauthorized, Unavailable, quoted
 from zscale.registry.callers import Caller
-from zscale.registry.database import Database, Row
-from zscale.registry.tables import count_retraction, keys, state
-from zscale.registry.watch import Watch
+from zscale.registry.db.database import Database, Row
+from zscale.registry.db.tables import invalidate_caches, keys, state
+from zscale.registry.poller import Poller
 
 _LOCK = ":keys"  # no dataset id has a colon
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@-]{0,127}")
 _PATTERN = re.compile(r"[A-Za-z0-9._*?!\[\]-]{1,256}")
 _REQUIRED = sa.select(state.c.keys_required)
-_REQUIRE = count_retraction.values(keys_required=True)
+_REQUIRE = invalidate_caches.values(keys_required=True)
 
 
 @dataclass(frozen=True, slots=True)
 class KeyItem:
+    """A key as it is listed: its name and rights, without its secret."""
+
     name: str
     admin: bool
     read: tuple[str, ...]
@@ -34,21 +36,25 @@ class KeyItem:
 
 
 class Keys:
-    """Every process holds all the keys' hashes in memory. The `peek` methods never wait."""
+    """The API keys of one database. Every process holds all their hashes in memory.
 
-    def __init__(self, database: Database, watch: Watch) -> None:
+    The `_from_memory` methods never wait: they return None where a query is needed.
+    """
+
+    def __init__(self, database: Database, poller: Poller) -> None:
         self._database = database
-        self._watch = watch
+        self._poller = poller
         self._callers: dict[str, Caller] = {}
         self._reloading = threading.Lock()
         self._required = False
-        self._keyless_at: int | None = None
+        self._keyless_data_version: int | None = None
 
-    def peek(self, secret: str) -> Caller | None:
-        return self._callers.get(_hash(secret)) if self._watch.trusts_memory() else None
+    def authenticate_from_memory(self, secret: str) -> Caller | None:
+        return self._callers.get(_hash(secret)) if self._poller.is_memory_trusted() else None
 
     def authenticate(self, secret: str) -> Caller:
-        if caller := self.peek(secret):
+        """The caller who holds this secret. Raises `Unauthorized` if no key has it."""
+        if caller := self.authenticate_from_memory(secret):
             return caller
         secret_hash = _hash(secret)
         try:
@@ -56,7 +62,7 @@ class Keys:
             if rows and secret_hash not in self._callers:
                 self.reload()
         except Unavailable:
-            if self._watch.within_grace() and (caller := self._callers.get(secret_hash)):
+            if self._poller.is_within_grace_period() and (caller := self._callers.get(secret_hash)):
                 return caller
             raise
         if not rows:
@@ -65,22 +71,23 @@ class Keys:
             )
         return _caller(rows[0])
 
-    def peek_required(self) -> bool | None:
+    def required_from_memory(self) -> bool | None:
         if self._required:
             return True
         unchanged = (
-            self._keyless_at is not None and self._keyless_at == self._database.change_mark()
+            self._keyless_data_version is not None
+            and self._keyless_data_version == self._database.data_version()
         )
-        return False if unchanged or self._watch.bridges_outage() else None
+        return False if unchanged or self._poller.covers_outage() else None
 
     def required(self) -> bool:
         """Whether any key has ever existed. The first key shuts out keyless callers at once."""
-        if (required := self.peek_required()) is not None:
+        if (required := self.required_from_memory()) is not None:
             return required
         try:
             self._check_required()
         except Unavailable:
-            if not self._watch.within_grace():
+            if not self._poller.is_within_grace_period():
                 raise
         return self._required
 
@@ -125,8 +132,8 @@ class Keys:
         with self._database.write(_LOCK) as connection:
             if not connection.execute(keys.delete().where(keys.c.name == name)).rowcount:
                 raise NotFound(f"There is no key {name!r}. `zscale keys list` shows the names.")
-            connection.execute(count_retraction)
-        with suppress(Unavailable):  # the revocation stands, and the watch will bring it here
+            connection.execute(invalidate_caches)
+        with suppress(Unavailable):  # the revocation stands, and the poller will bring it here
             self.reload()
 
     def reload(self) -> None:
@@ -139,11 +146,11 @@ class Keys:
             }
 
     def _check_required(self) -> None:
-        mark = self._database.change_mark()
+        data_version = self._database.data_version()
         if self._database.read(_REQUIRED)[0].keys_required:
             self._required = True
         else:
-            self._keyless_at = mark
+            self._keyless_data_version = data_version
 
 
 def _hash(secret: str) -> str:

@@ -10,23 +10,25 @@ from typing import Generic, Literal, TypeVar
 import sqlalchemy as sa
 
 from zscale.errors import InvalidOption, quoted
-from zscale.registry import tables
 from zscale.registry.callers import Caller
-from zscale.registry.checks import DATASET_ID, LARGEST_NUMBER, LATEST, NUMERAL
-from zscale.registry.database import Read
+from zscale.registry.db import tables
+from zscale.registry.db.database import Read
+from zscale.registry.validation import DATASET_ID, LARGEST_NUMBER, LATEST, NUMERAL
 from zscale.registry.versions import aliases_of, locate, no_dataset
 
 LONGEST_PAGE = 10_000
 
 Item = TypeVar("Item")
-Publication = Literal["fit", "append", "import"]
+PublishAction = Literal["fit", "append", "import"]
 Action = Literal[
-    Publication, "set_alias", "delete_alias", "delete_version", "prune", "delete_dataset"
+    PublishAction, "set_alias", "delete_alias", "delete_version", "prune", "delete_dataset"
 ]
 
 
 @dataclass(frozen=True)
 class Page(Generic[Item]):
+    """One page of a list. `next_cursor` fetches the next, and is null on the last."""
+
     items: list[Item]
     next_cursor: str | None
 
@@ -49,6 +51,8 @@ class DatasetItem:
 
 @dataclass(frozen=True)
 class VersionItem:
+    """A version in a list, without its statistics."""
+
     version: int
     digest: str
     description: str | None
@@ -73,7 +77,9 @@ class HistoryItem:
 
 
 _datasets, _versions, _history = tables.datasets.c, tables.versions.c, tables.history.c
-_FACTS = _versions["description", "n_samples", "n_features", "method", "created_at", "created_by"]
+_SHARED_COLUMNS = _versions[
+    "description", "n_samples", "n_features", "method", "created_at", "created_by"
+]
 
 
 def datasets(
@@ -96,7 +102,7 @@ def datasets(
     )
     rows = read(
         sa.select(_datasets.dataset_id, _datasets.latest.label("latest_version"))
-        .add_columns(_datasets.n_versions, *_FACTS)
+        .add_columns(_datasets.n_versions, *_SHARED_COLUMNS)
         .join_from(tables.datasets, tables.versions, is_latest)
         .where(_datasets.dataset_id.in_(shown))
         .order_by(_datasets.dataset_id)
@@ -107,7 +113,7 @@ def datasets(
 
 def versions(read: Read, dataset_id: str, limit: int, cursor: str | None) -> Page[VersionItem]:
     rows = read(
-        sa.select(_versions.number.label("version"), _versions.digest, *_FACTS)
+        sa.select(_versions.number.label("version"), _versions.digest, *_SHARED_COLUMNS)
         .where(_versions.dataset_id == dataset_id, _versions.number < _position(cursor))
         .order_by(_versions.number.desc())
         .limit(limit + 1)

@@ -1,4 +1,4 @@
-"""The registry as the server sees it."""
+"""`Registry`, through which the server reads and writes everything that is stored."""
 
 from collections.abc import Callable
 from typing import Self
@@ -7,32 +7,37 @@ import sqlalchemy as sa
 
 from zscale.errors import Unavailable
 from zscale.limits import MIB
-from zscale.registry import listings, tables, versions
-from zscale.registry.cache import Cache
+from zscale.registry import listings, versions
+from zscale.registry.cache import VersionCache
 from zscale.registry.callers import Caller
-from zscale.registry.checks import Ref, parse_ref
-from zscale.registry.database import Database, reader_of
-from zscale.registry.idempotency import Answer, Idempotency, recall, record
+from zscale.registry.db import tables
+from zscale.registry.db.database import Database, reader_of
+from zscale.registry.idempotency import Answer, Idempotency, find_answer, store_answer
 from zscale.registry.keys import Keys
 from zscale.registry.listings import DatasetItem, HistoryItem, Page, VersionItem
-from zscale.registry.versions import Address, Version
-from zscale.registry.watch import Watch
+from zscale.registry.poller import Poller
+from zscale.registry.validation import Ref, parse_ref
+from zscale.registry.versions import Version, VersionId
 from zscale.registry.writer import Writer
 
 
 class Registry:
-    """Synchronous and thread-safe. Its user checks ids and counts, and access to all but a list.
+    """The datasets, versions, aliases and keys in one database, with a cache in front.
 
-    What a number means never changes, so memory answers for it while the watch vouches for it.
-    What "latest" or an alias means is asked anew each time, unless nothing has been committed.
+    It is synchronous and thread-safe. The caller validates dataset ids and page sizes, and checks
+    permissions; only `datasets` filters by permission itself.
+
+    A numbered version never changes, so it is served from the cache while the poller confirms
+    that nothing was deleted. "latest" and aliases are looked up for each call, unless the
+    database has had no commit since the last lookup.
     """
 
     def __init__(self, database: Database, cache_bytes: int, outage_grace: float) -> None:
         self._database = database
-        self._cache = Cache(cache_bytes)
-        self._watch = Watch(database, outage_grace)
-        self._meanings: dict[tuple[str, Ref], tuple[int, Address]] = {}
-        self.keys = Keys(database, self._watch)
+        self._cache = VersionCache(cache_bytes)
+        self._poller = Poller(database, outage_grace)
+        self._resolved_refs: dict[tuple[str, Ref], tuple[int, VersionId]] = {}
+        self.keys = Keys(database, self._poller)
 
     @classmethod
     def open(
@@ -43,17 +48,17 @@ class Registry:
         outage_grace: float = 900.0,
         create: bool = True,
     ) -> Self:
-        """`database` is a path or a postgresql:// URL. Without `create`, it must be in use."""
+        """Open a SQLite path or a postgresql:// URL. Without `create`, its tables must exist."""
         self = cls(Database.open(database, create=create), cache_bytes, outage_grace)
         try:
-            self._watch.start(self._audit)
+            self._poller.start(self._revalidate)
         except BaseException:
             self.close()
             raise
         return self
 
     def close(self) -> None:
-        self._watch.stop()
+        self._poller.stop()
         self._database.close()
 
     def __enter__(self) -> Self:
@@ -65,26 +70,28 @@ class Registry:
     def ping(self) -> None:
         self._database.read(sa.select(tables.state))
 
-    def peek(self, dataset_id: str, ref: Ref, *, sketches: bool = False) -> Version | None:
-        """What `resolve` would return, if that can be had without waiting."""
+    def resolve_from_memory(
+        self, dataset_id: str, ref: Ref, *, sketches: bool = False
+    ) -> Version | None:
+        """What `resolve` would return, or None if that takes a query."""
         if type(ref) is int:
-            if self._watch.trusts_memory():
+            if self._poller.is_memory_trusted():
                 return self._cache.get(dataset_id, ref, sketches=sketches)
-        elif meaning := self._meanings.get((dataset_id, ref)):
-            mark, address = meaning
-            if mark == self._database.change_mark():
-                return self._cache.get(*address, sketches=sketches)
+        elif resolved := self._resolved_refs.get((dataset_id, ref)):
+            data_version, version_id = resolved
+            if data_version == self._database.data_version():
+                return self._cache.get(*version_id, sketches=sketches)
         return None
 
     def resolve(self, dataset_id: str, ref: Ref, *, sketches: bool = False) -> Version:
-        """The version that `ref` means now. Only `sketches` makes sure that it has its sketches."""
+        """The version that `ref` means now. Its sketches may be absent unless asked for."""
         ref = parse_ref(ref)
         try:
-            version = self.peek(dataset_id, ref, sketches=sketches)
+            version = self.resolve_from_memory(dataset_id, ref, sketches=sketches)
             while version is None:
                 version = self._fetch(dataset_id, ref, sketches)
         except Unavailable:
-            if isinstance(ref, int) and self._watch.within_grace():
+            if isinstance(ref, int) and self._poller.is_within_grace_period():
                 version = self._cache.get(dataset_id, ref, sketches=sketches)
             if version is None:
                 raise
@@ -108,8 +115,8 @@ class Registry:
         return listings.history(self._database.read, dataset_id, limit, cursor)
 
     def replay(self, caller: Caller, idempotency: Idempotency) -> Answer | None:
-        """The answer that this request already got, if any. It saves work: `write` looks again."""
-        return recall(self._database.read, caller, idempotency)
+        """The stored answer to this request, if any. `write` checks again under its lock."""
+        return find_answer(self._database.read, caller, idempotency)
 
     def write(
         self,
@@ -120,30 +127,31 @@ class Registry:
     ) -> Answer:
         """Lock the dataset and run `action`. Its changes and answer commit together, or not."""
         with self._database.write(dataset_id) as connection:
-            if idempotency and (answer := recall(reader_of(connection), caller, idempotency)):
+            if idempotency and (answer := find_answer(reader_of(connection), caller, idempotency)):
                 return answer
             writer = Writer(connection, self._cache, dataset_id, caller.name)
             answer = action(writer)
             if idempotency:
-                record(connection, caller, idempotency, answer)
+                store_answer(connection, caller, idempotency, answer)
         writer.update_cache()
         return answer
 
     def _fetch(self, dataset_id: str, ref: Ref, sketches: bool) -> Version | None:
         """Ask the database. None means that the version was deleted between two queries."""
-        era, mark = self._cache.era, self._database.change_mark()
-        address = versions.locate(self._database.read, dataset_id, ref)
-        if mark is not None and not isinstance(ref, int):
-            self._meanings[dataset_id, ref] = mark, address
-        if version := self._cache.get(*address, sketches=sketches):
+        generation, data_version = self._cache.generation, self._database.data_version()
+        version_id = versions.locate(self._database.read, dataset_id, ref)
+        if data_version is not None and not isinstance(ref, int):
+            self._resolved_refs[dataset_id, ref] = data_version, version_id
+        if version := self._cache.get(*version_id, sketches=sketches):
             return version
-        if loaded := versions.load(self._database.read, address, sketches=sketches):
-            self._cache.put(loaded, era)
+        if loaded := versions.load(self._database.read, version_id, sketches=sketches):
+            self._cache.put(loaded, generation)
             return loaded.version
         return None
 
-    def _audit(self) -> None:
+    def _revalidate(self) -> None:
+        """Reload the keys, and drop from the cache what the database no longer has."""
         self.keys.reload()
-        self._meanings.clear()
-        deleted = versions.deleted_among(self._database.read, self._cache.begin_audit())
-        self._cache.discard(address[:2] for address in deleted)
+        self._resolved_refs.clear()
+        deleted = versions.deleted_among(self._database.read, self._cache.begin_revalidation())
+        self._cache.discard(version_id[:2] for version_id in deleted)

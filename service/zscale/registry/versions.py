@@ -10,13 +10,15 @@ import sqlalchemy as sa
 from zscale.engine.scaler import document
 from zscale.engine.scaler.fitted import FittedScaler
 from zscale.errors import Gone, NotFound, Notice
-from zscale.registry import tables
-from zscale.registry.checks import DEFAULT_ALIAS, LATEST, Ref, parse_ref
-from zscale.registry.database import Read
+from zscale.registry.db import tables
+from zscale.registry.db.database import Read
+from zscale.registry.validation import DEFAULT_ALIAS, LATEST, Ref, parse_ref
 
 
 @dataclass(frozen=True, slots=True)
 class Version:
+    """A stored scaler, with who made it, when, and the warnings of its fit."""
+
     dataset_id: str
     number: int
     fitted: FittedScaler
@@ -26,26 +28,30 @@ class Version:
     warnings: tuple[Notice, ...]
 
 
-class Address(NamedTuple):
-    """Names one version. The time tells it from a namesake made after an older copy's return."""
+class VersionId(NamedTuple):
+    """Identifies one version.
+
+    A database that is restored from an older copy gives out numbers again. `created_at` tells
+    two versions with the same number apart.
+    """
 
     dataset_id: str
     number: int
     created_at: datetime
 
 
-class Loaded(NamedTuple):
-    """A version in memory. It is `whole` unless it has sketches that were left behind."""
+class LoadedVersion(NamedTuple):
+    """A version in memory. `has_all_sketches` is false if its sketches were not loaded."""
 
     version: Version
-    whole: bool
+    has_all_sketches: bool
 
 
 _datasets, _versions, _aliases = tables.datasets.c, tables.versions.c, tables.aliases.c
 _DATASET_ID: sa.BindParameter[str] = sa.bindparam("dataset_id")
 
 
-def _locating(number: sa.ColumnElement[Any]) -> sa.Executable:
+def _query_for(number: sa.ColumnElement[Any]) -> sa.Executable:
     is_wanted = (_versions.dataset_id == _datasets.dataset_id) & (_versions.number == number)
     return (
         sa.select(_datasets.last_number, _datasets.latest, _versions.number, _versions.created_at)
@@ -60,9 +66,9 @@ _ALIASED = (
     .where(_aliases.dataset_id == _DATASET_ID, _aliases.alias == sa.bindparam("ref"))
     .scalar_subquery()
 )
-_BY_NUMBER = _locating(sa.bindparam("ref"))
-_BY_ALIAS = _locating(_ALIASED)
-_BY_ALIAS_OR_LATEST = _locating(sa.func.coalesce(_ALIASED, _datasets.latest))
+_BY_NUMBER = _query_for(sa.bindparam("ref"))
+_BY_ALIAS = _query_for(_ALIASED)
+_BY_ALIAS_OR_LATEST = _query_for(sa.func.coalesce(_ALIASED, _datasets.latest))
 _ALIASES = (
     sa.select(_aliases.alias, _aliases.number)
     .where(_aliases.dataset_id == _DATASET_ID)
@@ -77,7 +83,8 @@ _WITHOUT_SKETCHES = _WITH_SKETCHES.with_only_columns(
 )
 
 
-def locate(read: Read, dataset_id: str, ref: Ref) -> Address:
+def locate(read: Read, dataset_id: str, ref: Ref) -> VersionId:
+    """The version that `ref` means now. Raises `NotFound`, or `Gone` for a deleted number."""
     ref = parse_ref(ref)
     if isinstance(ref, int):
         query = _BY_NUMBER
@@ -88,7 +95,7 @@ def locate(read: Read, dataset_id: str, ref: Ref) -> Address:
         raise no_dataset(dataset_id)
     last_number, latest, number, created_at = rows[0]
     if number is not None:
-        return Address(dataset_id, number, created_at)
+        return VersionId(dataset_id, number, created_at)
     if isinstance(ref, int) and ref <= last_number:
         raise Gone(f"Version {ref} of {dataset_id!r} was deleted. Use another version.")
     if latest is None:
@@ -98,9 +105,9 @@ def locate(read: Read, dataset_id: str, ref: Ref) -> Address:
     raise no_alias(dataset_id, str(ref))
 
 
-def load(read: Read, address: Address, *, sketches: bool) -> Loaded | None:
-    """The version at `address`, unless it has been deleted since it was located."""
-    dataset_id, number, _ = address
+def load(read: Read, version_id: VersionId, *, sketches: bool) -> LoadedVersion | None:
+    """Load a version. None if it was deleted after it was located."""
+    dataset_id, number, _ = version_id
     query = _WITH_SKETCHES if sketches else _WITHOUT_SKETCHES
     rows = read(query, {"dataset_id": dataset_id, "number": number})
     if not rows:
@@ -111,15 +118,16 @@ def load(read: Read, address: Address, *, sketches: bool) -> Loaded | None:
     version = Version(
         dataset_id, number, fitted, row.created_at, row.created_by, row.description, warnings
     )
-    return Loaded(version, whole=sketches or row.sketch_bytes is None)
+    return LoadedVersion(version, has_all_sketches=sketches or row.sketch_bytes is None)
 
 
 def aliases_of(read: Read, dataset_id: str) -> dict[str, int]:
     return {row.alias: row.number for row in read(_ALIASES, {"dataset_id": dataset_id})}
 
 
-def deleted_among(read: Read, addresses: Iterable[Address]) -> set[Address]:
-    ordered = sorted(addresses)
+def deleted_among(read: Read, version_ids: Iterable[VersionId]) -> set[VersionId]:
+    """Those of these versions that the database no longer has."""
+    ordered = sorted(version_ids)
     deleted = set(ordered)
     step = 200
     for start in range(0, len(ordered), step):
@@ -127,7 +135,7 @@ def deleted_among(read: Read, addresses: Iterable[Address]) -> set[Address]:
         query = sa.select(_versions.dataset_id, _versions.number, _versions.created_at).where(
             _versions.dataset_id.in_(set(dataset_ids)), _versions.number.in_(set(numbers))
         )
-        deleted.difference_update(Address(*row) for row in read(query))
+        deleted.difference_update(VersionId(*row) for row in read(query))
     return deleted
 
 

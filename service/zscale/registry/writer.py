@@ -9,28 +9,31 @@ from zscale.engine.scaler import document
 from zscale.engine.scaler.fitted import FittedScaler
 from zscale.errors import Conflict, InvalidData, NotFound, Notice
 from zscale.registry import versions
-from zscale.registry.cache import Cache
-from zscale.registry.checks import LARGEST_NUMBER, LATEST, Ref, check_alias, check_description
-from zscale.registry.database import reader_of
-from zscale.registry.listings import Action, Publication
-from zscale.registry.tables import aliases, count_retraction, datasets, history
-from zscale.registry.tables import versions as stored
-from zscale.registry.versions import Address, Loaded, Version
+from zscale.registry.cache import VersionCache
+from zscale.registry.db.database import reader_of
+from zscale.registry.db.tables import aliases, datasets, history, invalidate_caches
+from zscale.registry.db.tables import versions as stored
+from zscale.registry.listings import Action, PublishAction
+from zscale.registry.validation import LARGEST_NUMBER, LATEST, Ref, check_alias, check_description
+from zscale.registry.versions import LoadedVersion, Version, VersionId
 
 
 class Writer:
-    """Handed to the action of `Registry.write`, which holds the dataset's lock meanwhile."""
+    """Publishes, aliases and deletes the versions of one dataset, and records its history.
+
+    `Registry.write` makes one for each transaction, and holds the dataset's lock meanwhile.
+    """
 
     def __init__(
-        self, connection: sa.Connection, cache: Cache, dataset_id: str, author: str | None
+        self, connection: sa.Connection, cache: VersionCache, dataset_id: str, author: str | None
     ) -> None:
         self._connection = connection
         self._read = reader_of(connection)
         self._cache = cache
-        self._era = cache.era
+        self._generation = cache.generation
         self._dataset_id = dataset_id
         self._author = author
-        self._published: list[Loaded] = []
+        self._published: list[LoadedVersion] = []
         self._deleted: list[int] = []
 
     def latest(self, *, sketches: bool = False) -> Version | None:
@@ -40,15 +43,16 @@ class Writer:
             return None
 
     def resolve(self, ref: Ref, *, sketches: bool = False) -> Version:
-        address = self._locate(ref)
-        if version := self._cache.get(*address, sketches=sketches):
+        version_id = self._locate(ref)
+        if version := self._cache.get(*version_id, sketches=sketches):
             return version
-        loaded = versions.load(self._read, address, sketches=sketches)
+        loaded = versions.load(self._read, version_id, sketches=sketches)
         assert loaded, "nobody else can delete a version while we hold the lock"
         return loaded.version
 
     def expect_latest(self, number: int) -> None:
-        query = sa.select(datasets.c.latest).where(self._ours(datasets))
+        """Raise `Conflict` unless this is the latest version's number. 0 stands for none."""
+        query = sa.select(datasets.c.latest).where(self._in_dataset(datasets))
         latest = self._connection.scalar(query) or 0
         if latest != number:
             found = f"its latest version is {latest}" if latest else "it has no version"
@@ -63,8 +67,9 @@ class Writer:
         *,
         description: str | None = None,
         warnings: Iterable[Notice] = (),
-        action: Publication = "fit",
+        action: PublishAction = "fit",
     ) -> Version:
+        """Store `fitted` as the next version."""
         check_description(description or "")
         if (fitted.n_samples or 0) > LARGEST_NUMBER:
             raise InvalidData(f"n_samples is past {LARGEST_NUMBER:,}. Check where it came from.")
@@ -89,7 +94,7 @@ class Writer:
         }
         self._connection.execute(stored.insert(), row)
         self._record(action, [number])
-        self._published.append(Loaded(version, whole=True))
+        self._published.append(LoadedVersion(version, has_all_sketches=True))
         return version
 
     def set_alias(self, alias: str, ref: Ref, expected_version: int | None = None) -> int:
@@ -126,11 +131,11 @@ class Writer:
     def prune(self, keep: int) -> list[int]:
         """Delete all but the newest `keep` versions and the aliased ones. Returns what went."""
         self._locate(LATEST)
-        newest_first = sa.select(stored.c.number).where(self._ours(stored))
+        newest_first = sa.select(stored.c.number).where(self._in_dataset(stored))
         first_to_go = self._connection.scalar(
             newest_first.order_by(stored.c.number.desc()).offset(keep).limit(1)
         )
-        aliased = sa.select(aliases.c.number).where(self._ours(aliases))
+        aliased = sa.select(aliases.c.number).where(self._in_dataset(aliases))
         numbers = self._delete(
             (stored.c.number <= (first_to_go or 0)) & ~stored.c.number.in_(aliased)
         )
@@ -145,16 +150,16 @@ class Writer:
         self._record("delete_dataset", [None])
 
     def update_cache(self) -> None:
-        """For the registry to call once the transaction has committed, and not before."""
+        """Apply the changes to this process's cache. Call it only after the commit."""
         for loaded in self._published:
-            self._cache.put(loaded, self._era)
+            self._cache.put(loaded, self._generation)
         if self._deleted:
             self._cache.discard((self._dataset_id, number) for number in self._deleted)
 
-    def _ours(self, table: sa.Table) -> sa.ColumnElement[bool]:
+    def _in_dataset(self, table: sa.Table) -> sa.ColumnElement[bool]:
         return table.c.dataset_id == self._dataset_id
 
-    def _locate(self, ref: Ref) -> Address:
+    def _locate(self, ref: Ref) -> VersionId:
         return versions.locate(self._read, self._dataset_id, ref)
 
     def _aliases(self) -> dict[str, int]:
@@ -162,15 +167,17 @@ class Writer:
 
     def _unset(self, alias: str) -> None:
         self._connection.execute(
-            aliases.delete().where(self._ours(aliases), aliases.c.alias == alias)
+            aliases.delete().where(self._in_dataset(aliases), aliases.c.alias == alias)
         )
 
     def _claim_number(self) -> int:
-        row = self._connection.execute(sa.select(datasets).where(self._ours(datasets))).first()
+        row = self._connection.execute(
+            sa.select(datasets).where(self._in_dataset(datasets))
+        ).first()
         number: int = row.last_number + 1 if row else 1
         values = {"last_number": number, "latest": number}
         if row:
-            update = datasets.update().where(self._ours(datasets))
+            update = datasets.update().where(self._in_dataset(datasets))
             self._connection.execute(update, values | {"n_versions": row.n_versions + 1})
         else:
             first = {"dataset_id": self._dataset_id, "n_versions": 1}
@@ -186,7 +193,7 @@ class Writer:
                 )
 
     def _delete(self, which: sa.ColumnElement[bool]) -> list[int]:
-        ours = self._ours(stored)
+        ours = self._in_dataset(stored)
         query = sa.select(stored.c.number).where(ours, which).order_by(stored.c.number)
         numbers = list(self._connection.scalars(query))
         if numbers:
@@ -194,10 +201,10 @@ class Writer:
             latest = sa.select(sa.func.max(stored.c.number)).where(ours).scalar_subquery()
             self._connection.execute(
                 datasets.update()
-                .where(self._ours(datasets))
+                .where(self._in_dataset(datasets))
                 .values(latest=latest, n_versions=datasets.c.n_versions - len(numbers))
             )
-            self._connection.execute(count_retraction)
+            self._connection.execute(invalidate_caches)
             self._deleted += numbers
         return numbers
 
@@ -209,7 +216,7 @@ class Writer:
         previous: int | None = None,
     ) -> None:
         """Add one line of history for each of `numbers`."""
-        query = sa.select(sa.func.max(history.c.position)).where(self._ours(history))
+        query = sa.select(sa.func.max(history.c.position)).where(self._in_dataset(history))
         first = (self._connection.scalar(query) or 0) + 1
         shared = {
             "dataset_id": self._dataset_id,

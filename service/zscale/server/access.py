@@ -45,7 +45,9 @@ class Access:
             return ANONYMOUS
         if authorization is not None:
             return await self._holder_of(authorization)
-        if await self._workload.look_up("keys", self._keys.peek_required, self._keys.required):
+        if await self._workload.look_up(
+            "keys", self._keys.required_from_memory, self._keys.required
+        ):
             raise Unauthorized("This service needs a key. Send it as 'Authorization: Bearer KEY'.")
         if not self._allow_anonymous:
             _refuse_other_machines(headers)
@@ -60,7 +62,9 @@ class Access:
             return ENVIRONMENT_ADMIN
         text = secret.decode("latin-1")
         return await self._workload.look_up(
-            secret, lambda: self._keys.peek(text), lambda: self._keys.authenticate(text)
+            secret,
+            lambda: self._keys.authenticate_from_memory(text),
+            lambda: self._keys.authenticate(text),
         )
 
 

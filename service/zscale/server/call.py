@@ -85,7 +85,7 @@ class Call:
     ) -> Version:
         return await self.parts.workload.look_up(
             (dataset_id, ref, sketches),
-            lambda: self.registry.peek(dataset_id, ref, sketches=sketches),
+            lambda: self.registry.resolve_from_memory(dataset_id, ref, sketches=sketches),
             lambda: self.registry.resolve(dataset_id, ref, sketches=sketches),
         )
 

@@ -13,8 +13,8 @@ from zscale.engine.options import (
     TransformOptions,
 )
 from zscale.engine.options.types import Text, Verbatim
-from zscale.registry.checks import DATASET_ID, LARGEST_NUMBER, parse_ref
 from zscale.registry.listings import LONGEST_PAGE
+from zscale.registry.validation import DATASET_ID, LARGEST_NUMBER, parse_ref
 
 
 def _ref(value: Any) -> Any:

@@ -11,7 +11,7 @@ from zscale.engine.scaler.fitted import FittedScaler
 from zscale.errors import Conflict, InvalidOption, NotFound, Notice
 from zscale.formats.source import notices_as_json
 from zscale.registry import Answer, Version, Writer
-from zscale.registry.listings import Publication
+from zscale.registry.listings import PublishAction
 from zscale.server.access import Need
 from zscale.server.call import Call
 from zscale.server.requests import FitRequest, ImportRequest, PublishRequest
@@ -140,7 +140,7 @@ def _publish(
     notices: list[Notice],
     latest: Version | None,
     parent: Version | None,
-    action: Publication,
+    action: PublishAction,
 ) -> Answer:
     """`parent` is the version that this one builds on, if any."""
     text = options.description

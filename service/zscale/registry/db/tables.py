@@ -6,10 +6,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from zscale.registry.dialects import NAME
+# Names compare byte by byte. That is SQLite's way, while PostgreSQL would follow its locale.
+NAME = sa.String(128).with_variant(sa.String(128, collation="C"), "postgresql")
 
 
-class Instant(sa.TypeDecorator[datetime]):
+class UtcDateTime(sa.TypeDecorator[datetime]):
     """An aware time, stored as UTC."""
 
     impl = sa.DateTime
@@ -37,14 +38,15 @@ class AsciiJson(sa.TypeDecorator[Any]):
 
 metadata = sa.MetaData()
 
-# One row. `retractions` counts the writes after which a worker's memory may be wrong.
+# One row. `retractions` counts the writes that can outdate a worker's cache: deletions of
+# versions, changes of keys, and restores.
 state = sa.Table(
     "zscale_state",
     metadata,
     sa.Column("keys_required", sa.Boolean, nullable=False),
     sa.Column("retractions", sa.BigInteger, nullable=False),
 )
-count_retraction = state.update().values(retractions=state.c.retractions + 1)
+invalidate_caches = state.update().values(retractions=state.c.retractions + 1)
 
 # A row outlives its dataset, with `latest` null, so that no number is used twice.
 datasets = sa.Table(
@@ -65,7 +67,7 @@ versions = sa.Table(
     sa.Column("method", sa.Text, nullable=False),
     sa.Column("n_samples", sa.BigInteger),
     sa.Column("n_features", sa.BigInteger, nullable=False),
-    sa.Column("created_at", Instant, nullable=False),
+    sa.Column("created_at", UtcDateTime, nullable=False),
     sa.Column("created_by", sa.Text),
     sa.Column("description", AsciiJson, nullable=False),
     # The large columns come last, where a query that leaves them out never reads them.
@@ -92,7 +94,7 @@ history = sa.Table(
     sa.Column("version", sa.BigInteger),
     sa.Column("alias", sa.Text),
     sa.Column("previous_version", sa.BigInteger),
-    sa.Column("created_at", Instant, nullable=False),
+    sa.Column("created_at", UtcDateTime, nullable=False),
     sa.Column("created_by", sa.Text),
 )
 
@@ -101,7 +103,7 @@ answers = sa.Table(
     metadata,
     sa.Column("key_hash", NAME, primary_key=True),
     sa.Column("request_hash", sa.Text, nullable=False),
-    sa.Column("created_at", Instant, nullable=False, index=True),
+    sa.Column("created_at", UtcDateTime, nullable=False, index=True),
     sa.Column("status", sa.Integer, nullable=False),
     sa.Column("version", sa.BigInteger),
     sa.Column("body", sa.LargeBinary, nullable=False),
@@ -115,5 +117,5 @@ keys = sa.Table(
     sa.Column("admin", sa.Boolean, nullable=False),
     sa.Column("read", AsciiJson, nullable=False),
     sa.Column("write", AsciiJson, nullable=False),
-    sa.Column("created_at", Instant, nullable=False),
+    sa.Column("created_at", UtcDateTime, nullable=False),
 )

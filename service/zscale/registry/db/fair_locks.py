@@ -1,4 +1,4 @@
-"""First come, first served, for the threads of one process."""
+"""Named locks that the threads of one process get in order of arrival."""
 
 import threading
 from collections import defaultdict, deque
@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from zscale.errors import Unavailable
 
 
-class Turns:
+class FairLocks:
     """One queue per name. A plain lock would let a busy thread overtake the others for ever."""
 
     def __init__(self, wait_seconds: float) -> None:
@@ -17,19 +17,20 @@ class Turns:
         self._queues: defaultdict[Hashable, deque[threading.Event]] = defaultdict(deque)
 
     @contextmanager
-    def take(self, name: Hashable) -> Iterator[None]:
-        turn = threading.Event()
+    def hold(self, name: Hashable) -> Iterator[None]:
+        """Hold the lock of this name. Raises `Unavailable` if the wait is too long."""
+        granted = threading.Event()
         with self._lock:
             queue = self._queues[name]
-            queue.append(turn)
+            queue.append(granted)
             queue[0].set()
         try:
-            if not turn.wait(self._wait_seconds):
+            if not granted.wait(self._wait_seconds):
                 raise Unavailable("The database is busy with other writes. Try again shortly.")
             yield
         finally:
             with self._lock:
-                queue.remove(turn)
+                queue.remove(granted)
                 if queue:
                     queue[0].set()
                 else:

@@ -1,4 +1,4 @@
-"""Alembic runs this file. The connection comes from `schema.migrate`, already in a transaction."""
+"""Alembic runs this file. The connection comes from `migrate.upgrade`, already in a transaction."""
 
 from alembic import context
 

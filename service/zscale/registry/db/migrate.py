@@ -1,11 +1,11 @@
-"""Recognising our tables, and migrating them."""
+"""Checks which revision a database's tables have, and upgrades them with Alembic."""
 
 import threading
 
 import sqlalchemy as sa
 
 from zscale.errors import Unavailable, quoted
-from zscale.registry import tables
+from zscale.registry.db import tables
 
 # Oldest first. Listed here so that an ordinary start need not import Alembic.
 REVISIONS = ("0001",)
@@ -17,21 +17,21 @@ def is_current(connection: sa.Connection) -> bool:
     return _revision(connection) == REVISIONS[-1]
 
 
-def migrate(connection: sa.Connection, *, create: bool) -> None:
-    """Upgrade inside the caller's transaction, whose lock makes replicas take turns."""
+def upgrade(connection: sa.Connection, *, create: bool) -> None:
+    """Upgrade inside the caller's transaction, whose lock keeps other replicas out."""
     from alembic import command
     from alembic.config import Config
 
     if _revision(connection) is None and not create:
         raise Unavailable("zscale has never used it")
     config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", "zscale.registry:migrations")
+    config.set_main_option("script_location", "zscale.registry.db:migrations")
     with _alembic_in_use:
         command.upgrade(config, "head")
 
 
 def _revision(connection: sa.Connection) -> str | None:
-    """The revision of the tables, or None if there are none. Refuses what we must not touch."""
+    """The revision of the tables, or None if there are none. Refuses unknown ones."""
     names = set(sa.inspect(connection).get_table_names())
     if not names:
         return None

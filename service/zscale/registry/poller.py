@@ -1,4 +1,4 @@
-"""Keeping one process's memory true, and knowing how far it can be trusted."""
+"""The background thread that keeps a process's cached keys and versions up to date."""
 
 import logging
 import math
@@ -10,8 +10,9 @@ from time import monotonic
 import sqlalchemy as sa
 
 from zscale.errors import Unavailable
-from zscale.registry import idempotency, tables
-from zscale.registry.database import Database
+from zscale.registry import idempotency
+from zscale.registry.db import tables
+from zscale.registry.db.database import Database
 
 log = logging.getLogger(__name__)
 
@@ -21,8 +22,12 @@ _PURGE_SECONDS = 600
 _RETRACTIONS = sa.select(tables.state.c.retractions)
 
 
-class Watch:
-    """A thread that polls the database, idle or not, so that an outage finds memory up to date."""
+class Poller:
+    """Polls the database for deletions and changed keys, and says whether caches can be trusted.
+
+    It polls even when no request comes, so that the caches are current when an outage begins.
+    It also removes expired idempotency keys.
+    """
 
     def __init__(self, database: Database, grace_seconds: float) -> None:
         self._database = database
@@ -32,11 +37,11 @@ class Watch:
         self._stopping = threading.Event()
         self._thread: threading.Thread | None = None
 
-    def start(self, audit: Callable[[], None]) -> None:
-        """`audit` checks memory against the database. It is run whenever the two may differ."""
-        self._poll(audit)
+    def start(self, revalidate: Callable[[], None]) -> None:
+        """Start polling. `revalidate` is called whenever the caches may be out of date."""
+        self._poll(revalidate)
         self._thread = threading.Thread(
-            target=self._run, args=(audit,), name="zscale-watch", daemon=True
+            target=self._run, args=(revalidate,), name="zscale-poller", daemon=True
         )
         self._thread.start()
 
@@ -45,36 +50,37 @@ class Watch:
         if self._thread:
             self._thread.join()
 
-    def trusts_memory(self) -> bool:
+    def is_memory_trusted(self) -> bool:
         """Whether keys and numbered versions may be served without asking the database."""
-        return monotonic() - self._confirmed_at < _FRESH_SECONDS or self.bridges_outage()
+        return monotonic() - self._confirmed_at < _FRESH_SECONDS or self.covers_outage()
 
-    def bridges_outage(self) -> bool:
-        return self._database.is_down and self.within_grace()
+    def covers_outage(self) -> bool:
+        """Whether the database is down, and memory may still stand in for it."""
+        return self._database.is_down and self.is_within_grace_period()
 
-    def within_grace(self) -> bool:
-        """Whether memory may stand in for a database that does not answer."""
+    def is_within_grace_period(self) -> bool:
+        """Whether the last good poll is recent enough to serve from memory in an outage."""
         return monotonic() - self._confirmed_at < self._grace_seconds
 
-    def _run(self, audit: Callable[[], None]) -> None:
+    def _run(self, revalidate: Callable[[], None]) -> None:
         while not self._stopping.wait(_POLL_SECONDS):
             try:
                 with suppress(Unavailable):
-                    self._poll(audit)
+                    self._poll(revalidate)
                     self._purge()
             except Exception:  # only this thread can end an outage, so it must go on
                 log.exception("Polling the database failed")
 
-    def _poll(self, audit: Callable[[], None]) -> None:
+    def _poll(self, revalidate: Callable[[], None]) -> None:
         asked_at = monotonic()
         if self._database.is_down:
             self._retractions = None  # what comes back may be an older copy
         retractions = self._database.probe(_RETRACTIONS)[0].retractions
         if retractions != self._retractions:
-            audit()
+            revalidate()
         self._retractions, self._confirmed_at = retractions, asked_at
 
     def _purge(self) -> None:
         if monotonic() - self._purged_at > _PURGE_SECONDS:
             self._purged_at = monotonic()
-            idempotency.purge(self._database)
+            idempotency.delete_expired(self._database)

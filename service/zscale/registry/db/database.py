@@ -1,6 +1,7 @@
 """Reads and transactions on either kind of database, with failures turned into `Unavailable`."""
 
 import logging
+import re
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,12 +11,14 @@ from typing import Any, Protocol, Self
 
 import sqlalchemy as sa
 
-from zscale.errors import Unavailable
-from zscale.registry import schema
-from zscale.registry.dialects import LOCK_WAIT_SECONDS, dialect_for
-from zscale.registry.turns import Turns
+from zscale.errors import InvalidOption, Unavailable
+from zscale.registry.db import migrate
+from zscale.registry.db.fair_locks import FairLocks
+from zscale.registry.db.pool import LOCK_WAIT_SECONDS
+from zscale.registry.db.postgres import PostgreSQL
+from zscale.registry.db.sqlite import SQLite
 
-log = logging.getLogger(__name__)
+log = logging.getLogger("zscale.registry.database")  # operators may filter on this name
 
 Row = sa.Row[*tuple[Any, ...]]
 
@@ -29,33 +32,36 @@ class Read(Protocol):
 
 
 class Database:
-    """Reads, writes and the probe have a pool each, so that none waits behind another."""
+    """An open SQLite or PostgreSQL database.
+
+    Reads, writes and the health probe have a pool each, so that none waits behind another.
+    """
 
     def __init__(self, database: str) -> None:
         self.is_down = False
-        self.dialect = dialect_for(database)
-        self.change_mark: Callable[[], int | None] = self.dialect.change_mark
+        self.dialect = _dialect_for(database)
+        self.data_version: Callable[[], int | None] = self.dialect.data_version
         self._probe = self.dialect.engine("probe", lambda: self.is_down)
         self._reader = self.dialect.engine("reader", lambda: self.is_down)
         self._writer = self.dialect.engine("writer", lambda: self.is_down)
-        self._turns = Turns(LOCK_WAIT_SECONDS)
+        self._write_locks = FairLocks(LOCK_WAIT_SECONDS)
 
     @classmethod
     def open(cls, database: str, *, create: bool = True) -> Self:
-        """Connect, and bring the tables up to date. Anything that is not ours is left as it is."""
+        """Connect, and bring the tables up to date. Another program's database is refused."""
         self = cls(database)
         try:
-            self.dialect.prepare(create=create)
+            self.dialect.check_usable(create=create)
             with self._reader.connect() as connection:
-                is_current = schema.is_current(connection)
+                is_current = migrate.is_current(connection)
             if not is_current:
                 with self.write(None) as connection:
-                    schema.migrate(connection, create=create)
-            self.dialect.adopt()
+                    migrate.upgrade(connection, create=create)
+            self.dialect.configure()
         except (Unavailable, sa.exc.DBAPIError, sqlite3.Error, OSError) as error:
             self.close()
             raise Unavailable(
-                f"Cannot use the database {self.dialect.place}: {_cause(error)}. "
+                f"Cannot use the database {self.dialect.display_name}: {_cause(error)}. "
                 "Mend that, or name another with --database."
             ) from None
         return self
@@ -75,8 +81,8 @@ class Database:
 
     @contextmanager
     def write(self, lock: str | None) -> Iterator[sa.Connection]:
-        """A transaction that holds the lock of this name, or with None all locks."""
-        with self._turns.take(lock if self.dialect.writes_in_parallel else None):
+        """A transaction that holds the lock named `lock`. None excludes all other writers."""
+        with self._write_locks.hold(lock if self.dialect.writes_in_parallel else None):
             self._fail_if_down()
             with _as_unavailable(), self._writer.connect() as connection:
                 try:
@@ -94,7 +100,10 @@ class Database:
             yield connection
 
     def probe(self, query: sa.Executable) -> Sequence[Row]:
-        """Run a quick query. From one that fails to one that works, all other calls fail fast."""
+        """Run a quick query, and note whether the database is up.
+
+        After a probe fails, all reads and writes fail at once, until a probe succeeds.
+        """
         try:
             with _as_unavailable():
                 rows = _fetch(self._probe, query, None)
@@ -119,7 +128,17 @@ class Database:
 
 
 def reader_of(connection: sa.Connection) -> Read:
+    """Runs queries inside the transaction of `connection`."""
     return lambda query, parameters=None: connection.execute(query, parameters).all()
+
+
+def _dialect_for(database: str) -> SQLite | PostgreSQL:
+    if url := re.fullmatch(r"postgres(?:ql)?(?:\+psycopg)?://(.*)", database, re.DOTALL):
+        return PostgreSQL(f"postgresql://{url[1]}")
+    # What is refused here may be a mistyped URL with a password, so it is not shown.
+    if database in ("", ":memory:") or re.search(r"://|:.*:.*@|password=|\0", database):
+        raise InvalidOption("The database must be a file's path or a postgresql:// URL.")
+    return SQLite(Path(database).absolute())
 
 
 def _fetch(
@@ -132,7 +151,7 @@ def _fetch(
     except sa.exc.DBAPIError as error:
         if not error.connection_invalidated or monotonic() - started > 1:
             raise
-    # Lost at once, so not to a hanging server: the pool dated from before a restart, and is gone.
+    # A connection that is lost at once dates from before a restart. Try again with a new one.
     with engine.connect() as connection:
         return connection.execute(query, parameters).all()
 

@@ -53,8 +53,12 @@ def test_an_outage_spares_only_loaded_keys_and_numbered_versions_and_then_passes
             assert outcome(publish, registry) is Unavailable
             eventually(lambda: outcome(registry.ping) is Unavailable)
             time.sleep(1)
-            assert registry.resolve("d", 1) is registry.peek("d", 1) is version
-            assert registry.keys.authenticate(secret) == registry.keys.peek(secret) == caller
+            assert registry.resolve("d", 1) is registry.resolve_from_memory("d", 1) is version
+            assert (
+                registry.keys.authenticate(secret)
+                == registry.keys.authenticate_from_memory(secret)
+                == caller
+            )
             assert {
                 *(outcome(registry.resolve, "d", ref) for ref in (None, "latest", "prod", 9)),
                 outcome(registry.keys.authenticate, "unknown"),
@@ -72,7 +76,7 @@ def test_memory_is_trusted_for_the_grace_period_and_no_longer(outage):
         publish(strict)
         with out:
             eventually(lambda: outcome(strict.resolve, "d", 1) is Unavailable)
-            assert strict.peek("d", 1) is None
+            assert strict.resolve_from_memory("d", 1) is None
             assert outcome(strict.keys.required) is Unavailable
             assert patient.keys.required() is False
 

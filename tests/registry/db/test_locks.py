@@ -6,7 +6,7 @@ import pytest
 from tests.registry.steps import append, change, in_processes, outcome, publish, sql
 from zscale.errors import Conflict, Unavailable
 from zscale.registry import Registry
-from zscale.registry.turns import Turns
+from zscale.registry.db.fair_locks import FairLocks
 
 
 def start_and_append(barrier, index, database):
@@ -58,9 +58,9 @@ def test_of_racing_alias_moves_exactly_one_wins(registry, other):
     assert winners == [registry.aliases("d")["prod"]]
 
 
-def test_a_turn_that_does_not_come_is_given_up_and_blocks_nobody():
-    turns = Turns(wait_seconds=0.01)
-    with turns.take("a"), turns.take("b"), pytest.raises(Unavailable), turns.take("a"):
-        pytest.fail("Two had the turn at once")
-    with turns.take("a"):
+def test_a_lock_that_is_not_granted_is_given_up_and_blocks_nobody():
+    locks = FairLocks(wait_seconds=0.01)
+    with locks.hold("a"), locks.hold("b"), pytest.raises(Unavailable), locks.hold("a"):
+        pytest.fail("Two held the lock at once")
+    with locks.hold("a"):
         pass

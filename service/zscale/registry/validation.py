@@ -1,4 +1,4 @@
-"""What a caller's names and numbers must look like before a database sees them."""
+"""The rules for dataset ids, aliases, version numbers and descriptions."""
 
 import re
 

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from alembic import op
 
-from zscale.registry.dialects import NAME
+from zscale.registry.db.tables import NAME
 
 revision = "0001"
 down_revision = None

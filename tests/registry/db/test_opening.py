@@ -11,9 +11,10 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from tests.registry.steps import publish, sql
-from zscale.errors import Error, InvalidOption, Unavailable
-from zscale.registry import Registry, schema, tables
-from zscale.registry.dialects import wal_is_safe
+from zscale.errors import InvalidOption, Unavailable
+from zscale.registry import Registry
+from zscale.registry.db import migrate, tables
+from zscale.registry.db.sqlite import wal_is_safe
 
 
 def contents(database):
@@ -22,8 +23,8 @@ def contents(database):
     return {file.name: file.read_bytes() for file in Path(database).parent.iterdir()}
 
 
-def refusal(database, **options):
-    with pytest.raises(Error) as caught:
+def refusal(database, kind=Unavailable, **options):
+    with pytest.raises(kind) as caught:
         Registry.open(str(database), **options)
     assert "\n" not in str(caught.value)
     return caught.value
@@ -33,8 +34,8 @@ def test_the_migrations_build_the_tables_that_the_code_uses(registry, database):
     url = database if "://" in database else f"sqlite:///{database}"
     with sa.create_engine(url, poolclass=sa.NullPool).connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
-    scripts = ScriptDirectory(Path(schema.__file__).with_name("migrations")).walk_revisions()
-    assert tuple(script.revision for script in scripts)[::-1] == schema.REVISIONS
+    scripts = ScriptDirectory(Path(migrate.__file__).with_name("migrations")).walk_revisions()
+    assert tuple(script.revision for script in scripts)[::-1] == migrate.REVISIONS
 
 
 def test_a_database_from_a_newer_release_is_refused_untouched(database):
@@ -88,7 +89,7 @@ def test_a_path_may_hold_the_characters_of_a_url(tmp_path):
 
 
 def test_a_mistyped_database_is_not_created_by_those_who_only_read(database):
-    assert isinstance(refusal(database, create=False), Unavailable)
+    refusal(database, create=False)
     assert not os.path.lexists(database)
 
 
@@ -110,7 +111,9 @@ def test_a_mistyped_database_is_not_created_by_those_who_only_read(database):
 def test_a_refusal_never_shows_the_password(form):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
-        error = refusal(form.format(place=f"127.0.0.1:{deaf.getsockname()[1]}"))
+        error = refusal(
+            form.format(place=f"127.0.0.1:{deaf.getsockname()[1]}"), (InvalidOption, Unavailable)
+        )
     assert "hunter2" not in "".join(traceback.format_exception(error))
 
 
@@ -120,8 +123,7 @@ def test_an_unknown_database_on_a_server_is_named(postgres):
 
 def test_a_missing_driver_names_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
-    error = refusal("postgresql:///z")
-    assert isinstance(error, InvalidOption)
+    error = refusal("postgresql:///z", InvalidOption)
     assert "'postgres' extra" in str(error)
 
 

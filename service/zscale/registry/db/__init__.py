@@ -1,0 +1,1 @@
+"""The database under the registry: connections, locks, tables and migrations."""
