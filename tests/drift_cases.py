@@ -6,7 +6,7 @@ import numpy as np
 
 from zscale.core.drift.comparison import Baseline, Comparison
 from zscale.core.summary.statistics import Statistics
-from zscale.core.summary.summary import Summarizer
+from zscale.core.summary.summarizer import Summarizer
 
 
 def _binary(rate):
@@ -45,12 +45,21 @@ DISTRIBUTIONS = {
 def baseline_of(values, groups=None, *, sketched=False):
     """The fit of `[samples, ..., features]`. Groups count from 1, and none is empty."""
     rows = values.reshape(-1, values.shape[-1])
-    summarizer = Summarizer(rows.shape[1], sketched=sketched)
+    features = [f"x{i}" for i in range(rows.shape[1])]
+    summarizer = Summarizer(features, sketched=sketched)
     summarizer.add(rows, None, None if groups is None else groups.repeat(len(rows) // len(groups)))
-    summary = summarizer.result([] if groups is None else [f"{g:06}" for g in range(groups.max())])
+    summary = summarizer.result(
+        len(rows), [] if groups is None else [f"{g:06}" for g in range(groups.max())]
+    )
     statistics = Statistics.of(summary.moments, 0)
     return Baseline(
-        statistics, 0, summary.labels, summary.sketches, len(values), tensor=values.ndim > 2
+        features,
+        statistics,
+        0,
+        summary.labels,
+        summary.sketches,
+        len(values),
+        tensor=values.ndim > 2,
     )
 
 

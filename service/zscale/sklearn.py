@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from zscale.client.client import Client, Version
-from zscale.engine.inputs.names import match
+from zscale.engine.inputs.names import match_names
 from zscale.engine.scaler.fitted import FittedScaler
 from zscale.errors import InvalidData, listed
 from zscale.local.data import Frame, take
@@ -94,7 +94,7 @@ class Standardizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # ty
                 f"{found}. Pass the same, in the same order."
             )
         answer = direction(table, columns=self.columns_, feature_axis=1)
-        if fitted.has_gaps or len(self.columns_) > len(fitted.features):
+        if fitted.has_empty_statistics or len(self.columns_) > len(fitted.features):
             return answer  # an array would cost the other columns their types
         if isinstance(frame := take(answer), Frame):
             return np.column_stack([column.to_numpy() for column in frame.source.table.columns])
@@ -137,7 +137,7 @@ def _check_columns(fitted: FittedScaler, columns: Sequence[str]) -> None:
     needed = [name for name, has_values in zip(fitted.features, filled, strict=True) if has_values]
     if recipe.group_by and fitted.label_rows and recipe.unseen_group == "error":
         needed.append(recipe.group_by)
-    places = match(needed, columns, fitted.layout.columns)
+    places = match_names(needed, columns, fitted.layout.columns)
     if lacking := [name for name, place in zip(needed, places, strict=True) if place is None]:
         raise InvalidData(
             f"The data lacks {listed(lacking)}, which the scaler needs; its columns are "

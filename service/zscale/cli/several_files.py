@@ -32,18 +32,17 @@ def latest(client: Client, dataset_id: str) -> FittedScaler | None:
 def fit_together(paths: Sequence[Path], options: FitOptions, base: FittedScaler | None) -> Scaler:
     """The scaler of these files' rows alone; read as `base` was, if they are to be added to it."""
     _check(paths, options)
-    total = _survey(paths[0], options, base)
-    lacking = {paths[0]: ~total.tally.seen}
+    total = _summarize_file(paths[0], options, base)
+    lacking = {paths[0]: ~total.types.seen}
     # The features are chosen after the last file. Until then, any column of the first may be one.
     with _naming(paths[0]):
         layout = replace(total.layout, source=None)  # its marks say nothing of another file's
-        like = base or FittedScaler.of_summary(total.recipe, layout, total.n_samples, total.summary)
+        like = base or FittedScaler.of_summary(total.recipe, layout, total.summary)
     reading = options if base else FitOptions.parse(options.given(*_READING))
     for path in paths[1:]:
-        found = _survey(path, reading, like)
-        lacking[path] = ~found.tally.seen
+        found = _summarize_file(path, reading, like)
+        lacking[path] = ~found.types.seen
         total += found
-        total.notices += found.notices
     fitted, notices = build_scaler(total, options, UNLIMITED, base)
     filled = {name for name, c in zip(fitted.features, fitted.center[0], strict=True) if c == c}
     for path, flags in lacking.items():
@@ -55,7 +54,7 @@ def fit_together(paths: Sequence[Path], options: FitOptions, base: FittedScaler 
     warn(notice for notice in notices if notice not in about_statistics)
     if base is None:
         return Scaler(fitted)
-    return Scaler(FittedScaler.of_summary(base.recipe, base.layout, total.n_samples, total.summary))
+    return Scaler(FittedScaler.of_summary(base.recipe, base.layout, total.summary))
 
 
 def _check(paths: Sequence[Path], options: FitOptions) -> None:
@@ -73,7 +72,7 @@ def _check(paths: Sequence[Path], options: FitOptions) -> None:
         seen.add(path.resolve())
 
 
-def _survey(path: Path, options: FitOptions, base: FittedScaler | None) -> SummarizedData:
+def _summarize_file(path: Path, options: FitOptions, base: FittedScaler | None) -> SummarizedData:
     with _naming(path), open_source(path) as source:
         for name in sorted(source.options.keys() & MethodOptions.model_fields.keys()):
             raise InvalidOption(
@@ -81,9 +80,9 @@ def _survey(path: Path, options: FitOptions, base: FittedScaler | None) -> Summa
             )
         keywords = with_own_options(source, options.given(*options.model_fields_set))
         found = summarize(source, FitOptions.parse(keywords), UNLIMITED, base)
-        if not found.n_samples:
+        if not found.summary.n_samples:
             raise InvalidData("It has no rows. Leave it out.")
-    found.tally.reword(lambda note: f"{path}: {note}")
+    found.types.reword_notes(lambda note: f"{path}: {note}")
     found.notices = [Notice(code, f"{path}: {message}") for code, message in found.notices]
     return found
 

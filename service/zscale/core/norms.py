@@ -17,7 +17,7 @@ _MANY_SETS = 1024
 
 
 @dataclass(frozen=True, slots=True)
-class Partition:
+class NormAxes:
     """How a norm cuts data into the sets of values that share a centre and a scale."""
 
     shape: tuple[int, ...]  # the data's; for group norm, its last axis is split in two
@@ -47,14 +47,14 @@ class Partition:
         moved = np.moveaxis(array.reshape(self.shape), self.pooled, range(len(self.pooled)))
         return moved.reshape(math.prod(self.shape[axis] for axis in self.pooled), -1)
 
-    def spread(self, by_set: Floats) -> Floats:
+    def to_statistics_shape(self, by_set: Floats) -> Floats:
         """One number for each set, in `statistics_shape`: a group's goes to all its features."""
         repeats = math.prod(self.statistics_shape) // len(by_set)
         return by_set.repeat(repeats).reshape(self.statistics_shape)
 
 
 @dataclass(frozen=True, slots=True)
-class Norm:
+class NormStatistics:
     """The statistics of each set. One without values has centre 0 and scale 1."""
 
     center: Floats

@@ -8,11 +8,11 @@ import numpy as np
 from zscale.core.drift.comparison import Baseline, Comparison, Drift
 from zscale.core.summary.statistics import Statistics
 from zscale.engine.fit.summarize import check_summary_size
-from zscale.engine.inputs.for_scaler import Application
 from zscale.engine.inputs.names import flagged
 from zscale.engine.inputs.samples import INFINITE, Samples
 from zscale.engine.options import DriftOptions
 from zscale.engine.scaler.fitted import FittedScaler
+from zscale.engine.scaler.inputs import ScalerInput
 from zscale.errors import InvalidData, Notice
 from zscale.formats.source import Source
 from zscale.limits import Limits
@@ -26,14 +26,14 @@ def drift(
 ) -> dict[str, Any]:
     """The report. `fitted` must have been loaded with its sketches, if it has any."""
     # Groups that differ only in gamma and beta mean nothing to drift, so it needs no labels.
-    has_groups = fitted.labels or options.given("groups", "group_by")
-    application = Application(fitted, options, fitted.label_rows if has_groups else {})
-    features, baseline = application.features, _baseline(fitted, application)
+    has_groups = fitted.labels or options.has_groups
+    data = ScalerInput(fitted, options, fitted.label_rows if has_groups else {})
+    features, baseline = data.features, _baseline(fitted, data)
     comparison, n_samples = Comparison(baseline), 0
-    for samples in application.samples(source, limits):
+    for samples in data.samples(source, limits):
         samples.refuse(np.isinf(samples.values), INFINITE)
         n_samples += samples.count
-        for _, part in _with_samples_first(samples).slices(_SLICE_VALUES):
+        for part in _with_samples_first(samples).slices(_SLICE_VALUES):
             comparison.add(part.values, part.real, part.groups)
             check_summary_size(comparison.sketch_bytes, limits)
     if not comparison.samples:
@@ -44,23 +44,23 @@ def drift(
             f"The variance of {flagged(features, found.overflowed)} is "
             "beyond what float64 can hold, which is about 1e-308 to 1e308. Check the unit."
         )
-    notices = _notices(found, baseline, application, comparison.samples, options.threshold)
+    notices = _notices(found, baseline, data, comparison.samples, options.threshold)
     return {
         "drifted": found.drifted,
         "features": {name: _feature(found, place) for place, name in enumerate(features)},
         "n_samples": n_samples,
-        "warnings": [*source.notices, *application.notices, *notices],
+        "warnings": [*source.notices, *data.notices, *notices],
     }
 
 
-def _baseline(fitted: FittedScaler, application: Application) -> Baseline:
+def _baseline(fitted: FittedScaler, data: ScalerInput) -> Baseline:
     sketches = None
     if fitted.summary is not None and fitted.recipe.quantiles:
         assert fitted.summary.sketches, "load it with its sketches"
-        places = {name: place for place, name in enumerate(fitted.features)}
-        sketches = fitted.summary.select([places[name] for name in application.features]).sketches
+        sketches = fitted.summary.select(data.features).sketches
     return Baseline(
-        Statistics(*map(application.narrowed, fitted.statistics)),
+        data.features,
+        Statistics(*map(data.in_use, fitted.statistics)),
         ddof=fitted.recipe.ddof,
         labels=fitted.labels,
         sketches=sketches,
@@ -72,7 +72,7 @@ def _baseline(fitted: FittedScaler, application: Application) -> Baseline:
 
 def _with_samples_first(samples: Samples) -> Samples:
     """With features on axis 0 all is read as one sample, but its next axis has observations."""
-    if samples.view.axis == 0 and samples.values.ndim > 2:
+    if samples.arranged.axis == 0 and samples.values.ndim > 2:
         samples.values, samples.kinds = samples.values[0], None
         samples.real = None if samples.real is None else samples.real[0]
         if samples.groups is not None:
@@ -91,7 +91,7 @@ def _feature(found: Drift, place: int) -> dict[str, Any]:
 
 
 def _notices(
-    found: Drift, baseline: Baseline, application: Application, n_samples: int, threshold: float
+    found: Drift, baseline: Baseline, data: ScalerInput, n_samples: int, threshold: float
 ) -> list[Notice]:
     fitted, missing_rate = baseline.statistics, found.measures["missing_rate"]
     by_feature = {
@@ -106,7 +106,7 @@ def _notices(
         ),
     }
     notices = [
-        Notice(code, message.format(flagged(application.features, flags)))
+        Notice(code, message.format(flagged(data.features, flags)))
         for code, (flags, message) in by_feature.items()
         if flags.any()
     ]

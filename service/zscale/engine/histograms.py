@@ -7,7 +7,7 @@ import numpy as np
 
 from zscale.core.summary.sketch import Sketch
 from zscale.engine.inputs.labels import label_text
-from zscale.engine.inputs.names import find
+from zscale.engine.inputs.names import find_names
 from zscale.engine.options import HistogramOptions
 from zscale.engine.scaler.fitted import FittedScaler
 from zscale.errors import InvalidOption, Notice, listed, quoted
@@ -51,7 +51,7 @@ def _histogram(sketch: Sketch, bins: int, low: float, high: float) -> dict[str, 
 
 
 def _places(names: list[str], fitted: FittedScaler, option: str = "features") -> list[int]:
-    return find(option, names, fitted.features, "fitted features")
+    return find_names(option, names, fitted.features, "fitted features")
 
 
 def _row(group: str | None, fitted: FittedScaler) -> int:

@@ -1,4 +1,4 @@
-"""A fit: each partition is surveyed where it lies, and the surveys are summed in a tree."""
+"""A fit: each partition is summarized where it lies, and the summaries are added in a tree."""
 
 import pickle
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -18,6 +18,7 @@ from zscale.formats.arrow.batch import ArrowBatch
 from zscale.formats.source import InMemorySource
 from zscale.limits import UNLIMITED
 from zscale.local.calls import warn
+from zscale.local.docstrings import lists_options
 from zscale.local.keywords import FitKeywords
 from zscale.local.scaler import Scaler
 from zscale.spark._columns import (
@@ -36,11 +37,27 @@ _OUTCOMES = "place long, outcome binary"
 _FAN_IN, _LEVELS = 32, 2  # so the driver gets one summary for each 1,024 partitions
 
 
+@lists_options(FitOptions)
 def fit(df: DataFrame, **options: Unpack[FitKeywords]) -> Scaler:
-    """Summarize each partition where it lies, and merge the summaries in the partitions' order."""
+    """Summarize each partition where it lies, and merge the summaries in the partitions' order.
+
+    Args:
+        df: The table. Only the columns that the fit reads leave the JVM.
+
+    Returns:
+        The scaler, with the statistics that `zscale.fit` gives for the same rows.
+
+    Raises:
+        InvalidOption: An option is wrong, or goes by position, as `mask`, `groups` and
+            `weights` do. Spark's rows have no order.
+        InvalidData: No right statistics can be made. The message names the partition.
+
+    Example:
+        scaler = zscale.spark.fit(spark.read.parquet("loans"), exclude="id")
+    """
     parsed = FitOptions.parse(options)
     names = checked_names(df, parsed)
-    parsed, nothing = _rehearse(df, names, parsed)
+    parsed, nothing = _dry_run(df, names, parsed)
     read = {*nothing.layout.features, nothing.recipe.group_by, nothing.recipe.weight_column}
     columns = Columns(names, [place for place, name in enumerate(names) if name in read])
     rows = _outcomes(df, columns, parsed).collect()
@@ -52,10 +69,10 @@ def fit(df: DataFrame, **options: Unpack[FitKeywords]) -> Scaler:
     return Scaler(fitted)
 
 
-def _rehearse(
+def _dry_run(
     df: DataFrame, names: Sequence[str], options: FitOptions
 ) -> tuple[FitOptions, SummarizedData]:
-    """The options without the columns that types rule out, and the summarize of no rows."""
+    """The options without the columns that types rule out, and the summary of no rows."""
     fields = dict(zip(names, df.schema.fields, strict=True))
     source = InMemorySource(ArrowBatch(pa.record_batch(dict.fromkeys(names, pa.nulls(0)))), {})
     if options.features is None:
@@ -74,14 +91,14 @@ def _rehearse(
 
 def _outcomes(df: DataFrame, columns: Columns, options: FitOptions) -> DataFrame:
     sent = by_position(df).select(*columns.aliases)
-    outcomes = sent.mapInArrow(partial(_survey_partition, columns, options), _OUTCOMES)
+    outcomes = sent.mapInArrow(partial(_summarize_partition, columns, options), _OUTCOMES)
     for _ in range(_LEVELS):
         parents = outcomes.withColumn("parent", functions.expr(f"place div {_FAN_IN}"))
         outcomes = parents.groupBy("parent").applyInArrow(_merge_siblings, _OUTCOMES)
     return outcomes
 
 
-def _survey_partition(
+def _summarize_partition(
     columns: Columns, options: FitOptions, pieces: Iterator[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     if (source := columns.partition(piece.columns for piece in pieces)) is None:
@@ -92,7 +109,7 @@ def _survey_partition(
     except Error as error:
         outcome = type(error)(in_partition(error))
     else:
-        outcome.tally.reword(in_partition)
+        outcome.types.reword_notes(in_partition)
     yield _as_row(TaskContext.get().partitionId(), outcome)
 
 
@@ -105,7 +122,7 @@ def _as_row(place: int, outcome: _Outcome) -> pa.RecordBatch:
 
 
 def _merged(rows: Iterable[Mapping[str, Any]]) -> _Outcome:
-    """The sum of some surveys, or the first error. Their order fixes the sum's last bits."""
+    """The sum of some summaries, or the first error. Their order fixes the sum's last bits."""
     outcomes = (pickle.loads(r["outcome"]) for r in sorted(rows, key=lambda row: row["place"]))
     total: _Outcome = next(outcomes)
     if isinstance(total, Error):

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import types
 
-from zscale.engine.inputs.names import match
+from zscale.engine.inputs.names import match_names
 from zscale.engine.options import InverseOptions, TransformOptions
 from zscale.engine.scaler.fitted import FittedScaler
 from zscale.engine.transform.transform import Transformation
@@ -49,15 +49,15 @@ def plan_for(fields: Sequence[types.StructField], fitted: FittedScaler, options:
     if options.dtype is not None and options.dtype not in _SPARK_TYPES:
         raise InvalidOption(f"Spark has no {options.dtype}. Ask for {', '.join(_SPARK_TYPES)}.")
     names = [field.name for field in fields]
-    labels, unfilled = _label_columns(names, fitted, options), _unfilled_columns(names, fitted)
-    written = _rehearse(fields, fitted, options, labels)
+    labels, empty = _label_columns(names, fitted, options), _empty_columns(names, fitted)
+    written = _dry_run(fields, fitted, options, labels)
     rewritten, checked = {}, {}
     for place, field in enumerate(fields):
         is_number = isinstance(field.dataType, types.NumericType)
         # A feature without values may hold text or dates, which keep their type.
-        if field.name in written and (is_number or place not in unfilled):
+        if field.name in written and (is_number or place not in empty):
             rewritten[place] = written[field.name]
-        elif place in unfilled and (is_number or isinstance(field.dataType, types.StringType)):
+        elif place in empty and (is_number or isinstance(field.dataType, types.StringType)):
             checked[place] = field.dataType
     check_types(fields[place] for place in rewritten)
     added = {name: kind for name, kind in written.items() if name not in names}
@@ -75,12 +75,14 @@ def _label_columns(names: Sequence[str], fitted: FittedScaler, options: Options)
     return [place for place in alike if names[place] not in fitted.features]
 
 
-def _unfilled_columns(names: Sequence[str], fitted: FittedScaler) -> set[int]:
-    unfilled = [fitted.features[place] for place in np.flatnonzero(np.isnan(fitted.center[0]))]
-    return {place for place in match(unfilled, names, fitted.layout.columns) if place is not None}
+def _empty_columns(names: Sequence[str], fitted: FittedScaler) -> set[int]:
+    empty = [fitted.features[place] for place in np.flatnonzero(np.isnan(fitted.center[0]))]
+    return {
+        place for place in match_names(empty, names, fitted.layout.columns) if place is not None
+    }
 
 
-def _rehearse(
+def _dry_run(
     fields: Sequence[types.StructField],
     fitted: FittedScaler,
     options: Options,

@@ -15,19 +15,52 @@ from zscale.formats.arrow.results import to_record_batch
 from zscale.formats.batch import Result
 from zscale.limits import UNLIMITED
 from zscale.local.calls import warn
+from zscale.local.docstrings import lists_options
 from zscale.local.keywords import InverseKeywords, TransformKeywords
 from zscale.local.scaler import Scaler
 from zscale.spark._columns import Columns, alias, by_position, checked_names, in_partition
 from zscale.spark._plan import Options, Plan, plan_for
 
 
+@lists_options(TransformOptions)
 def transform(df: DataFrame, scaler: Scaler, **options: Unpack[TransformKeywords]) -> DataFrame:
-    """`Scaler.transform`, lazily. A faulty value fails the job that reaches it."""
+    """Standardize a table on the executors, as `Scaler.transform` does.
+
+    Args:
+        df: The table. Columns that are no features pass through, and never leave the JVM.
+        scaler: From `zscale.spark.fit`, `zscale.fit` or `Client.pull`.
+
+    Returns:
+        A lazy table with the same columns. A faulty value fails the job that reaches it.
+
+    Raises:
+        InvalidOption: An option is wrong, or goes by position.
+        InvalidData: The schema lacks a feature, or gives one a type that is no number.
+
+    Example:
+        zscale.spark.transform(df, scaler, clip=5).write.parquet("scaled")
+    """
     return _scaled(df, scaler, TransformOptions.parse(options))
 
 
+@lists_options(InverseOptions)
 def inverse(df: DataFrame, scaler: Scaler, **options: Unpack[InverseKeywords]) -> DataFrame:
-    """Undo a `transform` that had the same options."""
+    """Undo a `transform` that had the same options.
+
+    Args:
+        df: The table. Columns that are no features pass through, and never leave the JVM.
+        scaler: From `zscale.spark.fit`, `zscale.fit` or `Client.pull`.
+
+    Returns:
+        A lazy table with the same columns. A faulty value fails the job that reaches it.
+
+    Raises:
+        InvalidOption: An option is wrong, or goes by position.
+        InvalidData: The schema lacks a feature, or gives one a type that is no number.
+
+    Example:
+        prices = zscale.spark.inverse(predictions, scaler, features="price")
+    """
     return _scaled(df, scaler, InverseOptions.parse(options))
 
 

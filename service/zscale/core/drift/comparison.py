@@ -1,4 +1,4 @@
-"""Holding a stream of new values against fitted statistics."""
+"""Comparing a stream of new values with fitted statistics."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,23 +7,35 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from zscale.core.drift.design_effect import Dependence, independent
-from zscale.core.drift.distances import Distances, distances, rounding
-from zscale.core.drift.rule import CLIP, LEVEL, Evidence, Side, judge, mean_of_groups
+from zscale.core.drift.design_effect import WithinSampleCorrelation, effective_count
+from zscale.core.drift.distances import Distances, distances, float32_rounding
+from zscale.core.drift.rule import (
+    CLIP,
+    LEVEL,
+    Evidence,
+    SampleStatistics,
+    mean_of_groups,
+    p_values_of_drift,
+)
 from zscale.core.summary.moments import Floats, Moments
+from zscale.core.summary.sketch import SketchRow
 from zscale.core.summary.statistics import Statistics
-from zscale.core.summary.summary import SketchRow, Summarizer, Summary
+from zscale.core.summary.summarizer import Summarizer
+from zscale.core.summary.summary import Summary
 
 Flags = NDArray[np.bool_]
 
 _RANK_ERROR = 0.001  # of a sketch that is no longer exact
-_COUNTLESS = 1e15  # the size of a fit whose statistics were given, and so are taken as exact
+_SIZE_OF_KNOWN_STATISTICS = (
+    1e15  # the size of a fit whose statistics were given, and so are taken as exact
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Baseline:
     """What was fitted. As in a summary, row 0 pools all the data and each label has a row."""
 
+    features: Sequence[str]
     statistics: Statistics
     ddof: int
     labels: Sequence[str]
@@ -34,9 +46,11 @@ class Baseline:
 
 
 class Drift(NamedTuple):
+    """The outcome of a comparison."""
+
     drifted: bool
     features: Flags
-    labels: tuple[str, ...]  # of the groups with data; "" is for rows held against the pooled fit
+    labels: tuple[str, ...]  # of the groups with data; "" is for rows compared with the pooled fit
     groups: Flags  # [labels, features]: where a group has drifted on its own
     measures: dict[str, Floats]  # a value for each feature; not finite where there is none
     overflowed: Flags  # the features whose new variance float64 cannot hold
@@ -48,12 +62,12 @@ class Comparison:
     def __init__(self, baseline: Baseline) -> None:
         self._baseline, fitted = baseline, baseline.statistics
         width, self._std = fitted.mean.shape[1], fitted.std
-        self._low = fitted.min - rounding(fitted.min, self._std)
-        self._high = fitted.max + rounding(fitted.max, self._std)
-        self._summarizer = Summarizer(width, sketched=baseline.sketches is not None)
+        self._low = fitted.min - float32_rounding(fitted.min, self._std)
+        self._high = fitted.max + float32_rounding(fitted.max, self._std)
+        self._summarizer = Summarizer(baseline.features, sketched=baseline.sketches is not None)
         self._sums = np.zeros((3, *fitted.mean.shape))  # out of range, excess, excess squared
         # Of the standardized values, their squares, and being missing.
-        self._dependence = [Dependence(width) for _ in range(3)]
+        self._correlations = [WithinSampleCorrelation(width) for _ in range(3)]
         self._samples, self._tensor = np.zeros(width), False
 
     @property
@@ -96,13 +110,14 @@ class Comparison:
         if per_sample > 1:
             self._tensor = True
             signals = (z, present), (excess, present), (present.astype(np.float64), real)
-            for dependence, (signal, used) in zip(self._dependence, signals, strict=True):
+            for dependence, (signal, used) in zip(self._correlations, signals, strict=True):
                 dependence.add(signal, used)
 
     @np.errstate(all="ignore")
     def result(self, threshold: float) -> Drift:
         baseline = self._baseline
-        summary = self._summarizer.result(["", *baseline.labels] if baseline.labels else [])
+        labels = ["", *baseline.labels] if baseline.labels else []
+        summary = self._summarizer.result(self.samples, labels)
         own_rows = {label: row for row, label in enumerate(["", *baseline.labels])}
         rows = [own_rows[label] for label in summary.labels] or [0]
         # With groups, the new data's row 0 pools them, and each is compared by itself.
@@ -115,7 +130,7 @@ class Comparison:
         psi, ks, area, error = self._distances(rows, summary.sketches and summary.sketches[groups])
         wasserstein = _relative(area, fitted_std)
         evidence = Evidence(old, new, outside, excess, excess_squared, ks - error, wasserstein)
-        by_group, by_feature = judge(evidence, threshold)
+        by_group, by_feature = p_values_of_drift(evidence, threshold)
         shifts = _relative(evidence.shift, fitted_std)
         return Drift(
             drifted=bool(by_feature.min() * len(by_feature) < LEVEL),
@@ -134,23 +149,29 @@ class Comparison:
             overflowed=np.isnan(new.std).sum(axis=0, where=count > 0) > 0,
         )
 
-    def _sides(self, rows: list[int], moments: Moments, summary: Summary) -> tuple[Side, Side]:
+    def _sides(
+        self, rows: list[int], moments: Moments, summary: Summary
+    ) -> tuple[SampleStatistics, SampleStatistics]:
         baseline, fitted = self._baseline, self._baseline.statistics
-        z, squares, gaps = self._dependence
+        z, squares, gaps = self._correlations
         of_values = np.maximum(z.correlation(variance=1), squares.correlation())
         correlations = of_values, gaps.correlation()
         total = summary.moments.count[0] + summary.moments.missing[0]
         per_sample = total / self._samples if self._tensor else np.ones(1)
-        new = _side(Statistics.of(moments, 0), slice(None), 1, per_sample, *correlations)
+        new = _sample_statistics(
+            Statistics.of(moments, 0), slice(None), 1, per_sample, *correlations
+        )
         if baseline.samples is None:
-            countless = np.full(fitted.mean[rows].shape, _COUNTLESS)
-            old = _side(fitted, rows, 1, np.ones(1), *correlations)
+            countless = np.full(fitted.mean[rows].shape, _SIZE_OF_KNOWN_STATISTICS)
+            old = _sample_statistics(fitted, rows, 1, np.ones(1), *correlations)
             return old._replace(size=countless), new
         per_sample = (fitted.count[0] + fitted.missing[0]) / baseline.samples
         # Weights count as repeats, unless they are shares: a sample is worth at least one value.
         counted = baseline.masked & (fitted.count % 1 == 0).all(axis=0)
         unit = np.where(counted, 1, np.minimum(per_sample, 1))
-        old = _side(fitted, rows, unit, per_sample if baseline.tensor else unit, *correlations)
+        old = _sample_statistics(
+            fitted, rows, unit, per_sample if baseline.tensor else unit, *correlations
+        )
         count = fitted.count[rows]
         return old._replace(std=old.std * np.sqrt((1 - baseline.ddof / count).clip(0))), new
 
@@ -167,24 +188,24 @@ class Comparison:
         return np.moveaxis(found, -1, 0)
 
 
-def _side(
+def _sample_statistics(
     statistics: Statistics,
     rows: list[int] | slice,
     unit: Floats | float,
     per_sample: Floats,
     of_values: Floats,
     of_gaps: Floats,
-) -> Side:
+) -> SampleStatistics:
     """`unit` is the weight of one value. The last two are correlations within a sample."""
     count, missing = statistics.count[rows] / unit, statistics.missing[rows] / unit
-    return Side(
-        size=independent(count, per_sample * count / (count + missing), of_values),
+    return SampleStatistics(
+        size=effective_count(count, per_sample * count / (count + missing), of_values),
         mean=statistics.mean[rows],
         std=statistics.std[rows],
         min=statistics.min[rows],
         max=statistics.max[rows],
         missing_rate=missing / (count + missing),
-        size_with_missing=independent(count + missing, per_sample, of_gaps),
+        size_with_missing=effective_count(count + missing, per_sample, of_gaps),
     )
 
 

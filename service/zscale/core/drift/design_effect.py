@@ -1,4 +1,4 @@
-"""How many independent values a tensor's samples are worth.
+"""The design effect: how many independent values a tensor's samples amount to.
 
 The pixels of one image go together, so a thousand of them say less than a thousand rows do.
 How much less shows in how far the samples' means scatter: Kish's (1965) design effect.
@@ -13,7 +13,7 @@ from zscale.core.summary.moments import Accumulator, Floats
 _CRITICAL_SCORE = 3.3  # about where the tests decide
 
 
-class Dependence:
+class WithinSampleCorrelation:
     """Measures the correlation of a signal's values within a sample, for each feature."""
 
     def __init__(self, width: int) -> None:
@@ -34,15 +34,19 @@ class Dependence:
         If the signal should have this `variance` and shows less, the rest is taken to lie between
         samples: a rare kind of sample may just not have come.
         """
-        values, means, freedom = self._values.result(), self._means.result(), self._samples - 1
-        effect = means.m2 / values.m2 * self._samples / freedom
-        effect *= p_values.widening(_CRITICAL_SCORE, freedom)
+        values, means, degrees_of_freedom = (
+            self._values.result(),
+            self._means.result(),
+            self._samples - 1,
+        )
+        effect = means.m2 / values.m2 * self._samples / degrees_of_freedom
+        effect *= p_values.student_variance_factor(_CRITICAL_SCORE, degrees_of_freedom)
         correlation = (effect - 1) / (means.count / values.count - 1)
         shown = np.fmin(values.m2 / values.count / variance, 1)
         return np.where(np.isfinite(correlation), 1 - (1 - correlation.clip(0, 1)) * shown, 1)
 
 
-def independent(count: Floats, per_sample: Floats, correlation: Floats) -> Floats:
-    """What `count` values are worth, if they come `per_sample` at a time."""
+def effective_count(count: Floats, per_sample: Floats, correlation: Floats) -> Floats:
+    """How many independent values say as much as `count` that come `per_sample` at a time."""
     effect: Floats = 1 + correlation * (np.maximum(per_sample, 1) - 1)
     return count / effect

@@ -21,7 +21,7 @@ class Distances(NamedTuple):
 def distances(fitted: Sketch, new: Sketch, std: float) -> Distances:
     """Compare two sketches that are not empty. `std` is the fitted standard deviation."""
     (old_values, old_weights), (new_values, new_weights) = fitted.points(), new.points()
-    new_values = _snapped(new_values, old_values, std)
+    new_values = _snapped_to(new_values, old_values, std)
     old_ranks = np.append(0, old_weights.cumsum()) / fitted.count
     new_ranks = np.append(0, new_weights.cumsum()) / new.count
 
@@ -42,7 +42,7 @@ def distances(fitted: Sketch, new: Sketch, std: float) -> Distances:
     )
 
 
-def rounding(values: Floats, std: Floats | float) -> Floats:
+def float32_rounding(values: Floats, std: Floats | float) -> Floats:
     """How far a trip through float32 may move these values, where that is no change to speak of.
 
     Without this allowance, every 0.1 in a feature with few distinct values would count as a
@@ -52,10 +52,10 @@ def rounding(values: Floats, std: Floats | float) -> Floats:
     return np.where(std > 0, np.minimum(slack, std / 1000), slack)
 
 
-def _snapped(values: Floats, targets: Floats, std: float) -> Floats:
+def _snapped_to(values: Floats, targets: Floats, std: float) -> Floats:
     """Move each value to the nearest of the sorted `targets`, if only rounding parts them."""
     nearest = targets[(targets[:-1] / 2 + targets[1:] / 2).searchsorted(values)]
-    return np.where(np.abs(nearest - values) <= rounding(nearest, std), nearest, values)
+    return np.where(np.abs(nearest - values) <= float32_rounding(nearest, std), nearest, values)
 
 
 def _bin_edges(deciles: Floats) -> Floats:

@@ -18,18 +18,22 @@ def effective_size(first: Floats, second: Floats) -> Floats:
     return 1 / (1 / first + 1 / second)
 
 
-def of_score(score: Floats, freedom: Floats) -> Floats:
+def student_test(score: Floats, degrees_of_freedom: Floats) -> Floats:
     """Student's two-sided test, through the normal score that has about the same tail."""
-    squared = (freedom - 0.5) * np.log1p(score**2 / freedom)
-    return np.where(freedom >= 1, _of_normal_score(np.sqrt(squared)), np.nan)
+    squared = (degrees_of_freedom - 0.5) * np.log1p(score**2 / degrees_of_freedom)
+    return np.where(degrees_of_freedom >= 1, _normal_test(np.sqrt(squared)), np.nan)
 
 
-def widening(score: float, freedom: Floats) -> Floats:
+def student_variance_factor(score: float, degrees_of_freedom: Floats) -> Floats:
     """The factor on an estimated variance that makes Student's test the normal one, at `score`."""
-    return np.asarray(freedom * np.expm1(score**2 / (freedom - 0.5)) / score**2)
+    return np.asarray(
+        degrees_of_freedom * np.expm1(score**2 / (degrees_of_freedom - 0.5)) / score**2
+    )
 
 
-def of_rates(first: Floats, first_size: Floats, second: Floats, second_size: Floats) -> Floats:
+def proportion_test(
+    first: Floats, first_size: Floats, second: Floats, second_size: Floats
+) -> Floats:
     """The likelihood-ratio test of two proportions.
 
     It serves for any means of values in [0, 1], as none vary more than zeros and ones do
@@ -37,16 +41,16 @@ def of_rates(first: Floats, first_size: Floats, second: Floats, second_size: Flo
     """
     pooled = first + (second - first) * second_size / (first_size + second_size)
     ratio = first_size * _divergence(first, pooled) + second_size * _divergence(second, pooled)
-    return _of_normal_score(np.sqrt(2 * np.maximum(ratio, 0)))
+    return _normal_test(np.sqrt(2 * np.maximum(ratio, 0)))
 
 
-def of_ks(distance: Floats, size: Floats) -> Floats:
-    """The first term of Kolmogorov's series, which is an upper bound."""
+def ks_test(distance: Floats, size: Floats) -> Floats:
+    """The Kolmogorov-Smirnov test, by the first term of its series, which is an upper bound."""
     return np.asarray(2 * np.exp(-2 * size * np.maximum(distance, 0) ** 2))
 
 
-def of_common_lean(scores: Floats, weights: Floats, freedom: Floats) -> Floats:
-    """Whether scores of mean 0 and variance 1 lean one way along axis 0 (Stouffer's method).
+def stouffer_test(scores: Floats, weights: Floats, degrees_of_freedom: Floats) -> Floats:
+    """Whether scores of mean 0 and variance 1 tend to one sign along axis 0 (Stouffer's method).
 
     Where they scatter more than they should, their own scatter is the measure.
     """
@@ -54,10 +58,10 @@ def of_common_lean(scores: Floats, weights: Floats, freedom: Floats) -> Floats:
     scores, weights = np.where(known, scores, 0), np.where(known, weights, 0)
     total, variance = (weights * scores).sum(0), (weights**2).sum(0)
     scatter = ((weights * (scores - weights * total / variance)) ** 2).sum(0)
-    return of_score(total / np.sqrt(np.maximum(variance, scatter)), freedom)
+    return student_test(total / np.sqrt(np.maximum(variance, scatter)), degrees_of_freedom)
 
 
-def of_scatter(scores: Floats) -> Floats:
+def chi_squared_test(scores: Floats) -> Floats:
     """Whether scores of mean 0 and variance 1 are too large along axis 0, in either direction.
 
     This is the chi-squared test in Wilson and Hilferty's form, with fewer degrees of freedom
@@ -67,15 +71,15 @@ def of_scatter(scores: Floats) -> Floats:
     squares = np.minimum(scores**2, _LARGEST_SQUARE)
     mean = np.nansum(squares, 0) / count
     variance = np.maximum(np.nansum((squares / mean - 1) ** 2, 0) / count, 2) / (9 * count)
-    return _of_normal_score(np.maximum(np.cbrt(mean) - 1 + variance, 0) / np.sqrt(variance))
+    return _normal_test(np.maximum(np.cbrt(mean) - 1 + variance, 0) / np.sqrt(variance))
 
 
-def _of_normal_score(score: Floats) -> Floats:
+def _normal_test(score: Floats) -> Floats:
     return np.asarray(_erfc(score / math.sqrt(2)))
 
 
 def _divergence(rate: Floats, other: Floats) -> Floats:
-    """Kullback and Leibler's, of two coins. `log1p` keeps it exact when the rates are close."""
+    """The Kullback-Leibler divergence of two rates. `log1p` keeps it exact for close ones."""
     heads = np.where(rate <= 0, 0, rate * np.log1p((rate - other) / other))
     tails = np.where(rate >= 1, 0, (1 - rate) * np.log1p((other - rate) / (1 - other)))
     return heads + tails

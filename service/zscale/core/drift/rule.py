@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zscale.core.drift import p_values
-from zscale.core.drift.distances import rounding
+from zscale.core.drift.distances import float32_rounding
 from zscale.core.summary.moments import Floats, Moments
 
 LEVEL = 0.001  # of each test; most are conservative, and few apply at once
@@ -22,7 +22,7 @@ _LEAST_REACH = 2.0  # standard deviations that a fitted distribution is always t
 _UNKNOWN_REACH = 5.0  # the same, where its extremes are not known
 
 
-class Side(NamedTuple):
+class SampleStatistics(NamedTuple):
     """The fitted data or the new. Sizes count independent values, which may be fewer than all."""
 
     size: Floats
@@ -36,10 +36,10 @@ class Side(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
-    """Both sides, and what was measured by holding the new values against the fitted side."""
+    """Both samples, and what was measured by standardizing the new values with the fit."""
 
-    old: Side
-    new: Side
+    old: SampleStatistics
+    new: SampleStatistics
     out_of_range: Floats
     excess: Floats  # the mean of z**2 - 1, with z clipped; without drift it is 0 or less
     excess_squared: Floats  # the mean of its square
@@ -51,15 +51,15 @@ class Evidence:
         return p_values.effective_size(self.old.size, self.new.size)
 
     @property
-    def freedom(self) -> Floats:
-        """Degrees of freedom, kept low for few values, whose mean can be far from normal."""
+    def degrees_of_freedom(self) -> Floats:
+        """Kept low for few values, whose mean can be far from normal."""
         return np.minimum(self.size + 3, self.old.size + self.new.size - 2)
 
     @property
     def shift(self) -> Floats:
         """The change of the mean, in the feature's own unit."""
         shift = self.new.mean - self.old.mean
-        is_rounding = (self.old.std == 0) & (np.abs(shift) <= rounding(self.old.mean, 0))
+        is_rounding = (self.old.std == 0) & (np.abs(shift) <= float32_rounding(self.old.mean, 0))
         return np.where(is_rounding, 0, shift)
 
     @property
@@ -75,7 +75,7 @@ class Evidence:
         return np.maximum(farthest / old.std, least)
 
 
-class Chances(NamedTuple):
+class PValues(NamedTuple):
     """P-values that allow for the number of groups. Below `LEVEL` is drift."""
 
     by_group: Floats
@@ -83,44 +83,54 @@ class Chances(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def judge(evidence: Evidence, threshold: float) -> Chances:
+def p_values_of_drift(evidence: Evidence, threshold: float) -> PValues:
+    """For each group and feature, the smallest p-value among the changes that are large."""
     groups = len(evidence.old.mean)
-    by_group = _least(_within_groups(evidence, threshold)) * groups
+    by_group = _smallest_p_value(_within_groups(evidence, threshold)) * groups
     by_feature = by_group.min(axis=0)
     if groups > 1:
-        by_feature = np.minimum(by_feature, _least(_across_groups(evidence, threshold)))
-    return Chances(by_group, by_feature)
+        by_feature = np.minimum(by_feature, _smallest_p_value(_across_groups(evidence, threshold)))
+    return PValues(by_group, by_feature)
 
 
 _Test = tuple[NDArray[np.bool_], Floats]  # where the change is large, and its p-value
 
 
-def _least(tests: list[_Test]) -> Floats:
+def _smallest_p_value(tests: list[_Test]) -> Floats:
     return np.asarray(np.fmin.reduce([np.where(large, p, 1) for large, p in tests], initial=1))
 
 
 def _within_groups(evidence: Evidence, threshold: float) -> list[_Test]:
-    old, new, size, freedom = evidence.old, evidence.new, evidence.size, evidence.freedom
+    old, new, size, degrees_of_freedom = (
+        evidence.old,
+        evidence.new,
+        evidence.size,
+        evidence.degrees_of_freedom,
+    )
     shift, ratio = np.abs(evidence.shift), new.std / old.std
     wider = ratio > 1 + threshold
 
     # The larger spread guards both ways: against an outlier that came, and a tail that did not.
-    moved = p_values.of_score(shift / np.maximum(old.std, new.std) * np.sqrt(size), freedom)
+    moved = p_values.student_test(
+        shift / np.maximum(old.std, new.std) * np.sqrt(size), degrees_of_freedom
+    )
     # A constant may be a rare event that the fit missed: then only the two sizes are evidence.
-    apart = p_values.of_rates(np.zeros(1), old.size, np.ones(1), new.size)
+    apart = p_values.proportion_test(np.zeros(1), old.size, np.ones(1), new.size)
     moved = np.where(old.std == 0, np.maximum(moved, apart), moved)
 
     # The fit's kurtosis is unknown, and tests that assume one fail on heavy tails. But clipping
     # can only lower the mean of z**2, and the extremes bound how much of it a tail can hide.
     noise = np.maximum(evidence.excess_squared, _NORMAL_KURTOSIS - 1)
-    widened = p_values.of_score(evidence.excess.clip(0) * np.sqrt(size / noise), freedom)
+    widened = p_values.student_test(
+        evidence.excess.clip(0) * np.sqrt(size / noise), degrees_of_freedom
+    )
     share = evidence.reach**-2
-    narrowed = p_values.of_rates(share, old.size, share * ratio**2, new.size)
+    narrowed = p_values.proportion_test(share, old.size, share * ratio**2, new.size)
 
     expected = 2 / (old.size + 1)  # a new value is as likely as any to be an extreme
-    escaped = p_values.of_rates(expected, old.size, evidence.out_of_range, new.size)
+    escaped = p_values.proportion_test(expected, old.size, evidence.out_of_range, new.size)
     escaped = np.maximum(escaped, expected ** (evidence.out_of_range * new.size))  # exact for one
-    gaps = p_values.of_rates(
+    gaps = p_values.proportion_test(
         old.missing_rate, old.size_with_missing, new.missing_rate, new.size_with_missing
     )
     return [
@@ -128,7 +138,10 @@ def _within_groups(evidence: Evidence, threshold: float) -> list[_Test]:
         (wider, widened),
         (ratio < 1 / (1 + threshold), narrowed),
         (evidence.out_of_range > np.maximum(expected, np.where(wider, 0, threshold)), escaped),
-        (np.fmax(evidence.ks, evidence.wasserstein) > threshold, p_values.of_ks(evidence.ks, size)),
+        (
+            np.fmax(evidence.ks, evidence.wasserstein) > threshold,
+            p_values.ks_test(evidence.ks, size),
+        ),
         (np.abs(new.missing_rate - old.missing_rate) > threshold, gaps),
     ]
 
@@ -148,7 +161,7 @@ def _across_groups(evidence: Evidence, threshold: float) -> list[_Test]:
     )
     moves = shift / joint_std * np.sqrt(1 - 1 / total)
     move_scores = moves * np.sqrt(size)
-    moved = p_values.of_common_lean(move_scores, np.sqrt(size), np.nansum(size, 0))
+    moved = p_values.stouffer_test(move_scores, np.sqrt(size), np.nansum(size, 0))
     scatter = mean_of_groups(moves**2 - 1 / size, size)
 
     growth = ((np.hypot(new.std, shift * old_share) / joint_std) ** 2 - 1) / old_share
@@ -158,16 +171,16 @@ def _across_groups(evidence: Evidence, threshold: float) -> list[_Test]:
     )
     growth_scores = growth * np.sqrt(size / (kurtosis - 1))
     # The kurtosis is a guess, so this test rests on the scatter among the groups.
-    spread = p_values.of_common_lean(growth_scores, np.sqrt(size), np.isfinite(growth).sum(0) - 1)
+    spread = p_values.stouffer_test(growth_scores, np.sqrt(size), np.isfinite(growth).sum(0) - 1)
 
     gaps = new.missing_rate - old.missing_rate
     rows = p_values.effective_size(old.size_with_missing, new.size_with_missing)
     joint_rate = old.missing_rate + gaps * rows / old.size_with_missing
     gap_error = np.sqrt(joint_rate * (1 - joint_rate) / rows)
-    gaps_changed = p_values.of_common_lean(gaps / gap_error, gap_error * rows, np.nansum(rows, 0))
+    gaps_changed = p_values.stouffer_test(gaps / gap_error, gap_error * rows, np.nansum(rows, 0))
     return [
         (np.abs(mean_of_groups(moves, size)) > threshold, moved),
-        (scatter > threshold**2, p_values.of_scatter(move_scores)),
+        (scatter > threshold**2, p_values.chi_squared_test(move_scores)),
         (np.maximum(variance_ratio, 1 / variance_ratio) > (1 + threshold) ** 2, spread),
         (np.abs(mean_of_groups(gaps, rows)) > threshold, gaps_changed),
     ]

@@ -1,4 +1,4 @@
-"""Cutting a stream of rows again, into blocks of one size."""
+"""Regrouping a stream of rows into blocks of one size."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -10,7 +10,11 @@ Block = tuple[NDArray[Any], NDArray[np.float64] | None]  # values, and their wei
 
 
 class Blocks:
-    """Rounding depends on where data is cut, so cutting by count makes every format agree."""
+    """Collects rows into blocks.
+
+    Rounding depends on where a sum is cut. With blocks of one size, every format and batch size
+    gives the same bits.
+    """
 
     def __init__(self, rows: int, width: int, dtype: DTypeLike = np.float64) -> None:
         self._shape = rows, width

@@ -77,8 +77,8 @@ def _paired(values: Iterator[Block], groups: Iterator[Block]) -> Iterator[Chunk]
         yield Chunk(*block, codes[:, 0])
 
 
-def lengthened(moments: Moments, count: int) -> Moments:
-    """With empty groups at the end, up to this many."""
+def with_empty_groups(moments: Moments, count: int) -> Moments:
+    """The moments with empty rows added at the end, so that there are at least `count`."""
     rows, width = moments.count.shape
     if rows >= count:
         return moments

@@ -137,10 +137,10 @@ class Accumulator:
 
 
 def _block_rows(width: int) -> int:
-    return max(BLOCK_VALUES // max(width, _LANES) * _fold(width), _FEWEST_BLOCK_ROWS)
+    return max(BLOCK_VALUES // max(width, _LANES) * _rows_per_lane(width), _FEWEST_BLOCK_ROWS)
 
 
-def _fold(width: int) -> int:
+def _rows_per_lane(width: int) -> int:
     """How many rows are laid side by side to fill the lanes."""
     return max(_LANES // max(width, 1), 1)
 
@@ -150,7 +150,7 @@ def _measure(values: NDArray[Any], weights: Floats | None) -> Moments:
     """The corrected two-pass algorithm (Chan, Golub and LeVeque 1983), on one block."""
     np.setbufsize(_LANES // 2)  # or NumPy copies what it broadcasts; `errstate` undoes this
     rows, width = values.shape
-    fold = _fold(width)
+    fold = _rows_per_lane(width)
     if rows % fold and rows < _LANES:
         fold = 1
     values = np.ascontiguousarray(values, np.float64)

@@ -147,6 +147,9 @@ class Sketch:
         return cls(tuple(levels), low, high)
 
 
+SketchRow = tuple[Sketch, ...]  # one for each feature
+
+
 def _capacity(height: int, depth: int) -> int:
     """The heaviest values cause most of the error, so the top level waits for a second block."""
     return 2 * _BLOCK if 0 < height == depth - 1 else _BLOCK

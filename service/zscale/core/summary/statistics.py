@@ -1,4 +1,4 @@
-"""Readings of a summary: the statistics that people know, and each method's centre and scale."""
+"""The statistics that people know, worked out from a summary's moments."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,6 @@ from typing import Literal
 import numpy as np
 
 from zscale.core.summary.moments import Floats, Moments
-from zscale.core.summary.summary import Summary
 
 Method = Literal["standard", "robust", "minmax", "maxabs"]
 
@@ -56,29 +55,3 @@ def variance(moments: Moments, ddof: int) -> Floats:
     constant = spread <= ROUNDING * np.abs(moments.mean)
     intact = np.isfinite(moments.state[:6]).all(axis=0)
     return np.select([intact & constant, intact & held], [0, raw], np.nan)
-
-
-def quantiles(summary: Summary, fractions: Sequence[float]) -> Floats:
-    """One array for each fraction, shaped as the summary's moments."""
-    found = [[sketch.quantiles(fractions) for sketch in row] for row in summary.sketches or ()]
-    return np.moveaxis(np.array(found, np.float64), -1, 0)
-
-
-@np.errstate(all="ignore")
-def center_and_spread(
-    method: Method, statistics: Statistics, eps: float, low_median_high: Floats | None = None
-) -> tuple[Floats, Floats]:
-    """What the method subtracts, and what it divides by unless that is 0."""
-    varies = statistics.var != 0
-    match method:
-        case "standard":
-            return statistics.mean, np.sqrt(statistics.var + eps)
-        case "minmax":
-            return statistics.min, (statistics.max - statistics.min) * varies
-        case "maxabs":
-            largest = np.maximum(np.abs(statistics.min), np.abs(statistics.max))
-            return largest * 0, largest
-        case "robust":
-            assert low_median_high is not None
-            low, median, high = low_median_high
-            return median, (high - low) * varies

@@ -1,116 +1,84 @@
 """The summary: everything that a fit keeps of its data, as a value that can be merged."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from zscale.core.summary.by_group import Chunk, Chunks, lengthened
-from zscale.core.summary.moments import FIELDS, Accumulator, Floats, Moments
-from zscale.core.summary.sketch import Sketch
+from zscale.core.summary.moments import FIELDS, Moments
+from zscale.core.summary.reading import Reading
+from zscale.core.summary.sketch import Sketch, SketchRow
+from zscale.errors import Conflict, listed
 
-MOMENT_BYTES = 8 * len(FIELDS)
-
-SketchRow = tuple[Sketch, ...]  # one for each feature
+MOMENT_BYTES = 8 * len(FIELDS)  # of one feature in one group
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Summary:
-    """Row 0 pools all the data; row `1 + i` belongs to `labels[i]`, and labels are sorted."""
+    """The moments, and perhaps the sketches, of some data, with a description of that data.
 
+    Row 0 pools all the data. Row `1 + i` belongs to the group `labels[i]`, and labels are sorted.
+    """
+
+    features: tuple[str, ...]
+    n_samples: int
     moments: Moments  # shaped [rows, features]
     labels: tuple[str, ...] = ()
     sketches: tuple[SketchRow, ...] | None = None
+    reading: Reading = field(default_factory=Reading)
 
     @property
     def nbytes(self) -> int:
         sketches = sum(sketch.nbytes for row in self.sketches or () for sketch in row)
         return self.moments.state.nbytes + sketches
 
-    def select(self, features: Sequence[int]) -> "Summary":
-        """These features, in this order."""
-        if list(features) == list(range(self.moments.count.shape[1])):
+    def select(self, features: Sequence[str]) -> "Summary":
+        """The summary of these features alone, in this order."""
+        if tuple(features) == self.features:
             return self
-        sketches = self.sketches and tuple(tuple(row[i] for i in features) for row in self.sketches)
-        return Summary(Moments(self.moments.state.take(features, axis=-1)), self.labels, sketches)
+        own = {name: place for place, name in enumerate(self.features)}
+        places = [own[name] for name in features]
+        sketches = self.sketches and tuple(tuple(row[i] for i in places) for row in self.sketches)
+        moments = Moments(self.moments.state.take(places, axis=-1))
+        return replace(self, features=tuple(features), moments=moments, sketches=sketches)
+
+    def check_mergeable(self, other: "Summary") -> None:
+        """Raise `Conflict` unless both summarize the same features, read in the same way."""
+        if other.features != self.features and set(other.features) != set(self.features):
+            raise Conflict(
+                f"Only scalers with the same features merge: one has {listed(self.features)}, "
+                f"the other {listed(other.features)}."
+            )
+        ungrouped = other if self.reading.grouped else self
+        if self.reading.grouped != other.reading.grouped and ungrouped.moments.count.any():
+            raise Conflict("A scaler with groups cannot merge with one that has none.")
+        self.reading.check_same(other.reading)
 
     def __add__(self, other: "Summary") -> "Summary":
+        """The summary of both one's data and the other's, with the features in this one's order."""
+        self.check_mergeable(other)
+        if (self.sketches is None) != (other.sketches is None):
+            raise Conflict("Only one of the two kept a sketch. Give both the same 'quantiles'.")
         labels = tuple(sorted({*self.labels, *other.labels}))
-        left, right = self._with_labels(labels), other._with_labels(labels)
+        left, right = self._with_labels(labels), other.select(self.features)._with_labels(labels)
         sketches = None
         if left.sketches and right.sketches:
             sketches = tuple(
                 tuple(a + b for a, b in zip(*rows, strict=True))
                 for rows in zip(left.sketches, right.sketches, strict=True)
             )
-        return Summary(left.moments + right.moments, labels, sketches)
+        n_samples, moments = self.n_samples + other.n_samples, left.moments + right.moments
+        reading = replace(self.reading, grouped=self.reading.grouped or other.reading.grouped)
+        return Summary(self.features, n_samples, moments, labels, sketches, reading)
 
     def _with_labels(self, labels: tuple[str, ...]) -> "Summary":
         """The rows of these labels, which are empty for labels that are new."""
         if labels == self.labels:
             return self
-        width = self.moments.count.shape[1]
+        width = len(self.features)
         own = {label: row for row, label in enumerate(self.labels, 1)}
         rows = [0, *(own.get(label, -1) for label in labels)]
         state = np.concatenate([self.moments.state, Moments.empty(1, width).state], axis=1)
         sketches = self.sketches and (*self.sketches, (Sketch(),) * width)
         sketches = sketches and tuple(sketches[row] for row in rows)
-        return Summary(Moments(state[:, rows]), labels, sketches)
-
-
-class Summarizer:
-    """Builds a summary from a stream of rows."""
-
-    def __init__(self, width: int, *, sketched: bool) -> None:
-        self._width = width
-        self._pooled, self._grouped = Accumulator(width), Moments.empty(0, width)
-        self._chunks = Chunks(width)
-        self._sketches = {0: [Sketch()] * width} if sketched else {}
-        self.sketch_bytes = 0
-
-    def add(
-        self,
-        values: NDArray[Any],
-        weights: Floats | None = None,
-        groups: NDArray[np.intp] | None = None,
-    ) -> bool:
-        """Take rows as `Accumulator.add` does. `groups` counts from 1; 0 is for no group."""
-        all_finite = self._pooled.add(values, weights)
-        if self._sketches:
-            self._sketch(0, values, weights)
-        for chunk in self._chunks.add(values, weights, groups) if groups is not None else ():
-            self._add_by_group(chunk)
-        return all_finite
-
-    def result(self, labels: Sequence[str] = ()) -> Summary:
-        """The summary, in which group `1 + i` gets the name `labels[i]`."""
-        for chunk in self._chunks.rest():
-            self._add_by_group(chunk)
-        moments = lengthened(self._grouped, 1 + len(labels))
-        moments.state[:, 0] = self._pooled.result().state
-        weight = (moments.count + moments.missing).sum(axis=1)  # masks and weights can hide all
-        kept = sorted(np.flatnonzero(weight[1:]).tolist(), key=labels.__getitem__)
-        rows = [0, *(place + 1 for place in kept)]
-        sketches = tuple(tuple(self._sketches[row]) for row in rows) if self._sketches else None
-        state = moments.state.take(rows, axis=1)
-        return Summary(Moments(state), tuple(labels[place] for place in kept), sketches)
-
-    def _add_by_group(self, chunk: Chunk) -> None:
-        moments = chunk.moments()
-        if len(self._grouped.count):
-            count = max(len(moments.count), len(self._grouped.count))
-            moments = lengthened(self._grouped, count) + lengthened(moments, count)
-        self._grouped = moments
-        for group, rows in chunk.rows_by_group() if self._sketches else ():
-            weights = None if chunk.weights is None else chunk.weights[rows]
-            self._sketch(group, chunk.values[rows], weights)
-
-    def _sketch(self, group: int, values: NDArray[Any], weights: Floats | None) -> None:
-        values = values if weights is None else np.where(weights > 0, values, np.nan)
-        row = self._sketches.setdefault(group, [Sketch()] * self._width)
-        for feature, column in enumerate(np.ascontiguousarray(values.T, np.float64)):
-            before = row[feature]
-            row[feature] = before.extended(column[np.isfinite(column)])
-            self.sketch_bytes += row[feature].nbytes - before.nbytes
+        return replace(self, moments=Moments(state[:, rows]), labels=labels, sketches=sketches)

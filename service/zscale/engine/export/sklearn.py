@@ -1,10 +1,12 @@
 """To and from scikit-learn's scalers. What the other side cannot express is refused."""
 
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
+from zscale.core.steps import CenterScale, Clip, GammaBeta, Step
 from zscale.core.summary.moments import Floats
 from zscale.core.summary.statistics import Statistics
 from zscale.engine.inputs.layout import TableLayout
@@ -20,7 +22,13 @@ _ROUNDING = 1e-12
 def to_sklearn(fitted: FittedScaler) -> Any:
     """A fitted scaler of scikit-learn, for a table that has just the features, in their order."""
     _check_expressible(fitted)
-    estimator = _WRITERS[fitted.method](fitted)
+    estimator = None
+    [chain] = fitted.chains
+    for step in chain.steps:
+        estimator = TRANSLATIONS[type(step)](step, fitted, estimator)
+    assert estimator is not None
+    if isinstance(estimator, MinMaxScaler):
+        _check_minmax_range(estimator, fitted.features)
     estimator.n_features_in_ = len(fitted.features)
     columns = fitted.layout.columns
     if columns not in (_numbered("x", len(columns)), _numbered("", len(columns))):
@@ -54,7 +62,7 @@ def from_sklearn(estimator: Any) -> FittedScaler:
     unknown = dict.fromkeys(Statistics.__dataclass_fields__, np.full((1, width), np.nan))
     statistics = Statistics(**unknown | known)
     layout = TableLayout(names, names, rank=None)
-    return FittedScaler(Recipe.parse(options), layout, None, None, statistics, center, scale)
+    return FittedScaler(Recipe.parse(options), layout, None, statistics, center, scale)
 
 
 def _numbered(prefix: str, width: int) -> tuple[str, ...]:
@@ -71,12 +79,50 @@ def _check_expressible(fitted: FittedScaler) -> None:
     is_table = fitted.layout.rank == 2 and recipe.feature_axis in (1, -1)
     if recipe.feature_axis is not None and not is_table:
         _refuse("'feature_axis'", "Fit a table with the features as its columns")
-    if fitted.has_gaps:
+    if fitted.has_empty_statistics:
         names = flagged(fitted.features, np.isnan(fitted.center))
         _refuse(f"a feature with no values, as {names} is", "Drop it with derive(exclude=...)")
-    has_affine = fitted.scaling.gamma is not None or fitted.scaling.beta is not None
-    if has_affine and fitted.method != "minmax":
+
+
+def _center_scale(step: CenterScale, fitted: FittedScaler, _: None) -> Any:
+    if fitted.method not in _WRITERS:
+        _refuse(f"the method {fitted.method!r}", "Choose another with derive")
+    return _WRITERS[fitted.method](fitted, step.center[0].copy(), step.scale[0].copy())
+
+
+def _clip(step: Clip, fitted: FittedScaler, estimator: Any) -> NoReturn:
+    _refuse("'clip'", "Drop it with derive(clip=False)")
+
+
+@np.errstate(all="ignore")
+def _gamma_beta(step: GammaBeta, fitted: FittedScaler, estimator: Any) -> Any:
+    """Only MinMaxScaler has a place for them: its `feature_range`."""
+    if not isinstance(estimator, MinMaxScaler):
         _refuse("this gamma and beta", "Drop them with derive(gamma=1, beta=0)")
+    gamma = np.ones(1) if step.gamma is None else step.gamma[0]
+    beta = np.zeros(1) if step.beta is None else step.beta[0]
+    low, high = float(beta[0]), float(beta[0] + gamma[0])
+    is_range = low < high and np.allclose(high - low, gamma, rtol=_ROUNDING, atol=0)
+    if not is_range or (beta != low).any():
+        _refuse("this gamma and beta", "Give all features one positive gamma and one beta")
+    estimator.feature_range = (low, high)
+    estimator.scale_ = gamma / fitted.scale[0]
+    estimator.min_ = low - fitted.center[0] * estimator.scale_
+    return estimator
+
+
+# Each takes the estimator that the steps before it made, and returns it with this step in it.
+TRANSLATIONS: Mapping[type[Step], Callable[[Any, FittedScaler, Any], Any]] = {
+    CenterScale: _center_scale,
+    Clip: _clip,
+    GammaBeta: _gamma_beta,
+}
+
+
+def _check_minmax_range(estimator: Any, features: Sequence[str]) -> None:
+    smallest = np.finfo(np.float64).smallest_normal
+    if (lost := ~np.isfinite(estimator.min_) | (estimator.scale_ < smallest)).any():
+        _refuse(f"gamma over the range of {flagged(features, lost)}", "Change the unit")
 
 
 def _refuse(what: str, remedy: str) -> NoReturn:
@@ -90,7 +136,7 @@ def _copy_if_known(row: Floats) -> Floats | None:
     return None if np.isnan(row).any() else row.copy()
 
 
-def _to_standard(fitted: FittedScaler) -> Any:
+def _to_standard(fitted: FittedScaler, center: Floats, scale: Floats) -> Any:
     recipe, known = fitted.recipe, fitted.statistics
     estimator = StandardScaler(with_mean=recipe.with_mean, with_std=recipe.with_std)
     var = known.var[0]
@@ -98,52 +144,44 @@ def _to_standard(fitted: FittedScaler) -> Any:
         count = known.count[0]
         var = var * ((count - recipe.ddof) / count)  # `var_` is always that of ddof 0
         estimator.n_samples_seen_ = count[0] if (count == count[0]).all() else count.copy()
-    estimator.mean_ = _copy_if_known((fitted.center if recipe.with_mean else known.mean)[0])
+    estimator.mean_ = _copy_if_known(center if recipe.with_mean else known.mean[0])
     estimator.var_ = _copy_if_known(var) if recipe.with_std else None
-    estimator.scale_ = fitted.scale[0].copy() if recipe.with_std else None
+    estimator.scale_ = scale if recipe.with_std else None
     return estimator
 
 
-def _to_robust(fitted: FittedScaler) -> Any:
+def _to_robust(fitted: FittedScaler, center: Floats, scale: Floats) -> Any:
     recipe = fitted.recipe
     estimator = RobustScaler(
         with_centering=recipe.with_mean,
         with_scaling=recipe.with_std,
         quantile_range=tuple(recipe.quantile_range),
     )
-    estimator.center_ = fitted.center[0].copy() if recipe.with_mean else None
-    estimator.scale_ = fitted.scale[0].copy() if recipe.with_std else None
+    estimator.center_ = center if recipe.with_mean else None
+    estimator.scale_ = scale if recipe.with_std else None
     return estimator
 
 
 @np.errstate(all="ignore")
-def _to_minmax(fitted: FittedScaler) -> Any:
+def _to_minmax(fitted: FittedScaler, center: Floats, scale: Floats) -> Any:
     if not (fitted.recipe.with_mean and fitted.recipe.with_std):
         _refuse("'minmax' without 'with_mean' or 'with_std'", "Turn both on with derive")
-    gamma, beta = fitted.affine_table("gamma")[0], fitted.affine_table("beta")[0]
-    low, high = float(beta[0]), float(beta[0] + gamma[0])
-    is_range = low < high and np.allclose(high - low, gamma, rtol=_ROUNDING, atol=0)
-    if not is_range or (beta != low).any():
-        _refuse("this gamma and beta", "Give all features one positive gamma and one beta")
-    estimator = MinMaxScaler((low, high))
-    estimator.scale_ = gamma / fitted.scale[0]
-    estimator.min_ = low - fitted.center[0] * estimator.scale_
-    smallest = np.finfo(np.float64).smallest_normal
-    if (lost := ~np.isfinite(estimator.min_) | (estimator.scale_ < smallest)).any():
-        _refuse(f"gamma over the range of {flagged(fitted.features, lost)}", "Change the unit")
-    estimator.data_min_ = fitted.center[0].copy()
+    estimator = MinMaxScaler((0.0, 1.0))
+    estimator.scale_ = 1 / scale
+    estimator.min_ = 0 - center * estimator.scale_
+    estimator.data_min_ = center
     estimator.data_max_ = fitted.statistics.max[0].copy()
     estimator.data_range_ = estimator.data_max_ - estimator.data_min_
     estimator.n_samples_seen_ = fitted.n_samples or 0
     return estimator
 
 
-def _to_maxabs(fitted: FittedScaler) -> Any:
+def _to_maxabs(fitted: FittedScaler, center: Floats, scale: Floats) -> Any:
     if not fitted.recipe.with_std:
         _refuse("'maxabs' without 'with_std'", "Turn it on with derive")
     largest = np.maximum(np.abs(fitted.statistics.min[0]), np.abs(fitted.statistics.max[0]))
     estimator = MaxAbsScaler()
-    estimator.scale_ = fitted.scale[0].copy()
+    estimator.scale_ = scale
     estimator.max_abs_ = np.where(np.isnan(largest), estimator.scale_, largest)
     estimator.n_samples_seen_ = fitted.n_samples or 0
     return estimator

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from zscale.engine.fit.summarize import NO_ROWS, SummarizedData, check_summary_size, summarize
-from zscale.engine.inputs.names import find, flagged
+from zscale.engine.inputs.names import find_names, flagged
 from zscale.engine.options import FitOptions
 from zscale.engine.scaler import recipes
 from zscale.engine.scaler.fitted import FittedScaler
@@ -26,8 +26,8 @@ def fit(
 def build_scaler(
     found: SummarizedData, options: FitOptions, limits: Limits, base: FittedScaler | None = None
 ) -> Fit:
-    """`base` must be one that `reads_data_alike` the base of the summarize."""
-    if not found.n_samples:
+    """The scaler of the data, added to `base`. That must read data as the one in `summarize`."""
+    if not found.summary.n_samples:
         raise InvalidData(NO_ROWS)
     fitted, notices = _new(found, options) if base is None else _appended(found, options, base)
     assert fitted.summary is not None
@@ -36,7 +36,7 @@ def build_scaler(
 
 
 def reads_data_alike(one: FittedScaler | None, other: FittedScaler | None) -> bool:
-    """Whether a summarize for an append to one holds for the other too."""
+    """Whether data that was summarized for an append to one may be appended to the other."""
     if one is None or other is None:
         return one is other
     same_table = replace(one.layout, masked=other.layout.masked) == other.layout
@@ -44,7 +44,7 @@ def reads_data_alike(one: FittedScaler | None, other: FittedScaler | None) -> bo
 
 
 def differences_from_previous(previous: FittedScaler | None, fitted: FittedScaler) -> list[Notice]:
-    """A warning, if a fresh version is not made as the one before it was."""
+    """A warning, if a fresh version has other features or options than the one before it."""
     if previous is None or not (names := fitted.differences(previous)):
         return []
     message = f"This version differs from the one before in {listed(names)}."
@@ -56,34 +56,36 @@ def differences_from_previous(previous: FittedScaler | None, fitted: FittedScale
 def _new(found: SummarizedData, options: FitOptions) -> Fit:
     candidates, order = found.layout.features, None
     if options.features is None:
-        chosen, notices = found.tally.choose()
+        chosen, notices = found.types.numeric_columns()
     else:
         chosen, notices = list(range(len(candidates))), []
-        order = [candidates[i] for i in find("features", options.features, candidates, "columns")]
+        order = [
+            candidates[i] for i in find_names("features", options.features, candidates, "columns")
+        ]
     if not chosen:
         reasons = "".join(f" {notice.message}" for notice in notices)
         raise InvalidData(
             f"No column holds numbers, so there is no feature among {listed(candidates)}.{reasons}"
         )
-    found.tally.refuse_faults(lambda _: False, chosen)
-    if options.given("groups", "group_by") and not found.summary.labels:
+    found.types.refuse_faults(lambda _: False, chosen)
+    if options.has_groups and not found.summary.labels:
         raise InvalidData(
             "No sample that counts has a label, so there is no group to fit. Send some that "
             "have one, or leave out 'groups' and 'group_by'."
         )
     layout = replace(found.layout, features=tuple(candidates[i] for i in chosen))
     recipe = recipes.revised(found.recipe, recipes.changes(options, found.recipe, layout, order))
-    fitted = FittedScaler.of_summary(recipe, layout, found.n_samples, found.summary.select(chosen))
+    fitted = FittedScaler.of_summary(recipe, layout, found.summary)
     fitted.check_groups()
     return fitted, notices
 
 
 def _appended(found: SummarizedData, options: FitOptions, base: FittedScaler) -> Fit:
-    unfilled = np.isnan(base.center[0]) & ~found.tally.has_numbers
-    if (lacking := ~found.tally.seen & ~unfilled).any():
+    empty = np.isnan(base.center[0]) & ~found.types.has_numbers
+    if (lacking := ~found.types.seen & ~empty).any():
         raise InvalidData(
             f"The data lacks the feature {flagged(base.features, lacking)}. An append needs "
             "every feature; send null where one has no value."
         )
-    found.tally.refuse_faults(lambda column: bool(unfilled[column]), range(len(base.features)))
-    return base.extended(found.summary, found.n_samples, masked=options.mask is not None), []
+    found.types.refuse_faults(lambda column: bool(empty[column]), range(len(base.features)))
+    return base.extended(found.summary, masked=options.mask is not None), []

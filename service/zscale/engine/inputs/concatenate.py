@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 _SUBJECT = "The size in bytes of the data so far, which is held whole,"
 
 
-def whole(batches: Iterable[Batch], limits: Limits, remedy: str) -> Batch:
+def concatenate(batches: Iterable[Batch], limits: Limits, remedy: str) -> Batch:
+    """`remedy` is the advice for data that is too large to hold."""
     parts: list[Batch] = []
     size = 0
     for batch in batches:

@@ -7,6 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zscale.engine.inputs.labels import label_text
+from zscale.engine.inputs.layout import TableLayout
+from zscale.engine.inputs.per_sample import PerSampleOption
+from zscale.engine.inputs.samples import Samples
 from zscale.errors import InvalidData, listed, quoted
 from zscale.formats.batch import Batch, CellKind
 from zscale.formats.numpy.batch import ArrayBatch
@@ -17,32 +20,55 @@ _PLAIN_TYPES = frozenset({str, int, type(None)})
 _POOLED_REMEDY = "or pass unseen_group='pooled' to use the statistics of all rows"
 
 
-class Groups:
-    """Turns labels into rows of a summary. `unknown` says what becomes of a label it lacks."""
+class GroupReader:
+    """Finds each sample's label, in a list or in a column, and gives that group's row."""
 
     def __init__(
         self,
-        rows: Mapping[str, int],
+        labels: NDArray[Any] | None,
+        column: str | None,
+        layout: TableLayout,
         *,
+        known: Mapping[str, int],
         unknown: Literal["error", "pooled", "new"],
         allow_missing: bool,
         missing_values: Iterable[object] = (),
     ) -> None:
+        """`known` has the row of each label, and `unknown` says what any other label gets."""
+        self._labels = None if labels is None else PerSampleOption("groups", labels)
+        self._column, self._layout = column, layout
         self._missing = set(map(label_text, missing_values))
-        self._known, self._unknown, self._allow_missing = rows, unknown, allow_missing
-        self.new: dict[str, int] = {}
+        self._known, self._unknown, self._allow_missing = known, unknown, allow_missing
+        self.new: dict[str, int] = {}  # the rows that unknown labels were given
         self._seen: dict[str | int | None, int] = {}
 
-    def absent(self, column: str | None) -> None:
-        """Deal with data that has no labels at all."""
-        if not self._allow_missing:
-            wanted = "'groups' or 'group_by'" if column is None else f"the column {quoted(column)}"
+    def read(self, samples: Samples) -> NDArray[np.intp]:
+        batch, first_row, exempt = samples.batch, samples.first_row, samples.all_padding
+        if self._labels is not None:
+            labels = ArrayBatch(self._labels.take(samples.arranged)[:, None])
+            return self._rows(labels, 0, first_row, exempt)
+        name = self._column
+        column = None if name is None else samples.column_of(name, self._layout)
+        if column is not None and (len(batch.shape) > 2 or column in samples.columns.positions):
+            raise InvalidData(
+                f"'group_by' must name a table's column that is no feature, unlike {quoted(name)}. "
+                "Give the labels as 'groups'."
+            )
+        if column is not None:
+            return self._rows(batch, column, first_row, exempt)
+        if len(samples.values) and not self._allow_missing:
+            wanted = "'groups' or 'group_by'" if name is None else f"the column {quoted(name)}"
             raise InvalidData(
                 f"Each sample needs a group, but the data has no labels. Send {wanted}, "
                 f"{_POOLED_REMEDY}."
             )
+        return np.full(len(samples.values), POOLED, np.intp)
 
-    def rows(
+    def check_all_taken(self) -> None:
+        if self._labels is not None:
+            self._labels.check_all_taken()
+
+    def _rows(
         self, labels: Batch, column: int, first_row: int, exempt: NDArray[np.bool_] | None
     ) -> NDArray[np.intp]:
         """The row of each label in a column. Exempt samples need no label."""

@@ -1,4 +1,7 @@
-"""`missing_values`: cells that mean "missing", compared in their column's own type."""
+"""`missing_values`: cells that mean "missing", compared in their column's own type.
+
+Each such value, as -999 or "n/a", is a sentinel.
+"""
 
 import math
 import re
@@ -13,20 +16,20 @@ from zscale.formats.batch import Batch, CellKind, Numbers
 from zscale.formats.numpy.batch import NUMBER_PATTERN
 
 Sentinel = int | float | str
-Sentinels = list[Sentinel] | dict[str, list[Sentinel]]
+MissingValues = list[Sentinel] | dict[str, list[Sentinel]]
 
 _NUMBER = re.compile(rf"{NUMBER_PATTERN}|[+-]?inf(?:inity)?", re.IGNORECASE)
 _INTEGER = re.compile(r"\s*[+-]?[0-9]{1,40}\s*")
 _LARGEST_EXACT = 2**53
 
 
-def texts(sentinels: Sentinels | None) -> frozenset[str]:
+def missing_texts(sentinels: MissingValues | None) -> frozenset[str]:
     """The sentinels that are text, which a CSV reader must not take for a header."""
     lists = sentinels.values() if isinstance(sentinels, dict) else [sentinels or []]
     return frozenset(item for items in lists for item in items if isinstance(item, str))
 
 
-def within(sentinels: Sentinels | None, columns: Collection[str]) -> Sentinels | None:
+def for_columns(sentinels: MissingValues | None, columns: Collection[str]) -> MissingValues | None:
     """The sentinels that concern these columns."""
     if not isinstance(sentinels, dict):
         return sentinels
@@ -38,9 +41,9 @@ def numbers_among(sentinels: list[Sentinel]) -> list[int | float]:
     return [number for number in map(_as_number, sentinels) if number is not None]
 
 
-def without_sentinels(
+def with_missing_as_nan(
     numbers: Numbers,
-    sentinels: Sentinels,
+    sentinels: MissingValues,
     batch: Batch,
     columns: Sequence[int],
     features: Sequence[str],

@@ -10,7 +10,7 @@ from zscale.errors import InvalidData, InvalidOption, listed, quoted
 from zscale.formats.batch import normalized_name
 
 
-def match(
+def match_names(
     wanted: Sequence[str], names: Sequence[str], reserved: Collection[str] = ()
 ) -> list[int | None]:
     """The position in `names` of each wanted name, or None.
@@ -39,9 +39,9 @@ def match(
     return found
 
 
-def find(option: str, wanted: Sequence[str], names: Sequence[str], what: str) -> list[int]:
+def find_names(option: str, wanted: Sequence[str], names: Sequence[str], what: str) -> list[int]:
     """The positions of the names that an option gives, all of which must be among `what`."""
-    found = match(wanted, names)
+    found = match_names(wanted, names)
     if unknown := [name for name, place in zip(wanted, found, strict=True) if place is None]:
         raise InvalidOption(
             f"The option {option!r} names {listed(unknown)}, but the {what} are {listed(names)}."

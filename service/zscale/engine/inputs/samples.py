@@ -1,4 +1,4 @@
-"""One batch as the operations see it, and how its faulty cells are named."""
+"""One batch as the operations see it, and the messages that name its faulty cells."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from zscale.engine.inputs.layout import Arranged, Binding, TableLayout
-from zscale.engine.inputs.names import flagged, match
+from zscale.core.summary.moments import Floats
+from zscale.engine.inputs.axes import ArrangedBatch
+from zscale.engine.inputs.columns import FeatureColumns
+from zscale.engine.inputs.layout import TableLayout
+from zscale.engine.inputs.names import flagged, match_names
 from zscale.errors import InvalidData, listed, quoted
-from zscale.formats.batch import CellKind
+from zscale.formats.batch import Batch, CellKind
 from zscale.formats.numpy.batch import ArrayBatch
 
 Flags = NDArray[np.bool_]
@@ -23,6 +26,7 @@ COMPLAINTS = {
     CellKind.UNSETTLED: ", which can be read two ways. Say which with 'decimal': '.' or ','.",
     CellKind.ABSENT: " is absent. Send null for a missing value, or pass absent='missing'.",
 }
+_BY_SAMPLE = ("values", "kinds", "real", "groups", "weights")
 _EDGE_ROWS = 5
 _HEADER_REMEDY = " If a CSV header has more rows, count them in 'header', or set 'skip_rows'."
 _FOOTER_REMEDY = " If it is in a total or a note below a CSV table, set 'skip_footer'."
@@ -32,32 +36,37 @@ _FOOTER_REMEDY = " If it is in a total or a note below a CSV table, set 'skip_fo
 class Samples:
     """One batch, read. `values`, `kinds` and `real` are shaped `[samples, ..., features]`."""
 
-    view: Arranged
-    binding: Binding
+    arranged: ArrangedBatch
+    columns: FeatureColumns
     features: Sequence[str]
     first_row: int
     values: NDArray[Any]  # NaN where missing or not a number; never written to
     kinds: NDArray[np.uint8] | None
     real: Flags | None  # false for padding and blank rows; None if all is real
     groups: NDArray[np.intp] | None = None  # the summary's row for each sample
+    weights: Floats | None = None  # of each sample
     offset: int = 0  # of a slice, within the batch
+
+    @property
+    def batch(self) -> Batch:
+        return self.arranged.batch
 
     @property
     def count(self) -> int:
         """How many samples were sent."""
-        view, blank = self.view, self.view.batch.blank
-        if view.axis == 0:
-            return view.sent_shape[0] if len(view.sent_shape) > 1 else 1
-        return view.sent_shape[0] - (0 if blank is None else int(blank.sum()))
+        sent, blank = self.arranged.sent_shape, self.batch.blank
+        if self.arranged.axis == 0:
+            return sent[0] if len(sent) > 1 else 1
+        return sent[0] - (0 if blank is None else int(blank.sum()))
 
-    def slices(self, size: int) -> Iterator[tuple[slice, "Samples"]]:
+    def slices(self, size: int) -> Iterator["Samples"]:
         """Runs of samples that hold about this many values."""
         step = max(size * len(self.values) // max(self.values.size, 1), 1)
         for start in range(0, len(self.values) if self.values.size else 0, step):
             rows = slice(start, start + step)
-            arrays = {name: getattr(self, name) for name in ("values", "kinds", "real", "groups")}
+            arrays = {name: getattr(self, name) for name in _BY_SAMPLE}
             sliced = {name: array[rows] for name, array in arrays.items() if array is not None}
-            yield rows, replace(self, offset=start, **sliced)
+            yield replace(self, offset=start, **sliced)
 
     @property
     def all_padding(self) -> Flags | None:
@@ -68,21 +77,22 @@ class Samples:
 
     @property
     def own_names(self) -> Sequence[str]:
-        return self.binding.names[: self.view.batch.shape[-1]]
+        return self.columns.names[: self.batch.shape[-1]]
 
     def column_of(self, name: str, layout: TableLayout) -> int | None:
         """Where the batch has a column that is no feature, such as that of the groups."""
-        if name not in self.own_names and (fitted := match([name], layout.columns)[0]) is not None:
+        if (
+            name not in self.own_names
+            and (fitted := match_names([name], layout.columns)[0]) is not None
+        ):
             name = layout.columns[fitted]  # an option may spell it loosely
-        (column,) = match([name], self.own_names, layout.columns)
+        (column,) = match_names([name], self.own_names, layout.columns)
         return column
-
-    def among_real(self, flags: Flags) -> Flags:
-        return flags if self.real is None else flags & self.real
 
     def refuse(self, faulty: Flags, complaint: str) -> None:
         """Raise for the first real cell that is faulty, if there is one."""
-        if (faulty := self.among_real(faulty)).any():
+        faulty = faulty if self.real is None else faulty & self.real
+        if faulty.any():
             feature = int(np.argmax(faulty)) % faulty.shape[-1]
             raise InvalidData(self.complain(faulty[..., feature], feature, complaint))
 
@@ -91,8 +101,8 @@ class Samples:
         if self.kinds is None or not self.kinds.any():
             return
         checked = np.ones(len(self.features), np.bool_) if exempt is None else ~exempt
-        if not allow_absent and not self.binding.all_one_feature:
-            lacking = checked & np.greater_equal(self.binding.columns, self.view.batch.shape[-1])
+        if not allow_absent and not self.columns.all_one_feature:
+            lacking = checked & np.greater_equal(self.columns.positions, self.batch.shape[-1])
             if lacking.any():
                 raise InvalidData(
                     f"The data lacks the feature {flagged(self.features, lacking)}; its columns "
@@ -107,7 +117,7 @@ class Samples:
 
     def complain(self, flags: Flags, feature: int, complaint: str) -> str:
         """A message on one feature's first flagged cell."""
-        batch, message = self.view.batch, self.describe(flags, feature) + complaint
+        batch, message = self.batch, self.describe(flags, feature) + complaint
         if complaint != COMPLAINTS[CellKind.FOREIGN] or isinstance(batch, ArrayBatch):
             return message
         row = self.offset + int(np.unravel_index(np.argmax(flags), flags.shape)[0])
@@ -120,11 +130,11 @@ class Samples:
         place = [int(i) for i in np.unravel_index(np.argmax(flags), flags.shape)]
         is_absent = self.kinds is not None and self.kinds[(*place, feature)] == CellKind.ABSENT
         place[0] += self.offset
-        unit = "row" if len(self.view.sent_shape) < 3 else "sample"
+        unit = "row" if len(self.arranged.sent_shape) < 3 else "sample"
         where = f"Column {quoted(self.features[feature])} of {unit} {self.first_row + place[0] + 1}"
         if is_absent:
             return where
-        column = place.pop() if self.binding.all_one_feature else self.binding.columns[feature]
-        batch = self.view.batch
+        column = place.pop() if self.columns.all_one_feature else self.columns.positions[feature]
+        batch = self.batch
         cell = batch.cells(column)[np.ravel_multi_index(place, batch.shape[:-1])]
         return f"{where} holds {quoted(cell)}"

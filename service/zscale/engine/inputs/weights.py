@@ -3,37 +3,42 @@
 import numpy as np
 
 from zscale.core.summary.moments import Floats
-from zscale.engine.inputs import missing_values
 from zscale.engine.inputs.layout import TableLayout
-from zscale.engine.inputs.per_sample import PerSample
+from zscale.engine.inputs.missing_values import MissingValues, with_missing_as_nan
+from zscale.engine.inputs.per_sample import PerSampleOption
 from zscale.engine.inputs.samples import Samples
-from zscale.engine.options import FitOptions, Recipe
-from zscale.errors import InvalidData, InvalidOption, quoted
+from zscale.errors import InvalidData, quoted
 
 
-class Weights:
-    def __init__(self, options: FitOptions, recipe: Recipe, layout: TableLayout) -> None:
-        self._listed = None if options.weights is None else PerSample("weights", options.weights)
-        self._column, self._layout = options.weight_column or recipe.weight_column, layout
-        self._sentinels, self._fitted_column = recipe.missing_values, recipe.weight_column
-        if recipe.quantiles and (self._listed or self._column):
-            raise InvalidOption(
-                "A quantile sketch cannot take weights. Repeat the rows instead, or use neither "
-                "'quantiles' nor the method 'robust'."
-            )
+class WeightReader:
+    """Finds each sample's weight, in a list or in a column."""
 
-    def of(self, samples: Samples) -> Floats | None:
+    def __init__(
+        self,
+        weights: Floats | None,
+        column: str | None,
+        fitted_column: str | None,
+        layout: TableLayout,
+        missing_values: MissingValues | None,
+    ) -> None:
+        """`missing_values` knows the column as `fitted_column`, whatever an append calls it."""
+        self._listed = None if weights is None else PerSampleOption("weights", weights)
+        self._column, self._fitted_column = column, fitted_column
+        self._layout, self._sentinels = layout, missing_values
+
+    def read(self, samples: Samples) -> Floats:
         if self._listed is not None:
-            return self._listed.take(samples.view)
-        return None if self._column is None else self._from_column(samples, self._column)
+            return self._listed.take(samples.arranged)
+        assert self._column is not None
+        return self._from_column(samples, self._column)
 
     def check_all_taken(self) -> None:
         if self._listed is not None:
             self._listed.check_all_taken()
 
     def _from_column(self, samples: Samples, name: str) -> Floats:
-        batch, column = samples.view.batch, samples.column_of(name, self._layout)
-        if column is None or len(batch.shape) > 2 or column in samples.binding.columns:
+        batch, column = samples.batch, samples.column_of(name, self._layout)
+        if column is None or len(batch.shape) > 2 or column in samples.columns.positions:
             raise InvalidData(
                 f"The weights are to be in {quoted(name)}, but the data is no table with such a "
                 "column beside its features. Send one, or give 'weights'."
@@ -41,7 +46,7 @@ class Weights:
         numbers = batch.numbers([column])
         if self._sentinels:  # a weight of 0 leaves its row out, as a missing one could not
             known_as, counts = [self._fitted_column or name], numbers.values != 0
-            numbers = missing_values.without_sentinels(
+            numbers = with_missing_as_nan(
                 numbers, self._sentinels, batch, [column], known_as, counts
             )
         weights = numbers.values[:, 0].astype(np.float64)

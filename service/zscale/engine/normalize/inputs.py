@@ -6,14 +6,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from zscale.core.norms import Partition
+from zscale.core.norms import NormAxes
 from zscale.core.summary.moments import Floats
-from zscale.engine.inputs.concatenate import whole
-from zscale.engine.inputs.feature_selection import Tally
-from zscale.engine.inputs.layout import Arranged, Binding, own_names
-from zscale.engine.inputs.names import find
+from zscale.engine.inputs.axes import (
+    FEATURE_AXIS_HELP,
+    arrange,
+    check_table_axis,
+    counted_from_0,
+    is_table,
+)
+from zscale.engine.inputs.column_types import ColumnTypes
+from zscale.engine.inputs.columns import column_names
+from zscale.engine.inputs.concatenate import concatenate
+from zscale.engine.inputs.feature_selection import select_features
+from zscale.engine.inputs.reader import Reader
 from zscale.engine.inputs.samples import Flags, Samples
-from zscale.engine.options import NormOptions, ReadOptions
+from zscale.engine.options import NormOptions
 from zscale.engine.scaler import gamma_beta
 from zscale.errors import InvalidData, InvalidOption, Notice, listed
 from zscale.formats.batch import Batch
@@ -22,7 +30,7 @@ from zscale.formats.source import ReadHints, Source
 from zscale.limits import Limits
 
 _AXIS_EXAMPLES = {
-    "feature_axis": "the axis that holds the features: 1 for NCHW, -1 for NHWC or [N, T, C]",
+    "feature_axis": FEATURE_AXIS_HELP,
     "from_axis": "the first of the axes that are pooled: 1 for C, H and W, -1 for each token",
 }
 
@@ -46,32 +54,33 @@ class NormInput:
 
     def __init__(self, source: Source, options: NormOptions, limits: Limits) -> None:
         remedy = "Send fewer samples, or use fit and transform"
-        batch = whole(source.batches(ReadHints(options.dialect)), limits, remedy)
+        batch = concatenate(source.batches(ReadHints(options.dialect)), limits, remedy)
         limits.check("max_rank", len(batch.shape), "The rank of the data")
         if 0 in batch.shape:
             raise InvalidData(f"The data has the shape {list(batch.shape)}, so it has no values.")
         self._options, self._shape, self._axis = options, batch.shape, _axis(batch, options)
         self.notices: list[Notice] = list(source.notices)
-        self._view = self._arranged(batch)
+        self._limits, last = limits, len(batch.shape) - 1
+        self._arranged = arrange(batch, last if options.pools_last_axes else self._axis)
         if not options.pools_last_axes or options.given("features", "exclude"):
-            limits.check("max_features", self._view.batch.shape[-1], "The number of columns")
+            limits.check("max_features", self._arranged.batch.shape[-1], "The number of columns")
         self._names, self.is_named = self._column_names()
-        self._real = self._mask()
+        self._mask = self._full_mask()
         self._listed = self._choose()  # the features' columns, in the order of the call's lists
         self.samples = self._read(
             self._listed if options.features is None else sorted(self._listed)
         )
         self.samples.refuse_non_numbers(allow_absent=True)
-        self.partition = self._partition()
+        self.axes = self._norm_axes()
 
     def as_sent(self, array: Floats) -> Floats:
         """An array of the samples' rank, with its axes as the caller had them."""
-        batch = self._view.batch
+        batch = self._arranged.batch
         return batch.restored(array) if isinstance(batch, ArrayBatch) else array
 
     def statistic(self, option: str, given: Floats) -> Floats:
         """A centre or scale that the call gives, to broadcast against the samples."""
-        expected = self.as_sent(np.broadcast_to(0.0, self.partition.statistics_shape)).shape
+        expected = self.as_sent(np.broadcast_to(0.0, self.axes.statistics_shape)).shape
         try:
             return self._in_table_order(self._like_samples(np.broadcast_to(given, expected)))
         except ValueError:
@@ -85,7 +94,7 @@ class NormInput:
         given = getattr(self._options, option)
         if given is None or (not isinstance(given, dict) and not given.ndim):
             return np.array(gamma_beta.NEUTRAL[option] if given is None else given)
-        rank = len(self.partition.pooled) if self._options.pools_last_axes else 1
+        rank = len(self.axes.pooled) if self._options.pools_last_axes else 1
         expected = self.samples.values.shape[-rank:]
         if isinstance(given, dict) and rank == 1:
             names = self.samples.features
@@ -93,7 +102,7 @@ class NormInput:
                 option, given, np.full(expected, gamma_beta.NEUTRAL[option]), names
             )
         shape = np.shape(given)
-        if shape == expected or (rank > 1 and _stretches(shape, expected)):
+        if shape == expected or (rank > 1 and _broadcasts_to(shape, expected)):
             return self._in_table_order(given)
         found = "is an object" if isinstance(given, dict) else f"has the shape {list(shape)}"
         meaning = "that of the pooled axes" if self._options.pools_last_axes else "one per feature"
@@ -101,15 +110,8 @@ class NormInput:
             f"{option!r} {found}; expected one number, or the shape {list(expected)}: {meaning}."
         )
 
-    def _arranged(self, batch: Batch) -> Arranged:
-        last = len(batch.shape) - 1
-        axis = last if self._options.pools_last_axes else self._axis
-        if isinstance(batch, ArrayBatch) and (axis != last or axis == 0):
-            return Arranged(batch.arranged(axis), batch.shape, axis)
-        return Arranged(batch, batch.shape, axis)
-
     def _like_samples(self, array: NDArray[Any]) -> NDArray[Any]:
-        return ArrayBatch(array).arranged(self._view.axis).array
+        return ArrayBatch(array).arranged(self._arranged.axis).array
 
     def _in_table_order(self, array: Floats) -> Floats:
         in_order = self._options.features is None or array.shape[-1] == 1
@@ -117,26 +119,26 @@ class NormInput:
 
     def _column_names(self) -> tuple[Sequence[str], bool]:
         """The names, and whether they are the data's own."""
-        batch, features = self._view.batch, self._options.features or ()
-        if names := own_names(batch, ReadOptions(columns=self._options.columns)):
+        batch, features = self._arranged.batch, self._options.features or ()
+        if names := column_names(batch, self._options.columns):
             return names, True
         names = _Numbered(batch.shape[-1])
         # A table that was answered as an array has lost its names, but `features` has them.
         is_answer = len(features) == len(names) and set(features) != set(names)
         return features if is_answer else names, False
 
-    def _mask(self) -> Flags | None:
-        mask, blank = self._options.mask, self._view.batch.blank
-        real = None if mask is None else self._like_samples(self._whole_mask(mask))
-        if blank is not None:
-            real = ~blank[:, None] if real is None else real & ~blank[:, None]
-        return None if real is None else np.broadcast_to(real, self._view.batch.shape)
+    def _full_mask(self) -> Flags | None:
+        """The mask in the data's own shape."""
+        mask = self._options.mask
+        return (
+            None if mask is None else np.broadcast_to(self._mask_with_all_axes(mask), self._shape)
+        )
 
-    def _whole_mask(self, mask: Flags) -> Flags:
+    def _mask_with_all_axes(self, mask: Flags) -> Flags:
         """The mask, with an axis for each of the data's."""
         shape, given = self._shape, mask.shape
         readings = set()
-        if given == shape[: mask.ndim] or _stretches(given, shape):
+        if given == shape[: mask.ndim] or _broadcasts_to(given, shape):
             readings.add(given + (1,) * (len(shape) - mask.ndim))
         expected = f"the data's shape {list(shape)}, or that without its last axes"
         if not self._options.pools_last_axes and (axis := self._axis) is not None:
@@ -154,20 +156,16 @@ class NormInput:
         return mask.reshape(readings.pop())
 
     def _choose(self) -> Sequence[int]:
-        options, names, batch = self._options, self._names, self._view.batch
+        options, names, batch = self._options, self._names, self._arranged.batch
         if not (self.is_named or batch.index_columns or options.given("features", "exclude")):
             return range(len(names))
-        excluded = set(find("exclude", options.exclude or [], names, "columns"))
-        if options.features is not None:
-            chosen = find("features", options.features, names, "columns")
-            if both := [names[column] for column in chosen if column in excluded]:
-                raise InvalidOption(f"Both 'features' and 'exclude' name {listed(both)}. Choose.")
-        else:
-            chosen = sorted(set(range(len(names))) - excluded - batch.index_columns)
+        chosen = select_features(
+            names, options.features, options.exclude, index_columns=batch.index_columns
+        )
         if options.features is None and self.is_named and chosen:
-            tally = Tally([names[column] for column in chosen])
-            tally.add(self._read(chosen))
-            numeric, notices = tally.choose()
+            types = ColumnTypes([names[column] for column in chosen])
+            types.add(self._read(chosen))
+            numeric, notices = types.numeric_columns()
             chosen = [chosen[place] for place in numeric]
             self.notices += notices
         if not chosen:
@@ -175,24 +173,26 @@ class NormInput:
         return chosen
 
     def _read(self, columns: Sequence[int]) -> Samples:
-        real, features = self._real, self._names
-        if len(columns) < len(features):
-            real = None if real is None else real[..., list(columns)]
-            features = [features[column] for column in columns]
-        numbers = self._view.batch.numbers(columns)
-        binding = Binding(self._names, columns, by_name=self.is_named)
-        return Samples(self._view, binding, features, 0, numbers.values, numbers.kinds, real)
+        names = self._names
+        reader = Reader(
+            features=names if len(columns) == len(names) else [names[i] for i in columns],
+            table=names,
+            given_names=self._options.columns,
+            mask=self._mask,
+        )
+        [samples] = reader.read([self._arranged], self._limits)
+        return samples
 
-    def _partition(self) -> Partition:
+    def _norm_axes(self) -> NormAxes:
         options, shape = self._options, self.samples.values.shape
         if options.pools_last_axes:
-            return Partition.of(options.kind, shape, (self._axis or 0) - len(self._shape))
+            return NormAxes.of(options.kind, shape, (self._axis or 0) - len(self._shape))
         if shape[-1] % (options.num_groups or 1):
             raise InvalidOption(
                 f"'num_groups' is {options.num_groups}; expected a divisor of the number of "
                 f"features, {shape[-1]}."
             )
-        return Partition.of(options.kind, shape, num_groups=options.num_groups or 1)
+        return NormAxes.of(options.kind, shape, num_groups=options.num_groups or 1)
 
 
 def _axis(batch: Batch, options: NormOptions) -> int | None:
@@ -201,25 +201,19 @@ def _axis(batch: Batch, options: NormOptions) -> int | None:
     given: int | None = getattr(options, name)
     if given is None and rank > 2:
         raise InvalidOption(f"Data of shape {shape} needs {name!r}, {_AXIS_EXAMPLES[name]}.")
-    if given is not None and not -rank <= given < rank:
-        raise InvalidOption(
-            f"{name!r} is {given}, but data of shape {shape} has the axes 0 to {rank - 1} "
-            f"(or {-rank} to -1)."
-        )
-    axis = rank - 1 if given is None else given % rank
+    axis = rank - 1 if given is None else counted_from_0(name, given, shape)
     if axis == 0 and options.kind in ("instance", "group"):
         raise InvalidOption(
             f"The kind {options.kind!r} needs samples on axis 0 and features on another axis, but "
             f"data of shape {shape} has its features on axis 0. Add an axis for the samples."
         )
-    is_table = batch.names is not None or not isinstance(batch, ArrayBatch)
-    if axis == 0 and is_table and options.kind == "batch":
-        raise InvalidOption("A table's features are its columns, so 'feature_axis' must be 1.")
+    if options.kind == "batch" and is_table(batch):
+        check_table_axis(axis)
     is_flat = rank == 1 and given is None and len(options.columns or ()) < 2
     return None if is_flat and options.kind == "batch" else axis
 
 
-def _stretches(shape: tuple[int, ...], target: tuple[int, ...]) -> bool:
+def _broadcasts_to(shape: tuple[int, ...], target: tuple[int, ...]) -> bool:
     """Whether the shape is the target, but for axes of length 1."""
     sizes = zip(shape, target, strict=False)
     return len(shape) == len(target) and all(size in (1, wanted) for size, wanted in sizes)

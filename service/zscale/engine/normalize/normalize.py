@@ -1,12 +1,12 @@
 """Normalize and denormalize: scaling data by its own statistics, and undoing that."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from zscale.core.norms import Norm
-from zscale.core.steps.apply import Scaled, Scaling, backward, forward
+from zscale.core.norms import NormStatistics
+from zscale.core.steps import CenterScale, Chain, GammaBeta
+from zscale.core.steps.apply import Direction, apply
 from zscale.core.summary.moments import Floats
 from zscale.core.summary.statistics import SMALLEST_NORMAL
 from zscale.engine.inputs.samples import INFINITE
@@ -26,10 +26,10 @@ _EPS_SHARE = 0.01  # of a variance; more than that shrinks the result noticeably
 
 def normalize(source: Source, options: NormalizeOptions, limits: Limits) -> Answer:
     data = NormInput(source, options, limits)
-    samples, partition = data.samples, data.partition
-    norm = Norm.of(
-        partition.columns(samples.values),
-        None if samples.real is None else partition.columns(samples.real),
+    samples, axes = data.samples, data.axes
+    norm = NormStatistics.of(
+        axes.columns(samples.values),
+        None if samples.real is None else axes.columns(samples.real),
         centred=options.kind != "rms",
         ddof=options.ddof,
         eps=options.eps,
@@ -41,8 +41,8 @@ def normalize(source: Source, options: NormalizeOptions, limits: Limits) -> Answ
             "The spread of some values is beyond what float64 can hold, which is about 1e-308 to "
             "1e308. Change their unit."
         )
-    center, scale = partition.spread(norm.center), partition.spread(norm.scale)
-    result = _apply(forward, data, center, scale, options)
+    center, scale = axes.to_statistics_shape(norm.center), axes.to_statistics_shape(norm.scale)
+    result = _apply("forward", data, center, scale, options)
     fields = {
         **options.given("kind", options.axis_option, "num_groups", "mask", "columns", "index"),
         "eps": options.eps,
@@ -66,42 +66,42 @@ def denormalize(source: Source, options: DenormalizeOptions, limits: Limits) -> 
             "'gamma' has a 0, which maps every value to beta, so there is no inverse."
         )
     center, scale = data.statistic("center", options.center), data.statistic("scale", options.scale)
-    result = _apply(backward, data, center, scale, options)
+    result = _apply("backward", data, center, scale, options)
     return result, {**options.given("columns", "index"), "warnings": data.notices}
 
 
 def _apply(
-    kernel: Callable[..., Scaled],
+    direction: Direction,
     data: NormInput,
     center: Floats,
     scale: Floats,
     options: NormalizeOptions | DenormalizeOptions,
 ) -> Result:
-    """To the kernel, each sample is a group with statistics of its own."""
+    """Run the steps, for which each set of values is a group with statistics of its own."""
     samples, real = data.samples, data.samples.real
-    batch, binding, shape = samples.view.batch, samples.binding, samples.values.shape
+    batch, columns, shape = samples.batch, samples.columns, samples.values.shape
     values = samples.values if real is None else np.where(real, samples.values, np.nan)
     center, scale = (array.reshape(-1, array.shape[-1]) for array in (center, scale))
     last_axes = shape[-1:]
     if options.pools_last_axes:
-        values, last_axes = values.reshape(len(center), -1), shape[-len(data.partition.pooled) :]
+        values, last_axes = values.reshape(len(center), -1), shape[-len(data.axes.pooled) :]
     gamma, beta = (
-        gamma_beta.unless_neutral(
-            name, np.broadcast_to(data.parameter(name), last_axes).reshape(1, -1)
-        )
+        np.broadcast_to(data.parameter(name), last_axes).reshape(1, -1)
         for name in gamma_beta.NEUTRAL
     )
-    dtypes = output_types(batch, binding.columns, options.dtype)
+    steps = [CenterScale(center, scale), *GammaBeta.unless_neutral(gamma, beta)]
+    chain = Chain(range(values.shape[-1]), steps)
+    dtypes = output_types(batch, columns.positions, options.dtype)
     groups = np.arange(len(center)) if len(center) > 1 else None
-    scaled = kernel(values, Scaling(center, scale, gamma, beta), groups, working_type(dtypes))
+    scaled = apply([chain], direction, values, groups, working_type(dtypes))
     if not scaled.finite:
         samples.refuse(np.isinf(samples.values), INFINITE)
     typed = fit_to_types(samples, scaled._replace(values=scaled.values.reshape(shape)), dtypes)
     padding = None if real is None else ~real
-    return Result(batch, binding.names, binding.columns, typed, dtypes, padding)
+    return Result(batch, columns.names, columns.positions, typed, dtypes, padding)
 
 
-def _notices(norm: Norm, options: NormalizeOptions) -> list[Notice]:
+def _notices(norm: NormStatistics, options: NormalizeOptions) -> list[Notice]:
     several = norm.count > 1
     found = {
         # Whole sets of padding are usual, unless there is nothing else.

@@ -63,6 +63,10 @@ class ReadOptions(CsvOptions):
     unseen_group: UnseenGroup | None = None
     """What a sample gets if its group is absent, null or unknown. By default, an error."""
 
+    @property
+    def has_groups(self) -> bool:
+        return self.groups is not None or self.group_by is not None
+
     @model_validator(mode="after")
     def _one_source_of_groups(self) -> Self:
         if self.groups is not None and self.group_by is not None:
@@ -71,7 +75,7 @@ class ReadOptions(CsvOptions):
 
 
 class ApplyOptions(ReadOptions):
-    """The options of every call that holds data against a scaler."""
+    """The options of every call that reads data for a fitted scaler."""
 
     absent: Literal["error", "missing"] = "error"
     """`missing` lets a record leave out a feature's key."""

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from zscale.core.summary.statistics import Method
+from zscale.core.methods import MethodName
 from zscale.engine.options.base import Options
 from zscale.engine.options.types import (
     Affine,
@@ -34,7 +34,7 @@ class GammaBetaOptions(Options):
 class MethodOptions(GammaBetaOptions):
     """The options that decide a scaler's results, and so must hold for all its appends."""
 
-    method: Method = "standard"
+    method: MethodName = "standard"
     """What gives the centre and the scale."""
     ddof: Ddof = 0
     """0 as scikit-learn and BatchNorm; 1 as pandas, Spark and `torch.std`."""

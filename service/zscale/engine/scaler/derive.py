@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 
 from zscale.core.summary.moments import Floats
-from zscale.core.summary.statistics import Statistics, center_and_spread
+from zscale.core.summary.statistics import Statistics
+from zscale.engine.inputs.feature_selection import select_features
 from zscale.engine.inputs.layout import TableLayout
-from zscale.engine.inputs.names import find, flagged
+from zscale.engine.inputs.names import find_names, flagged
 from zscale.engine.options import DeriveOptions, GammaBetaOptions, Recipe
 from zscale.engine.scaler import gamma_beta, recipes
-from zscale.engine.scaler.fitted import FittedScaler, settled
-from zscale.errors import InvalidOption, listed
+from zscale.engine.scaler.fitted import FittedScaler
+from zscale.engine.scaler.learn import learn
+from zscale.errors import InvalidOption
 from zscale.limits import Limits
 
-_READINGS = ("method", "eps", "with_mean", "with_std", "quantile_range", "max_value")
+_DECIDE_CENTER_AND_SCALE = ("method", "eps", "with_mean", "with_std", "quantile_range", "max_value")
 _STORED_LAYOUT = ("feature_axis", "group_by", "unseen_group", "max_value")
 
 
@@ -48,35 +50,35 @@ def from_statistics(options: DeriveOptions, limits: Limits) -> FittedScaler:
     kept = _kept(names, options)
     layout = TableLayout(tuple(names[place] for place in kept), names, rank=None)
     recipe = _recipe(Recipe(), options, layout)
-    readings = _readings(statistics.select(kept), recipe)
-    return checked(FittedScaler(recipe, layout, None, None, in_data_units.select(kept), *readings))
+    learned = _center_and_scale(statistics.select(kept), recipe)
+    return checked(FittedScaler(recipe, layout, None, in_data_units.select(kept), *learned))
 
 
 def from_scaler(source: FittedScaler, options: DeriveOptions) -> FittedScaler:
     """The same statistics, read with other options."""
     if unsuited := list(options.given("columns", "max_value")):
         raise InvalidOption(f"{unsuited[0]!r} only goes with known statistics.")
-    source = _narrowed(source, _kept(source.features, options))
+    source = _with_features(source, _kept(source.features, options))
     recipe = _recipe(source.recipe, options, source.layout)
     if recipe.quantiles and not source.recipe.quantiles:
         raise InvalidOption("That version kept no quantile sketch. Fit again with 'quantiles'.")
     if source.summary is not None:
         summary = source.whole_summary()
         summary = summary if recipe.quantiles else replace(summary, sketches=None)
-        return checked(
-            FittedScaler.of_summary(recipe, source.layout, source.n_samples or 0, summary)
-        )
+        return checked(FittedScaler.of_summary(recipe, source.layout, summary))
     if recipe.ddof != source.recipe.ddof:
         raise InvalidOption(
             "Known statistics have no count, so their 'ddof' cannot be changed. Fit the data."
         )
-    if all(getattr(recipe, name) == getattr(source.recipe, name) for name in _READINGS):
+    if all(
+        getattr(recipe, name) == getattr(source.recipe, name) for name in _DECIDE_CENTER_AND_SCALE
+    ):
         return checked(replace(source, recipe=recipe))
     unit, known = recipe.max_value or 1.0, source.statistics
     as_given = replace(known, mean=known.mean / unit, var=known.var / unit / unit)
     if recipe.method != "standard" or np.isnan(known.var).any():
         raise InvalidOption("That version's known statistics are too few for these options.")
-    center, scale = _readings(as_given, recipe)
+    center, scale = _center_and_scale(as_given, recipe)
     return checked(replace(source, recipe=recipe, center=center, scale=scale))
 
 
@@ -98,38 +100,32 @@ def _by_feature(option: str, given: Any, names: tuple[str, ...]) -> Floats:
 
 def _recipe(stored: Recipe, options: DeriveOptions, layout: TableLayout) -> Recipe:
     names = layout.features
-    order = [names[i] for i in find("features", options.features or names, names, "features")]
+    order = [names[i] for i in find_names("features", options.features or names, names, "features")]
     changed = recipes.changes(options, stored, layout, order) | options.given(*_STORED_LAYOUT)
     if changed.get("method", stored.method) != stored.method:
         changed = {name: getattr(Recipe(), name) for name in ("eps", "quantile_range")} | changed
     return recipes.revised(stored, changed)
 
 
-def _readings(known: Statistics, recipe: Recipe) -> tuple[Floats, Floats]:
-    center, scale = settled(recipe, *center_and_spread("standard", known, recipe.eps))
-    unit = recipe.max_value or 1.0
+def _center_and_scale(known: Statistics, recipe: Recipe) -> tuple[Floats, Floats]:
+    step, unit = learn(recipe, known), recipe.max_value or 1.0
     with np.errstate(over="ignore"):
-        if np.isinf(scale * unit).any():
+        if np.isinf(step.scale * unit).any():
             raise InvalidOption("The scale times 'max_value' is beyond float64.")
-    return center * unit, scale * unit
+    return step.center * unit, step.scale * unit
 
 
 def _kept(names: Sequence[str], options: DeriveOptions) -> list[int]:
     """The places of the features that `features` and `exclude` leave."""
     if options.features == []:
         raise InvalidOption("'features' is empty. Name some, or leave it out for all.")
-    places = set(find("features", options.features or names, names, "features"))
-    excluded = set(find("exclude", options.exclude or [], names, "features"))
-    if options.features and (both := places & excluded):
-        raise InvalidOption(
-            f"Both 'features' and 'exclude' name {listed([names[i] for i in both])}. Choose."
-        )
-    if places <= excluded:
+    kept = select_features(names, options.features, options.exclude, what="features")
+    if not kept:
         raise InvalidOption("'features' and 'exclude' leave no feature.")
-    return sorted(places - excluded)
+    return sorted(kept)
 
 
-def _narrowed(source: FittedScaler, kept: list[int]) -> FittedScaler:
+def _with_features(source: FittedScaler, kept: list[int]) -> FittedScaler:
     names = source.features
     if len(kept) == len(names):
         return source
@@ -144,8 +140,7 @@ def _narrowed(source: FittedScaler, kept: list[int]) -> FittedScaler:
     return FittedScaler(
         source.recipe.model_copy(update=changed),
         layout,
-        source.n_samples,
-        source.summary and source.summary.select(kept),
+        source.summary and source.summary.select(layout.features),
         source.statistics.select(kept),
         source.center[:, kept],
         source.scale[:, kept],

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from pydantic import InstanceOf
 
 from zscale.core.summary.moments import FIELDS, Floats, Moments
-from zscale.core.summary.sketch import Sketch
+from zscale.core.summary.sketch import Sketch, SketchRow
 from zscale.core.summary.statistics import Statistics
-from zscale.core.summary.summary import SketchRow, Summary
+from zscale.core.summary.summary import Summary
 from zscale.engine.fit.summarize import check_summary_size
 from zscale.engine.inputs.labels import label_text
 from zscale.engine.inputs.layout import TableLayout
@@ -79,7 +79,7 @@ def imported(given: Mapping[str, Any], limits: Limits) -> FittedScaler:
     try:
         document = _Document.parse(given)
         fitted = _fitted(document)
-        _check_layout(fitted)
+        _check_layout(fitted, document.n_samples)
         _check_numbers(fitted)
         if document.digest not in (None, fitted.digest):
             raise ValueError("its content does not match its digest")
@@ -129,13 +129,15 @@ def _fitted(document: _Document) -> FittedScaler:
     else:
         state = np.frombuffer(base64.b64decode(document.moments, validate=True), "<f8")
         moments = Moments(state.reshape(len(FIELDS), *shape))
-        summary = Summary(moments, labels, _sketches(document.sketches))
+        reading, sketches = recipes.reading_of(recipe, grouped=bool(labels)), document.sketches
+        n_samples = document.n_samples or 0
+        summary = Summary(features, n_samples, moments, labels, _sketches(sketches), reading)
         statistics = Statistics.of(moments, recipe.ddof)
     center, scale = _floats(document.center, shape), _floats(document.scale, shape)
-    return FittedScaler(recipe, layout, document.n_samples, summary, statistics, center, scale)
+    return FittedScaler(recipe, layout, summary, statistics, center, scale)
 
 
-def _check_layout(fitted: FittedScaler) -> None:
+def _check_layout(fitted: FittedScaler, n_samples: int | None) -> None:
     layout, recipe, features = fitted.layout, fitted.recipe, set(fitted.features)
     if not features or [name for name in layout.columns if name in features] != [*layout.features]:
         raise ValueError("its features are not among its columns, in their order")
@@ -151,7 +153,7 @@ def _check_layout(fitted: FittedScaler) -> None:
     ):
         raise ValueError("its options are not as a fit stores them")
     is_known = fitted.summary is None
-    if is_known != (fitted.n_samples is None) or (recipe.max_value and not is_known):
+    if is_known != (n_samples is None) or (recipe.max_value and not is_known):
         raise ValueError("it mixes known statistics with those of data")
     derive.checked(fitted)
 
@@ -177,7 +179,7 @@ def _check_numbers(fitted: FittedScaler) -> None:
     counts = summary.sketches and [[sketch.count for sketch in row] for row in summary.sketches]
     if counts != (moments.count.tolist() if fitted.recipe.quantiles else None):
         raise ValueError("its sketches do not match its moments")
-    again = FittedScaler.of_summary(fitted.recipe, fitted.layout, fitted.n_samples or 0, summary)
+    again = FittedScaler.of_summary(fitted.recipe, fitted.layout, summary)
     for stated, due in ((center, again.center), (scale, again.scale)):
         if not np.allclose(stated, due, rtol=1e-12, atol=0, equal_nan=True):
             raise ValueError("its center and scale do not follow from its summary")

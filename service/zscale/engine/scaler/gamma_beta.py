@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from zscale.core.summary.moments import Floats
-from zscale.engine.inputs.names import find
+from zscale.engine.inputs.names import find_names
 from zscale.engine.options import GammaBetaOptions
 from zscale.errors import InvalidOption, listed
 
@@ -26,11 +26,11 @@ def overlay(
     """
     result = below.copy()
     if isinstance(given, dict) and len(fitted) > len(features):
-        places = find(option, list(given), fitted, "fitted features")
+        places = find_names(option, list(given), fitted, "fitted features")
         named = dict(zip((fitted[place] for place in places), given.values(), strict=True))
         given = {name: named[name] for name in features if name in named}
     if isinstance(given, dict):
-        places = find(option, list(given), features, "features in use")
+        places = find_names(option, list(given), features, "features in use")
         result[..., places] = list(given.values())
     elif isinstance(given, list) and len(given) != len(features):
         raise InvalidOption(
@@ -74,7 +74,7 @@ def to_store(
     What the call leaves out stays as `stored` has it. Its lists are in `order`.
     """
 
-    def whole(option: str, given: Given, below: Given) -> Given:
+    def complete(option: str, given: Given, below: Given) -> Given:
         if isinstance(given, float):
             return given
         values = np.broadcast_to(np.array(below), len(features))
@@ -86,11 +86,11 @@ def to_store(
     for parameter in NEUTRAL:
         shared, groups = getattr(stored, parameter), dict(by_group(stored, parameter))
         for given in options.given(parameter).values():
-            shared = whole(parameter, given, shared)
-            groups = {label: whole(parameter, given, own) for label, own in groups.items()}
+            shared = complete(parameter, given, shared)
+            groups = {label: complete(parameter, given, own) for label, own in groups.items()}
             groups = groups if isinstance(given, dict) else {}
         for label, given in by_group(options, parameter).items():
-            groups[label] = whole(f"group_{parameter}", given, groups.get(label, shared))
+            groups[label] = complete(f"group_{parameter}", given, groups.get(label, shared))
         kept |= {parameter: shared, f"group_{parameter}": dict(sorted(groups.items())) or None}
     return kept
 
@@ -117,7 +117,3 @@ def table(
         for label, given in groups.items():
             below[rows[label]] = overlay(option, given, below[rows[label]], features, fitted)
     return below
-
-
-def unless_neutral(parameter: Parameter, values: Floats) -> Floats | None:
-    return None if (values == NEUTRAL[parameter]).all() else values

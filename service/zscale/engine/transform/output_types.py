@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from zscale.core.steps.apply import Scaled, misfits
+from zscale.core.steps.apply import Scaled
 from zscale.engine.inputs.samples import Samples
 from zscale.errors import InvalidData
 from zscale.formats.batch import Batch
@@ -53,7 +53,9 @@ def fit_to_types(samples: Samples, scaled: Scaled, dtypes: list[DType]) -> NDArr
     checked = values if samples.real is None else np.where(samples.real, values, samples.values)
     for dtype in set(dtypes) - {FLOAT64}:
         own = [each == dtype for each in dtypes]
-        faulty = misfits(checked, dtype) & (own[:1] if samples.binding.all_one_feature else own)
+        faulty = _does_not_fit(checked, dtype) & (
+            own[:1] if samples.columns.all_one_feature else own
+        )
         if faulty.any():
             feature = int(np.argmax(faulty)) % faulty.shape[-1]
             raise InvalidData(
@@ -62,3 +64,12 @@ def fit_to_types(samples: Samples, scaled: Scaled, dtypes: list[DType]) -> NDArr
                 "Ask for a wider 'dtype'."
             )
     return values
+
+
+def _does_not_fit(values: NDArray[Any], dtype: DType) -> NDArray[np.bool_]:
+    """Where a type cannot hold a value. Missing values fit, and infinity fits any float."""
+    if dtype.kind == "f":
+        return np.isinf(values.astype(dtype)) & np.isfinite(values)  # type: ignore[no-any-return]
+    limits = np.iinfo(dtype)
+    outside = (values < float(limits.min)) | (values >= float(limits.max + 1))
+    return outside | (np.abs(values - np.rint(values)) > 0)  # type: ignore[no-any-return]

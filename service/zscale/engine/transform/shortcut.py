@@ -6,7 +6,7 @@ back. A property test holds the two to the same results.
 
 from collections.abc import Sequence
 
-from zscale.core.steps.apply import backward, forward
+from zscale.core.steps.apply import Direction, apply
 from zscale.engine.scaler.fitted import FittedScaler
 from zscale.formats.batch import Result
 from zscale.formats.numpy.batch import FLOAT64, ArrayBatch
@@ -15,8 +15,8 @@ from zscale.formats.source import InMemorySource, Source
 _MOST_CELLS = 2**14  # beyond this the saving is nothing, and a second try would cost
 
 
-def plain_result(fitted: FittedScaler, source: Source, *, is_forward: bool) -> Result | None:
-    if not isinstance(source, InMemorySource) or not fitted.is_plain:
+def plain_result(fitted: FittedScaler, source: Source, direction: Direction) -> Result | None:
+    if not isinstance(source, InMemorySource) or not _is_plain(fitted):
         return None
     batch = source.batch
     if not isinstance(batch, ArrayBatch) or batch.array.ndim != 2:
@@ -26,14 +26,20 @@ def plain_result(fitted: FittedScaler, source: Source, *, is_forward: bool) -> R
     columns = _columns(fitted.features, batch)
     if columns is None or (numbers := batch.numbers(columns)).kinds is not None:
         return None
-    scaling = fitted.scaling
-    if not is_forward and scaling.gamma is not None and not scaling.gamma.all():
+    if direction == "backward" and not fitted.parameters.gamma.all():
         return None
-    scaled = (forward if is_forward else backward)(numbers.values, scaling, None, FLOAT64)
+    scaled = apply(fitted.chains, direction, numbers.values, None, FLOAT64)
     if not scaled.finite or scaled.far:
         return None
     names = batch.names or fitted.features
     return Result(batch, names, columns, scaled.values, [FLOAT64] * len(columns))
+
+
+def _is_plain(fitted: FittedScaler) -> bool:
+    """Whether rows need only the steps: no groups, empty features, missing values, mask or axis."""
+    recipe = fitted.recipe
+    extras = fitted.label_rows or fitted.has_empty_statistics or recipe.missing_values
+    return not (extras or fitted.layout.masked) and recipe.feature_axis is None
 
 
 def _columns(features: Sequence[str], batch: ArrayBatch) -> Sequence[int] | None:

@@ -1,22 +1,26 @@
-"""Transform and inverse: a scaler's formula, applied to each batch of a call's data."""
+"""Transform and inverse: a scaler's steps, applied to each batch of a call's data."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from zscale.core.steps.apply import FAR, Scaled, Scaling, backward, forward
-from zscale.engine.inputs.for_scaler import Application
+from zscale.core.steps import CenterScale
+from zscale.core.steps.apply import FAR, Direction, apply
 from zscale.engine.inputs.names import flagged
 from zscale.engine.inputs.samples import INFINITE, Samples
 from zscale.engine.options import InverseOptions, TransformOptions
 from zscale.engine.scaler import gamma_beta
 from zscale.engine.scaler.fitted import FittedScaler
+from zscale.engine.scaler.inputs import ScalerInput
+from zscale.engine.scaler.parameters import Parameters
 from zscale.engine.transform.output_types import fit_to_types, output_types, working_type
 from zscale.engine.transform.shortcut import plain_result
 from zscale.errors import InvalidOption, Notice, listed
 from zscale.formats.batch import CellKind, Result
+from zscale.formats.numpy.batch import FLOAT64
 from zscale.formats.source import Source
 from zscale.limits import Limits
 
@@ -34,19 +38,20 @@ class Transformation:
         self._fitted, self._options = fitted, options
         self.notices: list[Notice] = []  # complete after the last result
         self._is_forward = isinstance(options, TransformOptions)
+        self._direction: Direction = "forward" if self._is_forward else "backward"
         self._may_be_plain = options.model_fields_set.isdisjoint(_OWN_OPTIONS)
         if not self._may_be_plain:
             self._prepare()
 
     def results(self, source: Source, limits: Limits) -> Iterator[Result]:
         if self._may_be_plain:
-            if result := plain_result(self._fitted, source, is_forward=self._is_forward):
+            if result := plain_result(self._fitted, source, self._direction):
                 yield result
                 return
             self._prepare()
-        for samples in self._application.samples(source, limits):
+        for samples in self._input.samples(source, limits):
             yield self._result(samples)
-        self.notices[:0] = (*source.notices, *self._application.notices)
+        self.notices[:0] = (*source.notices, *self._input.notices)
 
     def echo(self) -> dict[str, Any]:
         """The options that the opposite call needs to undo this one."""
@@ -55,18 +60,21 @@ class Transformation:
         echo = self._options.given(*_ECHOED)
         if self._listed and self._options.absent == "missing":  # keys that are added come last
             for name, given in self._options.given(*gamma_beta.OPTIONS).items():
-                echo[name] = gamma_beta.by_name(given, self._application.features)
+                echo[name] = gamma_beta.by_name(given, self._input.features)
         return echo
 
     def _prepare(self) -> None:
-        """Hold the options against the scaler."""
+        """Check the options against the scaler, and work out the steps."""
         fitted, options = self._fitted, self._options
-        has_affine = not options.model_fields_set.isdisjoint(gamma_beta.OPTIONS)
-        rows = self._label_rows() if has_affine else fitted.label_rows
-        self._application = Application(fitted, options, rows, apply_sentinels=self._is_forward)
-        is_stored = not has_affine and options.features is None and not fitted.has_gaps
-        self._scaling = fitted.scaling if is_stored else self._own_scaling(rows)
-        self._listed = gamma_beta.has_list(options) if has_affine and not options.features else None
+        has_gamma_or_beta = not options.model_fields_set.isdisjoint(gamma_beta.OPTIONS)
+        rows = self._label_rows() if has_gamma_or_beta else fitted.label_rows
+        self._input = ScalerInput(fitted, options, rows, in_data_units=self._is_forward)
+        self._parameters = self._own_parameters(rows)
+        is_stored = self._parameters is fitted.parameters
+        self._chains = fitted.chains if is_stored else self._parameters.chains()
+        self._listed = (
+            gamma_beta.has_list(options) if has_gamma_or_beta and not options.features else None
+        )
         if not self._is_forward:
             self._check_invertible()
 
@@ -77,39 +85,44 @@ class Transformation:
         labels = {**self._fitted.label_rows, **(options.group_gamma or {})}
         return {label: row for row, label in enumerate(labels | (options.group_beta or {}), 1)}
 
-    def _own_scaling(self, rows: Mapping[str, int]) -> Scaling:
-        fitted, application = self._fitted, self._application
-        center, scale = application.narrowed(fitted.center), application.narrowed(fitted.scale)
-        if fitted.has_gaps and application.pools_unseen:
-            center, scale = (np.where(np.isnan(a), a[0], a) for a in (center, scale))
-        tables = []
-        for name in gamma_beta.NEUTRAL:
-            stored = application.narrowed(fitted.affine_table(name, rows))
-            table = gamma_beta.table(
-                name, self._options, stored, application.features, rows, fitted.features
-            )
-            tables.append(gamma_beta.unless_neutral(name, table))
-        return Scaling(center, scale, *tables)
+    def _own_parameters(self, rows: Mapping[str, int]) -> Parameters:
+        """The scaler's parameters, with what the call's options change."""
+        fitted, data, options = self._fitted, self._input, self._options
+        parameters = fitted.parameters
+        if data.places is not None:
+            parameters = parameters.select(data.places)
+        if fitted.has_empty_statistics and data.pools_unseen:
+            parameters = parameters.with_empty_groups_pooled()
+        if isinstance(options, TransformOptions) and options.clip is not None:
+            parameters = parameters.with_clip(*options.clip)
+        if not options.given(*gamma_beta.OPTIONS):
+            return parameters
+        stored = {name: data.in_use(fitted.stored_table(name, rows)) for name in gamma_beta.NEUTRAL}
+        gamma, beta = (
+            gamma_beta.table(name, options, table, data.features, rows, fitted.features)
+            for name, table in stored.items()
+        )
+        return replace(parameters, gamma=gamma, beta=beta)
 
     def _check_invertible(self) -> None:
-        gamma = self._scaling.gamma
-        if gamma is not None and not gamma.all():
-            names = flagged(self._application.features, ~gamma.all(axis=0))
+        gamma = self._parameters.gamma
+        if not gamma.all():
+            names = flagged(self._input.features, ~gamma.all(axis=0))
             raise InvalidOption(
                 f"gamma is 0 for {names}, which maps every value to beta, so there is no "
                 "inverse. Leave the feature out with 'features'."
             )
 
     def _result(self, samples: Samples) -> Result:
-        batch, binding, real = samples.view.batch, samples.binding, samples.real
-        if self._listed and binding.by_name:
+        batch, columns, real = samples.batch, samples.columns, samples.real
+        if self._listed and columns.by_name:
             self._check_order(samples, self._listed)
-        dtypes = output_types(batch, binding.columns, self._options.dtype)
+        dtypes = output_types(batch, columns.positions, self._options.dtype)
         given = samples.values if real is None else np.where(real, samples.values, np.nan)
-        scaled = self._scale(given, samples.groups, working_type(dtypes))
+        scaled = apply(self._chains, self._direction, given, samples.groups, working_type(dtypes))
         if not scaled.finite:
             samples.refuse(np.isinf(given), INFINITE)
-        if self._fitted.has_gaps:
+        if self._fitted.has_empty_statistics:
             samples.refuse(
                 np.isnan(scaled.values) & ~np.isnan(given),
                 ", but the fit had no values for that feature, or for its group. Append some.",
@@ -118,25 +131,18 @@ class Transformation:
             self._warn_of_distance(samples, given)
         values = fit_to_types(samples, scaled, dtypes)
         padding = None if real is None else ~real
-        if binding.all_one_feature:
+        if columns.all_one_feature:
             values, padding = values[..., 0], None if padding is None else padding[..., 0]
-        result = Result(batch, binding.names, binding.columns, values, dtypes, padding)
-        if self._fitted.has_gaps:
-            result = self._without_unfilled(result, samples)
+        result = Result(batch, columns.names, columns.positions, values, dtypes, padding)
+        if self._fitted.has_empty_statistics:
+            result = self._without_empty(result, samples)
         if batch.names is None and len(result.names) > (width := batch.shape[-1]):
             # Rows have no names for features that they lack, so they keep their width.
             return _only(result, [i for i, column in enumerate(result.columns) if column < width])
         return result
 
-    def _scale(
-        self, values: NDArray[Any], groups: NDArray[np.intp] | None, dtype: np.dtype[Any]
-    ) -> Scaled:
-        if isinstance(self._options, TransformOptions):
-            return forward(values, self._scaling, groups, dtype, self._options.clip)
-        return backward(values, self._scaling, groups, dtype)
-
     def _check_order(self, samples: Samples, option: str) -> None:
-        present = [c for c in samples.binding.columns if c < samples.view.batch.shape[-1]]
+        present = [c for c in samples.columns.positions if c < samples.batch.shape[-1]]
         if present != sorted(present):
             raise InvalidOption(
                 f"{option!r} is a list, but the columns are not in the fitted order, "
@@ -144,22 +150,22 @@ class Transformation:
             )
 
     def _warn_of_distance(self, samples: Samples, values: NDArray[Any]) -> None:
-        unit = Scaling(self._scaling.center, self._scaling.scale)
-        far = np.abs(forward(values, unit, samples.groups, np.dtype(np.float64)).values) > FAR
+        chains = [chain.up_to(CenterScale) for chain in self._chains]
+        far = np.abs(apply(chains, "forward", values, samples.groups, FLOAT64).values) > FAR
         feature = int(np.argmax(far)) % far.shape[-1]
         message = f", more than {FAR} scales from the centre. Check its unit."
         self.notices.append(
             Notice("far_from_center", samples.describe(far[..., feature], feature) + message)
         )
 
-    def _without_unfilled(self, result: Result, samples: Samples) -> Result:
+    def _without_empty(self, result: Result, samples: Samples) -> Result:
         """A feature with no values yet may hold text, so it passes through, if it is there.
 
         Only where `missing_values` may have to turn its cells into nulls is it written.
         """
-        unfilled = self._application.unfilled
-        assert unfilled is not None
-        passes = np.broadcast_to(unfilled, len(result.columns)).copy()
+        empty = self._input.empty_features
+        assert empty is not None
+        passes = np.broadcast_to(empty, len(result.columns)).copy()
         width = result.batch.shape[-1]
         if self._fitted.recipe.missing_values:
             kinds = np.zeros(1) if samples.kinds is None else samples.kinds

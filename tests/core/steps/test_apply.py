@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from zscale.core.steps.apply import Scaling, backward, forward
+from zscale.core.steps import CenterScale, Chain, GammaBeta
+from zscale.core.steps.apply import apply
 
 RNG = np.random.default_rng(0)
 
@@ -15,19 +16,20 @@ def test_blocks_and_threads_give_the_bits_of_the_plain_formula(monkeypatch, shap
     monkeypatch.setattr("zscale.core.steps.apply._THREAD_VALUES", 40_000)
     values = RNG.normal(size=shape).astype(dtype)
     values.flat[-1], values.flat[0] = 1e6, np.nan
-    scaling = Scaling(*RNG.uniform(1, 2, (4, 2 if grouped else 1, 3)))
+    scaling = RNG.uniform(1, 2, (4, 2 if grouped else 1, 3))
+    chains = [Chain(range(3), [CenterScale(*scaling[:2]), GammaBeta(*scaling[2:])])]
     groups = RNG.integers(0, 2, len(values)) if grouped else None
     rows = groups.reshape(-1, *[1] * (len(shape) - 2)) if grouped else 0
     center, scale, gamma, beta = (parameter[rows] for parameter in scaling)
 
-    scaled = forward(values, scaling, groups, dtype)
+    scaled = apply(chains, "forward", values, groups, dtype)
     z = (values - center) / scale
     assert np.array_equal(scaled.values, (z * gamma + beta).astype(dtype), equal_nan=True)
     assert scaled.finite
     assert scaled.far
 
     values.flat[-1] = np.inf
-    back = backward(values, scaling, groups, dtype)
+    back = apply(chains, "backward", values, groups, dtype)
     due = ((values - beta) / gamma * scale + center).astype(dtype)
     assert np.array_equal(back.values, due, equal_nan=True)
     assert not back.finite
@@ -49,6 +51,7 @@ def test_the_quick_bound_misses_no_far_or_infinite_value(size, usual, unusual, d
     values = np.full((size, 1), float(usual))
     for place, value in unusual:
         values[int(place * size)] = value
-    scaled = forward(values, Scaling(np.zeros((1, 1)), np.ones((1, 1))), None, dtype)
+    chains = [Chain([0], [CenterScale(np.zeros((1, 1)), np.ones((1, 1)))])]
+    scaled = apply(chains, "forward", values, None, dtype)
     assert scaled.far == (np.abs(values) > 100).any()
     assert scaled.finite == (not np.isinf(scaled.values).any())

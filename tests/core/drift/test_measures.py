@@ -68,8 +68,8 @@ def test_psi_sees_a_value_that_fills_most_deciles():
 
 
 def test_p_values_agree_with_scipy():
-    freedom = np.array([4.0, 10.0, 1000.0])
-    found = p_values.of_score(stats.t.isf(0.0005, freedom), freedom)
+    degrees_of_freedom = np.array([4.0, 10.0, 1000.0])
+    found = p_values.student_test(stats.t.isf(0.0005, degrees_of_freedom), degrees_of_freedom)
     assert found == pytest.approx(0.001, rel=0.3)
     table = stats.chi2_contingency([[10, 90], [60, 140]], correction=False, lambda_=0)
-    assert p_values.of_rates(*np.array([0.1, 100, 0.3, 200])) == pytest.approx(table.pvalue)
+    assert p_values.proportion_test(*np.array([0.1, 100, 0.3, 200])) == pytest.approx(table.pvalue)

@@ -11,6 +11,7 @@ from sklearn import preprocessing
 
 import zscale
 from tests.exact import assert_close
+from zscale.core.methods import METHODS
 
 PEERS = {
     "standard": preprocessing.StandardScaler,
@@ -18,6 +19,7 @@ PEERS = {
     "minmax": preprocessing.MinMaxScaler,
     "maxabs": preprocessing.MaxAbsScaler,
 }
+assert PEERS.keys() == METHODS.keys(), "each method needs an independent implementation"
 EXTRAS = ["".join(letters) for letters in product(("", "mask "), ("", "weights "), ("", "groups "))]
 VARIANTS = [
     pytest.param(method, extras, id=f"{method} {extras}".strip())

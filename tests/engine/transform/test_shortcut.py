@@ -55,4 +55,4 @@ def test_the_shortcut_gives_the_results_errors_and_warnings_of_the_general_way(s
 
 @pytest.mark.parametrize("data", [[[1.5, 6]], {"a": 1, "b": None}, [{"b": 6, "id": "x", "a": 1}]])
 def test_what_serving_sends_takes_the_shortcut(data):
-    assert plain_result(SCALERS[0], open_values(data, UNLIMITED), is_forward=True)
+    assert plain_result(SCALERS[0], open_values(data, UNLIMITED), "forward")

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.exact import assert_exact, exact_moments
 from zscale.core.summary.by_group import Chunks
 from zscale.core.summary.moments import Accumulator, Moments, merge_all
-from zscale.core.summary.summary import Summarizer
+from zscale.core.summary.summarizer import Summarizer
 
 RNG = np.random.default_rng(0)
 NOISE = RNG.normal(size=20_000)
@@ -93,11 +93,11 @@ def test_each_group_is_exact_across_chunks(monkeypatch):
     groups = np.sort(rng.geometric(0.1, 4000))
     values = groups[:, None] * 1e8 + rng.normal(size=(4000, 2))
     weights = np.r_[np.ones(1600), rng.integers(0, 4, 2400)]
-    summarizer = Summarizer(2, sketched=False)
+    summarizer = Summarizer("ab", sketched=False)
     summarizer.add(values[:1500], None, groups[:1500])  # large enough to be a chunk as it is
     summarizer.add(values[1500:1600], None, groups[1500:1600])
     summarizer.add(values[1600:], weights[1600:, None], groups[1600:])
-    summary = summarizer.result([str(group) for group in range(1, groups.max() + 1)])
+    summary = summarizer.result(len(groups), [str(group) for group in range(1, groups.max() + 1)])
     assert set(map(int, summary.labels)) == set(groups[weights > 0])
     for row, label in enumerate(summary.labels, 1):
         own = groups == int(label)

@@ -14,6 +14,13 @@ def test_a_scalers_arrays_cannot_be_written_to(stored):
     fitted, _ = fit(open_values([0, 2], Limits()), options, Limits())
     if stored:
         fitted = document.load(*document.dump(fitted))
-    for array in (*fitted.scaling, *fitted.statistics, fitted.summary.moments.mean):
+    for array in (
+        fitted.center,
+        fitted.scale,
+        fitted.parameters.gamma,
+        fitted.parameters.beta,
+        *fitted.statistics,
+        fitted.summary.moments.mean,
+    ):
         with pytest.raises(ValueError, match="read-only"):
             array[...] = np.nan

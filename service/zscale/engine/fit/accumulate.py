@@ -1,0 +1,59 @@
+"""Feeding samples to a summarizer, as rows with weights."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zscale.core.summary.summarizer import Summarizer
+from zscale.core.summary.summary import Summary
+from zscale.engine.inputs.column_types import ColumnTypes
+from zscale.engine.inputs.samples import Samples
+
+_SLICE_VALUES = 2**20  # stays in the cache between passes, and bounds what must be copied
+_FEW_FEATURES = 8
+
+
+class SampleAccumulator:
+    """Summarizes the samples' values, and counts the kinds of cell in each column."""
+
+    def __init__(self, features: Sequence[str], *, sketched: bool) -> None:
+        self.types = ColumnTypes(features)
+        self._summarizer = Summarizer(features, sketched=sketched)
+        self._sketched, self._n_samples = sketched, 0
+
+    @property
+    def sketch_bytes(self) -> int:
+        return self._summarizer.sketch_bytes
+
+    def slices(self, samples: Samples) -> Iterator[Samples]:
+        """Count a batch, and cut it into the pieces to `add`."""
+        self.types.note_columns(samples)
+        self._n_samples += samples.count
+        # Sorting into groups pays the more, the more rows it sees, if they need no copy.
+        is_table = samples.values.ndim == 2 and samples.real is None
+        in_one_piece = samples.groups is not None and is_table and not self._sketched
+        return samples.slices(samples.values.size if in_one_piece else _SLICE_VALUES)
+
+    def add(self, samples: Samples) -> None:
+        """Pool every axis but the features', so that each sample becomes some rows."""
+        values = _as_rows(samples.values)
+        repeats = len(values) // len(samples.values)
+        weights = None if samples.weights is None else np.repeat(samples.weights, repeats)[:, None]
+        if samples.real is not None:
+            real = samples.real.reshape(values.shape)
+            weights = np.where(real, 1.0 if weights is None else weights, 0)
+        groups = None if samples.groups is None else np.repeat(samples.groups, repeats)
+        self.types.add(samples, all_finite=self._summarizer.add(values, weights, groups))
+
+    def result(self, labels: Sequence[str]) -> Summary:
+        """The summary, in which group `1 + i` gets the name `labels[i]`."""
+        return self._summarizer.result(self._n_samples, labels)
+
+
+def _as_rows(values: NDArray[Any]) -> NDArray[Any]:
+    width = values.shape[-1]
+    if width <= _FEW_FEATURES and not values.flags.c_contiguous:  # NumPy copies short rows slowly
+        values = np.stack(list(np.moveaxis(values, -1, 0)), axis=-1)
+    return values.reshape(-1, width)

@@ -1,0 +1,132 @@
+"""Which columns hold numbers. Only the last row can settle that, so their cells are counted."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zscale.engine.inputs.names import flagged
+from zscale.engine.inputs.samples import COMPLAINTS, INFINITE, Samples
+from zscale.errors import InvalidData, Notice
+from zscale.formats.batch import CellKind
+
+Counts = NDArray[np.int64]
+
+_NUMBERS_NEEDED = 0.9  # of a column's cells that are not missing
+
+
+@dataclass
+class ColumnTypes:
+    """How many cells of each kind each column has held, and its first faulty cells."""
+
+    names: Sequence[str]
+    counts: Counts = field(init=False)  # [kind, column]
+    seen: NDArray[np.bool_] = field(init=False)  # some batch had the column
+    # By column: its first text, and its first other cell that no feature may hold.
+    texts: dict[int, str] = field(default_factory=dict)
+    faults: dict[int, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.counts = np.zeros((len(CellKind), len(self.names)), np.int64)
+        self.seen = np.zeros(len(self.names), np.bool_)
+
+    def note_columns(self, samples: Samples) -> None:
+        """Note which of the columns this batch has."""
+        columns, width = samples.columns, samples.batch.shape[-1]
+        self.seen |= len(columns.names) == width or np.less(columns.positions, width)
+
+    def add(self, samples: Samples, *, all_finite: bool = False) -> None:
+        """`all_finite` is True if that is already known."""
+        irregular = _irregular_columns(samples, all_finite)
+        self.counts[CellKind.PLAIN] += samples.values.size // len(self.names)
+        if not len(irregular):
+            return
+        self.counts[CellKind.PLAIN, irregular] -= samples.values.size // len(self.names)
+        chosen = slice(None) if len(irregular) == len(self.names) else irregular
+        values = samples.values[..., chosen]
+        real = True if samples.real is None else samples.real[..., chosen]
+
+        def note(notes: dict[int, str], flags: NDArray[np.bool_], complaint: str) -> Counts:
+            """Describe each column's first flagged cell, and count them all."""
+            counts = _by_column(flags := flags & real)
+            for place in np.flatnonzero(counts).tolist():
+                if (column := int(irregular[place])) not in notes:
+                    notes[column] = samples.complain(flags[..., place], column, complaint)
+            return counts
+
+        note(self.faults, np.isinf(values), INFINITE)
+        is_number = ~np.isnan(values) & real
+        if samples.kinds is None:
+            self.counts[CellKind.PLAIN, irregular] += _by_column(is_number)
+            return
+        kinds = samples.kinds[..., chosen]
+        for kind in (CellKind.PLAIN, CellKind.SPELLED, CellKind.ZERO_PADDED):
+            self.counts[kind, irregular] += _by_column(is_number & (kinds == kind.value))
+        for kind, notes in ((CellKind.FOREIGN, self.texts), (CellKind.UNSETTLED, self.faults)):
+            self.counts[kind, irregular] += note(notes, kinds == kind.value, COMPLAINTS[kind])
+
+    def __iadd__(self, later: "ColumnTypes") -> "ColumnTypes":
+        self.counts += later.counts
+        self.seen |= later.seen
+        self.texts, self.faults = later.texts | self.texts, later.faults | self.faults
+        return self
+
+    def reword_notes(self, reword: Callable[[str], str]) -> None:
+        """Have each note say which part of a larger table it counts rows in."""
+        for notes in (self.texts, self.faults):
+            notes.update({column: reword(note) for column, note in notes.items()})
+
+    @property
+    def has_numbers(self) -> NDArray[np.bool_]:
+        return np.greater(self.counts.sum(axis=0), self.counts[CellKind.FOREIGN])  # type: ignore[no-any-return]
+
+    def numeric_columns(self) -> tuple[list[int], list[Notice]]:
+        """The columns that hold numbers, and why those that nearly do were left out."""
+        spelled, foreign = self.counts[CellKind.SPELLED], self.counts[CellKind.FOREIGN]
+        cells = self.counts.sum(axis=0)
+        identifiers = self.counts[CellKind.ZERO_PADDED] > 0
+        mostly_text = cells - foreign < _NUMBERS_NEEDED * cells * (1 - 1e-15)
+        only_strings = (spelled > 0) & (spelled + foreign == cells)
+        notices = []
+        if (mixed := mostly_text & self.has_numbers).any():
+            first, *others = (self.texts.get(int(i), "") for i in np.flatnonzero(mixed)[:3])
+            first += "".join(
+                f" {text.partition(COMPLAINTS[CellKind.FOREIGN])[0]}." for text in others
+            )
+            message = f"Ignored, as under 90% are numbers: {flagged(self.names, mixed)}."
+            notices.append(Notice("mixed_column", f"{message} {first}"))
+        for code, flags, reason in (
+            ("numbers_as_text", only_strings & ~mostly_text, "the numbers are all strings"),
+            ("identifier_column", identifiers & ~mostly_text, "leading zeros mark an identifier"),
+        ):
+            if flags.any():
+                message = f"Ignored, as {reason}: {flagged(self.names, flags)}."
+                notices.append(Notice(code, f"{message} Name it in 'features' to fit it."))
+        return np.flatnonzero(~(identifiers | mostly_text | only_strings)).tolist(), notices
+
+    def refuse_faults(self, may_hold_text: Callable[[int], bool], features: Sequence[int]) -> None:
+        for column in features:
+            if column in self.faults:
+                raise InvalidData(self.faults[column])
+            if column in self.texts and not may_hold_text(column):
+                raise InvalidData(self.texts[column])
+
+
+def _irregular_columns(samples: Samples, all_finite: bool) -> NDArray[np.intp]:
+    """Those that may hold anything but plain, finite numbers."""
+    width = samples.values.shape[-1]
+    if samples.real is not None:
+        return np.arange(width)
+    if all_finite and samples.kinds is None:
+        return np.arange(0)
+    flags = ~np.isfinite(samples.values)
+    if samples.kinds is not None:
+        flags |= samples.kinds.astype(np.bool_)
+    return np.flatnonzero(flags.any() and flags.reshape(-1, width).any(axis=0))
+
+
+def _by_column(flags: NDArray[np.bool_]) -> Counts:
+    if not flags.any():
+        return np.zeros(flags.shape[-1], np.int64)
+    return flags.reshape(-1, flags.shape[-1]).sum(axis=0)  # type: ignore[no-any-return]

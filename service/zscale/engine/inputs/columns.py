@@ -1,0 +1,77 @@
+"""Which columns of a batch hold a scaler's features: found by name, or else by position."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from zscale.engine.inputs.axes import ArrangedBatch
+from zscale.engine.inputs.names import match_names
+from zscale.errors import InvalidData, InvalidOption, listed
+from zscale.formats.batch import Batch
+
+
+class FeatureColumns(NamedTuple):
+    """Where the features in use are in a batch."""
+
+    names: Sequence[str]  # of the batch's columns, and then of the features that it lacks
+    positions: Sequence[int]  # in `names`: one for each feature, unless `all_one_feature`
+    by_name: bool
+    all_one_feature: bool = False  # every column holds the one feature
+
+
+def column_names(batch: Batch, given: list[str] | None) -> Sequence[str] | None:
+    """The names that the data brings, or that the option `columns` gives it."""
+    if given is None:
+        return batch.names
+    if batch.names is not None and list(batch.names) != given:
+        raise InvalidOption(
+            f"'columns' is for data without names, but this data has {listed(batch.names)}."
+        )
+    if len(given) != batch.shape[-1]:
+        raise InvalidOption(
+            f"'columns' has {len(given)} names, but the data has {batch.shape[-1]} "
+            "columns. Give one name for each."
+        )
+    return tuple(given)
+
+
+def find_by_name(
+    names: Sequence[str], features: Sequence[str], fitted_columns: Sequence[str]
+) -> FeatureColumns:
+    """A feature that the data lacks gets a position past its last column."""
+    if names == features:
+        return FeatureColumns(names, range(len(names)), by_name=True)
+    all_names, positions = list(names), []
+    for feature, found in zip(features, match_names(features, names, fitted_columns), strict=True):
+        positions.append(len(all_names) if found is None else found)
+        if found is None:
+            all_names.append(feature)
+    return FeatureColumns(all_names, positions, by_name=True)
+
+
+def find_by_position(
+    arranged: ArrangedBatch, features: Sequence[str], table: Sequence[str], *, any_shape: bool
+) -> FeatureColumns:
+    """Unnamed data is the features alone, or else has all the columns of `table`.
+
+    With `any_shape` there is one feature, and every value of the data belongs to it.
+    """
+    width = arranged.batch.shape[-1]
+    if width == len(features):
+        return FeatureColumns(features, range(width), by_name=False)
+    if any_shape and width:
+        names = [f"x{column}" for column in range(width)]
+        return FeatureColumns(names, range(width), by_name=False, all_one_feature=True)
+    if width == len(table):
+        places = {name: column for column, name in enumerate(table)}
+        return FeatureColumns(table, [places[name] for name in features], by_name=False)
+    expected = f"{len(features)}, for the features {listed(features)}"
+    if len(table) != len(features):
+        expected += f", or {len(table)} as in the fitted table"
+    if len(arranged.sent_shape) > 2:
+        raise InvalidData(
+            f"Axis {arranged.axis} of data of shape {list(arranged.sent_shape)} has length "
+            f"{width}; expected {expected}. Check 'feature_axis'."
+        )
+    raise InvalidData(
+        f"Each row has {width} values; expected {expected}. Send those, or name the columns."
+    )

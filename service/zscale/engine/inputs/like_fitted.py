@@ -1,0 +1,78 @@
+"""Reading data that is laid out as a scaler's was: for an append, a transform or a drift report."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from zscale.engine.inputs.axes import ArrangedBatch, arrange_all, feature_axis
+from zscale.engine.inputs.groups import GroupReader
+from zscale.engine.inputs.layout import TableLayout
+from zscale.engine.inputs.missing_values import MissingValues, missing_texts
+from zscale.engine.inputs.reader import Reader
+from zscale.engine.options import ReadOptions
+from zscale.errors import InvalidData, Notice, quoted
+from zscale.formats.numpy.batch import ArrayBatch
+from zscale.formats.source import ReadHints, Source
+from zscale.limits import Limits
+
+_PER_ROW = ("columns", "groups", "weights")  # each tells how a flat list is meant
+
+
+def reader_for(
+    layout: TableLayout,
+    options: ReadOptions,
+    missing_values: MissingValues | None,
+    groups: GroupReader | None,
+    chosen: Sequence[str] | None = None,
+) -> Reader:
+    """`chosen` narrows the features, and unnamed data must then have just those."""
+    table = layout.columns if chosen is None else chosen
+    return Reader(
+        features=layout.features if chosen is None else chosen,
+        table=table,
+        known_columns=layout.columns,
+        given_names=options.columns,
+        any_shape=len(table) == 1 and options.feature_axis is None,
+        mask=options.mask,
+        missing_values=missing_values,
+        groups=groups,
+    )
+
+
+def open_batches(
+    source: Source,
+    reader: Reader,
+    layout: TableLayout,
+    fitted_axis: int | None,
+    options: ReadOptions,
+    limits: Limits,
+) -> Iterator[ArrangedBatch]:
+    """The source's batches. What the call does not say about them is taken from the fit."""
+    texts = missing_texts(reader.missing_values) if reader.missing_values else frozenset()
+    batches = source.batches(ReadHints(options.dialect, layout.columns, layout.source, texts))
+    first, table = next(batches), reader.table
+    names = reader.features if options.columns is None else options.columns
+    if first.shape == (0,):
+        first = ArrayBatch(np.empty((0, len(names))))
+    rank = len(first.shape)
+    inherits_axis = rank > 2 if layout.rank is None else rank == layout.rank
+    axis = feature_axis(
+        first,
+        options.feature_axis,
+        fitted_axis if inherits_axis else None,
+        one_feature=len(table if rank > 1 and options.columns is None else names) == 1,
+    )
+    if axis is None and first.shape[0] == len(table) > 1 and not options.given(*_PER_ROW):
+        raise InvalidData(
+            f"A flat list of {first.shape[0]} values can be one row of the fitted table, or as "
+            f"many values of {quoted(names[0])}. Send a list of rows, or name it in 'features'."
+        )
+    return arrange_all(first, batches, axis, limits)
+
+
+def mask_notices(layout: TableLayout, options: ReadOptions) -> list[Notice]:
+    """A warning, if the call seems to have forgotten its mask."""
+    if not layout.masked or options.mask is not None:
+        return []
+    message = "The fit had a mask and this call has none, so any padding counts as data."
+    return [Notice("no_mask", message)]

@@ -1,0 +1,70 @@
+"""What is refused in a scaler's statistics, and what is only worth a warning."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zscale.core.methods import METHODS
+from zscale.core.summary.statistics import Statistics
+from zscale.engine.inputs.names import flagged
+from zscale.errors import InvalidData, Notice
+
+if TYPE_CHECKING:
+    from zscale.engine.scaler.fitted import FittedScaler
+
+# Shares seldom total exactly 1, least of all in float32, and ddof 1 would divide by the excess.
+_WEIGHT_SLACK = 1e-6
+
+
+def check_statistics(
+    statistics: Statistics, ddof: int, features: Sequence[str], labels: Sequence[str]
+) -> None:
+    """Refuse statistics from which no right scale can be made."""
+    count = statistics.count
+    one_value = (count == 1) & (statistics.min == statistics.max)
+    if (too_light := (count > 0) & (count <= ddof * (1 + _WEIGHT_SLACK)) & ~one_value).any():
+        raise InvalidData(
+            f"With ddof 1 the weights must total more than 1, as they count as repeats, but for "
+            f"{_places(too_light, features, labels)} they do not. Scale them up, or use ddof 0."
+        )
+    if (lost := (count != 0) & np.isnan(statistics.var) | ~np.isfinite(statistics.missing)).any():
+        raise InvalidData(
+            f"The variance of {_places(lost, features, labels)} is beyond what float64 can hold, "
+            "which is about 1e-308 to 1e308. Change the unit of the values or the weights."
+        )
+
+
+def notices_about(fitted: FittedScaler) -> list[Notice]:
+    """What a user should know about a scaler's statistics."""
+    found = {
+        "empty_feature": (
+            np.isnan(fitted.center),
+            "No values yet, so no statistics: {}. An append can add them.",
+        ),
+        "constant_feature": (fitted.statistics.var == 0, "Constant, so the std is 0: {}."),
+    }
+    notices = [
+        Notice(code, message.format(_places(flags, fitted.features, fitted.labels)))
+        for code, (flags, message) in found.items()
+        if flags.any()
+    ]
+    sketches = fitted.summary and fitted.summary.sketches
+    if METHODS[fitted.method].sketch and sketches and not all(s.exact for s in sketches[0]):
+        message = "Past 4,096 values, quantiles come from a sketch, within 0.1% of their rank."
+        notices.append(Notice("approximate_quantiles", message))
+    return notices
+
+
+def _places(flags: NDArray[np.bool_], features: Sequence[str], labels: Sequence[str]) -> str:
+    """The flagged features; and if only some of their groups are, those groups."""
+    in_groups = flags[1:] & ~flags[0]
+    parts = [flagged(features, flags[0])] if flags[0].any() else []
+    if in_groups.any():
+        names = flagged(features, in_groups.any(axis=0))
+        groups = flagged(labels, in_groups.any(axis=1))
+        parts.append(f"{names} in the groups {groups}")
+    return "; ".join(parts)

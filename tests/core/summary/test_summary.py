@@ -1,0 +1,52 @@
+"""A summary knows what it summarizes, and merges only with its like."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import zscale
+from zscale.core.summary.reading import Reading
+from zscale.core.summary.summarizer import Summarizer
+
+TABLE = {"store": ["1", "1", "2", "2"], "month": ["2", "2", "1", "1"], "v": [1, 2, 39, 41]}
+
+
+def summary(columns, *, sketched=False, **reading):
+    summarizer = Summarizer(list(columns), sketched=sketched)
+    summarizer.add(rows := np.column_stack(list(columns.values())))
+    return replace(summarizer.result(len(rows)), reading=Reading(**reading))
+
+
+def test_features_are_matched_by_name_and_samples_are_counted():
+    total = summary({"a": [0, 2], "b": [10, 10]}) + summary({"b": [40], "a": [7]})
+    assert (total.features, total.n_samples) == (("a", "b"), 3)
+    assert total.moments.mean.tolist() == [[3, 20]]
+
+
+@pytest.mark.parametrize(
+    ("other", "word"),
+    [
+        (summary({"b": [1]}), "features"),
+        (summary({"a": [1]}, sketched=True), "quantiles"),
+        (summary({"a": [1]}, grouped=True), "groups"),
+        (summary({"a": [1]}, missing_values=[-1]), "missing_values"),
+    ],
+)
+def test_summaries_of_different_things_conflict(other, word):
+    with pytest.raises(zscale.Conflict, match=word):
+        summary({"a": [1]}) + other
+
+
+def test_scalers_grouped_by_different_columns_conflict_until_one_is_renamed():
+    by_store, by_month = (zscale.fit(TABLE, features="v", group_by=n) for n in ("store", "month"))
+    with pytest.raises(zscale.Conflict, match=r"derive\(group_by='store'\)"):
+        by_store + by_month
+    merged = by_store + by_month.derive(group_by="store")
+    assert merged.groups["1"]["mean"] == [(1 + 2 + 39 + 41) / 4]
+
+
+def test_labels_from_a_list_merge_with_labels_from_a_column():
+    by_store = zscale.fit(TABLE, features="v", group_by="store")
+    by_list = zscale.fit({"v": [4, 5]}, groups=["1", "1"])
+    assert (by_store + by_list).groups["1"]["mean"] == (by_list + by_store).groups["1"]["mean"] == 3

@@ -1,0 +1,17 @@
+"""Every export says what it makes of every step, even if that is a refusal."""
+
+import pkgutil
+from importlib import import_module
+
+import pytest
+
+from zscale.core import steps
+
+EXPORTS = ["zscale.engine.export.onnx", "zscale.engine.export.sklearn"]
+
+
+@pytest.mark.parametrize("export", EXPORTS)
+def test_each_step_has_a_translation(export):
+    for module in pkgutil.iter_modules(steps.__path__, f"{steps.__name__}."):
+        import_module(module.name)
+    assert set(import_module(export).TRANSLATIONS) == set(steps.Step.__subclasses__())
