@@ -47,7 +47,7 @@ __all__ = [
     "normalize",
 ]
 
-_HOMES = {
+_MODULE_OF = {
     "Client": "client.client",
     "Scaler": "local.scaler",
     "fit": "local.scaler",
@@ -67,8 +67,8 @@ else:
 
     def __getattr__(name: str) -> object:
         """Load on first use, so that the command line and each module start quickly."""
-        if name in _HOMES:
-            value = getattr(_import_module(f"zscale.{_HOMES[name]}"), name)
+        if name in _MODULE_OF:
+            value = getattr(_import_module(f"zscale.{_MODULE_OF[name]}"), name)
         elif name in ("sklearn", "spark"):
             value = _import_module(f"zscale.{name}")
         elif name == "__version__":

@@ -1,4 +1,4 @@
-"""How much one call may bring. Each field is also a server setting of the same name."""
+"""Limits on the size of one call's input. Each field is also a server setting of the same name."""
 
 import sys
 from dataclasses import dataclass, fields
@@ -11,6 +11,8 @@ GIB = 2**30
 
 @dataclass(frozen=True, slots=True)
 class Limits:
+    """The largest sizes that a call may have. Input past one of them raises `TooLarge`."""
+
     max_body_bytes: int = 16 * GIB
     max_batch_bytes: int = 2 * GIB
     max_whole_bytes: int = 128 * MIB

@@ -114,8 +114,9 @@ def test_retries_wait_as_long_as_they_are_told(proxy, pauses, dataset):
 )
 def test_what_a_retry_cannot_mend_is_raised_at_once(proxy, pauses, dataset, answer, kind):
     proxy.faults += [answer]
-    with pytest.raises(kind, match="not as zscale does"):
+    with pytest.raises(kind, match="not as zscale does") as raised:
         proxy.client.fit(dataset.id, [1, 2])
+    assert raised.type is kind
     assert pauses == []
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from zscale.client.keywords import DeriveAndPublish, FitAndPublish
+from zscale.client.keywords import PublishKeywords
 from zscale.engine.options import (
     DenormalizeOptions,
     DeriveOptions,
@@ -10,10 +10,10 @@ from zscale.engine.options import (
     NormalizeOptions,
     TransformOptions,
 )
+from zscale.engine.options.publishing import PublishOptions
 from zscale.local import keywords
-from zscale.server.requests import FitRequest, ImportRequest
 
-NOT_KEYWORDS = {"warnings", "dataset_id", "scaler", "from_version"}
+NOT_KEYWORDS = {"warnings"}
 
 
 @pytest.mark.parametrize(
@@ -26,8 +26,7 @@ NOT_KEYWORDS = {"warnings", "dataset_id", "scaler", "from_version"}
         (keywords.DeriveKeywords, DeriveOptions),
         (keywords.NormalizeKeywords, NormalizeOptions),
         (keywords.DenormalizeKeywords, DenormalizeOptions),
-        (FitAndPublish, FitRequest),
-        (DeriveAndPublish, ImportRequest),
+        (PublishKeywords, PublishOptions),
     ],
 )
 def test_the_typed_keywords_are_the_options_that_are_parsed(typed, model):

@@ -119,7 +119,7 @@ def export(
     url: Url = None,
 ) -> None:
     """Save a version as a scaler document, or as an ONNX model."""
-    from zscale.local.files import writing
+    from zscale.local.files import open_output
 
     kind = kind or ("json" if output is None else _export_format(output))
     if output is None and kind == "onnx" and sys.stdout.isatty():
@@ -127,7 +127,7 @@ def export(
     with session(url) as client:
         content = client.export(dataset, version, format=kind)
     if output is not None:
-        with writing(output) as file:
+        with open_output(output) as file:
             file.write(content)
     elif sys.stdout.isatty():
         terminal.print_line(content.decode())
@@ -152,10 +152,10 @@ def import_scaler(
     as_json: AsJson = False,
 ) -> None:
     """Store a scaler document as a new version."""
-    from zscale.local.files import read_whole
+    from zscale.local.files import read_content
     from zscale.local.scaler import Scaler
 
-    scaler = Scaler.from_json(read_whole(file))
+    scaler = Scaler.from_json(read_content(file))
     with session(url) as client:
         stored = client.push(
             dataset, scaler, mode=mode, expected_version=expected_version, description=description

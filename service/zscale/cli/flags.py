@@ -109,9 +109,9 @@ def _array_in(path: Path) -> Any:
     import numpy as np
 
     from zscale.formats.json.text import loads
-    from zscale.local.files import reading
+    from zscale.local.files import open_input
 
-    with reading(path) as file:
+    with open_input(path) as file:
         try:
             return np.load(file) if path.suffix == ".npy" else loads(file.read())
         except (ValueError, EOFError):

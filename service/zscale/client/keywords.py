@@ -6,22 +6,22 @@ from typing import Any, Literal, TypedDict
 from zscale.local.keywords import DeriveKeywords, FitKeywords
 
 
-class Publishing(TypedDict, total=False):
+class PublishKeywords(TypedDict, total=False):
     mode: Literal["new", "append"] | None
     expected_version: int | None
     description: str | None
     idempotency_key: str | None
 
 
-class FitAndPublish(FitKeywords, Publishing):
+class FitAndPublishKeywords(FitKeywords, PublishKeywords):
     pass
 
 
-class DeriveAndPublish(DeriveKeywords, Publishing):
+class DeriveAndPublishKeywords(DeriveKeywords, PublishKeywords):
     pass
 
 
 def split_publishing(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The keywords that are for the service alone, and those that the engine parses."""
     rest = dict(keywords)
-    return {name: rest.pop(name) for name in Publishing.__annotations__ if name in rest}, rest
+    return {name: rest.pop(name) for name in PublishKeywords.__annotations__ if name in rest}, rest

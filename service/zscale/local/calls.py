@@ -14,14 +14,15 @@ from zscale.formats.batch import Result
 from zscale.formats.media import by_extension
 from zscale.formats.source import AnswerContext, Source
 from zscale.local import files
-from zscale.local.data import InMemory
+from zscale.local.data import InMemoryData
 
 # A file may be a whole request or answer, with fields that only mean something to a service.
 _SERVICE_FIELDS = ("dataset_id", "version", "mode", "expected_version", "description")
 
 
 @contextmanager
-def opened(data: InMemory | Path) -> Iterator[Source]:
+def open_data(data: InMemoryData | Path) -> Iterator[Source]:
+    """The data as a source of batches. A file is closed afterwards."""
     if isinstance(data, Path):
         with files.open_source(data) as source:
             yield source
@@ -44,25 +45,28 @@ def with_own_options(source: Source, keywords: Mapping[str, Any]) -> Mapping[str
     return own | given
 
 
-def answer(
-    data: InMemory | Path,
+def deliver(
+    data: InMemoryData | Path,
     source: Source,
     results: Iterable[Result],
     fields: Callable[[], Mapping[str, Any]],
     output: Path | None,
 ) -> Any:
-    """The results, as the kind of data that they were made from."""
+    """Return the results as the caller's kind of data, or write them to `output` and return that.
+
+    `fields` gives what a JSON or npz file holds beside the data.
+    """
     if not isinstance(data, Path):
-        return data.rebuilt(results)
+        return data.from_results(results)
     assert output is not None
     write = by_extension(output).write
-    with files.writing(output) as file:
+    with files.open_output(output) as file:
         write(results, AnswerContext(source, fields), file)
     return output
 
 
 def warn(notices: Iterable[Notice]) -> None:
-    """Issue each as a warning from the caller's own line. The code leads, for filters to match."""
+    """Issue each notice as a `DataWarning` "code: message", attributed to the caller's line."""
     for code, message in notices:
         level, frame = 1, inspect.currentframe()
         while frame and frame.f_globals.get("__name__", "").startswith("zscale."):

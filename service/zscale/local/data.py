@@ -39,31 +39,36 @@ def _unchanged(answer: Any) -> Any:
     return answer
 
 
-class Array:
-    """Numbers without names, read where they lie. `finish` makes the caller's kind of an array."""
+class ArrayData:
+    """A numeric array, read without a copy. `to_callers_type` converts the resulting array."""
 
-    def __init__(self, array: NDArray[Any], finish: Callable[[Any], Any] = _unchanged) -> None:
+    def __init__(
+        self, array: NDArray[Any], to_callers_type: Callable[[Any], Any] = _unchanged
+    ) -> None:
         npy.check_numbers(array.shape, array.dtype)
         self.array = array if array.dtype.isnative and array.itemsize <= 8 else npy.native(array)
-        self.source, self.finish = InMemorySource(ArrayBatch(self.array), {}), finish
+        self.source, self.to_callers_type = (
+            InMemorySource(ArrayBatch(self.array), {}),
+            to_callers_type,
+        )
 
-    def rebuilt(self, results: Iterable[Result]) -> Any:
+    def from_results(self, results: Iterable[Result]) -> Any:
         [result] = results
-        return self.finish(to_array(result))
+        return self.to_callers_type(to_array(result))
 
 
-class Values:
+class ListData:
     """Lists and dictionaries, in the layouts that JSON has."""
 
-    def __init__(self, values: Any, finish: Callable[[Any], Any] = _unchanged) -> None:
-        self.source, self.finish = open_values(values, UNLIMITED), finish
+    def __init__(self, values: Any, to_callers_type: Callable[[Any], Any] = _unchanged) -> None:
+        self.source, self.to_callers_type = open_values(values, UNLIMITED), to_callers_type
 
-    def rebuilt(self, results: Iterable[Result]) -> Any:
-        return self.finish(to_values(results))
+    def from_results(self, results: Iterable[Result]) -> Any:
+        return self.to_callers_type(to_values(results))
 
 
-class Frame:
-    """A table of pandas, Polars or Arrow. Columns that pass through are taken from it again."""
+class FrameData:
+    """A table of pandas, Polars or Arrow. Columns that pass through are wrapped from it again."""
 
     def __init__(self, frame: Any, library: str) -> None:
         from zscale.formats.frames.source import FrameSource
@@ -73,15 +78,15 @@ class Frame:
         self.source = FrameSource(self._library.to_table(frame))
         self.rewritten: list[str] = []  # the columns that the last answer gave new values
 
-    def rebuilt(self, results: Iterable[Result]) -> Any:
+    def from_results(self, results: Iterable[Result]) -> Any:
         import pyarrow as pa
 
         from zscale.formats.arrow.results import with_one_schema
 
         schema, batches = with_one_schema(results)
-        return self.finish(pa.Table.from_batches(batches, schema))
+        return self.to_callers_type(pa.Table.from_batches(batches, schema))
 
-    def finish(self, answer: pa.Table) -> Any:
+    def to_callers_type(self, answer: pa.Table) -> Any:
         from zscale.formats.frames.source import rewritten
 
         new = rewritten(answer)
@@ -89,25 +94,30 @@ class Frame:
         return self._library.with_columns(self._frame, new, answer.schema)
 
 
-InMemory = Array | Values | Frame
+InMemoryData = ArrayData | ListData | FrameData
 
 
-def take(data: Any, options: Mapping[str, Any] | None = None) -> InMemory | Path:
-    """Tell what kind of data this is. `options` are those of the call, as they were given."""
+def wrap_data(data: Any, options: Mapping[str, Any] | None = None) -> InMemoryData | Path:
+    """Wrap the data in the class for its kind, or return its path if it is a file.
+
+    `options` are the call's keywords before parsing, which still have their pandas labels.
+    """
     for name, given in (options or {}).items():
         if name in _BY_POSITION:
             _check_order(data, name, given)
     if isinstance(data, np.ndarray):
         return _masked(data) if hasattr(data, "mask") else _array(np.asarray(data))
     if isinstance(data, list | tuple | range | Mapping):
-        return Values(data)
+        return ListData(data)
     if isinstance(data, str | os.PathLike):
         return Path(data)
     for library, classes in _FRAMES.items():
         module = sys.modules.get(library)  # no frame can exist before its library is loaded
         if module and isinstance(data, tuple(getattr(module, name) for name in classes)):
             return (
-                _unnamed_series(data, library) if _is_unnamed_series(data) else Frame(data, library)
+                _unnamed_series(data, library)
+                if _is_unnamed_series(data)
+                else FrameData(data, library)
             )
     if hasattr(data, "__array__"):
         return _array(np.asarray(data))
@@ -118,7 +128,7 @@ def take(data: Any, options: Mapping[str, Any] | None = None) -> InMemory | Path
 
 
 def _check_order(data: Any, name: str, given: Any) -> None:
-    """Refuse a frame or series whose labels would pair it with the data otherwise."""
+    """Refuse an option that is matched by position but has the data's labels in another order."""
     for axis in ("columns", "index"):
         ours, theirs = (_labels(each, axis) for each in (given, data))
         if ours is not None and theirs is not None:
@@ -136,8 +146,8 @@ def _labels(table: Any, axis: str) -> Iterable[Any] | None:
     return labels if isinstance(labels, Iterable) else None
 
 
-def destination(data: InMemory | Path, output: FilePath | None) -> Path | None:
-    """Where the answer goes: a file's to `output`, and any other's to the caller."""
+def output_path(data: InMemoryData | Path, output: FilePath | None) -> Path | None:
+    """The file to write results to, or None. `output` is required for a file, and only for one."""
     if isinstance(data, Path) and output is None:
         raise InvalidOption("The data is a file, so the answer is one too. Name it with 'output'.")
     if not isinstance(data, Path) and output is not None:
@@ -145,10 +155,12 @@ def destination(data: InMemory | Path, output: FilePath | None) -> Path | None:
     return None if output is None else Path(output)
 
 
-def _array(array: NDArray[Any], finish: Callable[[Any], Any] = _unchanged) -> Array | Values:
+def _array(
+    array: NDArray[Any], to_callers_type: Callable[[Any], Any] = _unchanged
+) -> ArrayData | ListData:
     if array.dtype.kind not in "OUT":
-        return Array(array, finish)
-    return Values(array.tolist(), lambda rows: finish(_objects(rows, array.shape)))
+        return ArrayData(array, to_callers_type)
+    return ListData(array.tolist(), lambda rows: to_callers_type(_objects(rows, array.shape)))
 
 
 def _objects(rows: list[Any], shape: tuple[int, ...]) -> NDArray[np.object_]:
@@ -158,8 +170,8 @@ def _objects(rows: list[Any], shape: tuple[int, ...]) -> NDArray[np.object_]:
     return cells
 
 
-def _masked(array: Any) -> Array | Values:
-    """A masked value is a missing one."""
+def _masked(array: Any) -> ArrayData | ListData:
+    """Wrap a NumPy masked array. Its masked values count as missing, and stay masked."""
     hidden, values = np.ma.getmaskarray(array), np.asarray(array.data)
     if values.dtype.kind in "fiuOUT" and hidden.any():
         is_number = values.dtype.kind in "fiu"
@@ -172,8 +184,8 @@ def _is_unnamed_series(frame: Any) -> bool:
     return len(frame.shape) == 1 and (frame.name is None or str(frame.name) == "")
 
 
-def _unnamed_series(series: Any, library: str) -> Array | Values:
-    """One column. As a flat list it might be taken for a row, whatever its index says."""
+def _unnamed_series(series: Any, library: str) -> ArrayData | ListData:
+    """Wrap a series as a table of one column, since a flat list could be read as one row."""
     import pyarrow as pa
 
     from zscale.formats.frames.cells import from_cells
@@ -186,11 +198,14 @@ def _unnamed_series(series: Any, library: str) -> Array | Values:
     else:
         cells = np.fromiter(column.to_pylist(), object, len(column))
 
-    def finish(answer: NDArray[Any]) -> Any:
+    def to_callers_type(answer: NDArray[Any]) -> Any:
         flat = answer[:, 0]
         new = (
             from_cells(flat.tolist()) if flat.dtype == object else pa.array(flat, from_pandas=True)
         )
         return frames.with_columns(series, {0: pa.chunked_array([new])}, table.schema)
 
-    return _array(cells[:, None], finish)
+    return _array(cells[:, None], to_callers_type)
+
+
+take, Frame = wrap_data, FrameData  # the names that zscale.sklearn imports

@@ -3,7 +3,8 @@
 import inspect
 import textwrap
 from collections.abc import Callable, Iterator
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
@@ -31,16 +32,20 @@ def lists_options(*models: type[Options]) -> Callable[[Function], Function]:
     return decorate
 
 
-def choices(annotation: Any) -> list[Any]:
-    """The literal values that a type allows, in their declared order."""
-    if get_origin(annotation) is Literal:
-        return list(get_args(annotation))
-    return [choice for part in get_args(annotation) for choice in choices(part)]
+def allowed_types(annotation: Any) -> list[Any]:
+    """The members of an option's union type, without None and without `Annotated` wrappers."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return allowed_types(arguments[0])
+    if origin in (Union, UnionType):
+        return [kind for member in arguments for kind in allowed_types(member)]
+    return [] if annotation is NoneType else [annotation]
 
 
 def _entry(name: str, field: FieldInfo) -> Iterator[str]:
     yield f"    {name} (required)" if field.is_required() else f"    {name}={field.default!r}"
     text = field.description or ""
-    if values := choices(field.annotation):
-        text += f" Choices: {', '.join(map(repr, values))}."
+    literals = [kind for kind in allowed_types(field.annotation) if get_origin(kind) is Literal]
+    if values := [repr(value) for literal in literals for value in get_args(literal)]:
+        text += f" Accepts {', '.join(values)}."
     yield from textwrap.wrap(text, _WIDTH, initial_indent=" " * 8, subsequent_indent=" " * 8)

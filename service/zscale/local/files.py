@@ -1,4 +1,4 @@
-"""Files as data and as answers."""
+"""Reading a call's data from a file, and writing its results to one."""
 
 import gzip
 import secrets
@@ -19,7 +19,7 @@ _PATH_SHOWN = 300
 
 
 def media_type(path: Path) -> str:
-    """What a file's name says of its content, where that is more than its bytes would say."""
+    """The media type of a file's extension, or a generic one if the content must decide."""
     try:
         named = by_extension(path)
     except UnsupportedFormat:
@@ -30,7 +30,7 @@ def media_type(path: Path) -> str:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[BinaryIO]:
+def open_input(path: Path) -> Iterator[BinaryIO]:
     """The file, open and seekable. A pipe is spooled first."""
     with ExitStack() as files:
         try:
@@ -44,9 +44,9 @@ def reading(path: Path) -> Iterator[BinaryIO]:
         yield file
 
 
-def read_whole(path: Path) -> bytes:
-    """What `writing` was given for this name."""
-    with reading(path) as file:
+def read_content(path: Path) -> bytes:
+    """The file's bytes, decompressed if its name ends in `.gz`."""
+    with open_input(path) as file:
         try:
             return gzip.decompress(file.read()) if path.suffix.lower() == ".gz" else file.read()
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
@@ -55,7 +55,8 @@ def read_whole(path: Path) -> bytes:
 
 @contextmanager
 def open_source(path: Path) -> Iterator[Source]:
-    with reading(path) as file, ExitStack() as spools:
+    """A file of any format, as a source of batches."""
+    with open_input(path) as file, ExitStack() as spools:
 
         def spool() -> BinaryIO:
             return spools.enter_context(tempfile.TemporaryFile())
@@ -64,8 +65,8 @@ def open_source(path: Path) -> Iterator[Source]:
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[BinaryIO]:
-    """A seekable file that takes the place of `path` once it is whole; gzipped, if so named."""
+def open_output(path: Path) -> Iterator[BinaryIO]:
+    """A temporary file that replaces `path` if the block succeeds. A `.gz` name compresses it."""
     try:
         target = path.resolve()  # a link stays a link
         if target.exists() and not target.is_file():

@@ -10,24 +10,61 @@ from zscale.engine.options import DenormalizeOptions, NormalizeOptions, Options
 from zscale.formats.source import notices_as_json
 from zscale.limits import UNLIMITED
 from zscale.local import calls
-from zscale.local.data import FilePath, destination, take
+from zscale.local.data import FilePath, output_path, wrap_data
+from zscale.local.docstrings import lists_options
 from zscale.local.keywords import DenormalizeKeywords, NormalizeKeywords
 
 
+@lists_options(NormalizeOptions)
 def normalize(
     data: Any, *, output: FilePath | None = None, **options: Unpack[NormalizeKeywords]
 ) -> dict[str, Any]:
     """Scale data by its own statistics: batch, layer, instance, group or RMS norm.
 
-    The answer has `data`, `center`, `scale` and the options: `denormalize(**answer)` undoes it.
+    Args:
+        data: Lists or dicts, an array, a pandas, Polars or Arrow table, or a file's path.
+        output: The file to write, if `data` is a file. Its extension chooses the format.
+        **options: See Options below. `kind` is required.
+
+    Returns:
+        A dict with `data`, `center`, `scale` and the options, which `denormalize` takes as it is.
+
+    Raises:
+        InvalidOption: An option is unknown, has a wrong value, or contradicts another.
+        InvalidData: A feature holds text or infinity.
+        Unreadable: A file is absent or damaged.
+
+    Example:
+        >>> zscale.normalize([[1, 3], [10, 30]], kind="layer", eps=0)["data"]
+        [[-1.0, 1.0], [-1.0, 1.0]]
     """
     return _run(engine.normalize, NormalizeOptions, data, output, options)
 
 
+@lists_options(DenormalizeOptions)
 def denormalize(
     data: Any, *, output: FilePath | None = None, **options: Unpack[DenormalizeKeywords]
 ) -> Any:
-    """The data that `normalize` was given."""
+    """Undo `normalize`.
+
+    Args:
+        data: The `data` that `normalize` returned, or other data of its shape.
+        output: The file to write, if `data` is a file. Its extension chooses the format.
+        **options: See Options below. They are the other fields that `normalize` returned.
+
+    Returns:
+        The data in its original units, of the same kind as `data`.
+
+    Raises:
+        InvalidOption: An option is wrong, or `center` or `scale` does not fit the data.
+        InvalidData: A feature holds text or infinity.
+        Unreadable: A file is absent or damaged.
+
+    Example:
+        >>> answer = zscale.normalize([[1, 3], [10, 30]], kind="layer", eps=0)
+        >>> zscale.denormalize(**answer)
+        [[1.0, 3.0], [10.0, 30.0]]
+    """
     return _run(engine.denormalize, DenormalizeOptions, data, output, options)["data"]
 
 
@@ -38,14 +75,14 @@ def _run(
     output: FilePath | None,
     keywords: Mapping[str, Any],
 ) -> dict[str, Any]:
-    taken = take(data, keywords)
-    path = destination(taken, output)
-    with calls.opened(taken) as source:
+    wrapped = wrap_data(data, keywords)
+    path = output_path(wrapped, output)
+    with calls.open_data(wrapped) as source:
         options = model.parse(calls.with_own_options(source, keywords))
         result, fields = operation(source, options, UNLIMITED)
         notices = fields.pop("warnings")
         written = {**fields, "warnings": notices_as_json(notices)}
-        scaled = calls.answer(taken, source, [result], lambda: written, path)
+        scaled = calls.deliver(wrapped, source, [result], lambda: written, path)
     calls.warn(notices)
     # The mask may still be the caller's own array.
     copies = {name: np.array(fields[name]) for name in fields.keys() & {"mask"}}

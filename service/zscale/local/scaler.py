@@ -28,7 +28,8 @@ from zscale.errors import InvalidOption, Unreadable, listed
 from zscale.formats.source import notices_as_json
 from zscale.limits import UNLIMITED
 from zscale.local import calls
-from zscale.local.data import Data, FilePath, destination, take
+from zscale.local.data import Data, FilePath, output_path, wrap_data
+from zscale.local.docstrings import lists_options
 from zscale.local.keywords import (
     DeriveKeywords,
     DriftKeywords,
@@ -38,9 +39,30 @@ from zscale.local.keywords import (
 )
 
 
+@lists_options(FitOptions)
 def fit(data: Any, **options: Unpack[FitKeywords]) -> Scaler:
-    """Learn the statistics of lists, an array, a frame or a file, with no service."""
-    with calls.opened(take(data, options)) as source:
+    """Learn the statistics of each feature, in this process and with no service.
+
+    By default, every column that holds numbers is a feature. Missing values are skipped.
+
+    Args:
+        data: Lists or dicts, an array, a pandas, Polars or Arrow table, or a file's path.
+        **options: See Options below.
+
+    Returns:
+        A `Scaler`, which transforms data with these statistics.
+
+    Raises:
+        InvalidOption: An option is unknown, has a wrong value, or contradicts another.
+        InvalidData: The data has no rows or no features, or a feature holds text or infinity.
+        Unreadable: A file is absent or damaged.
+
+    Example:
+        >>> scaler = zscale.fit({"id": [7, 8], "income": [50, 54]}, exclude="id")
+        >>> scaler.transform({"id": 9, "income": 56})
+        {'id': 9, 'income': 2.0}
+    """
+    with calls.open_data(wrap_data(data, options)) as source:
         parsed = FitOptions.parse(calls.with_own_options(source, options))
         fitted, notices = fitting.fit(source, parsed, UNLIMITED)
     calls.warn(notices)
@@ -49,9 +71,15 @@ def fit(data: Any, **options: Unpack[FitKeywords]) -> Scaler:
 
 @final
 class Scaler:
-    """Fitted statistics, and the options that read them. Immutable, so safe to share.
+    """Fitted statistics, and the options that turn them into a transform.
 
-    Get one from `zscale.fit`, `Client.pull` or a `from_` method.
+    Get one from `zscale.fit`, `Client.pull` or a `from_` method, not from the constructor.
+    A scaler never changes, so threads may share it. `a + b` and `sum(scalers)` merge scalers.
+
+    Example:
+        >>> scaler = zscale.fit([1, 5]) + zscale.fit([5, 1])
+        >>> scaler.transform([7])
+        [2.0]
     """
 
     __slots__ = ("_fitted",)
@@ -63,32 +91,65 @@ class Scaler:
 
     @property
     def features(self) -> list[str]:
-        """The names of the fitted columns, in order."""
+        """The names of the fitted columns, in order.
+
+        Example:
+            >>> zscale.fit({"age": [30, 40], "city": ["Oslo", "Rome"]}).features
+            ['age']
+        """
         return list(self._fitted.features)
 
     @property
     def n_samples(self) -> int | None:
-        """How many samples were fitted; None for known statistics."""
+        """How many samples were fitted; None for known statistics.
+
+        Example:
+            >>> zscale.fit([1, 2, 3]).n_samples
+            3
+        """
         return self._fitted.n_samples
 
     @property
     def digest(self) -> str:
-        """A hash of all that determines the results."""
+        """A hash of everything that determines the results.
+
+        Example:
+            >>> zscale.fit([1, 3]).digest == zscale.fit([1, 3], gamma=2).digest
+            False
+        """
         return self._fitted.digest
 
     @property
     def options(self) -> dict[str, Any]:
-        """Every option in force."""
+        """The stored options by name, with the defaults of those that were not given.
+
+        Example:
+            >>> zscale.fit([1, 3]).options["method"]
+            'standard'
+        """
         return deepcopy(dict(self._fitted.recipe))
 
     @property
     def statistics(self) -> dict[str, NDArray[Any]]:
-        """`count`, `missing`, `mean`, `var`, `std`, `min`, `max`, `center` and `scale`."""
+        """Arrays by statistic, each with one value for each feature.
+
+        The keys are `count`, `missing`, `mean`, `var`, `std`, `min`, `max`, `center` and `scale`.
+
+        Example:
+            >>> zscale.fit([[1, 10], [3, 30]]).statistics["mean"].tolist()
+            [2.0, 20.0]
+        """
         return deepcopy(dict(describe(self._fitted)["statistics"]))
 
     @property
     def groups(self) -> dict[str, dict[str, NDArray[Any]]]:
-        """The statistics of each group that has its own."""
+        """The `statistics` of each group, by its label. Empty for a scaler without groups.
+
+        Example:
+            >>> scaler = zscale.fit([1, 3, 10, 30], groups=["a", "a", "b", "b"])
+            >>> scaler.groups["b"]["mean"].tolist()
+            [20.0]
+        """
         return deepcopy(dict(describe(self._fitted).get("groups", {})))
 
     @overload
@@ -97,8 +158,30 @@ class Scaler:
     ) -> Path: ...
     @overload
     def transform(self, data: Data, **options: Unpack[TransformKeywords]) -> Data: ...
+    @lists_options(TransformOptions)
     def transform(self, data: Any, *, output: FilePath | None = None, **options: Any) -> Any:
-        """`gamma * (x - center) / scale + beta`, as the kind of data that was given."""
+        """Standardize data: `gamma * (x - center) / scale + beta`.
+
+        Columns that are not features pass through, and missing values stay missing.
+
+        Args:
+            data: Lists or dicts, an array, a pandas, Polars or Arrow table, or a file's path.
+            output: The file to write, if `data` is a file. Its extension chooses the format.
+            **options: See Options below. Those that the scaler stores, such as `gamma`,
+                default to the stored value.
+
+        Returns:
+            New data of the same kind as `data`; for a file, the path of `output`.
+
+        Raises:
+            InvalidOption: An option is unknown, has a wrong value, or contradicts another.
+            InvalidData: A feature is absent or holds text or infinity, or a group is unknown.
+            Unreadable: A file is absent or damaged.
+
+        Example:
+            >>> zscale.fit([1, 3]).transform([2, 3, 9], clip=3)
+            [0.0, 1.0, 3.0]
+        """
         return self._apply(TransformOptions, data, output, options)
 
     @overload
@@ -107,40 +190,133 @@ class Scaler:
     ) -> Path: ...
     @overload
     def inverse(self, data: Data, **options: Unpack[InverseKeywords]) -> Data: ...
+    @lists_options(InverseOptions)
     def inverse(self, data: Any, *, output: FilePath | None = None, **options: Any) -> Any:
-        """Undo a `transform` that had the same options."""
+        """Bring standardized data back to its original units.
+
+        Args:
+            data: Lists or dicts, an array, a pandas, Polars or Arrow table, or a file's path.
+            output: The file to write, if `data` is a file. Its extension chooses the format.
+            **options: See Options below. Give the same ones as to `transform`. Those that the
+                scaler stores, such as `gamma`, default to the stored value.
+
+        Returns:
+            New data of the same kind as `data`; for a file, the path of `output`.
+
+        Raises:
+            InvalidOption: An option is unknown, has a wrong value, or contradicts another.
+            InvalidData: A feature is absent or holds text or infinity, or a group is unknown.
+            Unreadable: A file is absent or damaged.
+
+        Example:
+            >>> zscale.fit([10, 30]).inverse([0, 1.5])
+            [20.0, 35.0]
+        """
         return self._apply(InverseOptions, data, output, options)
 
+    @lists_options(DriftOptions)
     def drift(self, data: Any, **options: Unpack[DriftKeywords]) -> dict[str, Any]:
-        """Report whether the data still looks like what was fitted."""
-        with calls.opened(take(data, options)) as source:
+        """Report whether the data still looks like what was fitted.
+
+        Args:
+            data: Lists or dicts, an array, a pandas, Polars or Arrow table, or a file's path.
+            **options: See Options below.
+
+        Returns:
+            A dict with the verdict `drifted`, and each feature's measures under `features`.
+
+        Raises:
+            InvalidOption: An option is unknown, has a wrong value, or contradicts another.
+            InvalidData: A feature is absent, or holds text or infinity.
+            Unreadable: A file is absent or damaged.
+
+        Example:
+            >>> zscale.fit(range(100)).drift(range(50, 150))["drifted"]
+            True
+        """
+        with calls.open_data(wrap_data(data, options)) as source:
             parsed = DriftOptions.parse(calls.with_own_options(source, options))
             report = drift(self._fitted, source, parsed, UNLIMITED)
         calls.warn(report["warnings"])
         return report | {"warnings": notices_as_json(report["warnings"])}
 
+    @lists_options(DeriveOptions)
     def derive(self, **options: Unpack[DeriveKeywords]) -> Scaler:
-        """The same statistics with other options, such as a newly learned gamma and beta."""
+        """Make a scaler with the same statistics and other options, such as a learned gamma.
+
+        Args:
+            **options: See Options below. Those not given keep their stored value.
+                `mean`, `std` and `var` are for `from_statistics` only.
+
+        Returns:
+            A new `Scaler`.
+
+        Raises:
+            InvalidOption: An option is wrong, or cannot be changed without the data.
+
+        Example:
+            >>> zscale.fit([1, 3]).derive(gamma=10).transform([3])
+            [10.0]
+        """
         parsed = DeriveOptions.parse(options)
         if parsed.mean is not None:
             raise InvalidOption("'mean' makes a scaler of its own. Use Scaler.from_statistics.")
-        return _announced(derive.from_scaler(self._fitted, parsed))
+        return _with_warnings(derive.from_scaler(self._fitted, parsed))
 
     @staticmethod
+    @lists_options(DeriveOptions)
     def from_statistics(**options: Unpack[DeriveKeywords]) -> Scaler:
-        """A scaler with a known `mean`, and `std` or `var`."""
+        """Make a scaler from known statistics, without data.
+
+        Args:
+            **options: See Options below. `mean` is required, and one of `std` and `var`.
+
+        Returns:
+            A `Scaler`. It has no sample count, so it cannot be merged.
+
+        Raises:
+            InvalidOption: A statistic is absent, or an option is wrong.
+
+        Example:
+            >>> zscale.Scaler.from_statistics(mean={"age": 40}, std=10).transform({"age": 55})
+            {'age': 1.5}
+        """
         parsed = DeriveOptions.parse(options)
         if parsed.mean is None:
             raise InvalidOption("Known statistics are 'mean' and one of 'std' and 'var'.")
-        return _announced(derive.from_statistics(parsed, UNLIMITED))
+        return _with_warnings(derive.from_statistics(parsed, UNLIMITED))
 
     def to_json(self) -> str:
-        """The scaler document, which the service exports and imports too."""
+        """Write the scaler document, which is the form to store: later releases can read it.
+
+        Returns:
+            JSON text, the same document that the service exports and imports.
+
+        Example:
+            >>> import json
+            >>> json.loads(zscale.fit([1, 3]).to_json())["format_version"]
+            1
+        """
         return document.export(self._fitted).decode()
 
     @staticmethod
     def from_json(text: str | bytes) -> Scaler:
-        """Read a scaler document. One that was damaged or edited is refused."""
+        """Read a scaler document.
+
+        Args:
+            text: What `to_json` or `Client.export` returned.
+
+        Returns:
+            The `Scaler` that the document describes.
+
+        Raises:
+            InvalidInput: The text is no scaler document, or it was damaged or edited.
+
+        Example:
+            >>> scaler = zscale.fit([1, 3])
+            >>> zscale.Scaler.from_json(scaler.to_json()) == scaler
+            True
+        """
         try:
             fields = orjson.loads(text)
         except orjson.JSONDecodeError:
@@ -150,34 +326,81 @@ class Scaler:
         return Scaler(document.imported(fields, UNLIMITED))
 
     def to_onnx(self) -> bytes:
-        """An ONNX model of `transform`. Needs the extra `onnx`."""
+        """Export `transform` as an ONNX model. Needs the extra `onnx`.
+
+        Returns:
+            The model's bytes, to save as a `.onnx` file or give to a runtime.
+
+        Raises:
+            InvalidInput: The model cannot express this scaler, as when it has groups.
+
+        Example:
+            >>> import onnx
+            >>> model = onnx.load_from_string(zscale.fit([1, 3]).to_onnx())
+            >>> model.graph.input[0].name
+            'input'
+        """
         return to_onnx(self._fitted)
 
     def to_sklearn(self) -> Any:
-        """A fitted scikit-learn scaler with the same results. Needs the extra `sklearn`."""
+        """Convert to a fitted scikit-learn scaler. Needs the extra `sklearn`.
+
+        Returns:
+            The scikit-learn scaler for this method, which gives the same results.
+
+        Raises:
+            InvalidInput: No scikit-learn scaler can express this one, as when it has groups.
+
+        Example:
+            >>> zscale.fit([1, 3]).to_sklearn().transform([[4]]).tolist()
+            [[2.0]]
+        """
         from zscale.engine.export.sklearn import to_sklearn
 
         return to_sklearn(self._fitted)
 
     @staticmethod
     def from_sklearn(estimator: Any) -> Scaler:
-        """The scaler with the results of a fitted scikit-learn scaler."""
+        """Convert a fitted scikit-learn scaler. Needs the extra `sklearn`.
+
+        Args:
+            estimator: A `StandardScaler`, `RobustScaler`, `MinMaxScaler` or `MaxAbsScaler`.
+
+        Returns:
+            A `Scaler` that gives the same results.
+
+        Raises:
+            InvalidInput: The estimator is of another class, or is not fitted.
+
+        Example:
+            >>> from sklearn.preprocessing import StandardScaler
+            >>> zscale.Scaler.from_sklearn(StandardScaler().fit([[1], [3]])).transform([4])
+            [2.0]
+        """
         from zscale.engine.export.sklearn import from_sklearn
 
         return Scaler(from_sklearn(estimator))
 
     def __add__(self, other: Scaler) -> Scaler:
-        """The scaler of both one's data and the other's."""
+        """Merge two scalers into the one that a fit of both their data would give.
+
+        Raises:
+            Conflict: Their features or options differ.
+
+        Example:
+            >>> (zscale.fit([1, 3]) + zscale.fit([5, 7])).statistics["mean"].tolist()
+            [4.0]
+        """
         if not isinstance(other, Scaler):
             return NotImplemented
         return Scaler(self._fitted + other._fitted)
 
     def __radd__(self, start: Literal[0]) -> Scaler:
-        """`sum` starts from 0."""
+        """Accept `0 + scaler`, so that `sum(scalers)` works."""
         return self if type(start) is int and start == 0 else NotImplemented
 
     def __eq__(self, other: object) -> bool:
-        """Equal scalers give the same results, and rest on as many samples."""
+        """Scalers are equal if their `digest` and `n_samples` are."""
         if not isinstance(other, Scaler):
             return NotImplemented
         return (self.digest, self.n_samples) == (other.digest, other.n_samples)
@@ -186,7 +409,7 @@ class Scaler:
         return hash(self.digest)
 
     def __reduce__(self) -> tuple[Callable[[str], Scaler], tuple[str]]:
-        """Inside a pickled pipeline it travels as its document, which later releases read."""
+        """Pickle a scaler as its document, which later releases can read."""
         return Scaler.from_json, (self.to_json(),)
 
     def __repr__(self) -> str:
@@ -202,20 +425,20 @@ class Scaler:
         output: FilePath | None,
         keywords: Mapping[str, Any],
     ) -> Any:
-        taken = take(data, keywords)
-        path = destination(taken, output)
-        with calls.opened(taken) as source:
+        wrapped = wrap_data(data, keywords)
+        path = output_path(wrapped, output)
+        with calls.open_data(wrapped) as source:
             options = model.parse(calls.with_own_options(source, keywords))
             call = Transformation(self._fitted, options)
 
             def fields() -> dict[str, Any]:
                 return {**call.echo(), "warnings": notices_as_json(call.notices)}
 
-            answer = calls.answer(taken, source, call.results(source, UNLIMITED), fields, path)
+            answer = calls.deliver(wrapped, source, call.results(source, UNLIMITED), fields, path)
         calls.warn(call.notices)
         return answer
 
 
-def _announced(fitted: FittedScaler) -> Scaler:
+def _with_warnings(fitted: FittedScaler) -> Scaler:
     calls.warn(fitted.notices())
     return Scaler(fitted)

@@ -24,7 +24,9 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Body:
+class OutgoingBody:
+    """`chunks` starts from the beginning at each call. `size` is None if it is not known."""
+
     media_type: str
     size: int | None
     chunks: Callable[[], Iterable[bytes]]
@@ -36,7 +38,7 @@ class Body:
 
 
 def json_text(value: Any) -> str:
-    """Infinity stays what it is, for the service to refuse. Strict JSON would make it null."""
+    """Write JSON, with infinity as `Infinity`: the service refuses that, but would accept null."""
 
     def plain(item: Any) -> Any:
         return item.tolist() if isinstance(item, np.ndarray) else portable(item)
@@ -44,12 +46,12 @@ def json_text(value: Any) -> str:
     return json.dumps(value, default=plain, separators=(",", ":"))
 
 
-def of_json(value: Any) -> Body:
+def of_json(value: Any) -> OutgoingBody:
     content = json_text(value).encode()
-    return Body(JSON.media_type, len(content), lambda: [content])
+    return OutgoingBody(JSON.media_type, len(content), lambda: [content])
 
 
-def of_file(file: BinaryIO, media_type: str) -> Body:
+def of_file(file: BinaryIO, media_type: str) -> OutgoingBody:
     size = file.seek(0, io.SEEK_END)
 
     def chunks() -> Iterator[bytes]:
@@ -57,10 +59,10 @@ def of_file(file: BinaryIO, media_type: str) -> Body:
         for start in range(0, size, MIB):  # no further, should the file grow meanwhile
             yield file.read(min(MIB, size - start))
 
-    return Body(media_type, size, chunks)
+    return OutgoingBody(media_type, size, chunks)
 
 
-def of_array(array: NDArray[Any]) -> Body:
+def of_array(array: NDArray[Any]) -> OutgoingBody:
     header = io.BytesIO()
     fields = {"descr": array.dtype.str, "fortran_order": False, "shape": array.shape}
     npy_format.write_array_header_1_0(header, fields)
@@ -71,16 +73,16 @@ def of_array(array: NDArray[Any]) -> Body:
         for start in range(0, len(array), rows):
             yield array[start : start + rows].tobytes()
 
-    return Body(NPY.media_type, header.tell() + array.nbytes, chunks)
+    return OutgoingBody(NPY.media_type, header.tell() + array.nbytes, chunks)
 
 
-def of_arrays(arrays: Mapping[str, NDArray[Any]]) -> Body:
+def of_arrays(arrays: Mapping[str, NDArray[Any]]) -> OutgoingBody:
     file = io.BytesIO()
     np.savez(file, allow_pickle=False, **arrays)
     return of_file(file, NPZ.media_type)
 
 
-def of_record_batches(batches: Sequence[pa.RecordBatch]) -> Body:
+def of_record_batches(batches: Sequence[pa.RecordBatch]) -> OutgoingBody:
     import pyarrow as pa
 
     def chunks() -> Iterator[bytes]:
@@ -93,11 +95,11 @@ def of_record_batches(batches: Sequence[pa.RecordBatch]) -> Body:
                 sink.truncate()
         yield sink.getvalue()
 
-    return Body(ARROW.media_type, None, chunks)
+    return OutgoingBody(ARROW.media_type, None, chunks)
 
 
 def _readable(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """Arrow cannot read back a dictionary of an extension type, such as `pandas.cut` makes."""
+    """Decode dictionaries of extension types, as from `pandas.cut`: Arrow cannot read them back."""
     import pyarrow as pa
 
     for place, kind in enumerate(batch.schema.types):
@@ -107,14 +109,14 @@ def _readable(batch: pa.RecordBatch) -> pa.RecordBatch:
     return batch
 
 
-def as_form(file: Body, fields: Mapping[str, str]) -> Body:
+def as_form(file: OutgoingBody, fields: Mapping[str, str]) -> OutgoingBody:
     """A multipart form, for options that are too long for a URL."""
     boundary = secrets.token_hex(16)
     start = f"--{boundary}\r\nContent-Disposition: form-data; name="
     parts = [f'{start}"{quote(name)}"\r\n\r\n{text}\r\n' for name, text in fields.items()]
     parts.append(f'{start}"file"; filename="data"\r\nContent-Type: {file.media_type}\r\n\r\n')
     head, tail = "".join(parts).encode(), f"\r\n--{boundary}--\r\n".encode()
-    return Body(
+    return OutgoingBody(
         f"multipart/form-data; boundary={boundary}",
         None if file.size is None else len(head) + file.size + len(tail),
         lambda: chain([head], file.chunks(), [tail]),

@@ -9,22 +9,24 @@ from numpy.typing import NDArray
 from zscale.formats.batch import Result
 from zscale.formats.numpy.batch import ABSENT, FLOAT64, ArrayBatch
 from zscale.formats.python.portable import portable
-from zscale.local.data import Values
+from zscale.local.data import ListData
 
-_CARRIED = frozenset({float, int, str, bool, type(None), type(ABSENT)})
+_JSON_TYPES = frozenset({float, int, str, bool, type(None), type(ABSENT)})
 
 
-class SentValues:
-    def __init__(self, values: Values) -> None:
+class JsonCells:
+    """The cells of lists or dicts as they are sent, kept to tell which an answer changed."""
+
+    def __init__(self, values: ListData) -> None:
         batch = values.source.batch
         assert isinstance(batch, ArrayBatch)
         self._values, self._batch = values, batch
         cells = batch.exact().ravel().tolist()
         self._cells = _objects(
-            [c if type(c) in _CARRIED else portable(c) for c in cells], batch.shape
+            [c if type(c) in _JSON_TYPES else portable(c) for c in cells], batch.shape
         )
 
-    def data(self) -> Any:
+    def encode(self) -> Any:
         """The request's `data`: rows, or records if there are names."""
         names, rows = self._batch.names, self._cells.tolist()
         if names is None:
@@ -33,9 +35,9 @@ class SentValues:
             return {"columns": names, "data": []}
         return [{n: c for n, c in zip(names, row, strict=True) if c is not ABSENT} for row in rows]
 
-    def rebuilt(self, answer: Any, dtype: str | None) -> Any:
+    def decode(self, answer: Any, dtype: str | None) -> Any:
         """The answer's `data`, in the caller's own layout."""
-        names, cells = self._answered(answer)
+        names, cells = self._names_and_cells(answer)
         sent = np.full(cells.shape, ABSENT, object)
         sent[..., : self._cells.shape[-1]] = self._cells
         same = np.frompyfunc(_is_unchanged, 2, 1)(sent, cells).astype(np.bool_)
@@ -48,9 +50,9 @@ class SentValues:
         cells[kept] = None
         values, dtypes = cells.astype(FLOAT64), [np.dtype(dtype or FLOAT64)] * len(columns)
         result = Result(self._batch, names, columns, values, dtypes, kept)
-        return self._values.rebuilt([result])
+        return self._values.from_results([result])
 
-    def _answered(self, answer: Any) -> tuple[list[str], NDArray[np.object_]]:
+    def _names_and_cells(self, answer: Any) -> tuple[list[str], NDArray[np.object_]]:
         """The answer's names and cells. Features that the data lacked come last."""
         own = self._batch.names
         if own is None:

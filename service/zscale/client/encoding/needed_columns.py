@@ -6,27 +6,32 @@ from typing import Any
 from zscale.engine.options import FitOptions, ReadOptions
 from zscale.formats.batch import normalized_name
 from zscale.limits import MIB
-from zscale.local.data import Frame
+from zscale.local.data import FrameData
 
-_WORTH_ASKING_BYTES = MIB  # below this, sending all is quicker than asking for the features
-
-
-def is_worth_asking(frame: Frame) -> bool:
-    return bool(frame.source.table.nbytes > _WORTH_ASKING_BYTES)
+_LARGE_BYTES = MIB  # below this, sending all is quicker than asking for the features
 
 
-def narrow_for_scaler(frame: Frame, options: ReadOptions, description: Mapping[str, Any]) -> None:
+def is_large(frame: FrameData) -> bool:
+    """Whether sending fewer columns is worth a request for the version's features."""
+    return bool(frame.source.table.nbytes > _LARGE_BYTES)
+
+
+def keep_for_version(
+    frame: FrameData, options: ReadOptions, description: Mapping[str, Any]
+) -> None:
+    """Keep the features and the group column of the described version."""
     group_by = options.group_by or description["options"]["group_by"]
     keep(frame, [*(options.features or description["features"]), group_by])
 
 
-def narrow_for_new_fit(frame: Frame, options: FitOptions) -> None:
+def keep_for_new_fit(frame: FrameData, options: FitOptions) -> None:
+    """Keep the columns that may become features, and the group and weight columns."""
     excluded = set(options.exclude or ())
     candidates = options.features or [n for n in frame.source.names if n not in excluded]
     keep(frame, [*candidates, options.group_by, options.weight_column])
 
 
-def keep(frame: Frame, wanted: Collection[str | None]) -> None:
+def keep(frame: FrameData, wanted: Collection[str | None]) -> None:
     """Keep each column that the service might match with one of these names."""
     loose = {normalized_name(name) for name in wanted if name is not None}
     names: Sequence[str] = frame.source.names

@@ -1,0 +1,1 @@
+"""How a call's data and options are written into a request, and read from its answer."""

@@ -1,0 +1,193 @@
+"""The operations that send data to a dataset: fit, transform, inverse and drift."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Unpack
+
+from zscale.client.encoding import needed_columns
+from zscale.client.encoding.data import encode
+from zscale.client.encoding.options import as_texts, given_options
+from zscale.client.keywords import FitAndPublishKeywords, split_publishing
+from zscale.client.messages import Json, Operation, ServiceRequest, Version, url_path
+from zscale.client.operations.common import json_with_warnings
+from zscale.engine.options import (
+    ApplyOptions,
+    DriftOptions,
+    FitOptions,
+    InverseOptions,
+    TransformOptions,
+)
+from zscale.engine.options.publishing import PublishOptions
+from zscale.errors import Unavailable
+from zscale.local import keywords as kw
+from zscale.local.calls import warn
+from zscale.local.data import FilePath, FrameData, InMemoryData, output_path, wrap_data
+from zscale.local.docstrings import lists_options
+
+
+@lists_options(FitOptions, PublishOptions)
+def fit(dataset_id: str, data: Any, **options: Unpack[FitAndPublishKeywords]) -> Operation[Json]:
+    """Learn the statistics of each feature, and store them as a dataset's new version.
+
+    Args:
+        dataset_id: The dataset's id, such as `risk.loans`. Its first version creates it.
+        data: Lists or dicts, an array, a pandas, Polars or Arrow table, or a file's path.
+        **options: See Options below. Also `idempotency_key`, a text of your choice with
+            which a repeated call is stored only once.
+
+    Returns:
+        The new version's description, as `describe` gives it.
+
+    Raises:
+        InvalidInput: The data or an option is wrong.
+        Conflict: `expected_version` is not the latest, or an append does not fit the latest.
+
+    Example:
+        >>> client.fit("shop.sales", {"price": [10, 30]})["version"]
+        1
+        >>> client.fit("shop.sales", {"price": [20]}, mode="append")["n_samples"]
+        3
+    """
+    publishing, rest = split_publishing(options)
+    wrapped, parsed = wrap_data(data, options), FitOptions.parse(rest)
+    key = publishing.pop("idempotency_key", None)
+    if isinstance(wrapped, FrameData) and publishing.get("mode") != "append":
+        needed_columns.keep_for_new_fit(wrapped, parsed)
+    sent = {"dataset_id": dataset_id, **publishing, **given_options(parsed)}
+    with encode(wrapped, sent) as encoded:
+        response = yield ServiceRequest.write("POST", "/fit", encoded.query, encoded.body, key)
+    return json_with_warnings(response)
+
+
+@lists_options(TransformOptions)
+def transform(
+    dataset_id: str,
+    data: Any,
+    *,
+    output: FilePath | None = None,
+    version: Version = None,
+    **options: Unpack[kw.TransformKeywords],
+) -> Operation[Any]:
+    """Standardize data with a stored version: `gamma * (x - center) / scale + beta`.
+
+    Args:
+        dataset_id: The dataset's id, such as `risk.loans`.
+        data: Lists or dicts, an array, a pandas, Polars or Arrow table, or a file's path.
+        output: The file to write, if `data` is a file. Its extension chooses the format.
+        version: A number, an alias or `latest`. By default the alias `default`, else `latest`.
+        **options: See Options below. Those that the version stores, such as `gamma`,
+            default to the stored value.
+
+    Returns:
+        New data of the same kind as `data`; for a file, the path of `output`.
+
+    Raises:
+        NotFound: There is no such dataset, version or alias.
+        InvalidInput: The data or an option is wrong.
+
+    Example:
+        >>> stored = client.fit("shop.prices", {"price": [10, 30]})
+        >>> client.transform("shop.prices", {"item": "tea", "price": 35})
+        {'item': 'tea', 'price': 1.5}
+    """
+    return _scale("/transform", TransformOptions, dataset_id, version, data, output, options)
+
+
+@lists_options(InverseOptions)
+def inverse(
+    dataset_id: str,
+    data: Any,
+    *,
+    output: FilePath | None = None,
+    version: Version = None,
+    **options: Unpack[kw.InverseKeywords],
+) -> Operation[Any]:
+    """Bring standardized data back to its original units.
+
+    Args:
+        dataset_id: The dataset's id, such as `risk.loans`.
+        data: Lists or dicts, an array, a pandas, Polars or Arrow table, or a file's path.
+        output: The file to write, if `data` is a file. Its extension chooses the format.
+        version: A number, an alias or `latest`. By default the alias `default`, else `latest`.
+        **options: See Options below. Those that the version stores, such as `gamma`,
+            default to the stored value. Give the same ones as to `transform`.
+
+    Returns:
+        New data of the same kind as `data`; for a file, the path of `output`.
+
+    Raises:
+        NotFound: There is no such dataset, version or alias.
+        InvalidInput: The data or an option is wrong.
+
+    Example:
+        >>> stored = client.fit("shop.forecasts", [10, 30])
+        >>> client.inverse("shop.forecasts", [0, 1.5], version=1)
+        [20.0, 35.0]
+    """
+    return _scale("/inverse", InverseOptions, dataset_id, version, data, output, options)
+
+
+@lists_options(DriftOptions)
+def drift(
+    dataset_id: str, data: Any, *, version: Version = None, **options: Unpack[kw.DriftKeywords]
+) -> Operation[Json]:
+    """Report whether the data still looks like what a version was fitted on.
+
+    Args:
+        dataset_id: The dataset's id, such as `risk.loans`.
+        data: Lists or dicts, an array, a pandas, Polars or Arrow table, or a file's path.
+        version: A number, an alias or `latest`. By default the alias `default`, else `latest`.
+        **options: See Options below.
+
+    Returns:
+        A dict with the verdict `drifted`, and each feature's measures under `features`.
+
+    Raises:
+        NotFound: There is no such dataset, version or alias.
+        InvalidInput: The data or an option is wrong.
+
+    Example:
+        >>> stored = client.fit("shop.visits", range(100))
+        >>> client.drift("shop.visits", range(50, 150))["drifted"]
+        True
+    """
+    wrapped, parsed = wrap_data(data, options), DriftOptions.parse(options)
+    version = yield from _drop_unneeded_columns(dataset_id, version, wrapped, parsed)
+    sent = {"dataset_id": dataset_id, "version": version, **given_options(parsed)}
+    with encode(wrapped, sent) as encoded:
+        response = yield ServiceRequest("POST", "/drift", encoded.query, encoded.body)
+    return json_with_warnings(response)
+
+
+def _scale(
+    path: str,
+    model: type[ApplyOptions],
+    dataset_id: str,
+    version: Version,
+    data: Any,
+    output: FilePath | None,
+    options: Mapping[str, Any],
+) -> Operation[Any]:
+    wrapped = wrap_data(data, options)
+    target, parsed = output_path(wrapped, output), model.parse(options)
+    version = yield from _drop_unneeded_columns(dataset_id, version, wrapped, parsed)
+    sent = {"dataset_id": dataset_id, "version": version, **given_options(parsed)}
+    with encode(wrapped, sent) as encoded:
+        scaled = yield from encoded.post_for_data(path, target)
+    warn(encoded.notices)
+    return scaled
+
+
+def _drop_unneeded_columns(
+    dataset_id: str, version: Version, data: InMemoryData | Path, options: ApplyOptions
+) -> Operation[Version]:
+    """Reduce a large frame to the columns that the version reads. Returns the version to use."""
+    if isinstance(data, FrameData) and needed_columns.is_large(data):
+        path, query = url_path("datasets", dataset_id), as_texts({"version": version})
+        # A pinned version scales data while the database is down, but has no description.
+        with suppress(Unavailable):
+            description = (yield ServiceRequest("GET", path, query, may_retry=False)).json()
+            version = description["version"]  # an alias may move before the data arrives
+            needed_columns.keep_for_version(data, options, description)
+    return version
