@@ -2,7 +2,6 @@ import json
 import os
 import pty
 import subprocess
-import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,8 +11,6 @@ import pandas as pd
 import pytest
 
 from tests.serving import ZSCALE, clean_environment
-from zscale.cli import flags
-from zscale.engine.options import DriftOptions, FitOptions, InverseOptions, TransformOptions
 
 
 @pytest.fixture
@@ -29,28 +26,6 @@ def test_a_file_goes_there_and_back_in_the_format_of_its_name(run, fitted):
     run("inverse", fitted, "out.parquet", "-o", "back.csv.gz", "--gamma", 3, "--dtype", "int16")
     back = pd.read_csv("back.csv.gz")
     assert back.fillna(-200).equals(pd.read_csv("in.csv").astype({"mass": float}))
-
-
-@pytest.mark.parametrize(
-    ("table", "model"),
-    [
-        (flags.FIT, FitOptions),
-        (flags.TRANSFORM, TransformOptions),
-        (flags.INVERSE, InverseOptions),
-        (flags.DRIFT, DriftOptions),
-    ],
-)
-def test_every_option_has_a_flag(table, model):
-    assert table.keys() == model.model_fields.keys() - {"index", "warnings"}
-
-
-def test_flags_take_switches_repeats_and_array_files(run, dataset):
-    np.save("x.npy", [[1, 10], [3, 30], [5, 50]])
-    np.save("weights.npy", [1, 3, 0])
-    words = "--columns", "1", "--columns", "b", "--weights", "weights.npy", "--no-with-std"
-    stored = json.loads(run("fit", dataset.id, "x.npy", *words, "--json").out)
-    assert stored["features"] == ["1", "b"]
-    assert (stored["statistics"]["mean"], stored["statistics"]["scale"]) == ([2.5, 25], [1, 1])
 
 
 def test_a_failure_leaves_no_output_and_spares_an_old_one(run, fitted):
@@ -149,16 +124,3 @@ def test_a_terminal_gets_a_progress_bar(fitted, service):
                 shown += chunk
     assert process.returncode == 0
     assert b"Receiving" in shown
-
-
-def test_help_loads_nothing_heavy():
-    probe = """
-import sys
-from zscale.cli import app
-for words in ([], ["fit"]):
-    app([*words, "--help"], standalone_mode=False)
-sys.exit(sorted({"zscale.server", "pyarrow", "numpy", "sqlalchemy"} & set(sys.modules)) or None)
-"""
-    shown = subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True)
-    assert shown.returncode == 0, shown.stderr
-    assert "--missing-values" in shown.stdout

@@ -6,18 +6,21 @@ from typing import Annotated
 import typer
 
 import zscale
-from zscale.cli import admin, datasets, scaling, terminal
+from zscale.cli import admin, datasets, flags, scaling, terminal
 from zscale.cli.serve import serve
 from zscale.errors import Error
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-for command in (serve, scaling.fit, scaling.transform, scaling.inverse, scaling.drift):
-    app.command()(command)
+app.command()(serve)
+flags.add_command(app, "fit", scaling.fit, "FitOptions", "publishing.PublishOptions")
+flags.add_command(app, "transform", scaling.transform, "TransformOptions")
+flags.add_command(app, "inverse", scaling.inverse, "InverseOptions")
+flags.add_command(app, "drift", scaling.drift, "DriftOptions")
 app.command("list")(datasets.list_datasets)
 for manage in (datasets.show, datasets.history, datasets.alias, datasets.export):
     app.command()(manage)
-app.command("import")(datasets.import_scaler)
+flags.add_command(app, "import", datasets.import_scaler, "publishing.PublishOptions")
 app.command()(datasets.delete)
 app.add_typer(admin.keys_app, name="keys")
 for maintain in (admin.backup, admin.restore):
@@ -35,6 +38,7 @@ def overview(
 
 
 def main() -> None:
+    """Run a command. A failure is printed as one line, without a traceback."""
     try:
         status = app(standalone_mode=False)
     except typer.TyperException as error:
@@ -42,10 +46,10 @@ def main() -> None:
         if message.startswith("Usage:"):  # the help, for a group that was given no command
             typer.echo(message, err=True)
         else:
-            terminal.tell(f"zscale: {message} See --help.")
+            terminal.print_message(f"zscale: {message} See --help.")
     except typer.Abort:
         status = 1
     except (Error, OSError) as error:
-        terminal.tell(f"zscale: {error}")
+        terminal.print_message(f"zscale: {error}")
         status = 1
     sys.exit(status)

@@ -7,32 +7,25 @@ from typing import Annotated, Any, Literal
 import typer
 
 from zscale.cli import terminal
-from zscale.cli.session import AsJson, Dataset, Url, Version, session
+from zscale.cli.arguments import AsJson, Dataset, Description, ExpectedVersion, Mode, Url, Version
+from zscale.cli.connecting import open_client
 
-Mode = Annotated[
-    Literal["new", "append"], typer.Option(help="'append' merges into the latest version.")
-]
-ExpectedVersion = Annotated[
-    int | None,
-    typer.Option(metavar="NUMBER", help="Refuse, unless this is the version now. 0 is for none."),
-]
-Description = Annotated[str | None, typer.Option(metavar="TEXT", help="Kept with the version.")]
 Limit = Annotated[int | None, typer.Option(min=1, metavar="NUMBER", help="The most to list.")]
 
 _STATISTICS = ("count", "missing", "mean", "std", "min", "max", "center", "scale")
-# A list's columns, by header.
-_MADE = {"made (UTC)": "created_at", "by": "created_by"}
-_FACTS = {
+# The columns of each printed list: a header, and the field of an item that it shows.
+_CREATION = {"made (UTC)": "created_at", "by": "created_by"}
+_VERSION_DETAILS = {
     "aliases": "aliases",
     "samples": "n_samples",
     "features": "n_features",
-    **_MADE,
+    **_CREATION,
     "description": "description",
 }
-_DATASETS = {"dataset": "dataset_id", "latest": "latest_version", **_FACTS}
-_VERSIONS = {"version": "version", **_FACTS}
+_DATASETS = {"dataset": "dataset_id", "latest": "latest_version", **_VERSION_DETAILS}
+_VERSIONS = {"version": "version", **_VERSION_DETAILS}
 _HISTORY = {
-    **_MADE,
+    **_CREATION,
     "action": "action",
     "version": "version",
     "alias": "alias",
@@ -52,7 +45,7 @@ def list_datasets(
     """List the datasets, or the versions of one."""
     if dataset is not None and prefix is not None:
         raise typer.BadParameter("give DATASET or --prefix, not both.")
-    with session(url) as client:
+    with open_client(url) as client:
         if dataset is None:
             _print_items(client.datasets(prefix, limit=limit), _DATASETS, as_json=as_json)
         else:
@@ -63,18 +56,18 @@ def show(
     dataset: Dataset, version: Version = None, url: Url = None, as_json: AsJson = False
 ) -> None:
     """Show a version's statistics."""
-    with session(url) as client:
+    with open_client(url) as client:
         description = client.describe(dataset, version)
     print_description(description, as_json=as_json)
     for warning in description["warnings"]:
-        terminal.tell(f"warning: {warning['code']}: {warning['message']}")
+        terminal.print_message(f"warning: {warning['code']}: {warning['message']}")
 
 
 def history(
     dataset: Dataset, limit: Limit = None, url: Url = None, as_json: AsJson = False
 ) -> None:
     """List who changed a dataset, and when."""
-    with session(url) as client:
+    with open_client(url) as client:
         _print_items(client.history(dataset, limit=limit), _HISTORY, as_json=as_json)
 
 
@@ -90,7 +83,7 @@ def alias(
     """Point an alias at a version. Without a version, show where it points."""
     if (remove and version is not None) or (version is None and expected_version is not None):
         raise typer.BadParameter("--delete takes no VERSION, and --expected-version needs one.")
-    with session(url) as client:
+    with open_client(url) as client:
         if remove:
             client.delete_alias(dataset, name)
             number = None
@@ -124,7 +117,7 @@ def export(
     kind = kind or ("json" if output is None else _export_format(output))
     if output is None and kind == "onnx" and sys.stdout.isatty():
         raise typer.BadParameter("a model is binary, so name a file with -o.")
-    with session(url) as client:
+    with open_client(url) as client:
         content = client.export(dataset, version, format=kind)
     if output is not None:
         with open_output(output) as file:
@@ -150,15 +143,21 @@ def import_scaler(
     description: Description = None,
     url: Url = None,
     as_json: AsJson = False,
+    **options: Any,
 ) -> None:
     """Store a scaler document as a new version."""
     from zscale.local.files import read_content
     from zscale.local.scaler import Scaler
 
     scaler = Scaler.from_json(read_content(file))
-    with session(url) as client:
+    with open_client(url) as client:
         stored = client.push(
-            dataset, scaler, mode=mode, expected_version=expected_version, description=description
+            dataset,
+            scaler,
+            mode=mode,
+            expected_version=expected_version,
+            description=description,
+            **options,
         )
     print_description(stored, as_json=as_json)
 
@@ -178,7 +177,7 @@ def delete(
     """Delete a dataset, one version, or the old versions."""
     if version is not None and keep is not None:
         raise typer.BadParameter("give --version or --keep, not both.")
-    with session(url) as client:
+    with open_client(url) as client:
         if version is not None:
             client.delete_version(dataset, version)
             deleted = f"version {version}"
@@ -187,7 +186,7 @@ def delete(
             deleted = f"version {terminal.cell_text(numbers)}" if numbers else "no version"
         else:
             if sys.stdin.isatty() and not yes:
-                question = terminal.inert(f"Delete every version of {dataset}?")
+                question = terminal.escape_controls(f"Delete every version of {dataset}?")
                 typer.confirm(question, abort=True, err=True)
             client.delete_dataset(dataset)
             deleted = "every version"
@@ -222,5 +221,5 @@ def _print_items(items: list[dict[str, Any]], columns: dict[str, str], *, as_jso
     if as_json:
         terminal.print_json(items)
         return
-    shown = (item | {"created_at": terminal.moment(item["created_at"])} for item in items)
+    shown = (item | {"created_at": terminal.short_time(item["created_at"])} for item in items)
     terminal.print_table(list(columns), ([item[key] for key in columns.values()] for item in shown))

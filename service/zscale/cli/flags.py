@@ -1,95 +1,118 @@
-"""The routes' options as flags. A flag's text is read as the same option's is in a query."""
+"""A flag for each field of an options model, read as the same option is in a URL's query.
+
+The models load NumPy, so a command's flags are made only once that command is chosen.
+"""
 
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping
+import pkgutil
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args, get_origin
 
 import typer
+from typer.core import TyperCommand
 
 from zscale.errors import Unreadable, quoted
 
 if TYPE_CHECKING:
+    from pydantic.fields import FieldInfo
+
     from zscale.engine.options import Options
 
-Command = TypeVar("Command", bound=Callable[..., None])
-Flags = Mapping[str, tuple[str | None, str]]  # by option: its value's name, if any, and its help
+Command = Callable[..., None]
 
-_ARRAY = "FILE|JSON"  # an entry for each sample, in a .npy or .json file, or spelled out
-
-_READ: Flags = {
-    "features": ("NAME", "Work on this column. Repeatable."),
-    "columns": ("NAME", "A name for each column of data that has none. Repeatable."),
-    "feature_axis": ("AXIS", "The axis that holds a tensor's features."),
-    "mask": (_ARRAY, "1 for real values, 0 for padding."),
-    "group_by": ("NAME", "The column that holds each sample's group."),
-    "groups": (_ARRAY, "The group of each sample."),
-    "unseen_group": ("error|pooled", "What a sample gets if its group is unknown."),
-    "delimiter": ("TEXT", "CSV: the character between cells, or 'tab' or 'whitespace'."),
-    "decimal": ("MARK", "CSV: the decimal mark."),
-    "thousands": ("MARK", "CSV: the mark between groups of digits."),
-    "encoding": ("NAME", "CSV: the text encoding."),
-    "header": ("true|false|ROWS", "CSV: whether there is a header, or its number of rows."),
-    "skip_rows": ("LINES", "CSV: the lines above the table."),
-    "skip_footer": ("LINES", "CSV: the lines below the table."),
+_WITHOUT_FLAG = ("index", "warnings")  # they only let a JSON answer be sent back as it is
+_ARRAY = "FILE"  # an entry for each sample, in a .npy or .json file
+_PLACEHOLDERS = {
+    bool: "true|false",
+    int: "INTEGER",
+    float: "NUMBER",
+    str: "TEXT",
+    list[str]: "NAME",
 }
-_AFFINE: Flags = {
-    "gamma": ("JSON", "The factor: a number, a list, or an object by feature."),
-    "beta": ("JSON", "What is then added, in the same forms."),
-    "group_gamma": ("JSON", "An object with a gamma for each group."),
-    "group_beta": ("JSON", "An object with a beta for each group."),
-}
-_APPLY: Flags = {"absent": ("error|missing", "What it means if a feature is left out."), **_READ}
-
-FIT: Flags = {
-    "exclude": ("NAME", "A column that is not to be a feature. Repeatable."),
-    "missing_values": ("VALUE", "A value that means missing (repeatable), or lists by column."),
-    "method": ("NAME", "standard, robust, minmax or maxabs."),
-    "ddof": ("0|1", "0 as scikit-learn; 1 as pandas and Spark."),
-    "eps": ("NUMBER", "Added to the variance."),
-    "with_mean": (None, "Whether to subtract the centre."),
-    "with_std": (None, "Whether to divide by the scale."),
-    "quantiles": (None, "Whether to keep a quantile sketch."),
-    "quantile_range": ("JSON", "The two percentiles that give the scale of robust."),
-    "weights": (_ARRAY, "How many times each sample counts."),
-    "weight_column": ("NAME", "The column that holds each sample's weight."),
-    **_AFFINE,
-    **_READ,
-}
-INVERSE: Flags = {**_AFFINE, "dtype": ("TYPE", "The output's type, such as float32."), **_APPLY}
-TRANSFORM: Flags = {"clip": ("JSON", "Bounds on the result: c, or [low, high]."), **INVERSE}
-DRIFT: Flags = {"threshold": ("NUMBER", "The smallest change that counts."), **_APPLY}
 
 
-def with_flags(flags: Flags) -> Callable[[Command], Command]:
-    """Give a command these flags. They reach it as its `**` argument."""
+def add_command(app: typer.Typer, name: str, command: Command, *model_names: str) -> None:
+    """Add a command whose `**options` are flags, from the named models in `engine.options`."""
 
-    def decorate(command: Command) -> Command:
-        own = inspect.signature(command, eval_str=True).parameters.values()
-        kept = [parameter for parameter in own if parameter.kind is not parameter.VAR_KEYWORD]
-        added = [_parameter(name, *flag) for name, flag in flags.items()]
-        command.__signature__ = inspect.Signature([*kept, *added])  # type: ignore[attr-defined]
-        command.__annotations__ = {each.name: each.annotation for each in (*kept, *added)}
-        return command
+    class CommandWithFlags(TyperCommand):
+        def make_context(self, *arguments: Any, **keywords: Any) -> Any:
+            models = [pkgutil.resolve_name(f"zscale.engine.options.{each}") for each in model_names]
+            complete = typer.Typer(add_completion=False, rich_markup_mode=app.rich_markup_mode)
+            complete.command(name)(_with_flags(command, models))
+            return typer.main.get_command(complete).make_context(*arguments, **keywords)
 
-    return decorate
+    # Until it is chosen, only the command's name and help are needed.
+    app.command(name, cls=CommandWithFlags, help=command.__doc__)(lambda: None)
 
 
-def _parameter(name: str, metavar: str | None, help_text: str) -> inspect.Parameter:
-    flag = name.replace("_", "-")
-    annotation: Any = Annotated[
-        list[str] | None, typer.Option(f"--{flag}", metavar=metavar, help=help_text)
-    ]
-    if metavar is None:
+def _with_flags(command: Command, models: Sequence[type[Options]]) -> Command:
+    """Wrap a command in a function that has its arguments, and a flag for each other option."""
+    parameters = inspect.signature(command, eval_str=True).parameters
+    own = {name: each for name, each in parameters.items() if each.kind is not each.VAR_KEYWORD}
+    flags = {
+        name: _flag(name, field)
+        for model in models
+        for name, field in sorted(model.model_fields.items())
+        if name not in (*own, *_WITHOUT_FLAG)
+    }
+
+    def run(**given: Any) -> None:
+        arguments = {name: given.pop(name) for name in own}
+        for model in models:
+            arguments |= _parse(model, {n: v for n, v in given.items() if n in model.model_fields})
+        command(**arguments)
+
+    every = own | flags
+    run.__doc__ = command.__doc__
+    run.__signature__ = inspect.Signature(list(every.values()))  # type: ignore[attr-defined]
+    run.__annotations__ = {name: each.annotation for name, each in every.items()}
+    return run
+
+
+def _flag(name: str, field: FieldInfo) -> inspect.Parameter:
+    """A switch for a boolean option. Any other flag takes text, and may be repeated."""
+    from zscale.local.docstrings import allowed_types
+
+    flag, help_text, kinds = (
+        name.replace("_", "-"),
+        field.description,
+        allowed_types(field.annotation),
+    )
+    annotation: Any
+    if kinds == [bool]:
         annotation = Annotated[bool | None, typer.Option(f"--{flag}/--no-{flag}", help=help_text)]
+    else:
+        if get_origin(kinds[0]) is list:
+            help_text = f"{help_text} Repeatable."
+        option = typer.Option(f"--{flag}", metavar="|".join(_placeholders(field)), help=help_text)
+        annotation = Annotated[list[str] | None, option]
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
     )
 
 
-def parse(model: type[Options], flags: Mapping[str, list[str] | bool | None]) -> dict[str, Any]:
+def _placeholders(field: FieldInfo) -> list[str]:
+    """The forms that a flag's value may have, as its help shows them."""
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from zscale.local.docstrings import allowed_types
+
+    forms = []
+    for kind in allowed_types(field.annotation):
+        if get_origin(kind) is Literal:
+            forms += [str(value).lower() for value in get_args(kind)]
+        elif get_origin(kind) in (np.ndarray, NDArray):
+            forms += [_ARRAY, "JSON"]
+        else:
+            forms.append(_PLACEHOLDERS.get(kind, "JSON"))
+    return list(dict.fromkeys(forms))
+
+
+def _parse(model: type[Options], flags: Mapping[str, list[str] | bool | None]) -> dict[str, Any]:
     """The keyword options that these flags give."""
     from zscale.engine.options.from_text import parse_options
 
@@ -97,15 +120,17 @@ def parse(model: type[Options], flags: Mapping[str, list[str] | bool | None]) ->
     for name, given in flags.items():
         if not isinstance(given, list):
             values[name] = given
-        elif FIT.get(name, ("",))[0] == _ARRAY and given[0].endswith((".npy", ".json")):
-            values[name] = _array_in(Path(given[0]))
+        elif _ARRAY in _placeholders(model.model_fields[name]) and given[0].endswith(
+            (".npy", ".json")
+        ):
+            values[name] = _read_array(Path(given[0]))
         else:
             pairs += [(name, text) for text in given]
     options = parse_options(model, pairs, values)
     return options.given(*options.model_fields_set)
 
 
-def _array_in(path: Path) -> Any:
+def _read_array(path: Path) -> Any:
     import numpy as np
 
     from zscale.formats.json.text import loads

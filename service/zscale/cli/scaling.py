@@ -1,13 +1,17 @@
-"""The commands that send files: fit, transform, inverse and drift."""
+"""The commands that send files: fit, transform, inverse and drift.
+
+Each gets its `**options`, parsed, from the flags that `flags.add_command` gives it.
+"""
 
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from zscale.cli import flags, terminal
-from zscale.cli.datasets import Description, ExpectedVersion, Mode, print_description
-from zscale.cli.session import AsJson, Dataset, Url, Version, session
+from zscale.cli import terminal
+from zscale.cli.arguments import AsJson, Dataset, Description, ExpectedVersion, Mode, Url, Version
+from zscale.cli.connecting import open_client
+from zscale.cli.datasets import print_description
 
 DRIFTED = 3  # 1 is a failure, and 2 a wrong command line
 
@@ -18,7 +22,6 @@ Output = Annotated[
 ]
 
 
-@flags.with_flags(flags.FIT)
 def fit(
     dataset: Dataset,
     files: Annotated[list[Path], typer.Argument(help="Together they make one version.")],
@@ -27,72 +30,61 @@ def fit(
     description: Description = None,
     url: Url = None,
     as_json: AsJson = False,
-    **given: Any,
+    **options: Any,
 ) -> None:
     """Fit statistics, and store them as a new version."""
     from zscale.cli.several_files import fit_together, latest
+    from zscale.client.keywords import split_publishing
     from zscale.engine.options import FitOptions
 
-    options = flags.parse(FitOptions, given)
-    storing: Any = {"mode": mode, "expected_version": expected_version, "description": description}
-    with session(url, moves_files=True) as client:
+    publishing, options = split_publishing(options)
+    publishing |= {"mode": mode, "expected_version": expected_version, "description": description}
+    with open_client(url, show_progress=True) as client:
         if len(files) == 1:
-            stored = client.fit(dataset, files[0], **storing, **options)
+            stored = client.fit(dataset, files[0], **publishing, **options)
         else:
             base = latest(client, dataset) if mode == "append" else None
             scaler = fit_together(files, FitOptions.parse(options), base)
-            stored = client.push(dataset, scaler, **storing)
+            stored = client.push(dataset, scaler, **publishing)
     print_description(stored, as_json=as_json)
 
 
-@flags.with_flags(flags.TRANSFORM)
 def transform(
     dataset: Dataset,
     file: File,
     output: Output,
     version: Version = None,
     url: Url = None,
-    **given: Any,
+    **options: Any,
 ) -> None:
     """Standardize a file."""
-    from zscale.engine.options import TransformOptions
-
-    options = flags.parse(TransformOptions, given)
-    with session(url, moves_files=True) as client:
+    with open_client(url, show_progress=True) as client:
         client.transform(dataset, file, output=output, version=version, **options)
 
 
-@flags.with_flags(flags.INVERSE)
 def inverse(
     dataset: Dataset,
     file: File,
     output: Output,
     version: Version = None,
     url: Url = None,
-    **given: Any,
+    **options: Any,
 ) -> None:
     """Bring a standardized file back to its own units."""
-    from zscale.engine.options import InverseOptions
-
-    options = flags.parse(InverseOptions, given)
-    with session(url, moves_files=True) as client:
+    with open_client(url, show_progress=True) as client:
         client.inverse(dataset, file, output=output, version=version, **options)
 
 
-@flags.with_flags(flags.DRIFT)
 def drift(
     dataset: Dataset,
     file: File,
     version: Version = None,
     url: Url = None,
     as_json: AsJson = False,
-    **given: Any,
+    **options: Any,
 ) -> None:
     """Compare a file with what was fitted. Exits with 3 if it has drifted."""
-    from zscale.engine.options import DriftOptions
-
-    options = flags.parse(DriftOptions, given)
-    with session(url, moves_files=True) as client:
+    with open_client(url, show_progress=True) as client:
         report = client.drift(dataset, file, version=version, **options)
     if as_json:
         terminal.print_json(report)

@@ -1,4 +1,4 @@
-"""What the command line shows. Names and messages hold users' text, which stays inert."""
+"""Printing for the command line. Users' text is escaped, so that it cannot control a terminal."""
 
 import json
 import re
@@ -9,22 +9,22 @@ from typing import Any
 import typer
 
 # Control characters, line separators, lone surrogates, and marks that reverse the text after them.
-_ACTIVE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _UNBOUNDED_WIDTH = 100_000
 
 
-def inert(text: str) -> str:
+def escape_controls(text: str) -> str:
     """One line, with anything that a terminal would obey spelled as an escape."""
-    return _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], text)
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def tell(message: str) -> None:
-    """Standard error has the messages, so that standard output has only results."""
-    typer.echo(inert(message), err=True)
+def print_message(message: str) -> None:
+    """Print to standard error, so that standard output has only results."""
+    typer.echo(escape_controls(message), err=True)
 
 
 def print_line(text: str) -> None:
-    typer.echo(inert(text))
+    typer.echo(escape_controls(text))
 
 
 def print_json(value: Any) -> None:
@@ -43,7 +43,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         columns.append(Column(header, justify="right" if is_number else "left", overflow="fold"))
     table = Table(*columns, box=None, pad_edge=False)
     for row in rows:
-        table.add_row(*(Text(inert(cell_text(cell))) for cell in row))
+        table.add_row(*(Text(escape_controls(cell_text(cell))) for cell in row))
     # In a pipe each row keeps to one line, for grep.
     Console(width=None if sys.stdout and sys.stdout.isatty() else _UNBOUNDED_WIDTH).print(table)
 
@@ -63,6 +63,6 @@ def cell_text(value: Any) -> str:
     return str(value)
 
 
-def moment(timestamp: str) -> str:
-    """One of the service's times, to the minute."""
+def short_time(timestamp: str) -> str:
+    """An ISO timestamp from the service, cut to the minute."""
     return timestamp[:16].replace("T", " ")

@@ -7,9 +7,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from zscale.cli import terminal
 from zscale.errors import DataWarning
@@ -18,41 +16,22 @@ if TYPE_CHECKING:
     from zscale.client.client import Client
     from zscale.client.connection import Progress
 
-Dataset = Annotated[str, typer.Argument(help="The dataset's id.")]
-Url = Annotated[
-    str | None,
-    typer.Option(
-        "--url",
-        metavar="URL",
-        help="The service. By default ZSCALE_URL, or http://localhost:8000. "
-        "A key is read from ZSCALE_API_KEY.",
-    ),
-]
-Version = Annotated[
-    str | None,
-    typer.Option(
-        "--version",
-        metavar="VERSION",
-        help="A number, an alias or 'latest'. By default the alias 'default', or else 'latest'.",
-    ),
-]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
-
 
 @contextmanager
-def session(url: str | None, *, moves_files: bool = False) -> Iterator[Client]:
+def open_client(url: str | None, *, show_progress: bool = False) -> Iterator[Client]:
+    """A client for one command. Its warnings are printed at the end, each once."""
     from zscale.client.client import Client
 
     # An ordinary exit, so that a half-written file is removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with (
         warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught,
-        _progress_bar(shown=moves_files and sys.stderr.isatty()) as progress,
+        _progress_bar(shown=show_progress and sys.stderr.isatty()) as progress,
         Client(url, progress=progress) as client,
     ):
         yield client
     for message in dict.fromkeys(str(warning.message) for warning in caught):
-        terminal.tell(f"warning: {message}")
+        terminal.print_message(f"warning: {message}")
 
 
 @contextmanager
