@@ -56,6 +56,7 @@ _MODULE_OF = {
 }
 
 if _TYPE_CHECKING:
+    from zscale import server as server
     from zscale import sklearn as sklearn
     from zscale import spark as spark
     from zscale.client.client import Client
@@ -69,7 +70,7 @@ else:
         """Load on first use, so that the command line and each module start quickly."""
         if name in _MODULE_OF:
             value = getattr(_import_module(f"zscale.{_MODULE_OF[name]}"), name)
-        elif name in ("sklearn", "spark"):
+        elif name in ("server", "sklearn", "spark"):
             value = _import_module(f"zscale.{name}")
         elif name == "__version__":
             value = _import_module("importlib.metadata").version("zscale")

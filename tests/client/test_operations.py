@@ -1,9 +1,11 @@
+import httpx
 import numpy as np
 import pandas as pd
 import pytest
 
 import zscale
-from zscale.client.operations import common
+from zscale.client.messages import ServiceResponse
+from zscale.client.operations import catalogue, common
 
 
 def test_scalers_are_pushed_merged_derived_and_pulled(client, dataset):
@@ -69,3 +71,16 @@ def test_only_the_needed_columns_of_a_large_frame_are_sent(service, dataset):
         scaled = client.transform(dataset.id, frame)
     assert 16_000 < max(sizes) < 20_000
     assert scaled["essay"].equals(frame["essay"])
+
+
+def test_an_operation_runs_without_a_connection():
+    operation = catalogue.prune("risk.loans", keep=2)
+    request = next(operation)
+    assert (request.method, request.path) == ("DELETE", "/datasets/risk.loans/versions")
+    assert request.query == {"keep": "2"}
+    assert request.headers["Idempotency-Key"]
+    response = ServiceResponse("http://127.0.0.1", request, httpx.Response(200))
+    response.append(b'{"deleted": [1, 2]}')
+    with pytest.raises(StopIteration) as finished:
+        operation.send(response)
+    assert finished.value.value == [1, 2]

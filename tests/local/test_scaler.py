@@ -48,9 +48,11 @@ def test_a_scaler_travels_as_its_document():
 
 def test_what_is_no_document_is_refused():
     edited = json.loads(zscale.fit(X).to_json()) | {"scale": [[1, 1, 1]]}
-    for text in ("scaler.json", "[]", b"\x80\x04", json.dumps(edited)):
-        with pytest.raises(zscale.InvalidInput, match="document"):
+    for text in ("scaler.json", "[]", b"\x80\x04"):
+        with pytest.raises(zscale.Unreadable, match="document"):
             zscale.Scaler.from_json(text)
+    with pytest.raises(zscale.InvalidOption, match="document"):
+        zscale.Scaler.from_json(json.dumps(edited))
 
 
 def test_known_statistics_and_new_options_make_scalers():

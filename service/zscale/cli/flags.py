@@ -50,12 +50,13 @@ def add_command(app: typer.Typer, name: str, command: Command, *model_names: str
 
 def _with_flags(command: Command, models: Sequence[type[Options]]) -> Command:
     """Wrap a command in a function that has its arguments, and a flag for each other option."""
+    from zscale.local.docstrings import ordered_fields
+
     parameters = inspect.signature(command, eval_str=True).parameters
     own = {name: each for name, each in parameters.items() if each.kind is not each.VAR_KEYWORD}
     flags = {
         name: _flag(name, field)
-        for model in models
-        for name, field in sorted(model.model_fields.items())
+        for name, field in ordered_fields(*models).items()
         if name not in (*own, *_WITHOUT_FLAG)
     }
 

@@ -23,13 +23,24 @@ def lists_options(*models: type[Options]) -> Callable[[Function], Function]:
 
     def decorate(function: Function) -> Function:
         if function.__doc__:  # `python -OO` removes docstrings
-            fields = {name: field for model in models for name, field in model.model_fields.items()}
-            lines = (line for name in sorted(fields) for line in _entry(name, fields[name]))
+            fields = ordered_fields(*models).items()
+            lines = (line for name, field in fields for line in _entry(name, field))
             section = "\n".join(["Options:", *lines])
             function.__doc__ = f"{inspect.cleandoc(function.__doc__)}\n\n{section}"
         return function
 
     return decorate
+
+
+def ordered_fields(*models: type[Options]) -> dict[str, FieldInfo]:
+    """The models' fields, with an operation's own ones ahead of those that it inherits."""
+    return {
+        name: model.model_fields[name]
+        for model in models
+        for base in model.__mro__
+        for name in inspect.get_annotations(base)
+        if name in model.model_fields
+    }
 
 
 def allowed_types(annotation: Any) -> list[Any]:

@@ -310,7 +310,8 @@ class Scaler:
             The `Scaler` that the document describes.
 
         Raises:
-            InvalidInput: The text is no scaler document, or it was damaged or edited.
+            Unreadable: The text is not a JSON object.
+            InvalidOption: The document was damaged or edited.
 
         Example:
             >>> scaler = zscale.fit([1, 3])
@@ -332,7 +333,7 @@ class Scaler:
             The model's bytes, to save as a `.onnx` file or give to a runtime.
 
         Raises:
-            InvalidInput: The model cannot express this scaler, as when it has groups.
+            InvalidOption: The model cannot express this scaler, as when it has groups.
 
         Example:
             >>> import onnx
@@ -349,7 +350,7 @@ class Scaler:
             The scikit-learn scaler for this method, which gives the same results.
 
         Raises:
-            InvalidInput: No scikit-learn scaler can express this one, as when it has groups.
+            InvalidOption: No scikit-learn scaler can express this one, as when it has groups.
 
         Example:
             >>> zscale.fit([1, 3]).to_sklearn().transform([[4]]).tolist()
@@ -370,7 +371,7 @@ class Scaler:
             A `Scaler` that gives the same results.
 
         Raises:
-            InvalidInput: The estimator is of another class, or is not fitted.
+            InvalidOption: The estimator is of another class, or is not fitted.
 
         Example:
             >>> from sklearn.preprocessing import StandardScaler
@@ -385,7 +386,7 @@ class Scaler:
         """Merge two scalers into the one that a fit of both their data would give.
 
         Raises:
-            Conflict: Their features or options differ.
+            Conflict: Their features or options differ, or one is made of known statistics.
 
         Example:
             >>> (zscale.fit([1, 3]) + zscale.fit([5, 7])).statistics["mean"].tolist()
