@@ -130,13 +130,13 @@ def ok(response):
     return response
 
 
-def refused(response, status, *words):
-    """Assert a problem document with this status and these words, and return it."""
+def refused(response, status, code, *words):
+    """Assert a problem document with this status, code and words, and return it."""
     assert response.status_code == status, f"{response.status_code}: {response.text[:500]}"
     assert response.headers["content-type"] == "application/problem+json"
     problem = response.json()
     assert problem.keys() == {"type", "title", "status", "detail", "code"}
-    assert problem["status"] == status
+    assert (problem["status"], problem["code"]) == (status, code), problem
     for word in words:
         assert word in problem["detail"]
     return problem

@@ -4,11 +4,11 @@ import pytest
 
 from tests.serving import Service, ok, refused
 from zscale.registry import Registry
-from zscale.server.access import Need
-from zscale.server.routes import ROUTES
+from zscale.server.access import Permission
+from zscale.server.routes import OPERATIONS
 
 OPEN_PATHS = {"/healthz", "/readyz", "/", "/web/{name:path}"}
-GUARDED = [route for route in ROUTES if route.path not in OPEN_PATHS]
+GUARDED = [route for route in OPERATIONS if route.path not in OPEN_PATHS]
 WITHOUT_A_DATASET = {"/datasets", "/metrics", "/normalize", "/denormalize"}
 READING_POSTS = {"/transform", "/inverse", "/drift"}
 
@@ -48,16 +48,18 @@ def call(service, route, headers):
 def test_no_route_is_left_open(guarded, keys, route):
     for headers in ({}, {"Authorization": "Bearer guess"}, {"Authorization": "Basic eDp5"}):
         answer = call(guarded, route, headers)
-        refused(answer, 401)
+        refused(answer, 401, "unauthorized")
         assert answer.headers["www-authenticate"] == "Bearer"
     if route.path not in WITHOUT_A_DATASET:
-        refused(call(guarded, route, keys["stranger"]), 403, "stranger")
+        refused(call(guarded, route, keys["stranger"]), 403, "forbidden", "stranger")
         only_reads = route.method == "GET" or route.path in READING_POSTS
         assert (call(guarded, route, keys["reader"]).status_code != 403) == only_reads
 
 
 def test_only_health_the_docs_and_the_page_need_no_key(guarded):
-    assert {route.path for route in ROUTES if route.need is Need.NOTHING} <= OPEN_PATHS
+    assert {
+        route.path for route in OPERATIONS if route.permission is Permission.PUBLIC
+    } <= OPEN_PATHS
     for path in ("/healthz", "/readyz", "/docs", "/openapi.json"):
         ok(guarded.http.get(path))
 
@@ -66,7 +68,7 @@ def test_a_refusal_does_not_tell_whether_the_dataset_exists(guarded, keys):
     answers = [
         guarded.http.get(f"/datasets/{n}", headers=keys["stranger"]) for n in ("demo", "demi")
     ]
-    assert refused(answers[0], 403) == refused(answers[1], 403) | {
+    assert refused(answers[0], 403, "forbidden") == refused(answers[1], 403, "forbidden") | {
         "detail": answers[0].json()["detail"]
     }
 
@@ -74,7 +76,7 @@ def test_a_refusal_does_not_tell_whether_the_dataset_exists(guarded, keys):
 def test_an_allowed_id_in_the_query_does_not_cover_another_in_the_body(guarded, keys):
     body = {"dataset_id": "demo", "data": [1]}
     answer = guarded.http.post("/fit?dataset_id=ads.own", json=body, headers=keys["stranger"])
-    refused(answer, 422, "dataset_id")
+    refused(answer, 422, "invalid_option", "dataset_id")
 
 
 def test_writes_name_their_author_and_lists_show_what_the_key_may_read(guarded, keys):
@@ -120,7 +122,7 @@ def test_access_is_refused_before_the_upload_ends(guarded, keys, target, content
     ids=str,
 )
 def test_without_keys_the_service_is_for_its_own_machine(dataset, headers):
-    refused(dataset.post("/fit", [0, 2], headers), 403)
+    refused(dataset.post("/fit", [0, 2], headers), 403, "forbidden")
 
 
 def test_the_services_own_page_needs_no_key(service, dataset):
@@ -132,7 +134,9 @@ def test_allowing_anonymous_callers_admits_other_machines_but_no_other_site(tmp_
     with Service(tmp_path / "zscale.db", allow_anonymous=True) as service:
         dataset, far = service.dataset(), {"Host": "scalers.example", "Forwarded": "for=unknown"}
         ok(dataset.post("/fit", [0, 2], far))
-        refused(dataset.post("/fit", [0, 2], far | {"Origin": "https://site.example"}), 403)
+        refused(
+            dataset.post("/fit", [0, 2], far | {"Origin": "https://site.example"}), 403, "forbidden"
+        )
         with Registry.open(service.database) as registry:
             registry.keys.create("first", admin=True)
-        refused(dataset.post("/transform", [1]), 401)
+        refused(dataset.post("/transform", [1]), 401, "unauthorized")

@@ -7,7 +7,7 @@ from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
 from tests.serving import Service, ok
-from zscale.server.routes import ROUTES
+from zscale.server.routes import OPERATIONS
 
 CHECKS = [
     not_a_server_error,
@@ -46,7 +46,7 @@ def test_every_example_runs_and_answers_within_its_schema(service, api):
 
 
 @pytest.mark.parametrize(
-    "route", [route for route in ROUTES if route.tag], ids=lambda r: f"{r.method} {r.path}"
+    "route", [route for route in OPERATIONS if route.tag], ids=lambda r: f"{r.method} {r.path}"
 )
 @pytest.mark.parametrize("mode", GenerationMode)
 def test_no_request_gets_a_500_or_an_answer_outside_the_schema(service, api, route, mode):

@@ -37,5 +37,5 @@ def bearer(key):
 
 
 def unavailable(response, *words):
-    refused(response, 503, *words)
+    refused(response, 503, "unavailable", *words)
     assert int(response.headers["retry-after"]) > 0

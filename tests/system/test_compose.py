@@ -11,7 +11,17 @@ import numpy as np
 import pytest
 import yaml
 
-from tests.serving import NPY, ZSCALE, Dataset, Service, clean_environment, free_port, npy, ok
+from tests.serving import (
+    NPY,
+    ZSCALE,
+    Dataset,
+    Service,
+    clean_environment,
+    free_port,
+    npy,
+    ok,
+    refused,
+)
 from tests.system.processes import bearer, eventually
 
 TEXT = (Path(__file__).parents[2] / "docker-compose.yml").read_text()
@@ -91,7 +101,7 @@ def test_the_proxy_shares_the_work_takes_large_bodies_and_outlives_a_replica(
     ):
         # Keyless, this passes only if Host reaches the service with its port.
         ok(http.get("/", headers={"Origin": str(http.base_url).rstrip("/")}))
-        assert http.get("/datasets").status_code == 401
+        refused(http.get("/datasets"), 401, "unauthorized")
 
         http.headers.update(bearer("the key"))
         dataset, large = Dataset(http, "shared"), npy(np.tile([[1.0], [3.0]], (2_000_000, 1)))

@@ -93,6 +93,6 @@ def test_a_backup_of_a_live_service_restores_numbers_and_keys(new_database, tmp_
 
     output_of("restore", file, "--database", target)
     with Service(target) as service:
-        refused(httpx.get(f"{service.url}/datasets", trust_env=False), 401)
+        refused(httpx.get(f"{service.url}/datasets", trust_env=False), 401, "unauthorized")
         service.http.headers.update(bearer(key))
         assert all_that_is_told(service.dataset(dataset.id)) == saved

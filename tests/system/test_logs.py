@@ -12,11 +12,15 @@ def test_logs_are_json_lines_that_hold_no_value_key_or_password(new_database):
         http.headers.update(bearer(key))
         dataset.fit([{"private column": 987654321.5}, {"private column": 987654323.5}])
         wrong = dataset.post("/transform", [{"private column": "private text"}])
-        refused(wrong, 422, "private text")
+        refused(wrong, 422, "invalid_data", "private text")
         ok(dataset.upload("/transform", b"private column\n987654321.5\n", gamma=987654321))
-        refused(dataset.upload("/fit", b'{"private', {"Content-Type": "application/json"}), 400)
-        refused(http.get("/datasets", headers=bearer("private-wrong-key")), 401)
-        refused(http.get("/private?private=1"), 404)
+        refused(
+            dataset.upload("/fit", b'{"private', {"Content-Type": "application/json"}),
+            400,
+            "unreadable",
+        )
+        refused(http.get("/datasets", headers=bearer("private-wrong-key")), 401, "unauthorized")
+        refused(http.get("/private?private=1"), 404, "not_found")
         with socket.create_connection(("127.0.0.1", service.port), timeout=60) as caller:
             caller.sendall(b"private and not HTTP\r\n\r\n")
             assert caller.recv(12) == b"HTTP/1.1 400"

@@ -29,4 +29,4 @@ def test_a_file_that_the_browser_has_is_not_sent_again(service):
 
 @pytest.mark.parametrize("name", ["", "styles", "absent.js", "%2e%2e/app.py"])
 def test_only_the_files_of_the_page_are_served(service, name):
-    refused(service.http.get(f"/web/{name}"), 404)
+    refused(service.http.get(f"/web/{name}"), 404, "not_found")

@@ -23,7 +23,7 @@ def serve(
     ] = None,
 ) -> None:
     """Run the service. Each option is also a variable, such as ZSCALE_PORT."""
-    from zscale.server import serve as server
+    from zscale.server.run import serve as server
     from zscale.server.settings import Settings
 
-    server.serve(Settings.load(host=host, port=port, workers=workers, database=database))
+    server.serve(Settings.from_flags(host=host, port=port, workers=workers, database=database))

@@ -1,4 +1,4 @@
-"""Who is calling, and whether they may. Every request is held against these rules."""
+"""Authentication and authorization: who is calling, and which datasets they may use."""
 
 import hmac
 import ipaddress
@@ -7,53 +7,54 @@ from enum import Enum, auto
 from functools import lru_cache
 
 from zscale.errors import Forbidden, Unauthorized, quoted
-from zscale.registry import ANONYMOUS, ENVIRONMENT_ADMIN, Caller, Registry
+from zscale.registry import ANONYMOUS, ENVIRONMENT_ADMIN, Caller
+from zscale.registry.keys import Keys
 from zscale.server.settings import Settings
-from zscale.server.workload import Workload
+from zscale.server.transport.scheduler import Scheduler
 
 Headers = Mapping[bytes, bytes]
+SocketAddress = tuple[str, int | None]  # a Unix socket has a path, and no port
 
 _FORWARDING = frozenset(
     b"forwarded via x-real-ip x-forwarded-for x-forwarded-host x-forwarded-proto".split()
 )
-_ON_ITS_OWN_MACHINE = (
+_LOOPBACK_ONLY = (
     "Until it has a key, the service is for its own machine. Create one with `zscale keys create`, "
     "or set ZSCALE_ALLOW_ANONYMOUS=true on a private network."
 )
 
 
-class Need(Enum):
-    """What a route asks of its caller."""
+class Permission(Enum):
+    """What a caller needs in order to use a route."""
 
-    NOTHING = auto()
-    KEY = auto()  # any key, once keys are in use
+    PUBLIC = auto()
+    ANY_KEY = auto()  # once keys are in use
     READ = auto()  # a key that may read the dataset
     WRITE = auto()
 
 
-class Access:
-    def __init__(self, settings: Settings, registry: Registry, workload: Workload) -> None:
-        self._keys, self._workload = registry.keys, workload
+class Authenticator:
+    """Finds out who a request is from, by its key or, while there are no keys, by its origin."""
+
+    def __init__(self, settings: Settings, keys: Keys) -> None:
+        self._keys = keys
         self._allow_anonymous = settings.allow_anonymous
         self._admin_key = settings.admin_key and settings.admin_key.get_secret_value().encode()
 
-    async def identify(self, headers: Headers, need: Need) -> Caller:
+    async def identify(
+        self, headers: Headers, local_address: SocketAddress | None, scheduler: Scheduler
+    ) -> Caller:
+        """The caller, or `Unauthorized` or `Forbidden`. The request came in at `local_address`."""
         authorization = headers.get(b"authorization")
-        if authorization is None:
-            _refuse_other_sites(headers)
-        if need is Need.NOTHING:
-            return ANONYMOUS
         if authorization is not None:
-            return await self._holder_of(authorization)
-        if await self._workload.look_up(
-            "keys", self._keys.required_from_memory, self._keys.required
-        ):
+            return await self._holder_of(authorization, scheduler)
+        if await scheduler.look_up("keys", self._keys.required_from_memory, self._keys.required):
             raise Unauthorized("This service needs a key. Send it as 'Authorization: Bearer KEY'.")
         if not self._allow_anonymous:
-            _refuse_other_machines(headers)
+            _refuse_other_machines(headers, local_address)
         return ANONYMOUS
 
-    async def _holder_of(self, authorization: bytes) -> Caller:
+    async def _holder_of(self, authorization: bytes, scheduler: Scheduler) -> Caller:
         scheme, _, secret = authorization.partition(b" ")
         if scheme.lower() != b"bearer":
             raise Unauthorized("Send the key as 'Authorization: Bearer KEY'.")
@@ -61,18 +62,18 @@ class Access:
         if self._admin_key and hmac.compare_digest(secret, self._admin_key):
             return ENVIRONMENT_ADMIN
         text = secret.decode("latin-1")
-        return await self._workload.look_up(
+        return await scheduler.look_up(
             secret,
             lambda: self._keys.authenticate_from_memory(text),
             lambda: self._keys.authenticate(text),
         )
 
 
-def authorize(caller: Caller, need: Need, dataset_id: str) -> None:
-    """The answer is the same whether or not the dataset exists."""
-    if need is Need.READ and not caller.may_read(dataset_id):
+def authorize(caller: Caller, permission: Permission, dataset_id: str) -> None:
+    """Raise `Forbidden` unless the caller may use the dataset, whether or not it exists."""
+    if permission is Permission.READ and not caller.may_read(dataset_id):
         verb = "read"
-    elif need is Need.WRITE and not caller.may_write(dataset_id):
+    elif permission is Permission.WRITE and not caller.may_write(dataset_id):
         verb = "write"
     else:
         return
@@ -89,21 +90,25 @@ def is_loopback(host: str) -> bool:
         return host.lower() in ("localhost", "localhost.")
 
 
-def _refuse_other_sites(headers: Headers) -> None:
-    """Any page in a browser can send a request here, but the browser says where it is from."""
+def refuse_other_sites(headers: Headers) -> None:
+    """Refuse a request without a key that a page on another site had a browser send."""
     origin = headers.get(b"origin")
     if (
         origin is not None
+        and b"authorization" not in headers
         and origin.lower().partition(b"://")[2] != headers.get(b"host", b"?").lower()
     ):
         raise Forbidden("A request without a key cannot come from another site's Origin.")
 
 
-def _refuse_other_machines(headers: Headers) -> None:
-    """A foreign Host is how a page reaches loopback after rebinding its own name to it."""
+def _refuse_other_machines(headers: Headers, local_address: SocketAddress | None) -> None:
+    """Refuse a request that may come from elsewhere: by a proxy, DNS rebinding or the network."""
     if not _FORWARDING.isdisjoint(headers):
-        raise Forbidden(f"The request was forwarded. {_ON_ITS_OWN_MACHINE}")
+        raise Forbidden(f"The request was forwarded. {_LOOPBACK_ONLY}")
     host = headers.get(b"host", b"localhost").decode("latin-1")
     name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
     if not is_loopback(name):
-        raise Forbidden(f"The Host {quoted(host)} is not loopback. {_ON_ITS_OWN_MACHINE}")
+        raise Forbidden(f"The Host {quoted(host)} is not loopback. {_LOOPBACK_ONLY}")
+    # `zscale serve` would not listen there, but another server that runs the app may.
+    if local_address and local_address[1] is not None and not is_loopback(local_address[0]):
+        raise Forbidden(f"The request did not come over loopback. {_LOOPBACK_ONLY}")

@@ -1,22 +1,22 @@
-"""The OpenAPI document, made from the table of routes and the models that parse their options."""
+"""The OpenAPI document, made from the routes' declarations and their options' models."""
 
 import re
-from collections.abc import Sequence
-from importlib.metadata import version
 from inspect import getdoc
 from typing import Any
 
+from fastapi import FastAPI
 from pydantic import TypeAdapter
 
 from zscale.formats.media import FORMATS, JSON
-from zscale.server.access import Need
-from zscale.server.problems import PROBLEM_TYPE
-from zscale.server.route import Route, Takes
-from zscale.server.schemas import Problem
+from zscale.server.access import Permission
+from zscale.server.error_responses import PROBLEM_TYPE
+from zscale.server.routes import OPERATIONS
+from zscale.server.schemas.responses import Problem
+from zscale.server.transport.operation import BodyKind, Operation
 
 Schema = dict[str, Any]
 
-_INTRODUCTION = """
+INTRODUCTION = """
 Fit per-feature statistics once, under a dataset id, and get the same numbers everywhere.
 
     transform:  y = gamma * (x - center) / scale + beta
@@ -25,6 +25,7 @@ Fit per-feature statistics once, under a dataset id, and get the same numbers ev
 Options are fields of a JSON body, or query parameters beside any body. The examples work on the
 dataset `demo`, so run that of `/fit` first.
 """
+_DOCUMENTED = [operation for operation in OPERATIONS if operation.tag]
 _BINARY = {"type": "string", "format": "binary"}
 _DATA = {
     "type": ["array", "object"],
@@ -38,59 +39,80 @@ _IDEMPOTENCY_KEY = {
 }
 
 
-def openapi(routes: Sequence[Route]) -> Schema:
-    documented = [route for route in routes if route.tag]
-    answers = {Problem, *(route.answers for route in documented if route.answers)}
-    references, definitions = TypeAdapter.json_schemas(
-        [(answer, "serialization", TypeAdapter(answer)) for answer in answers],
-        ref_template="#/components/schemas/{model}",
-    )
-    schemas = {answer: references[answer, "serialization"] for answer in answers}
+def document_of(app: FastAPI) -> Schema:
+    """FastAPI's document of the routes that a user added to `app`, with zscale's added to it."""
+    cached = app.openapi_schema
+    document = FastAPI.openapi(app)
+    if document is not cached:
+        _add_operations(document)
+    return document
+
+
+def _add_operations(document: Schema) -> None:
+    components = document.setdefault("components", {})
+    taken = components.setdefault("schemas", {})
+    references, definitions = _response_schemas(prefix="")
+    if not taken.keys().isdisjoint(definitions):  # a user's model has the name of one of ours
+        references, definitions = _response_schemas(prefix="zscale.")
+    taken |= definitions
+    components.setdefault("securitySchemes", {})["key"] = {"type": "http", "scheme": "bearer"}
     paths: dict[str, Schema] = {}
-    for route in documented:
-        paths.setdefault(route.path, {})[route.method.lower()] = _operation(route, schemas)
-    return {
-        "openapi": "3.1.0",
-        "info": {"title": "zscale", "version": version("zscale"), "description": _INTRODUCTION},
-        "paths": paths,
-        "components": {
-            "schemas": definitions["$defs"],
-            "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
-        },
-    }
+    for operation in _DOCUMENTED:
+        methods = paths.setdefault(operation.path, {})
+        methods[operation.method.lower()] = _describe(operation, references)
+    for path, methods in document["paths"].items():
+        paths[path] = methods | paths.get(path, {})  # where both have a route, ours answers
+    document["paths"] = paths
 
 
-def _operation(route: Route, schemas: dict[Any, Schema]) -> Schema:
-    summary, _, description = (getdoc(route.handler) or "").partition("\n\n")
-    content = {JSON.media_type: {"schema": schemas[route.answers]}} if route.answers else {}
-    for media_type in route.other_answers:
+def _response_schemas(prefix: str) -> tuple[dict[Any, Schema], dict[str, Schema]]:
+    """A reference for each type of JSON answer, and the named schemas that those refer to."""
+    types = {Problem, *(each.json_response for each in _DOCUMENTED if each.json_response)}
+    references, definitions = TypeAdapter.json_schemas(
+        [(each, "serialization", TypeAdapter(each)) for each in types],
+        ref_template=f"#/components/schemas/{prefix}{{model}}",
+    )
+    return (
+        {each: references[each, "serialization"] for each in types},
+        {prefix + name: schema for name, schema in definitions["$defs"].items()},
+    )
+
+
+def _describe(operation: Operation, schemas: dict[Any, Schema]) -> Schema:
+    summary, _, description = (getdoc(operation.handler) or "").partition("\n\n")
+    content = (
+        {JSON.media_type: {"schema": schemas[operation.json_response]}}
+        if operation.json_response
+        else {}
+    )
+    for media_type in operation.media_types:
         content.setdefault(media_type, {"schema": _BINARY})
     success = {"200": {"description": "Done.", "content": content}}
     failure = {"description": "A problem.", "content": {PROBLEM_TYPE: {"schema": schemas[Problem]}}}
-    options = _options(route)
-    operation = {
-        "operationId": route.handler.__name__,
-        "tags": [route.tag],
+    options = _options(operation)
+    described = {
+        "operationId": operation.handler.__name__,
+        "tags": [operation.tag],
         "summary": summary,
         "description": description,
-        "parameters": _parameters(route, options),
+        "parameters": _parameters(operation, options),
         "responses": {
             **(success if content else {"204": {"description": "Done."}}),
             "4XX": failure,
             "5XX": failure,
         },
     }
-    if route.need is not Need.NOTHING:
-        operation["security"] = [{}, {"key": []}]
-    if route.takes is not Takes.NOTHING:
-        operation["requestBody"] = {"required": True, "content": _bodies(route, options)}
-    return operation
+    if operation.permission is not Permission.PUBLIC:
+        described["security"] = [{}, {"key": []}]
+    if operation.body_kind is not BodyKind.NONE:
+        described["requestBody"] = {"required": True, "content": _bodies(operation, options)}
+    return described
 
 
-def _options(route: Route) -> Schema:
-    if route.options is None:
+def _options(operation: Operation) -> Schema:
+    if operation.options is None:
         return {"properties": {}}
-    schema = route.options.model_json_schema()
+    schema = operation.options.model_json_schema()
     for option in schema["properties"].values():
         option.pop("title", None)
         if option.get("default", ...) is None:
@@ -98,11 +120,13 @@ def _options(route: Route) -> Schema:
     return schema
 
 
-def _parameters(route: Route, options: Schema) -> list[Schema]:
-    in_path, example = _path_names(route), _example(route)
+def _parameters(operation: Operation, options: Schema) -> list[Schema]:
+    in_path, example = _path_names(operation), _example(operation)
     parameters = []
     for name, option in options["properties"].items():
-        if name not in in_path and (route.takes is Takes.OPTIONS or name in ("index", "warnings")):
+        if name not in in_path and (
+            operation.body_kind is BodyKind.OPTIONS or name in ("index", "warnings")
+        ):
             continue
         # Swagger UI would send a default as if it had been given, and contradict the body.
         schema = {
@@ -111,7 +135,7 @@ def _parameters(route: Route, options: Schema) -> list[Schema]:
         if forms := [form for form in schema.pop("anyOf", []) if form != {"type": "null"}]:
             schema |= forms[0] if len(forms) == 1 else {"anyOf": forms}
         default = f" Default: `{option['default']}`." if "default" in option else ""
-        is_required = route.takes is Takes.NOTHING and name in options.get("required", ())
+        is_required = operation.body_kind is BodyKind.NONE and name in options.get("required", ())
         parameter = {
             "name": name,
             "in": "path" if name in in_path else "query",
@@ -119,17 +143,19 @@ def _parameters(route: Route, options: Schema) -> list[Schema]:
             "description": option.get("description", "") + default,
             "schema": {"type": "string"} if schema.get("type") == "object" else schema,
         }
-        if name in example and (name in in_path or route.takes is Takes.NOTHING):
+        if name in example and (name in in_path or operation.body_kind is BodyKind.NONE):
             parameter["example"] = example[name]
         parameters.append(parameter)
-    return [*parameters, _IDEMPOTENCY_KEY] if route.need is Need.WRITE else parameters
+    return (
+        [*parameters, _IDEMPOTENCY_KEY] if operation.permission is Permission.WRITE else parameters
+    )
 
 
-def _bodies(route: Route, options: Schema) -> Schema:
-    in_path = _path_names(route)
+def _bodies(operation: Operation, options: Schema) -> Schema:
+    in_path = _path_names(operation)
     fields = {name: option for name, option in options["properties"].items() if name not in in_path}
     required = [name for name in options.get("required", ()) if name not in in_path]
-    if route.takes is not Takes.OPTIONS:
+    if operation.body_kind is not BodyKind.OPTIONS:
         fields, required = {"data": _DATA, **fields}, [*required, "data"]
     schema = {
         "type": "object",
@@ -137,19 +163,23 @@ def _bodies(route: Route, options: Schema) -> Schema:
         "required": required,
         "additionalProperties": False,
     }
-    example = {name: value for name, value in _example(route).items() if name not in in_path}
+    example = {name: value for name, value in _example(operation).items() if name not in in_path}
     bodies: Schema = {JSON.media_type: {"schema": schema, "example": example}}
-    if route.takes is not Takes.OPTIONS:
+    if operation.body_kind is not BodyKind.OPTIONS:
         bodies |= {each.media_type: {"schema": _BINARY} for each in FORMATS if each is not JSON}
         form = {"type": "object", "properties": {"file": _BINARY}, "required": ["file"]}
         bodies["multipart/form-data"] = {"schema": form}
     return bodies
 
 
-def _example(route: Route) -> Schema:
-    dataset = {"dataset_id": "demo"} if route.need in (Need.READ, Need.WRITE) else {}
-    return {**dataset, **route.example}
+def _example(operation: Operation) -> Schema:
+    dataset = (
+        {"dataset_id": "demo"}
+        if operation.permission in (Permission.READ, Permission.WRITE)
+        else {}
+    )
+    return {**dataset, **operation.example}
 
 
-def _path_names(route: Route) -> list[str]:
-    return re.findall(r"\{(\w+)", route.path)
+def _path_names(operation: Operation) -> list[str]:
+    return re.findall(r"\{(\w+)", operation.path)

@@ -1,13 +1,14 @@
 """What an operator can set. Each field is the variable `ZSCALE_` plus its name in capitals."""
 
 from dataclasses import fields
+from difflib import get_close_matches
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import DirectoryPath, Field, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from zscale.errors import InvalidOption
+from zscale.errors import InvalidOption, quoted
 from zscale.limits import GIB, MIB, Limits
 
 _DEFAULT = Limits()
@@ -16,6 +17,8 @@ Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Settings(BaseSettings):
+    """The service's configuration. docs/operations.md explains each field."""
+
     model_config = SettingsConfigDict(env_prefix="ZSCALE_", env_ignore_empty=True, frozen=True)
 
     host: str = "127.0.0.1"
@@ -43,14 +46,30 @@ class Settings(BaseSettings):
     max_rank: Annotated[int, Field(ge=2, le=32)] = _DEFAULT.max_rank
 
     @classmethod
-    def load(cls, **flags: Any) -> Self:
-        """From the environment, and from those flags that were given."""
+    def from_flags(cls, **flags: Any) -> Self:
+        """The command line's flags, ahead of the environment. None means "not given"."""
+        return cls._load(flags, "--{}")
+
+    @classmethod
+    def from_keywords(cls, **keywords: Any) -> Self:
+        """A program's keywords, ahead of the environment. None means "not given"."""
+        for name in keywords:
+            if name not in cls.model_fields:
+                close = get_close_matches(name.lower(), cls.model_fields, n=1)
+                names = ", ".join(cls.model_fields)
+                remedy = f"Did you mean {close[0]!r}?" if close else f"The settings are {names}."
+                raise InvalidOption(f"There is no setting {quoted(name)}. {remedy}")
+        return cls._load(keywords, "'{}'")
+
+    @classmethod
+    def _load(cls, values: dict[str, Any], name_format: str) -> Self:
+        given = {name: value for name, value in values.items() if value is not None}
         try:
-            return cls(**{name: value for name, value in flags.items() if value is not None})
+            return cls(**given)
         except ValidationError as error:
             fault = error.errors()[0]  # never its input, which may hold a password
             name = str(fault["loc"][0])
-            place = f"--{name}" if flags.get(name) is not None else f"ZSCALE_{name.upper()}"
+            place = name_format.format(name) if name in given else f"ZSCALE_{name.upper()}"
             raise InvalidOption(f"The setting {place} is wrong: {fault['msg']}.") from None
 
     @cached_property

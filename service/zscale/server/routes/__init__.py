@@ -1,12 +1,17 @@
-"""The table of routes, in the order of the docs, in which their examples run."""
+"""The routes. A new module's router takes one line here."""
 
-from zscale.server.routes import datasets, histograms, operations, page, publishing, scaling
+from zscale.server.routes import datasets, fitting, health, histograms, scaling, web_page
+from zscale.server.transport.router import PipelineRoute
 
-ROUTES = (
-    *publishing.routes,
-    *scaling.routes,
-    *histograms.routes,
-    *datasets.routes,
-    *operations.routes,
-    *page.routes,
+# In the order of the docs, in which their examples run. A request is matched in this order too.
+_ROUTERS = (
+    fitting.router,
+    scaling.router,
+    histograms.router,
+    datasets.router,
+    health.router,
+    web_page.router,
 )
+
+ROUTES = [each for router in _ROUTERS for each in router.routes if isinstance(each, PipelineRoute)]
+OPERATIONS = [route.operation for route in ROUTES]

@@ -6,61 +6,64 @@ from typing import Any
 from zscale.engine.export.onnx import to_onnx
 from zscale.engine.scaler import document
 from zscale.registry import Answer, DatasetItem, HistoryItem, Page, VersionItem, Writer
-from zscale.server import requests, schemas
-from zscale.server.access import Need
-from zscale.server.call import Call
-from zscale.server.responses import JSON_TYPE, Response, json_answer, version_header
-from zscale.server.route import Routes, Takes
-from zscale.server.routes.publishing import description_of
+from zscale.server.access import Permission
+from zscale.server.routes.fitting import description_of
+from zscale.server.schemas import requests, responses
+from zscale.server.transport.call import Call
+from zscale.server.transport.operation import BodyKind
+from zscale.server.transport.response import JSON_TYPE, Response, json_answer, version_header
+from zscale.server.transport.router import Router
 
 _ONNX_TYPE = "application/octet-stream"
 
-routes = Routes("Datasets")
+router = Router("Datasets")
 
 
-@routes.add("GET /datasets", Need.KEY, requests.CatalogueRequest, answers=Page[DatasetItem])
+@router.operation(
+    "GET /datasets", Permission.ANY_KEY, requests.CatalogueRequest, json_response=Page[DatasetItem]
+)
 async def list_datasets(call: Call, options: requests.CatalogueRequest) -> Response:
     """The datasets that the key may read, by id"""
-    page = await call.wait_for(
+    page = await call.run_io(
         lambda: call.registry.datasets(options.prefix, options.limit, options.cursor, call.caller)
     )
     return Response.of_json(page)
 
 
-@routes.add(
+@router.operation(
     "GET /datasets/{dataset_id}/versions",
-    Need.READ,
+    Permission.READ,
     requests.DatasetPageRequest,
-    answers=Page[VersionItem],
+    json_response=Page[VersionItem],
 )
 async def list_versions(call: Call, options: requests.DatasetPageRequest) -> Response:
     """A dataset's versions, newest first"""
-    page = await call.wait_for(
+    page = await call.run_io(
         lambda: call.registry.versions(options.dataset_id, options.limit, options.cursor)
     )
     return Response.of_json(page)
 
 
-@routes.add(
+@router.operation(
     "GET /datasets/{dataset_id}/history",
-    Need.READ,
+    Permission.READ,
     requests.DatasetPageRequest,
-    answers=Page[HistoryItem],
+    json_response=Page[HistoryItem],
 )
 async def history(call: Call, options: requests.DatasetPageRequest) -> Response:
     """Who fitted, deleted or moved an alias, newest first"""
-    page = await call.wait_for(
+    page = await call.run_io(
         lambda: call.registry.history(options.dataset_id, options.limit, options.cursor)
     )
     return Response.of_json(page)
 
 
-@routes.add(
+@router.operation(
     "GET /datasets/{dataset_id}/export",
-    Need.READ,
+    Permission.READ,
     requests.ExportRequest,
-    answers=dict[str, Any],
-    other_answers=(_ONNX_TYPE,),
+    json_response=dict[str, Any],
+    media_types=(_ONNX_TYPE,),
 )
 async def export(call: Call, options: requests.ExportRequest) -> Response:
     """A version as a scaler document, or as an ONNX model"""
@@ -70,12 +73,12 @@ async def export(call: Call, options: requests.ExportRequest) -> Response:
     return Response(body, JSON_TYPE if is_json else _ONNX_TYPE, [version_header(version.number)])
 
 
-@routes.add(
+@router.operation(
     "PUT /datasets/{dataset_id}/aliases/{alias}",
-    Need.WRITE,
+    Permission.WRITE,
     requests.MoveAliasRequest,
-    Takes.OPTIONS,
-    answers=schemas.Alias,
+    BodyKind.OPTIONS,
+    json_response=responses.Alias,
     example={"alias": "prod", "version": 1},
 )
 async def set_alias(call: Call, options: requests.MoveAliasRequest) -> Response:
@@ -91,9 +94,9 @@ async def set_alias(call: Call, options: requests.MoveAliasRequest) -> Response:
     return await call.write(options.dataset_id, move)
 
 
-@routes.add(
+@router.operation(
     "DELETE /datasets/{dataset_id}/aliases/{alias}",
-    Need.WRITE,
+    Permission.WRITE,
     requests.AliasRequest,
     example={"alias": "prod"},
 )
@@ -102,11 +105,11 @@ async def delete_alias(call: Call, options: requests.AliasRequest) -> Response:
     return await _delete(call, options, lambda writer: writer.delete_alias(options.alias))
 
 
-@routes.add(
+@router.operation(
     "DELETE /datasets/{dataset_id}/versions",
-    Need.WRITE,
+    Permission.WRITE,
     requests.PruneRequest,
-    answers=schemas.Pruned,
+    json_response=responses.Pruned,
     example={"keep": 10},
 )
 async def prune(call: Call, options: requests.PruneRequest) -> Response:
@@ -114,13 +117,13 @@ async def prune(call: Call, options: requests.PruneRequest) -> Response:
     return await _delete(call, options, lambda writer: writer.prune(options.keep))
 
 
-@routes.add(
+@router.operation(
     "DELETE /datasets/{dataset_id}/versions/{version}",
-    Need.WRITE,
-    requests.NumberRequest,
+    Permission.WRITE,
+    requests.DeleteVersionRequest,
     example={"version": 2},
 )
-async def delete_version(call: Call, options: requests.NumberRequest) -> Response:
+async def delete_version(call: Call, options: requests.DeleteVersionRequest) -> Response:
     """Delete a version that no alias points at
 
     Its number is never used again.
@@ -128,8 +131,11 @@ async def delete_version(call: Call, options: requests.NumberRequest) -> Respons
     return await _delete(call, options, lambda writer: writer.delete_version(options.version))
 
 
-@routes.add(
-    "GET /datasets/{dataset_id}", Need.READ, requests.VersionRequest, answers=schemas.Description
+@router.operation(
+    "GET /datasets/{dataset_id}",
+    Permission.READ,
+    requests.VersionRequest,
+    json_response=responses.Description,
 )
 async def describe(call: Call, options: requests.VersionRequest) -> Response:
     """A version's options and statistics"""
@@ -142,7 +148,7 @@ async def describe(call: Call, options: requests.VersionRequest) -> Response:
     return Response.of_answer(await call.compute(work))
 
 
-@routes.add("DELETE /datasets/{dataset_id}", Need.WRITE, requests.DatasetRequest)
+@router.operation("DELETE /datasets/{dataset_id}", Permission.WRITE, requests.DatasetRequest)
 async def delete_dataset(call: Call, options: requests.DatasetRequest) -> Response:
     """Delete every version of a dataset that has no alias"""
     return await _delete(call, options, lambda writer: writer.delete_dataset())

@@ -5,18 +5,18 @@ from typing_extensions import TypedDict  # pydantic cannot read the standard one
 from zscale.engine.histograms import histograms
 from zscale.engine.options import HistogramOptions
 from zscale.formats.source import notices_as_json
-from zscale.server.access import Need
-from zscale.server.call import Call
-from zscale.server.requests import VersionRequest
-from zscale.server.responses import Response
-from zscale.server.route import Routes
-from zscale.server.schemas import Notice
+from zscale.server.access import Permission
+from zscale.server.schemas.requests import VersionRequest
+from zscale.server.schemas.responses import Notice
+from zscale.server.transport.call import Call
+from zscale.server.transport.response import Response
+from zscale.server.transport.router import Router
 
-routes = Routes("Datasets")
+router = Router("Datasets")
 
 
 class HistogramRequest(HistogramOptions, VersionRequest):
-    pass
+    """The options for a version's histograms."""
 
 
 class Histogram(TypedDict):
@@ -28,14 +28,19 @@ class Histogram(TypedDict):
 
 
 class Histograms(TypedDict):
+    """A version's histograms, by feature."""
+
     dataset_id: str
     version: int
     features: dict[str, Histogram | None]
     warnings: list[Notice]
 
 
-@routes.add(
-    "GET /datasets/{dataset_id}/histograms", Need.READ, HistogramRequest, answers=Histograms
+@router.operation(
+    "GET /datasets/{dataset_id}/histograms",
+    Permission.READ,
+    HistogramRequest,
+    json_response=Histograms,
 )
 async def get_histograms(call: Call, options: HistogramRequest) -> Response:
     """Histograms of the fitted values, from a version's quantile sketch

@@ -16,12 +16,13 @@ from zscale.formats.batch import Result
 from zscale.formats.media import FORMATS, JSON, NPY, NPZ, Format, negotiate
 from zscale.formats.source import AnswerContext, notices_as_json
 from zscale.limits import MIB
-from zscale.server import schemas
-from zscale.server.access import Need
-from zscale.server.call import Call
-from zscale.server.requests import DriftRequest, InverseRequest, TransformRequest
-from zscale.server.responses import Header, Response, version_header, warning_headers
-from zscale.server.route import Routes, Takes
+from zscale.server.access import Permission
+from zscale.server.schemas import responses
+from zscale.server.schemas.requests import DriftRequest, InverseRequest, TransformRequest
+from zscale.server.transport.call import Call
+from zscale.server.transport.operation import BodyKind
+from zscale.server.transport.response import Header, Response, version_header, warning_headers
+from zscale.server.transport.router import Router
 
 _QUICK_CELLS = 2**22  # a small body of empty records can still ask for many cells
 _ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))", re.IGNORECASE)
@@ -29,16 +30,16 @@ _ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))", re.IGNORECA
 
 _ALL_FORMATS = tuple(each.media_type for each in FORMATS)
 
-routes = Routes("Scaling")
+router = Router("Scaling")
 
 
-@routes.add(
+@router.operation(
     "POST /transform",
-    Need.READ,
+    Permission.READ,
     TransformRequest,
-    Takes.DATA,
-    answers=schemas.ScaledData,
-    other_answers=_ALL_FORMATS,
+    BodyKind.DATA,
+    json_response=responses.ScaledData,
+    media_types=_ALL_FORMATS,
     example={"data": [[56, 2]], "gamma": [5, 2], "beta": [10, 3]},
 )
 async def transform(call: Call, options: TransformRequest | InverseRequest) -> Response:
@@ -47,13 +48,13 @@ async def transform(call: Call, options: TransformRequest | InverseRequest) -> R
     The answer has the request's format, unless `Accept` asks for another. In JSON, it is a valid
     body for `/inverse`.
     """
-    answer_format = negotiate(call.header(b"accept"), call.opened.format)
+    answer_format = negotiate(call.header(b"accept"), call.data.format)
     version = await call.version(options.dataset_id, options.version)
 
     def work(out: BinaryIO) -> Response:
         scaling = Transformation(version.fitted, options)
         fields = {"dataset_id": options.dataset_id, "version": version.number, **scaling.echo()}
-        results = scaling.results(call.opened.source, call.limits)
+        results = scaling.results(call.data.source, call.limits)
         headers = [version_header(version.number)]
         return _respond(call, answer_format, results, fields, scaling.notices, out, headers)
 
@@ -61,16 +62,16 @@ async def transform(call: Call, options: TransformRequest | InverseRequest) -> R
     is_quick = body and body.is_quick and body.size * width < _QUICK_CELLS
     if is_quick and answer_format in (JSON, NPY):
         return work(BytesIO())
-    return await call.compute(lambda: work(call.opened.source.answer_file(call.spool.new_file)))
+    return await call.compute(lambda: work(call.data.source.answer_file(call.spool.new_file)))
 
 
-@routes.add(
+@router.operation(
     "POST /inverse",
-    Need.READ,
+    Permission.READ,
     InverseRequest,
-    Takes.DATA,
-    answers=schemas.ScaledData,
-    other_answers=_ALL_FORMATS,
+    BodyKind.DATA,
+    json_response=responses.ScaledData,
+    media_types=_ALL_FORMATS,
     example={"data": [[1.0, -1.0]]},
 )
 async def inverse(call: Call, options: InverseRequest) -> Response:
@@ -78,12 +79,12 @@ async def inverse(call: Call, options: InverseRequest) -> Response:
     return await transform(call, options)
 
 
-@routes.add(
+@router.operation(
     "POST /drift",
-    Need.READ,
+    Permission.READ,
     DriftRequest,
-    Takes.DATA,
-    answers=schemas.DriftReport,
+    BodyKind.DATA,
+    json_response=responses.DriftReport,
     example={"data": [[51, 3], [53, 5], [55, 7]]},
 )
 async def drift(call: Call, options: DriftRequest) -> Response:
@@ -91,7 +92,7 @@ async def drift(call: Call, options: DriftRequest) -> Response:
     version = await call.version(options.dataset_id, options.version, sketches=True)
 
     def work() -> Response:
-        report = drifting.drift(version.fitted, call.opened.source, options, call.limits)
+        report = drifting.drift(version.fitted, call.data.source, options, call.limits)
         place = {"dataset_id": options.dataset_id, "version": version.number}
         warnings = notices_as_json(report["warnings"])
         return Response.of_json({**place, **report, "warnings": warnings}, version.number)
@@ -99,13 +100,13 @@ async def drift(call: Call, options: DriftRequest) -> Response:
     return await call.compute(work)
 
 
-@routes.add(
+@router.operation(
     "POST /normalize",
-    Need.KEY,
+    Permission.ANY_KEY,
     NormalizeOptions,
-    Takes.WHOLE_DATA,
-    answers=schemas.NormalizedData,
-    other_answers=_ALL_FORMATS,
+    BodyKind.IN_MEMORY_DATA,
+    json_response=responses.NormalizedData,
+    media_types=_ALL_FORMATS,
     example={"kind": "layer", "data": [[90, 60, 75]]},
 )
 async def normalize(call: Call, options: NormalizeOptions) -> Response:
@@ -113,35 +114,35 @@ async def normalize(call: Call, options: NormalizeOptions) -> Response:
 
     Nothing is stored. The answer, in JSON or npz, is a valid body for `/denormalize`.
     """
-    sent = call.opened.format
+    sent = call.data.format
     answer_format = negotiate(call.header(b"accept"), NPZ if sent is NPY else sent)
-    return await _norm(
-        call, answer_format, lambda: norms.normalize(call.opened.source, options, call.limits)
+    return await _respond_with_norm(
+        call, answer_format, lambda: norms.normalize(call.data.source, options, call.limits)
     )
 
 
-@routes.add(
+@router.operation(
     "POST /denormalize",
-    Need.KEY,
+    Permission.ANY_KEY,
     DenormalizeOptions,
-    Takes.WHOLE_DATA,
-    answers=schemas.Data,
-    other_answers=_ALL_FORMATS,
+    BodyKind.IN_MEMORY_DATA,
+    json_response=responses.Data,
+    media_types=_ALL_FORMATS,
     example={"kind": "layer", "data": [[1, -1, 0]], "center": [[75]], "scale": [[15]]},
 )
 async def denormalize(call: Call, options: DenormalizeOptions) -> Response:
     """Undo /normalize"""
-    answer_format = negotiate(call.header(b"accept"), call.opened.format)
-    return await _norm(
-        call, answer_format, lambda: norms.denormalize(call.opened.source, options, call.limits)
+    answer_format = negotiate(call.header(b"accept"), call.data.format)
+    return await _respond_with_norm(
+        call, answer_format, lambda: norms.denormalize(call.data.source, options, call.limits)
     )
 
 
-async def _norm(
+async def _respond_with_norm(
     call: Call, answer_format: Format, apply: Callable[[], tuple[Result, dict[str, Any]]]
 ) -> Response:
     def work() -> Response:
-        if call.opened.gzipped:
+        if call.data.gzipped:
             subject = "The size in bytes of the data, packed and unpacked, which is held whole,"
             call.limits.check("max_whole_bytes", call.spool.size, subject)
         result, fields = apply()
@@ -169,11 +170,11 @@ def _respond(
         return {**fields, "warnings": notices_as_json(notices)}
 
     answer_format.write(
-        results, AnswerContext(call.opened.source, all_fields, call.spool.new_file), out
+        results, AnswerContext(call.data.source, all_fields, call.spool.new_file), out
     )
     headers += warning_headers(notices)
     # Most clients accept gzip by default, and on a fast network it would only slow them down.
-    if call.opened.gzipped and _ACCEPTS_GZIP.search(call.header(b"accept-encoding") or ""):
+    if call.data.gzipped and _ACCEPTS_GZIP.search(call.header(b"accept-encoding") or ""):
         out = _gzipped(out, call.spool.new_file())
         headers.append((b"content-encoding", b"gzip"))
     media_type = answer_format.media_type

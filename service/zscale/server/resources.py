@@ -1,0 +1,107 @@
+"""What the requests of one app share: its settings, registry, threads, quotas and metrics."""
+
+import asyncio
+import atexit
+import threading
+from dataclasses import dataclass
+
+from structlog.typing import FilteringBoundLogger
+
+from zscale.errors import Unavailable
+from zscale.registry import Registry
+from zscale.server.access import Authenticator
+from zscale.server.observability.logs import open_log
+from zscale.server.observability.metrics import Metrics
+from zscale.server.settings import Settings
+from zscale.server.transport.scheduler import Scheduler, thread_pool
+from zscale.server.transport.spool import SpoolQuota
+from zscale.server.transport.stall_timer import StallTimer
+
+
+@dataclass(frozen=True, slots=True)
+class LoopResources:
+    """The shared objects that work on one event loop only."""
+
+    loop: asyncio.AbstractEventLoop
+    scheduler: Scheduler
+    stall_timer: StallTimer
+    log: FilteringBoundLogger
+
+
+class Resources:
+    """Everything that outlives a request.
+
+    A mounted app gets no lifespan, so the first request that needs the database calls `open`.
+    Whatever holds a connection or runs in the background starts there, and stops in `close`.
+    An app may be opened again after it was closed.
+    """
+
+    registry: Registry  # these two are set by `open`
+    authenticator: Authenticator
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.metrics = Metrics()
+        self.spool_quota = SpoolQuota(settings.max_spool_bytes, settings.spool_directory)
+        self.is_open = False
+        self._lock = threading.Lock()
+        self._threads = thread_pool(settings.max_bulk_requests)
+        self._per_thread = threading.local()
+
+    def open(self) -> None:
+        """Connect to the database, unless that is done. This blocks."""
+        with self._lock:
+            if not self.is_open:
+                self.registry = open_registry(self.settings)
+                self.authenticator = Authenticator(self.settings, self.registry.keys)
+                atexit.register(self.close)
+                self.is_open = True
+
+    async def open_for_request(self) -> None:
+        """As `open`, but the cause of a failure goes to the log: it names paths and hosts."""
+        on_loop = self.for_running_loop()
+        try:
+            await on_loop.scheduler.in_thread(self.open)
+        except Unavailable as error:
+            on_loop.log.error(str(error))
+            raise Unavailable("The database is unavailable. Try again shortly.") from None
+
+    def close(self) -> None:
+        """Wait for the work that threads have begun, then disconnect."""
+        threads, self._threads = self._threads, thread_pool(self.settings.max_bulk_requests)
+        self._per_thread = threading.local()
+        threads.shutdown(cancel_futures=True)
+        with self._lock:
+            if self.is_open:
+                self.is_open = False
+                atexit.unregister(self.close)
+                self.registry.close()
+
+    def for_running_loop(self) -> LoopResources:
+        """Made anew when the event loop changes, as it does between calls of `asyncio.run`."""
+        loop = asyncio.get_running_loop()
+        current: LoopResources | None = getattr(self._per_thread, "current", None)
+        if current is None or current.loop is not loop:
+            current = self._per_thread.current = LoopResources(
+                loop,
+                Scheduler(loop, self._threads, self.settings.max_bulk_requests),
+                StallTimer(loop, self.settings.stall_seconds),
+                open_log(self.settings.log_level),
+            )
+        return current
+
+
+def open_registry(settings: Settings) -> Registry:
+    """Open the database, and migrate it if it needs that."""
+    registry = Registry.open(
+        settings.database,
+        cache_bytes=settings.cache_bytes,
+        outage_grace=settings.outage_grace_seconds,
+    )
+    try:
+        if settings.admin_key:
+            registry.keys.require()
+    except BaseException:
+        registry.close()
+        raise
+    return registry

@@ -1,0 +1,1 @@
+"""Running the app as `zscale serve`: uvicorn, its workers and their tuning."""

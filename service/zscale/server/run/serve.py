@@ -1,0 +1,90 @@
+"""`zscale serve`: checks the database and the address, then starts uvicorn's workers."""
+
+import gc
+import signal
+import socket
+import sys
+from functools import partial
+
+import uvicorn
+from starlette.types import ASGIApp
+from uvicorn.supervisors import Multiprocess
+
+from zscale.errors import InvalidOption, Unavailable
+from zscale.server.access import is_loopback
+from zscale.server.app import build_app
+from zscale.server.observability.logs import capture_library_logs, open_log
+from zscale.server.observability.metrics import shared_between_workers
+from zscale.server.resources import Resources, open_registry
+from zscale.server.run.allocator import reuse_freed_memory
+from zscale.server.run.http_protocol import CoalescingProtocol
+from zscale.server.settings import Settings
+
+_BACKLOG = 2048
+_KEEP_ALIVE_SECONDS = 75  # longer than a proxy's, so that it never sends into a closing connection
+_WORKER_SILENCE_SECONDS = 60  # parsing the largest JSON holds the interpreter for several seconds
+_SWITCH_SECONDS = 0.0005  # how long bulk work in Python can keep the event loop waiting
+
+
+def serve(settings: Settings) -> None:
+    """Run the service until a signal stops it."""
+    with open_registry(settings) as registry:
+        keys_required = registry.keys.required()
+    if not (keys_required or settings.allow_anonymous or is_loopback(settings.host)):
+        raise InvalidOption(
+            f"Without a key the service only listens on loopback, not on {settings.host}. Run "
+            "`zscale keys create`, or set ZSCALE_ADMIN_KEY or ZSCALE_ALLOW_ANONYMOUS=true."
+        )
+    log = open_log(settings.log_level)
+    capture_library_logs(log)
+    config = uvicorn.Config(
+        partial(_start_worker, settings),
+        factory=True,
+        workers=settings.workers,
+        http=CoalescingProtocol,
+        ws="none",
+        lifespan="on",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        backlog=_BACKLOG,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=settings.shutdown_seconds,
+        timeout_worker_healthcheck=_WORKER_SILENCE_SECONDS,
+    )
+    with _listen(settings) as listener:
+        host, port = listener.getsockname()[:2]
+        url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        log.info("listening", url=url, workers=settings.workers, keys_required=keys_required)
+        if settings.workers == 1:
+            # uvicorn raises the signal again once it has shut down, which would read as a failure.
+            signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+            uvicorn.Server(config).run([listener])
+            return
+        with shared_between_workers():
+            Multiprocess(config, [listener]).run()
+
+
+def _listen(settings: Settings) -> socket.socket:
+    address = settings.host, settings.port
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        return socket.create_server(address, family=family, backlog=_BACKLOG)
+    except (OSError, UnicodeError) as error:
+        reason = str(getattr(error, "strerror", error)).partition(" (")[0]
+        raise Unavailable(
+            f"Cannot listen on {settings.host} port {settings.port}: {reason}. "
+            "Choose another --port or --host."
+        ) from None
+
+
+def _start_worker(settings: Settings) -> ASGIApp:
+    reuse_freed_memory()
+    capture_library_logs(open_log(settings.log_level))
+    resources = Resources(settings)
+    resources.open()
+    app = build_app(resources)
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    gc.freeze()  # or every full collection would walk all the imported modules
+    return app

@@ -1,0 +1,1 @@
+"""The models of the routes' options and of their JSON answers."""

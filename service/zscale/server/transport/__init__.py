@@ -1,0 +1,1 @@
+"""How a request reaches a handler, and its answer the caller."""

@@ -1,0 +1,112 @@
+"""One request, as a route's handler sees it."""
+
+import asyncio
+import hashlib
+import json
+from collections.abc import Callable
+from typing import TypeVar
+
+from starlette._utils import get_route_path
+from starlette.types import Scope
+
+from zscale.engine.options.from_text import split_query
+from zscale.errors import InvalidOption
+from zscale.formats.media import OpenedBody
+from zscale.limits import MIB, Limits
+from zscale.registry import ANONYMOUS, Answer, Idempotency, Registry, Version, Writer
+from zscale.server.resources import Resources
+from zscale.server.transport.response import Response
+from zscale.server.transport.spool import Spool
+from zscale.server.transport.upload import ReceivedBody
+
+T = TypeVar("T")
+
+_LONGEST_IDEMPOTENCY_KEY = 1024
+
+
+class Call:
+    """A request's caller, headers and body, with the means to run its work."""
+
+    data: OpenedBody  # set on routes that take data
+
+    def __init__(self, scope: Scope, resources: Resources) -> None:
+        self.scope, self.resources = scope, resources
+        self.on_loop = resources.for_running_loop()
+        self.headers: dict[bytes, bytes] = dict(scope["headers"])
+        self.limits: Limits = resources.settings.limits
+        self.spool = Spool(resources.spool_quota)
+        self.caller = ANONYMOUS
+        self.dataset_id: str | None = None
+        self.body: ReceivedBody | None = None
+        self._lane: asyncio.Semaphore | None = None
+
+    @property
+    def registry(self) -> Registry:
+        return self.resources.registry
+
+    @property
+    def route_path(self) -> str:
+        """The URL's path, without the prefix under which the app is mounted."""
+        return get_route_path(self.scope)
+
+    def header(self, name: bytes) -> str | None:
+        value = self.headers.get(name)
+        return None if value is None else value.decode("latin-1")
+
+    async def run_io(self, work: Callable[[], T]) -> T:
+        """Run in a thread what only waits, such as a query. It takes no place in a lane."""
+        return await self.on_loop.scheduler.in_thread(work)
+
+    async def compute(self, work: Callable[[], T]) -> T:
+        """Run heavy work in a thread. The call keeps its place in a lane until it is answered."""
+        scheduler = self.on_loop.scheduler
+        is_bulk = self.spool.size > MIB
+        lane = scheduler.bulk_lane if is_bulk else scheduler.light_lane
+        if self._lane is not lane:
+            self.leave_lane()
+            await lane.acquire()
+            self._lane = lane
+        return await scheduler.in_thread(work)
+
+    def leave_lane(self) -> None:
+        if self._lane is not None:
+            self._lane.release()
+            self._lane = None
+
+    async def version(
+        self, dataset_id: str, ref: int | str | None, *, sketches: bool = False
+    ) -> Version:
+        """The version that `ref` means now, from the cache if possible."""
+        return await self.on_loop.scheduler.look_up(
+            (dataset_id, ref, sketches),
+            lambda: self.registry.resolve_from_memory(dataset_id, ref, sketches=sketches),
+            lambda: self.registry.resolve(dataset_id, ref, sketches=sketches),
+        )
+
+    async def write(self, dataset_id: str, action: Callable[[Writer], Answer]) -> Response:
+        """Run `action` in one transaction on the dataset, honouring an Idempotency-Key."""
+        return Response.of_answer(
+            await self.compute(
+                lambda: self.registry.write(dataset_id, self.caller, action, self.idempotency())
+            )
+        )
+
+    def idempotency(self) -> Idempotency | None:
+        """The request's key, with a hash of all that it asks for. This reads the whole body."""
+        key = self.header(b"idempotency-key")
+        if key is None:
+            return None
+        if not 0 < len(key) <= _LONGEST_IDEMPOTENCY_KEY:
+            raise InvalidOption(
+                f"An Idempotency-Key has 1 to {_LONGEST_IDEMPOTENCY_KEY} characters. Send a UUID."
+            )
+        scope, body = self.scope, self.body
+        # A form counts by its content, as each retry has a new boundary.
+        pairs = [*split_query(scope["query_string"]), *(body.fields if body else ())]
+        request = scope["method"], self.route_path, sorted(pairs, key=lambda pair: pair[0])
+        digest = hashlib.sha256(json.dumps(request).encode())
+        if body is not None:
+            body.file.seek(0)
+            while chunk := body.file.read(MIB):
+                digest.update(chunk)
+        return Idempotency(key, digest.hexdigest())

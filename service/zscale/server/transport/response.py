@@ -1,0 +1,87 @@
+"""Answers, and how they are sent."""
+
+import asyncio
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from io import SEEK_END
+from typing import Any, BinaryIO
+
+import orjson
+from starlette.types import Send
+
+from zscale.errors import Notice
+from zscale.formats.source import notices_as_json
+from zscale.limits import MIB
+from zscale.registry import Answer
+from zscale.server.transport.spool import THREAD_IO_BYTES
+from zscale.server.transport.stall_timer import StallTimer
+
+JSON_TYPE = "application/json"
+
+Header = tuple[bytes, bytes]
+
+_LONGEST_DETAILS = 2000  # proxies refuse an answer whose headers pass 4 KiB
+
+
+@dataclass(slots=True)
+class Response:
+    """An answer that is ready to send. A large body is a file of the request's spool."""
+
+    body: bytes | BinaryIO = b""
+    media_type: str | None = JSON_TYPE
+    headers: Sequence[Header] = ()
+    status: int = 200
+
+    @classmethod
+    def of_json(cls, value: Any, version: int | None = None) -> "Response":
+        return cls.of_answer(json_answer(value, version))
+
+    @classmethod
+    def of_answer(cls, answer: Answer) -> "Response":
+        headers = () if answer.version is None else [version_header(answer.version)]
+        return cls(answer.body, JSON_TYPE if answer.body else None, headers, answer.status)
+
+    async def send(self, send: Send, request_id: bytes, stall_timer: StallTimer) -> None:
+        """Send the answer. Raises TimeoutError if the caller stops reading a file."""
+        body = self.body
+        size = len(body) if isinstance(body, bytes) else body.seek(0, SEEK_END)
+        headers = [(b"x-request-id", request_id), *self.headers]
+        if self.media_type is not None:
+            headers.append((b"content-type", self.media_type.encode()))
+        if self.status != 204:
+            headers.append((b"content-length", b"%d" % size))
+        await send({"type": "http.response.start", "status": self.status, "headers": headers})
+        if isinstance(body, bytes):
+            return await send({"type": "http.response.body", "body": body})
+        body.seek(0)
+        while True:
+            chunk = (
+                await asyncio.to_thread(body.read, THREAD_IO_BYTES) if size > MIB else body.read()
+            )
+            more = body.tell() < size
+            message = {"type": "http.response.body", "body": chunk, "more_body": more}
+            await stall_timer.wait_for(send(message))
+            if not more:
+                return None
+
+
+def json_answer(value: Any, version: int | None = None) -> Answer:
+    options = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z
+    return Answer(200, orjson.dumps(value, option=options), version)
+
+
+def version_header(number: int) -> Header:
+    return b"zscale-version", b"%d" % number
+
+
+def warning_headers(notices: Sequence[Notice]) -> list[Header]:
+    """The warnings of an answer whose format has no place for them."""
+    if not notices:
+        return []
+    codes = ", ".join(dict.fromkeys(notice.code for notice in notices))
+    details = notices_as_json(notices)
+    while len(text := json.dumps(details)) > _LONGEST_DETAILS:
+        longest = max(details, key=lambda detail: len(detail["message"]))
+        longest["message"] = longest["message"][: len(longest["message"]) * 2 // 3] + "..."
+    return [(b"zscale-warnings", codes.encode()), (b"zscale-warning-details", text.encode())]

@@ -1,0 +1,149 @@
+"""Receiving a request's body.
+
+All of it is read before any answer starts: httpx and requests do not read while they still send,
+so answering early would deadlock them.
+"""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from io import BytesIO
+from typing import BinaryIO
+
+from starlette.types import Receive
+
+from zscale.errors import InvalidOption, Stalled, UnsupportedFormat, quoted
+from zscale.formats.media import FORMATS, GZIP_MAGIC, JSON, NPY
+from zscale.limits import Limits
+from zscale.server.transport.multipart import FormParser
+from zscale.server.transport.spool import THREAD_IO_BYTES, Spool
+from zscale.server.transport.stall_timer import StallTimer
+
+_SMALL_BYTES = 64 * 1024  # a millisecond's work, at most
+_IN_MEMORY_TYPES = frozenset(each.media_type for each in FORMATS if each.held_whole)
+_QUICK_TYPES = (JSON.media_type, NPY.media_type)  # their work is in proportion to their size
+_LEADING_ID = re.compile(rb'\s*\{\s*"dataset_id"\s*:\s*"([\w.-]+)"')
+
+
+class Disconnected(Exception):
+    """The caller left before it had sent the body."""
+
+
+@dataclass(slots=True)
+class ReceivedBody:
+    """A request's complete body, in memory or in a temporary file."""
+
+    file: BinaryIO
+    size: int
+    content_type: str | None
+    gzipped: bool
+    fields: Sequence[tuple[str, str]] = ()  # of a multipart form
+    is_quick: bool = False  # so little work that the event loop can do it
+
+
+class BodyReceiver:
+    """Reads one request's body from the connection, within the limits on size and silence."""
+
+    def __init__(
+        self,
+        receive: Receive,
+        headers: Mapping[bytes, bytes],
+        limits: Limits,
+        stall_timer: StallTimer,
+        *,
+        in_memory: bool = False,
+    ) -> None:
+        """`in_memory` says that the route holds all its data at once, whatever the format."""
+        self._receive, self._limits, self._stall_timer = receive, limits, stall_timer
+        self._content_type = headers.get(b"content-type", b"").decode("latin-1")
+        self._media_type = self._content_type.partition(";")[0].strip().lower()
+        self._gzipped = b"content-encoding" in headers and _is_gzip(headers[b"content-encoding"])
+        self._in_memory = in_memory or self._media_type in _IN_MEMORY_TYPES
+        length = headers.get(b"content-length", b"")
+        self._declared = int(length) if length.isdigit() else 0
+        self._size, self._more = 0, True
+
+    async def read(self, spool: Spool, check_dataset: Callable[[str], None]) -> ReceivedBody:
+        """Read all of the body. `check_dataset` is called as soon as it shows a dataset id."""
+        self._check_size(self._declared)
+        spool.check_fits(self._declared)
+        first = await self._next_chunk()
+        if self._media_type == "multipart/form-data":
+            return await self._read_form(first, spool.new_file(), check_dataset)
+        if not self._more and self._size <= _SMALL_BYTES:
+            is_packed = self._gzipped or first.startswith(GZIP_MAGIC)
+            is_quick = self._media_type in _QUICK_TYPES and not is_packed
+            return ReceivedBody(
+                BytesIO(first), self._size, self._content_type, self._gzipped, (), is_quick
+            )
+        if self._media_type == JSON.media_type and (leading := _LEADING_ID.match(first)):
+            check_dataset(leading[1].decode())
+        file = spool.new_file()
+        if self._in_memory:  # it will be in memory in any case; the rest is for the answer
+            spool.prefer_memory(3 * self._declared)
+        async for chunks in self._chunk_batches(first):
+            await asyncio.to_thread(file.writelines, chunks)
+        return ReceivedBody(file, self._size, self._content_type, self._gzipped)
+
+    async def expect_no_body(self) -> None:
+        """Refuse the request if it has a body."""
+        while self._more and not self._declared and not self._size:
+            await self._next_chunk()
+        if self._declared or self._size:
+            raise InvalidOption("This route takes no body. Give its options in the URL.")
+
+    async def _read_form(
+        self, first: bytes, file: BinaryIO, check_dataset: Callable[[str], None]
+    ) -> ReceivedBody:
+        if self._gzipped:
+            raise UnsupportedFormat("A form cannot have a Content-Encoding. Gzip its file instead.")
+        form, checked = FormParser(self._content_type, file, self._limits), 0
+        async for chunks in self._chunk_batches(first):
+            await asyncio.to_thread(form.writelines, chunks)
+            for name, value in form.fields[checked:]:
+                if name == "dataset_id":
+                    check_dataset(value)
+            checked = len(form.fields)
+        form.finish()
+        return ReceivedBody(file, self._size, form.file_type, gzipped=False, fields=form.fields)
+
+    async def _chunk_batches(self, first: bytes) -> AsyncIterator[list[bytes]]:
+        """The chunks, in lists that grow to `THREAD_IO_BYTES`, for a thread to write."""
+        chunks, due = [first], 0
+        while self._more:
+            if self._size > due:
+                yield chunks
+                chunks, due = [], self._size + min(self._size, THREAD_IO_BYTES)
+            chunks.append(await self._next_chunk())
+        yield chunks
+
+    async def _next_chunk(self) -> bytes:
+        try:
+            message = await self._stall_timer.wait_for(self._receive())
+        except TimeoutError:
+            raise Stalled(
+                f"No byte of the body arrived for {self._stall_timer.seconds:g} seconds "
+                "(ZSCALE_STALL_SECONDS). Send it again."
+            ) from None
+        if message["type"] == "http.disconnect":
+            raise Disconnected
+        chunk: bytes = message.get("body", b"")
+        self._size, self._more = self._size + len(chunk), message.get("more_body", False)
+        if self._size > self._declared:
+            self._check_size(self._size)
+        return chunk
+
+    def _check_size(self, size: int) -> None:
+        self._limits.check("max_body_bytes", size, "The body's size in bytes")
+        if self._in_memory:
+            subject = "The size in bytes of a body that is held whole"
+            remedy = "Send less, or use a route and a format that stream"
+            self._limits.check("max_whole_bytes", size, subject, remedy)
+
+
+def _is_gzip(header: bytes) -> bool:
+    encoding = header.decode("latin-1").strip().lower()
+    if encoding not in ("gzip", "x-gzip", "identity", ""):
+        raise UnsupportedFormat(f"The Content-Encoding {quoted(encoding)} is unknown. Use gzip.")
+    return "gzip" in encoding

@@ -1,0 +1,105 @@
+import json
+
+import numpy as np
+import pytest
+
+from tests.serving import ok, refused, warning_codes
+
+
+def ask(dataset, **params):
+    return dataset.http.get(f"{dataset.path}/histograms", params=params)
+
+
+def histograms(dataset, **params):
+    return ok(ask(dataset, **params)).json()["features"]
+
+
+def assert_as_numpy(found, values, bins, value_range=None):
+    counts, edges = np.histogram(values, bins, value_range)
+    assert found == {"edges": edges.tolist(), "counts": counts.tolist(), "exact": True}
+
+
+@pytest.fixture
+def values(dataset):
+    values = np.random.default_rng(0).lognormal(size=(300, 2))
+    dataset.fit(values, columns=["a", "b"], groups=[1, 2, "z"] * 100, quantiles=True)
+    return values
+
+
+def test_every_feature_has_the_bins_that_numpy_gives(dataset, values):
+    found = histograms(dataset)
+    assert list(found) == ["a", "b"]
+    assert_as_numpy(found["a"], values[:, 0], 20)
+    assert_as_numpy(found["b"], values[:, 1], 20)
+
+
+def test_features_group_and_bins_can_be_chosen(dataset, values):
+    found = histograms(dataset, features="B", group="2.0", bins=7)
+    assert list(found) == ["b"]
+    assert_as_numpy(found["b"], values[1::3, 1], 7)
+
+
+def test_a_range_replaces_the_extremes_of_its_feature_only(dataset, values):
+    found = histograms(dataset, ranges=json.dumps({"a": [1, 3]}), bins=4)
+    assert_as_numpy(found["a"], values[:, 0], 4, (1, 3))
+    assert_as_numpy(found["b"], values[:, 1], 4)
+
+
+def test_an_older_version_keeps_its_histogram(dataset):
+    dataset.fit([0, 1, 1], quantiles=True)
+    dataset.fit([0, 0, 0], mode="append")
+    answer = ok(ask(dataset, version=1, bins=2))
+    assert answer.headers["zscale-version"] == "1"
+    assert answer.json()["features"]["x0"]["counts"] == [1, 2]
+    assert histograms(dataset, bins=2)["x0"]["counts"] == [4, 2]
+
+
+def test_counts_from_a_full_sketch_are_close_and_say_so(dataset):
+    values = np.random.default_rng(1).normal(size=50_000)
+    dataset.fit(values, quantiles=True)
+    found = histograms(dataset)["x0"]
+    assert not found["exact"]
+    assert sum(found["counts"]) == len(values)
+    np.testing.assert_allclose(found["counts"], np.histogram(values, 20)[0], atol=0.002 * 50_000)
+
+
+def test_constant_narrow_and_empty_features_are_no_error(dataset):
+    rows = [[5, 1, None], [5, np.nextafter(1, 2), None]]
+    dataset.fit(rows, columns=["constant", "narrow", "empty"], quantiles=True)
+    assert histograms(dataset) == {
+        "constant": {"edges": [5, 5], "counts": [2], "exact": True},
+        "narrow": {"edges": [1, np.nextafter(1, 2)], "counts": [2], "exact": True},
+        "empty": None,
+    }
+
+
+def test_a_version_without_a_sketch_says_how_to_get_one(dataset):
+    dataset.fit([1, 2, 3])
+    ok(dataset.add_version(mean=[0], std=[1]))
+    for version in (1, 2):
+        answer = ok(ask(dataset, version=version)).json()
+        assert answer["features"] == {"x0": None}
+        assert warning_codes(answer) == ["no_sketch"]
+
+
+@pytest.mark.usefixtures("values")
+@pytest.mark.parametrize(
+    ("params", "word"),
+    [
+        ({"features": "c"}, "'c'"),
+        ({"group": "y"}, "'y'"),
+        ({"group": ""}, "group"),
+        ({"bins": 0}, "bins"),
+        ({"ranges": '{"c": [0, 1]}'}, "'c'"),
+        ({"ranges": '{"a": [0]}'}, "ranges"),
+        ({"ranges": '{"a": [1, 0]}'}, "low not above high"),
+        ({"ranges": '{"a": [-1e308, 1e308]}'}, "float64"),
+    ],
+)
+def test_a_wrong_option_is_named(dataset, params, word):
+    refused(ask(dataset, **params), 422, "invalid_option", word)
+
+
+def test_the_size_of_an_answer_is_bounded(dataset):
+    dataset.fit(np.eye(2, 1001), quantiles=True)
+    refused(ask(dataset, bins=1000), 422, "invalid_option", "1,001 features", "bins")
