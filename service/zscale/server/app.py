@@ -16,6 +16,8 @@ from zscale.server.resources import Resources, open_registry
 from zscale.server.routes import ROUTES, unmatched
 from zscale.server.settings import Settings
 
+_BUSIEST_PATHS = ("/transform", "/inverse")
+
 
 def create_app(*, database: str | PathLike[str] | None = None, **settings: Any) -> FastAPI:
     """Create the zscale service as a FastAPI app.
@@ -80,6 +82,6 @@ def build_app(resources: Resources) -> FastAPI:
     app.state.zscale = resources
     app.openapi = partial(openapi.document_of, app)  # type: ignore[method-assign]
     unmatched.install(app)
-    # Ahead of the docs' routes, and not by `include_router`, which matches each request twice.
-    app.router.routes[:0] = ROUTES
+    # Routes are tried in order, so the busiest go first. `include_router` would try each twice.
+    app.router.routes[:0] = sorted(ROUTES, key=lambda route: route.path not in _BUSIEST_PATHS)
     return app

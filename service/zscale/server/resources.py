@@ -5,12 +5,10 @@ import atexit
 import threading
 from dataclasses import dataclass
 
-from structlog.typing import FilteringBoundLogger
-
 from zscale.errors import Unavailable
 from zscale.registry import Registry
 from zscale.server.access import Authenticator
-from zscale.server.observability.logs import open_log
+from zscale.server.observability.logs import JsonLog
 from zscale.server.observability.metrics import Metrics
 from zscale.server.settings import Settings
 from zscale.server.transport.scheduler import Scheduler, thread_pool
@@ -25,7 +23,7 @@ class LoopResources:
     loop: asyncio.AbstractEventLoop
     scheduler: Scheduler
     stall_timer: StallTimer
-    log: FilteringBoundLogger
+    log: JsonLog
 
 
 class Resources:
@@ -63,7 +61,7 @@ class Resources:
         try:
             await on_loop.scheduler.in_thread(self.open)
         except Unavailable as error:
-            on_loop.log.error(str(error))
+            on_loop.log.write("error", str(error), {})
             raise Unavailable("The database is unavailable. Try again shortly.") from None
 
     def close(self) -> None:
@@ -86,7 +84,7 @@ class Resources:
                 loop,
                 Scheduler(loop, self._threads, self.settings.max_bulk_requests),
                 StallTimer(loop, self.settings.stall_seconds),
-                open_log(self.settings.log_level),
+                JsonLog(self.settings.log_level, loop),
             )
         return current
 

@@ -4,38 +4,50 @@ import asyncio
 import logging
 import sys
 import traceback
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Literal
 
 import orjson
-import structlog
-from structlog.typing import EventDict, FilteringBoundLogger, Processor
 
+Level = Literal["info", "warning", "error"]
+
+_LEVELS: tuple[Level, ...] = ("info", "warning", "error")
+_JSON_OPTIONS = orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z
 _LINES_AT_ONCE = 8  # within the 4 KiB that a pipe keeps apart from other workers' writes
 
 
-class _BatchedOutput:
-    """Writes the lines of one event loop iteration together, to save system calls."""
+class JsonLog:
+    """Writes the events of `lowest_level` and above.
 
-    def __init__(self) -> None:
+    Every request writes a line, so this does without a logging library's chain of processors.
+    Given a `loop`, it may be used only there, and writes each iteration's lines together.
+    """
+
+    def __init__(self, lowest_level: Level, loop: asyncio.AbstractEventLoop | None = None) -> None:
+        self._levels = _LEVELS[_LEVELS.index(lowest_level) :]
+        self._loop = loop
         self._lines: list[bytes] = []
 
-    def write(self, line: bytes) -> None:
-        try:
-            loop = asyncio.get_running_loop()
-        except RuntimeError:
-            return _emit(line)
+    def write(self, level: Level, event: str, fields: Mapping[str, Any]) -> None:
+        if level not in self._levels:
+            return
+        record = {**fields, "event": event, "level": level, "time": datetime.now(UTC)}
+        line = orjson.dumps(record, str, _JSON_OPTIONS)
+        if self._loop is None:
+            _emit(line)
+            return
         if not self._lines:
-            loop.call_soon(self._flush)
+            self._loop.call_soon(self._flush)
         self._lines.append(line)
-        return self._flush() if len(self._lines) >= _LINES_AT_ONCE else None
-
-    info = warning = error = write
+        if len(self._lines) >= _LINES_AT_ONCE:
+            self._flush()
 
     def _flush(self) -> None:
         lines, self._lines = self._lines, []
-        _emit(b"".join(lines))
+        if lines:
+            _emit(b"".join(lines))
 
 
 def _emit(lines: bytes) -> None:
@@ -50,25 +62,18 @@ def _emit(lines: bytes) -> None:
 class _LibraryLogHandler(logging.Handler):
     """Passes what uvicorn and other libraries log on to the JSON log."""
 
-    def __init__(self, log: FilteringBoundLogger) -> None:
+    def __init__(self, log: JsonLog) -> None:
         super().__init__(logging.WARNING)
         self._log = log
 
     def emit(self, record: logging.LogRecord) -> None:
         error = record.exc_info[1] if record.exc_info else None
         fields = {} if error is None else exception_fields(error)
-        level = min(record.levelno, logging.ERROR)
-        self._log.log(level, record.getMessage().strip(), logger=record.name, **fields)
+        level: Level = "error" if record.levelno >= logging.ERROR else "warning"
+        self._log.write(level, record.getMessage().strip(), {"logger": record.name, **fields})
 
 
-def open_log(level: str) -> FilteringBoundLogger:
-    logger = structlog.make_filtering_bound_logger(level)
-    processors: list[Processor] = [structlog.processors.add_log_level, _render]
-    log: FilteringBoundLogger = structlog.wrap_logger(_BatchedOutput(), processors, logger).bind()
-    return log
-
-
-def capture_library_logs(log: FilteringBoundLogger) -> None:
+def capture_library_logs(log: JsonLog) -> None:
     logging.basicConfig(handlers=[_LibraryLogHandler(log)], level=logging.WARNING, force=True)
 
 
@@ -77,8 +82,3 @@ def exception_fields(error: BaseException) -> dict[str, Any]:
     frames = traceback.extract_tb(error.__traceback__)
     stack = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames]
     return {"exception": type(error).__qualname__, "stack": stack}
-
-
-def _render(_logger: object, _method: str, event: EventDict) -> bytes:
-    event["time"] = datetime.now(UTC)
-    return orjson.dumps(event, str, orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z)

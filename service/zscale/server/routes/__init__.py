@@ -3,7 +3,7 @@
 from zscale.server.routes import datasets, fitting, health, histograms, scaling, web_page
 from zscale.server.transport.router import PipelineRoute
 
-# In the order of the docs, in which their examples run. A request is matched in this order too.
+# In the order of the docs, in which their examples run.
 _ROUTERS = (
     fitting.router,
     scaling.router,

@@ -13,7 +13,7 @@ from uvicorn.supervisors import Multiprocess
 from zscale.errors import InvalidOption, Unavailable
 from zscale.server.access import is_loopback
 from zscale.server.app import build_app
-from zscale.server.observability.logs import capture_library_logs, open_log
+from zscale.server.observability.logs import JsonLog, capture_library_logs
 from zscale.server.observability.metrics import shared_between_workers
 from zscale.server.resources import Resources, open_registry
 from zscale.server.run.allocator import reuse_freed_memory
@@ -35,7 +35,7 @@ def serve(settings: Settings) -> None:
             f"Without a key the service only listens on loopback, not on {settings.host}. Run "
             "`zscale keys create`, or set ZSCALE_ADMIN_KEY or ZSCALE_ALLOW_ANONYMOUS=true."
         )
-    log = open_log(settings.log_level)
+    log = JsonLog(settings.log_level)
     capture_library_logs(log)
     config = uvicorn.Config(
         partial(_start_worker, settings),
@@ -56,7 +56,8 @@ def serve(settings: Settings) -> None:
     with _listen(settings) as listener:
         host, port = listener.getsockname()[:2]
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-        log.info("listening", url=url, workers=settings.workers, keys_required=keys_required)
+        fields = {"url": url, "workers": settings.workers, "keys_required": keys_required}
+        log.write("info", "listening", fields)
         if settings.workers == 1:
             # uvicorn raises the signal again once it has shut down, which would read as a failure.
             signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
@@ -81,7 +82,7 @@ def _listen(settings: Settings) -> socket.socket:
 
 def _start_worker(settings: Settings) -> ASGIApp:
     reuse_freed_memory()
-    capture_library_logs(open_log(settings.log_level))
+    capture_library_logs(JsonLog(settings.log_level))
     resources = Resources(settings)
     resources.open()
     app = build_app(resources)

@@ -82,11 +82,9 @@ async def _read_and_authorize(operation: Operation, call: Call, receive: Receive
         authorize(call.caller, operation.permission, dataset_id)
 
     # A mount may have path parameters of its own, which are not options.
-    pairs = [
-        (name, value)
-        for name, value in scope.get("path_params", {}).items()
-        if f"{{{name}}}" in operation.path
-    ]
+    pairs = []
+    if in_path := scope.get("path_params"):
+        pairs = [pair for pair in in_path.items() if f"{{{pair[0]}}}" in operation.path]
     if scope["query_string"]:
         pairs += split_query(scope["query_string"])
     for name, value in pairs:
@@ -130,19 +128,19 @@ def _open_and_parse(operation: Operation, call: Call, body: ReceivedBody, pairs:
 
 
 def _record(operation: Operation, call: Call, log_fields: dict[str, Any], seconds: float) -> None:
-    status, log = log_fields["status"], call.on_loop.log
+    status = log_fields["status"]
     call.resources.metrics.observe(operation.method, operation.path, status, seconds)
     if status < 400 and operation.permission is Permission.PUBLIC:
         return  # probes and the page's files would drown the rest
-    (log.error if status >= 500 else log.info)(
-        "request",
-        method=operation.method,
-        route=operation.path,
-        dataset_id=call.dataset_id,
-        key=call.caller.name,
-        milliseconds=round(seconds * 1000, 2),
+    fields = {
+        "method": operation.method,
+        "route": operation.path,
+        "dataset_id": call.dataset_id,
+        "key": call.caller.name,
+        "milliseconds": round(seconds * 100_000) / 100,  # quicker than rounding to two digits
         **log_fields,
-    )
+    }
+    call.on_loop.log.write("error" if status >= 500 else "info", "request", fields)
 
 
 def _json_object(body: ReceivedBody, call: Call) -> Any:
