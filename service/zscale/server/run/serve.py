@@ -17,12 +17,13 @@ from zscale.server.observability.logs import JsonLog, capture_library_logs
 from zscale.server.observability.metrics import shared_between_workers
 from zscale.server.resources import Resources, open_registry
 from zscale.server.run.allocator import reuse_freed_memory
-from zscale.server.run.http_protocol import CoalescingProtocol
+from zscale.server.run.http_protocol import TunedHttpProtocol
 from zscale.server.settings import Settings
 
 _BACKLOG = 2048
 _KEEP_ALIVE_SECONDS = 75  # longer than a proxy's, so that it never sends into a closing connection
 _WORKER_SILENCE_SECONDS = 60  # parsing the largest JSON holds the interpreter for several seconds
+_YOUNG_OBJECTS = 4000  # before a collection; a few requests in flight pass Python 3.11's 700
 _SWITCH_SECONDS = 0.0005  # how long bulk work in Python can keep the event loop waiting
 
 
@@ -41,7 +42,7 @@ def serve(settings: Settings) -> None:
         partial(_start_worker, settings),
         factory=True,
         workers=settings.workers,
-        http=CoalescingProtocol,
+        http=TunedHttpProtocol,
         ws="none",
         lifespan="on",
         log_config=None,
@@ -87,5 +88,6 @@ def _start_worker(settings: Settings) -> ASGIApp:
     resources.open()
     app = build_app(resources)
     sys.setswitchinterval(_SWITCH_SECONDS)
+    gc.set_threshold(_YOUNG_OBJECTS)
     gc.freeze()  # or every full collection would walk all the imported modules
     return app
