@@ -36,7 +36,8 @@ def fits(draw, rng, trials):
     sketched = baseline_of(draw(rng, (FITTED_ROWS, trials)), sketched=True)
     unknown, zeros = np.full((1, trials), np.nan), np.zeros((1, trials))
     known = Statistics(unknown, unknown, zeros, zeros + 1, unknown, unknown)
-    return replace(sketched, sketches=None), sketched, Baseline(known, 0, (), None, None)
+    from_statistics = Baseline(sketched.features, known, 0, (), None, None)
+    return replace(sketched, sketches=None), sketched, from_statistics
 
 
 def rates(baselines, batches):

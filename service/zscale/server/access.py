@@ -91,11 +91,10 @@ def is_loopback(host: str) -> bool:
 
 
 def refuse_other_sites(headers: Headers) -> None:
-    """Refuse a request without a key that a page on another site had a browser send."""
+    """For requests without a key: refuse one that another site's page had a browser send."""
     origin = headers.get(b"origin")
     if (
         origin is not None
-        and b"authorization" not in headers
         and origin.lower().partition(b"://")[2] != headers.get(b"host", b"?").lower()
     ):
         raise Forbidden("A request without a key cannot come from another site's Origin.")

@@ -21,6 +21,8 @@ from zscale.server.transport.response import Response
 from zscale.server.transport.upload import BodyReceiver, Disconnected, ReceivedBody
 
 _REQUEST_ID = re.compile(rb"[\w.:=/+-]{1,128}")
+_IN_MEMORY = (BodyKind.OPTIONS, BodyKind.IN_MEMORY_DATA)
+_ON_A_DATASET = (Permission.READ, Permission.WRITE)
 _CALLER_LEFT = 499  # as nginx logs it
 
 
@@ -50,7 +52,8 @@ async def _respond(
 ) -> Response:
     """The handler's response, or a problem document for whatever went wrong."""
     try:
-        refuse_other_sites(call.headers)
+        if b"authorization" not in call.headers:
+            refuse_other_sites(call.headers)
         if operation.permission is not Permission.PUBLIC:
             resources = call.resources
             if not resources.is_open:
@@ -90,7 +93,7 @@ async def _read_and_authorize(operation: Operation, call: Call, receive: Receive
     for name, value in pairs:
         if name == "dataset_id":
             check_dataset(value)  # before a large upload, where possible
-    in_memory = body_kind is BodyKind.OPTIONS or body_kind is BodyKind.IN_MEMORY_DATA
+    in_memory = body_kind in _IN_MEMORY
     receiver = BodyReceiver(
         receive, call.headers, call.limits, call.on_loop.stall_timer, in_memory=in_memory
     )
@@ -104,9 +107,9 @@ async def _read_and_authorize(operation: Operation, call: Call, receive: Receive
             options = _open_and_parse(operation, call, body, pairs)
         else:
             options = await call.compute(lambda: _open_and_parse(operation, call, body, pairs))
-    if operation.permission in (Permission.READ, Permission.WRITE):
+    if operation.permission in _ON_A_DATASET:
         call.dataset_id = options.dataset_id
-        check_dataset(options.dataset_id)
+        authorize(call.caller, operation.permission, options.dataset_id)
     return options
 
 

@@ -1,6 +1,6 @@
 """The `APIRouter` on which routes are declared, and its route class."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from typing import Any, TypeVar
 
 from fastapi import APIRouter
@@ -35,8 +35,8 @@ class PipelineRoute(APIRoute):
             return Match.FULL, {"route": self, "endpoint": self.endpoint}  # quicker than the regex
         return super().matches(scope)
 
-    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await handle_request(self.operation, scope, receive, send)
+    def handle(self, scope: Scope, receive: Receive, send: Send) -> Coroutine[Any, Any, None]:
+        return handle_request(self.operation, scope, receive, send)
 
 
 class Router(APIRouter):
