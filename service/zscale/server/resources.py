@@ -9,7 +9,7 @@ from zscale.errors import Unavailable
 from zscale.registry import Registry
 from zscale.server.access import Authenticator
 from zscale.server.observability.logs import JsonLog
-from zscale.server.observability.metrics import Metrics
+from zscale.server.observability.metrics import Metrics, MetricsBuffer
 from zscale.server.settings import Settings
 from zscale.server.transport.scheduler import Scheduler, thread_pool
 from zscale.server.transport.spool import SpoolQuota
@@ -24,6 +24,7 @@ class LoopResources:
     scheduler: Scheduler
     stall_timer: StallTimer
     log: JsonLog
+    metrics: MetricsBuffer
 
 
 class Resources:
@@ -85,6 +86,7 @@ class Resources:
                 Scheduler(loop, self._threads, self.settings.max_bulk_requests),
                 StallTimer(loop, self.settings.stall_seconds),
                 JsonLog(self.settings.log_level, loop),
+                MetricsBuffer(self.metrics, loop),
             )
         return current
 

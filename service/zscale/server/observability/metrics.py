@@ -1,12 +1,16 @@
 """Prometheus metrics. Labels come from a route's declaration, never from a request."""
 
+import asyncio
 import os
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
+
+Labels = tuple[str, str, int]  # method, route and status
 
 _FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 _MEMORY = "/dev/shm"
@@ -43,15 +47,16 @@ class Metrics:
             buckets=_SECONDS,
             registry=self._registry,
         )
-        self._series: dict[tuple[str, str, int], tuple[Counter, Histogram]] = {}
+        self._series: dict[Labels, tuple[Counter, Histogram]] = {}
 
-    def observe(self, method: str, route: str, status: int, seconds: float) -> None:
-        key = method, route, status
-        if key not in self._series:  # `labels` costs more than the rest together
-            self._series[key] = self._requests.labels(*key), self._latency.labels(method, route)
-        requests, latency = self._series[key]
-        requests.inc()
-        latency.observe(seconds)
+    def observe(self, labels: Labels, durations: Sequence[float]) -> None:
+        """Count requests that have the same labels, and took these many seconds each."""
+        if labels not in self._series:  # looking a series up costs more than the rest together
+            self._series[labels] = self._requests.labels(*labels), self._latency.labels(*labels[:2])
+        requests, latency = self._series[labels]
+        requests.inc(len(durations))
+        for seconds in durations:
+            latency.observe(seconds)
 
     def render(self) -> bytes:
         """The figures of all the workers together."""
@@ -60,3 +65,20 @@ class Metrics:
         together = CollectorRegistry()
         MultiProcessCollector(together)  # type: ignore[no-untyped-call]
         return generate_latest(together)
+
+
+class MetricsBuffer:
+    """Passes on the requests of one event loop iteration together, which costs each less."""
+
+    def __init__(self, metrics: Metrics, loop: asyncio.AbstractEventLoop) -> None:
+        self._metrics, self._loop = metrics, loop
+        self._durations: defaultdict[Labels, list[float]] = defaultdict(list)
+
+    def add(self, labels: Labels, seconds: float) -> None:
+        if not self._durations:
+            self._loop.call_soon(self._flush)
+        self._durations[labels].append(seconds)
+
+    def _flush(self) -> None:
+        while self._durations:
+            self._metrics.observe(*self._durations.popitem())

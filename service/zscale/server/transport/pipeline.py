@@ -132,7 +132,7 @@ def _open_and_parse(operation: Operation, call: Call, body: ReceivedBody, pairs:
 
 def _record(operation: Operation, call: Call, log_fields: dict[str, Any], seconds: float) -> None:
     status = log_fields["status"]
-    call.resources.metrics.observe(operation.method, operation.path, status, seconds)
+    call.on_loop.metrics.add((operation.method, operation.path, status), seconds)
     if status < 400 and operation.permission is Permission.PUBLIC:
         return  # probes and the page's files would drown the rest
     fields = {
