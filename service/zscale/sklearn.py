@@ -14,7 +14,7 @@ from zscale.client.client import Client, Version
 from zscale.engine.inputs.names import match_names
 from zscale.engine.scaler.fitted import FittedScaler
 from zscale.errors import InvalidData, listed
-from zscale.local.data import Frame, take
+from zscale.local.data import FrameData, wrap_data
 
 __all__ = ["Standardizer"]
 
@@ -96,7 +96,7 @@ class Standardizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # ty
         answer = direction(table, columns=self.columns_, feature_axis=1)
         if fitted.has_empty_statistics or len(self.columns_) > len(fitted.features):
             return answer  # an array would cost the other columns their types
-        if isinstance(frame := take(answer), Frame):
+        if isinstance(frame := wrap_data(answer), FrameData):
             return np.column_stack([column.to_numpy() for column in frame.source.table.columns])
         return answer.astype(np.float64) if answer.dtype == object else answer
 
@@ -105,14 +105,14 @@ def _table(data: Any, fitted: FittedScaler) -> tuple[Any, list[str] | None]:
     """A frame and its names, or an array."""
     if isinstance(data, list | tuple):
         data = np.array(data, object)
-    taken = take(data)
-    table = data if isinstance(taken, Frame) else np.asanyarray(data)
+    taken = wrap_data(data)
+    table = data if isinstance(taken, FrameData) else np.asanyarray(data)
     if len(table.shape) != 2:
         raise InvalidData(
             "A pipeline step takes a table of rows and columns. Make one feature a column with "
             "reshape(-1, 1), and give tensors and files to Client.pull's scaler."
         )
-    if not isinstance(taken, Frame):
+    if not isinstance(taken, FrameData):
         return table, None
     names = list(taken.source.names)
     # The labels 0, 1, ... of pandas are no names, unless the scaler knows a column by one.

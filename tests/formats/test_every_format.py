@@ -97,10 +97,10 @@ def test_only_numbers_and_strings_that_spell_them_are_read_as_numbers(sent):
     [batch] = batches(WRITE_TABLE[sent](pa.table({"text": texts, "flag": [True] * 11 + [None]})))
     read = batch.numbers([0, 1])
     assert_array_equal(read.values[:, 0], [1.5, 2000, 0.5, 7, -np.inf, np.inf, 0, *[np.nan] * 5])
-    assert read.kinds[:, 0].tolist() == [CellKind.SPELLED] * 8 + [CellKind.FOREIGN] * 3 + [
-        CellKind.PLAIN
-    ]
-    assert read.kinds[:, 1].tolist() == [CellKind.FOREIGN] * 11 + [CellKind.PLAIN]
+    assert read.kinds[:, 0].tolist() == [CellKind.NUMERIC_STRING] * 8 + [
+        CellKind.NOT_A_NUMBER
+    ] * 3 + [CellKind.PLAIN]
+    assert read.kinds[:, 1].tolist() == [CellKind.NOT_A_NUMBER] * 11 + [CellKind.PLAIN]
 
 
 @each("sent", WRITE_TABLE)

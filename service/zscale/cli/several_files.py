@@ -14,7 +14,7 @@ from zscale.engine.options import FitOptions, MethodOptions, ReadOptions
 from zscale.engine.scaler.fitted import FittedScaler
 from zscale.errors import Error, InvalidData, InvalidOption, NotFound, Notice, listed
 from zscale.limits import UNLIMITED
-from zscale.local.calls import warn, with_own_options
+from zscale.local.calls import warn, with_file_options
 from zscale.local.files import open_source
 from zscale.local.scaler import Scaler
 
@@ -78,7 +78,7 @@ def _summarize_file(path: Path, options: FitOptions, base: FittedScaler | None) 
             raise InvalidOption(
                 f"It holds the option {name!r}, which concerns all the files. Make that a flag."
             )
-        keywords = with_own_options(source, options.given(*options.model_fields_set))
+        keywords = with_file_options(source, options.given(*options.model_fields_set))
         found = summarize(source, FitOptions.parse(keywords), UNLIMITED, base)
         if not found.summary.n_samples:
             raise InvalidData("It has no rows. Leave it out.")

@@ -23,10 +23,10 @@ class CellKind(IntEnum):
     """What a cell held before it was read as a number, so that the engine can judge its column."""
 
     PLAIN = 0  # a number, or missing
-    FOREIGN = 1  # text, a date, a boolean or a nested value; reads as NaN
-    SPELLED = 2  # a number sent as a string, such as "1.5" in JSON
+    NOT_A_NUMBER = 1  # text, a date, a boolean or a nested value; reads as NaN
+    NUMERIC_STRING = 2  # a number sent as a string, such as "1.5" in JSON
     ZERO_PADDED = 3  # a CSV cell such as 007, which is probably an identifier
-    UNSETTLED = 4  # a CSV cell such as 1,064 whose decimal mark is unknown; reads as NaN
+    AMBIGUOUS = 4  # a CSV cell such as 1,064 whose decimal mark is unknown; reads as NaN
     ABSENT = 5  # a key that this record lacks; reads as NaN
 
 

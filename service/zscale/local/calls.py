@@ -30,7 +30,7 @@ def open_data(data: InMemoryData | Path) -> Iterator[Source]:
         yield data.source
 
 
-def with_own_options(source: Source, keywords: Mapping[str, Any]) -> Mapping[str, Any]:
+def with_file_options(source: Source, keywords: Mapping[str, Any]) -> Mapping[str, Any]:
     """The call's options, and those that a JSON or npz file brings along."""
     if not source.options:
         return keywords

@@ -188,7 +188,7 @@ def _unnamed_series(series: Any, library: str) -> ArrayData | ListData:
     """Wrap a series as a table of one column, since a flat list could be read as one row."""
     import pyarrow as pa
 
-    from zscale.formats.frames.cells import from_cells
+    from zscale.formats.frames.mixed_columns import from_cells
 
     frames = importlib.import_module(f"zscale.formats.frames.{library}")
     table = frames.to_table(series)
@@ -206,6 +206,3 @@ def _unnamed_series(series: Any, library: str) -> ArrayData | ListData:
         return frames.with_columns(series, {0: pa.chunked_array([new])}, table.schema)
 
     return _array(cells[:, None], to_callers_type)
-
-
-take, Frame = wrap_data, FrameData  # the names that zscale.sklearn imports

@@ -5,8 +5,8 @@ from typing import Any, Literal, Required, TypedDict
 
 from numpy.typing import ArrayLike
 
+from zscale.core.methods import MethodName
 from zscale.core.norms import NormKind
-from zscale.core.summary.statistics import Method
 from zscale.engine.options.types import FloatType, IntegerType, UnseenGroup
 
 Name = str | int
@@ -53,7 +53,7 @@ class _GroupAffine(_Affine, total=False):
 
 
 class _Method(_GroupAffine, total=False):
-    method: Method | None
+    method: MethodName | None
     ddof: int | None
     eps: float | None
     with_mean: bool | None

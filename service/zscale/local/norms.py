@@ -78,7 +78,7 @@ def _run(
     wrapped = wrap_data(data, keywords)
     path = output_path(wrapped, output)
     with calls.open_data(wrapped) as source:
-        options = model.parse(calls.with_own_options(source, keywords))
+        options = model.parse(calls.with_file_options(source, keywords))
         result, fields = operation(source, options, UNLIMITED)
         notices = fields.pop("warnings")
         written = {**fields, "warnings": notices_as_json(notices)}

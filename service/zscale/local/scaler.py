@@ -63,7 +63,7 @@ def fit(data: Any, **options: Unpack[FitKeywords]) -> Scaler:
         {'id': 9, 'income': 2.0}
     """
     with calls.open_data(wrap_data(data, options)) as source:
-        parsed = FitOptions.parse(calls.with_own_options(source, options))
+        parsed = FitOptions.parse(calls.with_file_options(source, options))
         fitted, notices = fitting.fit(source, parsed, UNLIMITED)
     calls.warn(notices)
     return Scaler(fitted)
@@ -235,7 +235,7 @@ class Scaler:
             True
         """
         with calls.open_data(wrap_data(data, options)) as source:
-            parsed = DriftOptions.parse(calls.with_own_options(source, options))
+            parsed = DriftOptions.parse(calls.with_file_options(source, options))
             report = drift(self._fitted, source, parsed, UNLIMITED)
         calls.warn(report["warnings"])
         return report | {"warnings": notices_as_json(report["warnings"])}
@@ -429,7 +429,7 @@ class Scaler:
         wrapped = wrap_data(data, keywords)
         path = output_path(wrapped, output)
         with calls.open_data(wrapped) as source:
-            options = model.parse(calls.with_own_options(source, keywords))
+            options = model.parse(calls.with_file_options(source, keywords))
             call = Transformation(self._fitted, options)
 
             def fields() -> dict[str, Any]:

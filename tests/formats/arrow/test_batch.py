@@ -12,7 +12,12 @@ from tests.formats.files import batches, coded, ipc
 from zscale.formats.arrow.batch import ArrowBatch
 from zscale.formats.batch import CellKind
 
-PLAIN, FOREIGN, SPELLED, NAN = CellKind.PLAIN, CellKind.FOREIGN, CellKind.SPELLED, np.nan
+PLAIN, NOT_A_NUMBER, NUMERIC_STRING, NAN = (
+    CellKind.PLAIN,
+    CellKind.NOT_A_NUMBER,
+    CellKind.NUMERIC_STRING,
+    np.nan,
+)
 
 
 HALF = pa.array(np.array([9, 1.5, 0], "f2"), mask=np.array([False, False, True]))
@@ -26,15 +31,20 @@ HALF = pa.array(np.array([9, 1.5, 0], "f2"), mask=np.array([False, False, True])
         (pa.array([9, Decimal("0.1"), None], pa.decimal32(3, 1)), [0.1, NAN], [PLAIN, PLAIN], "f8"),
         (pa.nulls(3), [NAN, NAN], [PLAIN, PLAIN], "f8"),
         (coded([0, 1, None], pa.array([9, 7], pa.uint16())), [7, NAN], [PLAIN, PLAIN], "u2"),
-        (coded([0, 2, 1], ["x", "y", "5"]), [5, NAN], [SPELLED, FOREIGN], "f8"),
-        (coded([0, None, 1], ["x", "5"]), [NAN, 5], [PLAIN, SPELLED], "f8"),
+        (coded([0, 2, 1], ["x", "y", "5"]), [5, NAN], [NUMERIC_STRING, NOT_A_NUMBER], "f8"),
+        (coded([0, None, 1], ["x", "5"]), [NAN, 5], [PLAIN, NUMERIC_STRING], "f8"),
         (coded([None] * 3, pa.array([], pa.string())), [NAN, NAN], [PLAIN, PLAIN], "f8"),
         (pc.run_end_encode(pa.array([9, 9, 7])), [9, 7], [PLAIN, PLAIN], "i8"),
-        (pa.array(["9", "7", "x"], pa.string_view()), [7, NAN], [SPELLED, FOREIGN], "f8"),
-        (pa.array([9, 7, None], pa.date32()), [NAN, NAN], [FOREIGN, PLAIN], "f8"),
-        (pa.array([9, 7, None], pa.duration("s")), [NAN, NAN], [FOREIGN, PLAIN], "f8"),
-        (pa.array([b"9", b"7", None]), [NAN, NAN], [FOREIGN, PLAIN], "f8"),
-        (pa.array([{"k": 9}, {"k": 7}, None]), [NAN, NAN], [FOREIGN, PLAIN], "f8"),
+        (
+            pa.array(["9", "7", "x"], pa.string_view()),
+            [7, NAN],
+            [NUMERIC_STRING, NOT_A_NUMBER],
+            "f8",
+        ),
+        (pa.array([9, 7, None], pa.date32()), [NAN, NAN], [NOT_A_NUMBER, PLAIN], "f8"),
+        (pa.array([9, 7, None], pa.duration("s")), [NAN, NAN], [NOT_A_NUMBER, PLAIN], "f8"),
+        (pa.array([b"9", b"7", None]), [NAN, NAN], [NOT_A_NUMBER, PLAIN], "f8"),
+        (pa.array([{"k": 9}, {"k": 7}, None]), [NAN, NAN], [NOT_A_NUMBER, PLAIN], "f8"),
     ],
     ids=lambda value: str(value.type) if isinstance(value, pa.Array) else "",
 )
@@ -58,7 +68,7 @@ def test_decimals_are_rounded_correctly(digits, scale):
 def test_an_unknown_extension_type_is_not_taken_for_its_storage():
     field = pa.field("month", pa.int64(), metadata={"ARROW:extension:name": "calendar.month"})
     [batch] = batches(ipc(pa.table([[600]], pa.schema([field]))))
-    assert batch.numbers([0]).kinds.tolist() == [[FOREIGN]]
+    assert batch.numbers([0]).kinds.tolist() == [[NOT_A_NUMBER]]
 
 
 def test_a_decimal_of_any_scale_is_read():

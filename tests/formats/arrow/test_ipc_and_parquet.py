@@ -15,7 +15,7 @@ from zscale.errors import InvalidData, TooLarge, Unreadable, UnsupportedFormat
 from zscale.formats import media
 from zscale.formats.batch import CellKind
 
-PLAIN, FOREIGN, NAN = CellKind.PLAIN, CellKind.FOREIGN, np.nan
+PLAIN, NOT_A_NUMBER, NAN = CellKind.PLAIN, CellKind.NOT_A_NUMBER, np.nan
 
 
 @pytest.mark.parametrize(
@@ -41,7 +41,7 @@ def test_what_polars_writes_is_read(write):
         c=pl.col("t").cast(pl.Categorical)
     )
     content = files.saved(getattr(frame, write), compression="zstd")
-    assert batches(content)[0].numbers([1, 2]).kinds.tolist() == [[FOREIGN] * 2, [PLAIN] * 2]
+    assert batches(content)[0].numbers([1, 2]).kinds.tolist() == [[NOT_A_NUMBER] * 2, [PLAIN] * 2]
     for accept, read in READ_RECORDS.items():
         assert (
             read(answer(content, accept, ["a"])) == frame.with_columns(a=pl.col("a") / 2).to_dicts()

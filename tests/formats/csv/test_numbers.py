@@ -60,7 +60,7 @@ def test_grouped_digits_are_numbers(cell):
 def test_what_only_resembles_a_number_is_text(cell):
     values, kinds = read_with_patterns(pa.array([cell]), POINT)
     assert np.isnan(values[0])
-    assert kinds[0] == CellKind.FOREIGN
+    assert kinds[0] == CellKind.NOT_A_NUMBER
 
 
 def test_the_words_for_missing_are_missing():

@@ -30,7 +30,7 @@ SAVED_AS = {
     "comments": "# rents, by town\n#\n" + PLAIN,
     "footer": PLAIN + "\nFrom the census\n",
 }
-TABLE = (("town", "rent", "flats"), [["FOREIGN", 7.25, 12], ["FOREIGN", 1500.5, None]])
+TABLE = (("town", "rent", "flats"), [["NOT_A_NUMBER", 7.25, 12], ["NOT_A_NUMBER", 1500.5, None]])
 JUNK = [*(bytes([byte]) for byte in b'",;\t \n\r#.-0x\0\xff\x81'), b"\n\n", b"2020", b""]
 
 

@@ -16,7 +16,7 @@ from numpy.lib import format as npy_format
 from numpy.typing import NDArray
 
 from zscale.formats.media import ARROW, JSON, NPY, NPZ
-from zscale.formats.python.portable import portable
+from zscale.formats.python.plain_values import portable
 from zscale.limits import MIB
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from zscale.formats.batch import Result
 from zscale.formats.numpy.batch import ABSENT, FLOAT64, ArrayBatch
-from zscale.formats.python.portable import portable
+from zscale.formats.python.plain_values import portable
 from zscale.local.data import ListData
 
 _JSON_TYPES = frozenset({float, int, str, bool, type(None), type(ABSENT)})

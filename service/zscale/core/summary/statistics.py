@@ -2,13 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from zscale.core.summary.moments import Floats, Moments
-
-Method = Literal["standard", "robust", "minmax", "maxabs"]
 
 ROUNDING = 4 * 2.0**-52  # a spread this small, relative to the mean, is rounding and not data
 SMALLEST_NORMAL = np.finfo(np.float64).smallest_normal  # below it, floats lose digits

@@ -61,9 +61,9 @@ class ColumnTypes:
             self.counts[CellKind.PLAIN, irregular] += _by_column(is_number)
             return
         kinds = samples.kinds[..., chosen]
-        for kind in (CellKind.PLAIN, CellKind.SPELLED, CellKind.ZERO_PADDED):
+        for kind in (CellKind.PLAIN, CellKind.NUMERIC_STRING, CellKind.ZERO_PADDED):
             self.counts[kind, irregular] += _by_column(is_number & (kinds == kind.value))
-        for kind, notes in ((CellKind.FOREIGN, self.texts), (CellKind.UNSETTLED, self.faults)):
+        for kind, notes in ((CellKind.NOT_A_NUMBER, self.texts), (CellKind.AMBIGUOUS, self.faults)):
             self.counts[kind, irregular] += note(notes, kinds == kind.value, COMPLAINTS[kind])
 
     def __iadd__(self, later: "ColumnTypes") -> "ColumnTypes":
@@ -79,11 +79,11 @@ class ColumnTypes:
 
     @property
     def has_numbers(self) -> NDArray[np.bool_]:
-        return np.greater(self.counts.sum(axis=0), self.counts[CellKind.FOREIGN])  # type: ignore[no-any-return]
+        return np.greater(self.counts.sum(axis=0), self.counts[CellKind.NOT_A_NUMBER])  # type: ignore[no-any-return]
 
     def numeric_columns(self) -> tuple[list[int], list[Notice]]:
         """The columns that hold numbers, and why those that nearly do were left out."""
-        spelled, foreign = self.counts[CellKind.SPELLED], self.counts[CellKind.FOREIGN]
+        spelled, foreign = self.counts[CellKind.NUMERIC_STRING], self.counts[CellKind.NOT_A_NUMBER]
         cells = self.counts.sum(axis=0)
         identifiers = self.counts[CellKind.ZERO_PADDED] > 0
         mostly_text = cells - foreign < _NUMBERS_NEEDED * cells * (1 - 1e-15)
@@ -92,7 +92,7 @@ class ColumnTypes:
         if (mixed := mostly_text & self.has_numbers).any():
             first, *others = (self.texts.get(int(i), "") for i in np.flatnonzero(mixed)[:3])
             first += "".join(
-                f" {text.partition(COMPLAINTS[CellKind.FOREIGN])[0]}." for text in others
+                f" {text.partition(COMPLAINTS[CellKind.NOT_A_NUMBER])[0]}." for text in others
             )
             message = f"Ignored, as under 90% are numbers: {flagged(self.names, mixed)}."
             notices.append(Notice("mixed_column", f"{message} {first}"))

@@ -21,9 +21,9 @@ Flags = NDArray[np.bool_]
 # How sentences that start with `Samples.describe` end.
 INFINITE = ", which is infinite or beyond float64. Send null for a missing value."
 COMPLAINTS = {
-    CellKind.FOREIGN: ", which is not a number. Mend it, or have the fit exclude the column or "
+    CellKind.NOT_A_NUMBER: ", which is not a number. Mend it, or have the fit exclude the column or "
     "list the value in 'missing_values'.",
-    CellKind.UNSETTLED: ", which can be read two ways. Say which with 'decimal': '.' or ','.",
+    CellKind.AMBIGUOUS: ", which can be read two ways. Say which with 'decimal': '.' or ','.",
     CellKind.ABSENT: " is absent. Send null for a missing value, or pass absent='missing'.",
 }
 _BY_SAMPLE = ("values", "kinds", "real", "groups", "weights")
@@ -112,13 +112,13 @@ class Samples:
         for kind, complaint in COMPLAINTS.items():
             if kind != CellKind.ABSENT or not allow_absent:
                 self.refuse(
-                    (self.kinds == kind) & (checked | (kind == CellKind.UNSETTLED)), complaint
+                    (self.kinds == kind) & (checked | (kind == CellKind.AMBIGUOUS)), complaint
                 )
 
     def complain(self, flags: Flags, feature: int, complaint: str) -> str:
         """A message on one feature's first flagged cell."""
         batch, message = self.batch, self.describe(flags, feature) + complaint
-        if complaint != COMPLAINTS[CellKind.FOREIGN] or isinstance(batch, ArrayBatch):
+        if complaint != COMPLAINTS[CellKind.NOT_A_NUMBER] or isinstance(batch, ArrayBatch):
             return message
         row = self.offset + int(np.unravel_index(np.argmax(flags), flags.shape)[0])
         if self.first_row + row < _EDGE_ROWS:

@@ -169,7 +169,7 @@ class Transformation:
         width = result.batch.shape[-1]
         if self._fitted.recipe.missing_values:
             kinds = np.zeros(1) if samples.kinds is None else samples.kinds
-            is_text = (kinds == CellKind.FOREIGN).any(axis=tuple(range(kinds.ndim - 1)))
+            is_text = (kinds == CellKind.NOT_A_NUMBER).any(axis=tuple(range(kinds.ndim - 1)))
             passes &= is_text | np.greater_equal(result.columns, width)
         return _only(result, np.flatnonzero(~passes).tolist()) if passes.any() else result
 

@@ -208,7 +208,10 @@ def _read_text(array: pa.Array) -> Numbers:
         trimmed = pc.utf8_trim_whitespace(select(array, rows))
         spelled = pc.match_substring_regex(trimmed, f"^(?:{SPELLED_PATTERN})$", ignore_case=True)
         rows = rows[to_mask(spelled)]
-        read.values[rows], read.kinds[rows] = _parse(trimmed.filter(spelled)), CellKind.SPELLED
+        read.values[rows], read.kinds[rows] = (
+            _parse(trimmed.filter(spelled)),
+            CellKind.NUMERIC_STRING,
+        )
     return read
 
 
@@ -217,9 +220,9 @@ def _parse(texts: pa.Array) -> NDArray[np.float64]:
 
 
 def _as_non_numeric(array: pa.Array) -> Numbers:
-    """A column that holds no numbers: all NaN, with each cell that is not null marked `FOREIGN`."""
+    """A column that holds no numbers: all NaN, with each cell that is not null marked `NOT_A_NUMBER`."""
     return Numbers(
-        np.full(len(array), np.nan), to_mask(array.is_valid()) * np.uint8(CellKind.FOREIGN)
+        np.full(len(array), np.nan), to_mask(array.is_valid()) * np.uint8(CellKind.NOT_A_NUMBER)
     )
 
 

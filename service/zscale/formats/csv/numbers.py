@@ -80,7 +80,7 @@ def read_numbers(cells: pa.Array, width: int, notation: Notation) -> ValuesAndKi
     values, is_cast = _cast_with_arrow(cells, _plain_columns(cells, width), notation.decimal)
     if is_cast.all():
         return values, np.zeros(len(cells), np.uint8)
-    kinds = (~is_cast & (lengths(cells) > 0)) * np.uint8(CellKind.FOREIGN)
+    kinds = (~is_cast & (lengths(cells) > 0)) * np.uint8(CellKind.NOT_A_NUMBER)
     if len(rest := np.flatnonzero(may_start_with(cells, _FIRST_BYTES) & ~is_cast)):
         distinct = select(cells, rest).dictionary_encode()
         codes = to_numpy(distinct.indices)
@@ -135,7 +135,7 @@ def read_with_patterns(cells: pa.Array, notation: Notation) -> ValuesAndKinds:
     """Read cells with regular expressions: slow, but it handles every notation and missing word."""
     cells = pc.utf8_trim_whitespace(cells)
     values = np.full(len(cells), np.nan)
-    kinds = np.full(len(cells), CellKind.FOREIGN, np.uint8)
+    kinds = np.full(len(cells), CellKind.NOT_A_NUMBER, np.uint8)
     readable = matches(cells, f"{ANY_NUMBER}|{notation.pattern}|{MISSING}")
     if not readable.any():
         return values, kinds
@@ -144,7 +144,7 @@ def read_with_patterns(cells: pa.Array, notation: Notation) -> ValuesAndKinds:
     numbers = notation.to_plain_text(select(cells, is_number))
     values[places[is_number]] = to_numpy(numbers.cast(pa.float64()))
     if not notation.is_given:
-        kinds[places] = CellKind.UNSETTLED
+        kinds[places] = CellKind.AMBIGUOUS
     kinds[places[is_number | matches(cells, MISSING)]] = CellKind.PLAIN
     kinds[places[matches(cells, "0[0-9]+")]] = CellKind.ZERO_PADDED
     return values, kinds

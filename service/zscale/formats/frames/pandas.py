@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from zscale.formats.frames.cells import from_cells
+from zscale.formats.frames.mixed_columns import from_cells
 
 _NULLABLE = (pd.arrays.IntegerArray, pd.arrays.FloatingArray)
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 import pyarrow as pa
 
-from zscale.formats.frames.cells import from_cells
+from zscale.formats.frames.mixed_columns import from_cells
 
 
 def to_table(frame: pl.DataFrame | pl.Series) -> pa.Table:

@@ -150,7 +150,7 @@ def read_cells(cells: NDArray[Any]) -> Numbers:
     """Read Python values as float64. NumPy's own cast would take True and "1_0" for numbers."""
     if cells.dtype.kind not in "OUT":  # booleans, dates, bytes or complex numbers
         return Numbers(
-            np.full(cells.shape, np.nan), np.full(cells.shape, CellKind.FOREIGN, np.uint8)
+            np.full(cells.shape, np.nan), np.full(cells.shape, CellKind.NOT_A_NUMBER, np.uint8)
         )
     flat = cells.ravel().tolist()
     if (floats := plain_floats(flat)) is not None:
@@ -177,9 +177,9 @@ def _read_cell(cell: Any) -> tuple[float, CellKind]:
     if cell is ABSENT:
         return math.nan, CellKind.ABSENT
     if isinstance(cell, str) and _SPELLS_NUMBER.fullmatch(text := cell.strip()):
-        return float(text), CellKind.SPELLED
+        return float(text), CellKind.NUMERIC_STRING
     if not isinstance(cell, _NUMBER_TYPES) or isinstance(cell, (bool, np.timedelta64)):
-        return math.nan, CellKind.PLAIN if is_pandas_null(cell) else CellKind.FOREIGN
+        return math.nan, CellKind.PLAIN if is_pandas_null(cell) else CellKind.NOT_A_NUMBER
     try:
         return float(cell), CellKind.PLAIN
     except OverflowError:

@@ -9,7 +9,7 @@ from tests.formats.csv.reading import read
 from zscale.formats.csv.options import DialectOverrides
 from zscale.formats.csv.sniff import decimal_mark
 
-AMBIGUOUS = "UNSETTLED"
+AMBIGUOUS = "AMBIGUOUS"
 INTEGERS = f"{'x' * 1000};1;2\n" * 2200
 
 
@@ -25,8 +25,8 @@ INTEGERS = f"{'x' * 1000};1;2\n" * 2200
         ('a,b\n1.064,"1,2"', {}, [[AMBIGUOUS, 1.2]]),
         ("a;b;c\n1,5;1.5;1,064", {}, [[1.5, 1.5, AMBIGUOUS]]),
         ("a;b\n1,5;1\n2.5;2", {}, [[AMBIGUOUS, 1], [AMBIGUOUS, 2]]),
-        ("a;b\n1,064;v\n1;1.5", {}, [[AMBIGUOUS, "FOREIGN"], [1, 1.5]]),
-        ("a;b\n1,064;1.5", {"decimal": ","}, [[1.064, "FOREIGN"]]),
+        ("a;b\n1,064;v\n1;1.5", {}, [[AMBIGUOUS, "NOT_A_NUMBER"], [1, 1.5]]),
+        ("a;b\n1,064;1.5", {"decimal": ","}, [[1.064, "NOT_A_NUMBER"]]),
         ("a;b\n1,064;1", {"thousands": ","}, [[1064, 1]]),
         ("a;b\n1,064;1", {"thousands": ""}, [[1.064, 1]]),
         ("a;b\n1,064;1.064", {"fitted": {"decimal": ",", "delimiter": ";"}}, [[1.064, 1064]]),

@@ -99,10 +99,10 @@ class _MarkEvidence:
         """Which columns hold mostly numbers, leaving out the cells that were `declared` missing."""
         is_continental = b"," in content(cells)  # affects only the speed
         values, kinds = read_numbers(cells, self._width, COMMA if is_continental else POINT)
-        is_number = ~np.isnan(values) | (kinds == CellKind.UNSETTLED.value)
+        is_number = ~np.isnan(values) | (kinds == CellKind.AMBIGUOUS.value)
         numbers, texts = (
             np.count_nonzero((flags & ~declared).reshape(-1, self._width), axis=0)
-            for flags in (is_number, kinds == CellKind.FOREIGN.value)
+            for flags in (is_number, kinds == CellKind.NOT_A_NUMBER.value)
         )
         is_numeric: Mask = numbers >= _NUMERIC_SHARE * (numbers + texts)
         return is_numeric
