@@ -21,8 +21,8 @@ Flags = NDArray[np.bool_]
 # How sentences that start with `Samples.describe` end.
 INFINITE = ", which is infinite or beyond float64. Send null for a missing value."
 COMPLAINTS = {
-    CellKind.NOT_A_NUMBER: ", which is not a number. Mend it, or have the fit exclude the column or "
-    "list the value in 'missing_values'.",
+    CellKind.NOT_A_NUMBER: ", which is not a number. Mend it, or have the fit exclude the column "
+    "or list the value in 'missing_values'.",
     CellKind.AMBIGUOUS: ", which can be read two ways. Say which with 'decimal': '.' or ','.",
     CellKind.ABSENT: " is absent. Send null for a missing value, or pass absent='missing'.",
 }

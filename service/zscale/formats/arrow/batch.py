@@ -220,7 +220,7 @@ def _parse(texts: pa.Array) -> NDArray[np.float64]:
 
 
 def _as_non_numeric(array: pa.Array) -> Numbers:
-    """A column that holds no numbers: all NaN, with each cell that is not null marked `NOT_A_NUMBER`."""
+    """A column without numbers: all NaN, with each cell that is not null marked as no number."""
     return Numbers(
         np.full(len(array), np.nan), to_mask(array.is_valid()) * np.uint8(CellKind.NOT_A_NUMBER)
     )
