@@ -11,20 +11,40 @@ from sklearn import preprocessing
 
 import zscale
 from tests.exact import assert_close
+from tests.recipes import by_definition
 from zscale.core.methods import METHODS
+
+
+class ByDefinition:
+    """In place of a scikit-learn scaler, where there is none with the same definition."""
+
+    def __init__(self, method):
+        self.recipe = {"method": method}
+
+    def fit(self, table):
+        self.fitted = table
+        return self
+
+    def transform(self, table):
+        columns = zip(self.fitted.T, table.T, strict=True)
+        return np.transpose([by_definition(*pair, self.recipe) for pair in columns])
+
 
 PEERS = {
     "standard": preprocessing.StandardScaler,
     "robust": preprocessing.RobustScaler,
     "minmax": preprocessing.MinMaxScaler,
     "maxabs": preprocessing.MaxAbsScaler,
+    "percentile": lambda: ByDefinition("percentile"),
+    "quantile_uniform": lambda: ByDefinition("quantile_uniform"),
+    "quantile_normal": lambda: ByDefinition("quantile_normal"),
 }
 assert PEERS.keys() == METHODS.keys(), "each method needs an independent implementation"
 EXTRAS = ["".join(letters) for letters in product(("", "mask "), ("", "weights "), ("", "groups "))]
 VARIANTS = [
     pytest.param(method, extras, id=f"{method} {extras}".strip())
     for method, extras in product(PEERS, EXTRAS)
-    if not (method == "robust" and "weights" in extras)
+    if not (METHODS[method].sketch and "weights" in extras)
 ]
 
 pytestmark = [
@@ -79,7 +99,7 @@ def draw_case(data, extras):
 
 @quick
 @given(st.data())
-def test_results_are_scikit_learns(method, extras, data):
+def test_results_are_the_peers(method, extras, data):
     case = draw_case(data, extras)
     scaled = case.fit(method).transform(case.data, **case.options())
     real = case.per_sample.get("mask", np.ones(case.data.shape, bool))

@@ -1,11 +1,15 @@
 """Drift: whether a call's data still looks like what a scaler was fitted on."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from zscale.core.drift.comparison import Baseline, Comparison, Drift
+from zscale.core.steps import Chain
+from zscale.core.steps.apply import apply
 from zscale.core.summary.statistics import Statistics
 from zscale.engine.fit.summarize import check_summary_size
 from zscale.engine.inputs.names import flagged
@@ -13,7 +17,9 @@ from zscale.engine.inputs.samples import INFINITE, Samples
 from zscale.engine.options import DriftOptions
 from zscale.engine.scaler.fitted import FittedScaler
 from zscale.engine.scaler.inputs import ScalerInput
+from zscale.engine.scaler.pre_transform import pre_transform_chains, values_outside_domains
 from zscale.errors import InvalidData, Notice
+from zscale.formats.numpy.batch import FLOAT64
 from zscale.formats.source import Source
 from zscale.limits import Limits
 
@@ -29,10 +35,13 @@ def drift(
     has_groups = fitted.labels or options.has_groups
     data = ScalerInput(fitted, options, fitted.label_rows if has_groups else {})
     features, baseline = data.features, _baseline(fitted, data)
+    pre_transforms = pre_transform_chains(fitted.recipe, features)
     comparison, n_samples = Comparison(baseline), 0
     for samples in data.samples(source, limits):
         samples.refuse(np.isinf(samples.values), INFINITE)
         n_samples += samples.count
+        if pre_transforms:
+            samples.values = _pre_transformed(samples, pre_transforms)
         for part in _with_samples_first(samples).slices(_SLICE_VALUES):
             comparison.add(part.values, part.real, part.groups)
             check_summary_size(comparison.sketch_bytes, limits)
@@ -68,6 +77,16 @@ def _baseline(fitted: FittedScaler, data: ScalerInput) -> Baseline:
         tensor=(fitted.layout.rank or 0) > 2,
         masked=fitted.layout.masked,
     )
+
+
+def _pre_transformed(samples: Samples, chains: Sequence[Chain]) -> NDArray[Any]:
+    scaled = apply(chains, "forward", samples.values, None, FLOAT64)
+    if not scaled.finite:
+        for flags, complaint in values_outside_domains(chains, samples.values):
+            samples.refuse(flags, complaint)
+        complaint = ", whose 'pre_transform' is beyond float64. Check its unit."
+        samples.refuse(np.isinf(scaled.values), complaint)
+    return scaled.values
 
 
 def _with_samples_first(samples: Samples) -> Samples:

@@ -12,6 +12,7 @@ from zscale.engine.options.types import FloatType, IntegerType, UnseenGroup
 Name = str | int
 Names = Name | Sequence[Name] | ArrayLike
 Affine = ArrayLike | Mapping[Any, float]
+Clip = float | Sequence[float | None] | Literal[False]
 Sentinels = float | str | Sequence[float | str]
 
 
@@ -52,14 +53,22 @@ class _GroupAffine(_Affine, total=False):
     group_beta: Mapping[Any, Affine] | None
 
 
-class _Method(_GroupAffine, total=False):
+class _Feature(TypedDict, total=False):
     method: MethodName | None
-    ddof: int | None
-    eps: float | None
     with_mean: bool | None
     with_std: bool | None
-    quantiles: bool | None
     quantile_range: Sequence[float] | None
+    pre_transform: str | Literal[False] | None
+    power: float | None
+    fill: Literal["mean", "median", False] | float | None
+    clip: Clip | None
+
+
+class _Method(_Feature, _GroupAffine, total=False):
+    per_feature: Mapping[Any, Mapping[str, Any]] | None
+    ddof: int | None
+    eps: float | None
+    quantiles: bool | None
     missing_values: Sentinels | Mapping[Any, Sentinels] | None
     exclude: Names | None
 
@@ -82,11 +91,12 @@ class _Apply(_Read, total=False):
 
 class TransformKeywords(_Apply, _GroupAffine, total=False):
     dtype: FloatType | None
-    clip: float | Sequence[float] | None
+    clip: Clip | None
 
 
 class InverseKeywords(_Apply, _GroupAffine, total=False):
     dtype: Literal[FloatType, IntegerType] | None
+    spread: bool | None
 
 
 class DriftKeywords(_Apply, total=False):

@@ -127,7 +127,7 @@ class Scaler:
             >>> zscale.fit([1, 3]).options["method"]
             'standard'
         """
-        return deepcopy(dict(self._fitted.recipe))
+        return deepcopy(self._fitted.recipe.as_options())
 
     @property
     def statistics(self) -> dict[str, NDArray[Any]]:
@@ -378,7 +378,7 @@ class Scaler:
             >>> zscale.Scaler.from_sklearn(StandardScaler().fit([[1], [3]])).transform([4])
             [2.0]
         """
-        from zscale.engine.export.sklearn import from_sklearn
+        from zscale.engine.scaler.from_sklearn import from_sklearn
 
         return Scaler(from_sklearn(estimator))
 

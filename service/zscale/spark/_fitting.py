@@ -10,7 +10,8 @@ from pyspark import TaskContext
 from pyspark.sql import DataFrame, functions
 
 from zscale.engine.fit.build import build_scaler
-from zscale.engine.fit.summarize import SummarizedData, summarize
+from zscale.engine.fit.powers import EstimatedPowers, estimate_powers
+from zscale.engine.fit.summarize import SummarizedData, summarize, summarize_once
 from zscale.engine.options import FitOptions
 from zscale.engine.scaler import gamma_beta, recipes
 from zscale.errors import Error
@@ -60,10 +61,17 @@ def fit(df: DataFrame, **options: Unpack[FitKeywords]) -> Scaler:
     parsed, nothing = _dry_run(df, names, parsed)
     read = {*nothing.layout.features, nothing.recipe.group_by, nothing.recipe.weight_column}
     columns = Columns(names, [place for place, name in enumerate(names) if name in read])
-    rows = _outcomes(df, columns, parsed).collect()
-    found = _merged(rows) if rows else nothing
-    if isinstance(found, Error):
-        raise found
+
+    def read_all(powers: EstimatedPowers | None) -> SummarizedData:
+        rows = _outcomes(df, columns, parsed, powers).collect()
+        found = _merged(rows) if rows else nothing
+        if isinstance(found, Error):
+            raise found
+        return found
+
+    found = read_all(powers=None)
+    if found.is_for_powers:
+        found = read_all(estimate_powers(found.recipe, found.summary))
     fitted, notices = build_scaler(found, parsed, UNLIMITED)
     warn(notices)
     return Scaler(fitted)
@@ -85,13 +93,15 @@ def _dry_run(
     if options.features or not gamma_beta.has_list(
         options
     ):  # else the data decides a list's length
-        recipes.revised(recipe, recipes.changes(options, recipe, layout))
+        recipes.revised(recipe, recipes.changes(options, recipe, layout), layout.features)
     return options, nothing
 
 
-def _outcomes(df: DataFrame, columns: Columns, options: FitOptions) -> DataFrame:
+def _outcomes(
+    df: DataFrame, columns: Columns, options: FitOptions, powers: EstimatedPowers | None
+) -> DataFrame:
     sent = by_position(df).select(*columns.aliases)
-    outcomes = sent.mapInArrow(partial(_summarize_partition, columns, options), _OUTCOMES)
+    outcomes = sent.mapInArrow(partial(_summarize_partition, columns, options, powers), _OUTCOMES)
     for _ in range(_LEVELS):
         parents = outcomes.withColumn("parent", functions.expr(f"place div {_FAN_IN}"))
         outcomes = parents.groupBy("parent").applyInArrow(_merge_siblings, _OUTCOMES)
@@ -99,13 +109,16 @@ def _outcomes(df: DataFrame, columns: Columns, options: FitOptions) -> DataFrame
 
 
 def _summarize_partition(
-    columns: Columns, options: FitOptions, pieces: Iterator[pa.RecordBatch]
+    columns: Columns,
+    options: FitOptions,
+    powers: EstimatedPowers | None,
+    pieces: Iterator[pa.RecordBatch],
 ) -> Iterator[pa.RecordBatch]:
     if (source := columns.partition(piece.columns for piece in pieces)) is None:
         return
     outcome: _Outcome
     try:
-        outcome = summarize(source, options, UNLIMITED)
+        outcome = summarize_once(source, options, UNLIMITED, powers)
     except Error as error:
         outcome = type(error)(in_partition(error))
     else:

@@ -96,6 +96,7 @@ def _dry_run(
     for place in labels:
         row[place] = pa.array([next(iter(fitted.label_rows), "any")])
     batch = ArrowBatch(pa.RecordBatch.from_arrays(row, [field.name for field in fields]))
-    [result] = Transformation(fitted, options).results(InMemorySource(batch, {}), UNLIMITED)
+    as_padding = options.model_copy(update={"mask": np.zeros(1, np.bool_)})  # so nothing is filled
+    [result] = Transformation(fitted, as_padding).results(InMemorySource(batch, {}), UNLIMITED)
     written = zip(result.columns, result.dtypes, strict=True)
     return {result.names[column]: _SPARK_TYPES[dtype.name] for column, dtype in written}

@@ -7,11 +7,15 @@ import pytest
 
 from zscale.core import steps
 
-EXPORTS = ["zscale.engine.export.onnx", "zscale.engine.export.sklearn"]
+EXPORTS = ["zscale.engine.export.onnx_steps", "zscale.engine.export.sklearn"]
+
+
+def concrete_kinds(kind):
+    return set().union(*map(concrete_kinds, kind.__subclasses__())) or {kind}
 
 
 @pytest.mark.parametrize("export", EXPORTS)
 def test_each_step_has_a_translation(export):
-    for module in pkgutil.iter_modules(steps.__path__, f"{steps.__name__}."):
+    for module in pkgutil.walk_packages(steps.__path__, f"{steps.__name__}."):
         import_module(module.name)
-    assert set(import_module(export).TRANSLATIONS) == set(steps.Step.__subclasses__())
+    assert set(import_module(export).TRANSLATIONS) == concrete_kinds(steps.Step)

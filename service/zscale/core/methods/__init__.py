@@ -3,14 +3,27 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Literal
 
-from zscale.core.methods import maxabs, minmax, robust, standard
+from zscale.core.methods import (
+    maxabs,
+    minmax,
+    percentile,
+    quantile_normal,
+    quantile_uniform,
+    robust,
+    standard,
+)
 from zscale.core.methods.base import Method
 
+_LINEAR = ("with_mean", "with_std")
+
 METHODS: Mapping[str, Method] = {
-    "standard": Method(standard.make_step, options=("eps", "with_mean", "with_std")),
-    "robust": Method(robust.make_step, ("quantile_range", "with_mean", "with_std"), sketch=True),
-    "minmax": Method(minmax.make_step, options=("with_mean", "with_std")),
-    "maxabs": Method(maxabs.make_step, options=("with_mean", "with_std")),
+    "standard": Method(standard.make_step, options=(*_LINEAR, "eps")),
+    "robust": Method(robust.make_step, options=(*_LINEAR, "quantile_range"), sketch=True),
+    "minmax": Method(minmax.make_step, options=_LINEAR),
+    "maxabs": Method(maxabs.make_step, options=_LINEAR),
+    "percentile": Method(percentile.make_step, options=(*_LINEAR, "quantile_range"), sketch=True),
+    "quantile_uniform": Method(quantile_uniform.make_step, sketch=True),
+    "quantile_normal": Method(quantile_normal.make_step, sketch=True),
 }
 
 if TYPE_CHECKING:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zscale.core.steps import CenterScale
+from zscale.core.steps import CenterScale, Curve, Knots
 from zscale.core.summary.moments import Floats
-from zscale.core.summary.sketch import SketchRow
+from zscale.core.summary.sketch import Sketch, SketchRow
 from zscale.core.summary.statistics import Statistics
 from zscale.errors import InvalidData
 
@@ -33,6 +33,12 @@ class MethodInput:
         found = [[sketch.quantiles(fractions) for sketch in row] for row in self.sketches or ()]
         return np.moveaxis(np.array(found, np.float64), -1, 0)
 
+    def knots(self, curve_of: Callable[[Sketch], Curve]) -> Knots:
+        """The step with this curve for each group and feature that has values."""
+        rows = self.sketches or ()
+        curves = [[curve_of(sketch) if sketch.count else None for sketch in row] for row in rows]
+        return Knots(np.array(curves, object))
+
     def center_scale(self, center: Floats, spread: Floats) -> CenterScale:
         """The step for this centre and spread, under `with_mean` and `with_std`.
 
@@ -49,6 +55,6 @@ class MethodInput:
 class Method:
     """One way to scale a feature."""
 
-    make_step: Callable[[MethodInput], CenterScale]
+    make_step: Callable[[MethodInput], CenterScale | Knots]
     options: tuple[str, ...] = ()  # those of `MethodInput` that apply to it
     sketch: bool = False  # it needs the summary's quantile sketch

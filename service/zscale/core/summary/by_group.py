@@ -77,6 +77,13 @@ def _paired(values: Iterator[Block], groups: Iterator[Block]) -> Iterator[Chunk]
         yield Chunk(*block, codes[:, 0])
 
 
+def rows_by_group(groups: Codes) -> Iterator[tuple[int, Codes]]:
+    """Each group that has rows, and its rows in their own order."""
+    order = np.argsort(groups, kind="stable")
+    present, starts = np.unique(groups[order], return_index=True)
+    return zip(present.tolist(), np.split(order, starts[1:]), strict=False)
+
+
 def with_empty_groups(moments: Moments, count: int) -> Moments:
     """The moments with empty rows added at the end, so that there are at least `count`."""
     rows, width = moments.count.shape

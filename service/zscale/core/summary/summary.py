@@ -40,7 +40,9 @@ class Summary:
         places = [own[name] for name in features]
         sketches = self.sketches and tuple(tuple(row[i] for i in places) for row in self.sketches)
         moments = Moments(self.moments.state.take(places, axis=-1))
-        return replace(self, features=tuple(features), moments=moments, sketches=sketches)
+        kept = self.reading.pre_transforms
+        reading = replace(self.reading, pre_transforms={n: kept[n] for n in features if n in kept})
+        return Summary(tuple(features), self.n_samples, moments, self.labels, sketches, reading)
 
     def check_mergeable(self, other: "Summary") -> None:
         """Raise `Conflict` unless both summarize the same features, read in the same way."""

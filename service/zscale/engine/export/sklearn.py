@@ -1,20 +1,17 @@
-"""To and from scikit-learn's scalers. What the other side cannot express is refused."""
+"""A scaler as one of scikit-learn's. What that cannot express is refused."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
-from zscale.core.steps import CenterScale, Clip, GammaBeta, Step
+from zscale.core.steps import CenterScale, Clip, Fill, GammaBeta, Knots, Step
+from zscale.core.steps.pre_transforms import PRE_TRANSFORMS
 from zscale.core.summary.moments import Floats
-from zscale.core.summary.statistics import Statistics
-from zscale.engine.inputs.layout import TableLayout
-from zscale.engine.inputs.names import flagged
-from zscale.engine.options import Recipe
+from zscale.engine.inputs.names import flagged, numbered_names
 from zscale.engine.scaler.fitted import FittedScaler
-from zscale.errors import InvalidOption, quoted
-from zscale.formats.batch import unique_names
+from zscale.errors import InvalidOption
 
 _ROUNDING = 1e-12
 
@@ -31,47 +28,16 @@ def to_sklearn(fitted: FittedScaler) -> Any:
         _check_minmax_range(estimator, fitted.features)
     estimator.n_features_in_ = len(fitted.features)
     columns = fitted.layout.columns
-    if columns not in (_numbered("x", len(columns)), _numbered("", len(columns))):
+    if columns not in (numbered_names("x", len(columns)), numbered_names("", len(columns))):
         estimator.feature_names_in_ = np.array(fitted.features, object)
     return estimator
 
 
-def from_sklearn(estimator: Any) -> FittedScaler:
-    """The centre and scale that the estimator applies, and the statistics that it kept."""
-    kind = type(estimator)  # exactly, as a subclass may transform in any way
-    if kind not in _READERS:
-        raise InvalidOption(
-            f"Cannot convert a {quoted(kind.__name__)}. Pass one of "
-            f"{', '.join(each.__name__ for each in _READERS)}, and no subclass or pipeline."
-        )
-    if not hasattr(estimator, "n_features_in_"):
-        raise InvalidOption(f"The {kind.__name__} is not fitted. Call its fit first.")
-    if getattr(estimator, "clip", False):
-        raise InvalidOption(
-            f"The {kind.__name__} has clip=True, which a scaler does not store. Convert it with "
-            "clip=False, and pass 'clip' to transform."
-        )
-    width = estimator.n_features_in_
-    names = unique_names(getattr(estimator, "feature_names_in_", _numbered("x", width)))
-    options, center, scale, known = _READERS[kind](estimator)
-    if (unusable := ~(np.isfinite(center) & np.isfinite(scale) & (scale > 0))).any():
-        raise InvalidOption(
-            f"The {kind.__name__} has no finite centre and positive scale for "
-            f"{flagged(names, unusable)}. Fit it again, with values in every column."
-        )
-    unknown = dict.fromkeys(Statistics.__dataclass_fields__, np.full((1, width), np.nan))
-    statistics = Statistics(**unknown | known)
-    layout = TableLayout(names, names, rank=None)
-    return FittedScaler(Recipe.parse(options), layout, None, statistics, center, scale)
-
-
-def _numbered(prefix: str, width: int) -> tuple[str, ...]:
-    """The names of columns that have none: `x0` in an array, and `0` in pandas."""
-    return tuple(f"{prefix}{column}" for column in range(width))
-
-
 def _check_expressible(fitted: FittedScaler) -> None:
     recipe = fitted.recipe
+    shared = recipe.of_feature(None)
+    if recipe.per_feature and any(own != shared for own in recipe.feature_sets(fitted.features)):
+        _refuse("'per_feature'", "Give all features one recipe")
     if fitted.label_rows:
         _refuse("groups", "Fit one scaler for each group")
     if recipe.missing_values:
@@ -90,8 +56,8 @@ def _center_scale(step: CenterScale, fitted: FittedScaler, _: None) -> Any:
     return _WRITERS[fitted.method](fitted, step.center[0].copy(), step.scale[0].copy())
 
 
-def _clip(step: Clip, fitted: FittedScaler, estimator: Any) -> NoReturn:
-    _refuse("'clip'", "Drop it with derive(clip=False)")
+def _inexpressible(what: str, remedy: str) -> Callable[..., NoReturn]:
+    return lambda *_: _refuse(what, remedy)
 
 
 @np.errstate(all="ignore")
@@ -114,7 +80,10 @@ def _gamma_beta(step: GammaBeta, fitted: FittedScaler, estimator: Any) -> Any:
 # Each takes the estimator that the steps before it made, and returns it with this step in it.
 TRANSLATIONS: Mapping[type[Step], Callable[[Any, FittedScaler, Any], Any]] = {
     CenterScale: _center_scale,
-    Clip: _clip,
+    Clip: _inexpressible("'clip'", "Drop it with derive(clip=False)"),
+    Fill: _inexpressible("'fill'", "Drop it with derive(fill=False)"),
+    Knots: _inexpressible("these knots", "Choose a linear 'method' with derive"),
+    **dict.fromkeys(PRE_TRANSFORMS.values(), _inexpressible("a 'pre_transform'", "Fit without it")),
     GammaBeta: _gamma_beta,
 }
 
@@ -187,93 +156,9 @@ def _to_maxabs(fitted: FittedScaler, center: Floats, scale: Floats) -> Any:
     return estimator
 
 
-class _Reading(NamedTuple):
-    options: dict[str, Any]
-    center: Floats
-    scale: Floats
-    known: dict[str, Floats]  # by the fields of `Statistics`
-
-
-def _learned(estimator: Any, attribute: str) -> Floats:
-    """A copy of a fitted attribute, as one row; NaN if the estimator did not keep it."""
-    values = np.array(getattr(estimator, attribute, None), np.float64)
-    return np.full((1, estimator.n_features_in_), values)
-
-
-def _applied(estimator: Any, center: str | None, scale: str | None) -> tuple[Floats, Floats]:
-    """The centre and the scale, from these attributes; None is a step that is turned off."""
-    shape = (1, estimator.n_features_in_)
-    return (
-        _learned(estimator, center) if center else np.zeros(shape),
-        _learned(estimator, scale) if scale else np.ones(shape),
-    )
-
-
-def _from_standard(estimator: Any) -> _Reading:
-    with_mean, with_std = bool(estimator.with_mean), bool(estimator.with_std)
-    center, scale = _applied(
-        estimator, "mean_" if with_mean else None, "scale_" if with_std else None
-    )
-    var = _learned(estimator, "var_")
-    # A variance that the scale does not follow from is rounding noise, or was overruled.
-    with np.errstate(invalid="ignore"):
-        holds = np.isclose(np.sqrt(var), scale, rtol=_ROUNDING, atol=0) | (var == 0) & (scale == 1)
-    known = {"mean": _learned(estimator, "mean_"), "var": np.where(holds, var, np.nan)}
-    return _Reading({"with_mean": with_mean, "with_std": with_std}, center, scale, known)
-
-
-def _from_robust(estimator: Any) -> _Reading:
-    with_mean, with_std = bool(estimator.with_centering), bool(estimator.with_scaling)
-    center, scale = _applied(
-        estimator, "center_" if with_mean else None, "scale_" if with_std else None
-    )
-    options = {
-        "method": "robust",
-        "quantiles": True,
-        "quantile_range": [float(percentile) for percentile in estimator.quantile_range],
-        "with_mean": with_mean,
-        "with_std": with_std,
-    }
-    return _Reading(options, center, scale, {})
-
-
-def _from_minmax(estimator: Any) -> _Reading:
-    """It applies `x * scale_ + min_`, so those two must still follow from its other attributes."""
-    low, high = map(float, estimator.feature_range)
-    factor, offset = _learned(estimator, "scale_"), _learned(estimator, "min_")
-    center, spread = _applied(estimator, "data_min_", "data_range_")
-    rounding = max(_ROUNDING, 8 * float(np.finfo(np.result_type(estimator.scale_, 1.0)).eps))
-
-    def agrees(one: Floats, other: Floats | float, size: Floats | float) -> Any:
-        return ~(np.abs(one - other) > rounding * size)
-
-    size = abs(low) + abs(high)
-    scale = np.where(agrees(factor * spread, high - low, size), spread, 1)  # 1 for a constant
-    shift = center * factor
-    if not (
-        agrees(factor * scale, high - low, size) & agrees(offset, low - shift, size + np.abs(shift))
-    ).all():
-        raise InvalidOption(
-            "The MinMaxScaler's scale_ and min_ do not follow from its feature_range and its "
-            "data's range, so it was changed after its fit. Fit it again."
-        )
-    known = {"min": center, "max": _learned(estimator, "data_max_")}
-    return _Reading({"method": "minmax", "gamma": high - low, "beta": low}, center, scale, known)
-
-
-def _from_maxabs(estimator: Any) -> _Reading:
-    return _Reading({"method": "maxabs"}, *_applied(estimator, None, "scale_"), {})
-
-
 _WRITERS = {
     "standard": _to_standard,
     "robust": _to_robust,
     "minmax": _to_minmax,
     "maxabs": _to_maxabs,
-}
-_READERS = {
-    StandardScaler: _from_standard,
-    RobustScaler: _from_robust,
-    MinMaxScaler: _from_minmax,
-    MaxAbsScaler: _from_maxabs,
 }

@@ -6,10 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from zscale.core.steps.apply import apply
 from zscale.core.summary.summarizer import Summarizer
 from zscale.core.summary.summary import Summary
 from zscale.engine.inputs.column_types import ColumnTypes
 from zscale.engine.inputs.samples import Samples
+from zscale.engine.options import Recipe
+from zscale.engine.scaler.pre_transform import pre_transform_chains, values_outside_domains
+from zscale.formats.numpy.batch import FLOAT64
 
 _SLICE_VALUES = 2**20  # stays in the cache between passes, and bounds what must be copied
 _FEW_FEATURES = 8
@@ -18,7 +22,8 @@ _FEW_FEATURES = 8
 class SampleAccumulator:
     """Summarizes the samples' values, and counts the kinds of cell in each column."""
 
-    def __init__(self, features: Sequence[str], *, sketched: bool) -> None:
+    def __init__(self, features: Sequence[str], recipe: Recipe) -> None:
+        sketched, self._pre_transforms = recipe.quantiles, pre_transform_chains(recipe, features)
         self.types = ColumnTypes(features)
         self._summarizer = Summarizer(features, sketched=sketched)
         self._sketched, self._n_samples = sketched, 0
@@ -38,18 +43,30 @@ class SampleAccumulator:
 
     def add(self, samples: Samples) -> None:
         """Pool every axis but the features', so that each sample becomes some rows."""
-        values = _as_rows(samples.values)
+        values, no_infinity = self._pre_transformed(samples)
+        values = _as_rows(values)
         repeats = len(values) // len(samples.values)
         weights = None if samples.weights is None else np.repeat(samples.weights, repeats)[:, None]
         if samples.real is not None:
             real = samples.real.reshape(values.shape)
             weights = np.where(real, 1.0 if weights is None else weights, 0)
         groups = None if samples.groups is None else np.repeat(samples.groups, repeats)
-        self.types.add(samples, all_finite=self._summarizer.add(values, weights, groups))
+        all_finite = self._summarizer.add(values, weights, groups)
+        self.types.add(samples, all_finite=all_finite and no_infinity)
 
     def result(self, labels: Sequence[str]) -> Summary:
         """The summary, in which group `1 + i` gets the name `labels[i]`."""
         return self._summarizer.result(self._n_samples, labels)
+
+    def _pre_transformed(self, samples: Samples) -> tuple[NDArray[Any], bool]:
+        """The values to summarize, and False if a pre-transform met or made infinity."""
+        if not self._pre_transforms:
+            return samples.values, True
+        scaled = apply(self._pre_transforms, "forward", samples.values, None, FLOAT64)
+        if not scaled.finite:
+            for flags, complaint in values_outside_domains(self._pre_transforms, samples.values):
+                self.types.note_faults(samples, flags, complaint)
+        return scaled.values, scaled.finite
 
 
 def _as_rows(values: NDArray[Any]) -> NDArray[Any]:

@@ -40,7 +40,8 @@ def reads_data_alike(one: FittedScaler | None, other: FittedScaler | None) -> bo
     if one is None or other is None:
         return one is other
     same_table = replace(one.layout, masked=other.layout.masked) == other.layout
-    return same_table and not one.differences(other)
+    same_powers = one.recipe.estimated_powers == other.recipe.estimated_powers
+    return same_table and same_powers and not one.differences(other)
 
 
 def differences_from_previous(previous: FittedScaler | None, fitted: FittedScaler) -> list[Notice]:
@@ -74,7 +75,15 @@ def _new(found: SummarizedData, options: FitOptions) -> Fit:
             "have one, or leave out 'groups' and 'group_by'."
         )
     layout = replace(found.layout, features=tuple(candidates[i] for i in chosen))
-    recipe = recipes.revised(found.recipe, recipes.changes(options, found.recipe, layout, order))
+    stored = recipes.for_features(found.recipe, layout.features)
+    recipe = recipes.revised(
+        stored, recipes.changes(options, stored, layout, order), layout.features
+    )
+    if assumed := [
+        name for name in found.assumed_powers if name in (recipe.estimated_powers or ())
+    ]:
+        message = f"Empty or constant, so the power is 1, also for appends: {listed(assumed)}."
+        notices.append(Notice("power_assumed", f"{message} Give 'power' for another."))
     fitted = FittedScaler.of_summary(recipe, layout, found.summary)
     fitted.check_groups()
     return fitted, notices

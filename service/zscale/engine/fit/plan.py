@@ -9,6 +9,7 @@ from zscale.engine.inputs.layout import TableLayout
 from zscale.engine.inputs.names import find_names, match_names
 from zscale.engine.options import FitOptions, Recipe
 from zscale.engine.scaler import recipes
+from zscale.engine.scaler.compare import check_same_results
 from zscale.engine.scaler.fitted import FittedScaler
 from zscale.errors import Conflict, InvalidData, listed
 
@@ -67,5 +68,14 @@ def plan_append(base: FittedScaler, options: FitOptions) -> FitPlan:
             "'group_by'. Start afresh with mode 'new'."
         )
     changed = recipes.changes(options, base.recipe, base.layout, order)
-    recipes.check_same(base.recipe, {name: changed[name] for name in options.given(*changed)})
+    asked = base.recipe.model_copy(update={name: changed[name] for name in options.given(*changed)})
+    check_same_results(base.recipe, _with_given_powers(asked), features)
     return FitPlan(base.layout, base.recipe, bool(base.labels))
+
+
+def _with_given_powers(recipe: Recipe) -> Recipe:
+    """The recipe with estimated powers only for features that the options give none."""
+    given = recipe.model_copy(update={"estimated_powers": None})
+    estimated = (recipe.estimated_powers or {}).items()
+    kept = {name: power for name, power in estimated if given.of_feature(name).power is None}
+    return recipe.model_copy(update={"estimated_powers": kept or None})

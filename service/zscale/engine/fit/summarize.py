@@ -7,6 +7,12 @@ from itertools import chain
 from zscale.core.summary.summary import MOMENT_BYTES, Summary
 from zscale.engine.fit.accumulate import SampleAccumulator
 from zscale.engine.fit.plan import FitPlan, plan_append, plan_new_fit
+from zscale.engine.fit.powers import (
+    EstimatedPowers,
+    estimate_powers,
+    features_without_power,
+    plan_first_pass,
+)
 from zscale.engine.inputs import like_fitted
 from zscale.engine.inputs.axes import ArrangedBatch, arrange_all, feature_axis
 from zscale.engine.inputs.column_types import ColumnTypes
@@ -35,6 +41,10 @@ class SummarizedData:
     types: ColumnTypes
     summary: Summary
     notices: list[Notice]
+    is_for_powers: bool = (
+        False  # it serves `estimate_powers` alone, and the data must be read again
+    )
+    assumed_powers: Sequence[str] = ()  # the features whose power could not be estimated
 
     def __iadd__(self, later: "SummarizedData") -> "SummarizedData":
         """Take in another part of the same table."""
@@ -49,9 +59,16 @@ class _MoreNames(Exception):
 
 
 def summarize(
-    source: Source, options: FitOptions, limits: Limits, base: FittedScaler | None = None
+    source: Source,
+    options: FitOptions,
+    limits: Limits,
+    base: FittedScaler | None = None,
+    powers: EstimatedPowers | None = None,
 ) -> SummarizedData:
-    """Read data for a new scaler, or for an append to `base`."""
+    """Read data for a new scaler, or for an append to `base`.
+
+    A new fit that must estimate powers reads the source twice, unless it is given `powers`.
+    """
     if base is not None:
         plan = plan_append(base, options)
         reader, axis = _reader(plan, options), plan.recipe.feature_axis
@@ -59,15 +76,25 @@ def summarize(
         found = _summarize_batches(source, batches, plan, reader, limits)
         found.notices += like_fitted.mask_notices(plan.layout, options)
         return found
+    found = summarize_once(source, options, limits, powers)
+    if not found.is_for_powers:
+        return found
+    return summarize_once(source, options, limits, estimate_powers(found.recipe, found.summary))
+
+
+def summarize_once(
+    source: Source, options: FitOptions, limits: Limits, powers: EstimatedPowers | None = None
+) -> SummarizedData:
+    """Read a new fit's data once: to estimate powers from if some are lacking, else for good."""
     hints = ReadHints(options.dialect, missing_texts=missing_texts(options.missing_values))
     try:
-        return _summarize_new(source, hints, options, limits, all_names=None)
+        return _summarize_new(source, hints, options, limits, powers, all_names=None)
     except _MoreNames:
         names: dict[str, None] = {}
         for batch in source.batches(hints):
             names |= dict.fromkeys(batch.names or ())
             limits.check("max_features", len(names), "The number of columns")
-        return _summarize_new(source, hints, options, limits, tuple(names))
+        return _summarize_new(source, hints, options, limits, powers, tuple(names))
 
 
 def check_summary_size(size: int, limits: Limits) -> None:
@@ -80,6 +107,7 @@ def _summarize_new(
     hints: ReadHints,
     options: FitOptions,
     limits: Limits,
+    powers: EstimatedPowers | None,
     all_names: Sequence[str] | None,
 ) -> SummarizedData:
     as_sent = source.batches(hints)
@@ -102,7 +130,22 @@ def _summarize_new(
         for _ in rest if sent.names is not None else ():
             pass  # a name that an option gives may be still to come
         raise
-    return _summarize_batches(source, chain([first], rest), plan, _reader(plan, options), limits)
+    batches = chain([first], rest)
+    if powers is not None:
+        plan = plan._replace(
+            recipe=plan.recipe.model_copy(update={"estimated_powers": powers.by_feature})
+        )
+    reader = _reader(plan, options)
+    if not features_without_power(plan):
+        found = _summarize_batches(source, batches, plan, reader, limits)
+        return replace(found, assumed_powers=powers.assumed) if powers else found
+    if reader.weights is not None:
+        raise InvalidOption(
+            "A power is estimated from a quantile sketch, which cannot take weights. Give 'power'."
+        )
+    sketching = plan_first_pass(plan)
+    found = _summarize_batches(source, batches, sketching, _reader(sketching, options), limits)
+    return replace(found, recipe=plan.recipe, layout=plan.layout, is_for_powers=True)
 
 
 def _with_no_other_names(
@@ -134,7 +177,7 @@ def _reader(plan: FitPlan, options: FitOptions) -> Reader:
         if recipe.quantiles:
             raise InvalidOption(
                 "A quantile sketch cannot take weights. Repeat the rows instead, or use neither "
-                "'quantiles' nor the method 'robust'."
+                "'quantiles', nor a 'method' or 'fill' that needs a median or other quantiles."
             )
         reader.weights = WeightReader(
             options.weights, column, recipe.weight_column, layout, recipe.missing_values
@@ -146,14 +189,14 @@ def _summarize_batches(
     source: Source, batches: Iterator[ArrangedBatch], plan: FitPlan, reader: Reader, limits: Limits
 ) -> SummarizedData:
     layout, recipe, grouped = plan
-    accumulator = SampleAccumulator(layout.features, sketched=recipe.quantiles)
+    accumulator = SampleAccumulator(layout.features, recipe)
     labels = {} if reader.groups is None else reader.groups.new
     row_bytes = MOMENT_BYTES * len(layout.features)
     for samples in reader.read(batches, limits):
         for part in accumulator.slices(samples):
             check_summary_size((1 + len(labels)) * row_bytes + accumulator.sketch_bytes, limits)
             accumulator.add(part)
-    reading = recipes.reading_of(recipe, grouped=grouped)
+    reading = recipes.reading_of(recipe, layout.features, grouped=grouped)
     summary = replace(accumulator.result(list(labels)), reading=reading)
     layout = replace(layout, source=source.describe())
     return SummarizedData(recipe, layout, accumulator.types, summary, list(source.notices))

@@ -66,6 +66,13 @@ class ColumnTypes:
         for kind, notes in ((CellKind.NOT_A_NUMBER, self.texts), (CellKind.AMBIGUOUS, self.faults)):
             self.counts[kind, irregular] += note(notes, kinds == kind.value, COMPLAINTS[kind])
 
+    def note_faults(self, samples: Samples, flags: NDArray[np.bool_], complaint: str) -> None:
+        """Keep each column's first flagged cell, to be refused if that column is a feature."""
+        flags = flags if samples.real is None else flags & samples.real
+        for column in np.flatnonzero(_by_column(flags)).tolist():
+            if column not in self.faults:
+                self.faults[column] = samples.complain(flags[..., column], column, complaint)
+
     def __iadd__(self, later: "ColumnTypes") -> "ColumnTypes":
         self.counts += later.counts
         self.seen |= later.seen

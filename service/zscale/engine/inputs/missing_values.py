@@ -77,7 +77,7 @@ def _matches(
     found = np.zeros(numbers.values.shape, np.bool_)
     dtypes = batch.dtypes(columns)
     for number in numbers_among(sentinels):
-        targets = {dtype: _rounded(number, dtype) for dtype in set(dtypes)}
+        targets = {dtype: number_in_type(number, dtype) for dtype in set(dtypes)}
         equal = numbers.values == np.array([targets[dtype] for dtype in dtypes])
         if _LARGEST_EXACT <= abs(number) < math.inf:  # neighbours share one float64
             for place in _places(equal):
@@ -102,7 +102,7 @@ def _as_number(sentinel: Sentinel) -> int | float | None:
 
 
 @np.errstate(over="ignore")
-def _rounded(number: int | float, dtype: np.dtype[Any]) -> float:
+def number_in_type(number: int | float, dtype: np.dtype[Any]) -> float:
     """The number as a column of this type would hold it, or NaN, which equals nothing."""
     if dtype.kind != "f":
         return float(number)

@@ -52,3 +52,8 @@ def find_names(option: str, wanted: Sequence[str], names: Sequence[str], what: s
 def flagged(names: Sequence[str], flags: ArrayLike) -> str:
     """The names whose flag is true, for a message."""
     return listed([names[place] for place in np.flatnonzero(flags).tolist()])
+
+
+def numbered_names(prefix: str, width: int) -> tuple[str, ...]:
+    """The names of columns that have none: `x0` in an array, and `0` in pandas."""
+    return tuple(f"{prefix}{column}" for column in range(width))

@@ -20,9 +20,12 @@ class TransformOptions(ScaleOptions):
     dtype: FloatType | None = None
     """The type of the output. By default, float32 for float16 and float32, else float64."""
     clip: Clip | None = None
-    """Bounds on the standardized value, before gamma and beta: `c`, or `[low, high]`."""
+    """Bounds on the standardized value, before gamma and beta, in place of the stored ones:
+    `c`, `[low, high]` with null for an open end, or false for none."""
 
 
 class InverseOptions(ScaleOptions):
     dtype: Literal[FloatType, IntegerType] | None = None
     """The type of the output. An integer type rounds to the nearest."""
+    spread: bool = False
+    """The values are standard deviations, such as a model predicts: `x = y / |gamma| * scale`."""

@@ -9,8 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field, PlainValidator
 
+from zscale.core.steps.pre_transforms import PRE_TRANSFORMS, PreTransformName
 from zscale.engine.inputs.labels import label_text
 from zscale.errors import quoted
+
+Bounds = tuple[float | None, float | None]  # None is an open end
 
 
 @dataclass(frozen=True)
@@ -57,13 +60,13 @@ def _text(value: Any) -> str:
     return str(value)
 
 
-def _name(value: Any) -> str:
+def checked_name(value: Any) -> str:
     """Frames often have integers for names, such as years."""
     return str(value) if type(value) is int else _text(value)
 
 
 def _names(value: Any) -> list[str]:
-    names = [_name(item) for item in _listed(value)]
+    names = [checked_name(item) for item in _listed(value)]
     if len(set(names)) < len(names):
         raise ValueError("each name must come once")
     return names
@@ -76,7 +79,7 @@ def _affine(value: Any) -> float | list[float] | dict[str, float]:
         value = value.to_dict()  # labels such as years are names too
     value = _plain(value)
     if isinstance(value, Mapping):
-        return {_name(name): _number(item) for name, item in value.items()}
+        return {checked_name(name): _number(item) for name, item in value.items()}
     return [_number(item) for item in value] if isinstance(value, list) else _number(value)
 
 
@@ -98,7 +101,7 @@ def _missing_values(value: Any) -> list[Any] | dict[str, list[Any]]:
         return [float(n) if type(n) is int and not -(2**63) <= n < 2**64 else n for n in kept]
 
     if isinstance(value, Mapping):
-        return {_name(name): sentinels(items) for name, items in value.items()}
+        return {checked_name(name): sentinels(items) for name, items in value.items()}
     return sentinels(value)
 
 
@@ -109,12 +112,31 @@ def _interval(value: Any) -> tuple[float, float]:
     return bounds[0], bounds[1]
 
 
-def _clip(value: Any) -> tuple[float, float]:
-    if isinstance(value := _plain(value), list):
+def _clip(value: Any) -> Bounds | Literal[False]:
+    if (value := _plain(value)) is False:
+        return False
+    if not isinstance(value, list):
+        if (bound := _number(value)) <= 0:
+            raise ValueError("it should be a positive number, [low, high] or false")
+        return -bound, bound
+    if len(value) != 2 or None not in value:
         return _interval(value)
-    if (bound := _number(value)) <= 0:
-        raise ValueError("it should be a positive number, or [low, high]")
-    return -bound, bound
+    low, high = (None if item is None else _number(item) for item in value)
+    return False if low is None and high is None else (low, high)
+
+
+def _pre_transform(value: Any) -> str | Literal[False]:
+    if value is False or (isinstance(value, str) and value in PRE_TRANSFORMS):
+        return value
+    raise ValueError(f"it should be {', '.join(map(repr, PRE_TRANSFORMS))} or false")
+
+
+def _fill(value: Any) -> str | float | Literal[False]:
+    if value is False or (isinstance(value, str) and value in ("mean", "median")):
+        return value
+    if isinstance(value, str | bool):
+        raise ValueError("it should be 'mean', 'median', a number or false")
+    return _number(value)
 
 
 def _percentiles(value: Any) -> tuple[float, float]:
@@ -177,7 +199,7 @@ Ddof = Annotated[int, Field(ge=0, le=1)]
 Number = Annotated[float, BeforeValidator(_number)]
 Eps = Annotated[float, Field(ge=0), BeforeValidator(_number)]
 Text = Annotated[str, _checked(_text, str), Verbatim()]
-Name = Annotated[str, _checked(_name, str), Verbatim()]
+Name = Annotated[str, _checked(checked_name, str), Verbatim()]
 Names = Annotated[list[str], _checked(_names, list[str] | str), Verbatim(many=True)]
 Affine = Annotated[_Affine, _checked(_affine, _Affine)]
 GroupAffine = Annotated[dict[str, _Affine], _checked(_group_affine, dict[str, _Affine])]
@@ -185,7 +207,12 @@ MissingValues = Annotated[
     list[Any] | dict[str, list[Any]],
     _checked(_missing_values, _Sentinels | dict[str, _Sentinels]),
 ]
-Clip = Annotated[tuple[float, float], _checked(_clip, float | tuple[float, float])]
+_Fill = Literal["mean", "median", False] | float
+Clip = Annotated[Bounds | Literal[False], _checked(_clip, float | Bounds | Literal[False])]
+Fill = Annotated[_Fill, _checked(_fill, _Fill)]
+PreTransform = Annotated[
+    str | Literal[False], _checked(_pre_transform, PreTransformName | Literal[False])
+]
 Percentiles = Annotated[tuple[float, float], _checked(_percentiles, tuple[float, float])]
 Mask = Annotated[NDArray[np.bool_], _checked(_mask, list[Any])]
 Weights = Annotated[NDArray[np.float64], _checked(_weights, list[float])]

@@ -53,7 +53,9 @@ def notices_about(fitted: FittedScaler) -> list[Notice]:
         if flags.any()
     ]
     sketches = fitted.summary and fitted.summary.sketches
-    if METHODS[fitted.method].sketch and sketches and not all(s.exact for s in sketches[0]):
+    sets = fitted.recipe.feature_sets(fitted.features).items()
+    users = (places for own, places in sets if METHODS[own.method].sketch or own.fill == "median")
+    if sketches and not all(sketches[0][place].exact for places in users for place in places):
         message = "Past 4,096 values, quantiles come from a sketch, within 0.1% of their rank."
         notices.append(Notice("approximate_quantiles", message))
     return notices

@@ -13,12 +13,13 @@ from zscale.engine.inputs.layout import TableLayout
 from zscale.engine.inputs.names import find_names, flagged
 from zscale.engine.options import DeriveOptions, GammaBetaOptions, Recipe
 from zscale.engine.scaler import gamma_beta, recipes
+from zscale.engine.scaler.applicable import without_outdated
+from zscale.engine.scaler.compare import different_options
 from zscale.engine.scaler.fitted import FittedScaler
-from zscale.engine.scaler.learn import learn
+from zscale.engine.scaler.known_statistics import learn_known, relearn_known
 from zscale.errors import InvalidOption
 from zscale.limits import Limits
 
-_DECIDE_CENTER_AND_SCALE = ("method", "eps", "with_mean", "with_std", "quantile_range", "max_value")
 _STORED_LAYOUT = ("feature_axis", "group_by", "unseen_group", "max_value")
 
 
@@ -50,8 +51,8 @@ def from_statistics(options: DeriveOptions, limits: Limits) -> FittedScaler:
     kept = _kept(names, options)
     layout = TableLayout(tuple(names[place] for place in kept), names, rank=None)
     recipe = _recipe(Recipe(), options, layout)
-    learned = _center_and_scale(statistics.select(kept), recipe)
-    return checked(FittedScaler(recipe, layout, None, in_data_units.select(kept), *learned))
+    learned = learn_known(recipe, layout.features, statistics.select(kept))
+    return checked(FittedScaler(recipe, layout, None, in_data_units.select(kept), learned))
 
 
 def from_scaler(source: FittedScaler, options: DeriveOptions) -> FittedScaler:
@@ -60,6 +61,7 @@ def from_scaler(source: FittedScaler, options: DeriveOptions) -> FittedScaler:
         raise InvalidOption(f"{unsuited[0]!r} only goes with known statistics.")
     source = _with_features(source, _kept(source.features, options))
     recipe = _recipe(source.recipe, options, source.layout)
+    _check_same_pre_transforms(source, recipe)
     if recipe.quantiles and not source.recipe.quantiles:
         raise InvalidOption("That version kept no quantile sketch. Fit again with 'quantiles'.")
     if source.summary is not None:
@@ -70,16 +72,16 @@ def from_scaler(source: FittedScaler, options: DeriveOptions) -> FittedScaler:
         raise InvalidOption(
             "Known statistics have no count, so their 'ddof' cannot be changed. Fit the data."
         )
-    if all(
-        getattr(recipe, name) == getattr(source.recipe, name) for name in _DECIDE_CENTER_AND_SCALE
-    ):
-        return checked(replace(source, recipe=recipe))
-    unit, known = recipe.max_value or 1.0, source.statistics
-    as_given = replace(known, mean=known.mean / unit, var=known.var / unit / unit)
-    if recipe.method != "standard" or np.isnan(known.var).any():
-        raise InvalidOption("That version's known statistics are too few for these options.")
-    center, scale = _center_and_scale(as_given, recipe)
-    return checked(replace(source, recipe=recipe, center=center, scale=scale))
+    return checked(replace(source, recipe=recipe, learned=relearn_known(source, recipe)))
+
+
+def _check_same_pre_transforms(source: FittedScaler, recipe: Recipe) -> None:
+    for name in different_options(source.recipe, recipe, source.features):
+        if name in ("pre_transform", "power"):
+            raise InvalidOption(
+                f"{name!r} cannot be changed without data, since the statistics are those of the "
+                "pre-transformed values. Leave it out, or fit again."
+            )
 
 
 def _names(options: DeriveOptions) -> tuple[str, ...]:
@@ -102,17 +104,8 @@ def _recipe(stored: Recipe, options: DeriveOptions, layout: TableLayout) -> Reci
     names = layout.features
     order = [names[i] for i in find_names("features", options.features or names, names, "features")]
     changed = recipes.changes(options, stored, layout, order) | options.given(*_STORED_LAYOUT)
-    if changed.get("method", stored.method) != stored.method:
-        changed = {name: getattr(Recipe(), name) for name in ("eps", "quantile_range")} | changed
-    return recipes.revised(stored, changed)
-
-
-def _center_and_scale(known: Statistics, recipe: Recipe) -> tuple[Floats, Floats]:
-    step, unit = learn(recipe, known), recipe.max_value or 1.0
-    with np.errstate(over="ignore"):
-        if np.isinf(step.scale * unit).any():
-            raise InvalidOption("The scale times 'max_value' is beyond float64.")
-    return step.center * unit, step.scale * unit
+    recipe = without_outdated(stored.model_copy(update=changed), names, options)
+    return recipes.revised(recipe, options.given("quantiles"), names)
 
 
 def _kept(names: Sequence[str], options: DeriveOptions) -> list[int]:
@@ -138,12 +131,11 @@ def _with_features(source: FittedScaler, kept: list[int]) -> FittedScaler:
     layout = replace(source.layout, features=tuple(names[place] for place in kept))
     changed = {name: narrow(getattr(source.recipe, name)) for name in GammaBetaOptions.model_fields}
     return FittedScaler(
-        source.recipe.model_copy(update=changed),
+        recipes.for_features(source.recipe, layout.features).model_copy(update=changed),
         layout,
         source.summary and source.summary.select(layout.features),
         source.statistics.select(kept),
-        source.center[:, kept],
-        source.scale[:, kept],
+        source.learned.map_arrays(lambda array: array[:, kept]),
     )
 
 

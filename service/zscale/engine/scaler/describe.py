@@ -27,9 +27,10 @@ def describe(fitted: FittedScaler) -> dict[str, Any]:
         dict(zip(arrays, row, strict=True))
         for row in zip(*map(np.ascontiguousarray, arrays.values()), strict=True)
     )
+    pooled["power"] = fitted.parameters.power[0]  # all groups share it
     description: dict[str, Any] = {
         "digest": fitted.digest,
-        "options": dict(fitted.recipe),
+        "options": fitted.recipe.as_options(),
         "n_samples": fitted.n_samples,
         "features": list(fitted.features),
         "ignored": fitted.layout.ignored,

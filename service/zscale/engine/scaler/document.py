@@ -1,8 +1,8 @@
 """The scaler document: the one form in which a scaler is stored, exported and imported.
 
-Centre and scale are plain numbers, so any program can apply a document, and a stored version
-keeps its results whatever later releases compute. The summary, which only merging needs, is
-base64 of little-endian float64.
+What a transform needs is in plain numbers, so any program can apply a document, and a stored
+version keeps its results whatever later releases compute. The summary, which only merging needs,
+is base64 of little-endian float64.
 """
 
 import base64
@@ -19,22 +19,23 @@ from zscale.core.summary.sketch import Sketch, SketchRow
 from zscale.core.summary.statistics import Statistics
 from zscale.core.summary.summary import Summary
 from zscale.engine.fit.summarize import check_summary_size
-from zscale.engine.inputs.labels import label_text
 from zscale.engine.inputs.layout import TableLayout
-from zscale.engine.options import CsvOptions, Options, Recipe
+from zscale.engine.options import Options, Recipe
 from zscale.engine.options.types import Names
-from zscale.engine.scaler import derive, format_1, recipes
+from zscale.engine.scaler import format_1, format_2, recipes
+from zscale.engine.scaler.consistency import check_layout, check_numbers
 from zscale.engine.scaler.fitted import FittedScaler
+from zscale.engine.scaler.learn import Learned
 from zscale.errors import InvalidOption, quoted
 from zscale.limits import Limits
 
-FORMAT_VERSION = 1
+FORMAT_VERSIONS = (1, 2)
 
 _KNOWN = ("mean", "var", "min", "max")
 
 
 class _Document(Options):
-    format_version: Literal[1]
+    format_version: Literal[1, 2]
     digest: str | None = None
     options: dict[str, Any]
     features: Names
@@ -46,6 +47,9 @@ class _Document(Options):
     groups: Names
     center: InstanceOf[list[Any]]
     scale: InstanceOf[list[Any]]
+    power: InstanceOf[list[Any]] | None = None
+    fill: InstanceOf[list[Any]] | None = None
+    knots: InstanceOf[list[Any]] | None = None
     known: dict[str, Any] | None = None
     moments: str | None = None
     sketches: list[list[str]] | None = None
@@ -71,16 +75,18 @@ def load(document: bytes, sketches: bytes | None = None) -> FittedScaler:
 def imported(given: Mapping[str, Any], limits: Limits) -> FittedScaler:
     """The scaler in a caller's document, which must be whole and agree with itself."""
     version = given.get("format_version")
-    if type(version) is not int or version != FORMAT_VERSION:
+    if type(version) is not int or version not in FORMAT_VERSIONS:
         raise InvalidOption(
             f"The scaler document has the format_version {quoted(version)}, and this release "
-            f"reads {FORMAT_VERSION}. Upgrade zscale, or export the document again."
+            "reads 1 and 2. Upgrade zscale, or export the document again."
         )
     try:
         document = _Document.parse(given)
         fitted = _fitted(document)
-        _check_layout(fitted, document.n_samples)
-        _check_numbers(fitted)
+        if version != _format_version(fitted.recipe):
+            raise ValueError("its format_version is not the one that its options need")
+        check_layout(fitted, document.n_samples)
+        check_numbers(fitted)
         if document.digest not in (None, fitted.digest):
             raise ValueError("its content does not match its digest")
     except (ValueError, TypeError, KeyError, OverflowError) as fault:
@@ -97,10 +103,11 @@ def imported(given: Mapping[str, Any], limits: Limits) -> FittedScaler:
 def _fields(fitted: FittedScaler) -> dict[str, Any]:
     layout, summary = fitted.layout, fitted.summary
     known = {name: getattr(fitted.statistics, name) for name in _KNOWN}
-    return {
-        "format_version": FORMAT_VERSION,
+    options = {name: getattr(fitted.recipe, name) for name in format_1.STORED_OPTIONS}
+    fields = {
+        "format_version": _format_version(fitted.recipe),
         "digest": fitted.digest,
-        "options": {name: getattr(fitted.recipe, name) for name in format_1.STORED_OPTIONS},
+        "options": options | format_2.added_options(fitted.recipe),
         "features": layout.features,
         "columns": layout.columns,
         "rank": layout.rank,
@@ -113,10 +120,35 @@ def _fields(fitted: FittedScaler) -> dict[str, Any]:
         "known": None if summary else known,
         "moments": summary and _base64(summary.moments.state.astype("<f8").tobytes()),
     }
+    if format_2.is_needed(fitted.recipe):
+        fields["power"], fields["fill"] = fitted.parameters.power[0], fitted.learned.fill
+        fields["knots"] = format_2.knots_field(fitted.learned.curves)
+    return fields
+
+
+def _format_version(recipe: Recipe) -> int:
+    return 2 if format_2.is_needed(recipe) else 1
+
+
+def _recipe(document: _Document) -> Recipe:
+    """The options, and those of the document's powers that they do not give."""
+    if "estimated_powers" in document.options:
+        raise ValueError("it has an unknown option")
+    recipe, features = Recipe.parse(document.options), document.features
+    if document.power is None:
+        return recipe
+    [powers] = _floats([document.power], (1, len(features)))
+    estimated: dict[str, float] = {}
+    for own, places in recipe.feature_sets(features).items():
+        if own.has_power and own.power is None and np.isfinite(powers[places]).all():
+            estimated |= {features[place]: float(powers[place]) for place in places}
+        elif not np.array_equal(powers[places], np.full(len(places), own.power, float), True):
+            raise ValueError("its powers do not follow from its options")
+    return recipe.model_copy(update={"estimated_powers": estimated or None})
 
 
 def _fitted(document: _Document) -> FittedScaler:
-    recipe = Recipe.parse(document.options)
+    recipe = _recipe(document)
     features, labels = tuple(document.features), tuple(document.groups)
     layout = TableLayout(
         features, tuple(document.columns), document.rank, document.masked, document.source
@@ -129,60 +161,17 @@ def _fitted(document: _Document) -> FittedScaler:
     else:
         state = np.frombuffer(base64.b64decode(document.moments, validate=True), "<f8")
         moments = Moments(state.reshape(len(FIELDS), *shape))
-        reading, sketches = recipes.reading_of(recipe, grouped=bool(labels)), document.sketches
-        n_samples = document.n_samples or 0
+        reading = recipes.reading_of(recipe, features, grouped=bool(labels))
+        n_samples, sketches = document.n_samples or 0, document.sketches
         summary = Summary(features, n_samples, moments, labels, _sketches(sketches), reading)
         statistics = Statistics.of(moments, recipe.ddof)
-    center, scale = _floats(document.center, shape), _floats(document.scale, shape)
-    return FittedScaler(recipe, layout, summary, statistics, center, scale)
-
-
-def _check_layout(fitted: FittedScaler, n_samples: int | None) -> None:
-    layout, recipe, features = fitted.layout, fitted.recipe, set(fitted.features)
-    if not features or [name for name in layout.columns if name in features] != [*layout.features]:
-        raise ValueError("its features are not among its columns, in their order")
-    if list(fitted.labels) != sorted(filter(None, map(label_text, fitted.labels))):
-        raise ValueError("its groups are not sorted labels")
-    if not (0 <= (fitted.n_samples or 0) < 2**62 and 0 <= (layout.rank or 0) <= 64):
-        raise ValueError("its n_samples or rank is out of range")
-    CsvOptions.parse({name: v for name, v in (layout.source or {}).items() if name != "format"})
-    _json(layout.source)
-    if (
-        recipes.revised(recipe, recipes.changes(recipe, Recipe(), layout)).__dict__
-        != recipe.__dict__
-    ):
-        raise ValueError("its options are not as a fit stores them")
-    is_known = fitted.summary is None
-    if is_known != (n_samples is None) or (recipe.max_value and not is_known):
-        raise ValueError("it mixes known statistics with those of data")
-    derive.checked(fitted)
-
-
-@np.errstate(all="ignore")
-def _check_numbers(fitted: FittedScaler) -> None:
-    center, scale, summary = fitted.center, fitted.scale, fitted.summary
-    is_gap = np.isnan(center) & np.isnan(scale)
-    if not (is_gap | np.isfinite(center) & np.isfinite(scale) & (scale > 0)).all():
-        raise ValueError("a centre is not finite, or a scale is not positive")
-    if summary is None:
-        known = fitted.statistics
-        if len(center) > 1 or is_gap.any() or (known.var < 0).any():
-            raise ValueError("it has no moments, but groups, a null centre or a negative variance")
-        return
-    moments, filled = summary.moments, summary.moments.count > 0
-    sizes = np.stack([moments.count, moments.m2, moments.missing])
-    in_range = (moments.min <= moments.mean) & (moments.mean <= moments.max)
-    is_empty = (moments.state[:-1] == Moments.empty(1, 1).state[:-1]).all(axis=0)
-    is_sound = np.where(filled, in_range & np.isfinite(moments.state).all(axis=0), is_empty)
-    if not ((sizes >= 0).all() and is_sound.all()):
-        raise ValueError("its moments are impossible")
-    counts = summary.sketches and [[sketch.count for sketch in row] for row in summary.sketches]
-    if counts != (moments.count.tolist() if fitted.recipe.quantiles else None):
-        raise ValueError("its sketches do not match its moments")
-    again = FittedScaler.of_summary(fitted.recipe, fitted.layout, summary)
-    for stated, due in ((center, again.center), (scale, again.scale)):
-        if not np.allclose(stated, due, rtol=1e-12, atol=0, equal_nan=True):
-            raise ValueError("its center and scale do not follow from its summary")
+    learned = Learned(
+        _floats(document.center, shape),
+        _floats(document.scale, shape),
+        None if document.fill is None else _floats(document.fill, shape),
+        None if document.knots is None else format_2.read_knots(document.knots, shape),
+    )
+    return FittedScaler(recipe, layout, summary, statistics, learned)
 
 
 def _floats(rows: Any, shape: tuple[int, int]) -> Floats:

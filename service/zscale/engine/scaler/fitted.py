@@ -15,8 +15,9 @@ from zscale.engine.inputs.layout import TableLayout
 from zscale.engine.options import GammaBetaOptions, Recipe
 from zscale.engine.scaler import gamma_beta, recipes
 from zscale.engine.scaler.checks import check_statistics, notices_about
+from zscale.engine.scaler.compare import check_same_results, different_options
 from zscale.engine.scaler.digest import digest_of
-from zscale.engine.scaler.learn import learn
+from zscale.engine.scaler.learn import Learned, learn
 from zscale.engine.scaler.parameters import Parameters
 from zscale.errors import Conflict, Notice
 
@@ -31,8 +32,7 @@ class FittedScaler:
     layout: TableLayout
     summary: Summary | None  # None for known statistics, which cannot be merged
     statistics: Statistics
-    center: Floats  # NaN where there are no values yet
-    scale: Floats
+    learned: Learned
 
     def __post_init__(self) -> None:
         moments = () if self.summary is None else (self.summary.moments.state,)
@@ -41,12 +41,21 @@ class FittedScaler:
     @classmethod
     def of_summary(cls, recipe: Recipe, layout: TableLayout, summary: Summary) -> Self:
         """The scaler that `recipe` makes of a summary of the layout's features."""
-        reading = recipes.reading_of(recipe, grouped=bool(summary.labels))
+        reading = recipes.reading_of(recipe, layout.features, grouped=bool(summary.labels))
         summary = replace(summary.select(layout.features), reading=reading)
         statistics = Statistics.of(summary.moments, recipe.ddof)
         check_statistics(statistics, recipe.ddof, layout.features, summary.labels)
-        step = learn(recipe, statistics, summary.sketches)
-        return cls(recipe, layout, summary, statistics, step.center, step.scale)
+        learned = learn(recipe, layout.features, statistics, summary.sketches)
+        return cls(recipe, layout, summary, statistics, learned)
+
+    @property
+    def center(self) -> Floats:
+        """NaN where there are no values yet."""
+        return self.learned.center
+
+    @property
+    def scale(self) -> Floats:
+        return self.learned.scale
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -75,9 +84,8 @@ class FittedScaler:
     def parameters(self) -> Parameters:
         """Raises `InvalidOption` for a stored gamma or beta of a group that was not fitted."""
         gamma, beta = (self.stored_table(name, self.label_rows) for name in gamma_beta.NEUTRAL)
-        unbounded = np.full((1, len(self.features)), np.inf)
         _make_read_only(gamma, beta)
-        return Parameters(self.center, self.scale, gamma, beta, -unbounded, unbounded)
+        return Parameters.of(self.recipe, self.features, self.learned, gamma, beta)
 
     @cached_property
     def chains(self) -> list[Chain]:
@@ -107,7 +115,9 @@ class FittedScaler:
         """About how much memory it takes, with what it works out on demand."""
         names = len(self.layout.columns) + len(self.label_rows)
         summary = 0 if self.summary is None else self.summary.nbytes
-        return summary + 8 * self.center.nbytes + _BYTES_PER_NAME * names + 4096
+        return (
+            summary + self.learned.nbytes + 6 * self.center.nbytes + _BYTES_PER_NAME * names + 4096
+        )
 
     def notices(self) -> list[Notice]:
         return notices_about(self)
@@ -118,7 +128,7 @@ class FittedScaler:
         reordered = gamma_beta.to_store(
             other.recipe, GammaBetaOptions(), self.features, other.features
         )
-        recipes.check_same(self.recipe, vars(other.recipe) | reordered)
+        check_same_results(self.recipe, other.recipe.model_copy(update=reordered), self.features)
         return self.extended(summary, masked=other.layout.masked)
 
     def extended(self, summary: Summary, *, masked: bool) -> "FittedScaler":
@@ -142,7 +152,7 @@ class FittedScaler:
 
     def differences(self, other: "FittedScaler") -> list[str]:
         """The names of the options that differ, and "features" or "groups" if those do."""
-        names = recipes.differences(self.recipe, other.recipe)
+        names = different_options(self.recipe, other.recipe, self.features)
         names += ["groups"] * (bool(self.labels) != bool(other.labels))
         return ["features"] * (self.features != other.features) + names
 

@@ -1,78 +1,100 @@
-"""From the options of a call to the recipe that a scaler keeps, and comparing recipes."""
+"""From the options of a call to the recipe that a scaler keeps."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from zscale.core.methods import METHODS
-from zscale.core.summary.reading import Reading, different_option
+from zscale.core.summary.reading import Reading
 from zscale.engine.inputs.layout import TableLayout
 from zscale.engine.inputs.missing_values import MissingValues
 from zscale.engine.inputs.names import find_names
 from zscale.engine.options import MethodOptions, Recipe
+from zscale.engine.options.recipe import CAN_BE_OFF
 from zscale.engine.scaler import gamma_beta
+from zscale.engine.scaler.applicable import check_applicable
 from zscale.errors import InvalidOption
 
-_STORED_AS_GIVEN = MethodOptions.model_fields.keys() - {*gamma_beta.OPTIONS, "missing_values"}
-_OF_SOME_METHODS = dict.fromkeys(name for method in METHODS.values() for name in method.options)
+_STORED_AS_GIVEN = MethodOptions.model_fields.keys() - {*gamma_beta.OPTIONS}
 
 
 def changes(
     options: MethodOptions, stored: Recipe, layout: TableLayout, order: Sequence[str] | None = None
 ) -> dict[str, Any]:
     """What these options would change in a recipe. Lists of gamma and beta are in `order`."""
-    gammas_and_betas = gamma_beta.to_store(
-        options, stored, layout.features, order or layout.features
-    )
-    return _changes_of_reading(options, layout) | gammas_and_betas
+    features = layout.features
+    gammas_and_betas = gamma_beta.to_store(options, stored, features, order or features)
+    return _changes_but_gamma_beta(options, stored, layout) | gammas_and_betas
 
 
 def for_reading(options: MethodOptions, layout: TableLayout) -> Recipe:
     """A new fit's recipe without gamma and beta, whose lists need the final choice of features."""
-    return revised(Recipe(), _changes_of_reading(options, layout))
+    return revised(Recipe(), _changes_but_gamma_beta(options, Recipe(), layout), layout.features)
 
 
-def revised(stored: Recipe, changed: dict[str, Any]) -> Recipe:
-    """The recipe with these changes, if they make sense together."""
+def revised(stored: Recipe, changed: Mapping[str, Any], features: Sequence[str]) -> Recipe:
+    """The recipe with these changes, if they make sense together for these features."""
     recipe = stored.model_copy(update=changed)
-    method = METHODS[recipe.method]
-    if method.sketch and not recipe.quantiles:
-        raise InvalidOption(
-            f"The method {recipe.method!r} needs a sketch, so 'quantiles' cannot be false."
-        )
-    for name in _OF_SOME_METHODS:
-        if name not in method.options and getattr(recipe, name) != getattr(Recipe(), name):
-            users = " or ".join(repr(key) for key, each in METHODS.items() if name in each.options)
-            raise InvalidOption(
-                f"{name!r} only applies to the method {users}, not to {recipe.method!r}."
-            )
-    return recipe
+    check_applicable(recipe, features)
+    if recipe.quantiles or (user := _user_of_sketch(recipe, features)) is None:
+        return recipe
+    if "quantiles" in changed:
+        raise InvalidOption(f"{user} needs a sketch, so 'quantiles' cannot be false.")
+    return recipe.model_copy(update={"quantiles": True})
 
 
-def reading_of(recipe: Recipe, *, grouped: bool) -> Reading:
+def for_features(recipe: Recipe, features: Collection[str]) -> Recipe:
+    """The recipe without what it says about other features by name."""
+    kept = set(features)
+    changed = {
+        option: {name: own for name, own in by_name.items() if name in kept} or None
+        for option in ("per_feature", "estimated_powers")
+        if (by_name := getattr(recipe, option))
+    }
+    return recipe.model_copy(update=changed)
+
+
+def reading_of(recipe: Recipe, features: Sequence[str], *, grouped: bool) -> Reading:
     """What a summary keeps of the recipe under which its data is read."""
-    return Reading(grouped, recipe.group_by, recipe.missing_values)
+    pre_transforms = {
+        features[place]: (own.pre_transform, own.power)
+        for own, places in recipe.feature_sets(features).items()
+        if own.pre_transform
+        for place in places
+    }
+    return Reading(grouped, recipe.group_by, recipe.missing_values, pre_transforms)
 
 
-def check_same(recipe: Recipe, options: Mapping[str, Any]) -> None:
-    """Raise `Conflict` for any of these options that would change the recipe's results."""
-    for name in filter(options.__contains__, MethodOptions.model_fields):
-        own, given = getattr(recipe, name), options[name]
-        if _comparable(own) != _comparable(given):
-            raise different_option(name, own, given)
+def _user_of_sketch(recipe: Recipe, features: Sequence[str]) -> str | None:
+    """The start of a sentence on an option that needs a sketch, if one does."""
+    for own in recipe.feature_sets(features):
+        if METHODS[own.method].sketch:
+            return f"The method {own.method!r}"
+        if own.fill == "median":
+            return "The 'fill' 'median'"
+    return None
 
 
-def differences(one: Recipe, other: Recipe) -> list[str]:
-    """The names of the options that differ."""
-    return [name for name, value in one if _comparable(value) != _comparable(getattr(other, name))]
-
-
-def _changes_of_reading(options: MethodOptions, layout: TableLayout) -> dict[str, Any]:
+def _changes_but_gamma_beta(
+    options: MethodOptions, stored: Recipe, layout: TableLayout
+) -> dict[str, Any]:
     changed = options.given(*_STORED_AS_GIVEN)
+    changed |= {name: None for name in CAN_BE_OFF if changed.get(name) is False}
     if options.missing_values is not None:
         changed["missing_values"] = _in_one_spelling(options.missing_values, layout)
-    if METHODS[options.method].sketch:
-        changed.setdefault("quantiles", True)
+    if options.per_feature is not None:
+        changed["per_feature"] = _merged(stored.per_feature or {}, options.per_feature, layout)
     return changed
+
+
+def _merged(
+    stored: Mapping[str, dict[str, Any]], given: Mapping[str, dict[str, Any]], layout: TableLayout
+) -> dict[str, dict[str, Any]] | None:
+    """`per_feature` with the given options on top, under the features' exact names and in order."""
+    features, merged = layout.features, dict(stored)
+    places = find_names("per_feature", list(given), features, "features")
+    for place, options in zip(places, given.values(), strict=True):
+        merged[features[place]] = merged.get(features[place], {}) | options
+    return {name: merged[name] for name in features if merged.get(name)} or None
 
 
 def _in_one_spelling(given: MissingValues, layout: TableLayout) -> MissingValues | None:
@@ -89,10 +111,3 @@ def _in_one_spelling(given: MissingValues, layout: TableLayout) -> MissingValues
     places = find_names("missing_values", list(given), layout.columns, "columns")
     named = {layout.columns[at]: v for at, v in zip(places, given.values(), strict=True) if v}
     return {name: ordered(named[name]) for name in layout.columns if name in named} or None
-
-
-def _comparable(option: Any) -> Any:
-    """An option, with lists of one repeated number as that number."""
-    if isinstance(option, dict):
-        return {key: _comparable(value) for key, value in option.items()}
-    return option[0] if isinstance(option, list) and len(set(option)) == 1 else option

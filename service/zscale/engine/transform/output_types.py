@@ -42,7 +42,9 @@ def fit_to_types(samples: Samples, scaled: Scaled, dtypes: list[DType]) -> NDArr
     values = scaled.values
     if not scaled.finite:
         complaint = f", whose result is beyond what {values.dtype} can hold."
-        lost = ~np.isfinite(values) & ~np.isnan(samples.values)  # infinity times 0 is NaN
+        lost = np.isinf(values) | np.isnan(values) & ~np.isnan(
+            samples.values
+        )  # infinity times 0 is NaN
         samples.refuse(lost, complaint + " Check its unit, gamma and 'dtype'.")
     if dtypes[0].kind in "iu":
         np.rint(values, out=values)

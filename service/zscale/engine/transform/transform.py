@@ -16,6 +16,7 @@ from zscale.engine.scaler import gamma_beta
 from zscale.engine.scaler.fitted import FittedScaler
 from zscale.engine.scaler.inputs import ScalerInput
 from zscale.engine.scaler.parameters import Parameters
+from zscale.engine.scaler.pre_transform import refuse_outside_ranges, values_outside_domains
 from zscale.engine.transform.output_types import fit_to_types, output_types, working_type
 from zscale.engine.transform.shortcut import plain_result
 from zscale.errors import InvalidOption, Notice, listed
@@ -94,9 +95,21 @@ class Transformation:
         if fitted.has_empty_statistics and data.pools_unseen:
             parameters = parameters.with_empty_groups_pooled()
         if isinstance(options, TransformOptions) and options.clip is not None:
-            parameters = parameters.with_clip(*options.clip)
-        if not options.given(*gamma_beta.OPTIONS):
-            return parameters
+            parameters = parameters.with_clip(options.clip or None)
+        if options.given(*gamma_beta.OPTIONS):
+            parameters = self._with_own_gamma_beta(parameters, rows)
+        if isinstance(options, InverseOptions) and options.spread:
+            if not parameters.is_linear.all():
+                names = flagged(data.features, ~parameters.is_linear)
+                raise InvalidOption(
+                    f"'spread' needs a linear transform, and that of {names} is not. Invert the "
+                    "two ends of an interval instead, or choose other 'features'."
+                )
+            parameters = parameters.for_spreads()
+        return parameters
+
+    def _with_own_gamma_beta(self, parameters: Parameters, rows: Mapping[str, int]) -> Parameters:
+        fitted, data, options = self._fitted, self._input, self._options
         stored = {name: data.in_use(fitted.stored_table(name, rows)) for name in gamma_beta.NEUTRAL}
         gamma, beta = (
             gamma_beta.table(name, options, table, data.features, rows, fitted.features)
@@ -121,12 +134,9 @@ class Transformation:
         given = samples.values if real is None else np.where(real, samples.values, np.nan)
         scaled = apply(self._chains, self._direction, given, samples.groups, working_type(dtypes))
         if not scaled.finite:
-            samples.refuse(np.isinf(given), INFINITE)
+            self._refuse_undefined(samples, given)
         if self._fitted.has_empty_statistics:
-            samples.refuse(
-                np.isnan(scaled.values) & ~np.isnan(given),
-                ", but the fit had no values for that feature, or for its group. Append some.",
-            )
+            self._refuse_without_statistics(samples, given, scaled.values)
         if scaled.far and not self.notices:
             self._warn_of_distance(samples, given)
         values = fit_to_types(samples, scaled, dtypes)
@@ -141,6 +151,27 @@ class Transformation:
             return _only(result, [i for i, column in enumerate(result.columns) if column < width])
         return result
 
+    def _refuse_undefined(self, samples: Samples, values: NDArray[Any]) -> None:
+        """Raise for a value that is infinite, or that a pre-transform has no result for."""
+        samples.refuse(np.isinf(values), INFINITE)
+        if not self._is_forward:
+            return refuse_outside_ranges(self._chains, samples, values)
+        for flags, complaint in values_outside_domains(self._chains, values):
+            samples.refuse(flags, complaint)
+        return None
+
+    def _refuse_without_statistics(
+        self, samples: Samples, values: NDArray[Any], results: NDArray[Any]
+    ) -> None:
+        no_values = "the fit had no values for that feature, or for its group"
+        samples.refuse(np.isnan(results) & ~np.isnan(values), f", but {no_values}. Append some.")
+        if self._is_forward:
+            samples.refuse(
+                np.isnan(results) & self._parameters.is_filled[0],
+                f", and cannot be filled, as {no_values}. Append some, exclude the feature, or "
+                "turn its 'fill' off in 'per_feature'.",
+            )
+
     def _check_order(self, samples: Samples, option: str) -> None:
         present = [c for c in samples.columns.positions if c < samples.batch.shape[-1]]
         if present != sorted(present):
@@ -152,6 +183,9 @@ class Transformation:
     def _warn_of_distance(self, samples: Samples, values: NDArray[Any]) -> None:
         chains = [chain.up_to(CenterScale) for chain in self._chains]
         far = np.abs(apply(chains, "forward", values, samples.groups, FLOAT64).values) > FAR
+        far &= ~np.isnan(values) & ~self._parameters.has_knots  # a far fill value is intended
+        if not far.any():
+            return
         feature = int(np.argmax(far)) % far.shape[-1]
         message = f", more than {FAR} scales from the centre. Check its unit."
         self.notices.append(

@@ -40,6 +40,7 @@ class Statistics(TypedDict):
     max: ByFeature
     center: ByFeature
     scale: ByFeature
+    power: NotRequired[ByFeature]  # not for a group, since all share it
 
 
 class Description(TypedDict):

@@ -1,0 +1,51 @@
+"""The first of two passes, for a fit that must estimate the power of a pre-transform.
+
+It sketches the raw values of those features alone, so its memory does not grow with the data.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from zscale.core.power import estimate_power
+from zscale.core.steps.pre_transforms import PRE_TRANSFORMS
+from zscale.core.summary.statistics import variance
+from zscale.core.summary.summary import Summary
+from zscale.engine.fit.plan import FitPlan
+from zscale.engine.options import Recipe
+
+
+class EstimatedPowers(NamedTuple):
+    by_feature: dict[str, float]
+    assumed: list[str]  # the features that were empty or constant, and so got 1
+
+
+def features_without_power(plan: FitPlan) -> tuple[str, ...]:
+    features = plan.layout.features
+    sets = plan.recipe.feature_sets(features).items()
+    places = (i for own, places in sets if own.has_power and own.power is None for i in places)
+    return tuple(features[place] for place in sorted(places))
+
+
+def plan_first_pass(plan: FitPlan) -> FitPlan:
+    """Like `plan`, but with sketches, and with no groups and no pre-transforms."""
+    reading = {"quantiles": True, "missing_values": plan.recipe.missing_values}
+    layout = replace(plan.layout, features=features_without_power(plan))
+    return FitPlan(layout, Recipe().model_copy(update=reading), grouped=False)
+
+
+def estimate_powers(recipe: Recipe, first_pass: Summary) -> EstimatedPowers:
+    assert first_pass.sketches is not None
+    powers = EstimatedPowers({}, [])
+    lows, variances = first_pass.moments.min[0], variance(first_pass.moments, ddof=0)[0]
+    for name, sketch, low, var in zip(
+        first_pass.features, first_pass.sketches[0], lows, variances, strict=True
+    ):
+        kind = recipe.of_feature(name).pre_transform
+        assert kind is not None
+        # The second pass refuses a value outside the domain, if its column becomes a feature.
+        if sketch.count and var != 0 and (low > 0 or kind != "box_cox"):
+            powers.by_feature[name] = estimate_power(PRE_TRANSFORMS[kind], sketch)
+        else:
+            powers.by_feature[name] = 1.0
+            powers.assumed.append(name)
+    return powers
