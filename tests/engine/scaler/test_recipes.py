@@ -98,7 +98,10 @@ def test_a_feature_without_values_cannot_be_filled(fill):
     with pytest.raises(zscale.InvalidData, match=r"'b' of row 1.*cannot be filled"):
         scaler.transform({"a": 1, "b": None})
     unfilled = scaler.derive(per_feature={"b": {"fill": False}})
-    assert unfilled.transform({"a": None, "b": None}) == {"a": -0.5 if fill == 0.5 else 0, "b": None}
+    assert unfilled.transform({"a": None, "b": None}) == {
+        "a": -0.5 if fill == 0.5 else 0,
+        "b": None,
+    }
 
 
 def test_padding_is_not_filled_and_a_far_fill_value_is_no_surprise(dataset):
