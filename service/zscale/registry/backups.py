@@ -23,7 +23,9 @@ from zscale.registry.db import tables
 from zscale.registry.db.database import Database
 
 _FORMAT = "zscale-backup"
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 2
+_READABLE_VERSIONS = (1, 2)  # 1 has fewer tables, which then stay empty
+_WITH_LARGE_ROWS = (tables.versions, tables.partitions, tables.answers)
 _END = b'"end"\n'
 _BATCH_BYTES = MIB
 
@@ -92,8 +94,7 @@ def _atomic_write(file: Path) -> Iterator[IO[bytes]]:
 def _lines(connection: sa.Connection) -> Iterator[bytes]:
     yield _line({"format": _FORMAT, "format_version": _FORMAT_VERSION})
     for table in tables.metadata.sorted_tables:
-        # Few rows at a time where each may be large.
-        step = 8 if table in (tables.versions, tables.answers) else 1000
+        step = 8 if table in _WITH_LARGE_ROWS else 1000
         for row in connection.execute(sa.select(table).execution_options(yield_per=step)):
             yield _line([table.name, row._asdict()])
     yield _END
@@ -136,7 +137,7 @@ def _check_header(file: Path, line: bytes) -> None:
         raise _damaged(file) from None
     if name != _FORMAT:
         raise _damaged(file)
-    if version != _FORMAT_VERSION:
+    if version not in _READABLE_VERSIONS:
         raise Unreadable(
             f"{str(file)!r} has format_version {quoted(version)}, from a newer release. "
             "Upgrade zscale to restore it."

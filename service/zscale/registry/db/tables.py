@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 # Names compare byte by byte. That is SQLite's way, while PostgreSQL would follow its locale.
 NAME = sa.String(128).with_variant(sa.String(128, collation="C"), "postgresql")
+SORT_KEY = sa.String(512).with_variant(sa.String(512, collation="C"), "postgresql")
 
 
 class UtcDateTime(sa.TypeDecorator[datetime]):
@@ -74,6 +75,51 @@ versions = sa.Table(
     sa.Column("warnings", AsciiJson, nullable=False),
     sa.Column("document", sa.LargeBinary, nullable=False),
     sa.Column("sketches", sa.LargeBinary),
+)
+
+# One row for each version that is a merge of partitions.
+partitioned_versions = sa.Table(
+    "partitioned_versions",
+    metadata,
+    sa.Column("dataset_id", NAME, primary_key=True),
+    sa.Column("number", sa.BigInteger, primary_key=True),
+    sa.Column("n_partitions", sa.BigInteger, nullable=False),
+    sa.Column("window_size", sa.BigInteger),
+    sa.Column("half_life", sa.Double),
+    sa.ForeignKeyConstraint(
+        ["dataset_id", "number"], [versions.c.dataset_id, versions.c.number], ondelete="CASCADE"
+    ),
+)
+
+# A partition's summary. `partition_id` is the number of the version that first had it.
+partitions = sa.Table(
+    "partitions",
+    metadata,
+    sa.Column("dataset_id", NAME, sa.ForeignKey(datasets.c.dataset_id), primary_key=True),
+    sa.Column("partition_id", sa.BigInteger, primary_key=True),
+    sa.Column("name", NAME, nullable=False),
+    sa.Column("n_samples", sa.BigInteger, nullable=False),
+    sa.Column("created_at", UtcDateTime, nullable=False),
+    sa.Column("created_by", sa.Text),
+    sa.Column("features", sa.LargeBinary, nullable=False),
+    sa.Column("pooled", sa.LargeBinary, nullable=False),
+    sa.Column("details", sa.LargeBinary),
+)
+
+# A partition belongs to the partitioned versions from `first_version` to `last_version`, which is
+# null until a version leaves it out. `sort_key` is its name, spelled so that it sorts as text.
+partition_ranges = sa.Table(
+    "partition_ranges",
+    metadata,
+    sa.Column("dataset_id", NAME, primary_key=True),
+    sa.Column("sort_key", SORT_KEY, primary_key=True),
+    sa.Column("first_version", sa.BigInteger, primary_key=True),
+    sa.Column("last_version", sa.BigInteger),
+    sa.Column("partition_id", sa.BigInteger, nullable=False),
+    sa.ForeignKeyConstraint(
+        ["dataset_id", "partition_id"], [partitions.c.dataset_id, partitions.c.partition_id]
+    ),
+    sa.Index("ix_partition_ranges_partition_id", "partition_id", "dataset_id"),
 )
 
 aliases = sa.Table(
