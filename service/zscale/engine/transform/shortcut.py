@@ -7,6 +7,7 @@ back. A property test holds the two to the same results.
 from collections.abc import Sequence
 
 from zscale.core.steps.apply import Direction, apply
+from zscale.engine.inputs.checked import CheckedBatch, Observer
 from zscale.engine.scaler.fitted import FittedScaler
 from zscale.formats.batch import Result
 from zscale.formats.numpy.batch import FLOAT64, ArrayBatch
@@ -15,7 +16,9 @@ from zscale.formats.source import InMemorySource, Source
 _MOST_CELLS = 2**14  # beyond this the saving is nothing, and a second try would cost
 
 
-def plain_result(fitted: FittedScaler, source: Source, direction: Direction) -> Result | None:
+def plain_result(
+    fitted: FittedScaler, source: Source, direction: Direction, observer: Observer | None = None
+) -> Result | None:
     if not isinstance(source, InMemorySource) or not _is_plain(fitted):
         return None
     batch = source.batch
@@ -31,6 +34,8 @@ def plain_result(fitted: FittedScaler, source: Source, direction: Direction) -> 
     scaled = apply(fitted.chains, direction, numbers.values, None, FLOAT64)
     if not scaled.finite or scaled.far:
         return None
+    if observer is not None:
+        observer(CheckedBatch(numbers.values, len(numbers.values)))
     names = batch.names or fitted.features
     return Result(batch, names, columns, scaled.values, [FLOAT64] * len(columns))
 

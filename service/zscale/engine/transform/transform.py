@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from zscale.core.steps import CenterScale
 from zscale.core.steps.apply import FAR, Direction, apply
+from zscale.engine.inputs.checked import CheckedBatch, Observer
 from zscale.engine.inputs.names import flagged
 from zscale.engine.inputs.samples import INFINITE, Samples
 from zscale.engine.options import InverseOptions, TransformOptions
@@ -44,14 +45,20 @@ class Transformation:
         if not self._may_be_plain:
             self._prepare()
 
-    def results(self, source: Source, limits: Limits) -> Iterator[Result]:
+    def results(
+        self, source: Source, limits: Limits, observer: Observer | None = None
+    ) -> Iterator[Result]:
+        """A result for each batch. `observer` sees each batch that has passed every check."""
         if self._may_be_plain:
-            if result := plain_result(self._fitted, source, self._direction):
+            if result := plain_result(self._fitted, source, self._direction, observer):
                 yield result
                 return
             self._prepare()
         for samples in self._input.samples(source, limits):
-            yield self._result(samples)
+            result = self._result(samples)
+            if observer is not None:
+                observer(CheckedBatch.of(samples, self._input.places))
+            yield result
         self.notices[:0] = (*source.notices, *self._input.notices)
 
     def echo(self) -> dict[str, Any]:
