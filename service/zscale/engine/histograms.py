@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from zscale.core.summary.sketch import Sketch
+from zscale.core.steps.pre_transforms import PreTransform
+from zscale.core.summary.moments import Floats
 from zscale.engine.inputs.labels import label_text
 from zscale.engine.inputs.names import find_names
 from zscale.engine.options import HistogramOptions
@@ -33,21 +34,45 @@ def histograms(fitted: FittedScaler, options: HistogramOptions) -> dict[str, Any
     if sketches is None:
         return {"features": {names[place]: None for place in places}, "warnings": [_NO_SKETCH]}
     lows, highs = fitted.statistics.min[row], fitted.statistics.max[row]
-    features = {
-        names[place]: _histogram(
-            sketches[row][place], options.bins, *ranges.get(place, (lows[place], highs[place]))
+
+    def histogram(place: int) -> dict[str, Any] | None:
+        sketch, extremes = sketches[row][place], np.array([lows[place], highs[place]])
+        if not sketch.count:
+            return None
+        if options.standardized:
+            extremes = np.sort(_standardized(extremes, fitted, row, place))
+        edges = _edges(options.bins, *ranges.get(place, extremes))
+        if options.standardized:
+            values, weights = sketch.points()
+            counts, _ = np.histogram(
+                _standardized(values, fitted, row, place), edges, weights=weights
+            )
+        else:
+            counts = sketch.histogram(edges)
+        return {"edges": edges, "counts": counts, "exact": sketch.exact}
+
+    return {"features": {names[place]: histogram(place) for place in places}, "warnings": []}
+
+
+@np.errstate(all="ignore")
+def _standardized(values: Floats, fitted: FittedScaler, row: int, place: int) -> Floats:
+    """The results for one feature's summarized values, which are pre-transformed already."""
+    [chain] = fitted.parameters.select([place]).chains()
+    column, groups = values[:, None].copy(), np.full(len(values), row)
+    for step in chain.steps:
+        if not isinstance(step, PreTransform):
+            column = step.for_samples(groups).forward(column, column)
+    if not np.isfinite(np.ptp(column)):
+        raise InvalidOption(
+            f"The standardized values of {quoted(fitted.features[place])} overflow float64. "
+            "Leave 'standardized' out."
         )
-        for place in places
-    }
-    return {"features": features, "warnings": []}
+    return column[:, 0]
 
 
-def _histogram(sketch: Sketch, bins: int, low: float, high: float) -> dict[str, Any] | None:
-    if not sketch.count:
-        return None
-    # A range of a few floats has room for fewer bins, and a single value for one of no width.
-    edges = np.unique(np.linspace(low, high, bins + 1)) if low < high else np.array([low, high])
-    return {"edges": edges, "counts": sketch.histogram(edges), "exact": sketch.exact}
+def _edges(bins: int, low: float, high: float) -> Floats:
+    """A range of a few floats has room for fewer bins, and a single value for one of no width."""
+    return np.unique(np.linspace(low, high, bins + 1)) if low < high else np.array([low, high])
 
 
 def _places(names: list[str], fitted: FittedScaler, option: str = "features") -> list[int]:

@@ -103,3 +103,17 @@ def test_a_wrong_option_is_named(dataset, params, word):
 def test_the_size_of_an_answer_is_bounded(dataset):
     dataset.fit(np.eye(2, 1001), quantiles=True)
     refused(ask(dataset, bins=1000), 422, "invalid_option", "1,001 features", "bins")
+
+
+@pytest.mark.parametrize("method", ["standard", "quantile_normal"])
+def test_standardized_values_are_counted_as_a_transform_gives_them(dataset, method):
+    values = np.random.default_rng(0).lognormal(size=(300, 1))
+    recipe = {"method": method, "pre_transform": "log", "clip": [-1, 2], "gamma": -3, "beta": 1}
+    dataset.fit(values, groups=["a", "b"] * 150, quantiles=True, **recipe)
+    results = dataset.transform(values[1::2], groups=["b"] * 150)
+    assert_as_numpy(histograms(dataset, group="b", standardized=True)["x0"], results, 20)
+
+
+def test_standardized_values_that_overflow_are_refused(dataset):
+    dataset.fit([0, 0, 0, 0, 9], quantiles=True, gamma=1e308)
+    refused(ask(dataset, standardized=True), 422, "invalid_option", "'x0'")

@@ -23,3 +23,5 @@ class HistogramOptions(Options):
     """How many bins of equal width each feature gets."""
     ranges: dict[str, _Range] | None = None
     """`[low, high]` by feature, in place of its extremes. Values outside are not counted."""
+    standardized: bool = False
+    """Count the fitted values as a transform gives them back, after the whole recipe."""

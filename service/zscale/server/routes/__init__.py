@@ -1,6 +1,6 @@
 """The routes. A new module's router takes one line here."""
 
-from zscale.server.routes import datasets, fitting, health, histograms, scaling, web_page
+from zscale.server.routes import datasets, fitting, health, histograms, key, scaling, web_page
 from zscale.server.transport.router import PipelineRoute
 
 # In the order of the docs, in which their examples run.
@@ -9,6 +9,7 @@ _ROUTERS = (
     scaling.router,
     histograms.router,
     datasets.router,
+    key.router,
     health.router,
     web_page.router,
 )
