@@ -35,7 +35,7 @@ class _Features(TypedDict, total=False):
 
 
 class _Grouped(_Features, total=False):
-    group_by: Name | None
+    group_by: Names | None
     unseen_group: UnseenGroup | None
 
 
@@ -69,6 +69,7 @@ class _Method(_Feature, _GroupAffine, total=False):
     ddof: int | None
     eps: float | None
     quantiles: bool | None
+    min_group_count: int | None
     missing_values: Sentinels | Mapping[Any, Sentinels] | None
     exclude: Names | None
 
@@ -76,12 +77,16 @@ class _Method(_Feature, _GroupAffine, total=False):
 class FitKeywords(_Method, _Read, total=False):
     weights: ArrayLike | None
     weight_column: Name | None
+    new_features: Literal["ignore", "add"] | None
 
 
 class DeriveKeywords(_Method, _Grouped, total=False):
     mean: Affine | None
     std: Affine | None
     var: Affine | None
+    count: Affine | None
+    min: Affine | None
+    max: Affine | None
     max_value: float | None
 
 

@@ -21,7 +21,7 @@ from zscale.engine.options import (
     TransformOptions,
 )
 from zscale.engine.scaler import derive, document
-from zscale.engine.scaler.describe import describe
+from zscale.engine.scaler.describe import pooled_statistics, statistics_by_group
 from zscale.engine.scaler.fitted import FittedScaler
 from zscale.engine.transform.transform import Transformation
 from zscale.errors import InvalidOption, Unreadable, listed
@@ -139,7 +139,7 @@ class Scaler:
             >>> zscale.fit([[1, 10], [3, 30]]).statistics["mean"].tolist()
             [2.0, 20.0]
         """
-        return deepcopy(dict(describe(self._fitted)["statistics"]))
+        return deepcopy(pooled_statistics(self._fitted))
 
     @property
     def groups(self) -> dict[str, dict[str, NDArray[Any]]]:
@@ -150,7 +150,7 @@ class Scaler:
             >>> scaler.groups["b"]["mean"].tolist()
             [20.0]
         """
-        return deepcopy(dict(describe(self._fitted).get("groups", {})))
+        return deepcopy(dict(statistics_by_group(self._fitted)))
 
     @overload
     def transform(

@@ -63,7 +63,9 @@ def by_position(df: DataFrame) -> DataFrame:
 def checked_names(df: DataFrame, options: FitOptions | ScaleOptions) -> tuple[str, ...]:
     if not isinstance(df, DataFrame):
         raise InvalidData(f"The data is a {type(df).__name__}. Pass a DataFrame of pyspark.sql.")
-    for name in options.given("groups", "weights", "mask"):
+    for name, given in options.given("groups", "weights", "mask").items():
+        if isinstance(given, str):  # one label for all rows
+            continue
         raise InvalidOption(
             f"{name!r} goes by position, and Spark's rows have no order. Use columns with "
             "'group_by' and 'weight_column', and null for padding."

@@ -59,7 +59,7 @@ def fit(df: DataFrame, **options: Unpack[FitKeywords]) -> Scaler:
     parsed = FitOptions.parse(options)
     names = checked_names(df, parsed)
     parsed, nothing = _dry_run(df, names, parsed)
-    read = {*nothing.layout.features, nothing.recipe.group_by, nothing.recipe.weight_column}
+    read = {*nothing.layout.features, *nothing.recipe.group_columns, nothing.recipe.weight_column}
     columns = Columns(names, [place for place, name in enumerate(names) if name in read])
 
     def read_all(powers: EstimatedPowers | None) -> SummarizedData:

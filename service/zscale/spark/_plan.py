@@ -65,13 +65,8 @@ def plan_for(fields: Sequence[types.StructField], fitted: FittedScaler, options:
 
 
 def _label_columns(names: Sequence[str], fitted: FittedScaler, options: Options) -> list[int]:
-    if (wanted := options.group_by or fitted.recipe.group_by) is None:
-        return []
-    alike = (
-        place
-        for place, name in enumerate(names)
-        if normalized_name(name) == normalized_name(wanted)
-    )
+    wanted = {*map(normalized_name, options.group_columns or fitted.recipe.group_columns)}
+    alike = (place for place, name in enumerate(names) if normalized_name(name) in wanted)
     return [place for place in alike if names[place] not in fitted.features]
 
 

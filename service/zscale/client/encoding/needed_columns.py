@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from zscale.engine.options import FitOptions, ReadOptions
+from zscale.engine.options.types import as_names
 from zscale.formats.batch import normalized_name
 from zscale.limits import MIB
 from zscale.local.data import FrameData
@@ -21,14 +22,14 @@ def keep_for_version(
 ) -> None:
     """Keep the features and the group column of the described version."""
     group_by = options.group_by or description["options"]["group_by"]
-    keep(frame, [*(options.features or description["features"]), group_by])
+    keep(frame, [*(options.features or description["features"]), *as_names(group_by)])
 
 
 def keep_for_new_fit(frame: FrameData, options: FitOptions) -> None:
     """Keep the columns that may become features, and the group and weight columns."""
     excluded = set(options.exclude or ())
     candidates = options.features or [n for n in frame.source.names if n not in excluded]
-    keep(frame, [*candidates, options.group_by, options.weight_column])
+    keep(frame, [*candidates, *options.group_columns, options.weight_column])
 
 
 def keep(frame: FrameData, wanted: Collection[str | None]) -> None:

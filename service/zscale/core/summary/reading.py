@@ -9,7 +9,7 @@ from zscale.errors import Conflict, quoted
 @dataclass(frozen=True, slots=True)
 class Reading:
     grouped: bool = False
-    group_by: str | None = None  # the column of the labels; None if they came as a list
+    group_by: str | list[str] | None = None  # where the labels were; None if they came as a list
     missing_values: object = None  # the cells that were taken as missing
     # By feature, for those that have one: the name of its pre-transform, and the power.
     pre_transforms: Mapping[str, tuple[str, float | None]] = field(default_factory=dict)

@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from zscale.core.summary.moments import Floats, Moments
 
 ROUNDING = 4 * 2.0**-52  # a spread this small, relative to the mean, is rounding and not data
 SMALLEST_NORMAL = np.finfo(np.float64).smallest_normal  # below it, floats lose digits
+SMALLEST_FADED_COUNT = 1e-100  # decay stops here, for a group that gets no more values
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -28,6 +30,13 @@ class Statistics:
     def select(self, features: Sequence[int]) -> "Statistics":
         """These features, in this order."""
         return Statistics(*(array[:, list(features)] for array in self))
+
+    def pooled_where(self, flags: NDArray[np.bool_]) -> "Statistics":
+        """Where flagged, the statistics of all rows stand in for a group's own."""
+        return Statistics(*(np.where(flags, array[:1], array) for array in self))
+
+    def of_rows(self, rows: Sequence[int]) -> "Statistics":
+        return Statistics(*(array.take(rows, axis=0) for array in self))
 
     @property
     def std(self) -> Floats:
@@ -50,5 +59,13 @@ def variance(moments: Moments, ddof: int) -> Floats:
     # An M2 that underflowed says nothing, but the range still bounds the spread.
     spread = np.where(held, np.sqrt(raw), moments.max - moments.min)
     constant = spread <= ROUNDING * np.abs(moments.mean)
+    # If the range is ordinary and M2 still underflowed, the values that differ have faded away.
+    is_weighty = moments.count > SMALLEST_FADED_COUNT / 2
+    constant |= (
+        (np.minimum(raw, moments.m2) < SMALLEST_NORMAL)
+        & (raw >= 0)
+        & is_weighty
+        & (spread > 1e-100)
+    )
     intact = np.isfinite(moments.state[:6]).all(axis=0)
     return np.select([intact & constant, intact & held], [0, raw], np.nan)

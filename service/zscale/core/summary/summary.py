@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 import numpy as np
 
-from zscale.core.summary.moments import FIELDS, Moments
+from zscale.core.summary.moments import FIELDS, Floats, Moments
 from zscale.core.summary.reading import Reading
 from zscale.core.summary.sketch import Sketch, SketchRow
+from zscale.core.summary.statistics import SMALLEST_FADED_COUNT
 from zscale.errors import Conflict, listed
+
+_T = TypeVar("_T")
 
 MOMENT_BYTES = 8 * len(FIELDS)  # of one feature in one group
 
@@ -26,23 +30,34 @@ class Summary:
     labels: tuple[str, ...] = ()
     sketches: tuple[SketchRow, ...] | None = None
     reading: Reading = field(default_factory=Reading)
+    unfaded_count: Floats | None = None  # the moments' count without any decay, if there was one
 
     @property
     def nbytes(self) -> int:
         sketches = sum(sketch.nbytes for row in self.sketches or () for sketch in row)
-        return self.moments.state.nbytes + sketches
+        return self.moments.state.nbytes + sketches + sum(map(len, map(str.encode, self.labels)))
+
+    @property
+    def n_values(self) -> Floats:
+        """The count of each group and feature, as it was before any decay."""
+        return self.moments.count if self.unfaded_count is None else self.unfaded_count
 
     def select(self, features: Sequence[str]) -> "Summary":
-        """The summary of these features alone, in this order."""
+        """The summary of these features, in this order. One that it lacks has no values."""
         if tuple(features) == self.features:
             return self
         own = {name: place for place, name in enumerate(self.features)}
-        places = [own[name] for name in features]
-        sketches = self.sketches and tuple(tuple(row[i] for i in places) for row in self.sketches)
-        moments = Moments(self.moments.state.take(places, axis=-1))
+        places = [own.get(name, -1) for name in features]
         kept = self.reading.pre_transforms
-        reading = replace(self.reading, pre_transforms={n: kept[n] for n in features if n in kept})
-        return Summary(tuple(features), self.n_samples, moments, self.labels, sketches, reading)
+        return replace(
+            self._taken(places, axis=-1),
+            features=tuple(features),
+            sketches=self.sketches
+            and tuple(_taken(row, places, Sketch()) for row in self.sketches),
+            reading=replace(
+                self.reading, pre_transforms={n: kept[n] for n in features if n in kept}
+            ),
+        )
 
     def check_mergeable(self, other: "Summary") -> None:
         """Raise `Conflict` unless both summarize the same features, read in the same way."""
@@ -58,29 +73,65 @@ class Summary:
 
     def __add__(self, other: "Summary") -> "Summary":
         """The summary of both one's data and the other's, with the features in this one's order."""
-        self.check_mergeable(other)
-        if (self.sketches is None) != (other.sketches is None):
+        return self.faded_and_added(1.0, other)
+
+    def faded_and_added(self, factor: float, later: "Summary") -> "Summary":
+        """As `+`, but this summary's weights are first multiplied by `factor`."""
+        self.check_mergeable(later)
+        if (self.sketches is None) != (later.sketches is None):
             raise Conflict("Only one of the two kept a sketch. Give both the same 'quantiles'.")
-        labels = tuple(sorted({*self.labels, *other.labels}))
-        left, right = self._with_labels(labels), other.select(self.features)._with_labels(labels)
+        assert factor == 1 or self.sketches is None, "a sketch has no weights"
+        labels = self.labels
+        if not {*labels}.issuperset(later.labels):
+            labels = tuple(sorted({*labels, *later.labels}))
+        left, right = self._with_labels(labels), later.select(self.features)._with_labels(labels)
         sketches = None
         if left.sketches and right.sketches:
-            sketches = tuple(
-                tuple(a + b for a, b in zip(*rows, strict=True))
-                for rows in zip(left.sketches, right.sketches, strict=True)
-            )
-        n_samples, moments = self.n_samples + other.n_samples, left.moments + right.moments
-        reading = replace(self.reading, grouped=self.reading.grouped or other.reading.grouped)
-        return Summary(self.features, n_samples, moments, labels, sketches, reading)
+            sketches = tuple(map(_added_rows, left.sketches, right.sketches))
+        moments = left.moments if factor == 1 else _faded(left.moments, factor, right.moments)
+        has_faded = factor != 1 or any(each.unfaded_count is not None for each in (left, right))
+        return Summary(
+            self.features,
+            self.n_samples + later.n_samples,
+            moments + right.moments,
+            labels,
+            sketches,
+            replace(self.reading, grouped=self.reading.grouped or later.reading.grouped),
+            left.n_values + right.n_values if has_faded else None,
+        )
 
     def _with_labels(self, labels: tuple[str, ...]) -> "Summary":
         """The rows of these labels, which are empty for labels that are new."""
         if labels == self.labels:
             return self
-        width = len(self.features)
         own = {label: row for row, label in enumerate(self.labels, 1)}
         rows = [0, *(own.get(label, -1) for label in labels)]
-        state = np.concatenate([self.moments.state, Moments.empty(1, width).state], axis=1)
-        sketches = self.sketches and (*self.sketches, (Sketch(),) * width)
-        sketches = sketches and tuple(sketches[row] for row in rows)
-        return replace(self, moments=Moments(state[:, rows]), labels=labels, sketches=sketches)
+        sketches = self.sketches and _taken(self.sketches, rows, (Sketch(),) * len(self.features))
+        return replace(self._taken(rows, axis=-2), labels=labels, sketches=sketches)
+
+    def _taken(self, places: Sequence[int], axis: int) -> "Summary":
+        """With these rows or columns of the moments and counts. The place -1 is an empty one."""
+        is_new = np.less(places, 0) if axis == -1 else np.less(places, 0)[:, None]
+        state, counts = self.moments.state.take(places, axis), self.unfaded_count
+        np.copyto(state, Moments.empty(1, 1).state, where=is_new)
+        counts = None if counts is None else np.where(is_new, 0, counts.take(places, axis))
+        return replace(self, moments=Moments(state), unfaded_count=counts)
+
+
+def _taken(items: Sequence[_T], places: Sequence[int], empty: _T) -> tuple[_T, ...]:
+    return tuple(items[place] if place >= 0 else empty for place in places)
+
+
+def _added_rows(ours: SketchRow, theirs: SketchRow) -> SketchRow:
+    return tuple(a + b for a, b in zip(ours, theirs, strict=True))
+
+
+@np.errstate(all="ignore")
+def _faded(moments: Moments, factor: float, later: Moments) -> Moments:
+    """Where nothing is added, the count stops short of 0, which would lose mean and variance."""
+    floor = np.where(later.count > 0, 0, np.minimum(SMALLEST_FADED_COUNT / moments.count, 1))
+    state = moments.state.copy()
+    for name in ("count", "count_low", "m2", "m2_low"):
+        state[FIELDS.index(name)] *= np.maximum(factor, floor)
+    state[FIELDS.index("missing")] *= factor
+    return Moments(state)

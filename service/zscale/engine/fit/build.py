@@ -1,19 +1,32 @@
 """From summarized data to a scaler. This is quick, so it can run under a dataset's lock."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from zscale.engine.fit.summarize import NO_ROWS, SummarizedData, check_summary_size, summarize
+from zscale.core.summary.summary import Summary
+from zscale.engine.fit.summarize import NO_ROWS, SummarizedData, summarize
+from zscale.engine.inputs.layout import TableLayout
 from zscale.engine.inputs.names import find_names, flagged
-from zscale.engine.options import FitOptions
-from zscale.engine.scaler import recipes
+from zscale.engine.options import FitOptions, Recipe
+from zscale.engine.scaler import gamma_beta, recipes
 from zscale.engine.scaler.fitted import FittedScaler
+from zscale.engine.scaler.sizes import check_group_parameters, check_summary_size
 from zscale.errors import InvalidData, Notice, listed
 from zscale.formats.source import Source
 from zscale.limits import Limits
 
 Fit = tuple[FittedScaler, list[Notice]]
+
+
+class Contribution(NamedTuple):
+    """The summary of one call's data alone, with the recipe and layout of the scaler to be."""
+
+    recipe: Recipe
+    layout: TableLayout
+    summary: Summary
+    notices: list[Notice]
 
 
 def fit(
@@ -27,12 +40,27 @@ def build_scaler(
     found: SummarizedData, options: FitOptions, limits: Limits, base: FittedScaler | None = None
 ) -> Fit:
     """The scaler of the data, added to `base`. That must read data as the one in `summarize`."""
+    recipe, layout, summary, notices = contribution(found, options, limits, base)
+    if base is None:
+        fitted = FittedScaler.of_summary(recipe, layout, summary)
+    else:
+        fitted = base.extended(recipe, layout, summary)
+    check_summary_size(fitted.whole_summary().nbytes, limits)
+    return fitted, [*notices, *fitted.notices()]
+
+
+def contribution(
+    found: SummarizedData, options: FitOptions, limits: Limits, base: FittedScaler | None = None
+) -> Contribution:
+    """Settle the features, and refuse data that does not suit them. Nothing is merged yet."""
     if not found.summary.n_samples:
         raise InvalidData(NO_ROWS)
-    fitted, notices = _new(found, options) if base is None else _appended(found, options, base)
-    assert fitted.summary is not None
-    check_summary_size(fitted.summary.nbytes, limits)
-    return fitted, [*found.notices, *notices, *fitted.notices()]
+    new = _of_new_fit(found, options, limits) if base is None else _of_append(found, options, base)
+    notices = [*found.notices, *new.notices]
+    if assumed := [n for n in found.assumed_powers if n in (new.recipe.estimated_powers or ())]:
+        message = f"Empty or constant, so the power is 1, also for appends: {listed(assumed)}."
+        notices.append(Notice("power_assumed", f"{message} Give 'power' for another."))
+    return new._replace(notices=notices)
 
 
 def reads_data_alike(one: FittedScaler | None, other: FittedScaler | None) -> bool:
@@ -54,15 +82,14 @@ def differences_from_previous(previous: FittedScaler | None, fitted: FittedScale
     return [Notice("differs_from_previous", message)]
 
 
-def _new(found: SummarizedData, options: FitOptions) -> Fit:
+def _of_new_fit(found: SummarizedData, options: FitOptions, limits: Limits) -> Contribution:
     candidates, order = found.layout.features, None
     if options.features is None:
         chosen, notices = found.types.numeric_columns()
     else:
         chosen, notices = list(range(len(candidates))), []
-        order = [
-            candidates[i] for i in find_names("features", options.features, candidates, "columns")
-        ]
+        places = find_names("features", options.features, candidates, "columns")
+        order = [candidates[place] for place in places]
     if not chosen:
         reasons = "".join(f" {notice.message}" for notice in notices)
         raise InvalidData(
@@ -74,27 +101,27 @@ def _new(found: SummarizedData, options: FitOptions) -> Fit:
             "No sample that counts has a label, so there is no group to fit. Send some that "
             "have one, or leave out 'groups' and 'group_by'."
         )
-    layout = replace(found.layout, features=tuple(candidates[i] for i in chosen))
-    stored = recipes.for_features(found.recipe, layout.features)
-    recipe = recipes.revised(
-        stored, recipes.changes(options, stored, layout, order), layout.features
-    )
-    if assumed := [
-        name for name in found.assumed_powers if name in (recipe.estimated_powers or ())
-    ]:
-        message = f"Empty or constant, so the power is 1, also for appends: {listed(assumed)}."
-        notices.append(Notice("power_assumed", f"{message} Give 'power' for another."))
-    fitted = FittedScaler.of_summary(recipe, layout, found.summary)
-    fitted.check_groups()
-    return fitted, notices
+    features = tuple(candidates[place] for place in chosen)
+    check_group_parameters(len(features), limits, options)
+    gamma_beta.check_labels(options, found.summary.labels)
+    layout, stored = replace(found.layout, features=features), found.recipe
+    stored = recipes.for_features(stored, features)
+    recipe = recipes.revised(stored, recipes.changes(options, stored, layout, order), features)
+    return Contribution(recipe, layout, found.summary.select(features), notices)
 
 
-def _appended(found: SummarizedData, options: FitOptions, base: FittedScaler) -> Fit:
-    empty = np.isnan(base.center[0]) & ~found.types.has_numbers
+def _of_append(found: SummarizedData, options: FitOptions, base: FittedScaler) -> Contribution:
+    features = found.layout.features
+    was_empty = np.pad(np.isnan(base.center[0]), (0, len(features) - len(base.features)))
+    empty = was_empty & ~found.types.has_numbers
     if (lacking := ~found.types.seen & ~empty).any():
         raise InvalidData(
-            f"The data lacks the feature {flagged(base.features, lacking)}. An append needs "
+            f"The data lacks the feature {flagged(features, lacking)}. An append needs "
             "every feature; send null where one has no value."
         )
-    found.types.refuse_faults(lambda column: bool(empty[column]), range(len(base.features)))
-    return base.extended(found.summary, masked=options.mask is not None), []
+    found.types.refuse_faults(lambda column: bool(empty[column]), range(len(features)))
+    recipe, layout = (base.recipe, base.layout)
+    if features != base.features:
+        recipe, layout = found.recipe, replace(found.layout, source=base.layout.source)
+    layout = replace(layout, masked=base.layout.masked or options.mask is not None)
+    return Contribution(recipe, layout, found.summary, [])

@@ -8,6 +8,7 @@ from zscale.engine.inputs.feature_selection import select_features
 from zscale.engine.inputs.layout import TableLayout
 from zscale.engine.inputs.names import find_names, match_names
 from zscale.engine.options import FitOptions, Recipe
+from zscale.engine.options.types import as_names
 from zscale.engine.scaler import recipes
 from zscale.engine.scaler.compare import check_same_results
 from zscale.engine.scaler.fitted import FittedScaler
@@ -25,8 +26,10 @@ class FitPlan(NamedTuple):
 def plan_new_fit(names: Sequence[str], first: ArrangedBatch, options: FitOptions) -> FitPlan:
     """`names` are those of all the data's columns, and `first` is its first batch."""
     roles = {
-        option: find_names(option, [name], names, "columns")
-        for option, name in options.given("group_by", "weight_column").items()
+        "group_by": find_names("group_by", options.group_columns, names, "columns"),
+        "weight_column": find_names(
+            "weight_column", as_names(options.weight_column), names, "columns"
+        ),
     }
     index = first.batch.index_columns
     chosen = select_features(
@@ -42,35 +45,51 @@ def plan_new_fit(names: Sequence[str], first: ArrangedBatch, options: FitOptions
         masked=options.mask is not None,
     )
     reading = options.given("feature_axis", "unseen_group")
-    reading |= {option: names[place] for option, [place] in roles.items()}
+    for option, places in roles.items():
+        if exact := [names[place] for place in places]:
+            reading[option] = exact if len(exact) > 1 else exact[0]
     recipe = recipes.for_reading(options, layout).model_copy(update=reading)
+    recipes.check_min_group_count(recipe, grouped=options.has_groups)
     return FitPlan(layout, recipe, options.has_groups)
 
 
-def plan_append(base: FittedScaler, options: FitOptions) -> FitPlan:
-    """Raises `Conflict` if the options ask for anything but what `base` has."""
+def plan_like(base: FittedScaler) -> FitPlan:
+    """The plan by which `base` read its data. Raises `Conflict` for known statistics."""
     base.check_mergeable()
-    features, order = base.features, None
+    return FitPlan(base.layout, base.recipe, bool(base.labels))
+
+
+def plan_append(plan: FitPlan, options: FitOptions, added: Sequence[str] = ()) -> FitPlan:
+    """Raises `Conflict` if the options ask for anything but what `plan` has.
+
+    The features that this append has `added` may still get options of their own.
+    """
+    layout, stored, grouped = plan
+    features, order = layout.features, None
     if options.features is not None:
-        places = match_names(options.features, features, base.layout.columns)
+        places = match_names(options.features, features, layout.columns)
         order = [features[place] for place in places if place is not None]
-    excluded = match_names(options.exclude or [], features, base.layout.columns)
+    excluded = match_names(options.exclude or [], features, layout.columns)
     if any(place is not None for place in excluded) or (
         order is not None and not len(order) == len(features) == len(options.features or ())
     ):
         raise Conflict(
             f"An append keeps the features {listed(features)}, but 'features' or 'exclude' asks "
-            "for others. Leave them out, or start afresh with mode 'new'."
+            "for others. Leave them out, add a new column with new_features='add', or start "
+            "afresh with mode 'new'."
         )
-    if options.has_groups and not base.labels:
+    if options.has_groups and not grouped:
         raise Conflict(
             "The scaler was fitted without groups, so an append cannot have 'groups' or "
             "'group_by'. Start afresh with mode 'new'."
         )
-    changed = recipes.changes(options, base.recipe, base.layout, order)
-    asked = base.recipe.model_copy(update={name: changed[name] for name in options.given(*changed)})
-    check_same_results(base.recipe, _with_given_powers(asked), features)
-    return FitPlan(base.layout, base.recipe, bool(base.labels))
+    changed = recipes.changes(options, stored, layout, order)
+    asked = stored.model_copy(update={name: changed[name] for name in options.given(*changed)})
+    if own := {name: each for name, each in (asked.per_feature or {}).items() if name in added}:
+        changed = {"per_feature": (stored.per_feature or {}) | own, "quantiles": stored.quantiles}
+        stored = recipes.revised(stored, changed, features)
+    check_same_results(stored, _with_given_powers(asked), features)
+    return FitPlan(layout, stored, grouped)
 
 
 def _with_given_powers(recipe: Recipe) -> Recipe:

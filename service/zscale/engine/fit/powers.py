@@ -49,3 +49,8 @@ def estimate_powers(recipe: Recipe, first_pass: Summary) -> EstimatedPowers:
             powers.by_feature[name] = 1.0
             powers.assumed.append(name)
     return powers
+
+
+def with_powers(plan: FitPlan, powers: EstimatedPowers) -> FitPlan:
+    estimated = (plan.recipe.estimated_powers or {}) | powers.by_feature
+    return plan._replace(recipe=plan.recipe.model_copy(update={"estimated_powers": estimated}))

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from datetime import datetime, time
 from decimal import Decimal
 
@@ -33,6 +34,12 @@ def label_text(cell: object) -> str | None:
     text = unicodedata.normalize("NFC", text.strip())
     whole = _WHOLE_NUMBER.fullmatch(text)
     return whole[1] if whole else text or None
+
+
+def joined_label(labels: Sequence[str | None]) -> str | None:
+    """The label of a group of several columns. It is missing if any of theirs is."""
+    escaped = [label.replace("\\", "\\\\").replace("/", "\\/") for label in labels if label]
+    return "/".join(escaped) if len(escaped) == len(labels) else None
 
 
 def _number_text(number: float | Decimal) -> str | None:

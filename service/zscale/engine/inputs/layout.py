@@ -15,6 +15,8 @@ class TableLayout:
     rank: int | None = 2  # None if any rank from 3 inherits the feature axis
     masked: bool = False
     source: Mapping[str, Any] | None = field(default=None, compare=False)  # the CSV dialect
+    # The widths that unnamed data could have before features were added. Exports do not keep them.
+    earlier_widths: tuple[int, ...] = ()
 
     @cached_property
     def ignored(self) -> list[str]:

@@ -10,12 +10,12 @@ from zscale.engine.inputs.layout import TableLayout
 from zscale.engine.inputs.missing_values import MissingValues, missing_texts
 from zscale.engine.inputs.reader import Reader
 from zscale.engine.options import ReadOptions
-from zscale.errors import InvalidData, Notice, quoted
+from zscale.errors import InvalidData, Notice, listed, quoted
 from zscale.formats.numpy.batch import ArrayBatch
 from zscale.formats.source import ReadHints, Source
 from zscale.limits import Limits
 
-_PER_ROW = ("columns", "groups", "weights")  # each tells how a flat list is meant
+_PER_ROW = ("columns", "groups", "weights")  # as lists, they tell how a flat list is meant
 
 
 def reader_for(
@@ -62,10 +62,17 @@ def open_batches(
         fitted_axis if inherits_axis else None,
         one_feature=len(table if rank > 1 and options.columns is None else names) == 1,
     )
-    if axis is None and first.shape[0] == len(table) > 1 and not options.given(*_PER_ROW):
+    is_explained = any(not isinstance(each, str) for each in options.given(*_PER_ROW).values())
+    if axis is None and first.shape[0] == len(table) > 1 and not is_explained:
         raise InvalidData(
             f"A flat list of {first.shape[0]} values can be one row of the fitted table, or as "
             f"many values of {quoted(names[0])}. Send a list of rows, or name it in 'features'."
+        )
+    is_unnamed = first.names is None and options.columns is None and table is layout.columns
+    if is_unnamed and axis is not None and (width := first.shape[axis]) in layout.earlier_widths:
+        raise InvalidData(
+            f"The data has {width} columns without names, as it did before features were added, "
+            f"so it may lack them. Name the columns, or send all of {listed(table)}."
         )
     return arrange_all(first, batches, axis, limits)
 

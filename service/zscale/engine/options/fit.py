@@ -1,6 +1,6 @@
 """The options of a fit."""
 
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import model_validator
 
@@ -20,6 +20,8 @@ class FitOptions(MethodOptions, ReadOptions):
     """How many times each sample counts."""
     weight_column: Name | None = None
     """The column that holds each sample's weight."""
+    new_features: Literal["ignore", "add"] = "ignore"
+    """What an append or a partition does with a numeric column that the first fit did not have."""
 
     @model_validator(mode="after")
     def _one_source_of_weights(self) -> Self:

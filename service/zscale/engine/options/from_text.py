@@ -67,7 +67,7 @@ def _value(texts: list[str], verbatim: Verbatim | None) -> Any:
         return texts if len(set(texts)) > 1 else texts[0]
     if len(texts) == 1 and isinstance(items := _json_or_text(texts[0]), list):
         return items
-    return texts
+    return texts if len(texts) > 1 else texts[0]
 
 
 def _json_or_text(text: str) -> Any:
@@ -80,7 +80,8 @@ def _json_or_text(text: str) -> Any:
 
 
 def _same(one: Any, other: Any) -> bool:
-    if isinstance(one, np.ndarray) and isinstance(other, np.ndarray):
+    if isinstance(one, np.ndarray) or isinstance(other, np.ndarray):
+        one, other = np.atleast_1d(one, other)
         return np.array_equal(one.astype(str), other.astype(str)) or np.array_equal(one, other)
     return bool(one == other)
 

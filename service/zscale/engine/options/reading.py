@@ -8,12 +8,13 @@ from zscale.engine.options.base import Options
 from zscale.engine.options.types import (
     Axis,
     Count,
+    GroupBy,
     Labels,
     Mask,
-    Name,
     Names,
     Text,
     UnseenGroup,
+    as_names,
 )
 
 
@@ -56,12 +57,16 @@ class ReadOptions(CsvOptions):
     """The axis that holds the features; all others are pooled. Required from rank 3."""
     mask: Mask | None = None
     """True or 1 for real values: in the data's shape, or that without the feature axis."""
-    group_by: Name | None = None
-    """The column that holds each sample's group."""
+    group_by: GroupBy | None = None
+    """The column that holds each sample's group, or several whose labels are joined by `/`."""
     groups: Labels | None = None
-    """The group of each sample."""
+    """The group of each sample, or one label for all."""
     unseen_group: UnseenGroup | None = None
     """What a sample gets if its group is absent, null or unknown. By default, an error."""
+
+    @property
+    def group_columns(self) -> tuple[str, ...]:
+        return as_names(self.group_by)
 
     @property
     def has_groups(self) -> bool:

@@ -13,16 +13,19 @@ from zscale.engine.options.types import (
     Axis,
     Bounds,
     Clip,
+    CountOrFalse,
     Ddof,
     Eps,
     Fill,
     GroupAffine,
+    GroupBy,
     MissingValues,
     Name,
     Number,
     Percentiles,
     PreTransform,
     UnseenGroup,
+    as_names,
     checked_name,
 )
 from zscale.errors import InvalidOption, quoted
@@ -100,6 +103,8 @@ class MethodOptions(FeatureOptions, GammaBetaOptions):
     """Keep a quantile sketch, which holds some of the data. On whenever the recipe needs one."""
     missing_values: MissingValues | None = None
     """More values that mean "missing": a list, or lists by column."""
+    min_group_count: CountOrFalse | None = None
+    """A group with fewer values of a feature gets the statistics of all rows. False for none."""
 
 
 class FeatureRecipe(NamedTuple):
@@ -123,11 +128,15 @@ class Recipe(MethodOptions):
     """The options that a scaler keeps. In it, features are named exactly, and lists are whole."""
 
     feature_axis: Axis | None = None
-    group_by: Name | None = None
+    group_by: GroupBy | None = None
     weight_column: Name | None = None
     unseen_group: UnseenGroup = "error"
     max_value: Annotated[Number, Field(gt=0)] | None = None
     estimated_powers: dict[str, float] | None = None  # by feature; learned, and so no option
+
+    @property
+    def group_columns(self) -> tuple[str, ...]:
+        return as_names(self.group_by)
 
     def as_options(self) -> dict[str, Any]:
         return {name: value for name, value in self if name != "estimated_powers"}

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -70,6 +72,24 @@ def _names(value: Any) -> list[str]:
     if len(set(names)) < len(names):
         raise ValueError("each name must come once")
     return names
+
+
+def _group_by(value: Any) -> str | list[str]:
+    names = _names(value)
+    if not names:
+        raise ValueError("it should name a column, or list some")
+    return names if len(names) > 1 else names[0]
+
+
+def as_names(option: str | list[str] | None) -> tuple[str, ...]:
+    """An option that holds a name, some names or none, as a tuple."""
+    return (option,) if isinstance(option, str) else tuple(option or ())
+
+
+def _count_or_false(value: Any) -> int:
+    if value is False or (type(value) is int and 0 < value < 2**53):
+        return value
+    raise ValueError("it should be a whole number from 1 up, or false")
 
 
 def _affine(value: Any) -> float | list[float] | dict[str, float]:
@@ -173,7 +193,11 @@ def _weights(value: Any) -> NDArray[np.float64]:
     return weights.astype(np.float64)
 
 
-def _labels(value: Any) -> NDArray[Any]:
+def _labels(value: Any) -> NDArray[Any] | str:
+    if np.isscalar(value) or isinstance(value, date | Decimal):
+        if (label := label_text(_plain(value))) is None:
+            raise ValueError("a label cannot be empty")
+        return label
     if hasattr(value, "__array__") and (labels := _array(value)).dtype.kind in "iufU":
         if labels.ndim != 1:
             raise ValueError("it should be a list with one label for each sample")
@@ -201,6 +225,10 @@ Eps = Annotated[float, Field(ge=0), BeforeValidator(_number)]
 Text = Annotated[str, _checked(_text, str), Verbatim()]
 Name = Annotated[str, _checked(checked_name, str), Verbatim()]
 Names = Annotated[list[str], _checked(_names, list[str] | str), Verbatim(many=True)]
+GroupBy = Annotated[str | list[str], _checked(_group_by, str | list[str]), Verbatim(many=True)]
+CountOrFalse = Annotated[
+    int, _checked(_count_or_false, Annotated[int, Field(ge=1)] | Literal[False])
+]
 Affine = Annotated[_Affine, _checked(_affine, _Affine)]
 GroupAffine = Annotated[dict[str, _Affine], _checked(_group_affine, dict[str, _Affine])]
 MissingValues = Annotated[
@@ -217,5 +245,7 @@ Percentiles = Annotated[tuple[float, float], _checked(_percentiles, tuple[float,
 Mask = Annotated[NDArray[np.bool_], _checked(_mask, list[Any])]
 Weights = Annotated[NDArray[np.float64], _checked(_weights, list[float])]
 Labels = Annotated[
-    NDArray[Any], _checked(_labels, list[str | float | bool | None]), Verbatim(many=True)
+    NDArray[Any] | str,
+    _checked(_labels, list[str | float | bool | None] | str | float),
+    Verbatim(many=True),
 ]

@@ -45,7 +45,12 @@ def notices_about(fitted: FittedScaler) -> list[Notice]:
             np.isnan(fitted.center),
             "No values yet, so no statistics: {}. An append can add them.",
         ),
-        "constant_feature": (fitted.statistics.var == 0, "Constant, so the std is 0: {}."),
+        "constant_feature": (fitted.group_statistics.var == 0, "Constant, so the std is 0: {}."),
+        "zero_spread": (
+            _varies_without_spread(fitted),
+            "The two percentiles are equal, so the scale is 1 although the values vary: {}. "
+            "Widen 'quantile_range', or choose another 'method'.",
+        ),
     }
     notices = [
         Notice(code, message.format(_places(flags, fitted.features, fitted.labels)))
@@ -59,6 +64,22 @@ def notices_about(fitted: FittedScaler) -> list[Notice]:
         message = "Past 4,096 values, quantiles come from a sketch, within 0.1% of their rank."
         notices.append(Notice("approximate_quantiles", message))
     return notices
+
+
+def _varies_without_spread(fitted: FittedScaler) -> NDArray[np.bool_]:
+    flags = np.zeros(fitted.scale.shape, np.bool_)
+    suspects = (fitted.scale == 1) & (fitted.group_statistics.var > 0)
+    for own, places in fitted.recipe.feature_sets(fitted.features).items():
+        is_by_percentiles = own.with_std and "quantile_range" in METHODS[own.method].options
+        if (
+            is_by_percentiles
+            and suspects[:, places].any()
+            and (sketches := fitted.group_sketches())
+        ):
+            for row, at in np.argwhere(suspects[:, places]).tolist():
+                low, high = sketches[row][places[at]].quantiles(np.divide(own.quantile_range, 100))
+                flags[row, places[at]] = low == high
+    return flags
 
 
 def _places(flags: NDArray[np.bool_], features: Sequence[str], labels: Sequence[str]) -> str:

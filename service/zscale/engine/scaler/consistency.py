@@ -8,7 +8,7 @@ import orjson
 from zscale.core.summary.moments import Moments
 from zscale.engine.inputs.labels import label_text
 from zscale.engine.options import CsvOptions, Recipe
-from zscale.engine.scaler import derive, recipes
+from zscale.engine.scaler import derive, gamma_beta, recipes
 from zscale.engine.scaler.fitted import FittedScaler
 from zscale.engine.scaler.known_statistics import relearn_known
 from zscale.engine.scaler.learn import Learned
@@ -33,6 +33,7 @@ def check_layout(fitted: FittedScaler, n_samples: int | None) -> None:
     is_known = fitted.summary is None
     if is_known != (n_samples is None) or (recipe.max_value and not is_known):
         raise ValueError("it mixes known statistics with those of data")
+    gamma_beta.check_labels(recipe, fitted.labels)
     derive.checked(fitted)
 
 

@@ -16,9 +16,10 @@ from zscale.engine.scaler import gamma_beta, recipes
 from zscale.engine.scaler.applicable import without_outdated
 from zscale.engine.scaler.compare import different_options
 from zscale.engine.scaler.fitted import FittedScaler
-from zscale.engine.scaler.known_statistics import learn_known, relearn_known
+from zscale.engine.scaler.known_statistics import learn_known, relearn_known, scaler_of_aggregates
+from zscale.engine.scaler.sizes import check_group_parameters
 from zscale.errors import InvalidOption
-from zscale.limits import Limits
+from zscale.limits import UNLIMITED, Limits
 
 _STORED_LAYOUT = ("feature_axis", "group_by", "unseen_group", "max_value")
 
@@ -27,14 +28,16 @@ def from_statistics(options: DeriveOptions, limits: Limits) -> FittedScaler:
     """A scaler with the mean and the spread that the options give."""
     names = _names(options)
     limits.check("max_features", len(names), "The number of features")
-    if not names or options.method != "standard" or options.quantiles:
+    check_group_parameters(len(names), limits, options)
+    if not names or (options.method != "standard" and options.count is None) or options.quantiles:
         raise InvalidOption(
             "Known statistics need at least one feature and the method 'standard', and can have "
-            "no 'quantiles'. Fit the data for anything else."
+            "no 'quantiles'. With 'count', 'min' and 'max' they also serve 'minmax' and 'maxabs'. "
+            "Fit the data for anything else."
         )
     values = {
         name: _by_feature(name, given, names)
-        for name, given in options.given("mean", "std", "var").items()
+        for name, given in options.given("mean", "std", "var", "count", "min", "max").items()
     }
     (spread,) = (values[name] for name in ("std", "var") if name in values)
     if (spread < 0).any():
@@ -51,16 +54,26 @@ def from_statistics(options: DeriveOptions, limits: Limits) -> FittedScaler:
     kept = _kept(names, options)
     layout = TableLayout(tuple(names[place] for place in kept), names, rank=None)
     recipe = _recipe(Recipe(), options, layout)
+    recipes.check_min_group_count(recipe, grouped=False)
+    if options.count is not None:
+        known = replace(statistics, **{name: values[name] for name in ("count", "min", "max")})
+        return checked(scaler_of_aggregates(recipe, layout, known.select(kept)))
     learned = learn_known(recipe, layout.features, statistics.select(kept))
     return checked(FittedScaler(recipe, layout, None, in_data_units.select(kept), learned))
 
 
-def from_scaler(source: FittedScaler, options: DeriveOptions) -> FittedScaler:
+def from_scaler(
+    source: FittedScaler, options: DeriveOptions, limits: Limits = UNLIMITED
+) -> FittedScaler:
     """The same statistics, read with other options."""
     if unsuited := list(options.given("columns", "max_value")):
         raise InvalidOption(f"{unsuited[0]!r} only goes with known statistics.")
     source = _with_features(source, _kept(source.features, options))
+    gamma_beta.check_labels(options, source.labels)
+    if options.given(*gamma_beta.OPTIONS):
+        check_group_parameters(len(source.features), limits, source.recipe, options)
     recipe = _recipe(source.recipe, options, source.layout)
+    recipes.check_min_group_count(recipe, grouped=bool(source.labels))
     _check_same_pre_transforms(source, recipe)
     if recipe.quantiles and not source.recipe.quantiles:
         raise InvalidOption("That version kept no quantile sketch. Fit again with 'quantiles'.")
@@ -141,7 +154,7 @@ def _with_features(source: FittedScaler, kept: list[int]) -> FittedScaler:
 
 def checked(fitted: FittedScaler) -> FittedScaler:
     """Refuse options that no fit could have stored with this layout."""
-    if fitted.recipe.group_by in fitted.features:
+    if not set(fitted.recipe.group_columns).isdisjoint(fitted.features):
         raise InvalidOption("'group_by' cannot name a feature.")
     axis, rank = fitted.recipe.feature_axis, fitted.layout.rank
     if axis is not None and rank is not None and not -rank <= axis < rank:
@@ -149,5 +162,4 @@ def checked(fitted: FittedScaler) -> FittedScaler:
             f"'feature_axis' is {axis}, but it is inherited by data of the fitted rank, {rank}, "
             f"which has the axes 0 to {rank - 1} (or {-rank} to -1)."
         )
-    fitted.check_groups()
     return fitted

@@ -1,16 +1,66 @@
-"""What a scaler is, as the service and the Python API describe it."""
+"""What a scaler is, as the service and the Python API describe it.
 
+Statistics are arrays by feature, in which NaN stands for null.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 
 from zscale.core.summary.moments import Floats
 from zscale.engine.scaler.fitted import FittedScaler
 
+ByName = dict[str, NDArray[Any]]
 
-def describe(fitted: FittedScaler) -> dict[str, Any]:
-    """Statistics are arrays by feature, in which NaN stands for null."""
+_GROUPS_AT_ONCE = 1000
+
+
+def describe(fitted: FittedScaler, *, brief: bool = False) -> dict[str, Any]:
+    """For orjson to write. With `brief`, the number of groups stands in for their statistics."""
+    description: dict[str, Any] = {
+        "digest": fitted.digest,
+        "options": fitted.recipe.as_options(),
+        "n_samples": fitted.n_samples,
+        "features": list(fitted.features),
+        "ignored": fitted.layout.ignored,
+        "statistics": pooled_statistics(fitted),
+    }
+    if brief:
+        description["n_groups"] = len(fitted.labels)
+    elif fitted.labels:
+        description["groups"] = _groups_as_json(fitted)
+    if fitted.layout.source is not None:
+        description["source"] = fitted.layout.source
+    return description
+
+
+def pooled_statistics(fitted: FittedScaler) -> ByName:
+    """Those of all rows together. All groups share `power`, so it is only here."""
+    pooled = {name: array[0] for name, array in _arrays(fitted).items()}
+    return pooled | {"power": fitted.parameters.power[0]}
+
+
+def statistics_by_group(fitted: FittedScaler) -> Iterator[tuple[str, ByName]]:
+    arrays = _arrays(fitted)
+    for row, label in enumerate(fitted.labels, 1):
+        yield label, {name: array[row] for name, array in arrays.items()}
+
+
+def _groups_as_json(fitted: FittedScaler) -> orjson.Fragment:
+    """Written a few groups at a time: as Python objects, they take ten times the text's memory."""
+    groups, text = statistics_by_group(fitted), bytearray()
+    while some := dict(islice(groups, _GROUPS_AT_ONCE)):
+        text += b"," if text else b"{"
+        text += orjson.dumps(some, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
+    text += b"}"
+    return orjson.Fragment(bytes(text))
+
+
+def _arrays(fitted: FittedScaler) -> ByName:
     known = fitted.statistics
     arrays = {
         "count": _whole_if_possible(known.count),
@@ -23,24 +73,7 @@ def describe(fitted: FittedScaler) -> dict[str, Any]:
         "center": fitted.center,
         "scale": fitted.scale,
     }
-    pooled, *groups = (
-        dict(zip(arrays, row, strict=True))
-        for row in zip(*map(np.ascontiguousarray, arrays.values()), strict=True)
-    )
-    pooled["power"] = fitted.parameters.power[0]  # all groups share it
-    description: dict[str, Any] = {
-        "digest": fitted.digest,
-        "options": fitted.recipe.as_options(),
-        "n_samples": fitted.n_samples,
-        "features": list(fitted.features),
-        "ignored": fitted.layout.ignored,
-        "statistics": pooled,
-    }
-    if groups:
-        description["groups"] = dict(zip(fitted.labels, groups, strict=True))
-    if fitted.layout.source is not None:
-        description["source"] = fitted.layout.source
-    return description
+    return {name: np.ascontiguousarray(array) for name, array in arrays.items()}
 
 
 def _whole_if_possible(counts: Floats) -> NDArray[Any]:

@@ -7,6 +7,7 @@ is base64 of little-endian float64.
 
 import base64
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -18,15 +19,15 @@ from zscale.core.summary.moments import FIELDS, Floats, Moments
 from zscale.core.summary.sketch import Sketch, SketchRow
 from zscale.core.summary.statistics import Statistics
 from zscale.core.summary.summary import Summary
-from zscale.engine.fit.summarize import check_summary_size
 from zscale.engine.inputs.layout import TableLayout
 from zscale.engine.options import Options, Recipe
 from zscale.engine.options.types import Names
-from zscale.engine.scaler import format_1, format_2, recipes
+from zscale.engine.scaler import format_1, format_2, gamma_beta, recipes
 from zscale.engine.scaler.consistency import check_layout, check_numbers
 from zscale.engine.scaler.fitted import FittedScaler
 from zscale.engine.scaler.learn import Learned
-from zscale.errors import InvalidOption, quoted
+from zscale.engine.scaler.sizes import check_group_parameters, check_summary_size
+from zscale.errors import InvalidOption, TooLarge, quoted
 from zscale.limits import Limits
 
 FORMAT_VERSIONS = (1, 2)
@@ -53,23 +54,30 @@ class _Document(Options):
     known: dict[str, Any] | None = None
     moments: str | None = None
     sketches: list[list[str]] | None = None
+    unfaded_count: InstanceOf[list[Any]] | None = None
 
 
 def export(fitted: FittedScaler) -> bytes:
     """The whole document, as JSON."""
+    if fitted.labels:  # the gamma and beta of a group that has left a window are no part of it
+        fitted = replace(fitted, recipe=gamma_beta.for_labels(fitted.recipe, fitted.label_rows))
     return _json(_fields(fitted) | {"sketches": _sketch_texts(fitted)})
 
 
 def dump(fitted: FittedScaler) -> tuple[bytes, bytes | None]:
     """The document without its sketches, which few calls need, and the sketches."""
-    sketches = _sketch_texts(fitted)
-    return _json(_fields(fitted)), None if sketches is None else _json(sketches)
+    fields, sketches = _fields(fitted), _sketch_texts(fitted)
+    if fitted.layout.earlier_widths:
+        fields["earlier_widths"] = fitted.layout.earlier_widths
+    return _json(fields), None if sketches is None else _json(sketches)
 
 
 def load(document: bytes, sketches: bytes | None = None) -> FittedScaler:
     """Undo `dump`."""
     texts = None if sketches is None else orjson.loads(sketches)
-    return _fitted(_Document.parse(orjson.loads(document) | {"sketches": texts}))
+    fields = orjson.loads(document) | {"sketches": texts}
+    earlier_widths = tuple(fields.pop("earlier_widths", ()))
+    return _fitted(_Document.parse(fields), earlier_widths)
 
 
 def imported(given: Mapping[str, Any], limits: Limits) -> FittedScaler:
@@ -83,12 +91,15 @@ def imported(given: Mapping[str, Any], limits: Limits) -> FittedScaler:
     try:
         document = _Document.parse(given)
         fitted = _fitted(document)
+        check_group_parameters(len(fitted.features), limits, fitted.recipe)
         if version != _format_version(fitted.recipe):
             raise ValueError("its format_version is not the one that its options need")
         check_layout(fitted, document.n_samples)
         check_numbers(fitted)
         if document.digest not in (None, fitted.digest):
             raise ValueError("its content does not match its digest")
+    except TooLarge:
+        raise
     except (ValueError, TypeError, KeyError, OverflowError) as fault:
         raise InvalidOption(
             f"The scaler document is damaged or was edited: {str(fault).rstrip('.')}. "
@@ -123,6 +134,8 @@ def _fields(fitted: FittedScaler) -> dict[str, Any]:
     if format_2.is_needed(fitted.recipe):
         fields["power"], fields["fill"] = fitted.parameters.power[0], fitted.learned.fill
         fields["knots"] = format_2.knots_field(fitted.learned.curves)
+    if summary and summary.unfaded_count is not None and fitted.recipe.min_group_count:
+        fields["unfaded_count"] = summary.unfaded_count
     return fields
 
 
@@ -147,11 +160,16 @@ def _recipe(document: _Document) -> Recipe:
     return recipe.model_copy(update={"estimated_powers": estimated or None})
 
 
-def _fitted(document: _Document) -> FittedScaler:
+def _fitted(document: _Document, earlier_widths: tuple[int, ...] = ()) -> FittedScaler:
     recipe = _recipe(document)
     features, labels = tuple(document.features), tuple(document.groups)
     layout = TableLayout(
-        features, tuple(document.columns), document.rank, document.masked, document.source
+        features,
+        tuple(document.columns),
+        document.rank,
+        document.masked,
+        document.source,
+        earlier_widths,
     )
     shape = (1 + len(labels), len(features))
     if document.moments is None:
@@ -163,7 +181,10 @@ def _fitted(document: _Document) -> FittedScaler:
         moments = Moments(state.reshape(len(FIELDS), *shape))
         reading = recipes.reading_of(recipe, features, grouped=bool(labels))
         n_samples, sketches = document.n_samples or 0, document.sketches
-        summary = Summary(features, n_samples, moments, labels, _sketches(sketches), reading)
+        counts = None if document.unfaded_count is None else _floats(document.unfaded_count, shape)
+        summary = Summary(
+            features, n_samples, moments, labels, _sketches(sketches), reading, counts
+        )
         statistics = Statistics.of(moments, recipe.ddof)
     learned = Learned(
         _floats(document.center, shape),

@@ -1,14 +1,16 @@
 """A fitted scaler: a summary, the recipe that reads it, and the steps that result."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from zscale.core.steps import Chain
 from zscale.core.summary.moments import Floats
+from zscale.core.summary.sketch import SketchRow
 from zscale.core.summary.statistics import Statistics
 from zscale.core.summary.summary import Summary
 from zscale.engine.inputs.layout import TableLayout
@@ -17,7 +19,7 @@ from zscale.engine.scaler import gamma_beta, recipes
 from zscale.engine.scaler.checks import check_statistics, notices_about
 from zscale.engine.scaler.compare import check_same_results, different_options
 from zscale.engine.scaler.digest import digest_of
-from zscale.engine.scaler.learn import Learned, learn
+from zscale.engine.scaler.learn import Earlier, Learned, learn, learn_changed_rows
 from zscale.engine.scaler.parameters import Parameters
 from zscale.errors import Conflict, Notice
 
@@ -39,13 +41,19 @@ class FittedScaler:
         _make_read_only(self.center, self.scale, *self.statistics, *moments)
 
     @classmethod
-    def of_summary(cls, recipe: Recipe, layout: TableLayout, summary: Summary) -> Self:
+    def of_summary(
+        cls, recipe: Recipe, layout: TableLayout, summary: Summary, earlier: Earlier | None = None
+    ) -> Self:
         """The scaler that `recipe` makes of a summary of the layout's features."""
-        reading = recipes.reading_of(recipe, layout.features, grouped=bool(summary.labels))
-        summary = replace(summary.select(layout.features), reading=reading)
+        summary = recipes.as_read_by(recipe, layout.features, summary, bool(summary.labels))
         statistics = Statistics.of(summary.moments, recipe.ddof)
         check_statistics(statistics, recipe.ddof, layout.features, summary.labels)
-        learned = learn(recipe, layout.features, statistics, summary.sketches)
+        if earlier is None:
+            learned = learn(recipe, layout.features, statistics, summary.sketches)
+        else:
+            learned = learn_changed_rows(recipe, summary, statistics, earlier)
+        if (small := _small_groups(recipe, summary)) is not None:
+            learned = learned.pooled_where(small)
         return cls(recipe, layout, summary, statistics, learned)
 
     @property
@@ -82,7 +90,6 @@ class FittedScaler:
 
     @cached_property
     def parameters(self) -> Parameters:
-        """Raises `InvalidOption` for a stored gamma or beta of a group that was not fitted."""
         gamma, beta = (self.stored_table(name, self.label_rows) for name in gamma_beta.NEUTRAL)
         _make_read_only(gamma, beta)
         return Parameters.of(self.recipe, self.features, self.learned, gamma, beta)
@@ -95,11 +102,33 @@ class FittedScaler:
     def stored_table(self, parameter: gamma_beta.Parameter, rows: Mapping[str, int]) -> Floats:
         """The stored gamma or beta. If groups have their own, `rows` gives each one's row."""
         neutral = np.full((1, len(self.features)), gamma_beta.NEUTRAL[parameter])
-        return gamma_beta.table(parameter, self.recipe, neutral, self.features, rows)
+        return gamma_beta.table(
+            parameter, gamma_beta.for_labels(self.recipe, rows), neutral, self.features, rows
+        )
 
-    def check_groups(self) -> None:
-        """Refuse a stored gamma or beta for a group that was not fitted."""
-        _ = self.parameters
+    @cached_property
+    def group_statistics(self) -> Statistics:
+        """Those that scale each group: its own, or the pooled ones under `min_group_count`."""
+        small = _small_groups(self.recipe, self.summary)
+        return self.statistics if small is None else self.statistics.pooled_where(small)
+
+    @cached_property
+    def constant_groups(self) -> NDArray[np.bool_] | None:
+        """Where a group's values are all equal. None if nowhere, or `min_group_count` is set."""
+        flags = np.equal(self.statistics.var, 0)
+        flags[0] = False
+        return flags if flags.any() and self.recipe.min_group_count is None else None
+
+    def group_sketches(self) -> Sequence[SketchRow] | None:
+        """The sketches that go with `group_statistics`."""
+        sketches = self.summary and self.summary.sketches
+        small = _small_groups(self.recipe, self.summary)
+        if not sketches or small is None:
+            return sketches or None
+        return [
+            tuple(sketches[0 if is_small else row][i] for i, is_small in enumerate(flags))
+            for row, flags in enumerate(small.tolist())
+        ]
 
     @cached_property
     def has_empty_statistics(self) -> bool:
@@ -124,17 +153,25 @@ class FittedScaler:
 
     def __add__(self, other: "FittedScaler") -> "FittedScaler":
         """The scaler of both one's data and the other's."""
-        self.whole_summary().check_mergeable(summary := other.whole_summary())
+        self.check_same_as(other)
+        layout = replace(self.layout, masked=self.layout.masked or other.layout.masked)
+        return self.extended(self.recipe, layout, other.whole_summary())
+
+    def check_same_as(self, other: "FittedScaler") -> None:
+        """Raise `Conflict` unless the two have the same features, and treat them the same way."""
+        self.whole_summary().check_mergeable(other.whole_summary())
         reordered = gamma_beta.to_store(
             other.recipe, GammaBetaOptions(), self.features, other.features
         )
         check_same_results(self.recipe, other.recipe.model_copy(update=reordered), self.features)
-        return self.extended(summary, masked=other.layout.masked)
 
-    def extended(self, summary: Summary, *, masked: bool) -> "FittedScaler":
-        """The scaler with more data. `masked` says whether that data had a mask."""
-        layout = replace(self.layout, masked=self.layout.masked or masked)
-        return FittedScaler.of_summary(self.recipe, layout, self.whole_summary() + summary)
+    def extended(self, recipe: Recipe, layout: TableLayout, more: Summary) -> "FittedScaler":
+        """The scaler with more data. `recipe` and `layout` are its own, but for added features."""
+        own = recipes.as_read_by(recipe, layout.features, self.whole_summary(), bool(self.labels))
+        earlier = None
+        if own.sketches and layout.features == self.features:  # quantiles are slow to work out
+            earlier = Earlier(self.learned, self.label_rows, set(more.labels))
+        return FittedScaler.of_summary(recipe, layout, own + more, earlier)
 
     def check_mergeable(self) -> None:
         if self.summary is None:
@@ -155,6 +192,13 @@ class FittedScaler:
         names = different_options(self.recipe, other.recipe, self.features)
         names += ["groups"] * (bool(self.labels) != bool(other.labels))
         return ["features"] * (self.features != other.features) + names
+
+
+def _small_groups(recipe: Recipe, summary: Summary | None) -> NDArray[np.bool_] | None:
+    """Where a group has fewer values than `min_group_count`, if that is set."""
+    if summary is None or recipe.min_group_count is None:
+        return None
+    return summary.n_values < recipe.min_group_count
 
 
 def _make_read_only(*arrays: Floats) -> None:

@@ -21,7 +21,8 @@ ADDED_OPTIONS = tuple(
 
 
 def is_needed(recipe: Recipe) -> bool:
-    return recipe.method not in _METHODS_OF_FORMAT_1 or bool(added_options(recipe))
+    has_new_value = recipe.method not in _METHODS_OF_FORMAT_1 or len(recipe.group_columns) > 1
+    return has_new_value or bool(added_options(recipe))
 
 
 def added_options(recipe: Recipe) -> dict[str, Any]:

@@ -1,13 +1,13 @@
 """Gamma and beta: from the forms that callers give, to a value for each group and feature."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 
 from zscale.core.summary.moments import Floats
 from zscale.engine.inputs.names import find_names
-from zscale.engine.options import GammaBetaOptions
+from zscale.engine.options import GammaBetaOptions, Recipe
 from zscale.errors import InvalidOption, listed
 
 Parameter = Literal["gamma", "beta"]
@@ -60,7 +60,8 @@ def by_name(given: Any, features: Sequence[str]) -> Any:
     """Any of the four options, with objects in place of its lists."""
     if isinstance(given, dict):
         return {key: by_name(value, features) for key, value in given.items()}
-    return dict(zip(features, given, strict=True)) if isinstance(given, list) else given
+    is_complete_list = isinstance(given, list) and len(given) == len(features)
+    return dict(zip(features, given, strict=True)) if is_complete_list else given
 
 
 def to_store(
@@ -95,6 +96,28 @@ def to_store(
     return kept
 
 
+def check_labels(options: GammaBetaOptions, fitted: Collection[str]) -> None:
+    """Refuse a gamma or beta for a group that was not fitted. Without groups, any label will do."""
+    for parameter in NEUTRAL:
+        groups = by_group(options, parameter)
+        if fitted and groups and (unknown := sorted(groups.keys() - fitted)):
+            raise InvalidOption(
+                f"'group_{parameter}' has the unknown group {listed(unknown)}; "
+                f"the fitted groups are {listed(list(fitted))}."
+            )
+
+
+def for_labels(recipe: Recipe, labels: Container[str]) -> Recipe:
+    """The recipe without the gammas and betas of other groups, such as those that left a window."""
+    changed = {
+        f"group_{parameter}": {label: own for label, own in groups.items() if label in labels}
+        or None
+        for parameter in NEUTRAL
+        if (groups := by_group(recipe, parameter))
+    }
+    return recipe.model_copy(update=changed) if changed else recipe
+
+
 def table(
     parameter: Parameter,
     options: GammaBetaOptions,
@@ -108,11 +131,7 @@ def table(
         below = overlay(parameter, given, below, features, fitted)
     if groups := by_group(options, parameter):
         option = f"group_{parameter}"
-        if unknown := [label for label in groups if label not in rows]:
-            raise InvalidOption(
-                f"{option!r} has the unknown group {listed(unknown)}; "
-                f"the fitted groups are {listed(list(rows))}."
-            )
+        check_labels(options, rows)
         below = np.broadcast_to(below, (1 + len(rows), len(features))).copy()
         for label, given in groups.items():
             below[rows[label]] = overlay(option, given, below[rows[label]], features, fitted)

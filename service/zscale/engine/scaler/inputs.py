@@ -75,7 +75,7 @@ class ScalerInput:
         is_strict = bool(fitted.labels) and not self.pools_unseen
         return GroupReader(
             options.groups,
-            options.group_by or fitted.recipe.group_by,
+            options.group_columns or fitted.recipe.group_columns,
             fitted.layout,
             known=rows,
             unknown="error" if is_strict else "pooled",

@@ -1,8 +1,8 @@
 """From statistics to the centres, scales, knots and fill values that a recipe asks for."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from zscale.core.steps.pre_transforms import PRE_TRANSFORMS
 from zscale.core.summary.moments import Floats
 from zscale.core.summary.sketch import SketchRow
 from zscale.core.summary.statistics import Statistics
+from zscale.core.summary.summary import Summary
 from zscale.engine.options import Recipe
 from zscale.engine.options.recipe import FeatureRecipe
 from zscale.errors import InvalidOption, listed
@@ -47,6 +48,30 @@ class Learned:
         curves = self.all_curves()
         arrays = [array for array in vars(self).values() if array is not None]
         return sum(array.nbytes for array in arrays) + sum(2 * c.x.nbytes + 400 for c in curves)
+
+
+class Earlier(NamedTuple):
+    """What a scaler had learned before an append."""
+
+    learned: Learned
+    label_rows: Mapping[str, int]
+    changed_labels: Collection[str]
+
+
+def learn_changed_rows(
+    recipe: Recipe, summary: Summary, statistics: Statistics, earlier: Earlier
+) -> Learned:
+    """As `learn`, but the groups that an append did not touch keep what they had."""
+    labels = summary.labels
+    rows = [0, *(row for row, label in enumerate(labels, 1) if label in earlier.changed_labels)]
+    sketches = summary.sketches and [summary.sketches[row] for row in rows]
+    changed = learn(recipe, summary.features, statistics.of_rows(rows), sketches)
+    earlier_rows = [0, *(earlier.label_rows.get(label, 0) for label in labels)]
+    learned = earlier.learned.map_arrays(lambda array: array.take(earlier_rows, axis=0))
+    for array, new in zip(vars(learned).values(), vars(changed).values(), strict=True):
+        if array is not None:
+            array[rows] = new
+    return learned
 
 
 @np.errstate(all="ignore")

@@ -1,10 +1,12 @@
 """From the options of a call to the recipe that a scaler keeps."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from zscale.core.methods import METHODS
 from zscale.core.summary.reading import Reading
+from zscale.core.summary.summary import Summary
 from zscale.engine.inputs.layout import TableLayout
 from zscale.engine.inputs.missing_values import MissingValues
 from zscale.engine.inputs.names import find_names
@@ -64,6 +66,19 @@ def reading_of(recipe: Recipe, features: Sequence[str], *, grouped: bool) -> Rea
     return Reading(grouped, recipe.group_by, recipe.missing_values, pre_transforms)
 
 
+def as_read_by(recipe: Recipe, features: Sequence[str], summary: Summary, grouped: bool) -> Summary:
+    """The summary of these features, for a caller who knows that it was read by this recipe."""
+    return replace(summary.select(features), reading=reading_of(recipe, features, grouped=grouped))
+
+
+def check_min_group_count(recipe: Recipe, *, grouped: bool) -> None:
+    if recipe.min_group_count and not grouped:
+        raise InvalidOption(
+            "'min_group_count' only applies to groups. Leave it out, or fit with 'group_by' or "
+            "'groups'."
+        )
+
+
 def _user_of_sketch(recipe: Recipe, features: Sequence[str]) -> str | None:
     """The start of a sentence on an option that needs a sketch, if one does."""
     for own in recipe.feature_sets(features):
@@ -78,7 +93,9 @@ def _changes_but_gamma_beta(
     options: MethodOptions, stored: Recipe, layout: TableLayout
 ) -> dict[str, Any]:
     changed = options.given(*_STORED_AS_GIVEN)
-    changed |= {name: None for name in CAN_BE_OFF if changed.get(name) is False}
+    changed |= {
+        name: None for name in (*CAN_BE_OFF, "min_group_count") if changed.get(name) is False
+    }
     if options.missing_values is not None:
         changed["missing_values"] = _in_one_spelling(options.missing_values, layout)
     if options.per_feature is not None:

@@ -44,7 +44,10 @@ def _is_plain(fitted: FittedScaler) -> bool:
     """Whether rows need only the steps: no groups, empty features, missing values, mask or axis."""
     recipe = fitted.recipe
     extras = fitted.label_rows or fitted.has_empty_statistics or recipe.missing_values
-    return not (extras or fitted.layout.masked) and recipe.feature_axis is None
+    return (
+        not (extras or fitted.layout.masked or fitted.layout.earlier_widths)
+        and recipe.feature_axis is None
+    )
 
 
 def _columns(features: Sequence[str], batch: ArrayBatch) -> Sequence[int] | None:

@@ -18,6 +18,8 @@ from zscale.engine.scaler.fitted import FittedScaler
 from zscale.engine.scaler.inputs import ScalerInput
 from zscale.engine.scaler.parameters import Parameters
 from zscale.engine.scaler.pre_transform import refuse_outside_ranges, values_outside_domains
+from zscale.engine.scaler.sizes import check_group_parameters
+from zscale.engine.scaler.small_groups import small_group_notice
 from zscale.engine.transform.output_types import fit_to_types, output_types, working_type
 from zscale.engine.transform.shortcut import plain_result
 from zscale.errors import InvalidOption, Notice, listed
@@ -42,18 +44,21 @@ class Transformation:
         self._is_forward = isinstance(options, TransformOptions)
         self._direction: Direction = "forward" if self._is_forward else "backward"
         self._may_be_plain = options.model_fields_set.isdisjoint(_OWN_OPTIONS)
-        if not self._may_be_plain:
-            self._prepare()
+        self._listed = (
+            None if self._may_be_plain or options.features else gamma_beta.has_list(options)
+        )
 
     def results(
         self, source: Source, limits: Limits, observer: Observer | None = None
     ) -> Iterator[Result]:
         """A result for each batch. `observer` sees each batch that has passed every check."""
-        if self._may_be_plain:
-            if result := plain_result(self._fitted, source, self._direction, observer):
-                yield result
-                return
-            self._prepare()
+        fitted = self._fitted
+        if self._may_be_plain and (
+            result := plain_result(fitted, source, self._direction, observer)
+        ):
+            yield result
+            return
+        self._prepare(limits)
         for samples in self._input.samples(source, limits):
             result = self._result(samples)
             if observer is not None:
@@ -68,21 +73,20 @@ class Transformation:
         echo = self._options.given(*_ECHOED)
         if self._listed and self._options.absent == "missing":  # keys that are added come last
             for name, given in self._options.given(*gamma_beta.OPTIONS).items():
-                echo[name] = gamma_beta.by_name(given, self._input.features)
+                echo[name] = gamma_beta.by_name(given, self._fitted.features)
         return echo
 
-    def _prepare(self) -> None:
+    def _prepare(self, limits: Limits) -> None:
         """Check the options against the scaler, and work out the steps."""
         fitted, options = self._fitted, self._options
         has_gamma_or_beta = not options.model_fields_set.isdisjoint(gamma_beta.OPTIONS)
+        if has_gamma_or_beta:
+            check_group_parameters(len(fitted.features), limits, fitted.recipe, options)
         rows = self._label_rows() if has_gamma_or_beta else fitted.label_rows
         self._input = ScalerInput(fitted, options, rows, in_data_units=self._is_forward)
         self._parameters = self._own_parameters(rows)
         is_stored = self._parameters is fitted.parameters
         self._chains = fitted.chains if is_stored else self._parameters.chains()
-        self._listed = (
-            gamma_beta.has_list(options) if has_gamma_or_beta and not options.features else None
-        )
         if not self._is_forward:
             self._check_invertible()
 
@@ -144,8 +148,12 @@ class Transformation:
             self._refuse_undefined(samples, given)
         if self._fitted.has_empty_statistics:
             self._refuse_without_statistics(samples, given, scaled.values)
-        if scaled.far and not self.notices:
+        warned = [notice.code for notice in self.notices]
+        if scaled.far and "far_from_center" not in warned:
             self._warn_of_distance(samples, given)
+        if self._is_forward and samples.groups is not None and "small_group" not in warned:
+            notice = small_group_notice(self._fitted, self._input.places, samples)
+            self.notices += [notice] if notice else []
         values = fit_to_types(samples, scaled, dtypes)
         padding = None if real is None else ~real
         if columns.all_one_feature:

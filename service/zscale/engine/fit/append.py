@@ -1,0 +1,58 @@
+"""Summarizing data that is to be added to a scaler, as an append or as a partition."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from zscale.engine.fit.new_columns import NewColumns, with_new_features
+from zscale.engine.fit.one_pass import SummarizedData, reader_for_plan, summarize_batches
+from zscale.engine.fit.plan import plan_append, plan_like
+from zscale.engine.fit.powers import estimate_powers, with_powers
+from zscale.engine.inputs import like_fitted
+from zscale.engine.inputs.axes import ArrangedBatch
+from zscale.engine.options import FitOptions
+from zscale.engine.scaler.fitted import FittedScaler
+from zscale.errors import Notice, listed
+from zscale.formats.source import Source
+from zscale.limits import Limits
+
+
+def summarize_append(
+    source: Source, options: FitOptions, limits: Limits, base: FittedScaler
+) -> SummarizedData:
+    """The source is read once, unless `new_features` is `add`."""
+    plan = plan_like(base)
+
+    def batches() -> Iterator[ArrangedBatch]:
+        reader, axis = reader_for_plan(plan, options), plan.recipe.feature_axis
+        return like_fitted.open_batches(source, reader, plan.layout, axis, options, limits)
+
+    new_columns = NewColumns(plan, options, reader_for_plan(plan, options), limits)
+    if options.new_features == "add":
+        for _ in new_columns.watch(batches()):
+            pass
+        added = new_columns.numeric()
+        plan = plan_append(with_new_features(plan, added) if added else plan, options, added)
+        found = summarize_batches(source, batches(), plan, options, limits)
+    else:
+        plan = plan_append(plan, options)
+        found = summarize_batches(source, new_columns.watch(batches()), plan, options, limits)
+        found = _with_ignored(found, new_columns.numeric())
+    if found.is_for_powers:
+        powers = estimate_powers(found.recipe, found.summary)
+        plan = with_powers(plan, powers)
+        found = summarize_batches(source, batches(), plan, options, limits)
+        found.assumed_powers = powers.assumed
+    found.notices += like_fitted.mask_notices(plan.layout, options)
+    return found
+
+
+def _with_ignored(found: SummarizedData, names: list[str]) -> SummarizedData:
+    if not names:
+        return found
+    message = (
+        f"Ignored, as the first fit did not have it: {listed(names)}. Pass new_features='add' to "
+        "make it a feature, or name it in 'exclude'."
+    )
+    return replace(
+        found, notices=[*found.notices, Notice("new_column", message)], new_columns=names
+    )

@@ -1,0 +1,84 @@
+"""Columns that an append brings, and that the fitted table did not have."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from zscale.engine.fit.plan import FitPlan
+from zscale.engine.inputs.axes import ArrangedBatch
+from zscale.engine.inputs.column_types import ColumnTypes
+from zscale.engine.inputs.columns import column_names
+from zscale.engine.inputs.names import match_names
+from zscale.engine.inputs.reader import Reader
+from zscale.engine.options import FitOptions
+from zscale.engine.scaler import gamma_beta
+from zscale.limits import Limits
+
+
+class NewColumns:
+    """Watches the batches go by, and then tells which of their new columns hold numbers."""
+
+    def __init__(self, plan: FitPlan, options: FitOptions, reader: Reader, limits: Limits) -> None:
+        """`reader` is the one that reads the fitted features."""
+        self._reader, self._limits = reader, limits
+        self._fitted_columns, self._given_names = plan.layout.columns, options.columns
+        self._ruled_out = [*(options.exclude or ()), *options.group_columns]
+        self._ruled_out += filter(None, [options.weight_column])
+        self._wanted = options.features  # if given, it rules out all that it does not name
+        self._types: dict[str, ColumnTypes] = {}
+
+    def watch(self, batches: Iterable[ArrangedBatch]) -> Iterator[ArrangedBatch]:
+        names: Sequence[str] = ()
+        new: Sequence[str] = ()
+        for arranged in batches:
+            if (own := column_names(arranged.batch, self._given_names) or ()) != names:
+                names, new = own, self._among(own, arranged)
+            for name in new:
+                self._count(name, arranged)
+            yield arranged
+
+    def numeric(self) -> list[str]:
+        """Those that a first fit would have made features, in the order of their coming."""
+        types = self._types.items()
+        return [name for name, own in types if own.has_numbers[0] and own.numeric_columns()[0]]
+
+    def _among(self, names: Sequence[str], arranged: ArrangedBatch) -> list[str]:
+        fitted = self._fitted_columns
+        known = {*match_names(fitted, names), *match_names(self._ruled_out, names, fitted)}
+        known |= arranged.batch.index_columns
+        wanted = range(len(names)) if self._wanted is None else match_names(self._wanted, names)
+        new = {*wanted} - known
+        return [name for place, name in enumerate(names) if place in new]
+
+    def _count(self, name: str, arranged: ArrangedBatch) -> None:
+        if name not in self._types:
+            self._types[name] = ColumnTypes([name])
+            width = len(self._fitted_columns) + len(self._types)
+            self._limits.check("max_features", width, "The number of columns")
+        reader = replace(self._reader, features=[name], mask=None, groups=None, weights=None)
+        for samples in reader.read([arranged], self._limits):
+            self._types[name].add(samples)
+
+
+def with_new_features(plan: FitPlan, names: Sequence[str]) -> FitPlan:
+    """The plan with these columns as its last features."""
+    layout, recipe, grouped = plan
+
+    def lengthened(given: Any, neutral: float) -> Any:
+        if isinstance(given, dict):
+            return {label: lengthened(own, neutral) for label, own in given.items()}
+        return [*given, *[neutral] * len(names)] if isinstance(given, list) else given
+
+    changed = {
+        option: lengthened(getattr(recipe, option), neutral)
+        for parameter, neutral in gamma_beta.NEUTRAL.items()
+        for option in (parameter, f"group_{parameter}")
+    }
+    widths = {*layout.earlier_widths, len(layout.features), len(layout.columns)}
+    layout = replace(
+        layout,
+        features=(*layout.features, *names),
+        columns=(*layout.columns, *names),
+        earlier_widths=tuple(sorted(widths)),
+    )
+    return FitPlan(layout, recipe.model_copy(update=changed), grouped)

@@ -1,0 +1,109 @@
+"""One pass over a fit's data, as its plan says."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from zscale.core.summary.summary import MOMENT_BYTES, Summary
+from zscale.engine.fit.accumulate import SampleAccumulator
+from zscale.engine.fit.plan import FitPlan
+from zscale.engine.fit.powers import features_without_power, plan_first_pass
+from zscale.engine.inputs import like_fitted
+from zscale.engine.inputs.axes import ArrangedBatch
+from zscale.engine.inputs.column_types import ColumnTypes
+from zscale.engine.inputs.groups import GroupReader
+from zscale.engine.inputs.layout import TableLayout
+from zscale.engine.inputs.reader import Reader
+from zscale.engine.inputs.weights import WeightReader
+from zscale.engine.options import FitOptions, Recipe
+from zscale.engine.scaler import recipes
+from zscale.engine.scaler.sizes import check_summary_size
+from zscale.errors import InvalidOption, Notice
+from zscale.formats.source import Source
+from zscale.limits import Limits
+
+
+@dataclass
+class SummarizedData:
+    """A summary, with what else a scaler is built from. In a new fit, features are candidates."""
+
+    recipe: Recipe
+    layout: TableLayout
+    types: ColumnTypes
+    summary: Summary
+    notices: list[Notice]
+    # It serves `estimate_powers` alone, and the data must be read again.
+    is_for_powers: bool = False
+    assumed_powers: Sequence[str] = ()  # the features whose power could not be estimated
+    new_columns: Sequence[str] = ()  # numeric ones that an append ignored
+
+    def __iadd__(self, later: "SummarizedData") -> "SummarizedData":
+        """Take in another part of the same table."""
+        self.types += later.types
+        self.summary += later.summary
+        self.notices += [notice for notice in later.notices if notice not in self.notices]
+        return self
+
+
+def summarize_batches(
+    source: Source,
+    batches: Iterator[ArrangedBatch],
+    plan: FitPlan,
+    options: FitOptions,
+    limits: Limits,
+) -> SummarizedData:
+    """If the plan lacks a power, this gathers only what is needed to estimate that."""
+    reader = reader_for_plan(plan, options)
+    if not features_without_power(plan):
+        return _summarize(source, batches, plan, reader, limits)
+    if reader.weights is not None:
+        raise InvalidOption(
+            "A power is estimated from a quantile sketch, which cannot take weights. Give 'power'."
+        )
+    sketching = plan_first_pass(plan)
+    found = _summarize(source, batches, sketching, reader_for_plan(sketching, options), limits)
+    return replace(found, recipe=plan.recipe, layout=plan.layout, is_for_powers=True)
+
+
+def reader_for_plan(plan: FitPlan, options: FitOptions) -> Reader:
+    layout, recipe, grouped = plan
+    reader = like_fitted.reader_for(layout, options, recipe.missing_values, groups=None)
+    if grouped:
+        # A plain list is meant for measurements: 0 or -1 is as good a label as any.
+        by_column = recipe.missing_values if isinstance(recipe.missing_values, dict) else {}
+        reader.groups = GroupReader(
+            options.groups,
+            options.group_columns or recipe.group_columns,
+            layout,
+            known={},
+            unknown="new",
+            allow_missing=(options.unseen_group or recipe.unseen_group) == "pooled",
+            missing_values=[by_column.get(name, ()) for name in recipe.group_columns],
+        )
+    column = options.weight_column or recipe.weight_column
+    if options.weights is not None or column:
+        if recipe.quantiles:
+            raise InvalidOption(
+                "A quantile sketch cannot take weights. Repeat the rows instead, or use neither "
+                "'quantiles', nor a 'method' or 'fill' that needs a median or other quantiles."
+            )
+        reader.weights = WeightReader(
+            options.weights, column, recipe.weight_column, layout, recipe.missing_values
+        )
+    return reader
+
+
+def _summarize(
+    source: Source, batches: Iterator[ArrangedBatch], plan: FitPlan, reader: Reader, limits: Limits
+) -> SummarizedData:
+    layout, recipe, grouped = plan
+    accumulator, groups = SampleAccumulator(layout.features, recipe), reader.groups
+    labels, row_bytes = {} if groups is None else groups.new, MOMENT_BYTES * len(layout.features)
+    for samples in reader.read(batches, limits):
+        size = (1 + len(labels)) * row_bytes + (0 if groups is None else groups.label_bytes)
+        for part in accumulator.slices(samples):
+            check_summary_size(size + accumulator.sketch_bytes, limits)
+            accumulator.add(part)
+    reading = recipes.reading_of(recipe, layout.features, grouped=grouped)
+    summary = replace(accumulator.result(list(labels)), reading=reading)
+    layout = replace(layout, source=source.describe())
+    return SummarizedData(recipe, layout, accumulator.types, summary, list(source.notices))

@@ -1,0 +1,57 @@
+"""An append that brings columns which the first fit did not have."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from tests.exact import assert_close
+from tests.serving import ok, refused, warning_codes
+
+FIRST = {"id": [1, 2], "temp": [0, 2]}
+FEED = {"ID": [3, 4], "temp": [0, 2], "note": ["a", "b"], "blank": [None] * 2, "wind": [10, 30]}
+
+
+def test_a_new_numeric_column_is_announced_and_the_table_stays(dataset):
+    dataset.fit(FIRST, exclude="id")
+    answer = dataset.fit(FEED, mode="append")
+    [warning] = answer["warnings"]
+    assert (warning["code"], answer["features"]) == ("new_column", ["temp"])
+    assert "have it: 'wind'." in warning["message"]
+    assert dataset.transform([[9, 2]]) == [[9, 1]]
+    for ruled_out in ({"exclude": "wind"}, {"features": "temp"}, {"weight_column": "wind"}):
+        assert dataset.fit(FEED, mode="append", **ruled_out)["warnings"] == []
+
+
+def test_a_key_that_first_comes_late_in_a_stream_is_found(dataset):
+    dataset.fit({"temp": [0, 2]})
+    lines = b'{"temp": 1}\n' * 300_000 + b'{"temp": 1, "wind": 5}\n'
+    headers = {"Content-Type": "application/x-ndjson"}
+    answer = ok(dataset.upload("/fit", lines, headers, mode="append")).json()
+    assert warning_codes(answer) == ["new_column"]
+
+
+def test_an_added_column_is_the_last_feature_and_was_never_missing(dataset):
+    dataset.fit(FIRST, exclude="id", gamma=[5], beta=1)
+    added = dataset.fit(FEED, mode="append", new_features="add")
+    assert (added["features"], added["options"]["gamma"]) == (["temp", "wind"], [5, 1])
+    assert (added["statistics"]["count"], added["statistics"]["missing"]) == ([4, 2], [0, 0])
+    assert dataset.transform({"temp": 2, "wind": 30}) == {"temp": 6, "wind": 2}
+    refused(dataset.post("/fit", FIRST, mode="append"), 422, "invalid_data", "lacks", "wind")
+
+
+def test_unnamed_data_of_an_earlier_width_is_refused_though_as_wide_as_the_features(dataset):
+    dataset.fit(FIRST, exclude="id")
+    dataset.fit(FEED, mode="append", new_features="add")
+    refused(dataset.post("/transform", [[7, 2]]), 422, "invalid_data", "before features were added")
+    assert dataset.transform([[7, 2, 30]]) == [[7, 1, 1]]
+    assert dataset.transform([[2, 30]], features=["temp", "wind"]) == [[1, 1]]
+
+
+def test_an_added_feature_gets_its_own_recipe_and_power(dataset):
+    dataset.fit({"g": ["a", "b"], "temp": [0, 2]}, group_by="g", quantiles=True)
+    wind = np.random.default_rng(0).gamma(2, 3, 200)
+    feed, recipe = {"g": ["a"] * 200, "temp": wind, "wind": wind}, {"pre_transform": "box_cox"}
+    added = dataset.fit(feed, mode="append", new_features="add", per_feature={"wind": recipe})
+    assert added["statistics"]["power"] == [None, pytest.approx(stats.boxcox(wind)[1], abs=1e-3)]
+    assert_close(np.std(dataset.transform(feed)["wind"]), 1, 1e-9)
+    assert dataset.fit(feed, mode="append")["statistics"]["count"] == [402, 400]
