@@ -58,6 +58,7 @@ def collected(df):
 
 
 def assert_same_statistics(found, expected):
+    np.testing.assert_array_equal(found.pop("power", None), expected.pop("power", None))
     for name, values in expected.items():
         size = expected["std"] if name in ("mean", "center") else 0
         assert (np.abs(found[name] - values) <= 1e-12 * (np.abs(values) + size)).all(), name
@@ -230,3 +231,19 @@ def test_repeated_names_and_other_frames_are_refused(spark, frame):
         zscale.spark.fit(spark.sql("select 1 as x, 2 as x"))
     with pytest.raises(zscale.InvalidData, match=r"pyspark\.sql"):
         zscale.spark.transform(frame, zscale.fit([1, 2]))
+
+
+def test_a_recipe_with_an_estimated_power_and_groups_of_two_columns(rows, frame):
+    options = {
+        "features": FEATURES[1:],
+        "group_by": ["store", "half"],
+        "fill": "median",
+        "per_feature": {
+            "A.B": {"pre_transform": "yeo_johnson", "clip": 2},
+            FEATURES[1]: {"method": "quantile_normal"},
+        },
+    }
+    rows, frame = rows.withColumn("half", rows["id"] % 2), frame.assign(half=frame["id"] % 2)
+    scaled = collected(zscale.spark.transform(rows, zscale.spark.fit(rows, **options)))
+    expected = zscale.fit(frame, **options).transform(frame)
+    np.testing.assert_allclose(scaled[FEATURES[1:]], expected[FEATURES[1:]], atol=1e-9)
