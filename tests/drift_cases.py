@@ -4,7 +4,9 @@ import math
 
 import numpy as np
 
-from zscale.core.drift.comparison import Baseline, Comparison
+from zscale.core.drift.baseline import Baseline
+from zscale.core.drift.comparer import Comparer
+from zscale.core.drift.verdict import judge
 from zscale.core.summary.statistics import Statistics
 from zscale.core.summary.summarizer import Summarizer
 
@@ -58,12 +60,12 @@ def baseline_of(values, groups=None, *, sketched=False):
         0,
         summary.labels,
         summary.sketches,
-        len(values),
+        np.full(len(features), len(values)),
         tensor=values.ndim > 2,
     )
 
 
 def compare(baseline, values, groups=None, threshold=0.1):
-    comparison = Comparison(baseline)
-    comparison.add(np.asarray(values), None, groups)
-    return comparison.result(threshold)
+    comparer = Comparer(baseline)
+    comparer.add(np.asarray(values), None, groups)
+    return judge(baseline, comparer.result(len(values)), threshold)

@@ -9,7 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from tests.drift_cases import DISTRIBUTIONS, baseline_of, compare
-from zscale.core.drift.comparison import Baseline, Comparison
+from zscale.core.drift.baseline import Baseline
+from zscale.core.drift.comparer import Comparer
+from zscale.core.drift.verdict import judge
 from zscale.core.summary.statistics import Statistics
 
 FITTED_ROWS = 10_000
@@ -41,11 +43,13 @@ def fits(draw, rng, trials):
 
 
 def rates(baselines, batches):
-    comparisons = [Comparison(baseline) for baseline in baselines]
+    comparers, rows = [Comparer(baseline) for baseline in baselines], 0
     for batch in batches:
-        for comparison in comparisons:
-            comparison.add(batch, None, None)
-    return " / ".join(rate(comparison.result(0.1)) for comparison in comparisons)
+        rows += len(batch)
+        for comparer in comparers:
+            comparer.add(batch, None, None)
+    pairs = zip(baselines, comparers, strict=True)
+    return " / ".join(rate(judge(baseline, each.result(rows), 0.1)) for baseline, each in pairs)
 
 
 def false_alarms(rng):

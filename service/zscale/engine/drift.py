@@ -1,17 +1,19 @@
 """Drift: whether a call's data still looks like what a scaler was fitted on."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from zscale.core.drift.comparison import Baseline, Comparison, Drift
+from zscale.core.drift.baseline import Baseline, PartitionHistory
+from zscale.core.drift.comparer import Comparer
+from zscale.core.drift.verdict import Drift, judge
 from zscale.core.steps import Chain
 from zscale.core.steps.apply import apply
-from zscale.core.summary.statistics import Statistics
 from zscale.engine.fit.summarize import check_summary_size
+from zscale.engine.inputs.checked import CheckedBatch
 from zscale.engine.inputs.names import flagged
 from zscale.engine.inputs.samples import INFINITE, Samples
 from zscale.engine.options import DriftOptions
@@ -23,60 +25,91 @@ from zscale.formats.numpy.batch import FLOAT64
 from zscale.formats.source import Source
 from zscale.limits import Limits
 
-_SLICE_VALUES = 2**19  # bounds the copies that a comparison makes
-_FEW_SAMPLES = 30
+SLICE_VALUES = 2**18  # bounds the copies that a comparison makes
+FEW_SAMPLES = 30
+
+
+def baseline_of(
+    fitted: FittedScaler,
+    *,
+    sketches: bool = False,
+    faded_samples: float | None = None,
+    partitions: PartitionHistory | None = None,
+) -> Baseline:
+    """What data is compared with.
+
+    Args:
+        fitted: The scaler.
+        sketches: Compare shapes too, if it kept sketches. It must have been loaded with them.
+        faded_samples: With a `half_life`, its samples counted with the weights of their partitions.
+        partitions: Judge data as one more of these, in place of row by row.
+    """
+    summary, samples = fitted.summary, None
+    if summary is not None:
+        assert summary.sketches or not (sketches and fitted.recipe.quantiles), "load its sketches"
+        samples = np.full(len(fitted.features), faded_samples or float(summary.n_samples))
+        totals = summary.moments.count[0] + summary.moments.missing[0]
+        if not fitted.layout.masked and totals.any():  # a feature with less was added later
+            samples *= totals / totals.max()
+    return Baseline(
+        fitted.features,
+        fitted.group_statistics,
+        ddof=fitted.recipe.ddof,
+        labels=fitted.labels,
+        sketches=fitted.group_sketches() if sketches else None,
+        samples=samples,
+        tensor=(fitted.layout.rank or 0) > 2,
+        masked=fitted.layout.masked,
+        partitions=partitions,
+    )
 
 
 def drift(
-    fitted: FittedScaler, source: Source, options: DriftOptions, limits: Limits
+    fitted: FittedScaler,
+    source: Source,
+    options: DriftOptions,
+    limits: Limits,
+    baseline: Baseline | None = None,
 ) -> dict[str, Any]:
-    """The report. `fitted` must have been loaded with its sketches, if it has any."""
+    """The report. By default the baseline is the scaler's own, with its sketches."""
     # Groups that differ only in gamma and beta mean nothing to drift, so it needs no labels.
     has_groups = fitted.labels or options.has_groups
     data = ScalerInput(fitted, options, fitted.label_rows if has_groups else {})
-    features, baseline = data.features, _baseline(fitted, data)
-    pre_transforms = pre_transform_chains(fitted.recipe, features)
-    comparison, n_samples = Comparison(baseline), 0
+    baseline = baseline or baseline_of(fitted, sketches=True)
+    if data.places is not None:
+        baseline = baseline.select(data.places)
+    pre_transforms = pre_transform_chains(fitted.recipe, data.features)
+    comparer, n_samples = Comparer(baseline), 0
     for samples in data.samples(source, limits):
         samples.refuse(np.isinf(samples.values), INFINITE)
         n_samples += samples.count
         if pre_transforms:
             samples.values = _pre_transformed(samples, pre_transforms)
-        for part in _with_samples_first(samples).slices(_SLICE_VALUES):
-            comparison.add(part.values, part.real, part.groups)
-            check_summary_size(comparison.sketch_bytes, limits)
-    if not comparison.samples:
+        for part in CheckedBatch.of(samples, data.places).slices(SLICE_VALUES):
+            comparer.add(*part)
+            check_summary_size(comparer.sketch_bytes, limits)
+    comparison = comparer.result(n_samples)
+    if not comparison.has_data.any():
         raise InvalidData("The data has no rows, or only padding, so there is nothing to compare.")
-    found = comparison.result(options.threshold)
+    found = judge(baseline, comparison, options.threshold)
     if found.overflowed.any():
         raise InvalidData(
-            f"The variance of {flagged(features, found.overflowed)} is "
+            f"The variance of {flagged(data.features, found.overflowed)} is "
             "beyond what float64 can hold, which is about 1e-308 to 1e308. Check the unit."
         )
-    notices = _notices(found, baseline, data, comparison.samples, options.threshold)
+    notices = _notices(found, baseline, int(comparison.real_samples.max()), options.threshold)
     return {
         "drifted": found.drifted,
-        "features": {name: _feature(found, place) for place, name in enumerate(features)},
+        "features": {name: _feature(found, place) for place, name in enumerate(data.features)},
         "n_samples": n_samples,
         "warnings": [*source.notices, *data.notices, *notices],
     }
 
 
-def _baseline(fitted: FittedScaler, data: ScalerInput) -> Baseline:
-    sketches = None
-    if fitted.summary is not None and fitted.recipe.quantiles:
-        assert fitted.summary.sketches, "load it with its sketches"
-        sketches = fitted.summary.select(data.features).sketches
-    return Baseline(
-        data.features,
-        Statistics(*map(data.in_use, fitted.statistics)),
-        ddof=fitted.recipe.ddof,
-        labels=fitted.labels,
-        sketches=sketches,
-        samples=None if fitted.summary is None else fitted.n_samples,
-        tensor=(fitted.layout.rank or 0) > 2,
-        masked=fitted.layout.masked,
-    )
+def measures_of(found: Drift, place: int, names: Iterable[str]) -> dict[str, float | None]:
+    """These measures of one feature, with None for those that have no finite value."""
+    values = {name: float(found.measures[name][place]) for name in names}
+    return {name: value if math.isfinite(value) else None for name, value in values.items()}
 
 
 def _pre_transformed(samples: Samples, chains: Sequence[Chain]) -> NDArray[Any]:
@@ -89,29 +122,16 @@ def _pre_transformed(samples: Samples, chains: Sequence[Chain]) -> NDArray[Any]:
     return scaled.values
 
 
-def _with_samples_first(samples: Samples) -> Samples:
-    """With features on axis 0 all is read as one sample, but its next axis has observations."""
-    if samples.arranged.axis == 0 and samples.values.ndim > 2:
-        samples.values, samples.kinds = samples.values[0], None
-        samples.real = None if samples.real is None else samples.real[0]
-        if samples.groups is not None:
-            samples.groups = samples.groups.repeat(len(samples.values))
-    return samples
-
-
 def _feature(found: Drift, place: int) -> dict[str, Any]:
     report: dict[str, Any] = {"drifted": bool(found.features[place])}
-    for name, values in found.measures.items():
-        report[name] = float(values[place]) if math.isfinite(values[place]) else None
+    report |= measures_of(found, place, found.measures)
     if found.labels:
         drifted = np.flatnonzero(found.groups[:, place])
         report["drifted_groups"] = [found.labels[row] or None for row in drifted]
     return report
 
 
-def _notices(
-    found: Drift, baseline: Baseline, data: ScalerInput, n_samples: int, threshold: float
-) -> list[Notice]:
+def _notices(found: Drift, baseline: Baseline, n_samples: int, threshold: float) -> list[Notice]:
     fitted, missing_rate = baseline.statistics, found.measures["missing_rate"]
     by_feature = {
         "empty_feature": (
@@ -125,12 +145,13 @@ def _notices(
         ),
     }
     notices = [
-        Notice(code, message.format(flagged(data.features, flags)))
+        Notice(code, message.format(flagged(baseline.features, flags)))
         for code, (flags, message) in by_feature.items()
         if flags.any()
     ]
     repeats = 0 if baseline.tensor else int(np.nan_to_num(fitted.count).max())
-    if (fewest := min(n_samples, max(baseline.samples or n_samples, repeats))) < _FEW_SAMPLES:
+    fitted_samples = n_samples if baseline.samples is None else round(baseline.samples.max())
+    if (fewest := min(n_samples, max(fitted_samples or n_samples, repeats))) < FEW_SAMPLES:
         side = "data" if fewest == n_samples else "fit"
         message = f"The {side} has few samples, {fewest}, so only a gross change can be told."
         notices.append(Notice("few_samples", message))

@@ -4,6 +4,7 @@ Each function gives a p-value for every element of its arrays, and NaN where it 
 """
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -22,6 +23,25 @@ def student_test(score: Floats, degrees_of_freedom: Floats) -> Floats:
     """Student's two-sided test, through the normal score that has about the same tail."""
     squared = (degrees_of_freedom - 0.5) * np.log1p(score**2 / degrees_of_freedom)
     return np.where(degrees_of_freedom >= 1, _normal_test(np.sqrt(squared)), np.nan)
+
+
+@lru_cache(maxsize=1024)
+def student_critical_value(level: float, degrees_of_freedom: int) -> float:
+    """The score that Student's t passes with probability `level`, counting both sides."""
+    if degrees_of_freedom < 1:
+        return math.nan
+    # With t = sqrt(df) * tan(angle), the distribution function is a finite series in the angle.
+    odd = degrees_of_freedom % 2
+    powers = np.arange(odd, degrees_of_freedom - 1, 2)
+    coefficients = np.cumprod(np.where(powers > 1, (powers - 1) / powers.clip(1), 1))
+    low, high = 0.0, math.pi / 2
+    for _ in range(60):  # bisection
+        angle = (low + high) / 2
+        within = math.sin(angle) * (coefficients * math.cos(angle) ** powers).sum()
+        if odd:
+            within = (angle + within) / (math.pi / 2)
+        low, high = (angle, high) if 1 - within > level else (low, angle)
+    return math.sqrt(degrees_of_freedom) * math.tan(high)
 
 
 def student_variance_factor(score: float, degrees_of_freedom: Floats) -> Floats:

@@ -1,0 +1,98 @@
+"""How far new values lie from a fit, as three sums for each feature.
+
+They are the number of values outside the fitted range, the sum of `z**2` with the standardized
+value `z` clipped, and the sum of that square's square. A missing value adds nothing to any.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zscale.core.drift.design_effect import Scatter
+from zscale.core.drift.distances import float32_rounding
+from zscale.core.drift.rule import CLIP
+from zscale.core.summary.moments import Floats
+from zscale.core.summary.statistics import Statistics
+
+_LANES = 1024  # NumPy is quick only over rows of about this many values
+_BLOCK_VALUES = 2**15  # a block and its squares stay in the processor's cache
+
+
+class Yardstick(NamedTuple):
+    """The fitted numbers that values are held against."""
+
+    mean: Floats
+    per_std: Floats  # 1 / std
+    low: Floats
+    high: Floats
+
+    @classmethod
+    @np.errstate(all="ignore")
+    def of(cls, fitted: Statistics, rows: NDArray[np.intp] | int) -> "Yardstick":
+        std, low, high = np.sqrt(fitted.var[rows]), fitted.min[rows], fitted.max[rows]
+        low, high = low - float32_rounding(low, std), high + float32_rounding(high, std)
+        return cls(fitted.mean[rows], 1 / std, low, high)
+
+
+@np.errstate(all="ignore")
+def of_table(values: Floats, yardstick: Yardstick) -> Floats:
+    """The sums, shaped `[3, features]`, of contiguous rows without groups or padding."""
+    np.setbufsize(_LANES // 2)  # or NumPy copies what it broadcasts; `errstate` undoes this
+    rows, width = values.shape
+    fold = max(_LANES // width, 1)  # this many rows are laid side by side
+    folded = rows - rows % fold
+    sums = np.zeros((3, width))
+    if folded:
+        wide = Yardstick(*np.tile(yardstick, fold))
+        by_lane = _of_rows(values[:folded].reshape(-1, fold * width), wide)
+        sums += by_lane.reshape(3, fold, width).sum(axis=1)
+    if folded < rows:
+        sums += _of_rows(values[folded:], yardstick)
+    return sums
+
+
+def _of_rows(values: Floats, yardstick: Yardstick) -> Floats:
+    width = values.shape[1]
+    step = max(_BLOCK_VALUES // width, 1)
+    sums, scratch = np.zeros((3, width)), np.empty((min(step, len(values)), width))
+    for start in range(0, len(values), step):
+        block = values[start : start + step]
+        for outside in (block < yardstick.low, block > yardstick.high):
+            if outside.any():
+                sums[0] += outside.view(np.uint8).sum(axis=0, dtype=np.uint16)
+        squares = np.subtract(block, yardstick.mean, out=scratch[: len(block)])
+        squares *= yardstick.per_std
+        np.square(squares, out=squares)
+        squares.clip(0, CLIP**2, out=squares)
+        total = squares.sum(axis=0)
+        if np.isnan(total).any():
+            total = np.fmax(squares, np.zeros(width), out=squares).sum(axis=0)
+        sums[1] += total
+        sums[2] += np.einsum("ij,ij->j", squares, squares)
+    return sums
+
+
+@np.errstate(all="ignore")
+def by_sample(
+    values: NDArray[Any], real: NDArray[np.bool_] | None, yardstick: Yardstick
+) -> tuple[list[Floats], Scatter | None]:
+    """The sums of each sample and feature, and the scatter if a sample has several values.
+
+    `values` is `[samples, values, features]`. `yardstick` has one row, or one for each sample.
+    """
+    values = np.ascontiguousarray(values.swapaxes(1, 2), np.float64)
+    if real is not None:
+        real = real.swapaxes(1, 2)
+        values = np.where(real, values, np.nan)
+    mean, per_std, low, high = (array[..., None] for array in yardstick)
+    scores = values - mean
+    scores *= per_std
+    scores[np.isnan(scores)] = 0
+    squares = np.square(scores).clip(0, CLIP**2)
+    outside = (values < low) | (values > high)
+    if (size := values.shape[-1]) == 1:
+        return [outside[..., 0].astype(np.float64), squares[..., 0], squares[..., 0] ** 2], None
+    sums = [outside.sum(-1, dtype=np.float64), squares.sum(-1), np.vecdot(squares, squares)]
+    real_counts = np.full(values.shape[:2], size) if real is None else real.sum(axis=-1)
+    return sums, Scatter.of(scores, squares, ~np.isnan(values), real_counts.astype(np.float64))
