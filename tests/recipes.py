@@ -136,3 +136,26 @@ def recipe_cases(draw, grouped=None):
         gamma=draw(st.sampled_from([1, -2.5])),
         beta=draw(st.sampled_from([0, 3])),
     )
+
+
+_UNSCALED = {"with_mean": False, "with_std": False}
+# Each kind of step that is no straight line, and straight lines that can overflow and underflow.
+EDGE_RECIPES = [
+    *({"pre_transform": name, **_UNSCALED} for name in ("log", "log1p", "sqrt", "asinh")),
+    *({"pre_transform": "box_cox", "power": power, **_UNSCALED} for power in (-1, 0, 2.5)),
+    *({"pre_transform": "yeo_johnson", "power": power, **_UNSCALED} for power in (-1, 2, 2.5)),
+    {"method": "quantile_uniform"},
+    {"method": "maxabs"},
+    {"pre_transform": "sqrt"},
+]
+_SIZES = [5e-324, 1e-200, 1e-12, 1e-5, 0.3, 1.0, 3.0, 700.0, 800.0, 1e9, 1e200, 1.7e308]
+EDGE_VALUES = [0.0, *_SIZES, *(-size for size in _SIZES)]
+
+
+def result_or_nan(scaler, feature, value, inverse=False):
+    """What the scaler makes of one value of one feature, or NaN if it refuses it."""
+    direction = scaler.inverse if inverse else scaler.transform
+    try:
+        return direction({feature: value}, features=feature)[feature]
+    except zscale.InvalidData:
+        return np.nan

@@ -30,7 +30,7 @@ def test_a_scaler_offers_these_names():
     assert public(zscale.Scaler) == {
         *("features", "n_samples", "digest", "options", "statistics", "groups"),
         *("transform", "inverse", "drift", "derive", "from_statistics"),
-        *("to_json", "from_json", "to_onnx", "to_sklearn", "from_sklearn"),
+        *("to_json", "from_json", "to_onnx", "to_sql", "to_sklearn", "from_sklearn"),
     }
 
 

@@ -136,7 +136,7 @@ def _check_columns(fitted: FittedScaler, columns: Sequence[str]) -> None:
     recipe, filled = fitted.recipe, ~np.isnan(fitted.center[0])
     needed = [name for name, has_values in zip(fitted.features, filled, strict=True) if has_values]
     if recipe.group_by and fitted.label_rows and recipe.unseen_group == "error":
-        needed.append(recipe.group_by)
+        needed += recipe.group_columns
     places = match_names(needed, columns, fitted.layout.columns)
     if lacking := [name for name, place in zip(needed, places, strict=True) if place is None]:
         raise InvalidData(

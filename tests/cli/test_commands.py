@@ -10,6 +10,7 @@ import onnx
 import pandas as pd
 import pytest
 
+import zscale
 from tests.serving import ZSCALE, clean_environment
 
 
@@ -85,6 +86,17 @@ def test_an_export_can_be_imported(run, fitted):
     Path("scaler.json").write_text(run("export", fitted).out)
     copy = json.loads(run("import", f"{fitted}.copy", "scaler.json", "--json").out)
     assert copy["digest"] == json.loads(run("show", fitted, "--json").out)["digest"]
+
+
+def test_an_export_takes_the_options_of_its_format(run, fitted):
+    run("export", fitted, "-o", "model.onnx", "--dtype", "float32")
+    assert onnx.load("model.onnx").graph.input[0].type.tensor_type.elem_type == 1
+    flags = ["--table", "t", "--dialect", "spark", "--inverse", "--passthrough", "7"]
+    run("export", fitted, "-o", "query.sql", *flags)
+    scaler = zscale.Scaler.from_json(run("export", fitted).out)
+    query = scaler.to_sql("t", dialect="spark", inverse=True, passthrough="7")
+    assert Path("query.sql").read_text("utf-8") == query
+    assert "'table'" in run("export", fitted, "--format", "sql", status=1).err
 
 
 def test_an_export_is_what_its_name_says(run, fitted):

@@ -105,34 +105,36 @@ def export(
         typer.Option("--output", "-o", metavar="OUT", help="By default, standard output."),
     ] = None,
     kind: Annotated[
-        Literal["json", "onnx"] | None,
+        Literal["json", "onnx", "sql"] | None,
         typer.Option("--format", help="By default OUT's extension, or json."),
     ] = None,
     version: Version = None,
     url: Url = None,
+    **options: Any,
 ) -> None:
-    """Save a version as a scaler document, or as an ONNX model."""
+    """Save a version as a scaler document, an ONNX model or a SQL query."""
     from zscale.local.files import open_output
 
     kind = kind or ("json" if output is None else _export_format(output))
     if output is None and kind == "onnx" and sys.stdout.isatty():
         raise typer.BadParameter("a model is binary, so name a file with -o.")
     with open_client(url) as client:
-        content = client.export(dataset, version, format=kind)
+        content = client.export(dataset, version, format=kind, **options)
     if output is not None:
         with open_output(output) as file:
             file.write(content)
     elif sys.stdout.isatty():
-        terminal.print_line(content.decode())
+        for line in content.decode().split("\n"):
+            terminal.print_line(line)
     else:
-        typer.echo(content, nl=kind == "json")
+        typer.echo(content, nl=kind != "onnx")
 
 
-def _export_format(output: Path) -> Literal["json", "onnx"]:
-    name = output.name.lower().removesuffix(".gz")
-    if not name.endswith((".json", ".onnx")):
-        raise typer.BadParameter("end OUT in .json or .onnx, or give --format.")
-    return "onnx" if name.endswith(".onnx") else "json"
+def _export_format(output: Path) -> Literal["json", "onnx", "sql"]:
+    for kind in ("json", "onnx", "sql"):
+        if output.name.lower().removesuffix(".gz").endswith(f".{kind}"):
+            return kind
+    raise typer.BadParameter("end OUT in .json, .onnx or .sql, or give --format.")
 
 
 def import_scaler(

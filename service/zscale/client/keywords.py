@@ -1,9 +1,10 @@
-"""The keyword options that only a service has: how a new version is stored."""
+"""The keyword options that only a service has: how a version is stored or exported."""
 
 from collections.abc import Mapping
 from typing import Any, Literal, TypedDict
 
-from zscale.local.keywords import DeriveKeywords, FitKeywords
+from zscale.engine.options.export import ExportFormat, ModelType, SqlDialect
+from zscale.local.keywords import DeriveKeywords, FitKeywords, Names
 
 
 class PublishKeywords(TypedDict, total=False):
@@ -19,6 +20,15 @@ class FitAndPublishKeywords(FitKeywords, PublishKeywords):
 
 class DeriveAndPublishKeywords(DeriveKeywords, PublishKeywords):
     pass
+
+
+class ExportKeywords(TypedDict, total=False):
+    format: ExportFormat | None
+    dtype: ModelType | None
+    table: str | None
+    dialect: SqlDialect | None
+    inverse: bool | None
+    passthrough: Names | None
 
 
 def split_publishing(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from zscale.engine.drift import drift
 from zscale.engine.export.onnx import to_onnx
+from zscale.engine.export.sql import to_sql
 from zscale.engine.fit import build as fitting
 from zscale.engine.options import (
     DeriveOptions,
@@ -20,6 +21,7 @@ from zscale.engine.options import (
     InverseOptions,
     TransformOptions,
 )
+from zscale.engine.options.export import ModelType, OnnxOptions, SqlDialect, SqlOptions
 from zscale.engine.scaler import derive, document
 from zscale.engine.scaler.describe import pooled_statistics, statistics_by_group
 from zscale.engine.scaler.fitted import FittedScaler
@@ -35,6 +37,7 @@ from zscale.local.keywords import (
     DriftKeywords,
     FitKeywords,
     InverseKeywords,
+    Names,
     TransformKeywords,
 )
 
@@ -326,8 +329,11 @@ class Scaler:
             raise Unreadable("This is not a scaler document. Pass the text that to_json gave.")
         return Scaler(document.imported(fields, UNLIMITED))
 
-    def to_onnx(self) -> bytes:
+    def to_onnx(self, dtype: ModelType = "float64") -> bytes:
         """Export `transform` as an ONNX model. Needs the extra `onnx`.
+
+        Args:
+            dtype: The type of the model's input and output. It computes in float64 either way.
 
         Returns:
             The model's bytes, to save as a `.onnx` file or give to a runtime.
@@ -341,7 +347,41 @@ class Scaler:
             >>> model.graph.input[0].name
             'input'
         """
-        return to_onnx(self._fitted)
+        return to_onnx(self._fitted, OnnxOptions.parse({"dtype": dtype}).dtype)
+
+    def to_sql(
+        self,
+        table: str,
+        *,
+        dialect: SqlDialect = "duckdb",
+        inverse: bool = False,
+        passthrough: Names | None = None,
+    ) -> str:
+        """Export `transform` or `inverse` as a SQL query. Needs the extra `sql`.
+
+        Where `transform` would refuse a value, as in an unseen group, the query gives NULL.
+
+        Args:
+            table: The table or view to select from, such as `loans` or `risk.loans`.
+            dialect: The engine that is to run it: `duckdb`, `postgres`, `sqlite` or `spark`.
+            inverse: Whether to bring standardized values back to their units.
+            passthrough: Columns to select unchanged, such as the key of each row.
+
+        Returns:
+            A query that selects the `passthrough` columns, and then the features.
+
+        Raises:
+            InvalidOption: An option is wrong, or the dialect cannot express this scaler.
+
+        Example:
+            >>> import duckdb
+            >>> people = duckdb.sql("SELECT 7 AS id, 55 AS age")
+            >>> query = zscale.fit({"age": [30, 50]}).to_sql("people", passthrough="id")
+            >>> people.query("people", query).fetchall()
+            [(7, 1.5)]
+        """
+        given = {"table": table, "dialect": dialect, "inverse": inverse, "passthrough": passthrough}
+        return to_sql(self._fitted, SqlOptions.parse(given))
 
     def to_sklearn(self) -> Any:
         """Convert to a fitted scikit-learn scaler. Needs the extra `sklearn`.

@@ -7,7 +7,11 @@ import pytest
 
 from zscale.core import steps
 
-EXPORTS = ["zscale.engine.export.onnx_steps", "zscale.engine.export.sklearn"]
+EXPORTS = [
+    "zscale.engine.export.onnx_steps",
+    "zscale.engine.export.sklearn",
+    "zscale.engine.export.sql.steps",
+]
 
 
 def concrete_kinds(kind):

@@ -1,14 +1,20 @@
 """The operations that fetch or store one version, without data."""
 
 import json
-from typing import Literal, Unpack
+from typing import Unpack
 
 from zscale.client.encoding import bodies
 from zscale.client.encoding.options import as_texts, given_options
-from zscale.client.keywords import DeriveAndPublishKeywords, PublishKeywords, split_publishing
+from zscale.client.keywords import (
+    DeriveAndPublishKeywords,
+    ExportKeywords,
+    PublishKeywords,
+    split_publishing,
+)
 from zscale.client.messages import Json, Operation, ServiceRequest, Version, url_path
 from zscale.client.operations.common import get_json, json_with_warnings
 from zscale.engine.options import DeriveOptions
+from zscale.engine.options.export import ExportOptions
 from zscale.engine.options.publishing import PublishOptions
 from zscale.errors import InvalidOption
 from zscale.local.docstrings import lists_options
@@ -57,21 +63,19 @@ def pull(dataset_id: str, version: Version = None) -> Operation[Scaler]:
     return Scaler.from_json((yield from export(dataset_id, version)))
 
 
+@lists_options(ExportOptions)
 def export(
-    dataset_id: str,
-    version: Version = None,
-    *,
-    format: Literal["json", "onnx"] = "json",  # noqa: A002
+    dataset_id: str, version: Version = None, **options: Unpack[ExportKeywords]
 ) -> Operation[bytes]:
     """Download a version as the content of a file.
 
     Args:
         dataset_id: The dataset's id, such as `risk.loans`.
         version: A number, an alias or `latest`. By default the alias `default`, else `latest`.
-        format: `json` for the scaler document, or `onnx` for an ONNX model.
+        **options: See Options below.
 
     Returns:
-        The document's or the model's bytes.
+        The bytes of the document, of the model, or of the query in UTF-8.
 
     Raises:
         NotFound: There is no such dataset, version or alias.
@@ -83,7 +87,7 @@ def export(
         2
     """
     path = url_path("datasets", dataset_id, "export")
-    query = as_texts({"version": version, "format": format})
+    query = as_texts({"version": version, **given_options(ExportOptions.parse(options))})
     response = yield ServiceRequest("GET", path, query, accept="*/*")
     return bytes(response.content)
 

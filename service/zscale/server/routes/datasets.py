@@ -4,7 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from zscale.engine.export.onnx import to_onnx
+from zscale.engine.export.sql import to_sql
 from zscale.engine.scaler import document
+from zscale.engine.scaler.fitted import FittedScaler
 from zscale.registry import Answer, DatasetItem, HistoryItem, Page, VersionItem, Writer
 from zscale.server.access import Permission
 from zscale.server.routes.fitting import description_of
@@ -15,6 +17,7 @@ from zscale.server.transport.response import JSON_TYPE, Response, json_answer, v
 from zscale.server.transport.router import Router
 
 _ONNX_TYPE = "application/octet-stream"
+_SQL_TYPE = "text/plain; charset=utf-8"
 
 router = Router("Datasets")
 
@@ -63,14 +66,24 @@ async def history(call: Call, options: requests.DatasetPageRequest) -> Response:
     Permission.READ,
     requests.ExportRequest,
     json_response=dict[str, Any],
-    media_types=(_ONNX_TYPE,),
+    media_types=(_ONNX_TYPE, _SQL_TYPE),
 )
 async def export(call: Call, options: requests.ExportRequest) -> Response:
-    """A version as a scaler document, or as an ONNX model"""
+    """A version as a scaler document, an ONNX model or a SQL query"""
     is_json = options.format == "json"
     version = await call.version(options.dataset_id, options.version, sketches=is_json)
-    body = await call.compute(lambda: (document.export if is_json else to_onnx)(version.fitted))
-    return Response(body, JSON_TYPE if is_json else _ONNX_TYPE, [version_header(version.number)])
+    body, media_type = await call.compute(lambda: _exported(version.fitted, options))
+    return Response(body, media_type, [version_header(version.number)])
+
+
+def _exported(fitted: FittedScaler, options: requests.ExportRequest) -> tuple[bytes, str]:
+    match options.format:
+        case "json":
+            return document.export(fitted), JSON_TYPE
+        case "onnx":
+            return to_onnx(fitted, options.dtype), _ONNX_TYPE
+        case "sql":
+            return to_sql(fitted, options.for_sql()).encode(), _SQL_TYPE
 
 
 @router.operation(

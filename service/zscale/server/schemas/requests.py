@@ -1,6 +1,6 @@
 """The options that routes add to the engine's."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, field_validator
 
@@ -12,6 +12,7 @@ from zscale.engine.options import (
     Options,
     TransformOptions,
 )
+from zscale.engine.options.export import ExportOptions
 from zscale.engine.options.publishing import PublishOptions, VersionOptions, VersionReference
 from zscale.engine.options.types import Text, Verbatim
 from zscale.registry.listings import LONGEST_PAGE
@@ -64,11 +65,8 @@ class ImportRequest(DeriveOptions, PublishRequest):
     """The version whose statistics are to get other options."""
 
 
-class ExportRequest(VersionRequest):
+class ExportRequest(ExportOptions, VersionRequest):
     """Names a version, and the format to export it in."""
-
-    format: Literal["json", "onnx"] = "json"
-    """The scaler document, or an ONNX model."""
 
 
 class PageRequest(Options):

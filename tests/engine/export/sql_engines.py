@@ -1,0 +1,108 @@
+"""Real SQL engines. Each runs a query on one table named `t`, given as columns of Python values."""
+
+import datetime
+import sqlite3
+from contextlib import closing
+from decimal import Decimal
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+
+_POSTGRES_TYPES = {
+    bool: "boolean",
+    int: "bigint",
+    float: "float8",
+    np.float32: "real",
+    Decimal: "numeric",
+    str: "text",
+    datetime.date: "date",
+    datetime.datetime: "timestamp",
+}
+
+
+class Engine:
+    dialect: str
+
+    def run(self, query, columns):
+        """The answer's column names, and its rows."""
+        raise NotImplementedError
+
+    def apply(self, scaler, columns, inverse=False):
+        """The scaler's results for each row and feature, with NaN for NULL."""
+        count = len(next(iter(columns.values())))
+        query = scaler.to_sql("t", dialect=self.dialect, inverse=inverse, passthrough="row")
+        names, rows = self.run(query, {"row": list(range(count)), **columns})
+        assert names == ["row", *scaler.features]
+        assert sorted(row[0] for row in rows) == list(range(count))
+        cells = [row[1:] for row in sorted(rows, key=lambda row: row[0])]
+        for cell in (cell for row in cells for cell in row):
+            assert cell is None or (type(cell) is float and np.isfinite(cell)), cell
+        return np.array(cells, np.float64)
+
+
+class DuckDB(Engine):
+    dialect = "duckdb"
+
+    def run(self, query, columns):
+        with duckdb.connect(config={"threads": 1}) as database:
+            database.register("t", pa.table(columns))
+            return _fetched(database.execute(query))
+
+
+class SQLite(Engine):
+    dialect = "sqlite"
+
+    def run(self, query, columns):
+        def stored(cell):
+            if isinstance(cell, datetime.date):
+                return str(cell)
+            return float(cell) if isinstance(cell, Decimal | np.float32) else cell
+
+        rows = [[stored(cell) for cell in row] for row in zip(*columns.values(), strict=True)]
+        with closing(sqlite3.connect(":memory:")) as database:
+            database.execute(f"CREATE TABLE t ({', '.join(map(_quoted, columns))})")
+            database.executemany(f"INSERT INTO t VALUES ({', '.join('?' * len(columns))})", rows)
+            return _fetched(database.execute(query))
+
+
+class Postgres(Engine):
+    dialect = "postgres"
+
+    def __init__(self, connection):
+        self._connection = connection
+
+    def run(self, query, columns):
+        types = [
+            f"{_quoted(name)} {_POSTGRES_TYPES[next(type(c) for c in cells if c is not None)]}"
+            for name, cells in columns.items()
+        ]
+        with self._connection.transaction(force_rollback=True), self._connection.cursor() as cursor:
+            cursor.execute(f"CREATE TEMPORARY TABLE t ({', '.join(types)})")
+            with cursor.copy("COPY t FROM STDIN") as copy:
+                for row in zip(*columns.values(), strict=True):
+                    copy.write_row(row)
+            return _fetched(cursor.execute(query))
+
+
+class Spark(Engine):
+    dialect = "spark"
+
+    def __init__(self, session):
+        self._session = session
+
+    def run(self, query, columns):
+        table = pa.table(list(columns.values()), [f"c{i}" for i in range(len(columns))])
+        # A table in memory would be computed while planning, without Spark's generated code.
+        frame = self._session.createDataFrame(table).repartition(1)
+        frame.toDF(*columns).createOrReplaceTempView("t")
+        answer = self._session.sql(query)
+        return answer.columns, [tuple(row) for row in answer.collect()]
+
+
+def _fetched(cursor):
+    return [column[0] for column in cursor.description], cursor.fetchall()
+
+
+def _quoted(name):
+    return '"' + name.replace('"', '""') + '"'
