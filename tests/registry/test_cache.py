@@ -1,10 +1,12 @@
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from tests.fitting import fitted
 from tests.registry.steps import change, eventually, outcome, publish, raw_connection, sql
 from zscale.engine.scaler import document
 from zscale.errors import Gone
 from zscale.registry import Registry
+from zscale.registry.db.postgres import PostgreSQL
 
 
 def test_latest_and_aliases_are_never_stale_on_another_worker(registry, other):
@@ -47,15 +49,52 @@ def test_a_version_deleted_while_it_loads_is_not_kept(registry, other, monkeypat
 
 def test_memory_holds_the_recently_used_versions_that_fit(registry, database):
     wide = fitted([list(range(2000)), list(range(1, 2001))])
-    for scaler in (wide, wide, wide, fitted([list(range(8000))])):
+    huge = fitted([list(range(8000))])
+    for scaler in (wide, wide, wide, huge, huge):
         change(registry, lambda writer, scaler=scaler: writer.publish(scaler))
     with Registry.open(database, cache_bytes=int(2.5 * wide.nbytes)) as small:
         for number in (1, 2, 1, 3, 4):
             assert small.resolve("d", number).number == number
-        assert [number for number in (1, 2, 3, 4) if small.resolve_from_memory("d", number)] == [
-            1,
-            3,
-        ]
+        assert in_memory(small) == [1, 3, 4]  # 4 is larger than the cache, and displaces nothing
+        for number in (5, 2):
+            small.resolve("d", number)
+        assert in_memory(small) == [2, 3, 5]
+
+
+def in_memory(registry):
+    return [number for number in range(1, 6) if registry.resolve_from_memory("d", number)]
+
+
+def test_callers_who_arrive_together_load_a_version_once(registry, other, monkeypatch):
+    publish(registry)
+    publish(registry, dataset_id="pruned")
+    loads, load = [], document.load
+
+    def load_while_others_delete(*stored):
+        loads.append(stored)
+        change(other, lambda writer: writer.delete_dataset(), "pruned")
+        return load(*stored)
+
+    monkeypatch.setattr(document, "load", load_while_others_delete)
+    with ThreadPoolExecutor(16) as pool:
+        found = list(pool.map(lambda _: other.resolve("d", 1), range(16)))
+    assert len(loads) == 1
+    assert all(version is found[0] for version in found)
+
+
+def test_a_write_is_answered_only_once_every_lease_has_ended(new_database, monkeypatch):
+    monkeypatch.setattr(PostgreSQL, "lease_seconds", 0.5)  # far longer than a write takes
+    database = new_database("postgresql")
+    with Registry.open(database) as writer, Registry.open(database) as reader:
+        publish(writer)
+        leased = []
+        for number in (2, 3):
+            leased.append(
+                reader.resolve("d", "latest") is reader.resolve_from_memory("d", "latest")
+            )
+            publish(writer)
+            assert reader.resolve("d", "latest").number == number
+        assert any(leased)
 
 
 def test_on_sqlite_an_unchanged_alias_needs_no_query_and_memory_never_waits(new_database):

@@ -11,6 +11,7 @@ from zscale.registry import ANONYMOUS, ENVIRONMENT_ADMIN, Answer, Idempotency, R
 
 ONCE = Idempotency("key \0\ud800" + "x" * 10_000, "request \0")
 FIRST = Answer(200, b"version 1", 1)
+REPLAYED = Answer(200, b"version 1", 1, is_replayed=True)
 
 
 def age(database, **span):
@@ -22,8 +23,8 @@ def test_a_repeat_gets_the_first_answer_on_any_worker(registry, other):
     assert registry.replay(ANONYMOUS, ONCE) is None
     with ThreadPoolExecutor(6) as pool:
         answers = list(pool.map(lambda worker: append(worker, 1, ONCE), [registry, other] * 3))
-    assert answers == [FIRST] * 6
-    assert other.replay(ANONYMOUS, ONCE) == FIRST
+    assert sorted(answers, key=lambda answer: answer.is_replayed) == [FIRST] + [REPLAYED] * 5
+    assert other.replay(ANONYMOUS, ONCE) == REPLAYED
     assert numbers(registry) == [1]
 
 
@@ -69,7 +70,7 @@ def test_a_failed_write_does_not_use_up_its_key(registry):
 def test_an_answer_is_kept_for_a_day(registry, database):
     append(registry, 1, ONCE)
     age(database, hours=23, minutes=59)
-    assert append(registry, 1, ONCE) == FIRST
+    assert append(registry, 1, ONCE) == REPLAYED
     age(database, hours=24, minutes=1)
     assert append(registry, 1, ONCE).version == 2
 

@@ -11,6 +11,9 @@ from zscale.registry.versions import LoadedVersion, Version, VersionId
 class VersionCache:
     """Keeps the most recently used versions that fit in `capacity` bytes.
 
+    Beside those it keeps the last one that is larger than that by itself. Each request would hold
+    it anyway, and would take seconds to load it.
+
     A version can be deleted while a thread is still loading it, and would then enter the cache
     after it was looked for there. So a loader notes `generation` first, every deletion raises
     it, and `put` ignores what was loaded in an earlier generation.
@@ -21,6 +24,7 @@ class VersionCache:
         self._free = self._capacity = capacity
         self._lock = threading.Lock()
         self._entries: OrderedDict[tuple[str, int], tuple[LoadedVersion, int]] = OrderedDict()
+        self._oversized: tuple[str, int] | None = None
 
     def get(
         self,
@@ -41,17 +45,22 @@ class VersionCache:
         is_usable = created_at in (None, version.created_at) and (has_all_sketches or not sketches)
         return version if is_usable else None
 
-    def put(self, loaded: LoadedVersion, generation: int) -> None:
+    def put(self, loaded: LoadedVersion, generation: int) -> bool:
+        """Returns False, and keeps nothing, if `generation` is past."""
         version = loaded.version
         key, size = (version.dataset_id, version.number), _size(version)
         with self._lock:
-            if generation != self.generation or size > self._capacity:
-                return
+            if generation != self.generation:
+                return False
             self._remove(key)
+            if size > self._capacity:
+                self._remove(self._oversized)
+                self._oversized, size = key, 0
             while self._free < size:
-                self._remove(next(iter(self._entries)))
+                self._remove(next(each for each in self._entries if each != self._oversized))
             self._entries[key] = loaded, size
             self._free -= size
+        return True
 
     def discard(self, keys: Iterable[tuple[str, int]]) -> None:
         with self._lock:
@@ -68,8 +77,10 @@ class VersionCache:
                 for key, (loaded, _) in self._entries.items()
             ]
 
-    def _remove(self, key: tuple[str, int]) -> None:
-        if entry := self._entries.pop(key, None):
+    def _remove(self, key: tuple[str, int] | None) -> None:
+        if key == self._oversized:
+            self._oversized = None
+        if key and (entry := self._entries.pop(key, None)):
             self._free += entry[1]
 
 

@@ -22,6 +22,7 @@ class Answer:
     status: int
     body: bytes
     version: int | None = None
+    is_replayed: bool = False  # it was stored by an earlier request with the same key
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +41,7 @@ def find_answer(read: Read, caller: Caller, idempotency: Idempotency) -> Answer 
         return None
     if rows[0].request_hash != _hash(idempotency.fingerprint):
         raise _reused(idempotency)
-    return Answer(rows[0].status, rows[0].body, rows[0].version)
+    return Answer(rows[0].status, rows[0].body, rows[0].version, is_replayed=True)
 
 
 def store_answer(

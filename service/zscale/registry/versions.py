@@ -81,6 +81,15 @@ _WITHOUT_SKETCHES = _WITH_SKETCHES.with_only_columns(
     *(column for column in _versions if column is not _versions.sketches),
     sa.func.length(_versions.sketches).label("sketch_bytes"),
 )
+_SIZES = _WITH_SKETCHES.with_only_columns(
+    sa.func.length(_versions.document), sa.func.length(_versions.sketches)
+)
+
+
+def stored_bytes(read: Read, version_id: VersionId, *, sketches: bool) -> int:
+    """How much `load` would read."""
+    rows = read(_SIZES, {"dataset_id": version_id.dataset_id, "number": version_id.number})
+    return sum(size or 0 for row in rows for size in (row if sketches else row[:1]))
 
 
 def locate(read: Read, dataset_id: str, ref: Ref) -> VersionId:

@@ -20,6 +20,12 @@ from zscale.registry.db.sqlite import SQLite
 
 log = logging.getLogger("zscale.registry.database")  # operators may filter on this name
 
+# libpq's other form. A path such as "env=prod/zscale.db" has none of these keywords.
+_LIBPQ_KEYWORDS = re.compile(
+    r"\s*(\w+\s*=.*[\s;])?(host|hostaddr|port|dbname|user|password|passfile|service|sslmode)\s*=",
+    re.DOTALL | re.IGNORECASE,
+)
+
 Row = sa.Row[*tuple[Any, ...]]
 
 
@@ -38,7 +44,7 @@ class Database:
     """
 
     def __init__(self, database: str) -> None:
-        self.is_down = False
+        self.is_down = self._is_closed = False
         self.dialect = _dialect_for(database)
         self.data_version: Callable[[], int | None] = self.dialect.data_version
         self._probe = self.dialect.engine("probe", lambda: self.is_down)
@@ -67,6 +73,7 @@ class Database:
         return self
 
     def close(self) -> None:
+        self._is_closed = True
         self._drop_connections()
         self._probe.dispose()
         self.dialect.close()
@@ -86,11 +93,15 @@ class Database:
             self._fail_if_down()
             with _as_unavailable(), self._writer.connect() as connection:
                 try:
-                    self.dialect.lock(connection, lock)
-                    yield connection
-                    connection.commit()
-                except sa.exc.DBAPIError:
+                    with self.dialect.locked(connection, lock):
+                        yield connection
+                        if self._is_closed:  # its caller was told that the write was cut off
+                            raise Unavailable("The service has stopped. Send the request again.")
+                        connection.commit()
+                except sa.exc.DBAPIError as error:
                     connection.invalidate()  # a failed commit can leave its transaction open
+                    if self.dialect.is_disk_full(error.orig):
+                        raise Unavailable(self.dialect.FULL_DISK) from error
                     raise
 
     @contextmanager
@@ -135,8 +146,12 @@ def reader_of(connection: sa.Connection) -> Read:
 def _dialect_for(database: str) -> SQLite | PostgreSQL:
     if url := re.fullmatch(r"postgres(?:ql)?(?:\+psycopg)?://(.*)", database, re.DOTALL):
         return PostgreSQL(f"postgresql://{url[1]}")
+    if _LIBPQ_KEYWORDS.match(database):
+        return PostgreSQL(database)
     # What is refused here may be a mistyped URL with a password, so it is not shown.
-    if database in ("", ":memory:") or re.search(r"://|:.*:.*@|password=|\0", database):
+    if database in ("", ":memory:") or re.search(
+        r"(?i)://|:.*:.*@|(password|pwd)\s*=|\0", database
+    ):
         raise InvalidOption("The database must be a file's path or a postgresql:// URL.")
     return SQLite(Path(database).absolute())
 

@@ -11,8 +11,9 @@ from zscale.errors import Unavailable
 class FairLocks:
     """One queue per name. A plain lock would let a busy thread overtake the others for ever."""
 
-    def __init__(self, wait_seconds: float) -> None:
-        self._wait_seconds = wait_seconds
+    def __init__(self, wait_seconds: float, activity: str = "with other writes") -> None:
+        """`activity` says what the holders do, for the message to one who waits in vain."""
+        self._wait_seconds, self._activity = wait_seconds, activity
         self._lock = threading.Lock()
         self._queues: defaultdict[Hashable, deque[threading.Event]] = defaultdict(deque)
 
@@ -26,7 +27,7 @@ class FairLocks:
             queue[0].set()
         try:
             if not granted.wait(self._wait_seconds):
-                raise Unavailable("The database is busy with other writes. Try again shortly.")
+                raise Unavailable(f"The database is busy {self._activity}. Try again shortly.")
             yield
         finally:
             with self._lock:

@@ -1,4 +1,4 @@
-"""What is particular to PostgreSQL: its URL, timeouts, advisory locks and snapshots."""
+"""What is particular to PostgreSQL: its connection string, timeouts, locks and snapshots."""
 
 import hashlib
 import re
@@ -17,16 +17,21 @@ class PostgreSQL:
     """A server, shared by any number of replicas."""
 
     writes_in_parallel = True
+    lease_seconds = 0.01  # see `Registry`
+    FULL_DISK = (
+        "The database's disk is full, so nothing was stored. Give PostgreSQL more space. After "
+        "`zscale delete DATASET --keep N`, its next VACUUM makes room too."
+    )
     _SILENCE_SECONDS = 2
     _LONG_SILENCE_SECONDS = 2 * LOCK_WAIT_SECONDS
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, connection_string: str) -> None:
         self._parameters: dict[str, Any] = {
             "application_name": "zscale",
             "connect_timeout": self._SILENCE_SECONDS,
             "keepalives_idle": 30,
             "tcp_user_timeout": 10_000,
-            **_parse_url(url),
+            **_parse(connection_string),
             "client_encoding": "utf8",
         }
         host, name = (self._parameters.get(part) for part in ("host", "dbname"))
@@ -53,9 +58,10 @@ class PostgreSQL:
                     self.pgconn.finish()
                     raise psycopg.OperationalError("the server does not answer") from None
 
+        # No statement is prepared: behind PgBouncer, the next one may reach another session.
         return pooled_engine(
             "postgresql+psycopg://",
-            lambda: Connection.connect(**self._parameters),
+            lambda: Connection.connect(**self._parameters, prepare_threshold=None),
             isolation_level="READ COMMITTED" if role == "writer" else "AUTOCOMMIT",
             pool_pre_ping=role == "writer",  # a read is simply tried again
         )
@@ -66,7 +72,8 @@ class PostgreSQL:
     def configure(self) -> None:
         """There is nothing to set."""
 
-    def lock(self, connection: sa.Connection, name: str | None) -> None:
+    @contextmanager
+    def locked(self, connection: sa.Connection, name: str | None) -> Iterator[None]:
         """Begin a write. Advisory locks are granted in order of arrival, and need no row."""
         steps = [
             sa.func.set_config("lock_timeout", f"{LOCK_WAIT_SECONDS}s", True),
@@ -76,11 +83,15 @@ class PostgreSQL:
         if name is not None:
             steps.append(sa.func.pg_advisory_xact_lock_shared(_lock_number(None)))
         connection.execute(sa.select(*steps, sa.func.pg_advisory_xact_lock(_lock_number(name))))
+        yield
 
     @contextmanager
     def snapshot(self, engine: sa.Engine, scratch: Path) -> Iterator[sa.Connection]:
         with engine.connect() as connection:
             yield connection.execution_options(isolation_level="REPEATABLE READ")
+
+    def is_disk_full(self, error: BaseException | None) -> bool:
+        return getattr(error, "sqlstate", None) == "53100"
 
     def data_version(self) -> None:
         """Always None: only a query can tell whether anything was committed."""
@@ -89,23 +100,31 @@ class PostgreSQL:
         """Nothing to close: every connection belongs to an engine's pool."""
 
 
-def _parse_url(url: str) -> dict[str, Any]:
+def _parse(connection_string: str) -> dict[str, Any]:
     try:
         import psycopg
     except ImportError:
         raise InvalidOption(
-            "A postgresql:// database needs psycopg. Install zscale with its 'postgres' extra."
+            "A PostgreSQL database needs psycopg. Install zscale with its 'postgres' extra."
         ) from None
-    # libpq's complaints quote the URL, and a stray '@' or '/' moves a part of the password into
-    # the host, the port or the name, which later messages show.
+    # libpq's complaints quote the string. And a stray character moves a part of the password into
+    # the host, the port or a name, which later messages show.
+    is_url = connection_string.startswith("postgresql://")
     with suppress(psycopg.Error, UnicodeError):
-        parts = psycopg.conninfo.conninfo_to_dict(url)
-        host, port, name = (str(parts.get(part, "")) for part in ("host", "port", "dbname"))
-        if "@" not in host + name and re.fullmatch("[0-9,]*", port):
+        parts = psycopg.conninfo.conninfo_to_dict(connection_string)
+        host, port, name, user = (str(parts.get(p, "")) for p in ("host", "port", "dbname", "user"))
+        has_stray = "@" in host + name if is_url else "=" in host + name + user
+        if not has_stray and re.fullmatch("[0-9,]*", port):
             return parts
+    if is_url:
+        raise InvalidOption(
+            "The database URL cannot be read. Write it as "
+            "postgresql://USER:PASSWORD@HOST:PORT/NAME, and percent-encode any '@', '/', '%' or "
+            "space in the password."
+        )
     raise InvalidOption(
-        "The database URL cannot be read. Write it as postgresql://USER:PASSWORD@HOST:PORT/NAME, "
-        "and percent-encode any '@', '/', '%' or space in the password."
+        "The database's connection string cannot be read. Write it as host=HOST dbname=NAME "
+        "user=USER password='PASSWORD', with spaces between. For a SQLite file, start it with './'."
     )
 
 

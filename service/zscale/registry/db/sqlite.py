@@ -13,6 +13,7 @@ import sqlalchemy as sa
 
 from zscale.errors import Unavailable
 from zscale.limits import MIB
+from zscale.registry.db.disk_reserve import DiskReserve
 from zscale.registry.db.pool import LOCK_WAIT_SECONDS, Role, pooled_engine
 
 
@@ -20,6 +21,11 @@ class SQLite:
     """One file, shared by the processes of one machine."""
 
     writes_in_parallel = False
+    lease_seconds = 0.0  # `data_version` tells for certain, and costs next to nothing
+    FULL_DISK = (
+        "The database's disk is full, so nothing was stored. Free some space on it, or make room "
+        "with `zscale delete DATASET --keep N`; if that fails too, delete fewer versions at a time."
+    )
     _CHECKED_UP_TO_BYTES = 256 * MIB  # beyond this, reading every page would hold up the start
     _SMALLEST_PAGE_BYTES = 512
 
@@ -29,13 +35,16 @@ class SQLite:
         self._version_lock = threading.Lock()
         self._version_connection: sqlite3.Connection | None = None
         self._opened: os.stat_result
+        self._reserve = DiskReserve(path)
 
     def engine(self, role: Role, is_down: Callable[[], bool]) -> sa.Engine:
         def connect() -> sqlite3.Connection:
-            connection = self._connect(LOCK_WAIT_SECONDS if role == "writer" else 5)
+            connection = self._connect(LOCK_WAIT_SECONDS)
             if role == "writer":
                 connection.execute("PRAGMA synchronous = EXTRA")  # commits outlive a power cut
                 connection.execute("PRAGMA foreign_keys = ON")
+                # Wiping a deleted version would first copy all of it into the journal.
+                connection.execute("PRAGMA secure_delete = FAST")
             return connection
 
         return pooled_engine("sqlite://", connect)
@@ -69,8 +78,20 @@ class SQLite:
             connection.execute(f"PRAGMA journal_mode = {mode}")
         self._version_connection = self._connect(0)
 
-    def lock(self, connection: sa.Connection, name: str | None) -> None:
+    @contextmanager
+    def locked(self, connection: sa.Connection, name: str | None) -> Iterator[None]:
         """Begin a write. SQLite has one lock for everything, whatever the name."""
+        # Without WAL, readers are locked out from the first changed page that reaches the file.
+        # So those stay in memory until the commit, unless the whole database is being written.
+        connection.exec_driver_sql(f"PRAGMA cache_spill = {'ON' if name is None else 'OFF'}")
+        self._begin(connection)
+        with self._reserve.lent_if_needed(connection):
+            yield
+
+    def is_disk_full(self, error: BaseException | None) -> bool:
+        return getattr(error, "sqlite_errorname", None) == "SQLITE_FULL"
+
+    def _begin(self, connection: sa.Connection) -> None:
         # SQLite's own waiting backs off to ten tries a second, and so starves beside a busy
         # process. Many short waits find the gaps between that one's transactions.
         deadline = time.monotonic() + LOCK_WAIT_SECONDS
