@@ -15,6 +15,7 @@ from zscale.server import openapi
 from zscale.server.resources import Resources, open_registry
 from zscale.server.routes import ROUTES, unmatched
 from zscale.server.settings import Settings
+from zscale.server.transport.root_path import RootPathMiddleware
 
 _BUSIEST_PATHS = ("/transform", "/inverse")
 
@@ -82,6 +83,8 @@ def build_app(resources: Resources) -> FastAPI:
     app.state.zscale = resources
     app.openapi = partial(openapi.document_of, app)  # type: ignore[method-assign]
     unmatched.install(app)
+    if prefix := resources.settings.root_path:
+        app.add_middleware(RootPathMiddleware, prefix=prefix)
     # Routes are tried in order, so the busiest go first. `include_router` would try each twice.
     app.router.routes[:0] = sorted(ROUTES, key=lambda route: route.path not in _BUSIEST_PATHS)
     return app

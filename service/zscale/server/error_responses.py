@@ -20,6 +20,16 @@ class MethodNotAllowed(errors.Error):
         self.allowed = allowed
 
 
+class HeadTooLarge(errors.TooLarge):
+    """A request's line and headers are past their limit."""
+
+    def __init__(self, limit: int) -> None:
+        super().__init__(
+            f"The request's line and headers are past the limit of {limit:,} bytes. "
+            "Send long options in a JSON body or a form, or raise ZSCALE_MAX_HEAD_BYTES."
+        )
+
+
 STATUSES: dict[type[errors.Error], int] = {
     errors.Unreadable: 400,
     errors.Unauthorized: 401,
@@ -33,6 +43,7 @@ STATUSES: dict[type[errors.Error], int] = {
     errors.TooLarge: 413,
     errors.UnsupportedFormat: 415,
     errors.InvalidInput: 422,
+    HeadTooLarge: 431,
     errors.Error: 500,
     errors.Unavailable: 503,
 }

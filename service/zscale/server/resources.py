@@ -43,6 +43,7 @@ class Resources:
         self.metrics = Metrics()
         self.spool_quota = SpoolQuota(settings.max_spool_bytes, settings.spool_directory)
         self.is_open = False
+        self.has_abandoned_work = False  # in threads, of requests that a stop has cut off
         self._lock = threading.Lock()
         self._threads = thread_pool(settings.max_bulk_requests)
         self._per_thread = threading.local()
@@ -66,10 +67,10 @@ class Resources:
             raise Unavailable("The database is unavailable. Try again shortly.") from None
 
     def close(self) -> None:
-        """Wait for the work that threads have begun, then disconnect."""
+        """Wait for the work that threads have begun, unless it was abandoned, then disconnect."""
         threads, self._threads = self._threads, thread_pool(self.settings.max_bulk_requests)
         self._per_thread = threading.local()
-        threads.shutdown(cancel_futures=True)
+        threads.shutdown(wait=not self.has_abandoned_work, cancel_futures=True)
         with self._lock:
             if self.is_open:
                 self.is_open = False

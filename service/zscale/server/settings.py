@@ -1,17 +1,20 @@
 """What an operator can set. Each field is the variable `ZSCALE_` plus its name in capitals."""
 
-from dataclasses import fields
+import re
+from dataclasses import asdict, fields
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import DirectoryPath, Field, PositiveInt, SecretStr, ValidationError
+from pydantic import DirectoryPath, Field, PositiveInt, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from zscale.errors import InvalidOption, quoted
 from zscale.limits import GIB, MIB, Limits
+from zscale.server.transport.light_limits import LightLimits
 
 _DEFAULT = Limits()
+_PATH_PREFIX = re.compile(r"(/[\w.~:@+=,-]+)*", re.ASCII)
 
 Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -26,6 +29,7 @@ class Settings(BaseSettings):
     workers: PositiveInt = 1
     database: str = "./zscale.db"
     log_level: Literal["info", "warning", "error"] = "info"
+    root_path: str | None = None
 
     admin_key: SecretStr | None = None
     allow_anonymous: bool = False
@@ -38,12 +42,28 @@ class Settings(BaseSettings):
     max_spool_bytes: PositiveInt = 64 * GIB
     max_bulk_requests: PositiveInt = 2
 
+    max_head_bytes: PositiveInt = MIB
     max_body_bytes: PositiveInt = _DEFAULT.max_body_bytes
     max_batch_bytes: PositiveInt = _DEFAULT.max_batch_bytes
     max_whole_bytes: PositiveInt = _DEFAULT.max_whole_bytes
     max_summary_bytes: PositiveInt = _DEFAULT.max_summary_bytes
     max_features: PositiveInt = _DEFAULT.max_features
     max_rank: Annotated[int, Field(ge=2, le=32)] = _DEFAULT.max_rank
+
+    @field_validator("port", mode="before")
+    @classmethod
+    def _ignore_service_link(cls, port: Any) -> Any:
+        """For a Service named zscale, Kubernetes sets ZSCALE_PORT=tcp://10.0.0.7:8000."""
+        is_link = isinstance(port, str) and port.startswith("tcp://")
+        return cls.model_fields["port"].default if is_link else port
+
+    @field_validator("root_path")
+    @classmethod
+    def _as_path_prefix(cls, path: str | None) -> str | None:
+        path = (path or "").rstrip("/")
+        if not _PATH_PREFIX.fullmatch(path):
+            raise ValueError("it should be the start of a URL's path, such as /scaling")
+        return path or None
 
     @classmethod
     def from_flags(cls, **flags: Any) -> Self:
@@ -70,8 +90,13 @@ class Settings(BaseSettings):
             fault = error.errors()[0]  # never its input, which may hold a password
             name = str(fault["loc"][0])
             place = name_format.format(name) if name in given else f"ZSCALE_{name.upper()}"
-            raise InvalidOption(f"The setting {place} is wrong: {fault['msg']}.") from None
+            reason = fault["msg"].removeprefix("Value error, ")
+            raise InvalidOption(f"The setting {place} is wrong: {reason}.") from None
 
     @cached_property
     def limits(self) -> Limits:
         return Limits(**{field.name: getattr(self, field.name) for field in fields(Limits)})
+
+    @cached_property
+    def light_limits(self) -> Limits:
+        return LightLimits(**asdict(self.limits))

@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+from functools import partial
 
 import uvicorn
 from starlette.responses import PlainTextResponse
@@ -20,7 +21,11 @@ async def app(scope, receive, send):
 async def answers_until_closed(requests):
     """Send each request once the one before is answered, then read until the server closes."""
     options = {"lifespan": "off", "log_config": None, "timeout_keep_alive": KEEP_ALIVE_SECONDS}
-    server = uvicorn.Server(uvicorn.Config(app, http=TunedHttpProtocol, **options))
+    server = uvicorn.Server(
+        uvicorn.Config(
+            app, http=partial(TunedHttpProtocol, max_head_bytes=1000, stall_seconds=9), **options
+        )
+    )
     with socket.create_server(("127.0.0.1", 0)) as listener:
         serving = asyncio.create_task(server.serve([listener]))
         reader, writer = await asyncio.open_connection(*listener.getsockname())

@@ -1,79 +1,174 @@
-"""uvicorn's HTTP protocol, made cheaper for small requests.
+"""uvicorn's HTTP protocol, with limits on what a connection may hold, and cheaper small requests.
 
-An answer's head and body are sent together: apart, they cost two system calls and two packets,
-and wake the caller twice. And a connection keeps one keep-alive timer, not one for each request.
+uvicorn accepts a head of any size, and loses the body of a request that offers another protocol.
+It also sends an answer's head and body apart, which costs two system calls and two packets, and
+wakes the caller twice.
 """
 
 import asyncio
+from collections import deque
 from collections.abc import Callable
 from typing import Any, cast
 
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+import httptools
+from uvicorn.protocols.http.flow_control import FlowControl
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+
+from zscale.errors import Error, Stalled, Unreadable
+from zscale.server.error_responses import HeadTooLarge, problem_response
+from zscale.server.run.watchdog import Wait, Watchdog
 
 _LARGEST_HELD_WRITE = 2**14  # bytes in a write; more goes at once, so that flow control sees it
+_LONGEST_PARSED_URL = 2**16 - 1  # httptools refuses a longer one
 
 
 class TunedHttpProtocol(HttpToolsProtocol):
-    """uvicorn's protocol, with a `_CoalescingTransport` and an `_IdleTimer`."""
+    """One connection, with a watchdog and a transport that joins small writes."""
+
+    def __init__(self, *, max_head_bytes: int, stall_seconds: float, **given: Any) -> None:
+        super().__init__(**given)
+        self._max_head_bytes, self._stall_seconds = max_head_bytes, stall_seconds
+        self._head_bytes = 0  # since the last complete head or piece of a body, so trailers count
+        self._received_bytes = 0
+        self._is_refused = False
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         self._coalescing = _CoalescingTransport(transport)
-        self._idle_timer = _IdleTimer(self.timeout_keep_alive, self.timeout_keep_alive_handler)
         super().connection_made(cast(asyncio.Transport, self._coalescing))
+        self.flow = _PipelineFlowControl(transport, self.pipeline)
+        shortest = min(self._stall_seconds, self.timeout_keep_alive)
+        self._watchdog = Watchdog(self._current_wait, shortest)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._idle_timer.close()
+        self._watchdog.stop()
         super().connection_lost(exc)
-
-    def on_response_complete(self) -> None:
-        if self.pipeline or self.transport.is_closing():
-            super().on_response_complete()
-            return
-        self.server_state.total_requests += 1
-        self.flow.resume_reading()
-        self._idle_timer.start()
-        # uvicorn cancels this when the next bytes arrive.
-        self.timeout_keep_alive_task = cast(asyncio.TimerHandle, self._idle_timer)
 
     def eof_received(self) -> None:
         self._coalescing.flush()  # the real transport now closes itself, but the caller may read on
 
+    def data_received(self, data: bytes) -> None:
+        self._received_bytes += len(data)
+        while not self._is_refused:
+            room = self._max_head_bytes - self._head_bytes
+            if len(data) <= room:
+                return self._parse(data)
+            if room:
+                self._parse(data[:room])
+                data = data[room:]
+            else:
+                self._refuse(HeadTooLarge(self._max_head_bytes))
+        return None
 
-class _IdleTimer:
-    """Calls `on_timeout` `seconds` after the last `start`, unless it was cancelled since.
+    def on_headers_complete(self) -> None:
+        self._head_bytes = 0
+        if len(self.url) <= _LONGEST_PARSED_URL:
+            return super().on_headers_complete()
+        url = self.url
+        self.url, _, query = url.partition(b"?")
+        super().on_headers_complete()
+        self.url, self.scope["query_string"] = url, query
+        return None
 
-    Starting and cancelling only move a deadline. The event loop's timer is set again when it
-    fires too early.
-    """
+    def on_body(self, body: bytes) -> None:
+        self._head_bytes = 0
+        super().on_body(body)
 
-    def __init__(self, seconds: float, on_timeout: Callable[[], None]) -> None:
-        self._seconds, self._loop = seconds, asyncio.get_running_loop()
-        self._on_timeout: Callable[[], None] | None = on_timeout
-        self._deadline: float | None = None
-        self._timer: asyncio.TimerHandle | None = None
-
-    def start(self) -> None:
-        self._deadline = self._loop.time() + self._seconds
-        if self._timer is None:
-            self._timer = self._loop.call_at(self._deadline, self._check)
-
-    def cancel(self) -> None:
-        self._deadline = None
-
-    def close(self) -> None:
-        """Let go of the connection, so that it is freed at once."""
-        if self._timer is not None:
-            self._timer.cancel()
-        self._timer = self._on_timeout = None
-
-    def _check(self) -> None:
-        self._timer = None
-        if self._deadline is None or self._on_timeout is None:
+    def on_response_complete(self) -> None:
+        """As uvicorn's, but the watchdog stands in for a keep-alive timer for each request."""
+        if self.transport.is_closing():
             return
-        if self._deadline > self._loop.time():
-            self._timer = self._loop.call_at(self._deadline, self._check)
-        else:
-            self._on_timeout()
+        if self.pipeline:
+            self._start_asgi_task(*self.pipeline.pop())
+        self.flow.resume_reading()
+
+    def _should_upgrade(self) -> bool:
+        """If true, uvicorn starts no request for this head, and leaves it to `_parse`."""
+        return any(name == b"upgrade" for name, _ in self.headers)
+
+    def _parse(self, data: bytes) -> None:
+        while True:
+            self._head_bytes += len(data)
+            try:
+                return self.parser.feed_data(data)
+            except httptools.HttpParserError:
+                break
+            except httptools.HttpParserUpgrade as upgrade:
+                if not self._should_upgrade():  # CONNECT
+                    break
+                data = self._head_without_upgrade() + data[upgrade.args[0] :]
+                self.parser = httptools.HttpRequestParser(self)
+                self.parser.set_dangerous_leniencies(lenient_data_after_close=True)
+        return self._refuse(Unreadable("The request is not valid HTTP/1.1. Check the client."))
+
+    def _head_without_upgrade(self) -> bytes:
+        """The head to parse anew: the parser takes what follows `Upgrade` for another protocol."""
+        method, version = self.scope["method"].encode(), self.scope["http_version"].encode()
+        lines = [b"%s: %s\r\n" % header for header in self.headers if header[0] != b"upgrade"]
+        return b"%s %s HTTP/%s\r\n%s\r\n" % (method, self.url, version, b"".join(lines))
+
+    def _current_wait(self) -> Wait | None:
+        """What the connection needs from the caller now. None while it is the app's turn."""
+        cycle, stall, transport = self.cycle, self._stall_seconds, self.transport
+        if unsent := transport.get_write_buffer_size():
+            return Wait((self._coalescing.written_bytes, unsent), stall, transport.abort)
+        if self._is_refused:
+            return Wait("refused", stall, transport.abort)
+        if cycle is not None and not cycle.response_complete:
+            return None  # the app times the body itself, as it must under any server
+        if self.scope is not None and (cycle is None or self.scope is not cycle.scope):
+            return Wait(("head", self._coalescing.written_bytes), stall, self._refuse_slow_head)
+        if cycle is None:
+            return Wait("first request", stall, transport.close)
+        # The rest of a body that was refused early may still be arriving.
+        seconds = stall if cycle.more_body else self.timeout_keep_alive
+        return Wait(
+            (self._received_bytes, self._coalescing.written_bytes), seconds, transport.close
+        )
+
+    def _refuse_slow_head(self) -> None:
+        self._refuse(
+            Stalled(
+                f"The request's line and headers did not arrive within {self._stall_seconds:g} "
+                "seconds (ZSCALE_STALL_SECONDS). Send it again."
+            )
+        )
+        self.transport.close()
+
+    def _refuse(self, error: Error) -> None:
+        """Answer with a problem, and ignore whatever else the caller sends.
+
+        Closing with bytes unread would reset the connection, and the answer could be lost.
+        """
+        self._is_refused, self.headers = True, []
+        self.logger.warning("A connection was refused: %s", error)
+        is_app_busy = self.cycle is not None and not self.cycle.response_complete
+        if not (is_app_busy and self.cycle.response_started):
+            self.transport.write(_problem_message(error))
+        if is_app_busy:
+            self.transport.close()  # which tells the app that the caller is gone
+        elif not self.transport.is_closing():
+            self._coalescing.flush()
+            self.transport.write_eof()
+
+
+def _problem_message(error: Error) -> bytes:
+    response = problem_response(error)
+    assert isinstance(response.body, bytes)
+    head = f"content-type: {response.media_type}\r\ncontent-length: {len(response.body)}\r\n"
+    closing = b"connection: close\r\n\r\n"
+    return STATUS_LINE[response.status] + head.encode() + closing + response.body
+
+
+class _PipelineFlowControl(FlowControl):
+    """Reads no further while pipelined requests wait, or they could pile up without end."""
+
+    def __init__(self, transport: asyncio.Transport, waiting: deque[Any]) -> None:
+        super().__init__(transport)
+        self._waiting = waiting
+
+    def resume_reading(self) -> None:
+        if self.read_paused and not self._waiting:
+            super().resume_reading()
 
 
 class _CoalescingTransport:
@@ -82,7 +177,8 @@ class _CoalescingTransport:
     def __init__(self, transport: asyncio.Transport) -> None:
         self._transport, self._loop = transport, asyncio.get_running_loop()
         self._held: list[bytes] = []
-        self.is_closing = transport.is_closing  # asked on every request
+        self.written_bytes = 0
+        self.is_closing: Callable[[], bool] = transport.is_closing  # asked on every request
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._transport, name)
@@ -90,6 +186,7 @@ class _CoalescingTransport:
     def write(self, data: bytes) -> None:
         if len(data) > _LARGEST_HELD_WRITE:
             self.flush()
+            self.written_bytes += len(data)
             return self._transport.write(data)
         if not self._held:
             self._loop.call_soon(self.flush)
@@ -100,6 +197,7 @@ class _CoalescingTransport:
         self._transport.close()
 
     def flush(self) -> None:
-        held, self._held = self._held, []
-        if held and not self.is_closing():
-            self._transport.write(b"".join(held))
+        data, self._held = b"".join(self._held), []
+        if data and not self.is_closing():
+            self.written_bytes += len(data)
+            self._transport.write(data)

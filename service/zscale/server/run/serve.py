@@ -1,12 +1,17 @@
 """`zscale serve`: checks the database and the address, then starts uvicorn's workers."""
 
 import gc
+import os
 import signal
 import socket
 import sys
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from functools import partial
 
 import uvicorn
+from fastapi import FastAPI
 from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
@@ -23,6 +28,7 @@ from zscale.server.settings import Settings
 _BACKLOG = 2048
 _KEEP_ALIVE_SECONDS = 75  # longer than a proxy's, so that it never sends into a closing connection
 _WORKER_SILENCE_SECONDS = 60  # parsing the largest JSON holds the interpreter for several seconds
+_CLOSING_SECONDS = 3  # for a stopping worker's last writes, after its last request
 _YOUNG_OBJECTS = 4000  # before a collection; a few requests in flight pass Python 3.11's 700
 _SWITCH_SECONDS = 0.0005  # how long bulk work in Python can keep the event loop waiting
 
@@ -38,11 +44,16 @@ def serve(settings: Settings) -> None:
         )
     log = JsonLog(settings.log_level)
     capture_library_logs(log)
+    protocol = partial(
+        TunedHttpProtocol,
+        max_head_bytes=settings.max_head_bytes,
+        stall_seconds=settings.stall_seconds,
+    )
     config = uvicorn.Config(
         partial(_start_worker, settings),
         factory=True,
         workers=settings.workers,
-        http=TunedHttpProtocol,
+        http=protocol,  # type: ignore[arg-type]
         ws="none",
         lifespan="on",
         log_config=None,
@@ -61,7 +72,7 @@ def serve(settings: Settings) -> None:
         log.write("info", "listening", fields)
         if settings.workers == 1:
             # uvicorn raises the signal again once it has shut down, which would read as a failure.
-            signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+            signal.signal(signal.SIGTERM, lambda *_: _exit_now())
             uvicorn.Server(config).run([listener])
             return
         with shared_between_workers():
@@ -87,7 +98,28 @@ def _start_worker(settings: Settings) -> ASGIApp:
     resources = Resources(settings)
     resources.open()
     app = build_app(resources)
+    _limit_closing_time(app)
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.set_threshold(_YOUNG_OBJECTS)
     gc.freeze()  # or every full collection would walk all the imported modules
     return app
+
+
+def _limit_closing_time(app: FastAPI) -> None:
+    """End the worker soon after its last request, even if the database or a thread hangs."""
+    lifespan = app.router.lifespan_context
+
+    @asynccontextmanager
+    async def with_deadline(app: FastAPI) -> AsyncIterator[None]:
+        async with lifespan(app):
+            yield
+            deadline = threading.Timer(_CLOSING_SECONDS, _exit_now)
+            deadline.daemon = True
+            deadline.start()
+
+    app.router.lifespan_context = with_deadline
+
+
+def _exit_now() -> None:
+    """An ordinary exit would wait for threads that still work for requests that were cut off."""
+    os._exit(0)

@@ -15,6 +15,7 @@ from zscale.formats.media import OpenedBody
 from zscale.limits import MIB, Limits
 from zscale.registry import ANONYMOUS, Answer, Idempotency, Registry, Version, Writer
 from zscale.server.resources import Resources
+from zscale.server.transport.light_limits import LIGHT_MEMORY_BYTES, NeedsBulkLane
 from zscale.server.transport.response import Response
 from zscale.server.transport.spool import Spool
 from zscale.server.transport.upload import ReceivedBody
@@ -29,11 +30,12 @@ class Call:
 
     data: OpenedBody  # set on routes that take data
 
-    def __init__(self, scope: Scope, resources: Resources) -> None:
-        self.scope, self.resources = scope, resources
+    def __init__(self, scope: Scope, resources: Resources, *, writes: bool) -> None:
+        self.scope, self.resources, self._writes = scope, resources, writes
         self.on_loop = resources.for_running_loop()
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
-        self.limits: Limits = resources.settings.limits
+        self.limits: Limits = resources.settings.light_limits
+        self.is_bulk = False
         self.spool = Spool(resources.spool_quota)
         self.caller = ANONYMOUS
         self.dataset_id: str | None = None
@@ -60,15 +62,29 @@ class Call:
     async def compute(self, work: Callable[[], T]) -> T:
         """Run heavy work in a thread. The call keeps its place in a lane until it is answered."""
         scheduler = self.on_loop.scheduler
-        is_bulk = self.spool.size > MIB
-        lane = scheduler.bulk_lane if is_bulk else scheduler.light_lane
-        if self._lane is not lane:
-            self.leave_lane()
+        if self._lane is None:
+            light_lane = scheduler.light_write_lane if self._writes else scheduler.light_read_lane
+            lane = scheduler.bulk_lane if self.is_bulk else light_lane
             await lane.acquire()
             self._lane = lane
         return await scheduler.in_thread(work)
 
-    def leave_lane(self) -> None:
+    def expect_memory(self, size: int) -> None:
+        """Call this before work that takes memory for something stored, of `size` bytes.
+
+        If that is much, the handler is stopped, and run again in the bulk lane.
+        """
+        if size > LIGHT_MEMORY_BYTES and not self.is_bulk:
+            raise NeedsBulkLane
+
+    def become_bulk(self) -> None:
+        """From now on, wait for the bulk lane to compute, and have the full limits."""
+        self.release()
+        self.is_bulk, self.limits = True, self.resources.settings.limits
+
+    def release(self) -> None:
+        """Give up the place in a lane, and the parsed data, whose memory that place stood for."""
+        self.__dict__.pop("data", None)
         if self._lane is not None:
             self._lane.release()
             self._lane = None

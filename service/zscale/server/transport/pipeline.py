@@ -3,19 +3,21 @@
 import asyncio
 import random
 import re
+from contextlib import suppress
 from time import perf_counter
 from typing import Any
 
 from starlette.types import Receive, Scope, Send
 
 from zscale.engine.options.from_text import Pairs, parse_options, split_query
-from zscale.errors import Error, InvalidOption
+from zscale.errors import Error, InvalidOption, Unavailable
 from zscale.formats.json.text import loads
 from zscale.formats.media import JSON, gunzip, open_body
 from zscale.server.access import Permission, authorize, refuse_other_sites
 from zscale.server.error_responses import as_error, problem_response
 from zscale.server.observability import logs
 from zscale.server.transport.call import Call
+from zscale.server.transport.light_limits import LIGHT_BODY_BYTES, NeedsBulkLane
 from zscale.server.transport.operation import BodyKind, Operation
 from zscale.server.transport.response import Response
 from zscale.server.transport.upload import BodyReceiver, Disconnected, ReceivedBody
@@ -23,19 +25,26 @@ from zscale.server.transport.upload import BodyReceiver, Disconnected, ReceivedB
 _REQUEST_ID = re.compile(rb"[\w.:=/+-]{1,128}")
 _IN_MEMORY = (BodyKind.OPTIONS, BodyKind.IN_MEMORY_DATA)
 _ON_A_DATASET = (Permission.READ, Permission.WRITE)
+_WRITE = Permission.WRITE
+_SHUTDOWN_DEADLINE = "timeout graceful shutdown exceeded"  # in uvicorn's cancellation
+_CUT_OFF = (
+    "The service is stopping, and could wait no longer for this request "
+    "(ZSCALE_SHUTDOWN_SECONDS). Send it again; a write with the same Idempotency-Key."
+)
 _CALLER_LEFT = 499  # as nginx logs it
 
 
 async def handle_request(operation: Operation, scope: Scope, receive: Receive, send: Send) -> None:
     """Answer one request, free its temporary files, and count and log it."""
-    started, call = perf_counter(), Call(scope, scope["app"].state["zscale"])
+    started = perf_counter()
+    call = Call(scope, scope["app"].state["zscale"], writes=operation.permission is _WRITE)
     request_id = call.headers.get(b"x-request-id")
     if request_id is None or not _REQUEST_ID.fullmatch(request_id):
         request_id = b"%016x" % random.getrandbits(64)
     log_fields: dict[str, Any] = {"request_id": request_id.decode(), "status": _CALLER_LEFT}
     try:
         response = await _respond(operation, call, receive, log_fields)
-        await response.send(send, request_id, call.on_loop.stall_timer)
+        await response.send(send, request_id, call.on_loop.stall_timer, call.spool)
         log_fields["status"] = response.status
     except (Disconnected, TimeoutError):
         pass
@@ -61,10 +70,19 @@ async def _respond(
             call.caller = await resources.authenticator.identify(
                 call.headers, call.scope.get("server"), call.on_loop.scheduler
             )
-        options = await _read_and_authorize(operation, call, receive)
-        return await operation.handler(call, options)
+        pairs = await _receive(operation, call, receive) if operation.options else ()
+        unchanged = _content_of_light_body(call)
+        with suppress(NeedsBulkLane):
+            return await _parse_and_handle(operation, call, pairs)
+        _start_over_as_bulk(call, unchanged)
+        return await _parse_and_handle(operation, call, pairs)
     except Disconnected:
         raise
+    except asyncio.CancelledError as cancelled:
+        if _SHUTDOWN_DEADLINE not in str(cancelled):
+            raise
+        log_fields["code"], call.resources.has_abandoned_work = Unavailable.code, True
+        return problem_response(Unavailable(_CUT_OFF))
     except Exception as exception:
         error = as_error(exception, log_fields["request_id"])
         log_fields["code"] = error.code
@@ -72,14 +90,12 @@ async def _respond(
             log_fields |= logs.exception_fields(exception)
         return problem_response(error)
     finally:
-        call.leave_lane()
+        call.release()
 
 
-async def _read_and_authorize(operation: Operation, call: Call, receive: Receive) -> Any:
-    """Receive the body and parse the options, and refuse a dataset that the caller may not use."""
-    model, body_kind, scope = operation.options, operation.body_kind, call.scope
-    if model is None:
-        return None
+async def _receive(operation: Operation, call: Call, receive: Receive) -> Pairs:
+    """Receive the body, and return the options in the URL."""
+    body_kind, scope = operation.body_kind, call.scope
 
     def check_dataset(dataset_id: str) -> None:
         authorize(call.caller, operation.permission, dataset_id)
@@ -93,24 +109,56 @@ async def _read_and_authorize(operation: Operation, call: Call, receive: Receive
     for name, value in pairs:
         if name == "dataset_id":
             check_dataset(value)  # before a large upload, where possible
+    limits, stall_timer = call.resources.settings.limits, call.on_loop.stall_timer
     in_memory = body_kind in _IN_MEMORY
-    receiver = BodyReceiver(
-        receive, call.headers, call.limits, call.on_loop.stall_timer, in_memory=in_memory
-    )
+    receiver = BodyReceiver(receive, call.headers, limits, stall_timer, in_memory=in_memory)
     if body_kind is BodyKind.NONE:
         # Unread, a body such as {"version": 3} would let a DELETE take a whole dataset.
         await receiver.expect_no_body()
-        options: Any = parse_options(model, pairs, {})
     else:
-        call.body = body = await receiver.read(call.spool, check_dataset)
-        if body.is_quick:
-            options = _open_and_parse(operation, call, body, pairs)
-        else:
-            options = await call.compute(lambda: _open_and_parse(operation, call, body, pairs))
+        call.body = await receiver.read(call.spool, check_dataset)
+        if call.body.size > LIGHT_BODY_BYTES:
+            call.become_bulk()
+    return pairs
+
+
+async def _parse_and_handle(operation: Operation, call: Call, pairs: Pairs) -> Response:
+    """Parse the options, refuse a dataset that the caller may not use, and run the handler."""
+    body = call.body
+    options: Any
+    if body is None:
+        options = operation.options and parse_options(operation.options, pairs, {})
+    elif body.is_quick:
+        options = _open_and_parse(operation, call, body, pairs)
+    else:
+        options = await call.compute(lambda: _open_and_parse(operation, call, body, pairs))
     if operation.permission in _ON_A_DATASET:
         call.dataset_id = options.dataset_id
         authorize(call.caller, operation.permission, options.dataset_id)
-    return options
+    response = await operation.handler(call, options)
+    if isinstance(response.body, bytes) and len(response.body) > LIGHT_BODY_BYTES:
+        await call.run_io(lambda: response.move_to(call.spool))
+    return response
+
+
+def _content_of_light_body(call: Call) -> bytes:
+    """Kept in case the request starts over, since an answer to npy overwrites the body's file."""
+    if call.body is None or call.is_bulk:
+        return b""
+    file = call.body.file
+    file.seek(0)
+    content = file.read()
+    file.seek(0)
+    return content
+
+
+def _start_over_as_bulk(call: Call, content: bytes) -> None:
+    call.become_bulk()
+    call.spool.close()
+    if call.body is not None:
+        call.body.file, call.body.is_quick = call.spool.new_file(), False
+        call.body.file.write(content)
+        call.body.file.seek(0)
 
 
 def _open_and_parse(operation: Operation, call: Call, body: ReceivedBody, pairs: Pairs) -> Any:

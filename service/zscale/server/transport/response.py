@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from io import SEEK_END
 from typing import Any, BinaryIO
@@ -10,11 +11,11 @@ from typing import Any, BinaryIO
 import orjson
 from starlette.types import Send
 
-from zscale.errors import Notice
+from zscale.errors import Error, Notice
 from zscale.formats.source import notices_as_json
 from zscale.limits import MIB
 from zscale.registry import Answer
-from zscale.server.transport.spool import THREAD_IO_BYTES
+from zscale.server.transport.spool import Spool
 from zscale.server.transport.stall_timer import StallTimer
 
 JSON_TYPE = "application/json"
@@ -39,10 +40,23 @@ class Response:
 
     @classmethod
     def of_answer(cls, answer: Answer) -> "Response":
-        headers = () if answer.version is None else [version_header(answer.version)]
+        headers = [] if answer.version is None else [version_header(answer.version)]
+        if answer.is_replayed:
+            headers.append((b"idempotent-replayed", b"true"))
         return cls(answer.body, JSON_TYPE if answer.body else None, headers, answer.status)
 
-    async def send(self, send: Send, request_id: bytes, stall_timer: StallTimer) -> None:
+    def move_to(self, spool: Spool) -> None:
+        """Move the body to a file, so that a slow reader holds no memory. This blocks."""
+        assert isinstance(self.body, bytes)
+        file = spool.new_file()
+        with suppress(Error, OSError):  # a full spool must not fail a write that is committed
+            file.write(self.body)
+            file.flush()
+            self.body = file
+
+    async def send(
+        self, send: Send, request_id: bytes, stall_timer: StallTimer, spool: Spool
+    ) -> None:
         """Send the answer. Raises TimeoutError if the caller stops reading a file."""
         body = self.body
         size = len(body) if isinstance(body, bytes) else body.seek(0, SEEK_END)
@@ -55,15 +69,15 @@ class Response:
         if isinstance(body, bytes):
             return await send({"type": "http.response.body", "body": body})
         body.seek(0)
-        while True:
-            chunk = (
-                await asyncio.to_thread(body.read, THREAD_IO_BYTES) if size > MIB else body.read()
-            )
+        if size <= MIB:
+            return await send({"type": "http.response.body", "body": body.read()})
+        more = True
+        while more:
+            chunk = await asyncio.to_thread(body.read, spool.piece_bytes())
             more = body.tell() < size
             message = {"type": "http.response.body", "body": chunk, "more_body": more}
             await stall_timer.wait_for(send(message))
-            if not more:
-                return None
+        return None
 
 
 def json_answer(value: Any, version: int | None = None) -> Answer:

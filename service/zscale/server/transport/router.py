@@ -31,7 +31,7 @@ class PipelineRoute(APIRoute):
         """A wrong method is no match: `routes/unmatched.py` lists all the methods of its path."""
         if scope.get("method") not in (self.methods or ()):
             return Match.NONE, {}
-        if scope["path"] == self.path and not self.param_convertors and not scope.get("root_path"):
+        if not self.param_convertors and scope["path"] == scope.get("root_path", "") + self.path:
             return Match.FULL, {"route": self, "endpoint": self.endpoint}  # quicker than the regex
         return super().matches(scope)
 

@@ -10,30 +10,33 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-_LIGHT_REQUESTS = 16
+_LIGHT_READS = 12
+_LIGHT_WRITES = 6  # as many as there are connections for writing
 _IO_THREADS = 32  # for calls that only wait on the database
 
 
 def thread_pool(bulk_requests: int) -> ThreadPoolExecutor:
-    """A pool with room for both lanes and for database calls. Its threads start on demand."""
-    size = bulk_requests + _LIGHT_REQUESTS + _IO_THREADS
+    """A pool with room for all lanes and for database calls. Its threads start on demand."""
+    size = bulk_requests + _LIGHT_READS + _LIGHT_WRITES + _IO_THREADS
     return ThreadPoolExecutor(size, thread_name_prefix="zscale")
 
 
 class Scheduler:
     """Hands one event loop's blocking work to threads.
 
-    A request that computes holds a place in one of two lanes, by its size. That bounds the memory
-    in use, and keeps a small file from queueing behind a large one.
+    A request that computes holds a place in a lane. That bounds the memory in use. A small file
+    never queues behind a large one, nor a read behind writes that wait for a lock.
     """
 
     def __init__(
         self, loop: asyncio.AbstractEventLoop, threads: ThreadPoolExecutor, bulk_requests: int
     ) -> None:
         self.bulk_lane = asyncio.Semaphore(bulk_requests)
-        self.light_lane = asyncio.Semaphore(_LIGHT_REQUESTS)
+        self.light_read_lane = asyncio.Semaphore(_LIGHT_READS)
+        self.light_write_lane = asyncio.Semaphore(_LIGHT_WRITES)
         self._loop, self._threads = loop, threads
-        self._lookups: dict[Hashable, Any] = {}
+        self._known: dict[Hashable, Any] = {}
+        self._next_queries: dict[Hashable, asyncio.Future[Any] | None] = {}  # of running keys
 
     def in_thread(self, work: Callable[[], T]) -> asyncio.Future[T]:
         return self._loop.run_in_executor(self._threads, work)
@@ -41,17 +44,43 @@ class Scheduler:
     async def look_up(
         self, key: Hashable, from_memory: Callable[[], T | None], from_database: Callable[[], T]
     ) -> T:
-        """Ask the registry once for all requests with this `key` in one iteration of the loop.
+        """Try `from_memory`; if it gives None, run `from_database` in a thread.
 
-        `from_memory` is tried first; if it gives None, `from_database` runs in a thread. A shared
-        result is never stale: the loop runs callbacks in order, so every request that sees it had
-        arrived before the lookup began.
+        Requests with the same `key` share results, but only those of lookups that began after
+        they had arrived, so a result is never stale. Memory is asked once in an iteration of the
+        loop. The database is asked one query at a time, so a slow one takes only one thread.
         """
-        lookups = self._lookups
-        if key not in lookups:
-            if not lookups:
-                self._loop.call_soon(lookups.clear)
-            known = from_memory()
-            lookups[key] = self.in_thread(from_database) if known is None else known
-        result = lookups[key]
-        return await result if isinstance(result, asyncio.Future) else result  # type: ignore[no-any-return]
+        known = self._known
+        if key not in known:
+            if not known:
+                self._loop.call_soon(known.clear)
+            known[key] = from_memory()
+        result: T | None = known[key]
+        if result is not None:
+            return result
+        if key not in self._next_queries:
+            self._loop.call_soon(self._start_query, key, from_database)
+        query: asyncio.Future[T] = self._next_queries.get(key) or self._loop.create_future()
+        self._next_queries[key] = query
+        return await asyncio.shield(query)  # one request's cancellation must not reach the others
+
+    def _start_query(self, key: Hashable, from_database: Callable[[], Any]) -> None:
+        """Run the query that requests are waiting for, if any, and then the next."""
+        query = self._next_queries.pop(key)
+        if query is None:
+            return
+
+        async def run() -> Any:
+            return await self.in_thread(from_database)  # which raises once the app is closed
+
+        def finish(done: asyncio.Future[Any]) -> None:
+            if done.cancelled():
+                query.cancel()
+            elif error := done.exception():
+                query.set_exception(error)
+            else:
+                query.set_result(done.result())
+            self._start_query(key, from_database)
+
+        self._next_queries[key] = None
+        self._loop.create_task(run()).add_done_callback(finish)

@@ -13,8 +13,9 @@ from typing import Any, BinaryIO, cast
 from zscale.errors import TooLarge, Unavailable
 from zscale.limits import MIB
 
-THREAD_IO_BYTES = 4 * MIB  # enough to repay handing a read or a write to a thread
-
+_LARGE_PIECE = 4 * MIB  # enough to repay handing a read or a write to a thread
+_SMALL_PIECE = MIB // 4
+_LARGE_PIECES = 8
 _ALWAYS_IN_MEMORY = MIB  # up to this size, a file never goes to the disk
 _SHARED_MEMORY = 96 * MIB
 
@@ -41,11 +42,9 @@ class SpoolQuota:
     """What one worker's files may hold together, and how much of that in memory."""
 
     def __init__(self, size: int, directory: Path | None) -> None:
-        self.total, self.memory, self.directory = (
-            ByteBudget(size),
-            ByteBudget(_SHARED_MEMORY),
-            directory,
-        )
+        self.total, self.directory = ByteBudget(size), directory
+        self.memory = ByteBudget(_SHARED_MEMORY)
+        self.pieces = ByteBudget(_LARGE_PIECES * _LARGE_PIECE)
 
 
 class Spool:
@@ -54,7 +53,7 @@ class Spool:
     def __init__(self, quota: SpoolQuota) -> None:
         self._quota = quota
         self._files: list[_SpooledFile] = []
-        self.size = self._memory = 0
+        self.size = self._memory = self._piece = 0
 
     def new_file(self) -> BinaryIO:
         self._files.append(_SpooledFile(self, self._quota.directory))
@@ -64,6 +63,15 @@ class Spool:
         """Stay off the disk up to this size, if other requests leave that much memory."""
         if self._quota.memory.take(size):
             self._memory += size
+
+    def piece_bytes(self) -> int:
+        """How much to move at once between a file and the network.
+
+        A stalled caller leaves that much in memory, so only a few requests get large pieces.
+        """
+        if not self._piece and self._quota.pieces.take(_LARGE_PIECE):
+            self._piece = _LARGE_PIECE
+        return self._piece or _SMALL_PIECE
 
     def check_fits(self, size: int) -> None:
         if size > self._quota.total.size:
@@ -93,7 +101,8 @@ class Spool:
                 file.discard()
         self._quota.total.give_back(self.size)
         self._quota.memory.give_back(self._memory)
-        self._files, self.size, self._memory = [], 0, 0
+        self._quota.pieces.give_back(self._piece)
+        self._files, self.size, self._memory, self._piece = [], 0, 0, 0
 
 
 class _SpooledFile(SpooledTemporaryFile[bytes]):

@@ -17,7 +17,7 @@ from zscale.errors import InvalidOption, Stalled, UnsupportedFormat, quoted
 from zscale.formats.media import FORMATS, GZIP_MAGIC, JSON, NPY
 from zscale.limits import Limits
 from zscale.server.transport.multipart import FormParser
-from zscale.server.transport.spool import THREAD_IO_BYTES, Spool
+from zscale.server.transport.spool import Spool
 from zscale.server.transport.stall_timer import StallTimer
 
 _SMALL_BYTES = 64 * 1024  # a millisecond's work, at most
@@ -70,7 +70,7 @@ class BodyReceiver:
         spool.check_fits(self._declared)
         first = await self._next_chunk()
         if self._media_type == "multipart/form-data":
-            return await self._read_form(first, spool.new_file(), check_dataset)
+            return await self._read_form(first, spool, check_dataset)
         if not self._more and self._size <= _SMALL_BYTES:
             is_packed = self._gzipped or first.startswith(GZIP_MAGIC)
             is_quick = self._media_type in _QUICK_TYPES and not is_packed
@@ -82,7 +82,7 @@ class BodyReceiver:
         file = spool.new_file()
         if self._in_memory:  # it will be in memory in any case; the rest is for the answer
             spool.prefer_memory(3 * self._declared)
-        async for chunks in self._chunk_batches(first):
+        async for chunks in self._chunk_batches(first, spool):
             await asyncio.to_thread(file.writelines, chunks)
         return ReceivedBody(file, self._size, self._content_type, self._gzipped)
 
@@ -94,12 +94,13 @@ class BodyReceiver:
             raise InvalidOption("This route takes no body. Give its options in the URL.")
 
     async def _read_form(
-        self, first: bytes, file: BinaryIO, check_dataset: Callable[[str], None]
+        self, first: bytes, spool: Spool, check_dataset: Callable[[str], None]
     ) -> ReceivedBody:
         if self._gzipped:
             raise UnsupportedFormat("A form cannot have a Content-Encoding. Gzip its file instead.")
+        file = spool.new_file()
         form, checked = FormParser(self._content_type, file, self._limits), 0
-        async for chunks in self._chunk_batches(first):
+        async for chunks in self._chunk_batches(first, spool):
             await asyncio.to_thread(form.writelines, chunks)
             for name, value in form.fields[checked:]:
                 if name == "dataset_id":
@@ -108,13 +109,13 @@ class BodyReceiver:
         form.finish()
         return ReceivedBody(file, self._size, form.file_type, gzipped=False, fields=form.fields)
 
-    async def _chunk_batches(self, first: bytes) -> AsyncIterator[list[bytes]]:
-        """The chunks, in lists that grow to `THREAD_IO_BYTES`, for a thread to write."""
+    async def _chunk_batches(self, first: bytes, spool: Spool) -> AsyncIterator[list[bytes]]:
+        """The chunks, in lists that grow to the spool's size of a piece, for a thread to write."""
         chunks, due = [first], 0
         while self._more:
             if self._size > due:
                 yield chunks
-                chunks, due = [], self._size + min(self._size, THREAD_IO_BYTES)
+                chunks, due = [], self._size + min(self._size, spool.piece_bytes())
             chunks.append(await self._next_chunk())
         yield chunks
 
