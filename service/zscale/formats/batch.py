@@ -18,6 +18,8 @@ from zscale.errors import InvalidData, quoted
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from zscale.formats.notation import Notation
+
 
 class CellKind(IntEnum):
     """What a cell held before it was read as a number, so that the engine can judge its column."""
@@ -28,6 +30,7 @@ class CellKind(IntEnum):
     ZERO_PADDED = 3  # a CSV cell such as 007, which is probably an identifier
     AMBIGUOUS = 4  # a CSV cell such as 1,064 whose decimal mark is unknown; reads as NaN
     ABSENT = 5  # a key that this record lacks; reads as NaN
+    OTHER_UNIT = 6  # such as €7 in a column that also has $5; reads as NaN
 
 
 @dataclass(slots=True)
@@ -48,6 +51,7 @@ class Batch(ABC):
     shape: tuple[int, ...]
     names: tuple[str, ...] | None = None  # unique; None if the data has no names
     index_columns: frozenset[int] = frozenset()  # row labels, which a fit never chooses
+    categorical_columns: frozenset[int] = frozenset()  # those whose type says they are categories
     blank: NDArray[np.bool_] | None = None  # CSV rows such as `,,,`, which are not samples
 
     @abstractmethod
@@ -61,6 +65,15 @@ class Batch(ABC):
     @abstractmethod
     def cells(self, column: int) -> list[Any]:
         """A column as Python values, flattened: exact numbers, text as it was sent, or None."""
+
+    def cells_at(self, column: int, rows: NDArray[np.intp]) -> list[Any]:
+        """Some of a column's `cells`, to look at and not to pass on."""
+        cells = self.cells(column) if len(rows) else []
+        return [cells[row] for row in rows.tolist()]
+
+    def notation(self, column: int) -> Notation | None:
+        """How a column writes numbers as text, if the format says."""
+        return None
 
     def labels(self, column: int) -> tuple[NDArray[np.intp], list[Any]]:
         """A column as a code for each row, and the cell that each code stands for.
@@ -113,5 +126,9 @@ class Result:
 
 
 def normalized_name(name: str) -> str:
-    """A column name trimmed, case-folded and normalized, for when no name matches exactly."""
-    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", name.strip()).casefold())
+    """A column name trimmed, case-folded and normalized, for when no name matches exactly.
+
+    It also loses a leading `#`, which marks a CSV header as a comment.
+    """
+    bare = name.strip().lstrip("#").lstrip() or name.strip()
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", bare).casefold())

@@ -14,7 +14,7 @@ from pathlib import PurePath
 from types import ModuleType
 from typing import BinaryIO, NamedTuple
 
-from zscale.errors import NotAcceptable, Unreadable, UnsupportedFormat, quoted
+from zscale.errors import InvalidOption, NotAcceptable, Unreadable, UnsupportedFormat, quoted
 from zscale.formats.batch import Result
 from zscale.formats.detection import detect_binary_format, detect_format
 from zscale.formats.json.text import utf8_chunks
@@ -43,6 +43,8 @@ class Format:
         return source
 
     def write(self, results: Iterable[Result], reply: AnswerContext, out: BinaryIO) -> None:
+        if reply.escape_formulas and self not in (CSV, TSV):
+            raise InvalidOption(ONLY_FOR_CSV)
         getattr(self._module, self.writer_name)(results, reply, out)
 
 
@@ -106,8 +108,10 @@ _GENERIC_TYPES = frozenset(
     }
 )
 _CHARSET = re.compile(r';\s*charset\s*=\s*"?([^";\s]+)', re.IGNORECASE)
+_HEADER = re.compile(r';\s*header\s*=\s*"?(present|absent)\b', re.IGNORECASE)
 _QUALITY = re.compile(r";\s*q\s*=\s*([01]?\.[0-9]*[0-9]|[01])")
 GZIP_MAGIC = b"\x1f\x8b"
+ONLY_FOR_CSV = "'escape_formulas' is for an answer in CSV or TSV. Ask for one, or leave it out."
 
 
 class OpenedBody(NamedTuple):
@@ -147,6 +151,8 @@ def open_body(
     source = found.open(file, limits)
     if charset and found in (CSV, TSV):
         source.options = {"encoding": charset}
+    if found in (CSV, TSV) and (header := _HEADER.search(content_type or "")):
+        source.declares_header = header[1].lower() == "present"
     return OpenedBody(found, source, gzipped)
 
 

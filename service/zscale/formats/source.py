@@ -3,11 +3,13 @@
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
-from zscale.errors import Notice
+from zscale.errors import InvalidInput, Notice
 from zscale.formats.batch import Batch, Result
+from zscale.formats.number_style import NumberStyle
 from zscale.limits import MIB
 
 BATCH_BYTES = 2 * MIB  # small enough to stay in the cache, large enough to hide Python's overhead
@@ -23,6 +25,8 @@ class ReadHints:
     fitted_names: Sequence[str] = ()  # a first row of these is a header
     fitted_source: Mapping[str, Any] | None = None  # the dialect that the fit detected
     missing_texts: frozenset[str] = frozenset()  # cells that the caller declared missing
+    number_style: NumberStyle = NumberStyle()  # noqa: RUF009 (it is immutable)
+    declares_header: bool | None = None  # as `Source.declares_header`
 
 
 class Source(ABC):
@@ -30,6 +34,8 @@ class Source(ABC):
 
     options: Mapping[str, Any] = {}  # options that came with the data: JSON fields, npz arrays
     notices: Sequence[Notice] = ()  # complete once the batches have been read
+    declares_header: bool | None = None  # what the media type's parameter `header` says
+    caveat: str | None = None  # a doubt about how it was read, which may explain a refusal
 
     @abstractmethod
     def batches(self, hints: ReadHints) -> Iterator[Batch]:
@@ -41,6 +47,16 @@ class Source(ABC):
     def describe(self) -> dict[str, Any] | None:
         """What was detected, such as a CSV's delimiter, for a fit to report and store."""
         return None
+
+    @contextmanager
+    def explaining_refusals(self) -> Iterator[None]:
+        """Add the `caveat`, if there is one, to the message of a refusal in this block."""
+        try:
+            yield
+        except InvalidInput as refusal:
+            if self.caveat and self.caveat not in str(refusal):
+                refusal.args = (f"{refusal} {self.caveat}",)
+            raise
 
     def answer_file(self, new_file: Callable[[], BinaryIO]) -> BinaryIO:
         """An empty file to write the answer to.
@@ -69,6 +85,7 @@ class AnswerContext:
     # arrays. Call it after the last result, when the warnings are known.
     fields: Callable[[], Mapping[str, Any]]
     spool: Callable[[], BinaryIO] = tempfile.TemporaryFile  # for a writer that needs two passes
+    escape_formulas: bool = False
 
 
 def notices_as_json(notices: Iterable[Notice]) -> list[dict[str, str]]:

@@ -9,7 +9,7 @@ from zscale.core.methods import MethodName
 from zscale.core.norms import NormKind
 from zscale.engine.options.types import FloatType, IntegerType, UnseenGroup
 
-Name = str | int
+Name = str | int | tuple[Any, ...]
 Names = Name | Sequence[Name] | ArrayLike
 Affine = ArrayLike | Mapping[Any, float]
 Clip = float | Sequence[float | None] | Literal[False]
@@ -71,6 +71,8 @@ class _Method(_Feature, _GroupAffine, total=False):
     quantiles: bool | None
     min_group_count: int | None
     missing_values: Sentinels | Mapping[Any, Sentinels] | None
+    formatted_numbers: bool | None
+    strip: str | Sequence[str] | None
     exclude: Names | None
 
 
@@ -97,11 +99,13 @@ class _Apply(_Read, total=False):
 class TransformKeywords(_Apply, _GroupAffine, total=False):
     dtype: FloatType | None
     clip: Clip | None
+    escape_formulas: bool | None
 
 
 class InverseKeywords(_Apply, _GroupAffine, total=False):
     dtype: Literal[FloatType, IntegerType] | None
     spread: bool | None
+    escape_formulas: bool | None
 
 
 class DriftKeywords(_Apply, total=False):
@@ -112,6 +116,7 @@ class _Norm(_Table, _Features, _Affine, total=False):
     kind: Required[NormKind]
     from_axis: int | None
     num_groups: int | None
+    escape_formulas: bool | None
     eps: float | None
     ddof: int | None
     exclude: Names | None

@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from zscale.formats.batch import CellKind
-from zscale.formats.csv.numbers import COMMA, POINT, Notation, read_numbers, read_with_patterns
+from zscale.formats.csv.numbers import read_numbers, read_with_patterns
+from zscale.formats.notation import COMMA, POINT, Notation
 
 PIECES = [*"0019.,+-eExp_ \t\u00a0\u3000\u2212\u2014?ı", "inf", "INITY", "nan", "(1)", "NA", "#n/a"]
 CELLS = st.lists(st.sampled_from(PIECES), max_size=5).map("".join)

@@ -60,13 +60,14 @@ def summarize_batches(
             "A power is estimated from a quantile sketch, which cannot take weights. Give 'power'."
         )
     sketching = plan_first_pass(plan)
-    found = _summarize(source, batches, sketching, reader_for_plan(sketching, options), limits)
+    sketch_reader = replace(reader_for_plan(sketching, options), formatted=reader.formatted)
+    found = _summarize(source, batches, sketching, sketch_reader, limits)
     return replace(found, recipe=plan.recipe, layout=plan.layout, is_for_powers=True)
 
 
 def reader_for_plan(plan: FitPlan, options: FitOptions) -> Reader:
     layout, recipe, grouped = plan
-    reader = like_fitted.reader_for(layout, options, recipe.missing_values, groups=None)
+    reader = like_fitted.reader_for(layout, options, recipe, groups=None)
     if grouped:
         # A plain list is meant for measurements: 0 or -1 is as good a label as any.
         by_column = recipe.missing_values if isinstance(recipe.missing_values, dict) else {}
@@ -103,6 +104,8 @@ def _summarize(
         for part in accumulator.slices(samples):
             check_summary_size(size + accumulator.sketch_bytes, limits)
             accumulator.add(part)
+    if reader.formatted is not None:
+        accumulator.types.units = {name: reader.formatted.units[name] for name in layout.features}
     reading = recipes.reading_of(recipe, layout.features, grouped=grouped)
     summary = replace(accumulator.result(list(labels)), reading=reading)
     layout = replace(layout, source=source.describe())

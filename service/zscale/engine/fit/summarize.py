@@ -14,6 +14,7 @@ from zscale.engine.fit.powers import (
 )
 from zscale.engine.inputs.axes import ArrangedBatch, arrange_all, feature_axis
 from zscale.engine.inputs.columns import column_names
+from zscale.engine.inputs.formatted_cells import number_style
 from zscale.engine.inputs.missing_values import missing_texts
 from zscale.engine.options import FitOptions
 from zscale.engine.scaler.fitted import FittedScaler
@@ -42,9 +43,10 @@ def summarize(
 
     A new fit that must estimate powers reads the source twice, unless it is given `powers`.
     """
-    if base is not None:
-        return summarize_append(source, options, limits, base)
-    found = summarize_once(source, options, limits, powers)
+    with source.explaining_refusals():
+        if base is not None:
+            return summarize_append(source, options, limits, base)
+        found = summarize_once(source, options, limits, powers)
     if not found.is_for_powers:
         return found
     return summarize_once(source, options, limits, estimate_powers(found.recipe, found.summary))
@@ -54,7 +56,8 @@ def summarize_once(
     source: Source, options: FitOptions, limits: Limits, powers: EstimatedPowers | None = None
 ) -> SummarizedData:
     """Read a new fit's data once: to estimate powers from if some are lacking, else for good."""
-    hints = ReadHints(options.dialect, missing_texts=missing_texts(options.missing_values))
+    texts = missing_texts(options.missing_values)
+    hints = ReadHints(options.dialect, missing_texts=texts, number_style=number_style(options))
     try:
         return _summarize_new(source, hints, options, limits, powers, all_names=None)
     except _MoreNames:

@@ -6,14 +6,19 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from zscale.engine.inputs.formatted_cells import units_conflict
+from zscale.engine.inputs.missing_codes import ExtremeValues
 from zscale.engine.inputs.names import flagged
-from zscale.engine.inputs.samples import COMPLAINTS, INFINITE, Samples
-from zscale.errors import InvalidData, Notice
+from zscale.engine.inputs.samples import COMPLAINTS, EDGE_ROWS, HEADER_REMEDY, INFINITE, Samples
+from zscale.engine.inputs.unread_cells import ColumnAdvice, advice_for_column
+from zscale.errors import InvalidData, Notice, listed, quoted
 from zscale.formats.batch import CellKind
 
 Counts = NDArray[np.int64]
 
 _NUMBERS_NEEDED = 0.9  # of a column's cells that are not missing
+_TEXTS_SEEN = 16  # of a column, to tell what they look like
+_SHOWN = 8
 
 
 @dataclass
@@ -26,18 +31,29 @@ class ColumnTypes:
     # By column: its first text, and its first other cell that no feature may hold.
     texts: dict[int, str] = field(default_factory=dict)
     faults: dict[int, str] = field(default_factory=dict)
+    # By column: what its first texts look like, if an option or another layout would make numbers.
+    advice: dict[int, ColumnAdvice] = field(default_factory=dict)
+    units: dict[str, set[str]] = field(default_factory=dict)  # by name, with `formatted_numbers`
+    categorical: set[int] = field(default_factory=set)
+    padded_at_top: Counts = field(init=False)  # cells with leading zeros in the first few rows
+    extremes: ExtremeValues = field(init=False)
 
     def __post_init__(self) -> None:
         self.counts = np.zeros((len(CellKind), len(self.names)), np.int64)
         self.seen = np.zeros(len(self.names), np.bool_)
+        self.padded_at_top = np.zeros(len(self.names), np.int64)
+        self.extremes = ExtremeValues(len(self.names))
 
     def note_columns(self, samples: Samples) -> None:
         """Note which of the columns this batch has."""
         columns, width = samples.columns, samples.batch.shape[-1]
         self.seen |= len(columns.names) == width or np.less(columns.positions, width)
+        if coded := samples.batch.categorical_columns:
+            self.categorical |= {i for i, at in enumerate(columns.positions) if at in coded}
 
     def add(self, samples: Samples, *, all_finite: bool = False) -> None:
         """`all_finite` is True if that is already known."""
+        self.extremes.add(samples)
         irregular = _irregular_columns(samples, all_finite)
         self.counts[CellKind.PLAIN] += samples.values.size // len(self.names)
         if not len(irregular):
@@ -63,8 +79,26 @@ class ColumnTypes:
         kinds = samples.kinds[..., chosen]
         for kind in (CellKind.PLAIN, CellKind.NUMERIC_STRING, CellKind.ZERO_PADDED):
             self.counts[kind, irregular] += _by_column(is_number & (kinds == kind.value))
-        for kind, notes in ((CellKind.NOT_A_NUMBER, self.texts), (CellKind.AMBIGUOUS, self.faults)):
+        self._note_advice(samples, irregular, (kinds == CellKind.NOT_A_NUMBER.value) & real)
+        for kind in (CellKind.NOT_A_NUMBER, CellKind.AMBIGUOUS, CellKind.OTHER_UNIT):
+            notes = self.texts if kind == CellKind.NOT_A_NUMBER else self.faults
             self.counts[kind, irregular] += note(notes, kinds == kind.value, COMPLAINTS[kind])
+        top = kinds[: max(EDGE_ROWS - samples.first_row - samples.offset, 0)]
+        self.padded_at_top[irregular] += _by_column(top == CellKind.ZERO_PADDED.value)
+
+    def _note_advice(
+        self, samples: Samples, columns: NDArray[np.intp], is_text: NDArray[np.bool_]
+    ) -> None:
+        """Look at some texts of each of these columns that has had none before."""
+        if is_text.ndim != 2 or samples.columns.all_one_feature:
+            return
+        batch = samples.batch
+        for place in np.flatnonzero(is_text.any(axis=0)).tolist():
+            if (column := int(columns[place])) not in self.texts:
+                rows, at = np.flatnonzero(is_text[:, place]), samples.columns.positions[column]
+                cells = batch.cells_at(at, samples.offset + rows[:: len(rows) // _TEXTS_SEEN + 1])
+                if advice := advice_for_column(cells, has_notation=bool(batch.notation(at))):
+                    self.advice[column] = advice
 
     def note_faults(self, samples: Samples, flags: NDArray[np.bool_], complaint: str) -> None:
         """Keep each column's first flagged cell, to be refused if that column is a feature."""
@@ -77,6 +111,15 @@ class ColumnTypes:
         self.counts += later.counts
         self.seen |= later.seen
         self.texts, self.faults = later.texts | self.texts, later.faults | self.faults
+        self.advice = later.advice | self.advice
+        self.categorical |= later.categorical
+        self.padded_at_top += later.padded_at_top
+        self.extremes += later.extremes
+        for name, units in later.units.items():
+            self.units[name] = both = units | self.units.get(name, set())
+            if units_conflict(both):
+                message = f"Column {quoted(name)} holds a cell{COMPLAINTS[CellKind.OTHER_UNIT]}"
+                self.faults.setdefault(self.names.index(name), message)
         return self
 
     def reword_notes(self, reword: Callable[[str], str]) -> None:
@@ -89,12 +132,14 @@ class ColumnTypes:
         return np.greater(self.counts.sum(axis=0), self.counts[CellKind.NOT_A_NUMBER])  # type: ignore[no-any-return]
 
     def numeric_columns(self) -> tuple[list[int], list[Notice]]:
-        """The columns that hold numbers, and why those that nearly do were left out."""
+        """The columns that hold numbers, and warnings about those that nearly do or should not."""
         spelled, foreign = self.counts[CellKind.NUMERIC_STRING], self.counts[CellKind.NOT_A_NUMBER]
         cells = self.counts.sum(axis=0)
         identifiers = self.counts[CellKind.ZERO_PADDED] > 0
         mostly_text = cells - foreign < _NUMBERS_NEEDED * cells * (1 - 1e-15)
         only_strings = (spelled > 0) & (spelled + foreign == cells)
+        padded = self.counts[CellKind.ZERO_PADDED]
+        padded_only_at_top = identifiers & (padded == self.padded_at_top) & (cells > padded)
         notices = []
         if (mixed := mostly_text & self.has_numbers).any():
             first, *others = (self.texts.get(int(i), "") for i in np.flatnonzero(mixed)[:3])
@@ -109,8 +154,34 @@ class ColumnTypes:
         ):
             if flags.any():
                 message = f"Ignored, as {reason}: {flagged(self.names, flags)}."
-                notices.append(Notice(code, f"{message} Name it in 'features' to fit it."))
-        return np.flatnonzero(~(identifiers | mostly_text | only_strings)).tolist(), notices
+                remedy = "Name it in 'features' to fit it."
+                if (flags & padded_only_at_top).any():
+                    remedy += f" But only its first rows have them.{HEADER_REMEDY}"
+                notices.append(Notice(code, f"{message} {remedy}"))
+        chosen = np.flatnonzero(~(identifiers | mostly_text | only_strings)).tolist()
+        notices += self._advice_notices(mostly_text)
+        return chosen, notices + self._categorical_notices(chosen)
+
+    def _advice_notices(self, is_ignored: NDArray[np.bool_]) -> list[Notice]:
+        """One warning for each kind of ignored column that has advice."""
+        names: dict[ColumnAdvice, list[str]] = {}
+        for column, advice in sorted(self.advice.items()):
+            if is_ignored[column]:
+                names.setdefault(advice, []).append(self.names[column])
+        sentences: dict[str, list[str]] = {}
+        for (code, reason, remedy), own in names.items():
+            sentences.setdefault(code, []).append(f"Ignored, as {reason}: {listed(own)}. {remedy}")
+        return [Notice(code, " ".join(own[:_SHOWN])) for code, own in sentences.items()]
+
+    def _categorical_notices(self, chosen: Sequence[int]) -> list[Notice]:
+        coded = sorted(self.categorical.intersection(chosen))
+        if not (names := [self.names[column] for column in coded if self.has_numbers[column]]):
+            return []
+        message = (
+            f"Fitted as amounts, though their type says that they are categories: {listed(names)}. "
+            "List them in 'exclude' or, if they are amounts, in 'features'."
+        )
+        return [Notice("categorical_feature", message)]
 
     def refuse_faults(self, may_hold_text: Callable[[int], bool], features: Sequence[int]) -> None:
         for column in features:

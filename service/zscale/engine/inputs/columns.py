@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from zscale.engine.inputs.axes import ArrangedBatch
-from zscale.engine.inputs.names import match_names
+from zscale.engine.inputs.names import match_names, numbered_names
 from zscale.errors import InvalidData, InvalidOption, listed
 from zscale.formats.batch import Batch
 
@@ -41,11 +41,21 @@ def find_by_name(
     if names == features:
         return FeatureColumns(names, range(len(names)), by_name=True)
     all_names, positions = list(names), []
-    for feature, found in zip(features, match_names(features, names, fitted_columns), strict=True):
+    places = match_names(features, _as_fitted(names, fitted_columns), fitted_columns)
+    for feature, found in zip(features, places, strict=True):
         positions.append(len(all_names) if found is None else found)
         if found is None:
             all_names.append(feature)
     return FeatureColumns(all_names, positions, by_name=True)
+
+
+def _as_fitted(names: Sequence[str], fitted_columns: Sequence[str]) -> Sequence[str]:
+    """`DataFrame(array)` calls the columns 0, 1, 2, which a fit on that array called x0, x1, x2."""
+    if len(names) != len(fitted_columns) or not all(map(str.isdigit, names)):
+        return names
+    renamed = [f"x{name}" for name in names]
+    is_array = set(renamed) == set(fitted_columns) == set(numbered_names("x", len(names)))
+    return renamed if is_array else names
 
 
 def find_by_position(

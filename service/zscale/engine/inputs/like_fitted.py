@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from zscale.engine.inputs.axes import ArrangedBatch, arrange_all, feature_axis
+from zscale.engine.inputs.formatted_cells import FormattedCellReader, number_style
 from zscale.engine.inputs.groups import GroupReader
 from zscale.engine.inputs.layout import TableLayout
-from zscale.engine.inputs.missing_values import MissingValues, missing_texts
+from zscale.engine.inputs.missing_values import missing_texts
 from zscale.engine.inputs.reader import Reader
-from zscale.engine.options import ReadOptions
+from zscale.engine.options import MethodOptions, ReadOptions
 from zscale.errors import InvalidData, Notice, listed, quoted
+from zscale.formats.number_style import NumberStyle
 from zscale.formats.numpy.batch import ArrayBatch
 from zscale.formats.source import ReadHints, Source
 from zscale.limits import Limits
@@ -21,11 +23,17 @@ _PER_ROW = ("columns", "groups", "weights")  # as lists, they tell how a flat li
 def reader_for(
     layout: TableLayout,
     options: ReadOptions,
-    missing_values: MissingValues | None,
+    recipe: MethodOptions | None,
     groups: GroupReader | None,
     chosen: Sequence[str] | None = None,
 ) -> Reader:
-    """`chosen` narrows the features, and unnamed data must then have just those."""
+    """`chosen` narrows the features, and unnamed data must then have just those.
+
+    `recipe` says which cells are missing or formatted. Standardized data needs none.
+    """
+    formatted = None
+    if recipe is not None and (style := number_style(recipe)):
+        formatted = FormattedCellReader(style, options, (layout.source or {}).get("decimal"))
     table = layout.columns if chosen is None else chosen
     return Reader(
         features=layout.features if chosen is None else chosen,
@@ -34,7 +42,8 @@ def reader_for(
         given_names=options.columns,
         any_shape=len(table) == 1 and options.feature_axis is None,
         mask=options.mask,
-        missing_values=missing_values,
+        missing_values=None if recipe is None else recipe.missing_values,
+        formatted=formatted,
         groups=groups,
     )
 
@@ -49,7 +58,9 @@ def open_batches(
 ) -> Iterator[ArrangedBatch]:
     """The source's batches. What the call does not say about them is taken from the fit."""
     texts = missing_texts(reader.missing_values) if reader.missing_values else frozenset()
-    batches = source.batches(ReadHints(options.dialect, layout.columns, layout.source, texts))
+    style = reader.formatted.style if reader.formatted else NumberStyle()
+    hints = ReadHints(options.dialect, layout.columns, layout.source, texts, style)
+    batches = source.batches(hints)
     first, table = next(batches), reader.table
     names = reader.features if options.columns is None else options.columns
     if first.shape == (0,):

@@ -37,8 +37,16 @@ def for_columns(sentinels: MissingValues | None, columns: Collection[str]) -> Mi
 
 
 def numbers_among(sentinels: list[Sentinel]) -> list[int | float]:
-    """The sentinels that are numbers, or spell one."""
-    return [number for number in map(_as_number, sentinels) if number is not None]
+    """The sentinels that are numbers or spell one, and what each becomes by way of float32."""
+    numbers = [number for number in map(_as_number, sentinels) if number is not None]
+    return list(dict.fromkeys([*numbers, *map(_through_float32, numbers)]))
+
+
+@np.errstate(over="ignore")
+def _through_float32(number: int | float) -> int | float:
+    """-9.989999771118164 for -9.99. 99999999 stays, since float32 makes it another number, 1e8."""
+    narrow = np.float32(number)
+    return float(narrow) if float(str(narrow)) == number else number
 
 
 def with_missing_as_nan(

@@ -13,6 +13,7 @@ from zscale.engine.inputs.columns import (
     find_by_name,
     find_by_position,
 )
+from zscale.engine.inputs.formatted_cells import FormattedCellReader
 from zscale.engine.inputs.groups import GroupReader
 from zscale.engine.inputs.masks import mask_of_batch
 from zscale.engine.inputs.missing_values import MissingValues, with_missing_as_nan
@@ -34,6 +35,7 @@ class Reader:
     any_shape: bool = False  # there is one feature, and unnamed data of any shape belongs to it
     mask: Flags | None = None
     missing_values: MissingValues | None = None
+    formatted: FormattedCellReader | None = None
     groups: GroupReader | None = None
     weights: WeightReader | None = None
     _last_found: tuple[Sequence[str], FeatureColumns] | None = None
@@ -105,6 +107,11 @@ class Reader:
         self, batch: Batch, positions: Sequence[int], features: Sequence[str], real: Flags | None
     ) -> Numbers:
         numbers = batch.numbers(positions)
-        if not self.missing_values:
-            return numbers
-        return with_missing_as_nan(numbers, self.missing_values, batch, positions, features, real)
+        place = batch, positions, features, real
+        if self.missing_values:
+            numbers = with_missing_as_nan(numbers, self.missing_values, *place)
+        if self.formatted is not None:
+            numbers = self.formatted.read(numbers, *place)
+            if self.missing_values:  # again, for a code such as $-999
+                numbers = with_missing_as_nan(numbers, self.missing_values, *place)
+        return numbers

@@ -12,6 +12,7 @@ from zscale.engine.inputs.axes import ArrangedBatch
 from zscale.engine.inputs.columns import FeatureColumns
 from zscale.engine.inputs.layout import TableLayout
 from zscale.engine.inputs.names import flagged, match_names
+from zscale.engine.inputs.unread_cells import advice_for_cell
 from zscale.errors import InvalidData, listed, quoted
 from zscale.formats.batch import Batch, CellKind
 from zscale.formats.numpy.batch import ArrayBatch
@@ -24,11 +25,14 @@ COMPLAINTS = {
     CellKind.NOT_A_NUMBER: ", which is not a number. Mend it, or have the fit exclude the column "
     "or list the value in 'missing_values'.",
     CellKind.AMBIGUOUS: ", which can be read two ways. Say which with 'decimal': '.' or ','.",
+    CellKind.OTHER_UNIT: ", whose currency or percent sign, or lack of one, does not go with that "
+    "of an earlier cell. Convert the column to one unit or, if they mean the same, give the fit "
+    "the signs in 'strip'.",
     CellKind.ABSENT: " is absent. Send null for a missing value, or pass absent='missing'.",
 }
 _BY_SAMPLE = ("values", "kinds", "real", "groups", "weights")
-_EDGE_ROWS = 5
-_HEADER_REMEDY = " If a CSV header has more rows, count them in 'header', or set 'skip_rows'."
+EDGE_ROWS = 5
+HEADER_REMEDY = " If a CSV header has more rows, count them in 'header', or set 'skip_rows'."
 _FOOTER_REMEDY = " If it is in a total or a note below a CSV table, set 'skip_footer'."
 
 
@@ -118,12 +122,16 @@ class Samples:
     def complain(self, flags: Flags, feature: int, complaint: str) -> str:
         """A message on one feature's first flagged cell."""
         batch, message = self.batch, self.describe(flags, feature) + complaint
-        if complaint != COMPLAINTS[CellKind.NOT_A_NUMBER] or isinstance(batch, ArrayBatch):
+        if complaint != COMPLAINTS[CellKind.NOT_A_NUMBER]:
+            return message
+        column, cell = self._first_cell(flags, feature)
+        message += advice_for_cell(cell, has_notation=bool(batch.notation(column)))
+        if isinstance(batch, ArrayBatch):
             return message
         row = self.offset + int(np.unravel_index(np.argmax(flags), flags.shape)[0])
-        if self.first_row + row < _EDGE_ROWS:
-            message += _HEADER_REMEDY
-        return message + _FOOTER_REMEDY if row >= batch.shape[0] - _EDGE_ROWS else message
+        if self.first_row + row < EDGE_ROWS:
+            message += HEADER_REMEDY
+        return message + _FOOTER_REMEDY if row >= batch.shape[0] - EDGE_ROWS else message
 
     def describe(self, flags: Flags, feature: int) -> str:
         """The start of a sentence on one feature's first flagged cell: column, row and value."""
@@ -132,9 +140,14 @@ class Samples:
         place[0] += self.offset
         unit = "row" if len(self.arranged.sent_shape) < 3 else "sample"
         where = f"Column {quoted(self.features[feature])} of {unit} {self.first_row + place[0] + 1}"
-        if is_absent:
-            return where
+        return (
+            where if is_absent else f"{where} holds {quoted(self._first_cell(flags, feature)[1])}"
+        )
+
+    def _first_cell(self, flags: Flags, feature: int) -> tuple[int, Any]:
+        """The batch's column of one feature's first flagged cell, and that cell."""
+        place = [int(i) for i in np.unravel_index(np.argmax(flags), flags.shape)]
+        place[0] += self.offset
         column = place.pop() if self.columns.all_one_feature else self.columns.positions[feature]
-        batch = self.batch
-        cell = batch.cells(column)[np.ravel_multi_index(place, batch.shape[:-1])]
-        return f"{where} holds {quoted(cell)}"
+        row = np.ravel_multi_index(place, self.batch.shape[:-1])
+        return column, self.batch.cells_at(column, np.array([row]))[0]

@@ -1,7 +1,7 @@
 """The base of all options models: how they are parsed, and how a refusal is worded."""
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -23,7 +23,8 @@ class Options(BaseModel):
     )
 
     @classmethod
-    def parse(cls, given: Mapping[str, Any]) -> Self:
+    def parse(cls, given: Mapping[str, Any], beside: Collection[str] = ()) -> Self:
+        """`beside` names what else the caller takes, which a misspelt name may have meant."""
         fields = cls.__pydantic_fields__
         values = {
             name: value.item() if isinstance(value, np.generic) else value
@@ -33,7 +34,7 @@ class Options(BaseModel):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            raise InvalidOption(cls._explain(error, values)) from None
+            raise InvalidOption(cls._explain(error, values, beside)) from None
 
     def given(self, *names: str) -> dict[str, Any]:
         """Those of these options that the caller set."""
@@ -43,7 +44,9 @@ class Options(BaseModel):
         return {name: getattr(self, name) for name in names if name in chosen}
 
     @classmethod
-    def _explain(cls, error: ValidationError, values: Mapping[str, Any]) -> str:
+    def _explain(
+        cls, error: ValidationError, values: Mapping[str, Any], beside: Collection[str]
+    ) -> str:
         faults = error.errors(include_url=False)
         # A misspelt name is the likeliest reason for any other fault.
         fault = next((each for each in faults if each["type"] == "extra_forbidden"), faults[0])
@@ -55,7 +58,7 @@ class Options(BaseModel):
         if fault["type"] == "missing" and len(fault["loc"]) == 1:
             return f"The option {name!r} is required."
         if name not in cls.__pydantic_fields__:
-            known = list(cls.__pydantic_fields__)
+            known = [*cls.__pydantic_fields__, *beside]
             close = difflib.get_close_matches(name[:100], known, 1)
             remedy = f"Did you mean {close[0]!r}?" if close else f"Known: {', '.join(known)}."
             return f"Unknown option {quoted(name)}. {remedy}"

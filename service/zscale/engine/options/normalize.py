@@ -57,6 +57,8 @@ class NormOptions(CsvOptions):
     """For `group`: into how many equal sets the features are cut."""
     eps: Eps = 1e-5
     """Added to the variance: `scale = sqrt(var + eps)`."""
+    escape_formulas: bool = False
+    """In a CSV answer, put `'` before text that a spreadsheet would run, such as `=1+1`."""
     ddof: Ddof = 0
     """0 as PyTorch's and ONNX's norms; 1 as `torch.std`."""
     gamma: _Parameter = None

@@ -24,6 +24,7 @@ from zscale.engine.options.types import (
     Number,
     Percentiles,
     PreTransform,
+    Texts,
     UnseenGroup,
     as_names,
     checked_name,
@@ -103,6 +104,10 @@ class MethodOptions(FeatureOptions, GammaBetaOptions):
     """Keep a quantile sketch, which holds some of the data. On whenever the recipe needs one."""
     missing_values: MissingValues | None = None
     """More values that mean "missing": a list, or lists by column."""
+    formatted_numbers: bool = False
+    """Read cells such as `$10.50`, `1.5%`, `(5)` and `1.2K` as numbers."""
+    strip: Texts = ()
+    """Texts to take off either end of a number, such as `kg` or `*`. No unit is converted."""
     min_group_count: CountOrFalse | None = None
     """A group with fewer values of a feature gets the statistics of all rows. False for none."""
 

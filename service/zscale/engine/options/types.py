@@ -17,6 +17,8 @@ from zscale.errors import quoted
 
 Bounds = tuple[float | None, float | None]  # None is an open end
 
+_MOST_TEXTS = 100
+
 
 @dataclass(frozen=True)
 class Verbatim:
@@ -63,8 +65,17 @@ def _text(value: Any) -> str:
 
 
 def checked_name(value: Any) -> str:
-    """Frames often have integers for names, such as years."""
+    """Frames often have integers for names, such as years, or tuples for several levels."""
+    if isinstance(value, tuple):
+        return _text(str(tuple(_plain(value))))
     return str(value) if type(value) is int else _text(value)
+
+
+def _texts(value: Any) -> tuple[str, ...]:
+    texts = {_text(item).strip() for item in _listed(value)}
+    if "" in texts or len(texts) > _MOST_TEXTS:
+        raise ValueError(f"it should list up to {_MOST_TEXTS} texts, none of them blank")
+    return tuple(sorted(texts))
 
 
 def _names(value: Any) -> list[str]:
@@ -223,6 +234,7 @@ Ddof = Annotated[int, Field(ge=0, le=1)]
 Number = Annotated[float, BeforeValidator(_number)]
 Eps = Annotated[float, Field(ge=0), BeforeValidator(_number)]
 Text = Annotated[str, _checked(_text, str), Verbatim()]
+Texts = Annotated[tuple[str, ...], _checked(_texts, list[str] | str), Verbatim(many=True)]
 Name = Annotated[str, _checked(checked_name, str), Verbatim()]
 Names = Annotated[list[str], _checked(_names, list[str] | str), Verbatim(many=True)]
 GroupBy = Annotated[str | list[str], _checked(_group_by, str | list[str]), Verbatim(many=True)]

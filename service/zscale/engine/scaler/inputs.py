@@ -29,7 +29,7 @@ class ScalerInput:
     ) -> None:
         """`label_rows` gives the groups that matter to the call, and the row of each.
 
-        `missing_values` applies only to data `in_data_units`, and not to standardized values.
+        `missing_values` and the like apply only to data `in_data_units`, not to standardized data.
         """
         self._fitted, self._options = fitted, options
         self.places: Sequence[int] | None = None  # among the fitted features; None for all
@@ -40,9 +40,9 @@ class ScalerInput:
             self.places = find_names("features", options.features, self.features, "fitted features")
             self.features = chosen = tuple(fitted.features[place] for place in self.places)
         self.pools_unseen = (options.unseen_group or fitted.recipe.unseen_group) == "pooled"
-        missing_values = fitted.recipe.missing_values if in_data_units else None
+        recipe = fitted.recipe if in_data_units else None
         self._reader = like_fitted.reader_for(
-            fitted.layout, options, missing_values, self._groups(label_rows), chosen
+            fitted.layout, options, recipe, self._groups(label_rows), chosen
         )
         self.notices = like_fitted.mask_notices(fitted.layout, options)
         self.empty_features = None  # flags for those that have no values yet, if any may
@@ -57,10 +57,11 @@ class ScalerInput:
         """Every real cell is a number or missing. The numbers may still be infinite."""
         fitted, options, reader = self._fitted, self._options, self._reader
         axis, allow_absent = fitted.recipe.feature_axis, options.absent == "missing"
-        batches = like_fitted.open_batches(source, reader, fitted.layout, axis, options, limits)
-        for samples in reader.read(batches, limits):
-            samples.refuse_non_numbers(allow_absent=allow_absent, exempt=self.empty_features)
-            yield samples
+        with source.explaining_refusals():
+            batches = like_fitted.open_batches(source, reader, fitted.layout, axis, options, limits)
+            for samples in reader.read(batches, limits):
+                samples.refuse_non_numbers(allow_absent=allow_absent, exempt=self.empty_features)
+                yield samples
 
     def _groups(self, rows: Mapping[str, int]) -> GroupReader | None:
         fitted, options = self._fitted, self._options

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from zscale.formats.arrow.buffers import select, to_numpy
 from zscale.formats.batch import Batch, Numbers
 from zscale.formats.csv.dialect import NumberFormats
-from zscale.formats.csv.numbers import ValuesAndKinds, read_numbers
+from zscale.formats.csv.numbers import ValuesAndKinds, read_numbers, to_plain_text
 from zscale.formats.csv.rows import RowBlock
 from zscale.formats.csv.string_arrays import matches, to_texts
+from zscale.formats.notation import Notation
 from zscale.formats.numpy.batch import FLOAT64
 
 # Identifiers such as 007 and 12E3 stay text when they are labels.
@@ -62,9 +63,12 @@ class CsvBatch(Batch):
         return Numbers(values, kinds if kinds.any() else None)
 
     def _read(self, columns: NDArray[np.intp]) -> ValuesAndKinds:
-        notation = self._number_formats.notations[self._number_formats.notation_indices[columns[0]]]
+        notation = self.notation(columns[0])
         values, kinds = read_numbers(self.texts(columns), len(columns), notation)
         return values.reshape(-1, len(columns)), kinds.reshape(-1, len(columns))
+
+    def notation(self, column: int) -> Notation:
+        return self._number_formats.notations[int(self._number_formats.notation_indices[column])]
 
     def dtypes(self, columns: Sequence[int]) -> list[np.dtype[Any]]:
         return [FLOAT64] * len(columns)
@@ -72,13 +76,17 @@ class CsvBatch(Batch):
     def cells(self, column: int) -> list[Any]:
         return [cell or None for cell in to_texts(self.arrow(column))]
 
+    def cells_at(self, column: int, rows: NDArray[np.intp]) -> list[Any]:
+        chosen = select(self._cells, rows * self.shape[1] + column)
+        return [cell or None for cell in to_texts(chosen)]
+
     def labels(self, column: int) -> tuple[NDArray[np.intp], list[Any]]:
         encoded = pc.dictionary_encode(self.arrow(column))
         trimmed = pc.utf8_trim_whitespace(encoded.dictionary)
         labels: list[Any] = [cell or None for cell in to_texts(trimmed)]
-        notation = self._number_formats.notations[self._number_formats.notation_indices[column]]
+        notation = self.notation(column)
         is_number = matches(trimmed, notation.pattern) & ~matches(trimmed, _IDENTIFIER)
-        numbers = to_texts(notation.to_plain_text(select(trimmed, is_number)))
+        numbers = to_texts(to_plain_text(select(trimmed, is_number), notation))
         for code, number in zip(np.flatnonzero(is_number), map(Decimal, numbers), strict=True):
             labels[code] = int(number) if number == int(number) else float(number)
         return to_numpy(encoded.indices).astype(np.intp), labels

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from zscale.errors import Notice
 from zscale.formats.csv.decode import DecodedFile
-from zscale.formats.csv.numbers import Notation
+from zscale.formats.notation import Notation
 
 WHITESPACE: Final = "whitespace"  # the delimiter that stands for runs of spaces and tabs
 

@@ -1,8 +1,5 @@
 """Parses cells as numbers, once their decimal and thousands marks are known."""
 
-from dataclasses import dataclass
-from typing import Final
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,12 +15,7 @@ from zscale.formats.arrow.buffers import (
 )
 from zscale.formats.batch import CellKind
 from zscale.formats.csv.string_arrays import content, lengths, matches, replace_characters
-
-SPACES: Final = " \u00a0\u2009\u202f"
-UNAMBIGUOUS_GROUPING: Final = SPACES + "'\u2019"  # never a decimal mark
-SIGN: Final = "[+\u2212-]?"
-AMBIGUOUS_NUMBER: Final = SIGN + "[1-9][0-9]{0,2}[.,][0-9]{3}"  # as 1,064
-MISSING: Final = r"(?i:|na|n/a|#n/a|<na>|null|[+-]?nan)|\?|\*{3,}|[" + "\u2013\u2014-]"
+from zscale.formats.notation import ANY_NUMBER, MISSING, Notation
 
 _FIRST_BYTES = b"0123456789+-.,iInN#<?*"  # how an ASCII number or missing word can start
 _PLAIN = rf" *(?:[+-]?[0-9]*(?:[.,][0-9]*)?(?:[eE][+-]?[0-9]+)?|{MISSING}) *"
@@ -33,43 +25,13 @@ _ZERO = ord("0")
 ValuesAndKinds = tuple[NDArray[np.float64], NDArray[np.uint8]]  # values, and the `CellKind` of each
 
 
-@dataclass(frozen=True, slots=True)
-class Notation:
-    """How a column writes its numbers: the decimal mark, and the thousands marks."""
-
-    decimal: str | None  # None if unknown
-    grouping: str = UNAMBIGUOUS_GROUPING  # every character that may separate thousands
-    is_given: bool = False  # set by the caller, so a number in another notation counts as text
-
-    @property
-    def pattern(self) -> str:
-        """A regular expression for a number in this notation."""
-        grouped = [f"[1-9][0-9]{{0,2}}(?:[{_escaped(mark)}][0-9]{{3}})+" for mark in self.grouping]
-        integer = "(?:" + "|".join(["[0-9]+", *grouped]) + ")"
-        digits = {
-            None: integer,
-            ".": rf"{integer}(?:\.[0-9]*)?|\.[0-9]+",
-            ",": f"{integer}(?:,[0-9]+)?|,[0-9]+",
-        }[self.decimal]
-        return f"{SIGN}(?:(?:{digits})(?:[eE]{SIGN}[0-9]+)?|(?i:inf|infinity))"
-
-    def to_plain_text(self, numbers: pa.Array) -> pa.Array:
-        """Rewrite cells that match `pattern` with a decimal point and no thousands marks."""
-        present = content(numbers)
-        changes = {**dict.fromkeys(self.grouping, ""), "\u2212": "-"}
-        for old, new in changes.items():
-            if old.encode() in present:
-                numbers = pc.replace_substring(numbers, old, new)
-        return replace_characters(numbers, ",", ".") if self.decimal == "," else numbers
-
-
-def _escaped(mark: str) -> str:
-    return "\\" + mark if mark in "\\[]^" else mark
-
-
-POINT: Final = Notation(".", "," + UNAMBIGUOUS_GROUPING)
-COMMA: Final = Notation(",", "." + UNAMBIGUOUS_GROUPING)
-ANY_NUMBER: Final = f"{POINT.pattern}|{COMMA.pattern}"
+def to_plain_text(numbers: pa.Array, notation: Notation) -> pa.Array:
+    """Rewrite numbers in this notation with a decimal point and no thousands marks."""
+    present = content(numbers)
+    for old, new in notation.replacements.items():
+        if old.encode() in present:
+            numbers = pc.replace_substring(numbers, old, new)
+    return numbers
 
 
 def read_numbers(cells: pa.Array, width: int, notation: Notation) -> ValuesAndKinds:
@@ -141,7 +103,7 @@ def read_with_patterns(cells: pa.Array, notation: Notation) -> ValuesAndKinds:
         return values, kinds
     places, cells = np.flatnonzero(readable), select(cells, readable)
     is_number = matches(cells, notation.pattern)
-    numbers = notation.to_plain_text(select(cells, is_number))
+    numbers = to_plain_text(select(cells, is_number), notation)
     values[places[is_number]] = to_numpy(numbers.cast(pa.float64()))
     if not notation.is_given:
         kinds[places] = CellKind.AMBIGUOUS

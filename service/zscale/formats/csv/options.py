@@ -8,6 +8,7 @@ from typing import Any
 
 from zscale.errors import InvalidOption, quoted
 from zscale.formats.csv.dialect import WHITESPACE
+from zscale.formats.notation import given_decimal
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t"}
 # Python counts these as text encodings, but they are ways to escape text, not to save it.
@@ -36,7 +37,7 @@ def parse_overrides(dialect: Mapping[str, Any]) -> DialectOverrides:
         raise _invalid("thousands", thousands, "empty, or one character that is not `decimal`")
     return DialectOverrides(
         delimiter=_delimiter(dialect.get("delimiter")),
-        decimal=decimal or {",": ".", ".": ","}.get(thousands or ""),
+        decimal=given_decimal(decimal, thousands),
         thousands=thousands,
         encoding=_encoding(dialect.get("encoding")),
         header=_count("header", dialect.get("header")),

@@ -1,12 +1,15 @@
 """A CSV file as a source of batches."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, BinaryIO
 
+from zscale.errors import Notice, Unreadable
 from zscale.formats.arrow.buffers import from_texts
 from zscale.formats.csv.batch import CsvBatch
 from zscale.formats.csv.column_names import column_names
 from zscale.formats.csv.dialect import Dialect
+from zscale.formats.csv.guessed_encoding import advice_from_fit, guess_notice
 from zscale.formats.csv.rows import RowBlock, RowReader
 from zscale.formats.csv.sniff import sniff_dialect
 from zscale.formats.csv.tokenize import read_records
@@ -21,11 +24,13 @@ class CsvSource(Source):
         self._file, self._limits = file, limits
         self._hints: ReadHints | None = None
         self._footer_lines = 0
+        self._guess: Notice | None = None
         self.dialect: Dialect | None = None  # known once the first batch has been read
 
     def batches(self, hints: ReadHints) -> Iterator[CsvBatch]:
         if self.dialect is None or hints != self._hints:
-            self.dialect, self._hints = sniff_dialect(self._file, hints, self._limits), hints
+            self._sniff(hints)
+        assert self.dialect is not None
         dialect, layout = self.dialect, self.dialect.layout
         names = column_names(layout.header, layout.width) if layout.header else None
         reader = RowReader(layout, dialect.delimiter, may_have_footer=dialect.skip_footer is None)
@@ -35,7 +40,20 @@ class CsvSource(Source):
             yield CsvBatch(block, dialect.number_formats, names, layout.has_index)
             block = next(blocks, None)
         self._footer_lines = dialect.skip_footer or reader.footer_lines
-        self.notices = [*dialect.notices, *filter(None, [reader.notice])]
+        self.notices = [*filter(None, [self._guess, *dialect.notices, reader.notice])]
+
+    def _sniff(self, hints: ReadHints) -> None:
+        is_guessing = not hints.dialect.get("encoding")
+        fitted = (hints.fitted_source or {}).get("encoding")
+        told = replace(hints, declares_header=self.declares_header)
+        try:
+            self.dialect, self._hints = sniff_dialect(self._file, told, self._limits), hints
+        except Unreadable:  # no guess could be made, or it was wrong
+            self.caveat = advice_from_fit(fitted) if is_guessing else None
+            raise
+        table = replace(self.dialect.data_lines, start=self.dialect.layout.start)
+        self._guess = guess_notice(table, fitted) if is_guessing else None
+        self.caveat = self._guess and self._guess.message
 
     def describe(self) -> dict[str, Any] | None:
         if self.dialect is None:

@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 from zscale.errors import InvalidData, Notice, quoted
 from zscale.formats.arrow.buffers import select
 from zscale.formats.csv.dialect import WHITESPACE, CsvLayout
-from zscale.formats.csv.numbers import ANY_NUMBER
 from zscale.formats.csv.string_arrays import matches
 from zscale.formats.csv.tokenize import Records
+from zscale.formats.notation import ANY_NUMBER
 
 _TOTAL = re.compile(
     r"(?:(?:grand |sub-?)?totals?|sum|average|mean|overall|summe|gesamt(?:summe|ergebnis)?"

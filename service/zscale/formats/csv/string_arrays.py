@@ -8,7 +8,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from zscale.formats.arrow.buffers import Mask, may_start_with, select, string_buffers, to_mask
+from zscale.formats.arrow.buffers import (
+    Mask,
+    from_texts,
+    may_start_with,
+    select,
+    string_buffers,
+    to_mask,
+)
+from zscale.formats.number_style import NumberStyle
 
 _FEW_CELLS, _FEW_BYTES = 128, 1024
 
@@ -43,6 +51,16 @@ def replace_characters(cells: pa.Array, old: str, new: str) -> pa.Array:
     """Replace each ASCII character of `old` with the one at the same place in `new`."""
     data = content(cells).translate(bytes.maketrans(old.encode(), new.encode()))
     return pa.StringArray.from_buffers(len(cells), pa.py_buffer(offsets(cells)), pa.py_buffer(data))
+
+
+def bare_numbers(cells: pa.Array, style: NumberStyle) -> pa.Array:
+    """The cells, with those that are numbers in this style reduced to the number."""
+    if not style:
+        return cells
+    distinct = cells.dictionary_encode()
+    texts = to_texts(distinct.dictionary)
+    reduced = (bare.text if (bare := style.bare(text)) else text for text in texts)
+    return from_texts(reduced).take(distinct.indices)
 
 
 def are_filled(cells: pa.Array) -> Mask:

@@ -14,7 +14,13 @@ from zscale.formats.arrow.buffers import from_numpy, from_texts, select, text_sc
 from zscale.formats.batch import Batch, Result
 from zscale.formats.csv.batch import CsvBatch
 from zscale.formats.csv.dialect import WHITESPACE
-from zscale.formats.csv.format_cells import format_cells, format_column, format_numbers, quote
+from zscale.formats.csv.format_cells import (
+    escape_formulas,
+    format_cells,
+    format_column,
+    format_numbers,
+    quote,
+)
 from zscale.formats.csv.read import CsvSource
 from zscale.formats.csv.string_arrays import content, lengths
 from zscale.formats.numpy.batch import ArrayBatch
@@ -31,6 +37,7 @@ class _OutputStyle:
     delimiter: str
     decimal: str
     header: list[list[str]]
+    escapes_formulas: bool
 
     @property
     def is_spaced(self) -> bool:
@@ -39,6 +46,9 @@ class _OutputStyle:
     @property
     def separator(self) -> str:
         return " " if self.is_spaced else self.delimiter
+
+    def escaped(self, cells: pa.Array) -> pa.Array:
+        return escape_formulas(cells) if self.escapes_formulas else cells
 
     def needing_quotes(self, width: int) -> str:
         """The characters for which a cell must be quoted, in a table of this width."""
@@ -123,7 +133,8 @@ def _as_table(result: Result) -> Result:
 def _choose_style(result: Result, reply: AnswerContext, delimiter: str | None) -> _OutputStyle:
     """The style of the request if that was CSV, and else commas and decimal points."""
     names = list(result.names)
-    style = _OutputStyle(delimiter or ",", ".", [] if result.batch.names is None else [names])
+    header = [] if result.batch.names is None else [names]
+    style = _OutputStyle(delimiter or ",", ".", header, reply.escape_formulas)
     if not isinstance(reply.source, CsvSource) or (dialect := reply.source.dialect) is None:
         return style
     header, added = dialect.layout.header, names[dialect.layout.width :]
@@ -141,7 +152,7 @@ def _header(style: _OutputStyle) -> bytes:
     if not style.header:
         return b""
     width = len(style.header[0])
-    cells = format_cells([cell for row in style.header for cell in row])
+    cells = style.escaped(format_cells([cell for row in style.header for cell in row]))
     # Unquoted, `#` could start a comment, and other delimiters could seem to be the file's.
     cells = quote(cells, style.needing_quotes(width) + "#,;|\t", style.is_spaced or width == 1)
     grid = _CellGrid(len(style.header), width)
@@ -179,7 +190,7 @@ def _lines(result: Result, order: NDArray[np.intp], style: _OutputStyle) -> Iter
     for start in range(0, height, step):
         rows = slice(start, min(start + step, height))
         grid = _CellGrid(rows.stop - start, width)
-        cells = texts[start * len(kept) : rows.stop * len(kept)]
+        cells = style.escaped(texts[start * len(kept) : rows.stop * len(kept)])
         originals = grid.add(quote(cells, needing_quotes, style.is_spaced or width == 1))
         grid.places[:, order[kept]] = originals.reshape(rows.stop - start, len(kept))
         _add_numbers(grid, result, rows, order[replaced], style)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from zscale.errors import InvalidData, InvalidOption, quoted
 from zscale.formats.batch import Result
 from zscale.formats.json.number_arrays import dump_in_pieces, read_numbers
+from zscale.formats.json.table_schema import apply_table_schema, is_table_schema
 from zscale.formats.json.text import dumps, loads
 from zscale.formats.numpy.batch import ArrayBatch
 from zscale.formats.python.layouts import list_rows, open_values, read_list, to_original_layout
@@ -43,11 +44,17 @@ def _open_general(text: bytes, limits: Limits) -> InMemorySource:
     if not isinstance(body, dict):
         return open_values(body, limits)
     if "data" not in body:
+        if body and all(isinstance(value, dict) for value in body.values()):
+            return open_values(body, limits)  # as pandas' `to_json` writes by default
         raise InvalidOption(
             f"`data` is missing: the body has only {quoted(list(body))}. "
             'Send {"data": [...]}, or a bare list.'
         )
-    return open_values(body.pop("data"), limits, body)
+    schema = body.pop("schema") if is_table_schema(body.get("schema")) else None
+    source = open_values(body.pop("data"), limits, body)
+    if schema is not None:
+        apply_table_schema(source.batch, schema)
+    return source
 
 
 def write(results: Iterable[Result], reply: AnswerContext, out: BinaryIO) -> None:

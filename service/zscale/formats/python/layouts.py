@@ -2,6 +2,7 @@
 
 from __future__ import annotations  # else each call evaluates its inner function's annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, auto
 from itertools import chain
@@ -26,6 +27,8 @@ from zscale.limits import Limits
 _B = TypeVar("_B", bound=ArrayBatch)
 _LISTS = (list, tuple, range, np.ndarray)
 _NUMPY_MAX_RANK = 64
+_ROW_LABEL = re.compile(r"-?[0-9]+|[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:.]+Z?")  # a number or an instant
+_YEAR = re.compile(r"1[89][0-9]{2}|20[0-9]{2}|2100")  # years name columns as often as rows
 _SPLIT_KEYS = frozenset({"columns", "index", "data"})
 
 
@@ -150,14 +153,17 @@ def _read_object(data: Mapping[Any, Any], limits: Limits) -> TableBatch:
 def _numbered_columns_to_lists(data: Mapping[Any, Any]) -> dict[Any, list[Any]]:
     """Turn `{"a": {"0": 1, "1": 2}}` into `{"a": [1, 2]}`.
 
-    With other inner keys than 0, 1, 2 and so on, the inner objects could be rows, so it refuses.
+    The inner objects could be rows as well, so it refuses unless their keys are plainly an index.
     """
-    numbers = list(map(str, range(len(next(iter(data.values()))))))
-    is_numbered = all(list(map(str, column)) == numbers for column in data.values())
-    if not is_numbered or all(str(key).isdigit() for key in data):
+    index = list(map(str, next(iter(data.values()))))
+    is_shared = all(list(map(str, column)) == index for column in data.values())
+    is_index = all(map(_ROW_LABEL.fullmatch, index)) and not (
+        index and all(map(_YEAR.fullmatch, index))
+    )
+    if not (is_shared and is_index) or all(str(key).isdigit() for key in data):
         raise InvalidData(
             "`data` is an object of objects, which could be columns or rows. Send records or an "
-            'object of lists; in pandas, use orient="records" or orient="split".'
+            'object of lists; in pandas, use orient="table", "records" or "split".'
         )
     return {key: list(column.values()) for key, column in data.items()}
 

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 
 from zscale.engine import drift as drifting
 from zscale.engine.normalize import normalize as norms
-from zscale.engine.options import DenormalizeOptions, NormalizeOptions
+from zscale.engine.options import DenormalizeOptions, NormalizeOptions, NormOptions, ScaleOptions
 from zscale.engine.transform.transform import Transformation
 from zscale.errors import Notice
 from zscale.formats.batch import Result
@@ -56,7 +56,9 @@ async def transform(call: Call, options: TransformRequest | InverseRequest) -> R
         fields = {"dataset_id": options.dataset_id, "version": version.number, **scaling.echo()}
         results = scaling.results(call.data.source, call.limits)
         headers = [version_header(version.number)]
-        return _respond(call, answer_format, results, fields, scaling.notices, out, headers)
+        return _respond(
+            call, answer_format, options, results, fields, scaling.notices, out, headers
+        )
 
     body, width = call.body, len(version.fitted.features)
     is_quick = body and body.is_quick and body.size * width < _QUICK_CELLS
@@ -117,7 +119,10 @@ async def normalize(call: Call, options: NormalizeOptions) -> Response:
     sent = call.data.format
     answer_format = negotiate(call.header(b"accept"), NPZ if sent is NPY else sent)
     return await _respond_with_norm(
-        call, answer_format, lambda: norms.normalize(call.data.source, options, call.limits)
+        call,
+        answer_format,
+        options,
+        lambda: norms.normalize(call.data.source, options, call.limits),
     )
 
 
@@ -134,12 +139,18 @@ async def denormalize(call: Call, options: DenormalizeOptions) -> Response:
     """Undo /normalize"""
     answer_format = negotiate(call.header(b"accept"), call.data.format)
     return await _respond_with_norm(
-        call, answer_format, lambda: norms.denormalize(call.data.source, options, call.limits)
+        call,
+        answer_format,
+        options,
+        lambda: norms.denormalize(call.data.source, options, call.limits),
     )
 
 
 async def _respond_with_norm(
-    call: Call, answer_format: Format, apply: Callable[[], tuple[Result, dict[str, Any]]]
+    call: Call,
+    answer_format: Format,
+    options: NormOptions,
+    apply: Callable[[], tuple[Result, dict[str, Any]]],
 ) -> Response:
     def work() -> Response:
         if call.data.gzipped:
@@ -147,7 +158,7 @@ async def _respond_with_norm(
             call.limits.check("max_whole_bytes", call.spool.size, subject)
         result, fields = apply()
         out = call.spool.new_file()
-        return _respond(call, answer_format, [result], fields, fields["warnings"], out, [])
+        return _respond(call, answer_format, options, [result], fields, fields["warnings"], out, [])
 
     return await call.compute(work)
 
@@ -155,6 +166,7 @@ async def _respond_with_norm(
 def _respond(
     call: Call,
     answer_format: Format,
+    options: ScaleOptions | NormOptions,
     results: Iterable[Result],
     fields: Mapping[str, Any],
     notices: Sequence[Notice],
@@ -169,9 +181,10 @@ def _respond(
     def all_fields() -> dict[str, Any]:
         return {**fields, "warnings": notices_as_json(notices)}
 
-    answer_format.write(
-        results, AnswerContext(call.data.source, all_fields, call.spool.new_file), out
+    context = AnswerContext(
+        call.data.source, all_fields, call.spool.new_file, options.escape_formulas
     )
+    answer_format.write(results, context, out)
     headers += warning_headers(notices)
     # Most clients accept gzip by default, and on a fast network it would only slow them down.
     if call.data.gzipped and _ACCEPTS_GZIP.search(call.header(b"accept-encoding") or ""):

@@ -27,6 +27,7 @@ from zscale.formats.csv.sniff.delimiter import (
 from zscale.formats.csv.sniff.encoding import detect_encoding
 from zscale.formats.csv.sniff.sample import sample_rows
 from zscale.formats.csv.sniff.table_layout import detect_layout
+from zscale.formats.csv.string_arrays import bare_numbers
 from zscale.formats.csv.tokenize import read_records
 from zscale.formats.source import ReadHints
 from zscale.limits import Limits
@@ -52,7 +53,7 @@ def sniff_dialect(file: BinaryIO, hints: ReadHints, limits: Limits) -> Dialect:
         detected = detect_delimiter(text.head() if start or text.stop else head, overrides, hints)
     delimiter = detected.delimiter
 
-    rows = sample_rows(read_records(text, delimiter, limits), hints.missing_texts)
+    rows = sample_rows(read_records(text, delimiter, limits), hints)
     layout = detect_layout(rows, start, delimiter, overrides, hints)
     limits.check("max_features", layout.width, "The number of columns")
     text = replace(text, start=layout.data_start)
@@ -61,7 +62,7 @@ def sniff_dialect(file: BinaryIO, hints: ReadHints, limits: Limits) -> Dialect:
 
     row_reader = RowReader(layout, delimiter, may_have_footer=overrides.skip_footer is None)
     chunks = read_records(text, delimiter, limits) if may_have_marks(text, delimiter) else ()
-    cells = (block.cells for block in row_reader.blocks(chunks))
+    cells = (bare_numbers(block.cells, hints.number_style) for block in row_reader.blocks(chunks))
     number_formats = detect_number_formats(
         cells, layout.width, delimiter, overrides, fitted, hints.missing_texts
     )

@@ -16,18 +16,18 @@ from zscale.formats.arrow.buffers import Mask, from_texts, may_start_with, selec
 from zscale.formats.batch import CellKind
 from zscale.formats.csv.decode import DecodedFile
 from zscale.formats.csv.dialect import NumberFormats
-from zscale.formats.csv.numbers import (
-    ANY_NUMBER,
-    COMMA,
-    POINT,
-    SPACES,
-    UNAMBIGUOUS_GROUPING,
-    Notation,
-    read_numbers,
-)
+from zscale.formats.csv.numbers import read_numbers
 from zscale.formats.csv.options import DialectOverrides
 from zscale.formats.csv.quotes import Positions
 from zscale.formats.csv.string_arrays import content, matches, offsets
+from zscale.formats.notation import (
+    ANY_NUMBER,
+    COMMA,
+    POINT,
+    UNAMBIGUOUS_GROUPING,
+    Notation,
+    notation_with,
+)
 
 _OTHER_MARK = {".": ",", ",": "."}
 _MARKS = ".," + UNAMBIGUOUS_GROUPING
@@ -82,7 +82,8 @@ class _MarkEvidence:
         texts, codes = pc.utf8_trim_whitespace(distinct.dictionary), to_numpy(distinct.indices)
         is_number = matches(texts, ANY_NUMBER)[codes]
         readable = {
-            mark: matches(texts, _notation(mark, self._thousands).pattern) for mark in _OTHER_MARK
+            mark: matches(texts, notation_with(mark, self._thousands).pattern)
+            for mark in _OTHER_MARK
         }
         columns = places % self._width
         numbers = content(select(texts, codes[is_number & is_numeric[columns]]))
@@ -149,7 +150,7 @@ def detect_number_formats(
     voted = [mark for mark, votes in evidence.votes.items() if votes]
     if overrides.decimal:
         decimal: str | None = overrides.decimal
-        notations = [_notation(overrides.decimal, thousands, is_given=True)]
+        notations = [notation_with(overrides.decimal, thousands, is_given=True)]
         notation_indices = np.zeros(width, np.intp)
     else:
         if voted:
@@ -162,11 +163,11 @@ def detect_number_formats(
                 evidence, delimiter, width, thousands, fitted or {}
             )
         # For columns that prove no mark, the point, the comma, and both.
-        notations = [shared, *(_notation(mark, thousands) for mark in (".", ",", None))]
+        notations = [shared, *(notation_with(mark, thousands) for mark in (".", ",", None))]
         proven = (evidence.proofs["."] > 0) + 2 * (evidence.proofs[","] > 0)
         notation_indices = np.array([notations.index(notation) for notation in notations])[proven]
     if thousands is None and len(voted) < 2:
-        grouping = _notation(decimal, None).grouping
+        grouping = notation_with(decimal, None).grouping
         thousands = next((mark for mark in grouping if mark in evidence.marks), None)
     return NumberFormats(notations, notation_indices, decimal, thousands)
 
@@ -176,11 +177,11 @@ def _notation_from_other_columns(
 ) -> Notation:
     """The notation for a column without proof, given the marks that other columns proved."""
     if len(voted) > 1:
-        return _notation(None, thousands)
+        return notation_with(None, thousands)
     if voted == [","] and delimiter == ",":
         # In a comma-separated file "1,2" may be a list, so it does not prove that 1.064 is 1064.
-        return _notation(",", thousands, UNAMBIGUOUS_GROUPING)
-    return _notation(voted[0], thousands)
+        return notation_with(",", thousands, UNAMBIGUOUS_GROUPING)
+    return notation_with(voted[0], thousands)
 
 
 def _notation_by_convention(
@@ -196,31 +197,18 @@ def _notation_by_convention(
     favours_points = delimiter != ";" or width == 1
     if decimal not in _OTHER_MARK:
         if not favours_points:
-            return _notation(None, thousands), None
-        return _notation(
+            return notation_with(None, thousands), None
+        return notation_with(
             ".", thousands, UNAMBIGUOUS_GROUPING
         ), "." if "." in evidence.marks else None
     if decimal == "," and favours_points and not is_like_the_fit:
         # By convention 1.064 is about 1 here, but in the fit's notation it is 1064.
         if delimiter == "," and width > 1 and "," not in evidence.marks:
-            return _notation(".", thousands, UNAMBIGUOUS_GROUPING), "."
-        return _notation(
+            return notation_with(".", thousands, UNAMBIGUOUS_GROUPING), "."
+        return notation_with(
             ",", thousands, UNAMBIGUOUS_GROUPING
         ), "," if "," in evidence.marks else None
     groups_otherwise = fitted.get("thousands") not in (None, _OTHER_MARK[decimal])
-    return _notation(
+    return notation_with(
         decimal, thousands, UNAMBIGUOUS_GROUPING if groups_otherwise else None
     ), decimal
-
-
-def _notation(
-    decimal: str | None, thousands: str | None, grouping: str | None = None, is_given: bool = False
-) -> Notation:
-    """A notation that groups by `thousands` if given, else by `grouping`, else in any usual way."""
-    if thousands is not None:
-        grouping = SPACES if thousands and thousands in SPACES else thousands
-    elif grouping is None:
-        grouping = {".": POINT.grouping, ",": COMMA.grouping}.get(
-            decimal or "", UNAMBIGUOUS_GROUPING
-        )
-    return Notation(decimal, grouping, is_given)

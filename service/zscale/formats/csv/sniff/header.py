@@ -45,7 +45,12 @@ def count_header_rows(rows: Sequence[SampleRow], width: int, hints: ReadHints) -
     if fitted := count_fitted_rows(rows, width, hints):
         return fitted if fitted == in_the_fit else max(fitted, _count_to_index_name(rows, width))
     role = classify_first_row(rows, width)
-    if role is RowRole.DATA or (role is RowRole.AMBIGUOUS and in_the_fit == 0):
+    if role is RowRole.DATA and rows[0].only_styled:
+        role = RowRole.AMBIGUOUS
+    if hints.declares_header:
+        role = RowRole.NAMES
+    has_none = in_the_fit == 0 or hints.declares_header is False
+    if role is RowRole.DATA or (role is RowRole.AMBIGUOUS and has_none):
         return 0
     if role is RowRole.AMBIGUOUS:
         raise _ambiguous_row_error(

@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from zscale.formats.arrow.buffers import select
-from zscale.formats.csv.numbers import ANY_NUMBER, MISSING
-from zscale.formats.csv.string_arrays import lengths, matches, to_texts
+from zscale.formats.csv.string_arrays import bare_numbers, lengths, matches, to_texts
 from zscale.formats.csv.tokenize import Records
+from zscale.formats.notation import ANY_NUMBER, MISSING
+from zscale.formats.source import ReadHints
 
 NUMBER: Final = "n"
 TEXT: Final = "t"
@@ -23,6 +24,7 @@ _MAX_CELLS = 20_000  # past this many cells, `_MIN_ROWS` rows are enough
 _MIN_ROWS = 8
 _MAX_COMMENTS = 10_000
 _MAX_BYTES = 2**23
+_NO_HINTS = ReadHints()
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +36,7 @@ class SampleRow:
     source: str  # its text as in the file, cut short if long
     cells: list[str]
     kinds: str  # a character for each cell up to the last filled one, such as NUMBER or TEXT
+    only_styled: bool  # it has numbers, but all are like `5%` or `1K`, as names can be too
 
     @property
     def is_comment(self) -> bool:
@@ -49,7 +52,7 @@ class SampleRow:
         return [cell.strip() for cell, own in pairs if own == kind]
 
 
-def sample_rows(blocks: Iterable[Records], missing_texts: Collection[str] = ()) -> list[SampleRow]:
+def sample_rows(blocks: Iterable[Records], hints: ReadHints = _NO_HINTS) -> list[SampleRow]:
     """The first few hundred rows that are not empty. Comments have a higher limit of their own."""
     rows: list[SampleRow] = []
     counted = cells = size = 0
@@ -60,10 +63,8 @@ def sample_rows(blocks: Iterable[Records], missing_texts: Collection[str] = ()) 
             if not records.text.startswith(b"#", records.offsets[index]):
                 counted, cells = counted + 1, cells + int(records.widths[index])
             if counted >= (_MAX_ROWS if cells < _MAX_CELLS else _MIN_ROWS):
-                return rows + _rows(
-                    records, chosen + _later_fuller_row(records, chosen), missing_texts
-                )
-        rows += _rows(records, chosen, missing_texts)
+                return rows + _rows(records, chosen + _later_fuller_row(records, chosen), hints)
+        rows += _rows(records, chosen, hints)
         size += len(records.text)
         if len(rows) > _MAX_COMMENTS or (size > _MAX_BYTES and len(rows) > 2):
             break
@@ -87,7 +88,7 @@ def _later_fuller_row(records: Records, chosen: list[int]) -> list[int]:
     )
 
 
-def _rows(records: Records, chosen: list[int], missing_texts: Collection[str]) -> list[SampleRow]:
+def _rows(records: Records, chosen: list[int], hints: ReadHints) -> list[SampleRow]:
     if not chosen:
         return []
     indices = np.array(chosen)
@@ -95,15 +96,20 @@ def _rows(records: Records, chosen: list[int], missing_texts: Collection[str]) -
     stops = np.cumsum(widths)
     places = np.arange(stops[-1]) + np.repeat(records.first_cells[indices + 1] - stops, widths)
     cells = select(records.cells, places)
-    texts, all_kinds = to_texts(cells), _cell_kinds(cells, missing_texts)
+    texts, plain_kinds = to_texts(cells), _cell_kinds(cells, hints.missing_texts)
+    all_kinds = plain_kinds
+    if hints.number_style:
+        bare_kinds = _cell_kinds(bare_numbers(cells, hints.number_style), hints.missing_texts)
+        pairs = zip(plain_kinds, bare_kinds, strict=True)
+        all_kinds = "".join(bare if plain == TEXT else plain for plain, bare in pairs)
     spans = (stops - widths, stops, records.offsets[indices], records.offsets[indices + 1])
     lines = (records.lines[indices], records.lines[indices + 1])
     rows = []
     for start, stop, first, last, line, next_line in np.column_stack(spans + lines).tolist():
         source = records.text[first : min(last, first + 4096)].decode(errors="ignore").rstrip()
-        rows.append(
-            SampleRow(line, next_line, source, texts[start:stop], all_kinds[start:stop].rstrip())
-        )
+        kinds = all_kinds[start:stop].rstrip()
+        only_styled = NUMBER in kinds and NUMBER not in plain_kinds[start:stop]
+        rows.append(SampleRow(line, next_line, source, texts[start:stop], kinds, only_styled))
     return rows
 
 

@@ -1,0 +1,91 @@
+"""Points out a value such as -9999, which probably stands for "missing" and was fitted as data."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from zscale.core.summary.moments import Floats
+from zscale.engine.inputs.samples import Samples
+from zscale.errors import Notice, quoted
+
+_SAMPLED_VALUES = 2**13  # of each slice, so that looking costs next to nothing
+_SHOWN = 8
+_SURE_MINIMUM = re.compile(r"-9{3,}(?:\.9+)?")
+# These are also measurements, so they count only if they are far from the other values.
+_POSSIBLE_CODE = re.compile(
+    r"(?:-9{2,}|9{3,})(?:\.9+)?|-9\.99+|-?3276[78]|65535|-?214748364[78]|-?3\.4028235e\+38"
+    r"|9\.96921e\+36"
+)
+
+
+class ExtremeValues:
+    """The two lowest and the two highest distinct values of each column, in a sample of rows."""
+
+    def __init__(self, width: int) -> None:
+        self._values = np.full((4, width), np.nan)
+
+    def add(self, samples: Samples) -> None:
+        values, real = samples.values, samples.real
+        picked: list[slice] = []
+        for axis in range(values.ndim - 1):  # thin out one axis after the other
+            step = min(-(-values[tuple(picked)].size // _SAMPLED_VALUES), values.shape[axis])
+            picked.append(slice(None, None, max(step, 1)))
+        chosen = values[tuple(picked)]
+        if real is not None:
+            chosen = np.where(real[tuple(picked)], chosen, np.nan)
+        self._keep(chosen.reshape(-1, values.shape[-1]))
+
+    def __iadd__(self, other: "ExtremeValues") -> "ExtremeValues":
+        self._keep(other._values)
+        return self
+
+    def _keep(self, rows: Floats) -> None:
+        by_column = np.concatenate([self._values.T, rows.T], axis=1)
+        low, high = np.fmin.reduce(by_column, axis=1), np.fmax.reduce(by_column, axis=1)
+        above = np.fmin.reduce(np.where(by_column > low[:, None], by_column, np.nan), axis=1)
+        below = np.fmax.reduce(np.where(by_column < high[:, None], by_column, np.nan), axis=1)
+        self._values = np.array([low, above, below, high])
+
+    def is_far(self, column: int, code: float) -> bool:
+        """Whether the gap from the other values to `code` is twice their range, and their size."""
+        own = self._values[:, column]
+        others = own[np.abs(own - code) > 1e-6 * abs(code)]
+        if not len(others):
+            return False
+        nearest = others[np.argmin(np.abs(others - code))]
+        return bool(abs(code - nearest) > max(2 * np.ptp(others), abs(code) / 2))
+
+
+def missing_code_notices(
+    names: Sequence[str], columns: Sequence[int], ends: Floats, sampled: ExtremeValues
+) -> list[Notice]:
+    """A warning, if the minimum or maximum of one of these columns looks like such a code.
+
+    `ends` has a row of minima and a row of maxima, for all of `names`.
+    """
+    found = []
+    is_large = np.abs(ends[:, columns]) > 9.9  # most columns of a wide table are spared the search
+    for place, side in np.argwhere(is_large.T).tolist():
+        column = columns[place]
+        code = _as_code(float(ends[side, column]))
+        is_sure = code and side == 0 and _SURE_MINIMUM.fullmatch(code)
+        if code and (is_sure or sampled.is_far(column, float(code))):
+            found.append(f"{code} in {quoted(names[column])}")
+    if not found:
+        return []
+    more = f" and {len(found) - _SHOWN:,} more" if len(found) > _SHOWN else ""
+    message = (
+        f"Fitted as a value, but it looks like a code for missing: {', '.join(found[:_SHOWN])}"
+        f"{more}. If it is one, fit afresh with it in 'missing_values'."
+    )
+    return [Notice("suspected_missing_code", message)]
+
+
+def _as_code(value: float) -> str | None:
+    """The text of a value that is a well-known code, also after it has been a float32."""
+    if _POSSIBLE_CODE.fullmatch(text := f"{value:.12g}"):
+        return text
+    if abs(value) <= float(np.finfo(np.float32).max) and float(np.float32(value)) == value:
+        text = str(np.float32(value))
+    return text if _POSSIBLE_CODE.fullmatch(text) else None

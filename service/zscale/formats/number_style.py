@@ -1,0 +1,78 @@
+"""Finds the number in a cell such as `$1,200.50`, `(5)`, `1.2K` or `12 p`."""
+
+import re
+from dataclasses import dataclass
+from typing import Final, NamedTuple
+
+from zscale.formats.notation import ANY_NUMBER, UNAMBIGUOUS_GROUPING
+
+PERCENT: Final = "%"
+LONGEST_CELL: Final = 100  # a longer one is prose
+
+_NUMBER = re.compile(ANY_NUMBER)
+_CURRENCY = r"[A-Z]{0,3}\$|[¢£¥฿\u20a0-\u20c0\uffe0\uffe1\uffe5\uffe6]"
+_EXPONENTS = {None: "", "k": "e3", "K": "e3", "M": "e6", "B": "e9"}
+_FORMATTED = re.compile(
+    rf"""
+    (?P<outer>[(+\u2212-])? \s*+ (?P<before>{_CURRENCY}|%)? \s*+ (?P<inner>[(+\u2212-])?? \s*+
+    (?: (?P<digits>[.,]?[0-9](?:[0-9.,{UNAMBIGUOUS_GROUPING}]*[0-9])?) \s*+ (?P<multiplier>[kKMB])?
+      | [\u2013\u2014-] )
+    \s*+ (?P<inner_end>\))? \s*+ (?P<after>{_CURRENCY}|%)? \s*+ (?P<outer_end>\))?
+    """,
+    re.VERBOSE,
+)
+
+
+class BareNumber(NamedTuple):
+    """A number without what stood around it. Its decimal and thousands marks are still unread."""
+
+    text: str
+    unit: str = ""  # a currency sign, a percent sign, or nothing
+
+
+@dataclass(frozen=True, slots=True)
+class NumberStyle:
+    """What may stand around a number: the options `formatted_numbers` and `strip`."""
+
+    formatted: bool = False
+    strip: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        return self.formatted or bool(self.strip)
+
+    def bare(self, cell: str) -> BareNumber | None:
+        """The number in a cell, or None if the cell is no number in this style."""
+        if len(text := cell.strip()) > LONGEST_CELL:
+            return None
+        while not _NUMBER.fullmatch(text):
+            if (shorter := self._stripped_once(text)) is None:
+                return _unformatted(text) if self.formatted else None
+            text = shorter.strip()
+        return BareNumber(text)
+
+    def _stripped_once(self, text: str) -> str | None:
+        """The text without the longest entry of `strip` that is at one of its ends, if any is."""
+        for entry in sorted(self.strip, key=len, reverse=True):
+            if text.endswith(entry):
+                return text.removesuffix(entry)
+            # The point in `Rs.50` belongs to the word, and makes no 0.5.
+            is_abbreviation = entry[-1].isalpha() and text.startswith(".", len(entry))
+            if text.startswith(entry) and not is_abbreviation:
+                return text.removeprefix(entry)
+        return None
+
+
+def _unformatted(text: str) -> BareNumber | None:
+    """Read a currency or percent sign, accounting's parentheses and dash, and K, M or B."""
+    if (parts := _FORMATTED.fullmatch(text)) is None:
+        return None
+    sign = (parts["outer"] or "") + (parts["inner"] or "")
+    end = (parts["inner_end"] or "") + (parts["outer_end"] or "")
+    if len(sign) > 1 or end != (")" if sign == "(" else "") or (parts["before"] and parts["after"]):
+        return None
+    unit = parts["before"] or parts["after"] or ""
+    if parts["digits"] is None:  # a dash is 0 beside a currency, and elsewhere stands for missing
+        return BareNumber("0", unit) if unit not in ("", PERCENT) else None
+    # An exponent keeps the result correctly rounded, which 1.1 * 1000 is not.
+    number = sign.replace("(", "-") + parts["digits"] + _EXPONENTS[parts["multiplier"]]
+    return BareNumber(number, unit) if _NUMBER.fullmatch(number) else None
