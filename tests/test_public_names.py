@@ -19,7 +19,8 @@ def test_the_package_offers_these_names():
         for name, kind in vars(errors).items()
         if isinstance(kind, type) and issubclass(kind, errors.Error)
     }
-    others = {"Client", "Scaler", "fit", "normalize", "denormalize", "DataWarning", "__version__"}
+    others = {"Client", "AsyncClient"}
+    others |= {"Scaler", "fit", "normalize", "denormalize", "DataWarning", "__version__"}
     assert set(zscale.__all__) == kinds | others
     assert all(getattr(zscale, name) for name in zscale.__all__)
     with pytest.raises(AttributeError):
@@ -29,6 +30,7 @@ def test_the_package_offers_these_names():
 def test_a_scaler_offers_these_names():
     assert public(zscale.Scaler) == {
         *("features", "n_samples", "digest", "options", "statistics", "groups"),
+        *("dataset_id", "version"),
         *("transform", "inverse", "drift", "derive", "from_statistics"),
         *("to_json", "from_json", "to_onnx", "to_sql", "to_sklearn", "from_sklearn"),
     }

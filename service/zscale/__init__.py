@@ -23,6 +23,7 @@ from zscale.errors import (
 )
 
 __all__ = [
+    "AsyncClient",
     "Client",
     "Conflict",
     "DataWarning",
@@ -48,6 +49,7 @@ __all__ = [
 ]
 
 _MODULE_OF = {
+    "AsyncClient": "client.async_client",
     "Client": "client.client",
     "Scaler": "local.scaler",
     "fit": "local.scaler",
@@ -59,6 +61,7 @@ if _TYPE_CHECKING:
     from zscale import server as server
     from zscale import sklearn as sklearn
     from zscale import spark as spark
+    from zscale.client.async_client import AsyncClient
     from zscale.client.client import Client
     from zscale.local.norms import denormalize, normalize
     from zscale.local.scaler import Scaler, fit

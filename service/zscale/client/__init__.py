@@ -1,5 +1,6 @@
-"""The HTTP client.
+"""The HTTP clients.
 
 `operations` say what each call sends and what its answer means, and never touch the network.
-`connection` sends their requests, by the rule in `retries`. `Client` joins the two.
+`connection` and `async_connection` send their requests, by the rule in `retries`. `Client` and
+`AsyncClient` each join the operations to one of the two.
 """

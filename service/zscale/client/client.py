@@ -1,49 +1,17 @@
 """The blocking client: a method for each operation."""
 
-import functools
-import inspect
-from collections.abc import Callable
 from pathlib import Path
-from typing import (
-    TYPE_CHECKING,
-    Any,
-    Concatenate,
-    ParamSpec,
-    Self,
-    TypeVar,
-    Unpack,
-    get_args,
-    overload,
-)
+from typing import TYPE_CHECKING, Any, Self, Unpack, overload
 
-from zscale.client.connection import Connection, Progress
-from zscale.client.messages import Operation
+import httpx
+
+from zscale.client.connection import Connection
 from zscale.client.messages import Version as Version
+from zscale.client.methods import blocking
 from zscale.client.operations import catalogue, norms, scalers, scaling, status
+from zscale.client.running import Progress
 from zscale.local import keywords as kw
 from zscale.local.data import Data, FilePath
-
-Arguments = ParamSpec("Arguments")
-T = TypeVar("T")
-
-
-def _blocking(
-    operation: Callable[Arguments, Operation[T]],
-) -> Callable[Concatenate["Client", Arguments], T]:
-    """Make a method that runs the operation, and has its arguments and its docstring."""
-
-    @functools.wraps(operation, assigned=("__name__", "__doc__"))
-    def method(self: "Client", /, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> T:
-        return self._connection.run(operation(*arguments, **keywords))
-
-    signature = inspect.signature(operation)
-    instance = inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)
-    *_, result = get_args(signature.return_annotation)
-    method.__qualname__ = f"Client.{operation.__name__}"
-    method.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-        [instance, *signature.parameters.values()], return_annotation=result
-    )
-    return method
 
 
 class Client:
@@ -59,6 +27,8 @@ class Client:
         retries: How often a request is sent again after a lost connection or a busy answer.
             A write counts once, however often it is sent.
         progress: Called with "send" or "receive", the bytes so far, and their total if known.
+        transport: An httpx transport, for your own certificates, proxy or tests. With it, the
+            environment's proxy settings are not read.
 
     Raises:
         InvalidOption: The URL, the key, the timeout or a proxy setting is not valid.
@@ -78,8 +48,9 @@ class Client:
         timeout: float | None = 300,
         retries: int = 4,
         progress: Progress | None = None,
+        transport: httpx.BaseTransport | None = None,
     ) -> None:
-        self._connection = Connection(url, api_key, timeout, retries, progress)
+        self._connection = Connection(url, api_key, timeout, retries, progress, transport)
 
     def __enter__(self) -> Self:
         return self
@@ -99,8 +70,8 @@ class Client:
         """
         self._connection.close()
 
-    fit = _blocking(scaling.fit)
-    drift = _blocking(scaling.drift)
+    fit = blocking(scaling.fit)
+    drift = blocking(scaling.drift)
 
     if TYPE_CHECKING:  # the result's type depends on the data's, which takes overloads to say
 
@@ -147,27 +118,27 @@ class Client:
         def inverse(self, dataset_id: str, data: Any, **options: Any) -> Any: ...
 
     else:
-        transform = _blocking(scaling.transform)
-        inverse = _blocking(scaling.inverse)
+        transform = blocking(scaling.transform)
+        inverse = blocking(scaling.inverse)
 
-    normalize = _blocking(norms.normalize)
-    denormalize = _blocking(norms.denormalize)
+    normalize = blocking(norms.normalize)
+    denormalize = blocking(norms.denormalize)
 
-    describe = _blocking(scalers.describe)
-    pull = _blocking(scalers.pull)
-    export = _blocking(scalers.export)
-    push = _blocking(scalers.push)
-    add_version = _blocking(scalers.add_version)
+    describe = blocking(scalers.describe)
+    pull = blocking(scalers.pull)
+    export = blocking(scalers.export)
+    push = blocking(scalers.push)
+    add_version = blocking(scalers.add_version)
 
-    datasets = _blocking(catalogue.datasets)
-    versions = _blocking(catalogue.versions)
-    history = _blocking(catalogue.history)
-    set_alias = _blocking(catalogue.set_alias)
-    delete_alias = _blocking(catalogue.delete_alias)
-    delete_version = _blocking(catalogue.delete_version)
-    delete_dataset = _blocking(catalogue.delete_dataset)
-    prune = _blocking(catalogue.prune)
+    datasets = blocking(catalogue.datasets)
+    versions = blocking(catalogue.versions)
+    history = blocking(catalogue.history)
+    set_alias = blocking(catalogue.set_alias)
+    delete_alias = blocking(catalogue.delete_alias)
+    delete_version = blocking(catalogue.delete_version)
+    delete_dataset = blocking(catalogue.delete_dataset)
+    prune = blocking(catalogue.prune)
 
-    health = _blocking(status.health)
-    readiness = _blocking(status.readiness)
-    metrics = _blocking(status.metrics)
+    health = blocking(status.health)
+    readiness = blocking(status.readiness)
+    metrics = blocking(status.metrics)

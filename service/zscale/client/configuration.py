@@ -41,6 +41,7 @@ def open_http_client(
     address: httpx.URL,
     api_key: str | None,
     timeout: float | None,
+    transport: object | None,
 ) -> HttpClient:
     """An httpx client for the service, made of httpx's blocking classes or its async ones."""
     headers = {"Accept-Encoding": "identity"}  # compressing would take longer than sending
@@ -50,13 +51,14 @@ def open_http_client(
         raise InvalidOption("The timeout must be a positive number of seconds, or None.")
     connect = min(timeout or _CONNECT_SECONDS, _CONNECT_SECONDS)
     # Given a transport, httpx does not read the environment's proxies.
-    direct = transport_class() if address.host in _NEVER_PROXIED else None
+    if transport is None and address.host in _NEVER_PROXIED:
+        transport = transport_class()
     try:
         return client_class(
             base_url=address,
             headers=headers,
             timeout=httpx.Timeout(timeout, connect=connect),
-            transport=direct,
+            transport=transport,
         )
     except (ImportError, ValueError, httpx.InvalidURL):  # their text may hold a password
         raise InvalidOption(

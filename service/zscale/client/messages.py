@@ -77,6 +77,12 @@ class ServiceResponse:
         """The body as JSON, or None if it is empty."""
         return self._parse(self.content) if self.content else None
 
+    @property
+    def version(self) -> int | None:
+        """The number of the version that the answer is of, unless a proxy dropped that header."""
+        number = self._head.headers.get("Zscale-Version", "")
+        return int(number) if number.isdecimal() else None
+
     def header_notices(self) -> list[Notice]:
         """The warnings in the header, which is where an answer with data carries them."""
         return notices_in(self._parse(self._head.headers.get("Zscale-Warning-Details", "[]")))

@@ -85,12 +85,38 @@ class Scaler:
         [2.0]
     """
 
-    __slots__ = ("_fitted",)
+    __slots__ = ("_dataset_id", "_fitted", "_version")
 
-    def __init__(self, fitted: FittedScaler) -> None:
+    def __init__(
+        self, fitted: FittedScaler, dataset_id: str | None = None, version: int | None = None
+    ) -> None:
         if not isinstance(fitted, FittedScaler):
             raise TypeError("Get a Scaler from zscale.fit, Client.pull or Scaler.from_json.")
-        self._fitted = fitted
+        self._fitted, self._dataset_id, self._version = fitted, dataset_id, version
+
+    @property
+    def dataset_id(self) -> str | None:
+        """The dataset that this scaler was pulled from; None for any other scaler.
+
+        Like `version`, it is no part of `==`, of the document or of a pickle.
+
+        Example:
+            >>> stored = client.fit("farm.rain", [1, 3])
+            >>> client.pull("farm.rain").dataset_id
+            'farm.rain'
+        """
+        return self._dataset_id
+
+    @property
+    def version(self) -> int | None:
+        """The number of the version that was pulled; None for any other scaler.
+
+        Example:
+            >>> stored = client.fit("farm.wind", [1, 3])
+            >>> client.pull("farm.wind", "latest").version
+            1
+        """
+        return self._version
 
     @property
     def features(self) -> list[str]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from zscale.client.encoding.options import as_texts
 from zscale.client.messages import Json, Operation, ServiceRequest, ServiceResponse, notices_in
-from zscale.local.calls import warn
+from zscale.client.notices import warn
 
 _PAGE_SIZE = 1000
 

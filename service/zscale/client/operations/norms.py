@@ -9,8 +9,8 @@ from zscale.client.encoding import needed_columns
 from zscale.client.encoding.data import encode
 from zscale.client.encoding.options import given_options
 from zscale.client.messages import Json, Operation
+from zscale.client.notices import warn
 from zscale.engine.options import DenormalizeOptions, NormalizeOptions
-from zscale.local.calls import warn
 from zscale.local.data import ArrayData, FilePath, FrameData, ListData, output_path, wrap_data
 from zscale.local.docstrings import lists_options
 from zscale.local.keywords import DenormalizeKeywords, NormalizeKeywords

@@ -50,7 +50,7 @@ def pull(dataset_id: str, version: Version = None) -> Operation[Scaler]:
         version: A number, an alias or `latest`. By default the alias `default`, else `latest`.
 
     Returns:
-        A `Scaler` that gives the same results as the service.
+        A `Scaler` that gives the same results as the service, and has `dataset_id` and `version`.
 
     Raises:
         NotFound: There is no such dataset, version or alias.
@@ -60,7 +60,10 @@ def pull(dataset_id: str, version: Version = None) -> Operation[Scaler]:
         >>> client.pull("clinic.weights").transform([85])
         [1.5]
     """
-    return Scaler.from_json((yield from export(dataset_id, version)))
+    path, query = url_path("datasets", dataset_id, "export"), as_texts({"version": version})
+    response = yield ServiceRequest("GET", path, query)
+    fitted = Scaler.from_json(bytes(response.content))._fitted
+    return Scaler(fitted, dataset_id, response.version)
 
 
 @lists_options(ExportOptions)

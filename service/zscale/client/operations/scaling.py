@@ -10,6 +10,7 @@ from zscale.client.encoding.data import encode
 from zscale.client.encoding.options import as_texts, given_options
 from zscale.client.keywords import FitAndPublishKeywords, split_publishing
 from zscale.client.messages import Json, Operation, ServiceRequest, Version, url_path
+from zscale.client.notices import warn
 from zscale.client.operations.common import json_with_warnings
 from zscale.engine.options import (
     ApplyOptions,
@@ -21,7 +22,6 @@ from zscale.engine.options import (
 from zscale.engine.options.publishing import PublishOptions
 from zscale.errors import Unavailable
 from zscale.local import keywords as kw
-from zscale.local.calls import warn
 from zscale.local.data import FilePath, FrameData, InMemoryData, output_path, wrap_data
 from zscale.local.docstrings import lists_options
 

@@ -1,0 +1,129 @@
+"""The client for asyncio: a method for each operation."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, Unpack, overload
+
+import httpx
+
+from zscale.client.async_connection import AsyncConnection
+from zscale.client.messages import Version
+from zscale.client.methods import awaitable
+from zscale.client.operations import catalogue, norms, scalers, scaling, status
+from zscale.client.running import Progress
+from zscale.local import keywords as kw
+from zscale.local.data import Data, FilePath
+
+
+class AsyncClient:
+    """Calls a zscale service from asyncio. Use it in an `async with`, or call `aclose`.
+
+    It has the arguments and the methods of `Client`, and each method is awaited. Data is encoded
+    and decoded in threads, so the event loop stays free. Tasks of one loop may share a client.
+
+    Example:
+        >>> import asyncio
+        >>> async def scale(income):
+        ...     async with zscale.AsyncClient() as client:
+        ...         await client.fit("risk.cards", {"income": [50, 54]})
+        ...         return await client.transform("risk.cards", {"income": income})
+        >>> asyncio.run(scale(56))
+        {'income': 2.0}
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        api_key: str | None = None,
+        *,
+        timeout: float | None = 300,
+        retries: int = 4,
+        progress: Progress | None = None,
+        transport: httpx.AsyncBaseTransport | None = None,
+    ) -> None:
+        self._connection = AsyncConnection(url, api_key, timeout, retries, progress, transport)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    def __repr__(self) -> str:
+        return f"AsyncClient({self._connection.url!r})"
+
+    async def aclose(self) -> None:
+        """Close the client's connections. It cannot be used afterwards."""
+        await self._connection.aclose()
+
+    fit = awaitable(scaling.fit)
+    drift = awaitable(scaling.drift)
+
+    if TYPE_CHECKING:  # the result's type depends on the data's, which takes overloads to say
+
+        @overload
+        async def transform(
+            self,
+            dataset_id: str,
+            data: FilePath,
+            *,
+            output: FilePath,
+            version: Version = None,
+            **options: Unpack[kw.TransformKeywords],
+        ) -> Path: ...
+        @overload
+        async def transform(
+            self,
+            dataset_id: str,
+            data: Data,
+            *,
+            version: Version = None,
+            **options: Unpack[kw.TransformKeywords],
+        ) -> Data: ...
+        async def transform(self, dataset_id: str, data: Any, **options: Any) -> Any: ...
+
+        @overload
+        async def inverse(
+            self,
+            dataset_id: str,
+            data: FilePath,
+            *,
+            output: FilePath,
+            version: Version = None,
+            **options: Unpack[kw.InverseKeywords],
+        ) -> Path: ...
+        @overload
+        async def inverse(
+            self,
+            dataset_id: str,
+            data: Data,
+            *,
+            version: Version = None,
+            **options: Unpack[kw.InverseKeywords],
+        ) -> Data: ...
+        async def inverse(self, dataset_id: str, data: Any, **options: Any) -> Any: ...
+
+    else:
+        transform = awaitable(scaling.transform)
+        inverse = awaitable(scaling.inverse)
+
+    normalize = awaitable(norms.normalize)
+    denormalize = awaitable(norms.denormalize)
+
+    describe = awaitable(scalers.describe)
+    pull = awaitable(scalers.pull)
+    export = awaitable(scalers.export)
+    push = awaitable(scalers.push)
+    add_version = awaitable(scalers.add_version)
+
+    datasets = awaitable(catalogue.datasets)
+    versions = awaitable(catalogue.versions)
+    history = awaitable(catalogue.history)
+    set_alias = awaitable(catalogue.set_alias)
+    delete_alias = awaitable(catalogue.delete_alias)
+    delete_version = awaitable(catalogue.delete_version)
+    delete_dataset = awaitable(catalogue.delete_dataset)
+    prune = awaitable(catalogue.prune)
+
+    health = awaitable(status.health)
+    readiness = awaitable(status.readiness)
+    metrics = awaitable(status.metrics)
