@@ -61,6 +61,7 @@ if _TYPE_CHECKING:
     from zscale import server as server
     from zscale import sklearn as sklearn
     from zscale import spark as spark
+    from zscale import torch as torch
     from zscale.client.async_client import AsyncClient
     from zscale.client.client import Client
     from zscale.local.norms import denormalize, normalize
@@ -73,7 +74,7 @@ else:
         """Load on first use, so that the command line and each module start quickly."""
         if name in _MODULE_OF:
             value = getattr(_import_module(f"zscale.{_MODULE_OF[name]}"), name)
-        elif name in ("server", "sklearn", "spark"):
+        elif name in ("server", "sklearn", "spark", "torch"):
             value = _import_module(f"zscale.{name}")
         elif name == "__version__":
             value = _import_module("importlib.metadata").version("zscale")

@@ -11,6 +11,7 @@ EXPORTS = [
     "zscale.engine.export.onnx_steps",
     "zscale.engine.export.sklearn",
     "zscale.engine.export.sql.steps",
+    "zscale.torch._steps",
 ]
 
 
@@ -22,4 +23,4 @@ def concrete_kinds(kind):
 def test_each_step_has_a_translation(export):
     for module in pkgutil.walk_packages(steps.__path__, f"{steps.__name__}."):
         import_module(module.name)
-    assert set(import_module(export).TRANSLATIONS) == concrete_kinds(steps.Step)
+    assert set(pytest.importorskip(export).TRANSLATIONS) == concrete_kinds(steps.Step)

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from zscale.errors import InvalidOption, quoted
+from zscale.formats.numpy.tensors import tensor_as_array
 
 
 class Options(BaseModel):
@@ -27,7 +28,7 @@ class Options(BaseModel):
         """`beside` names what else the caller takes, which a misspelt name may have meant."""
         fields = cls.__pydantic_fields__
         values = {
-            name: value.item() if isinstance(value, np.generic) else value
+            name: value.item() if isinstance(value, np.generic) else tensor_as_array(value)
             for name, value in given.items()
             if value is not None or name not in fields
         }

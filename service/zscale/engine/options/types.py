@@ -14,6 +14,7 @@ from pydantic import BeforeValidator, Field, PlainValidator
 from zscale.core.steps.pre_transforms import PRE_TRANSFORMS, PreTransformName
 from zscale.engine.inputs.labels import label_text
 from zscale.errors import quoted
+from zscale.formats.numpy.tensors import tensor_as_array
 
 Bounds = tuple[float | None, float | None]  # None is an open end
 
@@ -33,7 +34,7 @@ def _plain(value: Any) -> Any:
         return value.to_dict() if value.index.dtype.kind == "O" else value.tolist()
     if isinstance(value, tuple | range | list):
         return [item.item() if isinstance(item, np.generic) else item for item in value]
-    return np.asarray(value).tolist() if hasattr(value, "__array__") else value
+    return np.asarray(tensor_as_array(value)).tolist() if hasattr(value, "__array__") else value
 
 
 def _is_series(value: Any) -> bool:

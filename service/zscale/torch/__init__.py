@@ -1,0 +1,7 @@
+"""A scaler as a layer of a PyTorch model. Needs PyTorch, which zscale does not install."""
+
+from zscale.torch._layer import Standardize
+
+__all__ = ["Standardize"]
+
+Standardize.__module__ = __name__  # pickled models name the public place
