@@ -86,6 +86,10 @@ class Batch(ABC):
     def arrow(self, column: int) -> pa.Array:
         """A column of a table, unchanged, for an answer in Arrow or Parquet."""
 
+    def room_for_results(self, width: int, dtype: np.dtype[Any]) -> NDArray[Any] | None:
+        """This batch's rows of the whole answer, if results that are written there save a copy."""
+        return None
+
 
 def unique_names(keys: Iterable[object]) -> tuple[str, ...]:
     """Column names as text, of which none may be repeated."""
@@ -123,6 +127,8 @@ class Result:
     # True where a mask marked padding, shaped as `values`, which holds the padding's own number.
     # Formats that can hold any cell keep the original one. Only padding can be infinite.
     padding: NDArray[np.bool_] | None = None
+    is_complete: bool = False  # no value is missing; False tells nothing
+    is_in_room: bool = False  # `values` is the batch's `room_for_results`
 
 
 def normalized_name(name: str) -> str:

@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -23,6 +24,8 @@ from zscale.limits import UNLIMITED
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+    from zscale.formats.frames.source import FrameSource
 
 FilePath = str | os.PathLike[str]
 Data = TypeVar("Data")  # what comes back is of the kind that went in
@@ -68,30 +71,21 @@ class ListData:
 
 
 class FrameData:
-    """A table of pandas, Polars or Arrow. Columns that pass through are wrapped from it again."""
+    """A table of pandas, Polars or Arrow. Columns that pass through are taken from it again."""
 
     def __init__(self, frame: Any, library: str) -> None:
-        from zscale.formats.frames.source import FrameSource
-
-        self._frame = frame
-        self._library = importlib.import_module(f"zscale.formats.frames.{library}")
-        self.source = FrameSource(self._library.to_table(frame))
+        self._whole: FrameSource = _frame_module(library).open_frame(frame)
+        self.source = self._whole  # the client may put one with fewer columns in its place
         self.rewritten: list[str] = []  # the columns that the last answer gave new values
 
     def from_results(self, results: Iterable[Result]) -> Any:
-        import pyarrow as pa
-
-        from zscale.formats.arrow.results import with_one_schema
-
-        schema, batches = with_one_schema(results)
-        return self.to_callers_type(pa.Table.from_batches(batches, schema))
+        new = self._whole.collect(results)
+        self.rewritten = new.rewritten
+        return self._whole.with_columns(new)
 
     def to_callers_type(self, answer: pa.Table) -> Any:
-        from zscale.formats.frames.source import rewritten
-
-        new = rewritten(answer)
-        self.rewritten = [answer.field(position).name for position in new]
-        return self._library.with_columns(self._frame, new, answer.schema)
+        """The frame with the new columns in a service's answer."""
+        return self.from_results(self._whole.results_in(answer))
 
 
 InMemoryData = ArrayData | ListData | FrameData
@@ -180,6 +174,10 @@ def _masked(array: Any) -> ArrayData | ListData:
     return _array(values, lambda answer: np.ma.MaskedArray(answer, hidden.copy()))
 
 
+def _frame_module(library: str) -> ModuleType:
+    return importlib.import_module(f"zscale.formats.frames.{library}")
+
+
 def _is_unnamed_series(frame: Any) -> bool:
     return len(frame.shape) == 1 and (frame.name is None or str(frame.name) == "")
 
@@ -190,9 +188,8 @@ def _unnamed_series(series: Any, library: str) -> ArrayData | ListData:
 
     from zscale.formats.frames.mixed_columns import from_cells
 
-    frames = importlib.import_module(f"zscale.formats.frames.{library}")
-    table = frames.to_table(series)
-    column = table.column(0)
+    frames = _frame_module(library)
+    column = frames.open_frame(series).table.column(0)
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         cells = column.to_numpy()
     else:
@@ -203,6 +200,6 @@ def _unnamed_series(series: Any, library: str) -> ArrayData | ListData:
         new = (
             from_cells(flat.tolist()) if flat.dtype == object else pa.array(flat, from_pandas=True)
         )
-        return frames.with_columns(series, {0: pa.chunked_array([new])}, table.schema)
+        return frames.series_like(series, new)
 
     return _array(cells[:, None], to_callers_type)

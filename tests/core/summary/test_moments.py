@@ -120,3 +120,21 @@ def test_the_accumulator_vouches_for_no_rows_that_hold_an_odd_value(row, odd):
     assert accumulator.add(values)
     values[row, 5] = odd
     assert not accumulator.add(values)
+
+
+@pytest.mark.parametrize("width", [1, 3, 32, 300])
+@pytest.mark.parametrize("rows", [5, 1024, 1500])
+def test_the_layout_and_type_of_the_values_change_no_bit(rows, width):
+    random = np.random.default_rng(width)
+    pixels = random.integers(256, size=(rows, width), dtype=np.uint8)
+    assert (
+        Moments.of(pixels).state.tobytes()
+        == Moments.of(np.asfortranarray(pixels)).state.tobytes()
+        == Moments.of(pixels.astype(float)).state.tobytes()
+    )
+    gappy = np.where(pixels < 50, np.nan, random.normal(1e6, 1, pixels.shape))
+    assert (
+        Moments.of(gappy).state.tobytes()
+        == Moments.of(np.asfortranarray(gappy)).state.tobytes()
+        == Moments.of(gappy, np.ones((rows, 1))).state.tobytes()
+    )

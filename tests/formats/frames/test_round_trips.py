@@ -1,10 +1,14 @@
+import tracemalloc
 from datetime import date
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import zscale
 from tests.frames import FEATURES, awkward_frame
@@ -94,3 +98,61 @@ def test_arrow_keeps_its_metadata_and_gains_none(kind):
 
     scaled = zscale.fit(made([1, 3])).transform(made([1, 3]))
     assert scaled.equals(made([-1.0, 1.0]), check_metadata=True)
+
+
+def _by_column(frame):
+    return pd.concat([frame[name].copy() for name in frame], axis=1)
+
+
+def _in_chunks(frame):
+    whole = pl.from_pandas(frame)
+    return pl.concat([whole[:7], whole[7:]], rechunk=False)
+
+
+@settings(max_examples=60)
+@given(
+    st.sampled_from([pd.DataFrame.copy, _by_column, pl.from_pandas, _in_chunks]),
+    st.lists(st.sampled_from(["f8", "f8", "f4", "i2", "Float64", "Int32"]), min_size=1, max_size=4),
+    st.sampled_from([9, 300, 20_000]),
+    st.booleans(),
+    st.sampled_from([{}, {"fill": 0.5, "clip": 1}, {"per_feature": {"x0": {"fill": "mean"}}}]),
+    st.data(),
+)
+def test_a_frame_gives_the_bits_of_its_array(kind, dtypes, rows, has_gaps, recipe, data):
+    values = np.random.default_rng(rows).integers(-99, 99, (rows, len(dtypes))).astype(float)
+    if has_gaps:
+        values[::5, [dtype != "i2" for dtype in dtypes]] = np.nan
+    names = [f"x{column}" for column in range(len(dtypes))]
+    frame = pd.DataFrame(values, columns=names).astype(dict(zip(names, dtypes, strict=True)))
+    if data.draw(st.booleans()):
+        frame.insert(data.draw(st.integers(0, len(names))), "note", "text")
+    expected = zscale.fit(values, **recipe)
+    with patch("zscale.formats.arrow.batch.BATCH_BYTES", 64 * rows // 30):
+        fitted = zscale.fit(kind(frame), **recipe)
+        shuffled = frame[data.draw(st.permutations(list(frame)))]
+        scaled = fitted.transform(kind(shuffled))
+    assert repr(fitted.statistics) == repr(expected.statistics)
+    assert list(scaled.columns) == list(shuffled)
+    for name, dtype, column in zip(names, dtypes, expected.transform(values).T, strict=True):
+        own = pa.table(scaled)[name].combine_chunks()
+        assert own.equals(
+            pa.array(column.astype("f4" if dtype == "f4" else "f8"), from_pandas=True)
+        )
+
+
+@pytest.mark.parametrize("kind", [pd.DataFrame.copy, _by_column, lambda f: f.assign(note=1)])
+def test_a_transform_holds_one_copy_beside_the_frame(kind):
+    frame = pd.DataFrame(np.random.default_rng(0).random((400_000, 8)), columns=list("abcdefgh"))
+    scaler, sent = zscale.fit(frame), kind(frame)
+    tracemalloc.start()
+    scaler.transform(sent)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 1.3 * sent.memory_usage().sum()
+
+
+def test_a_feature_without_statistics_passes_through_whole_if_any_row_has_text():
+    scaler = zscale.fit({"a": [1, 3], "b": [None, None]}, missing_values="?")
+    frame = pd.DataFrame({"a": 3.0, "b": ["?"] * 99 + ["text"]})
+    with patch("zscale.formats.arrow.batch.BATCH_BYTES", 160):
+        pd.testing.assert_frame_equal(scaler.transform(frame), frame.assign(a=1.0))

@@ -3,6 +3,7 @@
 Each step works on one value at a time, so a result never depends on its neighbours.
 """
 
+import math
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,6 +19,7 @@ FAR = 100  # scales from the centre
 
 _BLOCK_VALUES = 2**16
 _RUN_VALUES = 2**10  # the squares of this many standardized values stay well below FAR's
+_LONG_RUN = 2**8  # values; NumPy works through shorter runs slowly
 _THREAD_VALUES = 2**22  # more than a stream's batch has, so that only whole arrays get threads
 _MOST_THREADS = 4
 
@@ -31,9 +33,10 @@ class Scaled(NamedTuple):
     values: NDArray[Any]
     finite: bool  # no value was infinite, before or after any step
     far: bool  # going forward, some value lay more than FAR scales from its centre
+    complete: bool  # no result is missing; False tells nothing
 
 
-_Checks = tuple[bool, bool]  # `finite` and `far`
+_Checks = tuple[bool, bool, bool]  # `finite`, `far` and `complete`
 
 
 def apply(
@@ -42,13 +45,19 @@ def apply(
     values: NDArray[Any],
     groups: Groups,
     dtype: np.dtype[Any],
+    out: NDArray[Any] | None = None,
 ) -> Scaled:
-    """Transform `[samples, ..., features]`. `groups` gives each sample's row of the steps."""
-    result = np.empty_like(values, dtype)
+    """Transform `[samples, ..., features]`. `groups` gives each sample's row of the steps.
+
+    The results go to `out`, or else to a new array of `dtype` that is laid out as `values`.
+    """
+    result = np.empty_like(values, dtype) if out is None else out
     if groups is None and values.size <= _BLOCK_VALUES:
         return Scaled(result, *_apply_chains(chains, direction, values, result))
 
     def run(rows: slice) -> _Checks:
+        if groups is None and _is_by_column(result):
+            return _apply_by_column(chains, direction, values[rows], result[rows])
         blocks = _blocks(
             chains, values[rows], result[rows], groups if groups is None else groups[rows]
         )
@@ -78,6 +87,29 @@ def _apply_chains(
     return _combined(checks)
 
 
+def _is_by_column(array: NDArray[Any]) -> bool:
+    """Whether each feature's values lie together in long runs, as in a frame or in NCHW."""
+    is_long = array.size >= _LONG_RUN * array.shape[-1]
+    return is_long and array.ndim > 1 and array.strides[-1] >= _LONG_RUN * array.itemsize
+
+
+@np.errstate()
+def _apply_by_column(
+    chains: Sequence[Chain], direction: Direction, values: NDArray[Any], result: NDArray[Any]
+) -> _Checks:
+    """Work on a few features at a time, so that a block is in one piece and needs no gathering."""
+    np.setbufsize(_LONG_RUN)  # or NumPy copies what it broadcasts; `errstate` undoes this
+    by_sample = math.prod(values.shape[1:-1])
+    size = min(max(_BLOCK_VALUES // by_sample, 1), len(values))
+    checks = []
+    for chain in chains:
+        for features, steps in _runs(chain, max(_BLOCK_VALUES // (size * by_sample), 1)):
+            for start in range(0, len(values), size):
+                block = np.s_[start : start + size, ..., features]
+                checks.append(_apply_steps(steps, direction, values[block], result[block]))
+    return _combined(checks)
+
+
 @np.errstate(all="ignore")
 def _apply_steps(
     steps: Sequence[Step], direction: Direction, values: NDArray[Any], result: NDArray[Any]
@@ -85,50 +117,55 @@ def _apply_steps(
     """Write one block's results, and look for infinity as seldom as possible."""
     out = result if result.itemsize == 8 else np.empty_like(result, np.float64)
     is_forward = direction == "forward"
-    finite, far, is_checked = True, False, False
+    finite, far = True, False
+    squares = None  # of `values`, if they have been checked
     for step in steps if is_forward else reversed(steps):
-        if step.hides_infinity and not is_checked:
-            finite = finite and _is_finite(values)
+        if step.hides_infinity and squares is None and values.dtype.kind == "f":
+            finite = finite and _is_finite(values, _sum_of_squares(values))
         values = step.forward(values, out) if is_forward else step.backward(values, out)
-        is_checked = is_forward and step.standardizes
-        if is_checked and not _sum_of_squares(values) < FAR**2:
+        squares = _sum_of_squares(values) if is_forward and step.standardizes else None
+        if squares is not None and not squares < FAR**2:
             largest = _largest_magnitude(values)
             finite, far = finite and largest < np.inf, largest > FAR
     if values is not result:
-        result[...], is_checked = values, False
-    return finite and (is_checked or _is_finite(result)), far
+        result[...] = values
+        squares = squares if squares is not None and squares < FAR**2 else None
+    if squares is None:
+        squares = _sum_of_squares(result)
+        finite = finite and _is_finite(result, squares)
+    return finite, far, squares < np.inf
 
 
 def _combined(checks: Iterable[_Checks]) -> _Checks:
-    finite, far = True, False
-    for is_finite, is_far in checks:
-        finite, far = finite and is_finite, far or is_far
-    return finite, far
+    finite, far, complete = zip((True, False, True), *checks, strict=True)
+    return all(finite), any(far), all(complete)
 
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def _is_finite(block: NDArray[Any]) -> bool:
+def _is_finite(block: NDArray[Any], squares: float) -> bool:
     """Whether no value is infinite. Missing values do not count."""
-    if block.dtype.kind != "f":
-        return True
-    return _sum_of_squares(block) < np.inf or _largest_magnitude(block) < np.inf
+    return squares < np.inf or _largest_magnitude(block) < np.inf
 
 
 def _sum_of_squares(block: NDArray[Any]) -> float:
     """The largest for any run of values, or NaN. One quick pass bounds every value's square."""
-    flat = block.ravel("K")
-    if len(flat) <= _RUN_VALUES:
+    if block.size <= _RUN_VALUES:
+        flat = block.ravel("K")
         return float(flat.dot(flat))
-    runs, first = flat[len(flat) % _RUN_VALUES :].reshape(-1, _RUN_VALUES), flat[:_RUN_VALUES]
-    return float(np.vecdot(runs, runs).max(initial=first.dot(first)))
+    lines = block.T if block.ndim == 2 and _is_by_column(block) else block.ravel("K")[None]
+    whole = lines.shape[1] - lines.shape[1] % _RUN_VALUES
+    runs, rest = lines[:, :whole].reshape(len(lines), -1, _RUN_VALUES), lines[:, whole:]
+    largest = np.maximum.reduce(np.vecdot(rest, rest)) if rest.size else 0.0
+    return float(np.maximum.reduce(np.vecdot(runs, runs), None, initial=largest))
 
 
 def _largest_magnitude(block: NDArray[Any]) -> float:
     """Of the values that are not missing."""
-    return float(np.fmax.reduce(np.abs(block), None, initial=0.0))
+    high, low = np.fmax.reduce(block, None, initial=0.0), np.fmin.reduce(block, None, initial=0.0)
+    return float(max(high, -low))
 
 
 def _blocks(
@@ -146,6 +183,22 @@ def _blocks(
             by_sample = groups[rows].reshape(-1, *[1] * (values.ndim - 2))
             own = [Chain(f, [step.for_samples(by_sample) for step in steps]) for f, steps in chains]
         yield own, values[rows], result[rows]
+
+
+def _runs(chain: Chain, most: int) -> Iterator[tuple[slice, list[Step]]]:
+    """The chain's features in runs of at most this many neighbours, each with its own steps."""
+    features, start = chain.features, 0
+    while start < len(features):
+        stop = min(start + most, len(features))
+        while features[stop - 1] - features[start] >= stop - start:
+            stop = (start + stop + 1) // 2
+        steps = [_for_features(step, slice(start, stop)) for step in chain.steps]
+        yield slice(features[start], features[stop - 1] + 1), steps
+        start = stop
+
+
+def _for_features(step: Step, places: slice) -> Step:
+    return step.map_arrays(lambda array: array if array.shape[1] == 1 else array[:, places])
 
 
 def _for_block(chain: Chain, block: NDArray[Any]) -> Chain:

@@ -16,8 +16,11 @@ class Blocks:
     gives the same bits.
     """
 
-    def __init__(self, rows: int, width: int, dtype: DTypeLike = np.float64) -> None:
-        self._shape = rows, width
+    def __init__(
+        self, rows: int, width: int, dtype: DTypeLike = np.float64, *, like_input: bool = False
+    ) -> None:
+        """Rows are held in `dtype` and C order, or `like_input`, which is quicker to copy."""
+        self._shape, self._like_input = (rows, width), like_input
         self._values = np.empty((0, width), dtype)
         self._weights: NDArray[np.float64] | None = None
         self.held = 0  # rows
@@ -45,7 +48,9 @@ class Blocks:
 
     def _hold(self, values: NDArray[Any], weights: NDArray[np.float64] | None) -> None:
         if not len(self._values):  # pages cost nothing until they are written
-            self._values = np.empty(self._shape, self._values.dtype)
+            self._values = self._new_buffer(values)
+        elif self._like_input and self._values.dtype not in (values.dtype, np.float64):
+            self._values = self._as_float64()
         rows = slice(self.held, self.held + len(values))
         self._values[rows], self.held = values, rows.stop
         width = 0 if self._weights is None else self._weights.shape[1]
@@ -55,3 +60,22 @@ class Blocks:
             self._weights = wider
         if self._weights is not None:
             self._weights[rows] = 1 if weights is None else weights
+
+    def _new_buffer(self, first: NDArray[Any]) -> NDArray[Any]:
+        if not self._like_input:
+            return np.empty(self._shape, self._values.dtype)
+        rows, width = self._shape
+        if is_by_column(first):  # columns a power of two apart would share cache lines
+            return np.empty((width, rows | 8), first.dtype).T[:rows]
+        return np.empty(self._shape, first.dtype)
+
+    def _as_float64(self) -> NDArray[np.float64]:
+        """The buffer in the type that serves batches of any type."""
+        wider = np.empty_like(self._values, np.float64)
+        wider[: self.held] = self._values[: self.held]
+        return wider
+
+
+def is_by_column(values: NDArray[Any]) -> bool:
+    """Whether each column of a table is in one piece in memory, as in a data frame."""
+    return min(values.shape) > 1 and values.strides[0] == values.itemsize

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zscale.core.summary.blocks import Blocks
+from zscale.core.summary.lanes import LANES, Lanes, rows_side_by_side
 
 Floats = NDArray[np.float64]
 
@@ -22,7 +23,6 @@ FIELDS = _State._fields
 BLOCK_VALUES = 2**18  # a block and its centred copy stay in the processor's cache
 
 _EMPTY = np.array([0, 0, 0, 0, 0, 0, np.inf, -np.inf, 0])
-_LANES = 1024  # NumPy reduces quickly only over rows of about this many values
 _FEWEST_BLOCK_ROWS = 16
 _MERGED_AT_ONCE = 2**11  # keeps a merge's many temporary arrays in the cache
 
@@ -113,7 +113,7 @@ class Accumulator:
     """Measures a stream in blocks of fixed size, so that how it was cut changes no bit."""
 
     def __init__(self, width: int) -> None:
-        self._width, self._blocks = width, Blocks(_block_rows(width), width)
+        self._width, self._blocks = width, Blocks(_block_rows(width), width, like_input=True)
         self._parts = [Moments.empty(width)]
 
     def add(self, values: NDArray[Any], weights: Floats | None = None) -> bool:
@@ -126,7 +126,7 @@ class Accumulator:
         for block, block_weights in self._blocks.cut(values, weights):
             self._parts.append(part := _measure(block, block_weights))
             all_finite &= not part.missing.any() and bool(np.isfinite(part.state).all())
-            if len(self._parts) * self._width > 4 * _LANES:
+            if len(self._parts) * self._width > 4 * LANES:
                 self._parts = [merge_all(self._parts)]
         unmeasured = values[max(len(values) - self._blocks.held, 0) :]
         return all_finite and bool(np.isfinite(unmeasured).all())
@@ -137,63 +137,83 @@ class Accumulator:
 
 
 def _block_rows(width: int) -> int:
-    return max(BLOCK_VALUES // max(width, _LANES) * _rows_per_lane(width), _FEWEST_BLOCK_ROWS)
-
-
-def _rows_per_lane(width: int) -> int:
-    """How many rows are laid side by side to fill the lanes."""
-    return max(_LANES // max(width, 1), 1)
+    return max(BLOCK_VALUES // max(width, LANES) * rows_side_by_side(width), _FEWEST_BLOCK_ROWS)
 
 
 @np.errstate(all="ignore")
 def _measure(values: NDArray[Any], weights: Floats | None) -> Moments:
     """The corrected two-pass algorithm (Chan, Golub and LeVeque 1983), on one block."""
-    np.setbufsize(_LANES // 2)  # or NumPy copies what it broadcasts; `errstate` undoes this
+    np.setbufsize(LANES // 2)  # or NumPy copies what it broadcasts; `errstate` undoes this
+    lanes = Lanes(values)
     rows, width = values.shape
-    fold = _rows_per_lane(width)
-    if rows % fold and rows < _LANES:
-        fold = 1
-    values = np.ascontiguousarray(values, np.float64)
-    if padding := -rows % fold:  # rows of weight 0 complete the last lanes
-        weights = np.pad(np.ones((rows, 1)) if weights is None else weights, ((0, padding), (0, 0)))
-        values = np.pad(values, ((0, padding), (0, 0)))
-    lanes = values.reshape(-1, fold * width)
-
-    def total(ufunc: np.ufunc, by_lane: Floats) -> Floats:
-        return by_lane if fold == 1 else ufunc.reduce(by_lane.reshape(fold, width))
-
-    low = total(np.minimum, lanes.min(0)) if weights is None else np.full(width, np.nan)
+    if weights is not None:
+        return _measure_weighted(lanes, weights)
+    if lanes.padding:
+        return _measure_with_gaps(lanes)
+    low = lanes.total(np.minimum, lanes.values.min(0))
     gaps = np.flatnonzero(np.isnan(low))
-    if are_few := len(gaps) <= width // 2:
-        high = total(np.maximum, lanes.max(0))
-        count, missing, shares = np.full(width, float(rows)), np.zeros(width), None
-    else:
-        shares = np.broadcast_to(1.0 if weights is None else weights, values.shape).reshape(
-            lanes.shape
-        )
-        unused = np.isnan(lanes)
-        missing = total(np.add, (shares * unused).sum(0))
-        unused |= shares == 0
-        shares, lanes = np.where(unused, 0.0, shares), np.where(unused, np.nan, lanes)
-        count = total(np.add, shares.sum(0))
-        low = total(np.minimum, np.fmin.reduce(lanes, initial=np.inf))
-        high = total(np.maximum, np.fmax.reduce(lanes, initial=-np.inf))
-        lanes[unused] = 0
+    if len(gaps) > width // 2:
+        return _measure_with_gaps(lanes)
+    high = lanes.total(np.maximum, lanes.values.max(0))
+    count = np.full(width, float(rows))
+    pivot = _pivot(lanes.sum(lanes.values), count, low, high)
+    centred = np.subtract(lanes.values, lanes.spread(pivot), out=lanes.spare(lanes.values))
+    moments = _moments(lanes, centred, centred, pivot, count, low, high, np.zeros(width))
+    if len(gaps):  # apart, so that one column of text does not slow the rest
+        moments.state[:, gaps] = _measure(values[:, gaps], None).state
+    return moments
 
-    # Held within the extremes, the pivot is exact for a constant, even if its sum overflows.
-    pivot = total(np.add, (lanes if shares is None else lanes * shares).sum(0)) / count
-    pivot = np.where(count > 0, np.fmax(np.fmin(pivot, high), low), 0)
-    centred = lanes - (pivot if fold == 1 else pivot[None].repeat(fold, 0).ravel())
-    weighted = centred if shares is None else centred * shares
-    residual = total(np.add, weighted.sum(0))
+
+def _measure_with_gaps(lanes: Lanes) -> Moments:
+    """As with a weight of 0 for each NaN and of 1 for the rest, but in far fewer passes."""
+    floats = lanes.floats()
+    low, high = _extremes(lanes, floats)
+    # All ones for a number and all zeros for NaN: a bitwise AND clears gaps without a branch.
+    kept = np.negative(np.equal(floats, floats).view(np.int8))
+    count = -lanes.total(np.add, kept.sum(0, np.int16))
+    cleared = lanes.spare(floats)
+    bits = np.bitwise_and(floats.view(np.int64), kept, out=cleared.view(np.int64))
+    pivot = _pivot(lanes.sum(cleared), count, low, high)
+    cleared -= lanes.spread(pivot)
+    bits &= kept
+    return _moments(lanes, cleared, cleared, pivot, count + 0.0, low, high, lanes.rows - count)
+
+
+def _measure_weighted(lanes: Lanes, weights: Floats) -> Moments:
+    floats, shares = lanes.floats(), lanes.of_weights(weights)
+    unused = np.isnan(floats)
+    missing = lanes.sum(shares * unused)
+    unused |= shares == 0
+    shares, floats = np.where(unused, 0.0, shares), np.where(unused, np.nan, floats)
+    count = lanes.sum(shares)
+    low, high = _extremes(lanes, floats)
+    floats[unused] = 0
+    pivot = _pivot(lanes.sum(floats * shares), count, low, high)
+    floats -= lanes.spread(pivot)
+    return _moments(lanes, floats, floats * shares, pivot, count, low, high, missing)
+
+
+def _extremes(lanes: Lanes, floats: Floats) -> tuple[Floats, Floats]:
+    """Of each column's values that are not NaN."""
+    low = lanes.total(np.minimum, np.fmin.reduce(floats, initial=np.inf))
+    high = lanes.total(np.maximum, np.fmax.reduce(floats, initial=-np.inf))
+    return low + 0.0, high + 0.0  # which of 0.0 and -0.0 `fmin` picks depends on the lane
+
+
+def _pivot(total: Floats, count: Floats, low: Floats, high: Floats) -> Floats:
+    """A first mean. Held within the extremes, it is exact for a constant whose sum overflows."""
+    return np.where(count > 0, np.fmax(np.fmin(total / count, high), low), 0)
+
+
+def _moments(
+    lanes: Lanes, centred: Floats, weighted: Floats, pivot: Floats, count: Floats, *rest: Floats
+) -> Moments:
+    """The second pass, over the values less the pivot. `rest` are the fields that follow M2."""
+    residual = lanes.sum(weighted)
     shift = np.where(count > 0, residual / count, 0)
-    m2 = total(np.add, np.einsum("ij,ij->j", weighted, centred)) - residual * shift
-    zero = np.zeros(width)
-    mean = _two_sum(pivot, shift)
-    state = np.array([count, zero, *mean, np.maximum(m2, 0), zero, low, high, missing])
-    if are_few and len(gaps):  # apart, so that one column of text does not slow the rest
-        state[:, gaps] = _measure(values[:, gaps], None).state
-    return Moments(state)
+    m2 = lanes.total(np.add, np.einsum("ij,ij->j", weighted, centred)) - residual * shift
+    zero = np.zeros(len(count))
+    return Moments(np.array([count, zero, *_two_sum(pivot, shift), np.maximum(m2, 0), zero, *rest]))
 
 
 def _two_sum(a: Floats, b: Floats) -> tuple[Floats, Floats]:

@@ -16,7 +16,6 @@ from zscale.engine.scaler.pre_transform import pre_transform_chains, values_outs
 from zscale.formats.numpy.batch import FLOAT64
 
 _SLICE_VALUES = 2**20  # stays in the cache between passes, and bounds what must be copied
-_FEW_FEATURES = 8
 
 
 class SampleAccumulator:
@@ -71,6 +70,6 @@ class SampleAccumulator:
 
 def _as_rows(values: NDArray[Any]) -> NDArray[Any]:
     width = values.shape[-1]
-    if width <= _FEW_FEATURES and not values.flags.c_contiguous:  # NumPy copies short rows slowly
-        values = np.stack(list(np.moveaxis(values, -1, 0)), axis=-1)
+    if values.ndim > 2 and values.strides[-2] == values.itemsize:  # as NCHW: copy plane by plane
+        return np.moveaxis(values, -1, 0).reshape(width, -1).T
     return values.reshape(-1, width)

@@ -143,7 +143,11 @@ class Transformation:
             self._check_order(samples, self._listed)
         dtypes = output_types(batch, columns.positions, self._options.dtype)
         given = samples.values if real is None else np.where(real, samples.values, np.nan)
-        scaled = apply(self._chains, self._direction, given, samples.groups, working_type(dtypes))
+        dtype, room = working_type(dtypes), None
+        is_final = dtypes.count(dtype) == len(dtypes) and not self._fitted.has_empty_statistics
+        if is_final and not columns.all_one_feature:
+            room = batch.room_for_results(len(dtypes), dtype)
+        scaled = apply(self._chains, self._direction, given, samples.groups, dtype, room)
         if not scaled.finite:
             self._refuse_undefined(samples, given)
         if self._fitted.has_empty_statistics:
@@ -159,6 +163,7 @@ class Transformation:
         if columns.all_one_feature:
             values, padding = values[..., 0], None if padding is None else padding[..., 0]
         result = Result(batch, columns.names, columns.positions, values, dtypes, padding)
+        result.is_complete, result.is_in_room = scaled.complete and real is None, room is not None
         if self._fitted.has_empty_statistics:
             result = self._without_empty(result, samples)
         if batch.names is None and len(result.names) > (width := batch.shape[-1]):

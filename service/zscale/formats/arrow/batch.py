@@ -34,42 +34,29 @@ _INTEGRAL_DECIMALS = {
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
 
 
-class ArrowBatch(Batch):
-    """A batch in an Arrow record batch, which must be valid and have unique column names."""
+class ColumnBatch(Batch):
+    """A table that is stored column by column. Its numbers keep that order in memory."""
 
-    def __init__(self, record_batch: pa.RecordBatch) -> None:
-        self.record_batch, self.shape = record_batch, record_batch.shape
-        self.names: tuple[str, ...] = unique_names(record_batch.schema.names)
-        index = pandas_metadata(record_batch.schema).get("index_columns", [])
-        self.index_columns = frozenset(
-            column
-            for column, name in enumerate(self.names)
-            if name in index or _UNNAMED_INDEX.fullmatch(name)
-        )
+    names: tuple[str, ...]
 
     def numbers(self, columns: Sequence[int]) -> Numbers:
-        read = [self._read(column) for column in columns]
+        read = [self.column_numbers(column) for column in columns]
         dtypes = {each.values.dtype for each in read}
-        values = np.empty((len(read), self.shape[0]), dtypes.pop() if len(dtypes) == 1 else FLOAT64)
+        rows, dtype = self.shape[0], dtypes.pop() if len(dtypes) == 1 else FLOAT64
+        # Columns a power of two apart would share cache lines, and transpose several times slower.
+        values = np.empty((len(read), rows | 8 if rows >= 64 else rows), dtype)[:, :rows]
         kinds = None
         with np.errstate(invalid="ignore"):  # a signalling NaN is missing like any other
             for position, each in enumerate(read):
                 values[position] = each.values
                 if each.kinds is not None:
-                    kinds = np.zeros(values.shape[::-1], np.uint8) if kinds is None else kinds
-                    kinds[:, position] = each.kinds
-        return Numbers(np.ascontiguousarray(values.T), kinds)
+                    kinds = np.zeros(values.shape, np.uint8) if kinds is None else kinds
+                    kinds[position] = each.kinds
+        return Numbers(values.T, None if kinds is None else kinds.T)
 
-    def _read(self, column: int) -> Numbers:
-        array = self.arrow(column)
-        # An extension type that this process does not know looks like its storage, say int64.
-        if b"ARROW:extension:name" in (self.record_batch.field(column).metadata or ()):
-            return _as_non_numeric(array)
-        return _read_array(array)
-
-    def dtypes(self, columns: Sequence[int]) -> list[np.dtype[Any]]:
-        types = self.record_batch.schema.types
-        return [_numpy_type(types[column]) for column in columns]
+    def column_numbers(self, column: int) -> Numbers:
+        """One column as numbers, with one axis."""
+        return _read_array(self.arrow(column))
 
     def cells(self, column: int) -> list[Any]:
         return self._to_python(self.arrow(column), column)
@@ -87,9 +74,6 @@ class ArrowBatch(Batch):
         cells = [None if cell != cell else cell for cell in self._to_python(distinct, column)]
         return to_numpy(encoded.indices).astype(np.intp), cells
 
-    def arrow(self, column: int) -> pa.Array:
-        return self.record_batch.column(column)
-
     def _to_python(self, array: pa.Array, column: int) -> list[Any]:
         try:
             cells: list[Any] = _dates_as_text(array).to_pylist()
@@ -99,6 +83,39 @@ class ArrowBatch(Batch):
                 " that cannot be written out. Leave it out, or accept Arrow or Parquet."
             ) from None
         return cells
+
+
+class ArrowBatch(ColumnBatch):
+    """A batch in an Arrow record batch, which must be valid and have unique column names."""
+
+    def __init__(self, record_batch: pa.RecordBatch) -> None:
+        self.record_batch, self.shape = record_batch, record_batch.shape
+        self._schema = record_batch.schema
+        self.names = unique_names(self._schema.names)
+        self.index_columns = index_columns(self.names, self._schema)
+
+    def column_numbers(self, column: int) -> Numbers:
+        # An extension type that this process does not know looks like its storage, say int64.
+        if b"ARROW:extension:name" in (self._schema.field(column).metadata or ()):
+            return _as_non_numeric(self.arrow(column))
+        return _read_array(self.arrow(column))
+
+    def dtypes(self, columns: Sequence[int]) -> list[np.dtype[Any]]:
+        types = self._schema.types
+        return [number_type(types[column]) for column in columns]
+
+    def arrow(self, column: int) -> pa.Array:
+        return self.record_batch.column(column)
+
+
+def index_columns(names: Sequence[str], schema: pa.Schema | None = None) -> frozenset[int]:
+    """The columns in which pandas stored a frame's index."""
+    index = [] if schema is None else pandas_metadata(schema).get("index_columns", [])
+    return frozenset(
+        column
+        for column, name in enumerate(names)
+        if name in index or _UNNAMED_INDEX.fullmatch(name)
+    )
 
 
 def split_record_batch(record_batch: pa.RecordBatch) -> Iterator[ArrowBatch]:
@@ -112,9 +129,7 @@ def split_record_batch(record_batch: pa.RecordBatch) -> Iterator[ArrowBatch]:
 def batch_rows(width: int, row_bytes: int) -> int:
     """How many rows a batch should have. Wide tables get more bytes, as columns cost time."""
     budget = BATCH_BYTES * min(1 + width // 64, 16)
-    rows = budget // max(row_bytes, 8 * width, 8)
-    # Columns whose length is a power of two share cache lines, and transpose several times slower.
-    return rows | 8 if rows >= 64 else max(rows, 1)
+    return max(budget // max(row_bytes, 8 * width, 8), 1)
 
 
 def pandas_metadata(schema: pa.Schema) -> dict[str, Any]:
@@ -139,9 +154,10 @@ def without_views(arrow_type: pa.DataType) -> pa.DataType:
     return arrow_type
 
 
-def _numpy_type(arrow_type: pa.DataType) -> np.dtype[Any]:
+def number_type(arrow_type: pa.DataType) -> np.dtype[Any]:
+    """A column's own integer or float type, or else float64."""
     if pa.types.is_dictionary(arrow_type) or pa.types.is_run_end_encoded(arrow_type):
-        return _numpy_type(arrow_type.value_type)
+        return number_type(arrow_type.value_type)
     if pa.types.is_floating(arrow_type) or pa.types.is_integer(arrow_type):
         return numpy_type(arrow_type)
     return FLOAT64

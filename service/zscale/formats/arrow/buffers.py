@@ -5,6 +5,7 @@ its memory. They also run whenever a compute function is handed a NumPy array or
 """
 
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -64,6 +65,7 @@ def to_numpy(numbers: pa.Array) -> NDArray[Any]:
     return np.where(_bits(numbers, validity), values, np.nan) if numbers.null_count else values
 
 
+@cache
 def numpy_type(arrow_type: pa.DataType) -> np.dtype[Any]:
     """The NumPy type of an Arrow integer or float type."""
     kind = "i" if pa.types.is_signed_integer(arrow_type) else "u"

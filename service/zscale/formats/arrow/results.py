@@ -1,8 +1,9 @@
 """Results as Arrow record batches."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -24,11 +25,13 @@ def to_record_batch(result: Result) -> pa.RecordBatch:
     batch = result.batch
     if len(batch.shape) != 2:
         return _from_tensor(result)
-    by_column = np.ascontiguousarray(result.values.T)
+    by_column = result.values.T
+    if by_column.strides[-1] != by_column.itemsize:
+        by_column = np.ascontiguousarray(by_column)
     arrays = {column: batch.arrow(column) for column in passthrough_columns(result)}
     for column, values, dtype in zip(result.columns, by_column, result.dtypes, strict=True):
-        missing = np.isnan(values)
-        present = values if dtype.kind == "f" else np.where(missing, 0, values)
+        missing = None if result.is_complete else np.isnan(values)
+        present = values if dtype.kind == "f" or missing is None else np.where(missing, 0, values)
         arrays[column] = from_numpy(cast_checked(present, dtype, result, column), missing)
     columns = [arrays[column] for column in range(len(arrays))]
     if not isinstance(batch, ArrowBatch):
@@ -36,7 +39,9 @@ def to_record_batch(result: Result) -> pa.RecordBatch:
     sent = batch.record_batch.schema
     fields = {column: sent.field(column) for column in passthrough_columns(result)}
     fields |= {new: pa.field(result.names[new], arrays[new].type) for new in result.columns}
-    schema = pa.schema([fields[column] for column in range(len(fields))], _metadata(sent, result))
+    new_names = (result.names[column] for column in result.columns)
+    metadata = updated_metadata(sent, dict(zip(new_names, result.dtypes, strict=True)))
+    schema = pa.schema([fields[column] for column in range(len(fields))], metadata)
     return pa.RecordBatch.from_arrays(columns, schema=schema)
 
 
@@ -51,7 +56,9 @@ def _from_tensor(result: Result) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays([from_numpy(c, np.isnan(c)) for c in columns], list(names))
 
 
-def _metadata(sent: pa.Schema, result: Result) -> dict[bytes, bytes] | None:
+def updated_metadata(
+    sent: pa.Schema, new_types: Mapping[str, np.dtype[Any]]
+) -> dict[bytes, bytes] | None:
     """The request's schema metadata, with the pandas entry updated to the new column types."""
     kept = {
         key: value
@@ -60,8 +67,7 @@ def _metadata(sent: pa.Schema, result: Result) -> dict[bytes, bytes] | None:
     }
     if noted := pandas_metadata(sent):
         entries = {str(each.get("field_name", each.get("name"))): each for each in noted["columns"]}
-        for column, dtype in zip(result.columns, result.dtypes, strict=True):
-            name = result.names[column]
+        for name, dtype in new_types.items():
             entry = entries.setdefault(name, {"name": name, "field_name": name})
             entry.update(pandas_type=dtype.name, numpy_type=dtype.name, metadata=None)
         kept[b"pandas"] = json.dumps({**noted, "columns": list(entries.values())}).encode()

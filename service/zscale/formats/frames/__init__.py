@@ -1,4 +1,4 @@
-"""Data frames. Their columns go to the engine as Arrow, and only the changed ones come back.
+"""Data frames. Only the columns that a call uses are read, and only the changed ones come back.
 
-Each library has a module with `to_table` and `with_columns`.
+Each library has a module whose `open_frame` returns a `FrameSource`.
 """

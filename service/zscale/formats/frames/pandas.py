@@ -1,43 +1,125 @@
 """pandas data frames and series. The index is no part of the data."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
+from zscale.formats.frames.by_column import Column, ColumnSource
 from zscale.formats.frames.mixed_columns import from_cells
+from zscale.formats.frames.new_columns import ColumnBlock, NewColumns
+from zscale.formats.numpy.batch import FLOAT64
 
+_PLAIN_NUMBERS = frozenset(map(np.dtype, "bhiqBHIQefd"))
 _NULLABLE = (pd.arrays.IntegerArray, pd.arrays.FloatingArray)
+_FEW_VALUES = 2**16  # pandas copies this many in less time than it takes to hand out each column
 
 
-def to_table(frame: pd.DataFrame | pd.Series) -> pa.Table:
-    """The columns as an Arrow table, with their labels as text."""
-    frame = frame.to_frame() if isinstance(frame, pd.Series) else frame
-    columns = [_to_arrow(column) for _, column in frame.items()]
-    return pa.Table.from_arrays(columns, list(map(str, frame.columns)))
+class PandasSource(ColumnSource):
+    """A frame, or a series as a frame of one column."""
+
+    def __init__(self, given: pd.DataFrame | pd.Series) -> None:
+        self._given = given
+        self._frame = frame = given.to_frame() if isinstance(given, pd.Series) else given
+        super().__init__(frame.columns.tolist(), len(frame))
+        self._dtypes = frame.dtypes.tolist()
+        self.number_types = [
+            dtype if isinstance(dtype, np.dtype) and dtype in _PLAIN_NUMBERS else None
+            for dtype in self._dtypes
+        ]
+
+    @cached_property
+    def _columns(self) -> list[pd.Series]:
+        return [column for _, column in self._frame.items()]
+
+    @cached_property
+    def _view(self) -> NDArray[Any] | None:
+        """The frame's values, if pandas holds them all in one array."""
+        if len(set(self.number_types)) > 1:
+            return None
+        first = self._frame.iloc[:1]
+        is_one_array = np.may_share_memory(first.to_numpy(), first.to_numpy())
+        return self._frame.to_numpy() if is_one_array else None
+
+    def as_one_array(self, columns: Sequence[int]) -> NDArray[Any] | None:
+        dtypes = {self.number_types[column] for column in columns}
+        if None in dtypes:
+            return None
+        is_everything = columns == range(len(self.names))
+        if self.n_rows * len(self.names) > _FEW_VALUES:
+            return self._view if is_everything else None
+        chosen = self._frame if is_everything else self._frame.take(list(columns), axis=1)
+        with np.errstate(invalid="ignore"):  # a signalling NaN is missing like any other
+            values: NDArray[Any] = chosen.to_numpy(dtypes.pop() if len(dtypes) == 1 else FLOAT64)
+        return values
+
+    def to_numpy(self, column: int) -> NDArray[Any] | None:
+        return None if self.number_types[column] is None else self._columns[column].to_numpy()
+
+    def to_arrow(self, column: int) -> Column:
+        return _to_arrow(self._columns[column])
+
+    def with_columns(self, new: NewColumns) -> pd.DataFrame | pd.Series:
+        frame, width = self._frame, len(self.names)
+        added = new.names[width:]
+        labels = frame.columns.append(pd.Index(added)) if added else frame.columns.copy()
+        order = [position for block in new.blocks for position in block.positions]
+        if len(new.blocks) == 1 and order == list(range(len(labels))):
+            result = self._to_frame(new.blocks[0], labels)
+        else:
+            parts = [
+                self._to_frame(block, pd.RangeIndex(len(block.values))) for block in new.blocks
+            ]
+            if kept := sorted(set(range(width)).difference(order)):
+                parts.append(frame.take(kept, axis=1).copy())
+                parts[-1].index, parts[-1].columns = pd.RangeIndex(len(frame)), range(len(kept))
+            result = pd.concat(parts, axis=1, ignore_index=True)
+            result = result.take(np.argsort(order + kept), axis=1)
+            result.columns = labels
+        result.index = frame.index.copy()
+        result = result.__finalize__(frame)
+        if isinstance(self._given, pd.Series) and not added:
+            return result.iloc[:, 0].rename(self._given.name)
+        return result
+
+    def _to_frame(self, block: ColumnBlock, labels: pd.Index) -> pd.DataFrame:
+        """The block's columns, each stored like the one that it replaces. Rows are numbered."""
+        old = [self._dtypes[i] if i < len(self._dtypes) else FLOAT64 for i in block.positions]
+        if block.values.dtype.kind == "f" and not any(map(_has_nulls, set(old))):
+            return pd.DataFrame(block.values.T, columns=labels, copy=False)
+        columns = {
+            place: pd.arrays.ArrowExtensionArray(block.arrow(place))
+            if isinstance(dtype, pd.ArrowDtype)
+            else _stored_like(dtype, block.values[place], block.missing(place))
+            for place, dtype in enumerate(old)
+        }
+        frame = pd.DataFrame(columns, pd.RangeIndex(self.n_rows), copy=False)
+        frame.columns = labels
+        return frame
 
 
-def with_columns(
-    frame: pd.DataFrame | pd.Series, new: Mapping[int, pa.ChunkedArray], schema: pa.Schema
-) -> pd.DataFrame | pd.Series:
-    """A copy of the frame with the `new` columns, by position. `schema` names added ones."""
-    if isinstance(frame, pd.Series):
-        table = with_columns(frame.to_frame(), new, schema)
-        return table if table.shape[1] > 1 else table.iloc[:, 0].rename(frame.name)
-    numbered = frame.reset_index(drop=True)  # so that nothing is aligned by a repeated label
-    columns = {position: column for position, (_, column) in enumerate(numbered.items())}
-    for position, array in new.items():
-        columns[position] = _from_arrow(array, columns.get(position))
-    result = pd.DataFrame(columns, copy=True)
-    added = schema.names[frame.shape[1] :]
-    result.columns = frame.columns.append(pd.Index(added)) if added else frame.columns.copy()
-    result.index = frame.index.copy()
-    return result.__finalize__(frame)
+open_frame = PandasSource
 
 
-def _to_arrow(column: pd.Series) -> pa.Array | pa.ChunkedArray:
+def series_like(series: pd.Series, cells: pa.Array) -> pd.Series:
+    """New cells with the series' index and name, stored as its own are."""
+    if isinstance(series.dtype, pd.ArrowDtype):
+        values = pd.arrays.ArrowExtensionArray(cells)
+    elif pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+        numbers = cells.fill_null(0) if pa.types.is_integer(cells.type) else cells
+        missing = cells.is_null().to_numpy(zero_copy_only=False)
+        values = _stored_like(series.dtype, numbers.to_numpy(zero_copy_only=False), missing)
+    else:
+        values = cells.to_numpy(zero_copy_only=False)
+    return pd.Series(values, series.index.copy(), name=series.name, copy=True).__finalize__(series)
+
+
+def _to_arrow(column: pd.Series) -> Column:
     if isinstance(column.dtype, pd.SparseDtype):
         column = column.sparse.to_dense()
     if column.dtype != object:
@@ -51,14 +133,17 @@ def _to_arrow(column: pd.Series) -> pa.Array | pa.ChunkedArray:
     return from_cells(cells.tolist())
 
 
-def _from_arrow(array: pa.ChunkedArray, old: pd.Series | None) -> Any:
-    """A new column stored like the one that it replaces: Arrow-backed, nullable or NumPy."""
-    if old is not None and isinstance(old.dtype, pd.ArrowDtype):
-        return pd.arrays.ArrowExtensionArray(array)
-    was_nullable = old is not None and isinstance(old.array, _NULLABLE)
-    is_integer = pa.types.is_integer(array.type)
-    if is_integer and (was_nullable or array.null_count):
-        return pd.arrays.IntegerArray(array.fill_null(0).to_numpy(), array.is_null().to_numpy())
-    if was_nullable and array.type != pa.float16():
-        return pd.arrays.FloatingArray(array.to_numpy(), array.is_null().to_numpy())
-    return array.to_numpy()
+def _has_nulls(dtype: Any) -> bool:
+    """Whether columns of this type mark a missing number with a null, and not with NaN."""
+    if isinstance(dtype, np.dtype):
+        return False
+    return isinstance(dtype, pd.ArrowDtype) or issubclass(dtype.construct_array_type(), _NULLABLE)
+
+
+def _stored_like(old: Any, values: NDArray[Any], missing: NDArray[np.bool_]) -> Any:
+    """Numbers as a nullable array, if the old type was nullable or integers have gaps."""
+    if values.dtype.kind in "iu" and (_has_nulls(old) or missing.any()):
+        return pd.arrays.IntegerArray(values, missing)
+    if _has_nulls(old) and values.dtype != np.float16:
+        return pd.arrays.FloatingArray(values, missing)
+    return values

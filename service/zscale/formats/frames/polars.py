@@ -1,34 +1,71 @@
 """Polars data frames and series."""
 
-from collections.abc import Mapping
+from typing import Any
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
+from numpy.typing import NDArray
 
+from zscale.formats.frames.by_column import Column, ColumnSource
 from zscale.formats.frames.mixed_columns import from_cells
+from zscale.formats.frames.new_columns import ColumnBlock, NewColumns
+
+_PLAIN_NUMBERS = {
+    getattr(pl, name): np.dtype(name.lower())
+    for name in (
+        *(f"{kind}{bits}" for kind in ("Int", "UInt") for bits in (8, 16, 32, 64)),
+        *("Float32", "Float64"),
+    )
+}
 
 
-def to_table(frame: pl.DataFrame | pl.Series) -> pa.Table:
-    """The columns as an Arrow table."""
-    frame = frame.to_frame() if isinstance(frame, pl.Series) else frame
-    return pa.Table.from_arrays(list(map(_to_arrow, frame.iter_columns())), frame.columns)
+class PolarsSource(ColumnSource):
+    """A frame, or a series as a frame of one column."""
+
+    def __init__(self, given: pl.DataFrame | pl.Series) -> None:
+        self._is_series = isinstance(given, pl.Series)
+        self._frame = frame = given.to_frame() if isinstance(given, pl.Series) else given
+        super().__init__(frame.columns, len(frame))
+        self._columns = frame.get_columns()
+        self.number_types = [_PLAIN_NUMBERS.get(type(dtype)) for dtype in frame.dtypes]
+
+    def to_numpy(self, column: int) -> NDArray[Any] | None:
+        series = self._columns[column]
+        if self.number_types[column] is None or series.n_chunks() > 1 or series.null_count():
+            return None
+        return series.to_numpy()
+
+    def to_arrow(self, column: int) -> Column:
+        series = self._columns[column]
+        if self.number_types[column] is not None and series.n_chunks() > 1:
+            # Converted whole, the chunks would first be copied into one.
+            return pa.chunked_array([chunk.to_arrow() for chunk in series.get_chunks()])
+        if series.dtype != pl.Object:
+            try:  # the newer string views would be sent whole with each slice
+                return series.to_arrow(compat_level=pl.CompatLevel.oldest())
+            except pa.ArrowException:  # a type of Polars' own, such as Int128
+                pass
+        return from_cells(series.to_list())
+
+    def with_columns(self, new: NewColumns) -> pl.DataFrame | pl.Series:
+        columns = dict(enumerate(self._columns))
+        for block in new.blocks:
+            for place, position in enumerate(block.positions):
+                columns[position] = _to_series(new.names[position], block, place)
+        if self._is_series and len(columns) == 1:
+            return columns[0]
+        return pl.DataFrame([columns[position] for position in range(len(columns))])
 
 
-def with_columns(
-    frame: pl.DataFrame | pl.Series, new: Mapping[int, pa.ChunkedArray], schema: pa.Schema
-) -> pl.DataFrame | pl.Series:
-    """The frame with the `new` columns, by position. `schema` gives their names."""
-    columns = [pl.Series(schema.field(position).name, array) for position, array in new.items()]
-    if isinstance(frame, pl.DataFrame):
-        return frame.with_columns(columns)
-    table = frame.to_frame().with_columns(columns)
-    return table if table.width > 1 else table.to_series()
+open_frame = PolarsSource
 
 
-def _to_arrow(column: pl.Series) -> pa.Array:
-    if column.dtype != pl.Object:
-        try:  # the newer string views would be sent whole with each slice
-            return column.to_arrow(compat_level=pl.CompatLevel.oldest())
-        except pa.ArrowException:  # a type of Polars' own, such as Int128
-            pass
-    return from_cells(column.to_list())
+def series_like(series: pl.Series, cells: pa.Array) -> pl.Series:
+    """New cells with the series' name."""
+    return pl.Series(series.name, cells)
+
+
+def _to_series(name: str, block: ColumnBlock, place: int) -> pl.Series:
+    is_plain = block.values.dtype != np.float16 and block.is_complete
+    return pl.Series(name, block.values[place] if is_plain else block.arrow(place))
