@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from zscale.engine.options.publishing import PublishOptions
 from zscale.errors import DataWarning, InvalidOption, Notice
 from zscale.formats.batch import Result
 from zscale.formats.media import by_extension
@@ -17,7 +18,7 @@ from zscale.local import files
 from zscale.local.data import InMemoryData
 
 # A file may be a whole request or answer, with fields that only mean something to a service.
-_SERVICE_FIELDS = ("dataset_id", "version", "mode", "expected_version", "description")
+_SERVICE_FIELDS = ("dataset_id", "version", *PublishOptions.model_fields)
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from zscale.errors import InvalidData, InvalidOption
 from zscale.formats.batch import Result
 from zscale.formats.numpy import npy
 from zscale.formats.numpy.batch import FLOAT64, ArrayBatch
+from zscale.formats.numpy.tensors import tensor_as_array
 from zscale.formats.python.layouts import open_values, to_values
 from zscale.formats.results import to_array
 from zscale.formats.source import InMemorySource
@@ -99,6 +100,7 @@ def wrap_data(data: Any, options: Mapping[str, Any] | None = None) -> InMemoryDa
     for name, given in (options or {}).items():
         if name in _BY_POSITION:
             _check_order(data, name, given)
+    data = tensor_as_array(data)
     if isinstance(data, np.ndarray):
         return _masked(data) if hasattr(data, "mask") else _array(np.asarray(data))
     if isinstance(data, list | tuple | range | Mapping):

@@ -124,12 +124,11 @@ def test_a_frame_gives_the_bits_of_its_array(kind, dtypes, rows, has_gaps, recip
         values[::5, [dtype != "i2" for dtype in dtypes]] = np.nan
     names = [f"x{column}" for column in range(len(dtypes))]
     frame = pd.DataFrame(values, columns=names).astype(dict(zip(names, dtypes, strict=True)))
-    if data.draw(st.booleans()):
-        frame.insert(data.draw(st.integers(0, len(names))), "note", "text")
+    wider = frame.assign(note="text") if data.draw(st.booleans()) else frame
     expected = zscale.fit(values, **recipe)
-    with patch("zscale.formats.arrow.batch.BATCH_BYTES", 64 * rows // 30):
+    with patch("zscale.formats.arrow.batch.BATCH_BYTES", 8 * rows):
         fitted = zscale.fit(kind(frame), **recipe)
-        shuffled = frame[data.draw(st.permutations(list(frame)))]
+        shuffled = wider[data.draw(st.permutations(list(wider)))]
         scaled = fitted.transform(kind(shuffled))
     assert repr(fitted.statistics) == repr(expected.statistics)
     assert list(scaled.columns) == list(shuffled)
@@ -152,7 +151,8 @@ def test_a_transform_holds_one_copy_beside_the_frame(kind):
 
 
 def test_a_feature_without_statistics_passes_through_whole_if_any_row_has_text():
-    scaler = zscale.fit({"a": [1, 3], "b": [None, None]}, missing_values="?")
+    with pytest.warns(zscale.DataWarning, match="empty_feature"):
+        scaler = zscale.fit({"a": [1, 3], "b": [None, None]}, missing_values="?")
     frame = pd.DataFrame({"a": 3.0, "b": ["?"] * 99 + ["text"]})
     with patch("zscale.formats.arrow.batch.BATCH_BYTES", 160):
         pd.testing.assert_frame_equal(scaler.transform(frame), frame.assign(a=1.0))
