@@ -72,3 +72,10 @@ def test_with_weights_the_power_must_be_given():
         zscale.fit([1, 2], weights=[1, 3], pre_transform="box_cox")
     scaler = zscale.fit([1, 3], weights=[1, 3], pre_transform="box_cox", power=2)
     assert scaler.statistics["mean"] == pytest.approx([3])
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e-120, 1e-300])
+def test_box_cox_keeps_values_in_a_tiny_unit_apart(unit):
+    values = SKEWED["left"] * unit
+    scaler = zscale.fit(values, pre_transform="box_cox")
+    assert_close(scaler.inverse(scaler.transform(values)) / unit, SKEWED["left"], 1e-8)

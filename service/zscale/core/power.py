@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -33,12 +34,15 @@ def estimate_power(kind: type[PreTransform], sketch: Sketch) -> float:
         likeliest = _likeliest_yeo_johnson(values, shares)
 
     with_extremes, shares = np.append(values, sketch.quantiles([0, 1])), np.append(shares, [0, 0])
-    if _is_usable(kind, likeliest, with_extremes, shares):
+    is_usable = partial(_is_usable, kind, values=with_extremes, shares=shares)
+    if is_usable(likeliest):
         return likeliest
-    usable, unusable = 1.0, likeliest
+    # At the power 1 Box-Cox subtracts 1, which erases values in a tiny unit. At 0 they stay.
+    usable = 0.0 if kind is BoxCox and not is_usable(1.0) and is_usable(0.0) else 1.0
+    unusable = likeliest
     for _ in range(_HALVINGS):
         middle = (usable + unusable) / 2
-        if _is_usable(kind, middle, with_extremes, shares):
+        if is_usable(middle):
             usable = middle
         else:
             unusable = middle
@@ -86,7 +90,8 @@ def _is_usable(kind: type[PreTransform], power: float, values: Floats, shares: F
     rounding = 4 * np.spacing(np.maximum(np.abs(results), abs(shares @ results)))
     moved = np.stack([results - rounding, results + rounding])
     error = np.abs(step.backward(moved, moved) - values).max()
-    return bool(error <= _ROUND_TRIP * math.sqrt(_variance(values, shares)))
+    unit = np.abs(values).max()  # keeps the squares in range
+    return bool(error / unit <= _ROUND_TRIP * math.sqrt(_variance(values / unit, shares)))
 
 
 def _step(kind: type[PreTransform], power: float) -> PreTransform:

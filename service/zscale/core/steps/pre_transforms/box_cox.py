@@ -21,7 +21,8 @@ class BoxCox(PreTransform):
 
     def outside_range(self, values: NDArray[Any]) -> Flags:
         # With a positive power the range ends at x = 0, and with a negative one at infinity.
-        return (values + self.slack * (self.power > 0)) * self.power <= -1  # type: ignore[no-any-return]
+        edge = values * self.power
+        return np.where(self.power > 0, edge < -1 - self.slack * self.power, edge <= -1)
 
     def _forward_in_place(self, x: Floats) -> None:
         power = nonzero(self.power)
