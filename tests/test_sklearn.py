@@ -264,7 +264,7 @@ def test_it_works_in_a_search_over_versions(step, client, dataset):
 
 def test_a_step_adds_these_names_to_scikit_learn_s(step):
     added = set(dir(step.fit(FRAME))) - set(dir(MaxAbsScaler().fit(FRAME)))
-    assert zscale.sklearn.__all__ == ["Standardizer"]
+    assert zscale.sklearn.__all__ == ["LocalStandardizer", "Standardizer"]
     assert {name for name in added if not name.startswith("_")} == {
         *("dataset_id", "version", "url", "api_key"),
         *("scaler_", "version_", "columns_"),

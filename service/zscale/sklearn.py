@@ -1,4 +1,7 @@
-"""A published scaler as a step of a scikit-learn pipeline. Needs the extra `sklearn`."""
+"""Steps of a scikit-learn pipeline: one that learns, and a published scaler.
+
+Needs the extra `sklearn`.
+"""
 
 # ruff: noqa: N803 (scikit-learn passes the data as `X`)
 
@@ -8,18 +11,79 @@ from typing import Any, Self
 import numpy as np
 from pydantic import SecretStr
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from zscale.client.client import Client, Version
+from zscale.engine.fit import build as fitting
 from zscale.engine.inputs.names import match_names
+from zscale.engine.options import FitOptions
 from zscale.engine.scaler.fitted import FittedScaler
 from zscale.errors import InvalidData, listed
+from zscale.formats.numpy.tensors import tensor_as_array
+from zscale.limits import UNLIMITED
+from zscale.local import calls
 from zscale.local.data import FrameData, wrap_data
+from zscale.local.scaler import Scaler
 
-__all__ = ["Standardizer"]
+__all__ = ["LocalStandardizer", "Standardizer"]
+
+# With any of these, an array may have cells that are no numbers.
+_OPTIONS_FOR_TEXT = (
+    "features",
+    "exclude",
+    "group_by",
+    "missing_values",
+    "formatted_numbers",
+    "strip",
+)
 
 
-class Standardizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class _ScalerStep(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Applies `scaler_` to tables that have the columns `columns_`."""
+
+    scaler_: Scaler
+    columns_: list[str]
+
+    def transform(self, X: Any) -> Any:
+        """Standardize a table with the columns that `fit` saw."""
+        check_is_fitted(self)
+        return self._apply(self.scaler_.transform, X)
+
+    def inverse_transform(self, X: Any) -> Any:
+        """Undo `transform`."""
+        check_is_fitted(self)
+        return self._apply(self.scaler_.inverse, X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        """For data without names, the scaler's own: a made-up `x0` could be another feature's."""
+        names = super().get_feature_names_out(input_features)
+        return np.array(self.columns_, object) if input_features is None else names
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _apply(self, direction: Callable[..., Any], data: Any) -> Any:
+        fitted = self.scaler_._fitted
+        table, names = _table(data, fitted)
+        # The next step reads by position, so matching by name would not make another order right.
+        if names not in (None, self.columns_) or table.shape[1] != len(self.columns_):
+            found = listed(names) if names else f"{table.shape[1]} without names"
+            raise InvalidData(
+                f"The step was fitted with the columns {listed(self.columns_)}, but the data has "
+                f"{found}. Pass the same, in the same order."
+            )
+        answer = direction(table, columns=self.columns_, feature_axis=1)
+        if fitted.has_empty_statistics or len(self.columns_) > len(fitted.features):
+            return answer  # an array would cost the other columns their types
+        if isinstance(frame := wrap_data(answer), FrameData):
+            return np.column_stack([column.to_numpy() for column in frame.source.table.columns])
+        return answer.astype(np.float64) if answer.dtype == object else answer
+
+
+class Standardizer(_ScalerStep):
     """Applies one version of a dataset. `fit` pulls that version, and never learns from the data.
 
     Once fitted it needs no service: `scaler_` is the scaler, `version_` its number, and `columns_`
@@ -59,46 +123,117 @@ class Standardizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # ty
         self.scaler_, self.version_, self.columns_ = scaler, version, columns
         return self
 
-    def transform(self, X: Any) -> Any:
-        """Standardize a table with the columns that `fit` saw."""
-        check_is_fitted(self)
-        return self._apply(self.scaler_.transform, X)
-
-    def inverse_transform(self, X: Any) -> Any:
-        """Undo `transform`."""
-        check_is_fitted(self)
-        return self._apply(self.scaler_.inverse, X)
-
-    def get_feature_names_out(self, input_features: Any = None) -> Any:
-        """For data without names, the scaler's own: a made-up `x0` could be another feature's."""
-        names = super().get_feature_names_out(input_features)
-        return np.array(self.columns_, object) if input_features is None else names
-
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "_api_key": None}
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
-    def _apply(self, direction: Callable[..., Any], data: Any) -> Any:
-        fitted = self.scaler_._fitted
-        table, names = _table(data, fitted)
-        # The next step reads by position, so matching by name would not make another order right.
-        if names not in (None, self.columns_) or table.shape[1] != len(self.columns_):
-            found = listed(names) if names else f"{table.shape[1]} without names"
-            raise InvalidData(
-                f"The step was fitted with the columns {listed(self.columns_)}, but the data has "
-                f"{found}. Pass the same, in the same order."
-            )
-        answer = direction(table, columns=self.columns_, feature_axis=1)
-        if fitted.has_empty_statistics or len(self.columns_) > len(fitted.features):
-            return answer  # an array would cost the other columns their types
-        if isinstance(frame := wrap_data(answer), FrameData):
-            return np.column_stack([column.to_numpy() for column in frame.source.table.columns])
-        return answer.astype(np.float64) if answer.dtype == object else answer
+class LocalStandardizer(_ScalerStep):
+    """Learns a scaler from the data in `fit` and `partial_fit`, with no service.
+
+    Its parameters are the options of `zscale.fit`, so a search can try them; None leaves one at
+    its default. Columns that are no features pass through. The answer is an array, unless a frame
+    has such columns.
+
+    Attributes:
+        scaler_: The fitted `Scaler`, which `Client.push` can publish.
+        columns_: The names of the columns that the step takes.
+
+    Example:
+        >>> step = zscale.sklearn.LocalStandardizer(method="minmax").fit([[1], [3]])
+        >>> step.partial_fit([[5]]).transform([[4]]).tolist()
+        [[0.75]]
+    """
+
+    def __init__(
+        self,
+        method: str = "standard",
+        *,
+        features: Any = None,
+        exclude: Any = None,
+        with_mean: bool | None = None,
+        with_std: bool | None = None,
+        quantile_range: Any = None,
+        pre_transform: Any = None,
+        power: float | None = None,
+        fill: Any = None,
+        clip: Any = None,
+        per_feature: Any = None,
+        gamma: Any = None,
+        beta: Any = None,
+        ddof: int | None = None,
+        eps: float | None = None,
+        quantiles: bool | None = None,
+        missing_values: Any = None,
+        formatted_numbers: bool | None = None,
+        strip: Any = None,
+        group_by: Any = None,
+        unseen_group: str | None = None,
+        min_group_count: int | None = None,
+        group_gamma: Any = None,
+        group_beta: Any = None,
+    ) -> None:
+        self.method, self.features, self.exclude = method, features, exclude
+        self.with_mean, self.with_std, self.quantile_range = with_mean, with_std, quantile_range
+        self.pre_transform, self.power, self.fill, self.clip = pre_transform, power, fill, clip
+        self.per_feature, self.gamma, self.beta = per_feature, gamma, beta
+        self.ddof, self.eps, self.quantiles = ddof, eps, quantiles
+        self.missing_values, self.formatted_numbers = missing_values, formatted_numbers
+        self.strip, self.group_by, self.unseen_group = strip, group_by, unseen_group
+        self.min_group_count = min_group_count
+        self.group_gamma, self.group_beta = group_gamma, group_beta
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from this table alone. `sample_weight` is how many times each row counts."""
+        return self._learn(X, sample_weight, None)
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Add a table to what was learned. The first one decides the features and the powers."""
+        base = self.scaler_._fitted if hasattr(self, "scaler_") else None
+        return self._learn(X, sample_weight, base)
+
+    def transform(self, X: Any) -> Any:
+        """Standardize a table with the columns that `fit` saw."""
+        check_is_fitted(self)
+        return self._apply(self.scaler_.transform, self._checked(X, is_first=False))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "scaler_")
+
+    def _learn(self, data: Any, weights: Any, base: FittedScaler | None) -> Self:
+        if base is None:
+            self.__dict__.pop("scaler_", None)  # a failed fit must not leave the last one's scaler
+        table = self._checked(data, is_first=base is None)
+        if weights is not None and not hasattr(weights, "index"):  # a series keeps its labels
+            weights = np.asarray(tensor_as_array(weights))
+        given = self.get_params() | {"weights": weights}
+        options = FitOptions.parse(given)
+        if base is None and options.weights is not None and not options.weights.any():
+            raise InvalidData("Every sample weight is zero, so there is nothing to learn from.")
+        with calls.open_data(wrap_data(table, given)) as source:
+            fitted, notices = fitting.fit(source, options, UNLIMITED, base)
+        calls.warn(notices)
+        self.scaler_, self.columns_ = Scaler(fitted), list(fitted.layout.columns)
+        return self
+
+    def _checked(self, data: Any, *, is_first: bool) -> Any:
+        """A frame or an array that has passed scikit-learn's usual checks."""
+        is_frame = hasattr(data, "columns")
+        table = data if is_frame else self._checked_array(data)
+        validate_data(self, table, reset=is_first, skip_check_array=True)
+        if is_first:
+            self._goes_by_position = not is_frame
+        return self._checked_array(table) if is_frame and self._goes_by_position else table
+
+    def _checked_array(self, data: Any) -> Any:
+        may_hold_text = any(getattr(self, name) is not None for name in _OPTIONS_FOR_TEXT)
+        if may_hold_text and isinstance(data, list | tuple):
+            data = np.array(data, object)  # NumPy would turn the numbers into text too
+        elif isinstance(data, np.ma.MaskedArray):  # scikit-learn would drop the mask
+            data = np.ma.filled(data.astype(np.result_type(data, np.float32)), np.nan)
+        dtype = None if may_hold_text else (np.float64, np.float32)
+        return check_array(
+            tensor_as_array(data), dtype=dtype, ensure_all_finite=False, estimator=self
+        )
 
 
 def _table(data: Any, fitted: FittedScaler) -> tuple[Any, list[str] | None]:

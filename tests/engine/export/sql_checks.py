@@ -63,9 +63,9 @@ class SqlChecks:
         assert_array_equal(engine.apply(scaler, columns).T, expected)
 
     def test_a_missing_value_may_be_a_word_or_have_passed_through_float32(self, engine):
-        codes = {"text": ["n/k", -1], "single": [-9.5]}
+        codes = {"text": ["n/k", -1], "single": [-9.99]}
         scaler = zscale.fit({"text": [1, 3], "single": [1, 3]}, missing_values=codes, fill=5)
-        columns = {"text": [" n/k", "-1", "4.5"], "single": list(np.float32([-9.5, -1, 4.5]))}
+        columns = {"text": [" n/k", "-1", "4.5"], "single": list(np.float32([-9.99, -1, 4.5]))}
         assert_array_equal(engine.apply(scaler, columns), [[3, 3], [3, -3], [2.5, 2.5]])
 
     @pytest.mark.parametrize("inverse", [False, True])

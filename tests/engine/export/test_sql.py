@@ -101,6 +101,7 @@ FRACTIONS = zscale.fit({"g": [0.5, 0.5], "x": [1, 3]}, group_by="g", unseen_grou
         (SCALER, {"passthrough": "${env:HOME}", "dialect": "spark"}, "another"),
         (SCALER.derive(gamma=0), {"inverse": True}, "exclude"),
         (zscale.fit([1, 3], groups=["a", "a"]), {}, "group_by"),
+        (zscale.fit({"x": ["1 kg", "3 kg"]}, strip="kg"), {}, "plain numbers"),
         (FRACTIONS, {}, "unseen_group"),
         (WIDE, {"dialect": "postgres"}, "fewer features"),
     ],
@@ -108,6 +109,11 @@ FRACTIONS = zscale.fit({"g": [0.5, 0.5], "x": [1, 3]}, group_by="g", unseen_grou
 def test_what_cannot_be_expressed_is_refused(scaler, options, remedy):
     with pytest.raises(zscale.InvalidOption, match=remedy):
         scaler.to_sql(**{"table": "t"} | options)
+
+
+def test_a_scaler_that_read_formatted_text_can_be_exported_for_plain_numbers():
+    scaler = zscale.fit({"x": ["$1 p", "$3 p"]}, formatted_numbers=True, strip="p")
+    assert SQLite().apply(scaler.derive(formatted_numbers=False, strip=[]), {"x": [4]}) == [[2]]
 
 
 def test_the_size_of_a_query_is_bounded():

@@ -53,6 +53,11 @@ def build_select(fitted: FittedScaler, options: SqlOptions) -> str:
 
 def _check_expressible(fitted: FittedScaler, options: SqlOptions) -> None:
     gamma = fitted.parameters.gamma
+    if not options.inverse and (fitted.recipe.formatted_numbers or fitted.recipe.strip):
+        raise InvalidOption(
+            "SQL cannot read text as 'formatted_numbers' and 'strip' do. If the table holds plain "
+            "numbers, export derive(formatted_numbers=False, strip=[])."
+        )
     if options.inverse and not gamma.all():
         raise InvalidOption(
             f"gamma is 0 for {flagged(fitted.features, ~gamma.all(axis=0))}, which maps every "
