@@ -16,7 +16,7 @@ _FORMATTED = re.compile(
     rf"""
     (?P<outer>[(+\u2212-])? \s*+ (?P<before>{_CURRENCY}|%)? \s*+ (?P<inner>[(+\u2212-])?? \s*+
     (?: (?P<digits>[.,]?[0-9](?:[0-9.,{UNAMBIGUOUS_GROUPING}]*[0-9])?) \s*+ (?P<multiplier>[kKMB])?
-      | [\u2013\u2014-] )
+        (?P<minus>-)? | [\u2013\u2014-] )
     \s*+ (?P<inner_end>\))? \s*+ (?P<after>{_CURRENCY}|%)? \s*+ (?P<outer_end>\))?
     """,
     re.VERBOSE,
@@ -63,10 +63,12 @@ class NumberStyle:
 
 
 def _unformatted(text: str) -> BareNumber | None:
-    """Read a currency or percent sign, accounting's parentheses and dash, and K, M or B."""
+    """Read a currency or percent sign, accounting's negatives and dash, and K, M or B."""
     if (parts := _FORMATTED.fullmatch(text)) is None:
         return None
-    sign = (parts["outer"] or "") + (parts["inner"] or "")
+    if parts["minus"] and parts["digits"].isdigit():  # 1990- is a span of years, and 19.90- a debt
+        return None
+    sign = (parts["outer"] or "") + (parts["inner"] or "") + (parts["minus"] or "")
     end = (parts["inner_end"] or "") + (parts["outer_end"] or "")
     if len(sign) > 1 or end != (")" if sign == "(" else "") or (parts["before"] and parts["after"]):
         return None

@@ -147,7 +147,8 @@ def add_version(
         2
     """
     publishing, rest = split_publishing(options)
-    derived = given_options(DeriveOptions.parse(rest))
+    beside = ["from_version", *PublishKeywords.__annotations__]
+    derived = given_options(DeriveOptions.parse(rest, beside))
     return _post_version(dataset_id, {"from_version": from_version, **publishing, **derived})
 
 

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 from zscale.client.encoding import needed_columns
 from zscale.client.encoding.data import encode
 from zscale.client.encoding.options import as_texts, given_options
-from zscale.client.keywords import FitAndPublishKeywords, split_publishing
+from zscale.client.keywords import FitAndPublishKeywords, PublishKeywords, split_publishing
 from zscale.client.messages import Json, Operation, ServiceRequest, Version, url_path
 from zscale.client.notices import warn
 from zscale.client.operations.common import json_with_warnings
@@ -50,7 +50,10 @@ def fit(dataset_id: str, data: Any, **options: Unpack[FitAndPublishKeywords]) ->
         3
     """
     publishing, rest = split_publishing(options)
-    wrapped, parsed = wrap_data(data, options), FitOptions.parse(rest)
+    wrapped, parsed = (
+        wrap_data(data, options),
+        FitOptions.parse(rest, PublishKeywords.__annotations__),
+    )
     key = publishing.pop("idempotency_key", None)
     if isinstance(wrapped, FrameData) and publishing.get("mode") != "append":
         needed_columns.keep_for_new_fit(wrapped, parsed)
@@ -152,7 +155,7 @@ def drift(
         >>> client.drift("shop.visits", range(50, 150))["drifted"]
         True
     """
-    wrapped, parsed = wrap_data(data, options), DriftOptions.parse(options)
+    wrapped, parsed = wrap_data(data, options), DriftOptions.parse(options, ["version"])
     version = yield from _drop_unneeded_columns(dataset_id, version, wrapped, parsed)
     sent = {"dataset_id": dataset_id, "version": version, **given_options(parsed)}
     with encode(wrapped, sent) as encoded:
@@ -170,7 +173,7 @@ def _scale(
     options: Mapping[str, Any],
 ) -> Operation[Any]:
     wrapped = wrap_data(data, options)
-    target, parsed = output_path(wrapped, output), model.parse(options)
+    target, parsed = output_path(wrapped, output), model.parse(options, ["version", "output"])
     version = yield from _drop_unneeded_columns(dataset_id, version, wrapped, parsed)
     sent = {"dataset_id": dataset_id, "version": version, **given_options(parsed)}
     with encode(wrapped, sent) as encoded:

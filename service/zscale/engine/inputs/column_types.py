@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from zscale.core.summary.lanes import count_by_column
 from zscale.engine.inputs.formatted_cells import units_conflict
 from zscale.engine.inputs.missing_codes import ExtremeValues
 from zscale.engine.inputs.names import flagged
@@ -36,13 +37,12 @@ class ColumnTypes:
     units: dict[str, set[str]] = field(default_factory=dict)  # by name, with `formatted_numbers`
     categorical: set[int] = field(default_factory=set)
     padded_at_top: Counts = field(init=False)  # cells with leading zeros in the first few rows
-    extremes: ExtremeValues = field(init=False)
+    extremes: ExtremeValues = field(default_factory=ExtremeValues)
 
     def __post_init__(self) -> None:
         self.counts = np.zeros((len(CellKind), len(self.names)), np.int64)
         self.seen = np.zeros(len(self.names), np.bool_)
         self.padded_at_top = np.zeros(len(self.names), np.int64)
-        self.extremes = ExtremeValues(len(self.names))
 
     def note_columns(self, samples: Samples) -> None:
         """Note which of the columns this batch has."""
@@ -54,11 +54,10 @@ class ColumnTypes:
     def add(self, samples: Samples, *, all_finite: bool = False) -> None:
         """`all_finite` is True if that is already known."""
         self.extremes.add(samples)
-        irregular = _irregular_columns(samples, all_finite)
-        self.counts[CellKind.PLAIN] += samples.values.size // len(self.names)
-        if not len(irregular):
+        plain_counts, is_irregular = _count_plain(samples, all_finite)
+        self.counts[CellKind.PLAIN] += plain_counts * ~is_irregular
+        if not len(irregular := np.flatnonzero(is_irregular)):
             return
-        self.counts[CellKind.PLAIN, irregular] -= samples.values.size // len(self.names)
         chosen = slice(None) if len(irregular) == len(self.names) else irregular
         values = samples.values[..., chosen]
         real = True if samples.real is None else samples.real[..., chosen]
@@ -139,7 +138,7 @@ class ColumnTypes:
         mostly_text = cells - foreign < _NUMBERS_NEEDED * cells * (1 - 1e-15)
         only_strings = (spelled > 0) & (spelled + foreign == cells)
         padded = self.counts[CellKind.ZERO_PADDED]
-        padded_only_at_top = identifiers & (padded == self.padded_at_top) & (cells > padded)
+        padded_only_at_top = identifiers & (padded == self.padded_at_top) & (cells > 2 * padded)
         notices = []
         if (mixed := mostly_text & self.has_numbers).any():
             first, *others = (self.texts.get(int(i), "") for i in np.flatnonzero(mixed)[:3])
@@ -191,20 +190,23 @@ class ColumnTypes:
                 raise InvalidData(self.texts[column])
 
 
-def _irregular_columns(samples: Samples, all_finite: bool) -> NDArray[np.intp]:
-    """Those that may hold anything but plain, finite numbers."""
-    width = samples.values.shape[-1]
+def _count_plain(samples: Samples, all_finite: bool) -> tuple[Counts, NDArray[np.bool_]]:
+    """Each column's number of finite values, and whether it may hold more than those and gaps."""
+    values, width = samples.values, samples.values.shape[-1]
+    counts, is_irregular = np.full(width, values.size // width), np.zeros(width, np.bool_)
     if samples.real is not None:
-        return np.arange(width)
-    if all_finite and samples.kinds is None:
-        return np.arange(0)
-    flags = ~np.isfinite(samples.values)
+        return counts, ~is_irregular
+    if not all_finite:
+        finite = _by_column(np.isfinite(values))
+        lacking, counts = np.flatnonzero(finite < counts), finite
+        chosen = slice(None) if len(lacking) > width // 8 else lacking
+        is_irregular[chosen] = _by_column(np.isinf(values[..., chosen])) > 0
     if samples.kinds is not None:
-        flags |= samples.kinds.astype(np.bool_)
-    return np.flatnonzero(flags.any() and flags.reshape(-1, width).any(axis=0))
+        is_irregular |= samples.kinds.reshape(-1, width).max(axis=0, initial=0) > 0
+    return counts, is_irregular
 
 
 def _by_column(flags: NDArray[np.bool_]) -> Counts:
     if not flags.any():
         return np.zeros(flags.shape[-1], np.int64)
-    return flags.reshape(-1, flags.shape[-1]).sum(axis=0)  # type: ignore[no-any-return]
+    return count_by_column(flags.reshape(-1, flags.shape[-1]))

@@ -9,7 +9,9 @@ from zscale.core.summary.moments import Floats
 from zscale.engine.inputs.samples import Samples
 from zscale.errors import Notice, quoted
 
-_SAMPLED_VALUES = 2**13  # of each slice, so that looking costs next to nothing
+# A sample, so that looking costs next to nothing: much of the first slice, and little of the rest.
+_FIRST_VALUES, _LATER_STEP = 2**13, 512
+_MOST_VALUES = 2**15  # are held, before all but the extremes are dropped
 _SHOWN = 8
 _SURE_MINIMUM = re.compile(r"-9{3,}(?:\.9+)?")
 # These are also measurements, so they count only if they are far from the other values.
@@ -22,39 +24,48 @@ _POSSIBLE_CODE = re.compile(
 class ExtremeValues:
     """The two lowest and the two highest distinct values of each column, in a sample of rows."""
 
-    def __init__(self, width: int) -> None:
-        self._values = np.full((4, width), np.nan)
+    def __init__(self) -> None:
+        self._rows: list[Floats] = []
+        self._size = 0
 
     def add(self, samples: Samples) -> None:
         values, real = samples.values, samples.real
+        wanted = values.size // _LATER_STEP + 1 if self._rows else _FIRST_VALUES
         picked: list[slice] = []
-        for axis in range(values.ndim - 1):  # thin out one axis after the other
-            step = min(-(-values[tuple(picked)].size // _SAMPLED_VALUES), values.shape[axis])
-            picked.append(slice(None, None, max(step, 1)))
-        chosen = values[tuple(picked)]
+        for _ in range(values.ndim - 1):  # thin out one axis after the other
+            picked.append(slice(None, None, values[tuple(picked)].size // wanted + 1))
+        chosen = values[tuple(picked)].astype(np.float64)
         if real is not None:
-            chosen = np.where(real[tuple(picked)], chosen, np.nan)
+            chosen[~real[tuple(picked)]] = np.nan
         self._keep(chosen.reshape(-1, values.shape[-1]))
 
     def __iadd__(self, other: "ExtremeValues") -> "ExtremeValues":
-        self._keep(other._values)
+        for rows in other._rows:
+            self._keep(rows)
         return self
 
     def _keep(self, rows: Floats) -> None:
-        by_column = np.concatenate([self._values.T, rows.T], axis=1)
-        low, high = np.fmin.reduce(by_column, axis=1), np.fmax.reduce(by_column, axis=1)
-        above = np.fmin.reduce(np.where(by_column > low[:, None], by_column, np.nan), axis=1)
-        below = np.fmax.reduce(np.where(by_column < high[:, None], by_column, np.nan), axis=1)
-        self._values = np.array([low, above, below, high])
+        self._rows.append(rows)
+        self._size += rows.size
+        if self._size > max(_MOST_VALUES, 16 * rows.shape[1]):
+            self._rows, self._size = [_extremes(np.concatenate(self._rows))], 0
 
     def is_far(self, column: int, code: float) -> bool:
         """Whether the gap from the other values to `code` is twice their range, and their size."""
-        own = self._values[:, column]
+        own = np.concatenate([rows[:, column] for rows in self._rows])
         others = own[np.abs(own - code) > 1e-6 * abs(code)]
         if not len(others):
             return False
         nearest = others[np.argmin(np.abs(others - code))]
         return bool(abs(code - nearest) > max(2 * np.ptp(others), abs(code) / 2))
+
+
+def _extremes(rows: Floats) -> Floats:
+    """Four rows, with the two lowest and the two highest distinct values of each column."""
+    low, high = np.fmin.reduce(rows), np.fmax.reduce(rows)
+    above = np.fmin.reduce(np.where(rows > low, rows, np.nan))
+    below = np.fmax.reduce(np.where(rows < high, rows, np.nan))
+    return np.array([low, above, below, high])
 
 
 def missing_code_notices(

@@ -14,10 +14,11 @@ _FORMATTED = NumberStyle(formatted=True)
 _IS_MISSING = re.compile(MISSING).fullmatch
 _IS_NUMBER = re.compile(ANY_NUMBER).fullmatch
 _IS_LIST = re.compile(r"\[\s*+(?:(?:[-+.0-9][-+.0-9eE]*+|nan|None|null)[\s,]*+)+\]").fullmatch
+_BESIDE = r"[^\s0-9()+\u2212-]{1,8}"  # without what may be a sign, which `strip` would lose
 _AROUND_A_NUMBER = re.compile(
-    rf"(?P<before>[^\s0-9]{{0,8}}?)\s*"
+    rf"(?P<before>{_BESIDE})??\s*"
     rf"(?P<number>[+\u2212-]?[0-9](?:[0-9.,{UNAMBIGUOUS_GROUPING}]*[0-9])?)"
-    r"\s*(?P<after>[^\s0-9]{1,8}(?:(?<=m)[23])?)?"
+    rf"\s*(?P<after>{_BESIDE}(?:(?<=m)[23])?)?"
 )
 _IS_YEAR_OR_CODE = re.compile(r"[0-9]{4,5}|0[0-9]+").fullmatch
 _SHARE_NEEDED = 0.75
@@ -52,7 +53,7 @@ def advice_for_cell(cell: Any, *, has_notation: bool) -> str:
         return " To read its number, give the fit 'formatted_numbers'."
     if (parts := _split(cell)) is None:
         return ""
-    return f" To read its number, give the fit {_strip_option(parts['before'], parts['after'])}."
+    return f" To read its number, give the fit {_strip_option(parts['before'] or parts['after'])}."
 
 
 def advice_for_column(cells: Sequence[Any], *, has_notation: bool) -> ColumnAdvice | None:
@@ -62,7 +63,10 @@ def advice_for_column(cells: Sequence[Any], *, has_notation: bool) -> ColumnAdvi
     needed = max(_SHARE_NEEDED * len(cells), 1)
     if any(map(_is_list_of_numbers, cells)):
         return _LISTS
-    if sum(_is_formatted(text, has_notation) for text in texts) >= needed:
+    formatted = [text for text in texts if _is_formatted(text, has_notation)]
+    # A sign such as $ is better evidence than a letter: 12B may be a seat.
+    has_sign = any(bare.unit for bare in map(_FORMATTED.bare, formatted) if bare)
+    if len(formatted) >= (len(cells) / 2 if has_sign else needed):
         return _FORMATTED_NUMBERS
     parts = [each for each in map(_split, texts) if each and not each["before"]]
     units, numbers = ({each[name] for each in parts} for name in ("after", "number"))
@@ -84,12 +88,13 @@ def _is_formatted(text: str, has_notation: bool) -> bool:
 def _split(text: str) -> re.Match[str] | None:
     """The parts of a cell that is a number with a short text before or after it."""
     parts = _AROUND_A_NUMBER.fullmatch(text.strip()) if len(text) <= LONGEST_CELL else None
-    is_split = parts and (parts["before"] or parts["after"]) and _IS_NUMBER(parts["number"])
-    return parts if is_split else None
+    if parts is None or bool(parts["before"]) == bool(parts["after"]):  # both, as in #DIV/0!
+        return None
+    return parts if _IS_NUMBER(parts["number"]) else None
 
 
-def _strip_option(*texts: str | None) -> str:
-    return f"'strip': {json.dumps([text for text in texts if text], ensure_ascii=False)}"
+def _strip_option(text: str) -> str:
+    return f"'strip': {json.dumps([text], ensure_ascii=False)}"
 
 
 def _is_list_of_numbers(cell: Any) -> bool:

@@ -54,11 +54,13 @@ def detect_delimiter(
     head = _sample_lines(head)
     own = str((hints.fitted_source or {}).get("delimiter"))
     delimiters = dict.fromkeys([*_USUAL_DELIMITERS, *([own] if is_delimiter(own) else [])])
-    candidates = [candidate for each in delimiters if (candidate := _split_with(head, each)).run]
+    styled = ReadHints(number_style=hints.number_style)
+    tried = (_split_with(head, each, styled) for each in delimiters)
+    candidates = [candidate for candidate in tried if candidate.run]
     if not candidates:
         return DetectedDelimiter(",")
     best = _best_candidate(candidates)
-    lines = [row for row in sample_rows([tokenize(head, _UNUSED)]) if not row.is_comment]
+    lines = [row for row in sample_rows([tokenize(head, _UNUSED)], styled) if not row.is_comment]
     numbers = [row for row in lines if row.kinds in (NUMBER, MISSING_WORD)]
     number_lines = {row.line for row in numbers}
     if len(numbers) <= sum(
@@ -81,11 +83,11 @@ def _sample_lines(head: bytes) -> bytes:
     return b"".join(sample)
 
 
-def _split_with(head: bytes, delimiter: str) -> _Candidate:
+def _split_with(head: bytes, delimiter: str, hints: ReadHints) -> _Candidate:
     """Split the text with this delimiter, and keep the best run of rows of one width."""
     if not any(mark.encode() in head for mark in (" \t" if delimiter == WHITESPACE else delimiter)):
         return _Candidate(delimiter, [])
-    rows = sample_rows([tokenize(head, delimiter)])
+    rows = sample_rows([tokenize(head, delimiter)], hints)
     runs = [rows[:1]]
     for above, row in pairwise(rows):
         # Trailing separators may be on some rows only.

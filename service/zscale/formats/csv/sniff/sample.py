@@ -24,7 +24,6 @@ _MAX_CELLS = 20_000  # past this many cells, `_MIN_ROWS` rows are enough
 _MIN_ROWS = 8
 _MAX_COMMENTS = 10_000
 _MAX_BYTES = 2**23
-_NO_HINTS = ReadHints()
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +51,7 @@ class SampleRow:
         return [cell.strip() for cell, own in pairs if own == kind]
 
 
-def sample_rows(blocks: Iterable[Records], hints: ReadHints = _NO_HINTS) -> list[SampleRow]:
+def sample_rows(blocks: Iterable[Records], hints: ReadHints) -> list[SampleRow]:
     """The first few hundred rows that are not empty. Comments have a higher limit of their own."""
     rows: list[SampleRow] = []
     counted = cells = size = 0
