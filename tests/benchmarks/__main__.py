@@ -13,7 +13,7 @@ from pathlib import Path
 from tests.benchmarks import machine
 from tests.benchmarks.rounds import Plan
 
-SECTIONS = ("peers", "in-process", "serving", "files", "bulk", "registry")
+SECTIONS = ("peers", "in-process", "serving", "files", "bulk", "registry", "partitions")
 
 
 def parse_arguments():

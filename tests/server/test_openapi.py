@@ -29,6 +29,8 @@ def api(service):
 
 
 def test_every_example_runs_and_answers_within_its_schema(service, api):
+    for day in ("2026-03-01", "2026-03-02"):  # as the examples of partitions ask
+        service.dataset("daily").fit([0, 2], partition=day)
     for path, operations in ok(service.http.get("/openapi.json")).json()["paths"].items():
         for method, operation in operations.items():
             examples = {"path": {}, "query": {}}

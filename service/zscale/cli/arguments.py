@@ -26,7 +26,11 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs."
 
 # Declared by hand, so that a wrong value is a wrong command line, with exit status 2.
 Mode = Annotated[
-    Literal["new", "append"], typer.Option(help="'append' merges into the latest version.")
+    Literal["new", "append"] | None,
+    typer.Option(
+        help="'append' merges into the latest version. By default 'append' with --partition, "
+        "and 'new' without."
+    ),
 ]
 ExpectedVersion = Annotated[
     int | None,

@@ -25,7 +25,7 @@ Output = Annotated[
 def fit(
     dataset: Dataset,
     files: Annotated[list[Path], typer.Argument(help="Together they make one version.")],
-    mode: Mode = "new",
+    mode: Mode = None,
     expected_version: ExpectedVersion = None,
     description: Description = None,
     url: Url = None,
@@ -36,6 +36,7 @@ def fit(
     from zscale.cli.several_files import fit_together, latest
     from zscale.client.keywords import split_publishing
     from zscale.engine.options import FitOptions
+    from zscale.engine.options.publishing import PublishOptions
 
     publishing, options = split_publishing(options)
     publishing |= {"mode": mode, "expected_version": expected_version, "description": description}
@@ -43,7 +44,8 @@ def fit(
         if len(files) == 1:
             stored = client.fit(dataset, files[0], **publishing, **options)
         else:
-            base = latest(client, dataset) if mode == "append" else None
+            appends = PublishOptions(mode=mode, partition=publishing.get("partition")).appends
+            base = latest(client, dataset) if appends else None
             scaler = fit_together(files, FitOptions.parse(options), base)
             stored = client.push(dataset, scaler, **publishing)
     print_description(stored, as_json=as_json)

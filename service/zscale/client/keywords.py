@@ -9,6 +9,9 @@ from zscale.local.keywords import DeriveKeywords, FitKeywords, Names
 
 class PublishKeywords(TypedDict, total=False):
     mode: Literal["new", "append"] | None
+    partition: str | None
+    window: int | Literal[False] | None
+    half_life: float | Literal[False] | None
     expected_version: int | None
     description: str | None
     idempotency_key: str | None

@@ -5,6 +5,7 @@ from zscale.registry.callers import ANONYMOUS, ENVIRONMENT_ADMIN, Caller
 from zscale.registry.idempotency import Answer, Idempotency
 from zscale.registry.keys import KeyItem
 from zscale.registry.listings import DatasetItem, HistoryItem, Page, VersionItem
+from zscale.registry.partitions.listing import PartitionItem
 from zscale.registry.registry import Registry
 from zscale.registry.versions import Version
 from zscale.registry.writer import Writer
@@ -19,6 +20,7 @@ __all__ = [
     "Idempotency",
     "KeyItem",
     "Page",
+    "PartitionItem",
     "Registry",
     "Version",
     "VersionItem",

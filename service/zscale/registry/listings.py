@@ -19,7 +19,7 @@ from zscale.registry.versions import aliases_of, locate, no_dataset
 LONGEST_PAGE = 10_000
 
 Item = TypeVar("Item")
-PublishAction = Literal["fit", "append", "import"]
+PublishAction = Literal["fit", "append", "import", "delete_partition"]
 Action = Literal[
     PublishAction, "set_alias", "delete_alias", "delete_version", "prune", "delete_dataset"
 ]
@@ -86,7 +86,7 @@ def datasets(
     read: Read, prefix: str, limit: int, cursor: str | None, caller: Caller
 ) -> Page[DatasetItem]:
     if cursor and not DATASET_ID.fullmatch(cursor):
-        raise _bad_cursor(cursor)
+        raise bad_cursor(cursor)
     if prefix and not DATASET_ID.fullmatch(prefix):
         return Page([], None)
     readable = filter(caller.may_read, _dataset_ids(read, prefix, cursor or "", limit + 1))
@@ -155,11 +155,11 @@ def _dataset_ids(read: Read, prefix: str, after: str, step: int) -> Iterator[str
 
 def _position(cursor: str | None) -> int:
     if cursor and not NUMERAL.fullmatch(cursor):
-        raise _bad_cursor(cursor)
+        raise bad_cursor(cursor)
     return int(cursor) if cursor else LARGEST_NUMBER
 
 
-def _bad_cursor(cursor: str) -> InvalidOption:
+def bad_cursor(cursor: str) -> InvalidOption:
     return InvalidOption(
         f"{quoted(cursor)} is not a cursor of this list. Send the next_cursor of the page before."
     )

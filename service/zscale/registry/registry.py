@@ -1,10 +1,14 @@
 """`Registry`, through which the server reads and writes everything that is stored."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Self
 
+import numpy as np
 import sqlalchemy as sa
+from numpy.typing import NDArray
 
+from zscale.core.summary.moments import Floats
+from zscale.core.summary.statistics import Statistics
 from zscale.limits import MIB
 from zscale.registry import listings, versions
 from zscale.registry.cache import VersionCache
@@ -14,8 +18,11 @@ from zscale.registry.db.database import Database, reader_of
 from zscale.registry.idempotency import Answer, Idempotency, find_answer, store_answer
 from zscale.registry.keys import Keys
 from zscale.registry.listings import DatasetItem, HistoryItem, Page, VersionItem
+from zscale.registry.partitions import listing as partition_listing
+from zscale.registry.partitions.listing import PartitionItem
 from zscale.registry.poller import Poller
 from zscale.registry.resolver import Resolver
+from zscale.registry.versions import Version
 from zscale.registry.writer import Writer
 
 
@@ -81,6 +88,20 @@ class Registry:
     def history(self, dataset_id: str, limit: int, cursor: str | None) -> Page[HistoryItem]:
         """Newest first. It outlives the dataset."""
         return listings.history(self._database.read, dataset_id, limit, cursor)
+
+    def partitions(
+        self, version: Version, features: Sequence[str], limit: int, cursor: str | None
+    ) -> Page[PartitionItem]:
+        """Last first, with the statistics of these of the version's features."""
+        return partition_listing.page(self._database.read, version, features, limit, cursor)
+
+    def partition_statistics(self, version: Version) -> Statistics:
+        """Arrays shaped [partitions, features]: first to last, pooled, and without decay."""
+        return partition_listing.statistics(self._database.read, version)
+
+    def partition_sizes(self, version: Version) -> tuple[NDArray[np.int64], Floats]:
+        """Each partition's number of samples, and its weight under `half_life`: first to last."""
+        return partition_listing.sizes(self._database.read, version)
 
     def replay(self, caller: Caller, idempotency: Idempotency) -> Answer | None:
         """The stored answer to this request, if any. `write` checks again under its lock."""

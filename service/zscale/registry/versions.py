@@ -1,12 +1,13 @@
 """Finding the version that a reference means, and loading it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from zscale.engine.partitions.fold import FoldOptions
 from zscale.engine.scaler import document
 from zscale.engine.scaler.fitted import FittedScaler
 from zscale.errors import Gone, NotFound, Notice
@@ -26,6 +27,8 @@ class Version:
     created_by: str | None
     description: str | None
     warnings: tuple[Notice, ...]
+    n_partitions: int = 0
+    fold_options: FoldOptions = field(default_factory=FoldOptions)
 
 
 class VersionId(NamedTuple):
@@ -74,11 +77,15 @@ _ALIASES = (
     .where(_aliases.dataset_id == _DATASET_ID)
     .order_by(_aliases.alias)
 )
-_WITH_SKETCHES = sa.select(tables.versions).where(
-    _versions.dataset_id == _DATASET_ID, _versions.number == sa.bindparam("number")
+_WITH_SKETCHES = (
+    sa.select(
+        tables.versions, *tables.partitioned_versions.c["n_partitions", "window_size", "half_life"]
+    )
+    .select_from(tables.versions.outerjoin(tables.partitioned_versions))
+    .where(_versions.dataset_id == _DATASET_ID, _versions.number == sa.bindparam("number"))
 )
 _WITHOUT_SKETCHES = _WITH_SKETCHES.with_only_columns(
-    *(column for column in _versions if column is not _versions.sketches),
+    *(column for column in _WITH_SKETCHES.selected_columns if column is not _versions.sketches),
     sa.func.length(_versions.sketches).label("sketch_bytes"),
 )
 _SIZES = _WITH_SKETCHES.with_only_columns(
@@ -125,7 +132,15 @@ def load(read: Read, version_id: VersionId, *, sketches: bool) -> LoadedVersion 
     fitted = document.load(row.document, row.sketches if sketches else None)
     warnings = tuple(Notice(*warning) for warning in row.warnings)
     version = Version(
-        dataset_id, number, fitted, row.created_at, row.created_by, row.description, warnings
+        dataset_id,
+        number,
+        fitted,
+        row.created_at,
+        row.created_by,
+        row.description,
+        warnings,
+        row.n_partitions or 0,
+        FoldOptions(row.window_size, row.half_life),
     )
     return LoadedVersion(version, has_all_sketches=sketches or row.sketch_bytes is None)
 

@@ -1,6 +1,7 @@
 """The changes that can be made to one dataset, inside one transaction."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import sqlalchemy as sa
@@ -14,6 +15,7 @@ from zscale.registry.db.database import reader_of
 from zscale.registry.db.tables import aliases, datasets, history, invalidate_caches
 from zscale.registry.db.tables import versions as stored
 from zscale.registry.listings import Action, PublishAction
+from zscale.registry.partitions.store import PartitionChange, PartitionStore
 from zscale.registry.validation import LARGEST_NUMBER, LATEST, Ref, check_alias, check_description
 from zscale.registry.versions import LoadedVersion, Version, VersionId
 
@@ -33,6 +35,7 @@ class Writer:
         self._generation = cache.generation
         self._dataset_id = dataset_id
         self._author = author
+        self.partitions = PartitionStore(connection, dataset_id)
         self._published: list[LoadedVersion] = []
         self._deleted: list[int] = []
 
@@ -50,6 +53,9 @@ class Writer:
         assert loaded, "nobody else can delete a version while we hold the lock"
         return loaded.version
 
+    def aliases(self) -> dict[str, int]:
+        return versions.aliases_of(self._read, self._dataset_id)
+
     def expect_latest(self, number: int) -> None:
         """Raise `Conflict` unless this is the latest version's number. 0 stands for none."""
         query = sa.select(datasets.c.latest).where(self._in_dataset(datasets))
@@ -65,11 +71,12 @@ class Writer:
         self,
         fitted: FittedScaler,
         *,
+        partitions: PartitionChange | None = None,
         description: str | None = None,
         warnings: Iterable[Notice] = (),
         action: PublishAction = "fit",
     ) -> Version:
-        """Store `fitted` as the next version."""
+        """Store `fitted` as the next version. `partitions` are those that it is the fold of."""
         check_description(description or "")
         if (fitted.n_samples or 0) > LARGEST_NUMBER:
             raise InvalidData(f"n_samples is past {LARGEST_NUMBER:,}. Check where it came from.")
@@ -93,6 +100,11 @@ class Writer:
             "sketches": sketches,
         }
         self._connection.execute(stored.insert(), row)
+        if partitions is not None:
+            version = replace(
+                version, n_partitions=partitions.n_partitions, fold_options=partitions.fold_options
+            )
+            self.partitions.record(version, partitions)
         self._record(action, [number])
         self._published.append(LoadedVersion(version, has_all_sketches=True))
         return version
@@ -101,7 +113,7 @@ class Writer:
         """Point `alias` at a version, and return that version's number."""
         check_alias(alias)
         number = self._locate(ref).number
-        previous = self._aliases().get(alias)
+        previous = self.aliases().get(alias)
         if expected_version not in (None, previous or 0):
             found = f"points to version {previous}" if previous else "is not set"
             raise Conflict(
@@ -162,9 +174,6 @@ class Writer:
     def _locate(self, ref: Ref) -> VersionId:
         return versions.locate(self._read, self._dataset_id, ref)
 
-    def _aliases(self) -> dict[str, int]:
-        return versions.aliases_of(self._read, self._dataset_id)
-
     def _unset(self, alias: str) -> None:
         self._connection.execute(
             aliases.delete().where(self._in_dataset(aliases), aliases.c.alias == alias)
@@ -185,7 +194,7 @@ class Writer:
         return number
 
     def _refuse_if_aliased(self, number: int | None) -> None:
-        for alias, target in self._aliases().items():
+        for alias, target in self.aliases().items():
             if number in (None, target):
                 raise Conflict(
                     f"The alias {alias!r} points to version {target} of {self._dataset_id!r}. "
@@ -198,6 +207,7 @@ class Writer:
         numbers = list(self._connection.scalars(query))
         if numbers:
             self._connection.execute(stored.delete().where(ours, which))
+            self.partitions.delete_unused()
             latest = sa.select(sa.func.max(stored.c.number)).where(ours).scalar_subquery()
             self._connection.execute(
                 datasets.update()

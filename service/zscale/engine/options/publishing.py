@@ -1,11 +1,14 @@
 """The options that only a service has: how a new version is stored, and which one is used."""
 
+import re
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, PlainValidator
 
 from zscale.engine.options.base import Options
-from zscale.engine.options.types import Text, Verbatim
+from zscale.engine.options.types import Text, Verbatim, checked_name
+
+PARTITION_NAME = re.compile(r"[A-Za-z0-9._:=+-]{1,128}")
 
 
 def _number_or_name(value: Any) -> Any:
@@ -14,6 +17,40 @@ def _number_or_name(value: Any) -> Any:
     return value
 
 
+def _partition_name(value: Any) -> str:
+    name = checked_name(value)
+    if not PARTITION_NAME.fullmatch(name):
+        hint = " (in a URL's query, '+' is written %2B)" * (" " in name)
+        raise ValueError(f"it should be 1 to 128 letters, digits and '._:=+-'{hint}")
+    if name in (".", ".."):
+        raise ValueError("in a URL's path it would mean a folder, so choose another name")
+    return name
+
+
+def _window(value: Any) -> int | Literal[False]:
+    if value is False or (type(value) is int and 1 <= value < 2**31):
+        return value
+    raise ValueError("it should be a number of partitions, from 1, or false")
+
+
+def _half_life(value: Any) -> float | Literal[False]:
+    if value is False:
+        return False
+    if type(value) not in (int, float) or not 0 < value < 2**63:
+        raise ValueError("it should be a positive number of partitions, or false")
+    return float(value)
+
+
+PartitionName = Annotated[
+    str, PlainValidator(_partition_name, json_schema_input_type=str), Verbatim()
+]
+_Window = Annotated[
+    int | Literal[False], PlainValidator(_window, json_schema_input_type=int | Literal[False])
+]
+_HalfLife = Annotated[
+    float | Literal[False],
+    PlainValidator(_half_life, json_schema_input_type=float | Literal[False]),
+]
 # The registry checks the range of a number and the spelling of an alias.
 VersionReference = Annotated[int | str, BeforeValidator(_number_or_name), Verbatim()]
 
@@ -21,12 +58,24 @@ VersionReference = Annotated[int | str, BeforeValidator(_number_or_name), Verbat
 class PublishOptions(Options):
     """The options of every call that stores a new version."""
 
-    mode: Literal["new", "append"] = "new"
-    """`append` merges into the latest version, and inherits its features and options."""
+    mode: Literal["new", "append"] | None = None
+    """`append` merges into the latest version, and inherits its features and options. By
+    default `append` with a `partition`, and `new` without."""
+    partition: PartitionName | None = None
+    """A name for this data, such as its date. It replaces a partition of the same name."""
+    window: _Window | None = None
+    """Keep only the last so many partitions, in the order of their names. Stored."""
+    half_life: _HalfLife | None = None
+    """A partition's weight halves with every so many later ones. Stored."""
     expected_version: Annotated[int, Field(ge=0, le=2**63 - 1)] | None = None
     """Refuse, unless this is the latest version. 0 stands for none."""
     description: Text | None = None
     """Free text. A version that builds on another inherits it."""
+
+    @property
+    def appends(self) -> bool:
+        """Whether the new version builds on the latest, if there is one."""
+        return self.partition is not None if self.mode is None else self.mode == "append"
 
 
 class VersionOptions(Options):

@@ -1,6 +1,15 @@
 """The routes. A new module's router takes one line here."""
 
-from zscale.server.routes import datasets, fitting, health, histograms, key, scaling, web_page
+from zscale.server.routes import (
+    datasets,
+    fitting,
+    health,
+    histograms,
+    key,
+    partitions,
+    scaling,
+    web_page,
+)
 from zscale.server.transport.router import PipelineRoute
 
 # In the order of the docs, in which their examples run.
@@ -8,6 +17,7 @@ _ROUTERS = (
     fitting.router,
     scaling.router,
     histograms.router,
+    partitions.router,
     datasets.router,
     key.router,
     health.router,

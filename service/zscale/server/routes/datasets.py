@@ -9,7 +9,7 @@ from zscale.engine.scaler import document
 from zscale.engine.scaler.fitted import FittedScaler
 from zscale.registry import Answer, DatasetItem, HistoryItem, Page, VersionItem, Writer
 from zscale.server.access import Permission
-from zscale.server.routes.fitting import description_of
+from zscale.server.publisher import description_of
 from zscale.server.schemas import requests, responses
 from zscale.server.transport.call import Call
 from zscale.server.transport.operation import BodyKind

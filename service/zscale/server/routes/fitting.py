@@ -2,22 +2,21 @@
 
 from functools import partial
 
-from zscale.engine.fit.build import build_scaler, differences_from_previous, reads_data_alike
-from zscale.engine.fit.summarize import SummarizedData, check_summary_size, summarize
+from zscale.engine.fit.build import contribution, reads_data_alike
+from zscale.engine.fit.summarize import SummarizedData, summarize
 from zscale.engine.options import DeriveOptions
+from zscale.engine.partitions.summarize import summarize_partition
 from zscale.engine.scaler import derive, document
-from zscale.engine.scaler.describe import describe
 from zscale.engine.scaler.fitted import FittedScaler
-from zscale.errors import Conflict, InvalidOption, NotFound, Notice
-from zscale.formats.source import notices_as_json
-from zscale.registry import Answer, Version, Writer
-from zscale.registry.listings import PublishAction
+from zscale.errors import Conflict, InvalidOption, NotFound
+from zscale.registry import Answer, Writer
 from zscale.server.access import Permission
-from zscale.server.schemas.requests import FitRequest, ImportRequest, PublishRequest
+from zscale.server.publisher import Publisher, refuse_fold_options
+from zscale.server.schemas.requests import FitRequest, ImportRequest
 from zscale.server.schemas.responses import Description
 from zscale.server.transport.call import Call
 from zscale.server.transport.operation import BodyKind
-from zscale.server.transport.response import Response, json_answer
+from zscale.server.transport.response import Response
 from zscale.server.transport.router import Router
 
 router = Router("Fitting")
@@ -36,7 +35,13 @@ class _BaseChanged(Exception):
     example={"data": [[50, 2], [52, 4], [54, 6], [56, 8]]},
 )
 async def fit(call: Call, options: FitRequest) -> Response:
-    """Fit statistics, and store them as a new version"""
+    """Fit statistics, and store them as a new version
+
+    With `partition`, the data is added to the latest version under that name, or replaces the
+    partition that has it.
+    """
+    if options.partition is None:
+        refuse_fold_options(options)
     return Response.of_answer(await call.compute(lambda: _fit(call, options)))
 
 
@@ -45,9 +50,11 @@ def _fit(call: Call, options: FitRequest) -> Answer:
     registry, idempotency = call.registry, call.idempotency()
     if idempotency and (answer := registry.replay(call.caller, idempotency)):
         return answer
+    read = summarize if options.partition is None else summarize_partition
     while True:
-        base = _latest(call, options.dataset_id) if options.mode == "append" else None
-        found = summarize(call.data.source, options, call.limits, base)
+        base = _latest(call, options.dataset_id) if options.appends else None
+        call.expect_memory(base.nbytes if base else 0)
+        found = read(call.data.source, options, call.limits, base)
         commit = partial(_commit_fit, call, options, found, base)
         try:
             return registry.write(options.dataset_id, call.caller, commit, idempotency)
@@ -69,13 +76,11 @@ def _commit_fit(
     read_for: FittedScaler | None,
     writer: Writer,
 ) -> Answer:
-    latest = _check_and_load_latest(writer, options)
-    parent = latest if options.mode == "append" else None
-    base = parent.fitted if parent else None
-    if not reads_data_alike(base, read_for):
+    publisher = Publisher(writer, options, call.limits)
+    if not reads_data_alike(publisher.base, read_for):
         raise _BaseChanged
-    fitted, notices = build_scaler(found, options, call.limits, base)
-    return _publish(writer, options, fitted, notices, latest, parent, "fit")
+    version = publisher.publish_data(contribution(found, options, call.limits, publisher.base))
+    return publisher.answer(version, also_ignored=found.new_columns)
 
 
 @router.operation(
@@ -90,12 +95,17 @@ async def add_version(call: Call, options: ImportRequest) -> Response:
     """Make a version without data
 
     Give one of: `scaler`, an exported document, which `mode=append` merges into the latest
-    version; `from_version`, with the options to change; or `mean` with `std` or `var`.
+    version, and which may be a `partition`; `from_version`, with the options to change; or
+    `mean` with `std` or `var`.
     """
     sources = list(options.given("scaler", "from_version", "mean"))
     if len(sources) != 1:
         raise InvalidOption("Give exactly one of 'scaler', 'from_version' and 'mean'.")
-    if options.mode == "append" and options.scaler is None:
+    if options.partition is not None and options.scaler is None:
+        raise InvalidOption(f"Only a 'scaler' can be a 'partition'; {sources[0]!r} brings no data.")
+    if options.partition is None and options.from_version is None:
+        refuse_fold_options(options)
+    if options.appends and options.scaler is None:
         raise Conflict(f"Only a 'scaler' can be appended; {sources[0]!r} brings no data to merge.")
     if options.scaler is not None and (others := options.given(*DeriveOptions.model_fields)):
         raise InvalidOption(
@@ -116,53 +126,8 @@ def _scaler_in_request(call: Call, options: ImportRequest) -> FittedScaler | Non
 def _commit_import(
     call: Call, options: ImportRequest, fitted: FittedScaler | None, writer: Writer
 ) -> Answer:
-    latest, parent = _check_and_load_latest(writer, options), None
+    publisher = Publisher(writer, options, call.limits)
+    call.expect_memory(publisher.base.nbytes if publisher.base else 0)
     if fitted is None:
-        parent = writer.resolve(options.from_version, sketches=True)
-        fitted = derive.from_scaler(parent.fitted, options)
-    if options.mode == "append":
-        fitted.check_mergeable()
-        if latest is not None:
-            fitted, parent = latest.fitted + fitted, latest
-            check_summary_size(fitted.whole_summary().nbytes, call.limits)
-    return _publish(writer, options, fitted, fitted.notices(), latest, parent, "import")
-
-
-def _check_and_load_latest(writer: Writer, options: PublishRequest) -> Version | None:
-    if options.expected_version is not None:
-        writer.expect_latest(options.expected_version)
-    return writer.latest(sketches=options.mode == "append")
-
-
-def _publish(
-    writer: Writer,
-    options: PublishRequest,
-    fitted: FittedScaler,
-    notices: list[Notice],
-    latest: Version | None,
-    parent: Version | None,
-    action: PublishAction,
-) -> Answer:
-    """`parent` is the version that this one builds on, if any."""
-    text = options.description
-    if parent is not None:
-        text = parent.description if text is None else text
-        action = "append" if options.mode == "append" else action
-    elif latest is not None:
-        notices = [*notices, *differences_from_previous(latest.fitted, fitted)]
-    version = writer.publish(fitted, description=text, warnings=notices, action=action)
-    return description_of(version, aliases=[])
-
-
-def description_of(version: Version, aliases: list[str]) -> Answer:
-    fields = {
-        "dataset_id": version.dataset_id,
-        "version": version.number,
-        "created_at": version.created_at,
-        "created_by": version.created_by,
-        "aliases": aliases,
-        "description": version.description,
-        **describe(version.fitted),
-        "warnings": notices_as_json(version.warnings),
-    }
-    return json_answer(fields, version.number)
+        return publisher.answer(publisher.publish_derived(options.from_version, options))
+    return publisher.answer(publisher.publish_scaler(fitted))

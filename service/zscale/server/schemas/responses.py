@@ -55,6 +55,7 @@ class Description(TypedDict):
     description: str | None
     options: dict[str, Any]
     n_samples: int | None
+    n_partitions: int
     features: list[str]
     ignored: list[str]
     statistics: Statistics

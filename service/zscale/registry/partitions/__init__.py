@@ -1,0 +1,1 @@
+"""Stored partitions: which versions have them, how a version gets others, and their lists."""

@@ -1,0 +1,166 @@
+"""What a write does to a version's partitions, and the scaler that results. Nothing is stored."""
+
+from collections.abc import Iterable
+from itertools import chain
+from typing import NamedTuple
+
+from zscale.core.summary.summary import Summary
+from zscale.engine.inputs.layout import TableLayout
+from zscale.engine.options import Recipe
+from zscale.engine.partitions.encoding import encode
+from zscale.engine.partitions.fold import FoldOptions
+from zscale.engine.partitions.names import sort_key
+from zscale.engine.scaler.fitted import FittedScaler
+from zscale.engine.scaler.recipes import as_read_by
+from zscale.errors import Conflict, NotFound, Notice, TooLarge
+from zscale.registry.partitions.store import Member, NewPartition, PartitionChange, PartitionStore
+from zscale.registry.versions import Version
+
+MOST_PARTITIONS = 10_000  # in one version: a backfill folds them all while it holds the lock
+
+
+class Partition(NamedTuple):
+    """A partition that was sent, with the recipe and the layout of the version that it makes."""
+
+    name: str
+    recipe: Recipe
+    layout: TableLayout
+    summary: Summary
+
+
+class Folded(NamedTuple):
+    """A version to come: its scaler, and the partitions that this is the fold of."""
+
+    fitted: FittedScaler
+    change: PartitionChange
+
+
+def start(
+    store: PartitionStore, latest: Version | None, sent: Partition, options: FoldOptions
+) -> Folded | Notice:
+    """A version of this partition alone, or a warning if `latest` is just that."""
+    options.check_recipe(sent.recipe)
+    fitted = FittedScaler.of_summary(sent.recipe, sent.layout, sent.summary)
+    if (
+        latest is not None
+        and (latest.n_partitions, latest.fold_options) == (1, options)
+        and latest.fitted.recipe.as_options() == sent.recipe.as_options()
+        and (latest.fitted.layout, latest.fitted.digest) == (sent.layout, fitted.digest)
+        and _is_stored(store, store.find(latest, sent.name), sent)
+    ):
+        return _unchanged(latest, sent.name)
+    added = NewPartition(sent.name, encode(sent.summary))
+    return Folded(fitted, PartitionChange(None, options, added=added))
+
+
+def put(store: PartitionStore, parent: Version, sent: Partition) -> Folded | Notice:
+    """`parent` with this partition added or replaced, or a warning if that changes nothing."""
+    options, key = parent.fold_options, sort_key(sent.name)
+    is_last = key > store.last(parent).sort_key
+    replaced = None if is_last else store.find(parent, sent.name)
+    if sent.layout.features == parent.fitted.features and _is_stored(store, replaced, sent):
+        return _unchanged(parent, sent.name)
+    pushes_one_out = replaced is None and parent.n_partitions == options.window
+    if replaced is None and not pushes_one_out:
+        _check_room(parent)
+    added = NewPartition(sent.name, encode(sent.summary))
+    is_grouped = bool(parent.fitted.labels)
+    total = as_read_by(sent.recipe, sent.layout.features, parent.fitted.whole_summary(), is_grouped)
+
+    if is_last and not pushes_one_out:  # one more step of the fold that made the parent
+        change = PartitionChange(parent, options, added=added)
+        if options.half_life is None:  # as an append, which reuses other groups' quantiles
+            return Folded(parent.fitted.extended(sent.recipe, sent.layout, sent.summary), change)
+        return _folded(sent.recipe, sent.layout, [total, sent.summary], change)
+
+    members = store.members(parent)
+    if pushes_one_out and key < members[0].sort_key:
+        return _outside_window(parent, sent.name)
+    removed = [replaced] if replaced else members[:1] if pushes_one_out else []
+    kept = [member for member in members if member not in removed]
+    summaries = chain(
+        store.summaries([member for member in kept if member.sort_key < key], total),
+        [sent.summary],
+        store.summaries([member for member in kept if member.sort_key > key], total),
+    )
+    change = PartitionChange(parent, options, removed, added)
+    return _folded(sent.recipe, sent.layout, summaries, change)
+
+
+def remove(store: PartitionStore, parent: Version, name: str) -> Folded:
+    """`parent` without this partition."""
+    removed = store.find(parent, name) if parent.n_partitions else None
+    if removed is None:
+        raise NotFound(
+            f"The latest version of {parent.dataset_id!r}, {parent.number}, has no partition "
+            f"{name!r}. Check the name in the list of its partitions."
+        )
+    if parent.n_partitions == 1:
+        raise Conflict(
+            f"{name!r} is the only partition of {parent.dataset_id!r}, and a version needs data. "
+            "Send it again to replace it, send another first, or delete the dataset."
+        )
+    kept = [member for member in store.members(parent) if member != removed]
+    fitted, change = parent.fitted, PartitionChange(parent, parent.fold_options, [removed])
+    summaries = store.summaries(kept, fitted.whole_summary())
+    return _folded(fitted.recipe, fitted.layout, summaries, change)
+
+
+def derive(
+    store: PartitionStore, parent: Version, derived: FittedScaler, options: FoldOptions
+) -> Folded:
+    """`derived`, which is `parent`'s scaler with other options, folded as `options` say."""
+    options.check_recipe(derived.recipe)
+    n_leaving = max(parent.n_partitions - (options.window or parent.n_partitions), 0)
+    # A version with decay need not have kept the plain counts that `min_group_count` reads.
+    needs_counts = options.half_life and derived.recipe.min_group_count
+    if not (n_leaving or needs_counts) and options.half_life == parent.fold_options.half_life:
+        return Folded(derived, PartitionChange(parent, options))
+    members = store.members(parent)
+    summaries = store.summaries(members[n_leaving:], derived.whole_summary())
+    change = PartitionChange(parent, options, members[:n_leaving])
+    return _folded(derived.recipe, derived.layout, summaries, change)
+
+
+def _folded(
+    recipe: Recipe, layout: TableLayout, summaries: Iterable[Summary], change: PartitionChange
+) -> Folded:
+    summary = change.fold_options.fold(summaries)
+    if summary.reading.grouped and not summary.labels:
+        raise Conflict(
+            "No sample in the partitions that would be left has a label, so the version would "
+            "have no group. Send a partition with labels first, or start afresh with mode 'new'."
+        )
+    return Folded(FittedScaler.of_summary(recipe, layout, summary), change)
+
+
+def _is_stored(store: PartitionStore, member: Member | None, sent: Partition) -> bool:
+    """Whether `member` has the summary that was sent, bit for bit."""
+    if member is None:
+        return False
+    [stored] = store.summaries([member], sent.summary)
+    return encode(stored) == encode(sent.summary)
+
+
+def _check_room(parent: Version) -> None:
+    if parent.n_partitions >= MOST_PARTITIONS:
+        raise TooLarge(
+            f"{parent.dataset_id!r} has {parent.n_partitions:,} partitions, the most that a "
+            "version may have. Give it a 'window' with 'from_version', or delete some partitions."
+        )
+
+
+def _unchanged(latest: Version, name: str) -> Notice:
+    return Notice(
+        "unchanged",
+        f"Version {latest.number} already has the partition {name!r} with the same statistics, "
+        "so no version was made.",
+    )
+
+
+def _outside_window(latest: Version, name: str) -> Notice:
+    return Notice(
+        "outside_window",
+        f"The partition {name!r} comes before the {latest.n_partitions:,} that the window keeps, "
+        "so no version was made. To keep more, raise 'window' with 'from_version'.",
+    )

@@ -1,0 +1,166 @@
+"""The stored partitions of one dataset, inside one transaction.
+
+A partition is stored once. It belongs to ranges of version numbers, so a new version writes a row
+only for each partition that comes or goes. The ranges that are still open are the partitions of
+the newest partitioned version; a version without partitions ignores all ranges.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from zscale.core.summary.summary import Summary
+from zscale.engine.partitions.encoding import EncodedSummary, decode
+from zscale.engine.partitions.fold import FoldOptions
+from zscale.engine.partitions.names import sort_key
+from zscale.limits import MIB
+from zscale.registry.db.tables import partition_ranges, partitioned_versions, partitions
+from zscale.registry.versions import Version
+
+_BATCH_BYTES = 8 * MIB
+_LONGEST_BATCH = 500
+
+
+class Member(NamedTuple):
+    """One of a version's partitions. Members sort as their names do."""
+
+    sort_key: str
+    partition_id: int
+
+
+class NewPartition(NamedTuple):
+    name: str
+    summary: EncodedSummary
+
+
+@dataclass(frozen=True, slots=True)
+class PartitionChange:
+    """The partitions of a version to come: its parent's, less `removed`, with `added`."""
+
+    parent: Version | None
+    fold_options: FoldOptions
+    removed: Sequence[Member] = ()
+    added: NewPartition | None = None
+
+    @property
+    def n_partitions(self) -> int:
+        inherited = self.parent.n_partitions if self.parent else 0
+        return inherited - len(self.removed) + (self.added is not None)
+
+
+_ranges, _partitions = partition_ranges.c, partitions.c
+_DATASET_ID: sa.BindParameter[str] = sa.bindparam("dataset")
+
+
+def _covers(number: sa.ColumnElement[Any]) -> sa.ColumnElement[bool]:
+    has_not_ended = _ranges.last_version.is_(None) | (_ranges.last_version >= number)
+    return (_ranges.first_version <= number) & has_not_ended
+
+
+# Built once: building a query takes longer than running it.
+_RANGES = sa.select(_ranges.sort_key, _ranges.partition_id).where(_ranges.dataset_id == _DATASET_ID)
+_OPEN = _RANGES.where(_ranges.last_version.is_(None))
+MEMBERS = _RANGES.where(_covers(sa.bindparam("number")))
+_NAMED = MEMBERS.where(_ranges.sort_key == sa.bindparam("key"))
+_LAST = MEMBERS.order_by(_ranges.sort_key.desc()).limit(sa.bindparam("count"))
+_SUMMARIES = sa.select(_partitions.partition_id, *_partitions[EncodedSummary._fields]).where(
+    _partitions.dataset_id == _DATASET_ID,
+    _partitions.partition_id.in_(sa.bindparam("ids", expanding=True)),
+)
+_CLOSE = partition_ranges.update().where(
+    _ranges.dataset_id == _DATASET_ID,
+    _ranges.sort_key == sa.bindparam("key"),
+    _ranges.last_version.is_(None),
+)
+
+
+class PartitionStore:
+    """Reads and writes the partitions of a dataset whose lock is held."""
+
+    def __init__(self, connection: sa.Connection, dataset_id: str) -> None:
+        self._connection = connection
+        self._dataset_id = dataset_id
+
+    def members(self, version: Version) -> list[Member]:
+        """First to last."""
+        return self._members(_LAST, number=version.number, count=version.n_partitions)[::-1]
+
+    def last(self, version: Version) -> Member:
+        return self._members(_LAST, number=version.number, count=1)[0]
+
+    def find(self, version: Version, name: str) -> Member | None:
+        found = self._members(_NAMED, number=version.number, key=sort_key(name))
+        return found[0] if found else None
+
+    def summaries(self, members: Sequence[Member], like: Summary) -> Iterator[Summary]:
+        """The members' summaries, read as `like`, with few of them in memory at a time."""
+        step = min(max(_BATCH_BYTES // like.nbytes, 1), _LONGEST_BATCH)
+        for start in range(0, len(members), step):
+            ids = [member.partition_id for member in members[start : start + step]]
+            rows = self._connection.execute(_SUMMARIES, {"dataset": self._dataset_id, "ids": ids})
+            by_id = {partition_id: EncodedSummary(*rest) for partition_id, *rest in rows}
+            yield from (decode(by_id[partition_id], like) for partition_id in ids)
+
+    def record(self, version: Version, change: PartitionChange) -> None:
+        """Give `version`, which was just stored, its partitions."""
+        ours = {"dataset_id": self._dataset_id}
+        row: dict[str, object] = {
+            "number": version.number,
+            "n_partitions": change.n_partitions,
+            "window_size": change.fold_options.window,
+            "half_life": change.fold_options.half_life,
+        }
+        self._connection.execute(partitioned_versions.insert(), ours | row)
+        going, coming = self._difference_from_open_ranges(version.number, change)
+        if change.added is not None:
+            row = {
+                "partition_id": version.number,
+                "name": change.added.name,
+                "created_at": version.created_at,
+                "created_by": version.created_by,
+                **change.added.summary._asdict(),
+            }
+            self._connection.execute(partitions.insert(), ours | row)
+            coming.add(Member(sort_key(change.added.name), version.number))
+        if going:
+            end = {"dataset": self._dataset_id, "last_version": version.number - 1}
+            self._connection.execute(_CLOSE, [end | {"key": each.sort_key} for each in going])
+        if coming:
+            start = ours | {"first_version": version.number}
+            rows = [start | each._asdict() for each in coming]
+            self._connection.execute(partition_ranges.insert(), rows)
+
+    def delete_unused(self) -> None:
+        """Delete the partitions that no version has any more."""
+        versions = partitioned_versions.c
+        # Asked as "the first version from the range's start", which one index lookup answers.
+        first_user = sa.select(sa.func.min(versions.number)).where(
+            versions.dataset_id == self._dataset_id, versions.number >= _ranges.first_version
+        )
+        is_used = sa.func.coalesce(_covers(first_user.scalar_subquery()), False)
+        self._connection.execute(
+            partition_ranges.delete().where(_ranges.dataset_id == self._dataset_id, ~is_used)
+        )
+        has_range = sa.exists().where(
+            _ranges.dataset_id == self._dataset_id, _ranges.partition_id == _partitions.partition_id
+        )
+        self._connection.execute(
+            partitions.delete().where(_partitions.dataset_id == self._dataset_id, ~has_range)
+        )
+
+    def _difference_from_open_ranges(
+        self, number: int, change: PartitionChange
+    ) -> tuple[set[Member], set[Member]]:
+        """The stored partitions whose range ends before this version, and those whose begins."""
+        parent, removed = change.parent, set(change.removed)
+        if parent is not None and parent.number == number - 1:
+            return removed, set()  # the open ranges are the parent's
+        wanted = set(self.members(parent)) - removed if parent else set()
+        still_open = set(self._members(_OPEN))
+        return still_open - wanted, wanted - still_open
+
+    def _members(self, query: sa.Executable, **parameters: object) -> list[Member]:
+        rows = self._connection.execute(query, {"dataset": self._dataset_id, **parameters})
+        return [Member(*row) for row in rows]

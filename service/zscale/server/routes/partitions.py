@@ -1,0 +1,91 @@
+"""Routes that list a version's partitions, and take one out. `/fit` sends them."""
+
+from zscale.engine.inputs.names import find_names
+from zscale.engine.options.publishing import PartitionName
+from zscale.engine.options.types import Names, Text
+from zscale.registry import Answer, Page, PartitionItem, Writer
+from zscale.registry.partitions import changes
+from zscale.registry.validation import LATEST
+from zscale.server.access import Permission
+from zscale.server.publisher import description_of
+from zscale.server.schemas.requests import DatasetRequest, NonNegative, PageRequest, VersionRequest
+from zscale.server.schemas.responses import Description
+from zscale.server.transport.call import Call
+from zscale.server.transport.response import Response
+from zscale.server.transport.router import Router
+
+_BYTES_PER_CELL = 500  # one feature of one listed partition: its moments, objects and text
+
+router = Router("Partitions")
+
+
+class PartitionsRequest(PageRequest, VersionRequest):
+    """Selects a page of a version's partitions."""
+
+    features: Names | None = None
+    """These features only."""
+
+
+class DeletePartitionRequest(DatasetRequest):
+    """Names a partition of the latest version."""
+
+    name: PartitionName
+    """The partition's name."""
+    expected_version: NonNegative | None = None
+    """Refuse, unless this is the latest version."""
+    description: Text | None = None
+    """Free text for the new version. By default, that of the latest."""
+
+
+@router.operation(
+    "GET /datasets/{dataset_id}/partitions",
+    Permission.READ,
+    PartitionsRequest,
+    json_response=Page[PartitionItem],
+)
+async def list_partitions(call: Call, options: PartitionsRequest) -> Response:
+    """A version's partitions with their own statistics, last first"""
+    version = await call.version(options.dataset_id, options.version)
+
+    def work() -> Response:
+        features = fitted = version.fitted.features
+        if options.features is not None:
+            places = find_names("features", options.features, fitted, "fitted features")
+            features = tuple(fitted[place] for place in places)
+        call.expect_memory(min(options.limit, version.n_partitions) * len(fitted) * _BYTES_PER_CELL)
+        page = call.registry.partitions(version, features, options.limit, options.cursor)
+        return Response.of_json(page, version.number)
+
+    return await call.compute(work)
+
+
+@router.operation(
+    "DELETE /datasets/{dataset_id}/partitions/{name}",
+    Permission.WRITE,
+    DeletePartitionRequest,
+    json_response=Description,
+    example={"dataset_id": "daily", "name": "2026-03-01"},
+)
+async def delete_partition(call: Call, options: DeletePartitionRequest) -> Response:
+    """Make a version without one of the latest version's partitions
+
+    Earlier versions keep it. For the example, first fit `daily` with the partitions `2026-03-01`
+    and `2026-03-02`.
+    """
+
+    def remove(writer: Writer) -> Answer:
+        if options.expected_version is not None:
+            writer.expect_latest(options.expected_version)
+        latest = writer.resolve(LATEST, sketches=True)
+        call.expect_memory(latest.fitted.nbytes)
+        fitted, change = changes.remove(writer.partitions, latest, options.name)
+        version = writer.publish(
+            fitted,
+            partitions=change,
+            description=latest.description if options.description is None else options.description,
+            warnings=fitted.notices(),
+            action="delete_partition",
+        )
+        return description_of(version, aliases=[])
+
+    return await call.write(options.dataset_id, remove)
