@@ -42,6 +42,7 @@ def test_a_client_offers_these_names():
         *("pull", "push", "add_version", "export"),
         *("describe", "datasets", "versions", "history"),
         *("set_alias", "delete_alias", "delete_version", "delete_dataset", "prune"),
+        *("partitions", "delete_partition"),
         *("health", "readiness", "metrics", "close"),
     }
 

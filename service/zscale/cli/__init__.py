@@ -18,7 +18,7 @@ flags.add_command(app, "transform", scaling.transform, "TransformOptions")
 flags.add_command(app, "inverse", scaling.inverse, "InverseOptions")
 flags.add_command(app, "drift", scaling.drift, "DriftOptions")
 app.command("list")(datasets.list_datasets)
-for manage in (datasets.show, datasets.history, datasets.alias):
+for manage in (datasets.show, datasets.history, datasets.partitions, datasets.alias):
     app.command()(manage)
 flags.add_command(app, "export", datasets.export, "export.FormatOptions")
 flags.add_command(app, "import", datasets.import_scaler, "publishing.PublishOptions")

@@ -24,6 +24,7 @@ _VERSION_DETAILS = {
 }
 _DATASETS = {"dataset": "dataset_id", "latest": "latest_version", **_VERSION_DETAILS}
 _VERSIONS = {"version": "version", **_VERSION_DETAILS}
+_PARTITIONS = {"partition": "partition", "samples": "n_samples", **_CREATION}
 _HISTORY = {
     **_CREATION,
     "action": "action",
@@ -69,6 +70,18 @@ def history(
     """List who changed a dataset, and when."""
     with open_client(url) as client:
         _print_items(client.history(dataset, limit=limit), _HISTORY, as_json=as_json)
+
+
+def partitions(
+    dataset: Dataset,
+    version: Version = None,
+    limit: Limit = None,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """List a version's partitions, last first. --json has their statistics."""
+    with open_client(url) as client:
+        _print_items(client.partitions(dataset, version, limit=limit), _PARTITIONS, as_json=as_json)
 
 
 def alias(
@@ -140,7 +153,7 @@ def _export_format(output: Path) -> Literal["json", "onnx", "sql"]:
 def import_scaler(
     dataset: Dataset,
     file: Annotated[Path, typer.Argument(help="What `zscale export` saved.")],
-    mode: Mode = "new",
+    mode: Mode = None,
     expected_version: ExpectedVersion = None,
     description: Description = None,
     url: Url = None,
@@ -173,13 +186,19 @@ def delete(
         int | None,
         typer.Option(metavar="NUMBER", help="Keep so many of the newest, and all with an alias."),
     ] = None,
+    partition: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Make a version without this partition.")
+    ] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask at a terminal.")] = False,
     url: Url = None,
 ) -> None:
-    """Delete a dataset, one version, or the old versions."""
-    if version is not None and keep is not None:
-        raise typer.BadParameter("give --version or --keep, not both.")
+    """Delete a dataset, one version, the old versions, or a partition."""
+    if sum(each is not None for each in (version, keep, partition)) > 1:
+        raise typer.BadParameter("give only one of --version, --keep and --partition.")
     with open_client(url) as client:
+        if partition is not None:
+            print_description(client.delete_partition(dataset, partition), as_json=False)
+            return
         if version is not None:
             client.delete_version(dataset, version)
             deleted = f"version {version}"
@@ -206,6 +225,7 @@ def print_description(described: dict[str, Any], *, as_json: bool) -> None:
         f"{described['options']['method']}, from {basis}"
     )
     facts = {name: described[name] for name in ("description", "aliases", "ignored")}
+    facts["partitions"] = described.get("n_partitions")
     for name, fact in {**facts, "groups": len(described.get("groups", ()))}.items():
         if fact:
             terminal.print_line(f"{name}: {terminal.cell_text(fact)}")

@@ -8,7 +8,7 @@ import httpx
 from zscale.client.async_connection import AsyncConnection
 from zscale.client.messages import Version
 from zscale.client.methods import awaitable
-from zscale.client.operations import catalogue, norms, scalers, scaling, status
+from zscale.client.operations import catalogue, norms, partitions, scalers, scaling, status
 from zscale.client.running import Progress
 from zscale.local import keywords as kw
 from zscale.local.data import Data, FilePath
@@ -123,6 +123,9 @@ class AsyncClient:
     delete_version = awaitable(catalogue.delete_version)
     delete_dataset = awaitable(catalogue.delete_dataset)
     prune = awaitable(catalogue.prune)
+
+    delete_partition = awaitable(partitions.delete_partition)
+    partitions = awaitable(partitions.partitions)
 
     health = awaitable(status.health)
     readiness = awaitable(status.readiness)

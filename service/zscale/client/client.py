@@ -8,7 +8,7 @@ import httpx
 from zscale.client.connection import Connection
 from zscale.client.messages import Version as Version
 from zscale.client.methods import blocking
-from zscale.client.operations import catalogue, norms, scalers, scaling, status
+from zscale.client.operations import catalogue, norms, partitions, scalers, scaling, status
 from zscale.client.running import Progress
 from zscale.local import keywords as kw
 from zscale.local.data import Data, FilePath
@@ -138,6 +138,9 @@ class Client:
     delete_version = blocking(catalogue.delete_version)
     delete_dataset = blocking(catalogue.delete_dataset)
     prune = blocking(catalogue.prune)
+
+    delete_partition = blocking(partitions.delete_partition)
+    partitions = blocking(partitions.partitions)
 
     health = blocking(status.health)
     readiness = blocking(status.readiness)

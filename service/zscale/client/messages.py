@@ -111,7 +111,7 @@ def url_path(*segments: object) -> str:
     for segment in segments:
         if segment is None or str(segment) in ("", ".", "..") or "/" in str(segment):
             raise InvalidOption(
-                f"{quoted(segment)} cannot name a dataset, a version or an alias. "
+                f"{quoted(segment)} cannot name a dataset, a version, an alias or a partition. "
                 "Use letters, digits, '.', '_' and '-', and start with a letter or a digit."
             )
     return "".join(f"/{quote(str(each), safe='', errors='replace')}" for each in segments)

@@ -55,7 +55,7 @@ def fit(dataset_id: str, data: Any, **options: Unpack[FitAndPublishKeywords]) ->
         FitOptions.parse(rest, PublishKeywords.__annotations__),
     )
     key = publishing.pop("idempotency_key", None)
-    if isinstance(wrapped, FrameData) and publishing.get("mode") != "append":
+    if isinstance(wrapped, FrameData) and not PublishOptions.parse(publishing).appends:
         needed_columns.keep_for_new_fit(wrapped, parsed)
     sent = {"dataset_id": dataset_id, **publishing, **given_options(parsed)}
     with encode(wrapped, sent) as encoded:
