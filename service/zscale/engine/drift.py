@@ -80,7 +80,7 @@ def drift(
         baseline = baseline.select(data.places)
     pre_transforms = pre_transform_chains(fitted.recipe, data.features)
     comparer, n_samples = Comparer(baseline), 0
-    for samples in data.samples(source, limits):
+    for samples in data.samples(source, options, limits):
         samples.refuse(np.isinf(samples.values), INFINITE)
         n_samples += samples.count
         if pre_transforms:

@@ -48,14 +48,18 @@ class Source(ABC):
         """What was detected, such as a CSV's delimiter, for a fit to report and store."""
         return None
 
+    def explain(self, refusal: InvalidInput) -> None:
+        """Add the `caveat`, if there is one, to the refusal's message."""
+        if self.caveat and self.caveat not in str(refusal):
+            refusal.args = (f"{refusal} {self.caveat}",)
+
     @contextmanager
     def explaining_refusals(self) -> Iterator[None]:
-        """Add the `caveat`, if there is one, to the message of a refusal in this block."""
+        """`explain` a refusal in this block."""
         try:
             yield
         except InvalidInput as refusal:
-            if self.caveat and self.caveat not in str(refusal):
-                refusal.args = (f"{refusal} {self.caveat}",)
+            self.explain(refusal)
             raise
 
     def answer_file(self, new_file: Callable[[], BinaryIO]) -> BinaryIO:

@@ -52,9 +52,19 @@ def apply(
     The results go to `out`, or else to a new array of `dtype` that is laid out as `values`.
     """
     result = np.empty_like(values, dtype) if out is None else out
-    if groups is None and values.size <= _BLOCK_VALUES:
-        return Scaled(result, *_apply_chains(chains, direction, values, result))
+    if values.size > _BLOCK_VALUES:
+        return Scaled(result, *_apply_in_blocks(chains, direction, values, groups, result))
+    own = chains if groups is None else _for_samples(chains, groups, values.ndim)
+    return Scaled(result, *_apply_chains(own, direction, values, result))
 
+
+def _apply_in_blocks(
+    chains: Sequence[Chain],
+    direction: Direction,
+    values: NDArray[Any],
+    groups: Groups,
+    result: NDArray[Any],
+) -> _Checks:
     def run(rows: slice) -> _Checks:
         if groups is None and _is_by_column(result):
             return _apply_by_column(chains, direction, values[rows], result[rows])
@@ -66,13 +76,14 @@ def apply(
     # Half of the time goes to the system's clearing of the result's pages, which cores can share.
     threads = min(values.size // _THREAD_VALUES, len(values), _MOST_THREADS, _cores())
     if threads < 2:
-        return Scaled(result, *run(slice(None)))
+        return run(slice(None))
     size = -(-len(values) // threads)
     with ThreadPoolExecutor(threads) as pool:
         parts = pool.map(run, (slice(at, at + size) for at in range(0, len(values), size)))
-        return Scaled(result, *_combined(parts))
+        return _combined(parts)
 
 
+@np.errstate(all="ignore")
 def _apply_chains(
     chains: Sequence[Chain], direction: Direction, values: NDArray[Any], result: NDArray[Any]
 ) -> _Checks:
@@ -80,10 +91,11 @@ def _apply_chains(
         return _apply_steps(chains[0].steps, direction, values, result)
     checks = []
     for features, steps in chains:
-        own_values = values[..., features]
-        own_result = np.empty_like(own_values, result.dtype)
-        checks.append(_apply_steps(steps, direction, own_values, own_result))
-        result[..., features] = own_result
+        places = np.array(features)
+        own = values.take(places, -1)
+        own_result = own if own.dtype == result.dtype else np.empty(own.shape, result.dtype)
+        checks.append(_apply_steps(steps, direction, own, own_result))
+        result[..., places] = own_result
     return _combined(checks)
 
 
@@ -93,7 +105,7 @@ def _is_by_column(array: NDArray[Any]) -> bool:
     return is_long and array.ndim > 1 and array.strides[-1] >= _LONG_RUN * array.itemsize
 
 
-@np.errstate()
+@np.errstate(all="ignore")
 def _apply_by_column(
     chains: Sequence[Chain], direction: Direction, values: NDArray[Any], result: NDArray[Any]
 ) -> _Checks:
@@ -110,7 +122,6 @@ def _apply_by_column(
     return _combined(checks)
 
 
-@np.errstate(all="ignore")
 def _apply_steps(
     steps: Sequence[Step], direction: Direction, values: NDArray[Any], result: NDArray[Any]
 ) -> _Checks:
@@ -180,9 +191,13 @@ def _blocks(
         rows = slice(start, start + size)
         own = for_full_blocks if rows.stop <= len(values) else chains
         if groups is not None:
-            by_sample = groups[rows].reshape(-1, *[1] * (values.ndim - 2))
-            own = [Chain(f, [step.for_samples(by_sample) for step in steps]) for f, steps in chains]
+            own = _for_samples(chains, groups[rows], values.ndim)
         yield own, values[rows], result[rows]
+
+
+def _for_samples(chains: Sequence[Chain], groups: NDArray[np.intp], rank: int) -> list[Chain]:
+    by_sample = groups.reshape(len(groups), *[1] * (rank - 2))
+    return [Chain(f, [step.for_samples(by_sample) for step in steps]) for f, steps in chains]
 
 
 def _runs(chain: Chain, most: int) -> Iterator[tuple[slice, list[Step]]]:

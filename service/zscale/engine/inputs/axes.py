@@ -66,7 +66,7 @@ def check_table_axis(axis: int | None) -> None:
 
 def arrange(batch: Batch, axis: int | None) -> ArrangedBatch:
     """The batch with this axis moved to the end."""
-    if isinstance(batch, ArrayBatch) and (axis != len(batch.shape) - 1 or axis == 0):
+    if (axis != len(batch.shape) - 1 or axis == 0) and isinstance(batch, ArrayBatch):
         return ArrangedBatch(batch.arranged(axis), batch.shape, axis)
     return ArrangedBatch(batch, batch.shape, axis)
 
@@ -76,8 +76,8 @@ def arrange_all(
 ) -> Iterator[ArrangedBatch]:
     """Each of a source's batches with this axis moved to the end."""
     limits.check("max_rank", len(first.shape), "The rank of the data")
-    batches: Iterator[Batch] = chain([first], rest)
     if axis == 0:  # batches are cut along axis 0, so each would have only some of the features
-        batches = iter([concatenate(batches, limits, "Put the samples on axis 0")])
-    for batch in batches:
+        first = concatenate(chain([first], rest), limits, "Put the samples on axis 0")
+    yield arrange(first, axis)
+    for batch in rest:
         yield arrange(batch, axis)

@@ -12,6 +12,7 @@ from zscale.engine.inputs.missing_values import missing_texts
 from zscale.engine.inputs.reader import Reader
 from zscale.engine.options import MethodOptions, ReadOptions
 from zscale.errors import InvalidData, Notice, listed, quoted
+from zscale.formats.batch import Batch
 from zscale.formats.number_style import NumberStyle
 from zscale.formats.numpy.batch import ArrayBatch
 from zscale.formats.source import ReadHints, Source
@@ -57,11 +58,28 @@ def open_batches(
     limits: Limits,
 ) -> Iterator[ArrangedBatch]:
     """The source's batches. What the call does not say about them is taken from the fit."""
+    batches = source.batches(read_hints(reader, layout, options))
+    return arrange_like(batches, reader, layout, fitted_axis, options, limits)
+
+
+def read_hints(reader: Reader, layout: TableLayout, options: ReadOptions) -> ReadHints:
     texts = missing_texts(reader.missing_values) if reader.missing_values else frozenset()
     style = reader.formatted.style if reader.formatted else NumberStyle()
-    hints = ReadHints(options.dialect, layout.columns, layout.source, texts, style)
-    batches = source.batches(hints)
+    return ReadHints(options.dialect, layout.columns, layout.source, texts, style)
+
+
+def arrange_like(
+    batches: Iterator[Batch],
+    reader: Reader,
+    layout: TableLayout,
+    fitted_axis: int | None,
+    options: ReadOptions,
+    limits: Limits,
+) -> Iterator[ArrangedBatch]:
+    """The batches with their features on the last axis, which by default is the fit's."""
     first, table = next(batches), reader.table
+    if first.names is not None and options.feature_axis is None:
+        return arrange_all(first, batches, 1, limits)
     names = reader.features if options.columns is None else options.columns
     if first.shape == (0,):
         first = ArrayBatch(np.empty((0, len(names))))
@@ -73,8 +91,7 @@ def open_batches(
         fitted_axis if inherits_axis else None,
         one_feature=len(table if rank > 1 and options.columns is None else names) == 1,
     )
-    is_explained = any(not isinstance(each, str) for each in options.given(*_PER_ROW).values())
-    if axis is None and first.shape[0] == len(table) > 1 and not is_explained:
+    if axis is None and first.shape[0] == len(table) > 1 and not _explains_flat_list(options):
         raise InvalidData(
             f"A flat list of {first.shape[0]} values can be one row of the fitted table, or as "
             f"many values of {quoted(names[0])}. Send a list of rows, or name it in 'features'."
@@ -86,6 +103,10 @@ def open_batches(
             f"so it may lack them. Name the columns, or send all of {listed(table)}."
         )
     return arrange_all(first, batches, axis, limits)
+
+
+def _explains_flat_list(options: ReadOptions) -> bool:
+    return any(not isinstance(each, str) for each in options.given(*_PER_ROW).values())
 
 
 def mask_notices(layout: TableLayout, options: ReadOptions) -> list[Notice]:

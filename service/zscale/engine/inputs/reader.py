@@ -2,17 +2,13 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from zscale.engine.inputs.axes import ArrangedBatch
-from zscale.engine.inputs.columns import (
-    FeatureColumns,
-    column_names,
-    find_by_name,
-    find_by_position,
-)
+from zscale.engine.inputs.column_finder import ColumnFinder
+from zscale.engine.inputs.columns import FeatureColumns
 from zscale.engine.inputs.formatted_cells import FormattedCellReader
 from zscale.engine.inputs.groups import GroupReader
 from zscale.engine.inputs.masks import mask_of_batch
@@ -38,7 +34,17 @@ class Reader:
     formatted: FormattedCellReader | None = None
     groups: GroupReader | None = None
     weights: WeightReader | None = None
-    _last_found: tuple[Sequence[str], FeatureColumns] | None = None
+    column_finder: ColumnFinder = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.column_finder = ColumnFinder(
+            self.features, self.table, self.known_columns, self.given_names, self.any_shape
+        )
+
+    @property
+    def is_reusable(self) -> bool:
+        """Whether it holds nothing of one call's data, so that calls on any thread may share it."""
+        return self.mask is None and not (self.formatted or self.groups or self.weights)
 
     def read(self, batches: Iterable[ArrangedBatch], limits: Limits) -> Iterator[Samples]:
         mask = None if self.mask is None else PerSampleOption("mask", self.mask)
@@ -53,13 +59,13 @@ class Reader:
     def _samples(
         self, arranged: ArrangedBatch, first_row: int, mask: PerSampleOption | None, limits: Limits
     ) -> Samples:
-        batch, columns = arranged.batch, self._find_columns(arranged)
-        shape, real = (*batch.shape[:-1], len(columns.positions)), None
+        batch, columns, real = arranged.batch, self.column_finder.find(arranged), None
         if mask is not None:
-            real = np.broadcast_to(mask_of_batch(mask, arranged, columns), shape)
+            real = mask_of_batch(mask, arranged, columns)
         if batch.blank is not None:
-            filled = ~batch.blank[:, None]
-            real = np.broadcast_to(filled, shape) if real is None else real & filled
+            real = ~batch.blank[:, None] if real is None else real & ~batch.blank[:, None]
+        if real is not None:
+            real = np.broadcast_to(real, (*batch.shape[:-1], len(columns.positions)))
         numbers = self._numbers(batch, columns, real, limits)
         values, kinds = numbers.values, numbers.kinds
         if columns.all_one_feature:
@@ -70,14 +76,6 @@ class Reader:
         if self.weights is not None:
             samples.weights = self.weights.read(samples)
         return samples
-
-    def _find_columns(self, arranged: ArrangedBatch) -> FeatureColumns:
-        names = column_names(arranged.batch, self.given_names)
-        if names is None:
-            return find_by_position(arranged, self.features, self.table, any_shape=self.any_shape)
-        if self._last_found is None or self._last_found[0] != names:
-            self._last_found = names, find_by_name(names, self.features, self.known_columns)
-        return self._last_found[1]
 
     def _numbers(
         self, batch: Batch, columns: FeatureColumns, real: Flags | None, limits: Limits

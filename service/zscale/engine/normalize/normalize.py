@@ -91,7 +91,7 @@ def _apply(
     )
     steps = [CenterScale(center, scale), *GammaBeta.unless_neutral(gamma, beta)]
     chain = Chain(range(values.shape[-1]), steps)
-    dtypes = output_types(batch, columns.positions, options.dtype)
+    dtypes = output_types(batch, columns, options.dtype)
     groups = np.arange(len(center)) if len(center) > 1 else None
     scaled = apply([chain], direction, values, groups, working_type(dtypes))
     if not scaled.finite:

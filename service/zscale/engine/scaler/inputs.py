@@ -8,16 +8,20 @@ from zscale.core.summary.moments import Floats
 from zscale.engine.inputs import like_fitted
 from zscale.engine.inputs.groups import GroupReader
 from zscale.engine.inputs.names import find_names
+from zscale.engine.inputs.reader import Reader
 from zscale.engine.inputs.samples import Samples
 from zscale.engine.options import ApplyOptions
 from zscale.engine.scaler.fitted import FittedScaler
-from zscale.errors import InvalidOption
+from zscale.errors import InvalidInput, InvalidOption
 from zscale.formats.source import Source
 from zscale.limits import Limits
 
 
 class ScalerInput:
-    """The features that a call uses, and its data as checked samples of them."""
+    """The features that a call uses, and its data as checked samples of them.
+
+    Calls may share one if they differ only in their data, mask and groups.
+    """
 
     def __init__(
         self,
@@ -31,19 +35,20 @@ class ScalerInput:
 
         `missing_values` and the like apply only to data `in_data_units`, not to standardized data.
         """
-        self._fitted, self._options = fitted, options
+        self._layout, self._recipe, self._label_rows = fitted.layout, fitted.recipe, label_rows
+        self._has_own_statistics, self._in_data_units = bool(fitted.labels), in_data_units
         self.places: Sequence[int] | None = None  # among the fitted features; None for all
-        self.features, chosen = fitted.features, None
+        self.features = fitted.features
         if options.features is not None:
             if not options.features:
                 raise InvalidOption("'features' is empty. Name some, or leave it out for all.")
             self.places = find_names("features", options.features, self.features, "fitted features")
-            self.features = chosen = tuple(fitted.features[place] for place in self.places)
+            self.features = tuple(fitted.features[place] for place in self.places)
         self.pools_unseen = (options.unseen_group or fitted.recipe.unseen_group) == "pooled"
-        recipe = fitted.recipe if in_data_units else None
-        self._reader = like_fitted.reader_for(
-            fitted.layout, options, recipe, self._groups(label_rows), chosen
-        )
+        reader = self._new_reader(options)
+        self._hints = like_fitted.read_hints(reader, fitted.layout, options)
+        self._columns = reader.column_finder
+        self._shared_reader = reader if reader.is_reusable else None
         self.notices = like_fitted.mask_notices(fitted.layout, options)
         self.empty_features = None  # flags for those that have no values yet, if any may
         if fitted.has_empty_statistics:
@@ -53,18 +58,38 @@ class ScalerInput:
         """An array over the fitted features, cut to those in use."""
         return by_feature if self.places is None else by_feature[..., self.places]
 
-    def samples(self, source: Source, limits: Limits) -> Iterator[Samples]:
-        """Every real cell is a number or missing. The numbers may still be infinite."""
-        fitted, options, reader = self._fitted, self._options, self._reader
-        axis, allow_absent = fitted.recipe.feature_axis, options.absent == "missing"
-        with source.explaining_refusals():
-            batches = like_fitted.open_batches(source, reader, fitted.layout, axis, options, limits)
-            for samples in reader.read(batches, limits):
-                samples.refuse_non_numbers(allow_absent=allow_absent, exempt=self.empty_features)
-                yield samples
+    @property
+    def nbytes(self) -> int:
+        """About how much memory it may come to take, beside what the scaler has."""
+        return 4096 + self._columns.nbytes
 
-    def _groups(self, rows: Mapping[str, int]) -> GroupReader | None:
-        fitted, options = self._fitted, self._options
+    def samples(self, source: Source, options: ApplyOptions, limits: Limits) -> Iterator[Samples]:
+        """Every real cell is a number or missing. The numbers may still be infinite."""
+        if (reader := self._shared_reader) is None:
+            reader = self._new_reader(options)
+            reader.column_finder = self._columns
+        layout, axis = self._layout, self._recipe.feature_axis
+        try:
+            as_sent = source.batches(self._hints)
+            batches = like_fitted.arrange_like(as_sent, reader, layout, axis, options, limits)
+            for samples in reader.read(batches, limits):
+                if samples.kinds is not None:
+                    allow_absent = options.absent == "missing"
+                    samples.refuse_non_numbers(
+                        allow_absent=allow_absent, exempt=self.empty_features
+                    )
+                yield samples
+        except InvalidInput as refusal:
+            source.explain(refusal)
+            raise
+
+    def _new_reader(self, options: ApplyOptions) -> Reader:
+        recipe = self._recipe if self._in_data_units else None
+        chosen = None if self.places is None else self.features
+        return like_fitted.reader_for(self._layout, options, recipe, self._groups(options), chosen)
+
+    def _groups(self, options: ApplyOptions) -> GroupReader | None:
+        rows = self._label_rows
         if not rows and options.has_groups and not self.pools_unseen:
             raise InvalidOption(
                 "The call has groups, but the scaler was fitted without any, and no group has its "
@@ -73,11 +98,11 @@ class ScalerInput:
         if not rows:
             return None
         # With shared statistics, a group without a gamma of its own simply has the shared one.
-        is_strict = bool(fitted.labels) and not self.pools_unseen
+        is_strict = self._has_own_statistics and not self.pools_unseen
         return GroupReader(
             options.groups,
-            options.group_columns or fitted.recipe.group_columns,
-            fitted.layout,
+            options.group_columns or self._recipe.group_columns,
+            self._layout,
             known=rows,
             unknown="error" if is_strict else "pooled",
             allow_missing=self.pools_unseen,

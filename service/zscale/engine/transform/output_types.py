@@ -1,12 +1,12 @@
 """The type of a result, and making sure that the type can hold it."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from zscale.core.steps.apply import Scaled
+from zscale.engine.inputs.columns import FeatureColumns
 from zscale.engine.inputs.samples import Samples
 from zscale.errors import InvalidData
 from zscale.formats.batch import Batch
@@ -17,18 +17,25 @@ DType = np.dtype[Any]
 _FLOAT32 = np.dtype(np.float32)
 
 
-def output_types(batch: Batch, columns: Sequence[int], asked: str | None) -> list[DType]:
+def output_types(batch: Batch, columns: FeatureColumns, asked: str | None) -> list[DType]:
     """The type that was asked for; else float32 for narrow floats, and float64 for the rest."""
+    positions, width = columns.positions, batch.shape[-1]
     if asked is not None:
-        return [np.dtype(asked)] * len(columns)
-    width = batch.shape[-1]
-    if max(columns, default=-1) >= width:  # the batch lacks some features
-        own = iter(output_types(batch, [column for column in columns if column < width], None))
-        return [next(own) if column < width else FLOAT64 for column in columns]
-    given = batch.dtypes(columns)
-    if given.count(FLOAT64) == len(given):
-        return given
-    return [_FLOAT32 if dtype.kind == "f" and dtype.itemsize < 8 else FLOAT64 for dtype in given]
+        return [np.dtype(asked)] * len(positions)
+    if len(columns.names) > width:  # the batch lacks some features
+        own = iter(_for_types(batch.dtypes([column for column in positions if column < width])))
+        return [next(own) if column < width else FLOAT64 for column in positions]
+    return _for_types(batch.dtypes(positions))
+
+
+def _for_types(given: list[DType]) -> list[DType]:
+    if given and given.count(given[0]) == len(given):
+        return [_for_type(given[0])] * len(given)
+    return list(map(_for_type, given))
+
+
+def _for_type(given: DType) -> DType:
+    return _FLOAT32 if given.itemsize < 8 and given.kind == "f" else FLOAT64
 
 
 def working_type(dtypes: list[DType]) -> DType:
