@@ -1,12 +1,15 @@
 import json
 import socket
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import psutil
 import pytest
 
+from tests.registry.steps import sql
 from tests.serving import Service, ok, refused
-from tests.system.processes import bearer, eventually, output_of, zscale
+from tests.system.processes import bearer, eventually, output_of, unavailable, zscale
 
 ROWS = [[1e9 + 0.1, 2e-14], [1e9 + 0.2, 6e-14], [1e9 + 0.7, None]]
 
@@ -69,6 +72,45 @@ def test_sigterm_lets_a_request_in_flight_finish_and_exits_cleanly(tmp_path, wor
         eventually(lambda: not is_listening(service.port))
         eventually(lambda: all(map(has_ended, children)))
         assert {line["level"] for line in service.log} == {"info"}
+
+
+ENDLESS_FIT = """#!{python}
+from zscale.cli import main
+from zscale.registry import Writer
+
+publish = Writer.publish
+
+def publish_and_never_end(*arguments, **keywords):
+    publish(*arguments, **keywords)
+    print('{{"event": "in the middle of a write"}}', flush=True)
+    __import__("time").sleep(600)
+
+Writer.publish = publish_and_never_end
+if __name__ == "__main__":
+    main()
+"""
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_what_outlasts_a_stop_gets_a_503_and_leaves_nothing(tmp_path, workers):
+    (program := tmp_path / "endless").write_text(ENDLESS_FIT.format(python=sys.executable))
+    program.chmod(0o755)
+    head = b"POST /fit?dataset_id=d HTTP/1.1\r\nHost: localhost\r\nContent-Length: 999\r\n"
+    with (
+        Service(tmp_path / "z.db", program=program, workers=workers, shutdown_seconds=1) as service,
+        socket.create_connection(("127.0.0.1", service.port), timeout=60) as upload,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        upload.sendall(head + b"Expect: 100-continue\r\n\r\n")
+        assert b"100 Continue" in upload.recv(1024)
+        fit = pool.submit(service.dataset("d").post, "/fit", [1, 3])
+        eventually(lambda: "in the middle of a write" in service.output)
+
+        service.process.terminate()
+        unavailable(fit.result(), "ZSCALE_SHUTDOWN_SECONDS")
+        assert upload.makefile("rb").read().startswith(b"HTTP/1.1 503")
+        assert service.process.wait(60) == 0
+    assert sql(str(tmp_path / "z.db"), "SELECT * FROM versions") == []
 
 
 def has_ended(process):

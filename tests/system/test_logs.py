@@ -1,6 +1,6 @@
 import socket
 
-from tests.serving import Service, ok, refused
+from tests.serving import Service, ok, refused, warning_codes
 from tests.system.processes import bearer, eventually, output_of
 
 
@@ -35,3 +35,18 @@ def test_logs_are_json_lines_that_hold_no_value_key_or_password(new_database):
         line = requests[wrong.headers["x-request-id"]]
         assert (line["route"], line["key"]) == ("/transform", "team")
         assert line["code"] == wrong.json()["code"]
+
+
+def test_a_request_s_line_has_its_version_and_warnings(service, dataset):
+    answers = [
+        dataset.post("/fit", [[0, 5], [2, 5]]),
+        dataset.post("/transform", [[1e9, 5]]),
+        dataset.post("/inverse", [[1, 0]]),
+    ]
+    ids = [ok(answer).headers["x-request-id"] for answer in answers]
+    eventually(lambda: ids[-1] in service.output)
+    lines = [line for line in service.log if line.get("request_id") in ids]
+    fitted, scaled, restored = (warning_codes(answer.json()) for answer in answers)
+    assert (fitted, bool(scaled), restored) == (["constant_feature"], True, [])
+    logged = [(line["version"], line.get("warnings")) for line in lines]
+    assert logged == [(1, fitted), (1, scaled), (1, None)]

@@ -1,5 +1,4 @@
 import os
-import subprocess
 
 import numpy as np
 import pytest
@@ -8,52 +7,30 @@ from tests.serving import NPY, Service, npy, ok
 from tests.system.processes import bearer, eventually, output_of, unavailable
 
 
-class SmallDisk:
-    def __init__(self, folder):
-        self.folder, self._ballast = folder, folder / "ballast"
-
-    def fill(self):
-        with pytest.raises(OSError, match="No space left"):
-            self._ballast.write_bytes(bytes(2**24))
-
-    def make_room(self):
-        self._ballast.unlink()
-
-
-@pytest.fixture
-def disk(tmp_path):
-    (folder := tmp_path / "disk").mkdir()
-    if (
-        os.geteuid()
-        or subprocess.run(["mount", "-t", "tmpfs", "-osize=8m", "-", folder]).returncode
-    ):
-        pytest.skip("a disk small enough to fill needs the right to mount a tmpfs")
-    yield SmallDisk(folder)
-    subprocess.run(["umount", folder], check=True)
-
-
-def test_on_a_full_disk_writes_wait_and_reads_go_on(disk):
-    with Service(disk.folder / "zscale.db", admin_key="the key") as service:
+def test_on_a_full_disk_writes_wait_and_reads_go_on(small_disk):
+    with Service(small_disk.folder / "zscale.db", admin_key="the key") as service:
         service.http.headers.update(bearer("the key"))
         dataset, wide = service.dataset(), np.arange(4000.0).reshape(2, 2000)
         dataset.fit(wide)
         retried = {"Idempotency-Key": "second"}
 
-        disk.fill()
+        small_disk.fill()
         unavailable(dataset.post("/fit", wide, retried, mode="append"), "full")
         assert dataset.transform(wide[:1], version=1) == [[-1] * 2000]
         assert dataset.describe()["version"] == 1
 
-        disk.make_room()
+        small_disk.make_room()
         answer = ok(dataset.post("/fit", wide, retried, mode="append")).json()
         assert (answer["version"], answer["n_samples"]) == (2, 4)
 
 
 @pytest.mark.parametrize("workers", [1, 2])
-def test_a_full_spool_refuses_only_large_requests_and_keeps_no_file(disk, tmp_path, workers):
+def test_a_full_spool_refuses_only_large_requests_and_keeps_no_file(small_disk, tmp_path, workers):
     large = npy(np.tile([[1.0], [3.0]], (150_000, 1)))
-    disk.fill()
-    with Service(tmp_path / "zscale.db", spool_directory=disk.folder, workers=workers) as service:
+    small_disk.fill()
+    with Service(
+        tmp_path / "zscale.db", spool_directory=small_disk.folder, workers=workers
+    ) as service:
         dataset = service.dataset()
         dataset.fit([[1], [3]])
         for route in ("/fit", "/transform"):
@@ -62,12 +39,12 @@ def test_a_full_spool_refuses_only_large_requests_and_keeps_no_file(disk, tmp_pa
         assert dataset.describe()["version"] == 1
         ok(service.http.get("/metrics"))
 
-        disk.make_room()
+        small_disk.make_room()
         assert ok(dataset.upload("/fit", large, NPY)).json()["n_samples"] == 300_000
         scaled = ok(dataset.upload("/transform", large, NPY)).content
         assert scaled.endswith(np.tile([-1.0, 1.0], 150_000).tobytes())
-        assert list(disk.folder.iterdir()) == []
-        eventually(lambda: (free := os.statvfs(disk.folder)).f_bfree == free.f_blocks)
+        assert list(small_disk.folder.iterdir()) == []
+        eventually(lambda: (free := os.statvfs(small_disk.folder)).f_bfree == free.f_blocks)
 
 
 @pytest.mark.parametrize("outage", ["stopped", "frozen"])

@@ -23,6 +23,7 @@ class Answer:
     body: bytes
     version: int | None = None
     is_replayed: bool = False  # it was stored by an earlier request with the same key
+    warning_codes: tuple[str, ...] = ()  # for the log; they are not stored
 
 
 @dataclass(frozen=True, slots=True)

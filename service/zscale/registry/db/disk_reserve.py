@@ -1,6 +1,7 @@
 """Disk space that is set aside beside a SQLite file, so that versions can always be deleted."""
 
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -28,9 +29,11 @@ class DiskReserve:
     @contextmanager
     def lent_if_needed(self, connection: sa.Connection) -> Iterator[None]:
         """Wraps a transaction, from just after it has begun to its end."""
-        is_lent = self._release_if_disk_is_full()
+        free = self._free_bytes()
+        is_lent = free < _RESERVE_BYTES and self._release()
         # SQLite never lowers this limit below the present size.
-        connection.exec_driver_sql(f"PRAGMA max_page_count = {1 if is_lent else _MOST_PAGES}")
+        most_pages = 1 if is_lent else self._most_pages(connection, free)
+        connection.exec_driver_sql(f"PRAGMA max_page_count = {most_pages}")
         try:
             yield
         finally:
@@ -40,16 +43,35 @@ class DiskReserve:
                     connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
             self._refill()
 
-    def _release_if_disk_is_full(self) -> bool:
+    def _free_bytes(self) -> int:
+        """As good as endless if the file system does not tell."""
         with suppress(OSError):
-            if shutil.disk_usage(self._file.parent).free < _RESERVE_BYTES:
-                self._file.unlink()
-                return True
+            total, _, free = shutil.disk_usage(self._file.parent)
+            if total:
+                return free
+        return sys.maxsize
+
+    def _most_pages(self, connection: sa.Connection, free: int) -> int:
+        """With WAL a new page needs room twice. Else it could be stuck in the log for ever."""
+        if connection.exec_driver_sql("PRAGMA journal_mode").scalar() != "wal":
+            return _MOST_PAGES
+        page_bytes: int = connection.exec_driver_sql("PRAGMA page_size").scalar_one()
+        return min(_MOST_PAGES, (self._file_bytes() + free // 2) // page_bytes)
+
+    def _release(self) -> bool:
+        with suppress(OSError):
+            self._file.unlink()
+            return True
         return False
 
     def _refill(self) -> None:
         """Take as much as is missing and free. A failure here must not fail the write."""
+        if self._file_bytes() >= _WORTH_PRUNING_BYTES:
+            with suppress(OSError), self._file.open("ab", buffering=0) as file:
+                file.write(bytes(max(0, _RESERVE_BYTES - file.tell())))
+
+    def _file_bytes(self) -> int:
+        """The database's size, or 0 if its file was moved, which SQLite will refuse by itself."""
         with suppress(OSError):
-            if self._database.stat().st_size >= _WORTH_PRUNING_BYTES:
-                with self._file.open("ab", buffering=0) as file:
-                    file.write(bytes(max(0, _RESERVE_BYTES - file.tell())))
+            return self._database.stat().st_size
+        return 0

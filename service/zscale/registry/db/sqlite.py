@@ -45,6 +45,8 @@ class SQLite:
                 connection.execute("PRAGMA foreign_keys = ON")
                 # Wiping a deleted version would first copy all of it into the journal.
                 connection.execute("PRAGMA secure_delete = FAST")
+                # In pages, so that on a full disk the reserve has room for what the log holds.
+                connection.execute("PRAGMA wal_autocheckpoint = 256")
             return connection
 
         return pooled_engine("sqlite://", connect)

@@ -61,13 +61,16 @@ class Call:
 
     async def compute(self, work: Callable[[], T]) -> T:
         """Run heavy work in a thread. The call keeps its place in a lane until it is answered."""
-        scheduler = self.on_loop.scheduler
+        await self.enter_lane()
+        return await self.on_loop.scheduler.in_thread(work)
+
+    async def enter_lane(self) -> None:
         if self._lane is None:
+            scheduler = self.on_loop.scheduler
             light_lane = scheduler.light_write_lane if self._writes else scheduler.light_read_lane
             lane = scheduler.bulk_lane if self.is_bulk else light_lane
             await lane.acquire()
             self._lane = lane
-        return await scheduler.in_thread(work)
 
     def expect_memory(self, size: int) -> None:
         """Call this before work that takes memory for something stored, of `size` bytes.

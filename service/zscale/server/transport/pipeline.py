@@ -44,6 +44,7 @@ async def handle_request(operation: Operation, scope: Scope, receive: Receive, s
     log_fields: dict[str, Any] = {"request_id": request_id.decode(), "status": _CALLER_LEFT}
     try:
         response = await _respond(operation, call, receive, log_fields)
+        response.add_log_fields(log_fields)
         await response.send(send, request_id, call.on_loop.stall_timer, call.spool)
         log_fields["status"] = response.status
     except (Disconnected, TimeoutError):
@@ -91,6 +92,7 @@ async def _respond(
         return problem_response(error)
     finally:
         call.release()
+        call.body = None
 
 
 async def _receive(operation: Operation, call: Call, receive: Receive) -> Pairs:
@@ -126,6 +128,8 @@ async def _parse_and_handle(operation: Operation, call: Call, pairs: Pairs) -> R
     """Parse the options, refuse a dataset that the caller may not use, and run the handler."""
     body = call.body
     options: Any
+    if call.is_bulk:
+        await call.enter_lane()  # first, so that it holds no version while it waits
     if body is None:
         options = operation.options and parse_options(operation.options, pairs, {})
     elif body.is_quick:
@@ -164,6 +168,8 @@ def _start_over_as_bulk(call: Call, content: bytes) -> None:
 def _open_and_parse(operation: Operation, call: Call, body: ReceivedBody, pairs: Pairs) -> Any:
     """Open the body in its format, and parse the options in it together with the URL's."""
     assert operation.options is not None
+    if body.form is not None:
+        body.fields, body.form = body.form.read_fields(), None
     if operation.body_kind is BodyKind.OPTIONS:
         in_body = _json_object(body, call)
     else:

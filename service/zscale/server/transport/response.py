@@ -33,6 +33,7 @@ class Response:
     media_type: str | None = JSON_TYPE
     headers: Sequence[Header] = ()
     status: int = 200
+    warning_codes: Sequence[str] = ()  # of a body that has them in place of the headers
 
     @classmethod
     def of_json(cls, value: Any, version: int | None = None) -> "Response":
@@ -43,7 +44,18 @@ class Response:
         headers = [] if answer.version is None else [version_header(answer.version)]
         if answer.is_replayed:
             headers.append((b"idempotent-replayed", b"true"))
-        return cls(answer.body, JSON_TYPE if answer.body else None, headers, answer.status)
+        media_type = JSON_TYPE if answer.body else None
+        return cls(answer.body, media_type, headers, answer.status, answer.warning_codes)
+
+    def add_log_fields(self, fields: dict[str, Any]) -> None:
+        """Add the version and the codes of the warnings, where the answer has them."""
+        if self.warning_codes:
+            fields["warnings"] = self.warning_codes
+        for name, value in self.headers:
+            if name == b"zscale-version":
+                fields["version"] = int(value)
+            elif name == b"zscale-warnings":
+                fields["warnings"] = value.decode().split(", ")
 
     def move_to(self, spool: Spool) -> None:
         """Move the body to a file, so that a slow reader holds no memory. This blocks."""
@@ -82,7 +94,9 @@ class Response:
 
 def json_answer(value: Any, version: int | None = None) -> Answer:
     options = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z
-    return Answer(200, orjson.dumps(value, option=options), version)
+    warnings = value.get("warnings", ()) if isinstance(value, dict) else ()
+    codes = tuple(dict.fromkeys(warning["code"] for warning in warnings))
+    return Answer(200, orjson.dumps(value, option=options), version, warning_codes=codes)
 
 
 def version_header(number: int) -> Header:

@@ -38,8 +38,9 @@ class ReceivedBody:
     size: int
     content_type: str | None
     gzipped: bool
-    fields: Sequence[tuple[str, str]] = ()  # of a multipart form
     is_quick: bool = False  # so little work that the event loop can do it
+    form: FormParser | None = None  # of a multipart body, until its `fields` are read
+    fields: Sequence[tuple[str, str]] = ()
 
 
 class BodyReceiver:
@@ -75,7 +76,7 @@ class BodyReceiver:
             is_packed = self._gzipped or first.startswith(GZIP_MAGIC)
             is_quick = self._media_type in _QUICK_TYPES and not is_packed
             return ReceivedBody(
-                BytesIO(first), self._size, self._content_type, self._gzipped, (), is_quick
+                BytesIO(first), self._size, self._content_type, self._gzipped, is_quick
             )
         if self._media_type == JSON.media_type and (leading := _LEADING_ID.match(first)):
             check_dataset(leading[1].decode())
@@ -99,15 +100,13 @@ class BodyReceiver:
         if self._gzipped:
             raise UnsupportedFormat("A form cannot have a Content-Encoding. Gzip its file instead.")
         file = spool.new_file()
-        form, checked = FormParser(self._content_type, file, self._limits), 0
+        form = FormParser(self._content_type, file, spool.new_file(), self._limits)
         async for chunks in self._chunk_batches(first, spool):
             await asyncio.to_thread(form.writelines, chunks)
-            for name, value in form.fields[checked:]:
-                if name == "dataset_id":
-                    check_dataset(value)
-            checked = len(form.fields)
+            if form.dataset_id is not None:
+                check_dataset(form.dataset_id)
         form.finish()
-        return ReceivedBody(file, self._size, form.file_type, gzipped=False, fields=form.fields)
+        return ReceivedBody(file, self._size, form.file_type, gzipped=False, form=form)
 
     async def _chunk_batches(self, first: bytes, spool: Spool) -> AsyncIterator[list[bytes]]:
         """The chunks, in lists that grow to the spool's size of a piece, for a thread to write."""

@@ -1,0 +1,147 @@
+"""Who waits for whom, and what a waiting request holds."""
+
+import asyncio
+import gzip
+import io
+import json
+import threading
+
+import httpx
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from tests.server.waiting import until
+from tests.serving import NPY, npy, ok
+from zscale.limits import MIB
+from zscale.server import create_app
+from zscale.server.transport import light_limits
+from zscale.server.transport.response import Response
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
+async def resources(tmp_path):
+    app = create_app(database=tmp_path / "z.db", max_bulk_requests=1)
+    async with app.router.lifespan_context(app):
+        yield app.state.zscale, app
+
+
+@pytest.fixture
+async def http(resources):
+    transport = httpx.ASGITransport(resources[1])
+    async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as client:
+        ok(await client.post("/fit", json={"dataset_id": "small", "data": [0, 2]}))
+        yield client
+
+
+@pytest.fixture
+async def scheduler(resources):
+    return resources[0].for_running_loop().scheduler
+
+
+def parquet(**columns):
+    pq.write_table(pa.table(columns), out := io.BytesIO(), compression="zstd")
+    return out.getvalue()
+
+
+async def read_in_a_thread(http):
+    answer = await http.post("/transform?dataset_id=small", content=b"3\n")
+    assert float(ok(answer).text) == 2
+
+
+ROWS = 400_000
+SMALL_BODIES_OF_MUCH_WORK = {
+    "gzip": lambda: ("", gzip.compress(json.dumps({"data": [1.5] * ROWS}).encode()), ROWS),
+    "parquet": lambda: ("", parquet(x=np.zeros(5 * ROWS)), 5 * ROWS),
+    "groups": lambda: (
+        "&group_by=g",
+        parquet(g=np.arange(2000), **{f"x{n}": np.zeros(2000, "i1") for n in range(100)}),
+        2000,
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", SMALL_BODIES_OF_MUCH_WORK)
+async def test_a_small_body_of_much_work_waits_for_the_bulk_lane(http, scheduler, kind):
+    query, body, rows = SMALL_BODIES_OF_MUCH_WORK[kind]()
+    assert len(body) < MIB
+    async with scheduler.bulk_lane:
+        fit = asyncio.create_task(http.post(f"/fit?dataset_id=d{query}", content=body))
+        await until(lambda: scheduler.bulk_lane._waiters or fit.done())
+        assert not fit.done()
+        await read_in_a_thread(http)
+    described = ok(await fit).json()
+    assert (described["version"], described["n_samples"]) == (1, rows)
+
+
+async def test_a_request_that_starts_over_is_not_scaled_twice(http, monkeypatch):
+    """By then, the answer to npy has overwritten the body."""
+    values, stops = np.arange(50_000.0), [light_limits.NeedsBulkLane]
+    create = Response.__init__
+
+    def stop_once(self, *arguments):
+        if stops:
+            raise stops.pop()
+        create(self, *arguments)
+
+    monkeypatch.setattr(Response, "__init__", stop_once)
+    answer = await http.post("/transform?dataset_id=small", content=npy(values), headers=NPY)
+    assert not stops
+    np.testing.assert_array_equal(np.load(io.BytesIO(ok(answer).content)), values - 1)
+
+
+async def test_reads_do_not_queue_behind_writes_that_wait_for_a_lock(http, resources, scheduler):
+    with resources[0].registry._database.write("other"):
+        body = {"dataset_id": "d", "data": [1, 3]}
+        writes = [asyncio.create_task(http.post("/fit", json=body)) for _ in range(30)]
+        await until(scheduler.light_write_lane.locked)
+        await read_in_a_thread(http)
+    assert sorted([ok(await write).json()["version"] for write in writes]) == list(range(1, 31))
+
+
+async def test_a_slow_lookup_takes_one_thread_and_is_not_shared_with_later_callers(scheduler):
+    may_end, queries = threading.Event(), []
+
+    def query():
+        queries.append(len(queries) + 1)
+        assert may_end.wait(30)
+        return queries[-1]
+
+    def ask():
+        return asyncio.create_task(scheduler.look_up("key", lambda: None, query))
+
+    first, later = ask(), []
+    while len(later) < 10:
+        await asyncio.sleep(0.001)
+        later += [ask()] if queries else []
+    await asyncio.sleep(0)
+    later.pop().cancel()
+    assert queries == [1]
+    may_end.set()
+    assert await asyncio.gather(first, *later) == [1] + [2] * 9
+
+
+async def test_a_large_answer_waits_for_its_reader_on_the_disk(http, resources):
+    body = npy(np.arange(60_000.0).reshape(2, -1))
+    ok(await http.post("/fit?dataset_id=wide", content=body))
+    pieces = []
+
+    async def receive():
+        return {"type": "http.request"}
+
+    async def send(message):
+        pieces.append((len(message.get("body", b"")), resources[0].spool_quota.total._used))
+
+    scope = {"type": "http", "method": "GET", "path": "/datasets/wide", "headers": []}
+    await resources[1](scope | {"query_string": b""}, receive, send)
+    size = sum(length for length, _ in pieces)
+    assert size > MIB
+    assert {spooled for _, spooled in pieces} == {size}
