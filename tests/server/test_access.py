@@ -9,7 +9,14 @@ from zscale.server.routes import OPERATIONS
 
 OPEN_PATHS = {"/healthz", "/readyz", "/", "/web/{name:path}"}
 GUARDED = [route for route in OPERATIONS if route.path not in OPEN_PATHS]
-WITHOUT_A_DATASET = {"/datasets", "/key", "/metrics", "/normalize", "/denormalize"}
+WITHOUT_A_DATASET = {
+    "/datasets",
+    "/key",
+    "/metrics",
+    "/metrics/drift",
+    "/normalize",
+    "/denormalize",
+}
 READING_POSTS = {"/transform", "/inverse", "/drift"}
 
 

@@ -1,9 +1,10 @@
 """Traffic: the comparison that drift makes, of the batches that transforms have served."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from typing_extensions import TypedDict  # pydantic cannot read the standard one before 3.12
 
 from zscale.core.drift.baseline import Baseline
 from zscale.core.drift.comparer import Comparer
@@ -79,11 +80,21 @@ def compare_small_batches(fitted: FittedScaler, batches: Sequence[CheckedBatch])
     return comparer.result()
 
 
+class FeatureTraffic(TypedDict):
+    """How one feature of the served rows differs from what was fitted."""
+
+    drifted: bool | None
+    mean_shift: float | None
+    std_ratio: float | None
+    missing_rate: float | None
+    out_of_range: float | None
+
+
 class TrafficReport(NamedTuple):
     """The verdict on some traffic, and the measures of the features that it had."""
 
     drifted: bool | None
-    features: dict[str, dict[str, Any]]
+    features: dict[str, FeatureTraffic]
 
 
 def report(baseline: Baseline, comparison: Comparison, threshold: float | None) -> TrafficReport:
@@ -95,10 +106,10 @@ def report(baseline: Baseline, comparison: Comparison, threshold: float | None) 
     # `/drift` refuses a variance beyond float64. These rows were served, and are far from any fit.
     flags = found.features | found.overflowed
     features = {
-        name: {
-            "drifted": None if threshold is None else bool(flags[place]),
-            **measures_of(found, place, MEASURES),
-        }
+        name: FeatureTraffic(
+            drifted=None if threshold is None else bool(flags[place]),
+            **measures_of(found, place, MEASURES),  # type: ignore[typeddict-item]
+        )
         for place, name in enumerate(baseline.features)
     }
     drifted = found.drifted or bool(found.overflowed.any())

@@ -19,13 +19,14 @@ import sqlalchemy as sa
 
 from zscale.errors import Conflict, InvalidOption, Unavailable, Unreadable, quoted
 from zscale.limits import MIB
+from zscale.registry import usage
 from zscale.registry.db import tables
 from zscale.registry.db.database import Database
 
 _FORMAT = "zscale-backup"
 _FORMAT_VERSION = 2
 _READABLE_VERSIONS = (1, 2)  # 1 has fewer tables, which then stay empty
-_WITH_LARGE_ROWS = (tables.versions, tables.partitions, tables.answers)
+_WITH_LARGE_ROWS = (tables.versions, tables.partitions, tables.traffic, tables.answers)
 _END = b'"end"\n'
 _BATCH_BYTES = MIB
 
@@ -53,7 +54,7 @@ def backup(database: str, file: Path) -> None:
 def restore(database: str, file: Path) -> None:
     """Fill an empty `database` with all of the backup, or with nothing."""
     with _open_backup(file) as lines:
-        _check_header(file, lines.readline(1024))
+        format_version = _check_header(file, lines.readline(1024))
         with closing(Database.open(database)) as target, target.write(None) as connection:
             _check_empty(connection)
             for table, rows in _batches(lines):
@@ -61,6 +62,8 @@ def restore(database: str, file: Path) -> None:
                     connection.execute(table.insert(), rows)
                 elif rows[0]["keys_required"]:
                     connection.execute(table.update().values(keys_required=True))
+            if format_version == 1:
+                usage.mark_all_as_used(connection)
             connection.execute(tables.invalidate_caches)
 
 
@@ -129,7 +132,8 @@ def _open_backup(file: Path) -> Iterator[gzip.GzipFile]:
         ) from None
 
 
-def _check_header(file: Path, line: bytes) -> None:
+def _check_header(file: Path, line: bytes) -> int:
+    """The backup's format version, if it is one that can be read."""
     try:
         header = json.loads(line)
         name, version = header["format"], header["format_version"]
@@ -142,6 +146,7 @@ def _check_header(file: Path, line: bytes) -> None:
             f"{str(file)!r} has format_version {quoted(version)}, from a newer release. "
             "Upgrade zscale to restore it."
         )
+    return int(version)
 
 
 def _check_empty(connection: sa.Connection) -> None:

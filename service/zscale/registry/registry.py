@@ -11,6 +11,7 @@ from zscale.core.summary.moments import Floats
 from zscale.core.summary.statistics import Statistics
 from zscale.limits import MIB
 from zscale.registry import listings, versions
+from zscale.registry.activity import Activity
 from zscale.registry.cache import VersionCache
 from zscale.registry.callers import Caller
 from zscale.registry.db import tables
@@ -40,6 +41,7 @@ class Registry:
         self._resolver = Resolver(database, self._cache, self._poller)
         self.resolve, self.resolve_from_memory = self._resolver.resolve, self._resolver.from_memory
         self.keys = Keys(database, self._poller)
+        self.activity = Activity(database)
 
     @classmethod
     def open(
@@ -130,6 +132,7 @@ class Registry:
         return answer
 
     def _revalidate(self) -> None:
-        """Reload the keys, and drop from the cache what the database no longer has."""
+        """Reload keys and monitors, and drop from the cache what the database no longer has."""
         self.keys.reload()
+        self.activity.reload_monitors()
         self._resolver.revalidate()

@@ -6,10 +6,11 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
+from zscale.engine.options.monitoring import MonitorOptions
 from zscale.engine.scaler import document
 from zscale.engine.scaler.fitted import FittedScaler
 from zscale.errors import Conflict, InvalidData, NotFound, Notice
-from zscale.registry import versions
+from zscale.registry import monitors, usage, versions
 from zscale.registry.cache import VersionCache
 from zscale.registry.db.database import reader_of
 from zscale.registry.db.tables import aliases, datasets, history, invalidate_caches
@@ -140,17 +141,26 @@ class Writer:
         self._delete(stored.c.number == number)
         self._record("delete_version", [number])
 
-    def prune(self, keep: int) -> list[int]:
-        """Delete all but the newest `keep` versions and the aliased ones. Returns what went."""
+    def prune(
+        self, keep: int, *, unused_days: int | None = None, dry_run: bool = False
+    ) -> list[int]:
+        """Delete all but the newest `keep` versions and the aliased ones. Returns what went.
+
+        `unused_days` also spares those that were used since. A `dry_run` deletes nothing.
+        """
         self._locate(LATEST)
         newest_first = sa.select(stored.c.number).where(self._in_dataset(stored))
         first_to_go = self._connection.scalar(
             newest_first.order_by(stored.c.number.desc()).offset(keep).limit(1)
         )
         aliased = sa.select(aliases.c.number).where(self._in_dataset(aliases))
-        numbers = self._delete(
-            (stored.c.number <= (first_to_go or 0)) & ~stored.c.number.in_(aliased)
-        )
+        going = (stored.c.number <= (first_to_go or 0)) & ~stored.c.number.in_(aliased)
+        if unused_days is not None:  # read once: usage grows without this dataset's lock
+            used = usage.used_within(self._read, self._dataset_id, unused_days)
+            going &= ~stored.c.number.in_(sa.bindparam("used", used, literal_execute=True))
+        if dry_run:
+            return self._numbers(going)
+        numbers = self._delete(going)
         if numbers:
             self._record("prune", numbers)
         return numbers
@@ -160,6 +170,12 @@ class Writer:
         self._refuse_if_aliased(None)
         self._delete(sa.true())
         self._record("delete_dataset", [None])
+
+    def set_monitor(self, options: MonitorOptions) -> monitors.Monitor:
+        return monitors.put(self._connection, self._dataset_id, options)
+
+    def delete_monitor(self) -> None:
+        monitors.delete(self._connection, self._dataset_id)
 
     def update_cache(self) -> None:
         """Apply the changes to this process's cache. Call it only after the commit."""
@@ -201,11 +217,14 @@ class Writer:
                     f"{'Move or delete' if number else 'Delete'} the alias first."
                 )
 
+    def _numbers(self, which: sa.ColumnElement[bool]) -> list[int]:
+        query = sa.select(stored.c.number).where(self._in_dataset(stored), which)
+        return list(self._connection.scalars(query.order_by(stored.c.number)))
+
     def _delete(self, which: sa.ColumnElement[bool]) -> list[int]:
-        ours = self._in_dataset(stored)
-        query = sa.select(stored.c.number).where(ours, which).order_by(stored.c.number)
-        numbers = list(self._connection.scalars(query))
+        ours, numbers = self._in_dataset(stored), self._numbers(which)
         if numbers:
+            self._connection.execute(invalidate_caches)  # first, to wait for traffic being added
             self._connection.execute(stored.delete().where(ours, which))
             self.partitions.delete_unused()
             latest = sa.select(sa.func.max(stored.c.number)).where(ours).scalar_subquery()
@@ -214,7 +233,7 @@ class Writer:
                 .where(self._in_dataset(datasets))
                 .values(latest=latest, n_versions=datasets.c.n_versions - len(numbers))
             )
-            self._connection.execute(invalidate_caches)
+            monitors.delete_if_dataset_is_gone(self._connection, self._dataset_id)
             self._deleted += numbers
         return numbers
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from zscale.errors import Unavailable
 from zscale.registry import Registry
+from zscale.registry.recorder import Recorder
 from zscale.server.access import Authenticator
 from zscale.server.observability.logs import JsonLog
 from zscale.server.observability.metrics import Metrics, MetricsBuffer
@@ -35,8 +36,9 @@ class Resources:
     An app may be opened again after it was closed.
     """
 
-    registry: Registry  # these two are set by `open`
+    registry: Registry  # these three are set by `open`
     authenticator: Authenticator
+    recorder: Recorder
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -54,6 +56,8 @@ class Resources:
             if not self.is_open:
                 self.registry = open_registry(self.settings)
                 self.authenticator = Authenticator(self.settings, self.registry.keys)
+                self.recorder = Recorder(self.registry.activity)
+                self.recorder.start()
                 atexit.register(self.close)
                 self.is_open = True
 
@@ -75,7 +79,10 @@ class Resources:
             if self.is_open:
                 self.is_open = False
                 atexit.unregister(self.close)
-                self.registry.close()
+                try:
+                    self.recorder.stop()
+                finally:
+                    self.registry.close()
 
     def for_running_loop(self) -> LoopResources:
         """Made anew when the event loop changes, as it does between calls of `asyncio.run`."""

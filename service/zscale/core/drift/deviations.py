@@ -54,20 +54,21 @@ def of_table(values: Floats, yardstick: Yardstick) -> Floats:
 
 def _of_rows(values: Floats, yardstick: Yardstick) -> Floats:
     width = values.shape[1]
-    step = max(_BLOCK_VALUES // width, 1)
+    step = min(max(_BLOCK_VALUES // width, 1), 255)  # a block's flags are counted in bytes
+    floor, ceiling = np.zeros(width), np.full(width, CLIP**2)  # quicker than scalars
     sums, scratch = np.zeros((3, width)), np.empty((min(step, len(values)), width))
     for start in range(0, len(values), step):
         block = values[start : start + step]
-        for outside in (block < yardstick.low, block > yardstick.high):
-            if outside.any():
-                sums[0] += outside.view(np.uint8).sum(axis=0, dtype=np.uint16)
+        outside = block < yardstick.low
+        outside |= block > yardstick.high
+        sums[0] += outside.view(np.uint8).sum(axis=0, dtype=np.uint8)
         squares = np.subtract(block, yardstick.mean, out=scratch[: len(block)])
         squares *= yardstick.per_std
         np.square(squares, out=squares)
-        squares.clip(0, CLIP**2, out=squares)
+        np.minimum(squares, ceiling, out=squares)
         total = squares.sum(axis=0)
-        if np.isnan(total).any():
-            total = np.fmax(squares, np.zeros(width), out=squares).sum(axis=0)
+        if np.isnan(total.sum()):
+            total = np.fmax(squares, floor, out=squares).sum(axis=0)
         sums[1] += total
         sums[2] += np.einsum("ij,ij->j", squares, squares)
     return sums

@@ -8,7 +8,7 @@ from zscale.errors import Unavailable, quoted
 from zscale.registry.db import tables
 
 # Oldest first. Listed here so that an ordinary start need not import Alembic.
-REVISIONS = ("0001", "0002")
+REVISIONS = ("0001", "0002", "0003")
 
 _alembic_in_use = threading.Lock()  # Alembic keeps the running migration in module globals
 

@@ -40,7 +40,7 @@ class AsciiJson(sa.TypeDecorator[Any]):
 metadata = sa.MetaData()
 
 # One row. `retractions` counts the writes that can outdate a worker's cache: deletions of
-# versions, changes of keys, and restores.
+# versions, changes of keys and monitors, and restores.
 state = sa.Table(
     "zscale_state",
     metadata,
@@ -164,4 +164,57 @@ keys = sa.Table(
     sa.Column("read", AsciiJson, nullable=False),
     sa.Column("write", AsciiJson, nullable=False),
     sa.Column("created_at", UtcDateTime, nullable=False),
+)
+
+# A row for each version, key and day, counted from 1970 in UTC. `key_name` is empty for calls
+# without a key. A row with no calls marks a version from before usage was recorded.
+usage = sa.Table(
+    "usage",
+    metadata,
+    sa.Column("dataset_id", NAME, primary_key=True),
+    sa.Column("number", sa.BigInteger, primary_key=True),
+    sa.Column("key_name", NAME, primary_key=True),
+    sa.Column("day", sa.BigInteger, primary_key=True, index=True),
+    sa.Column("calls", sa.BigInteger, nullable=False),
+    sa.Column("last_used_at", UtcDateTime, nullable=False),
+)
+
+monitors = sa.Table(
+    "monitors",
+    metadata,
+    sa.Column("dataset_id", NAME, sa.ForeignKey(datasets.c.dataset_id), primary_key=True),
+    sa.Column("period_seconds", sa.BigInteger, nullable=False),
+    sa.Column("keep_periods", sa.BigInteger, nullable=False),
+    sa.Column("threshold", sa.Double, nullable=False),
+    sa.Column("baseline", sa.Text, nullable=False),
+    sa.Column("started_at", UtcDateTime, nullable=False),
+)
+
+# A row for each version and period. `start` is a Unix time.
+traffic = sa.Table(
+    "traffic",
+    metadata,
+    sa.Column(
+        "dataset_id",
+        NAME,
+        sa.ForeignKey(monitors.c.dataset_id, ondelete="CASCADE"),
+        primary_key=True,
+    ),
+    sa.Column("start", sa.BigInteger, primary_key=True),
+    sa.Column("number", sa.BigInteger, primary_key=True),
+    sa.Column("n_samples", sa.BigInteger, nullable=False),
+    sa.Column("comparison", sa.LargeBinary, nullable=False),
+    sa.ForeignKeyConstraint(
+        ["dataset_id", "number"], [versions.c.dataset_id, versions.c.number], ondelete="CASCADE"
+    ),
+    sa.Index("ix_traffic_number", "dataset_id", "number"),
+)
+
+# The last delivery of usage and traffic from each worker, so that one that is repeated counts once.
+recorders = sa.Table(
+    "recorders",
+    metadata,
+    sa.Column("recorder_id", NAME, primary_key=True),
+    sa.Column("last_delivery", sa.BigInteger, nullable=False),
+    sa.Column("delivered_at", UtcDateTime, nullable=False),
 )

@@ -73,6 +73,7 @@ async def export(call: Call, options: requests.ExportRequest) -> Response:
     is_json = options.format == "json"
     version = await call.version(options.dataset_id, options.version, sketches=is_json)
     body, media_type = await call.compute(lambda: _exported(version.fitted, options))
+    call.resources.recorder.count_use(version, call.caller.name)
     return Response(body, media_type, [version_header(version.number)])
 
 
@@ -127,7 +128,12 @@ async def delete_alias(call: Call, options: requests.AliasRequest) -> Response:
 )
 async def prune(call: Call, options: requests.PruneRequest) -> Response:
     """Delete all but the newest versions and those with an alias"""
-    return await _delete(call, options, lambda writer: writer.prune(options.keep))
+    keep, days, dry_run = options.keep, options.unused_days, options.dry_run
+    if days is not None:
+        await call.run_io(call.resources.recorder.flush)  # the latest calls count too
+    return await _delete(
+        call, options, lambda writer: writer.prune(keep, unused_days=days, dry_run=dry_run)
+    )
 
 
 @router.operation(

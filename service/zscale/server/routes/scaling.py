@@ -1,4 +1,4 @@
-"""Routes that take data and store nothing."""
+"""Routes that take data and store none of it."""
 
 import gzip
 import re
@@ -16,6 +16,7 @@ from zscale.formats.batch import Result
 from zscale.formats.media import FORMATS, JSON, NPY, NPZ, Format, negotiate
 from zscale.formats.source import AnswerContext, notices_as_json
 from zscale.limits import MIB
+from zscale.registry.drift_reports import baseline_of
 from zscale.server.access import Permission
 from zscale.server.schemas import responses
 from zscale.server.schemas.requests import DriftRequest, InverseRequest, TransformRequest
@@ -52,13 +53,20 @@ async def transform(call: Call, options: TransformRequest | InverseRequest) -> R
     version = await call.version(options.dataset_id, options.version)
 
     def work(out: BinaryIO) -> Response:
+        recorder, recording = call.resources.recorder, None
+        if type(options) is TransformRequest and options.monitor:
+            recording = recorder.recording(version)
         scaling = Transformation(version.fitted, options)
         fields = {"dataset_id": options.dataset_id, "version": version.number, **scaling.echo()}
-        results = scaling.results(call.data.source, call.limits)
+        results = scaling.results(call.data.source, call.limits, recording)
         headers = [version_header(version.number)]
-        return _respond(
+        response = _respond(
             call, answer_format, options, results, fields, scaling.notices, out, headers
         )
+        recorder.count_use(version, call.caller.name)
+        if recording is not None:
+            recording.finish()
+        return response
 
     body, width = call.body, len(version.fitted.features)
     is_quick = body and body.is_quick and body.size * width < _QUICK_CELLS
@@ -94,7 +102,9 @@ async def drift(call: Call, options: DriftRequest) -> Response:
     version = await call.version(options.dataset_id, options.version, sketches=True)
 
     def work() -> Response:
-        report = drifting.drift(version.fitted, call.data.source, options, call.limits)
+        baseline = baseline_of(call.registry, version, options.baseline, sketches=True)
+        report = drifting.drift(version.fitted, call.data.source, options, call.limits, baseline)
+        call.resources.recorder.count_use(version, call.caller.name)
         place = {"dataset_id": options.dataset_id, "version": version.number}
         warnings = notices_as_json(report["warnings"])
         return Response.of_json({**place, **report, "warnings": warnings}, version.number)

@@ -6,16 +6,16 @@ from pydantic import AfterValidator, Field, field_validator
 
 from zscale.engine.options import (
     DeriveOptions,
-    DriftOptions,
     FitOptions,
     InverseOptions,
     Options,
-    TransformOptions,
 )
 from zscale.engine.options.export import ExportOptions
+from zscale.engine.options.monitoring import ServiceDriftOptions, ServiceTransformOptions
 from zscale.engine.options.publishing import PublishOptions, VersionOptions, VersionReference
 from zscale.engine.options.types import Text, Verbatim
 from zscale.registry.listings import LONGEST_PAGE
+from zscale.registry.usage import KEPT_DAYS
 from zscale.registry.validation import DATASET_ID, LARGEST_NUMBER, parse_ref
 
 DatasetId = Annotated[str, Field(pattern=f"^{DATASET_ID.pattern}$"), Verbatim()]
@@ -44,7 +44,7 @@ class FitRequest(FitOptions, PublishRequest):
     """The options of `/fit`."""
 
 
-class TransformRequest(TransformOptions, VersionRequest):
+class TransformRequest(ServiceTransformOptions, VersionRequest):
     """The options of `/transform`."""
 
 
@@ -52,7 +52,7 @@ class InverseRequest(InverseOptions, VersionRequest):
     """The options of `/inverse`."""
 
 
-class DriftRequest(DriftOptions, VersionRequest):
+class DriftRequest(ServiceDriftOptions, VersionRequest):
     """The options of `/drift`."""
 
 
@@ -101,6 +101,10 @@ class PruneRequest(DatasetRequest):
 
     keep: Annotated[NonNegative, Field(ge=1)]
     """How many of the newest versions stay. Those with an alias stay too."""
+    unused_days: Annotated[int, Field(ge=1, le=KEPT_DAYS)] | None = None
+    """Also spare the versions that were used within this many days."""
+    dry_run: bool = False
+    """Give the same answer, and delete nothing."""
 
 
 class AliasRequest(DatasetRequest):

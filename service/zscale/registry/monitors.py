@@ -1,0 +1,87 @@
+"""Monitors: which datasets have their traffic recorded, and how it is judged."""
+
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+from zscale.engine.options.monitoring import BaselineName, MonitorOptions
+from zscale.errors import NotFound
+from zscale.registry.db import tables
+from zscale.registry.db.database import Read, Row, reader_of
+from zscale.registry.db.upserts import upsert
+from zscale.registry.validation import LATEST
+from zscale.registry.versions import locate
+
+
+@dataclass(frozen=True, slots=True)
+class Monitor:
+    """A dataset's `MonitorOptions`. Only the traffic since `started_at` is its own."""
+
+    period_seconds: int
+    keep_periods: int
+    threshold: float
+    baseline: BaselineName
+    started_at: datetime
+
+    def period_at(self, unix_time: float) -> int:
+        """The Unix time at which the period starts that holds this one."""
+        return int(unix_time) // self.period_seconds * self.period_seconds
+
+    def oldest_kept(self, now: float) -> int:
+        """The start of the oldest period that is kept. The running one counts as one."""
+        return self.period_at(now) - (self.keep_periods - 1) * self.period_seconds
+
+
+def load(read: Read, *which: sa.ColumnElement[bool]) -> dict[str, Monitor]:
+    """The monitors by dataset: all, or those that meet the conditions."""
+    return {row.dataset_id: _monitor(row) for row in read(sa.select(tables.monitors).where(*which))}
+
+
+def find(read: Read, dataset_id: str) -> Monitor | None:
+    """The dataset's monitor. Raises `NotFound` if there is no such dataset."""
+    locate(read, dataset_id, LATEST)
+    return load(read, tables.monitors.c.dataset_id == dataset_id).get(dataset_id)
+
+
+def get(read: Read, dataset_id: str) -> Monitor:
+    if monitor := find(read, dataset_id):
+        return monitor
+    raise NotFound(f"{dataset_id!r} has no monitor. PUT one, or run `zscale monitor --start`.")
+
+
+def put(connection: sa.Connection, dataset_id: str, options: MonitorOptions) -> Monitor:
+    """Set the monitor. Periods of another length cannot be added to, so those are deleted."""
+    earlier = find(reader_of(connection), dataset_id)
+    connection.execute(tables.invalidate_caches)
+    started_at = datetime.now(UTC)
+    if earlier and earlier.period_seconds == options.period_seconds:
+        started_at = earlier.started_at
+    else:
+        connection.execute(tables.monitors.delete().filter_by(dataset_id=dataset_id))
+    monitor = Monitor(
+        options.period_seconds,
+        options.keep_periods,
+        options.threshold,
+        options.baseline,
+        started_at,
+    )
+    upsert(connection, tables.monitors, [{"dataset_id": dataset_id, **asdict(monitor)}])
+    return monitor
+
+
+def delete(connection: sa.Connection, dataset_id: str) -> None:
+    """Delete the monitor, and with it the traffic."""
+    get(reader_of(connection), dataset_id)
+    connection.execute(tables.invalidate_caches)
+    connection.execute(tables.monitors.delete().filter_by(dataset_id=dataset_id))
+
+
+def delete_if_dataset_is_gone(connection: sa.Connection, dataset_id: str) -> None:
+    has_versions = sa.exists().where(tables.versions.c.dataset_id == dataset_id)
+    is_its_own = tables.monitors.c.dataset_id == dataset_id
+    connection.execute(tables.monitors.delete().where(is_its_own, ~has_versions))
+
+
+def _monitor(row: Row) -> Monitor:
+    return Monitor(*row[1:])

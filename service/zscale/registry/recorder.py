@@ -1,0 +1,147 @@
+"""Records usage and traffic in memory, and writes them from a background thread."""
+
+import logging
+import math
+import threading
+import uuid
+from contextlib import suppress
+from time import monotonic, time
+
+from zscale.engine.inputs.checked import CheckedBatch
+from zscale.engine.scaler.fitted import FittedScaler
+from zscale.engine.traffic import Observation
+from zscale.errors import Unavailable
+from zscale.limits import MIB
+from zscale.registry.activity import Activity, Delivery
+from zscale.registry.backlog import Backlog
+from zscale.registry.monitors import Monitor
+from zscale.registry.versions import Version
+
+log = logging.getLogger(__name__)
+
+# Groups times features. A period takes 96 bytes for each, and is rewritten at every flush.
+MOST_MONITORED_CELLS = 250_000
+
+_BACKLOG_BYTES = 64 * MIB
+_TICK_SECONDS = 0.25
+_FLUSH_SECONDS = 3  # counts are promised within 10
+_PURGE_SECONDS = 60
+_FAILED = "Recording traffic failed; the transform is not affected"
+
+
+def can_be_monitored(fitted: FittedScaler) -> bool:
+    return fitted.center.size <= MOST_MONITORED_CELLS
+
+
+class Recording:
+    """Observes one transform of a monitored dataset. It counts only once it is finished.
+
+    It never raises: a fault of its own must not fail the transform.
+    """
+
+    __slots__ = ("_backlog", "_monitor", "_observation", "_version")
+
+    def __init__(self, backlog: Backlog, version: Version, monitor: Monitor) -> None:
+        self._backlog, self._version, self._monitor = backlog, version, monitor
+        self._observation: Observation | None = Observation(version.fitted)
+
+    def __call__(self, batch: CheckedBatch) -> None:
+        try:
+            if self._observation:
+                self._observation.add(batch)
+        except Exception:
+            self._observation = None
+            log.exception(_FAILED)
+
+    def finish(self) -> None:
+        seen, version, monitor = self._observation, self._version, self._monitor
+        start = monitor.period_at(time())
+        period = version.dataset_id, version.number, version.created_at, monitor.started_at, start
+        try:
+            if seen and seen.comparer:
+                self._backlog.add_comparison(period, seen.comparer.result())
+            elif seen and seen.small_batch:
+                self._backlog.add_small_batch(period, version.fitted, seen.small_batch)
+        except Exception:
+            log.exception(_FAILED)
+
+
+class Recorder:
+    """One worker's recorder. Counting and recording never touch the database."""
+
+    def __init__(self, activity: Activity, backlog_bytes: int = _BACKLOG_BYTES) -> None:
+        self._activity, self._backlog = activity, Backlog(backlog_bytes)
+        self._id, self._deliveries = uuid.uuid4().hex, 0
+        self._undelivered: Delivery | None = None
+        self._too_large: set[str] = set()  # datasets with calls that were not recorded for that
+        self._flushing, self._stopping = threading.Lock(), threading.Event()
+        self._thread = threading.Thread(target=self._run, name="zscale-recorder", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        """End the thread, and write what is left."""
+        self._stopping.set()
+        self._thread.join()
+        try:
+            self.flush()
+        except Unavailable:
+            log.warning("The database is unavailable, so the last usage and traffic are lost")
+
+    def count_use(self, version: Version, key_name: str | None) -> None:
+        self._backlog.add_use((version.dataset_id, version.number, key_name))
+
+    def recording(self, version: Version) -> Recording | None:
+        """An observer for one transform, if the version's dataset has a monitor."""
+        monitor = self._activity.monitors.get(version.dataset_id)
+        if monitor is None:
+            return None
+        if not can_be_monitored(version.fitted):
+            self._too_large.add(version.dataset_id)
+            return None
+        return Recording(self._backlog, version, monitor)
+
+    def flush(self) -> None:
+        """Write all that was recorded so far. After `Unavailable`, the rest waits for the next."""
+        with self._flushing:
+            self._backlog.compact()
+            self._log_losses()
+            self._deliver()
+            for delivery in self._backlog.deliveries():
+                self._undelivered, self._deliveries = delivery, self._deliveries + 1
+                self._deliver()
+
+    def _deliver(self) -> None:
+        delivery, self._undelivered = self._undelivered, None
+        if delivery is not None:
+            try:
+                self._activity.add(self._id, self._deliveries, delivery)
+            except Unavailable:  # any other fault would only come again
+                self._undelivered = delivery
+                raise
+
+    def _log_losses(self) -> None:
+        if dropped := self._backlog.take_dropped():
+            log.warning("The backlog of usage and traffic is full: %d calls were left out", dropped)
+        while self._too_large:
+            log.warning(
+                "Traffic of %r was not recorded: the version has over %d groups times features",
+                self._too_large.pop(),
+                MOST_MONITORED_CELLS,
+            )
+
+    def _run(self) -> None:
+        flushed_at, purged_at = monotonic(), -math.inf
+        while not self._stopping.wait(_TICK_SECONDS):
+            now, backlog = monotonic(), self._backlog
+            try:
+                with suppress(Unavailable):
+                    if now - flushed_at >= _FLUSH_SECONDS or backlog.nbytes > backlog.capacity / 2:
+                        flushed_at = now
+                        self.flush()
+                    if now - purged_at >= _PURGE_SECONDS:
+                        purged_at = now
+                        self._activity.delete_expired()
+            except Exception:  # the thread must go on
+                log.exception("Writing usage and traffic failed")

@@ -1,0 +1,199 @@
+"""Routes that tell who uses a dataset, and whether the served data still looks like the fit."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Annotated
+
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+from pydantic import Field
+from typing_extensions import TypedDict  # pydantic cannot read the standard one before 3.12
+
+from zscale.engine.inputs.names import find_names
+from zscale.engine.options.monitoring import BaselineName, MonitorOptions
+from zscale.engine.options.types import Names
+from zscale.errors import InvalidOption, Unavailable
+from zscale.registry import Answer, Page, Writer, drift_reports, monitors
+from zscale.registry.drift_reports import TrafficItem
+from zscale.registry.recorder import MOST_MONITORED_CELLS, can_be_monitored
+from zscale.registry.usage import KEPT_DAYS, UsageItem
+from zscale.registry.validation import LATEST
+from zscale.server.access import Permission
+from zscale.server.schemas.requests import DatasetPageRequest, DatasetRequest, Ref
+from zscale.server.transport.call import Call
+from zscale.server.transport.operation import BodyKind
+from zscale.server.transport.response import Response, json_answer
+from zscale.server.transport.router import Router
+
+router = Router("Monitoring")
+
+
+class UsageRequest(DatasetPageRequest):
+    """Selects a page of a dataset's usage."""
+
+    days: Annotated[int, Field(ge=1, le=KEPT_DAYS)] = 30
+    """How many days to look back."""
+
+
+class MonitorRequest(MonitorOptions, DatasetRequest):
+    """Sets a dataset's monitor."""
+
+
+class TrafficRequest(DatasetPageRequest):
+    """Selects a page of a dataset's traffic."""
+
+    version: Ref | None = None
+    """This version only: a number, an alias or `latest`. By default, all."""
+    features: Names | None = None
+    """Show these features only. A period's verdict is still about them all."""
+
+
+class Monitor(TypedDict):
+    """How a dataset's traffic is kept and judged."""
+
+    period_seconds: int
+    keep_periods: int
+    threshold: float
+    baseline: BaselineName
+
+
+@router.operation(
+    "GET /datasets/{dataset_id}/usage", Permission.READ, UsageRequest, json_response=Page[UsageItem]
+)
+async def list_usage(call: Call, options: UsageRequest) -> Response:
+    """Which keys called which versions: transform, inverse, drift and export"""
+
+    def work() -> Response:
+        _flush(call)
+        usage = call.registry.activity.usage
+        return Response.of_json(
+            usage(options.dataset_id, options.days, options.limit, options.cursor)
+        )
+
+    return await call.compute(work)
+
+
+@router.operation(
+    "PUT /datasets/{dataset_id}/monitor",
+    Permission.WRITE,
+    MonitorRequest,
+    BodyKind.OPTIONS,
+    json_response=Monitor,
+    example={"period_seconds": 3600},
+)
+async def set_monitor(call: Call, options: MonitorRequest) -> Response:
+    """Summarize the rows of each transform from now on
+
+    An option that is left out gets its default. No row is stored.
+    """
+    latest = await call.version(options.dataset_id, LATEST)
+    if not can_be_monitored(latest.fitted):
+        raise InvalidOption(
+            f"A monitor takes up to {MOST_MONITORED_CELLS:,} groups times features, and the latest "
+            f"version has {latest.fitted.center.size:,}. Send its data to /drift instead."
+        )
+    return await _change(
+        call, options, lambda writer: json_answer(_described(writer.set_monitor(options)))
+    )
+
+
+@router.operation(
+    "GET /datasets/{dataset_id}/monitor", Permission.READ, DatasetRequest, json_response=Monitor
+)
+async def get_monitor(call: Call, options: DatasetRequest) -> Response:
+    """A dataset's monitor; 404 if it has none"""
+    monitor = await call.run_io(lambda: call.registry.activity.monitor(options.dataset_id))
+    return Response.of_json(_described(monitor))
+
+
+@router.operation(
+    "GET /datasets/{dataset_id}/traffic",
+    Permission.READ,
+    TrafficRequest,
+    json_response=Page[TrafficItem],
+)
+async def list_traffic(call: Call, options: TrafficRequest) -> Response:
+    """The drift of the served rows, by period and version, newest first"""
+    version = await call.version(
+        options.dataset_id, LATEST if options.version is None else options.version
+    )
+    number, features = None if options.version is None else version.number, None
+    if options.features is not None:
+        fitted = version.fitted.features
+        features = {
+            fitted[i] for i in find_names("features", options.features, fitted, "fitted features")
+        }
+
+    def work() -> Response:
+        _flush(call)
+        page = drift_reports.traffic_page(
+            call.registry, options.dataset_id, number, features, options.limit, options.cursor
+        )
+        return Response.of_json(page)
+
+    return await call.compute(work)
+
+
+@router.operation("DELETE /datasets/{dataset_id}/monitor", Permission.WRITE, DatasetRequest)
+async def delete_monitor(call: Call, options: DatasetRequest) -> Response:
+    """Stop monitoring a dataset, and delete its traffic"""
+
+    def delete(writer: Writer) -> Answer:
+        writer.delete_monitor()
+        return Answer(204, b"")
+
+    return await _change(call, options, delete)
+
+
+@router.operation("GET /metrics/drift", Permission.ANY_KEY, media_types=("text/plain",))
+async def drift_metrics(call: Call, _: None) -> Response:
+    """Prometheus gauges of the current traffic, for the datasets that the key may read"""
+    gauges = _DriftGauges(call)
+    return Response(await call.compute(lambda: generate_latest(gauges)), CONTENT_TYPE_PLAIN_0_0_4)
+
+
+class _DriftGauges(Collector):
+    def __init__(self, call: Call) -> None:
+        self._call = call
+
+    def collect(self) -> Iterable[Metric]:
+        labels = ["dataset_id", "version"]
+        by_version = GaugeMetricFamily(
+            "zscale_drifted", "1 if a version's current traffic has drifted, else 0.", labels=labels
+        )
+        by_feature = GaugeMetricFamily(
+            "zscale_feature_drifted",
+            "1 for each feature that has drifted.",
+            labels=[*labels, "feature"],
+        )
+        for dataset_id, item in drift_reports.current_traffic(
+            self._call.registry, self._call.caller
+        ):
+            place = [dataset_id, str(item.version)]
+            if item.drifted is not None:
+                by_version.add_metric(place, int(item.drifted))
+            for name, feature in item.features.items():
+                if feature["drifted"]:
+                    by_feature.add_metric([*place, name], 1)
+        return by_version, by_feature
+
+
+def _described(monitor: monitors.Monitor) -> dict[str, object]:
+    return {name: getattr(monitor, name) for name in Monitor.__annotations__}
+
+
+async def _change(
+    call: Call, options: DatasetRequest, action: Callable[[Writer], Answer]
+) -> Response:
+    """Change a monitor. This worker follows at once, and the others at their next poll."""
+    response = await call.write(options.dataset_id, action)
+    with suppress(Unavailable):  # the change is made, and the poller will see it
+        await call.run_io(call.registry.activity.reload_monitors)
+    return response
+
+
+def _flush(call: Call) -> None:
+    """Write this worker's counts first, so that a caller finds its own calls."""
+    with suppress(Unavailable):  # a database that takes no writes may still answer
+        call.resources.recorder.flush()
