@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from zscale.engine.options.publishing import PublishOptions
+from zscale.engine.scaler.fitted import FittedScaler
 from zscale.errors import DataWarning, InvalidOption, Notice
 from zscale.formats.batch import Result
-from zscale.formats.media import by_extension
+from zscale.formats.media import ONLY_FOR_CSV, by_extension
 from zscale.formats.source import AnswerContext, Source
 from zscale.local import files
-from zscale.local.data import InMemoryData
+from zscale.local.data import FrameData, InMemoryData, wrap_data
 
 # A file may be a whole request or answer, with fields that only mean something to a service.
 _SERVICE_FIELDS = ("dataset_id", "version", *PublishOptions.model_fields)
@@ -29,6 +30,14 @@ def open_data(data: InMemoryData | Path) -> Iterator[Source]:
             yield source
     else:
         yield data.source
+
+
+def wrap_for(fitted: FittedScaler, data: Any, options: Mapping[str, Any]) -> InMemoryData | Path:
+    """As `wrap_data`, for a call on this scaler."""
+    wrapped = wrap_data(data, options)
+    if isinstance(wrapped, FrameData) and wrapped.depends_on_fit:
+        wrapped.match_fit(fitted.layout.columns, fitted.recipe.group_columns)
+    return wrapped
 
 
 def with_file_options(source: Source, keywords: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -52,17 +61,21 @@ def deliver(
     results: Iterable[Result],
     fields: Callable[[], Mapping[str, Any]],
     output: Path | None,
+    *,
+    escape_formulas: bool,
 ) -> Any:
     """Return the results as the caller's kind of data, or write them to `output` and return that.
 
     `fields` gives what a JSON or npz file holds beside the data.
     """
     if not isinstance(data, Path):
+        if escape_formulas:
+            raise InvalidOption(ONLY_FOR_CSV)
         return data.from_results(results)
     assert output is not None
     write = by_extension(output).write
     with files.open_output(output) as file:
-        write(results, AnswerContext(source, fields), file)
+        write(results, AnswerContext(source, fields, escape_formulas=escape_formulas), file)
     return output
 
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import importlib
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -13,8 +14,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from zscale.engine.inputs.names import match_names
 from zscale.errors import InvalidData, InvalidOption
-from zscale.formats.batch import Result
+from zscale.formats.batch import Result, normalized_name
 from zscale.formats.numpy import npy
 from zscale.formats.numpy.batch import FLOAT64, ArrayBatch
 from zscale.formats.numpy.tensors import tensor_as_array
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
 FilePath = str | os.PathLike[str]
 Data = TypeVar("Data")  # what comes back is of the kind that went in
 
+_USER_DEFINED = 2  # a value of `dtype.isbuiltin`
 _BY_POSITION = ("mask", "weights", "groups")
 _FRAMES = {
     "pandas": ("DataFrame", "Series"),
@@ -74,19 +77,61 @@ class ListData:
 class FrameData:
     """A table of pandas, Polars or Arrow. Columns that pass through are taken from it again."""
 
-    def __init__(self, frame: Any, library: str) -> None:
-        self._whole: FrameSource = _frame_module(library).open_frame(frame)
+    def __init__(self, frame: Any, library: str, options: Mapping[str, Any]) -> None:
+        self._frame, self._library, self._options = frame, _frame_module(library), options
+        self._own: FrameSource = self._library.open_frame(frame)
+        self._whole = self._own  # as it is read: perhaps renamed, or with levels of its index
         self.source = self._whole  # the client may put one with fewer columns in its place
         self.rewritten: list[str] = []  # the columns that the last answer gave new values
+        self._read_levels(stored=())
+
+    @property
+    def depends_on_fit(self) -> bool:
+        """Whether `match_fit` may change how the frame is read."""
+        return bool(self._own.level_names) or self._feature_of_series() is not None
+
+    def match_fit(self, columns: Sequence[str], roles: Sequence[str]) -> None:
+        """Read the frame for a scaler with these columns, whose groups and weights are in `roles`.
+
+        Those may be levels of the index. And a series is the one feature that the call names, as a
+        model's predictions are, unless it has the name of another of the columns.
+        """
+        feature = self._feature_of_series()
+        if feature is not None and match_names(self._own.names, columns) == [None]:
+            self._whole = self.source = self._library.open_frame(self._frame.rename(feature))
+        self._read_levels(roles)
+
+    def _feature_of_series(self) -> str | None:
+        """The one feature that the call names, if the data is a series with another name."""
+        features = _as_names(self._options.get("features")) if len(self._frame.shape) == 1 else []
+        return features[0] if len(features) == 1 and features[0] != self._own.names[0] else None
+
+    def _read_levels(self, stored: Sequence[str]) -> None:
+        if levels := self._whole.level_names:
+            given = (self._options.get(option) for option in ("group_by", "weight_column"))
+            wanted = {normalized_name(n) for n in chain(stored, *map(_as_names, given))}
+            wanted -= set(map(normalized_name, self._whole.names))  # a column comes first
+            if names := [name for name in levels if normalized_name(name) in wanted]:
+                self._whole = self.source = self._whole.with_levels(names)
 
     def from_results(self, results: Iterable[Result]) -> Any:
         new = self._whole.collect(results)
+        if self._whole is not self._own:
+            new = new.for_columns(self._own.names, len(self._whole.names))
         self.rewritten = new.rewritten
-        return self._whole.with_columns(new)
+        return self._own.with_columns(new)
 
     def to_callers_type(self, answer: pa.Table) -> Any:
         """The frame with the new columns in a service's answer."""
         return self.from_results(self._whole.results_in(answer))
+
+
+def _as_names(option: Any) -> list[str]:
+    """The names in an option that has not been parsed yet."""
+    if option is None:
+        return []
+    is_many = isinstance(option, Iterable) and not isinstance(option, str)
+    return list(map(str, option if is_many else [option]))
 
 
 InMemoryData = ArrayData | ListData | FrameData
@@ -113,7 +158,7 @@ def wrap_data(data: Any, options: Mapping[str, Any] | None = None) -> InMemoryDa
             return (
                 _unnamed_series(data, library)
                 if _is_unnamed_series(data)
-                else FrameData(data, library)
+                else FrameData(data, library, options or {})
             )
     if hasattr(data, "__array__"):
         return _array(np.asarray(data))
@@ -154,9 +199,16 @@ def output_path(data: InMemoryData | Path, output: FilePath | None) -> Path | No
 def _array(
     array: NDArray[Any], to_callers_type: Callable[[Any], Any] = _unchanged
 ) -> ArrayData | ListData:
+    array = _in_numpys_own_type(array)
     if array.dtype.kind not in "OUT":
         return ArrayData(array, to_callers_type)
     return ListData(array.tolist(), lambda rows: to_callers_type(_objects(rows, array.shape)))
+
+
+def _in_numpys_own_type(array: NDArray[Any]) -> NDArray[Any]:
+    """Types that a library adds to NumPy, such as bfloat16, as float32, if that holds them."""
+    is_added = array.dtype.isbuiltin == _USER_DEFINED and np.can_cast(array.dtype, np.float32)
+    return array.astype(np.float32) if is_added else array
 
 
 def _objects(rows: list[Any], shape: tuple[int, ...]) -> NDArray[np.object_]:
@@ -168,7 +220,7 @@ def _objects(rows: list[Any], shape: tuple[int, ...]) -> NDArray[np.object_]:
 
 def _masked(array: Any) -> ArrayData | ListData:
     """Wrap a NumPy masked array. Its masked values count as missing, and stay masked."""
-    hidden, values = np.ma.getmaskarray(array), np.asarray(array.data)
+    hidden, values = np.ma.getmaskarray(array), _in_numpys_own_type(np.asarray(array.data))
     if values.dtype.kind in "fiuOUT" and hidden.any():
         is_number = values.dtype.kind in "fiu"
         values = values.astype(FLOAT64) if values.dtype.kind in "iu" else values

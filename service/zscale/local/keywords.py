@@ -116,6 +116,8 @@ class _Norm(_Table, _Features, _Affine, total=False):
     kind: Required[NormKind]
     from_axis: int | None
     num_groups: int | None
+    formatted_numbers: bool | None
+    strip: str | Sequence[str] | None
     escape_formulas: bool | None
     eps: float | None
     ddof: int | None

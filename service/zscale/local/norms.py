@@ -6,7 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from zscale.engine.normalize import normalize as engine
-from zscale.engine.options import DenormalizeOptions, NormalizeOptions, Options
+from zscale.engine.options import DenormalizeOptions, NormalizeOptions, NormOptions
 from zscale.formats.source import notices_as_json
 from zscale.limits import UNLIMITED
 from zscale.local import calls
@@ -70,7 +70,7 @@ def denormalize(
 
 def _run(
     operation: Callable[..., engine.Answer],
-    model: type[Options],
+    model: type[NormOptions],
     data: Any,
     output: FilePath | None,
     keywords: Mapping[str, Any],
@@ -82,7 +82,14 @@ def _run(
         result, fields = operation(source, options, UNLIMITED)
         notices = fields.pop("warnings")
         written = {**fields, "warnings": notices_as_json(notices)}
-        scaled = calls.deliver(wrapped, source, [result], lambda: written, path)
+        scaled = calls.deliver(
+            wrapped,
+            source,
+            [result],
+            lambda: written,
+            path,
+            escape_formulas=options.escape_formulas,
+        )
     calls.warn(notices)
     # The mask may still be the caller's own array.
     copies = {name: np.array(fields[name]) for name in fields.keys() & {"mask"}}

@@ -263,7 +263,7 @@ class Scaler:
             >>> zscale.fit(range(100)).drift(range(50, 150))["drifted"]
             True
         """
-        with calls.open_data(wrap_data(data, options)) as source:
+        with calls.open_data(calls.wrap_for(self._fitted, data, options)) as source:
             parsed = DriftOptions.parse(calls.with_file_options(source, options))
             report = drift(self._fitted, source, parsed, UNLIMITED)
         calls.warn(report["warnings"])
@@ -492,16 +492,17 @@ class Scaler:
         output: FilePath | None,
         keywords: Mapping[str, Any],
     ) -> Any:
-        wrapped = wrap_data(data, keywords)
+        wrapped = calls.wrap_for(self._fitted, data, keywords)
         path = output_path(wrapped, output)
         with calls.open_data(wrapped) as source:
-            options = model.parse(calls.with_file_options(source, keywords))
+            options = model.parse(calls.with_file_options(source, keywords), ["output"])
             call = Transformation(self._fitted, options)
 
             def fields() -> dict[str, Any]:
                 return {**call.echo(), "warnings": notices_as_json(call.notices)}
 
-            answer = calls.deliver(wrapped, source, call.results(source, UNLIMITED), fields, path)
+            results, escape = call.results(source, UNLIMITED), options.escape_formulas
+            answer = calls.deliver(wrapped, source, results, fields, path, escape_formulas=escape)
         calls.warn(call.notices)
         return answer
 

@@ -165,3 +165,8 @@ def test_only_a_scaler_that_uses_them_needs_the_new_document():
 def test_strip_takes_only_texts(strip):
     with pytest.raises(zscale.InvalidOption, match="'strip'"):
         zscale.fit([1, 3], strip=strip)
+
+
+def test_a_norm_takes_the_options_too():
+    answer = zscale.normalize({"v": ["$10*", "$30"]}, kind="batch", eps=0, strip="*", **FORMATTED)
+    assert answer["data"] == {"v": [-1, 1]}

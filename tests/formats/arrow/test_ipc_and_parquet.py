@@ -129,7 +129,7 @@ def test_a_parquet_page_that_fails_its_checksum_is_refused():
 
 
 def test_a_timestamp_as_spark_writes_it_keeps_its_year():
-    until = datetime.datetime.fromisoformat("9999-12-31")
+    until = datetime.datetime.fromisoformat("9999-12-31T00:00Z")
     table = pa.table({"until": [until], "a": [1.0]})
     content = parquet(table, use_deprecated_int96_timestamps=True, store_schema=False)
     [record] = READ_RECORDS[media.PARQUET](answer(content, features=["a"]))

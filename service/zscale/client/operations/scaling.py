@@ -11,7 +11,7 @@ from zscale.client.encoding.options import as_texts, given_options
 from zscale.client.keywords import FitAndPublishKeywords, PublishKeywords, split_publishing
 from zscale.client.messages import Json, Operation, ServiceRequest, Version, url_path
 from zscale.client.notices import warn
-from zscale.client.operations.common import json_with_warnings
+from zscale.client.operations.common import get_json, json_with_warnings
 from zscale.engine.options import (
     ApplyOptions,
     DriftOptions,
@@ -20,7 +20,8 @@ from zscale.engine.options import (
     TransformOptions,
 )
 from zscale.engine.options.publishing import PublishOptions
-from zscale.errors import Unavailable
+from zscale.engine.options.types import as_names
+from zscale.errors import NotFound, Unavailable
 from zscale.local import keywords as kw
 from zscale.local.data import FilePath, FrameData, InMemoryData, output_path, wrap_data
 from zscale.local.docstrings import lists_options
@@ -50,13 +51,15 @@ def fit(dataset_id: str, data: Any, **options: Unpack[FitAndPublishKeywords]) ->
         3
     """
     publishing, rest = split_publishing(options)
-    wrapped, parsed = (
-        wrap_data(data, options),
-        FitOptions.parse(rest, PublishKeywords.__annotations__),
-    )
+    wrapped = wrap_data(data, options)
+    parsed = FitOptions.parse(rest, PublishKeywords.__annotations__)
     key = publishing.pop("idempotency_key", None)
     if isinstance(wrapped, FrameData) and not PublishOptions.parse(publishing).appends:
         needed_columns.keep_for_new_fit(wrapped, parsed)
+    elif isinstance(wrapped, FrameData) and wrapped.depends_on_fit:
+        with suppress(NotFound):  # then the append makes the first version
+            latest = yield from get_json(url_path("datasets", dataset_id), version="latest")
+            _match_fit(wrapped, latest)
     sent = {"dataset_id": dataset_id, **publishing, **given_options(parsed)}
     with encode(wrapped, sent) as encoded:
         response = yield ServiceRequest.write("POST", "/fit", encoded.query, encoded.body, key)
@@ -156,7 +159,7 @@ def drift(
         True
     """
     wrapped, parsed = wrap_data(data, options), DriftOptions.parse(options, ["version"])
-    version = yield from _drop_unneeded_columns(dataset_id, version, wrapped, parsed)
+    version = yield from _prepare_frame(dataset_id, version, wrapped, parsed)
     sent = {"dataset_id": dataset_id, "version": version, **given_options(parsed)}
     with encode(wrapped, sent) as encoded:
         response = yield ServiceRequest("POST", "/drift", encoded.query, encoded.body)
@@ -174,7 +177,7 @@ def _scale(
 ) -> Operation[Any]:
     wrapped = wrap_data(data, options)
     target, parsed = output_path(wrapped, output), model.parse(options, ["version", "output"])
-    version = yield from _drop_unneeded_columns(dataset_id, version, wrapped, parsed)
+    version = yield from _prepare_frame(dataset_id, version, wrapped, parsed)
     sent = {"dataset_id": dataset_id, "version": version, **given_options(parsed)}
     with encode(wrapped, sent) as encoded:
         scaled = yield from encoded.post_for_data(path, target)
@@ -182,15 +185,25 @@ def _scale(
     return scaled
 
 
-def _drop_unneeded_columns(
+def _prepare_frame(
     dataset_id: str, version: Version, data: InMemoryData | Path, options: ApplyOptions
 ) -> Operation[Version]:
-    """Reduce a large frame to the columns that the version reads. Returns the version to use."""
-    if isinstance(data, FrameData) and needed_columns.is_large(data):
+    """Find the version's columns in a frame, and drop the others if it is large.
+
+    Returns the version to use.
+    """
+    if isinstance(data, FrameData) and (data.depends_on_fit or needed_columns.is_large(data)):
         path, query = url_path("datasets", dataset_id), as_texts({"version": version})
         # A pinned version scales data while the database is down, but has no description.
         with suppress(Unavailable):
             description = (yield ServiceRequest("GET", path, query, may_retry=False)).json()
             version = description["version"]  # an alias may move before the data arrives
+            _match_fit(data, description)
             needed_columns.keep_for_version(data, options, description)
     return version
+
+
+def _match_fit(frame: FrameData, description: Json) -> None:
+    stored = description["options"]
+    roles = [*as_names(stored["group_by"]), *as_names(stored["weight_column"])]
+    frame.match_fit([*description["features"], *description["ignored"]], roles)

@@ -19,12 +19,14 @@ from zscale.engine.inputs.column_types import ColumnTypes
 from zscale.engine.inputs.columns import column_names
 from zscale.engine.inputs.concatenate import concatenate
 from zscale.engine.inputs.feature_selection import select_features
+from zscale.engine.inputs.formatted_cells import FormattedCellReader
 from zscale.engine.inputs.reader import Reader
 from zscale.engine.inputs.samples import Flags, Samples
 from zscale.engine.options import NormOptions
 from zscale.engine.scaler import gamma_beta
 from zscale.errors import InvalidData, InvalidOption, Notice, listed
 from zscale.formats.batch import Batch
+from zscale.formats.number_style import NumberStyle
 from zscale.formats.numpy.batch import ArrayBatch
 from zscale.formats.source import ReadHints, Source
 from zscale.limits import Limits
@@ -54,7 +56,9 @@ class NormInput:
 
     def __init__(self, source: Source, options: NormOptions, limits: Limits) -> None:
         remedy = "Send fewer samples, or use fit and transform"
-        batch = concatenate(source.batches(ReadHints(options.dialect)), limits, remedy)
+        self._style = NumberStyle(options.formatted_numbers, options.strip)
+        hints = ReadHints(options.dialect, number_style=self._style)
+        batch = concatenate(source.batches(hints), limits, remedy)
         limits.check("max_rank", len(batch.shape), "The rank of the data")
         if 0 in batch.shape:
             raise InvalidData(f"The data has the shape {list(batch.shape)}, so it has no values.")
@@ -179,6 +183,9 @@ class NormInput:
             table=names,
             given_names=self._options.columns,
             mask=self._mask,
+            formatted=FormattedCellReader(self._style, self._options, None)
+            if self._style
+            else None,
         )
         [samples] = reader.read([self._arranged], self._limits)
         return samples

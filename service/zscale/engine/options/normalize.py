@@ -8,7 +8,17 @@ from pydantic import Field, PlainValidator, model_validator
 from zscale.core.norms import NormKind
 from zscale.core.summary.moments import Floats
 from zscale.engine.options.reading import CsvOptions
-from zscale.engine.options.types import Axis, Count, Ddof, Eps, FloatType, IntegerType, Mask, Names
+from zscale.engine.options.types import (
+    Axis,
+    Count,
+    Ddof,
+    Eps,
+    FloatType,
+    IntegerType,
+    Mask,
+    Names,
+    Texts,
+)
 from zscale.formats.numpy.batch import read_cells
 
 
@@ -57,6 +67,10 @@ class NormOptions(CsvOptions):
     """For `group`: into how many equal sets the features are cut."""
     eps: Eps = 1e-5
     """Added to the variance: `scale = sqrt(var + eps)`."""
+    formatted_numbers: bool = False
+    """Read cells such as `$10.50`, `1.5%`, `(5)` and `1.2K` as numbers."""
+    strip: Texts = ()
+    """Texts to take off either end of a number, such as `kg` or `*`. No unit is converted."""
     escape_formulas: bool = False
     """In a CSV answer, put `'` before text that a spreadsheet would run, such as `=1+1`."""
     ddof: Ddof = 0

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from zscale.errors import InvalidData, quoted
+from zscale.errors import InvalidData, NotAcceptable, quoted
 from zscale.formats.arrow.buffers import (
     from_numpy,
     may_start_with,
@@ -31,6 +32,8 @@ _INTEGRAL_DECIMALS = {
     128: pa.decimal128(38, 0),
     256: pa.decimal256(76, 0),
 }
+_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_FARTHEST_SECOND = 30_000 * 365 * 86_400  # from 1970; past the year 32767, Arrow's calendar wraps
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
 
 
@@ -59,7 +62,23 @@ class ColumnBatch(Batch):
         return _read_array(self.arrow(column))
 
     def cells(self, column: int) -> list[Any]:
-        return self._to_python(self.arrow(column), column)
+        array = self.arrow(column)
+        if _has_dates_without_text(array):
+            raise NotAcceptable(
+                f"Column {quoted(self.names[column])} has a date or time that is too far out to "
+                "be written as text. Leave it out, or accept Arrow or Parquet."
+            )
+        return self._to_python(array, column)
+
+    def cells_at(self, column: int, rows: NDArray[np.intp]) -> list[Any]:
+        array = self.arrow(column)
+        with suppress(pa.ArrowNotImplementedError):
+            array, rows = array.take(from_numpy(rows)), np.arange(len(rows))
+        if not _has_dates_without_text(array):
+            with suppress(InvalidData):
+                cells = self._to_python(array, column)
+                return [cells[row] for row in rows.tolist()]
+        return [array.type] * len(rows)  # all that can be said of what Python cannot hold
 
     def labels(self, column: int) -> tuple[NDArray[np.intp], list[Any]]:
         array = self.arrow(column)
@@ -93,6 +112,7 @@ class ArrowBatch(ColumnBatch):
         self._schema = record_batch.schema
         self.names = unique_names(self._schema.names)
         self.index_columns = index_columns(self.names, self._schema)
+        self.categorical_columns = _categorical_columns(self.names, self._schema)
 
     def column_numbers(self, column: int) -> Numbers:
         # An extension type that this process does not know looks like its storage, say int64.
@@ -116,6 +136,16 @@ def index_columns(names: Sequence[str], schema: pa.Schema | None = None) -> froz
         for column, name in enumerate(names)
         if name in index or _UNNAMED_INDEX.fullmatch(name)
     )
+
+
+def _categorical_columns(names: Sequence[str], schema: pa.Schema) -> frozenset[int]:
+    """Dictionaries, and what pandas noted as categorical: Parquet unpacks those of numbers."""
+    found = {column for column, own in enumerate(schema.types) if type(own) is pa.DictionaryType}
+    if b"categorical" in (schema.metadata or {}).get(b"pandas", b""):
+        noted = pandas_metadata(schema).get("columns", [])
+        coded = {str(n.get("field_name")) for n in noted if n.get("pandas_type") == "categorical"}
+        found |= {column for column, name in enumerate(names) if name in coded}
+    return frozenset(found)
 
 
 def split_record_batch(record_batch: pa.RecordBatch) -> Iterator[ArrowBatch]:
@@ -240,6 +270,19 @@ def _as_non_numeric(array: pa.Array) -> Numbers:
     return Numbers(
         np.full(len(array), np.nan), to_mask(array.is_valid()) * np.uint8(CellKind.NOT_A_NUMBER)
     )
+
+
+def _has_dates_without_text(array: pa.Array) -> bool:
+    """Whether Arrow would write a placeholder, or a wrong year, for one of these values."""
+    kind = array.type
+    if pa.types.is_timestamp(kind):
+        limit = _FARTHEST_SECOND * _PER_SECOND[kind.unit]
+    elif pa.types.is_date(kind):
+        limit = _FARTHEST_SECOND // 86_400 if kind == pa.date32() else _FARTHEST_SECOND * 1000
+    else:
+        return False
+    ends = pc.min_max(array.view(pa.int32() if kind.bit_width == 32 else pa.int64()))
+    return any(abs(end or 0) > limit for end in ends.as_py().values())
 
 
 def _dates_as_text(array: pa.Array) -> pa.Array:

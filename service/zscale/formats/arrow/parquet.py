@@ -1,6 +1,6 @@
 """Parquet, read a few pages and written a row group at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -20,6 +20,12 @@ from zscale.limits import MIB, Limits
 
 _READ_BUFFER_BYTES = 65_536  # for each column; without one, pyarrow reads whole column chunks
 _ROW_GROUP_BYTES = 32 * MIB
+
+
+class _ParquetSource(RecordBatchSource):
+    """It knows which columns hold INT96: instants, though pyarrow reads them without a zone."""
+
+    instant_columns: Collection[str] = ()
 
 
 def open_source(file: BinaryIO, limits: Limits) -> Source:
@@ -48,7 +54,22 @@ def open_source(file: BinaryIO, limits: Limits) -> Source:
                     "Write and send it again."
                 )
 
-        return RecordBatchSource("Parquet", reader.schema_arrow, read, limits)
+        source = _ParquetSource("Parquet", reader.schema_arrow, read, limits)
+        source.instant_columns = _int96_columns(reader)
+        return source
+
+
+def _int96_columns(reader: pq.ParquetFile) -> set[str]:
+    """The names of the columns whose timestamps, nested ones too, are all INT96."""
+    int96: set[str] = set()
+    others: set[str] = set()
+    for number, (name, *_) in enumerate(reader.reader.column_paths):
+        leaf = reader.schema.column(number)
+        if leaf.physical_type == "INT96":
+            int96.add(name)
+        elif leaf.physical_type == "INT64" and leaf.logical_type.type == "TIMESTAMP":
+            others.add(name)
+    return int96 - others
 
 
 def _check_sizes(groups: list[pq.RowGroupMetaData], limits: Limits) -> int:
@@ -69,7 +90,9 @@ def _check_sizes(groups: list[pq.RowGroupMetaData], limits: Limits) -> int:
 def write(results: Iterable[Result], reply: AnswerContext, out: BinaryIO) -> None:
     """Write the results in row groups of about 32 MiB."""
     sent, batches = with_one_schema(results)
-    schema = pa.schema([each.with_type(without_views(each.type)) for each in sent], sent.metadata)
+    instants = reply.source.instant_columns if isinstance(reply.source, _ParquetSource) else ()
+    fields = (_in_utc(field) if field.name in instants else field for field in sent)
+    schema = pa.schema([each.with_type(without_views(each.type)) for each in fields], sent.metadata)
     # Floats seldom repeat, and the search for repeats would take most of the time.
     repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
     with (
@@ -84,3 +107,17 @@ def write(results: Iterable[Result], reply: AnswerContext, out: BinaryIO) -> Non
                 group, size = [], 0
         if group:
             writer.write_table(pa.Table.from_batches(group, schema))
+
+
+def _in_utc(field: pa.Field) -> pa.Field:
+    """The field with the zone UTC on its timestamps, so that Parquet marks them as instants."""
+    kind = field.type
+    if pa.types.is_timestamp(kind):
+        kind = pa.timestamp(kind.unit, kind.tz or "UTC")
+    elif pa.types.is_struct(kind):
+        kind = pa.struct(map(_in_utc, kind))
+    elif pa.types.is_map(kind):
+        kind = pa.map_(_in_utc(kind.key_field), _in_utc(kind.item_field))
+    elif pa.types.is_list(kind):
+        kind = pa.list_(_in_utc(kind.value_field))
+    return field.with_type(kind)

@@ -16,6 +16,7 @@ from zscale.formats.results import cast_checked, passthrough_columns, to_array
 from zscale.limits import MIB
 
 _LOOKAHEAD_BYTES = 32 * MIB
+_FIELD_ID = b"PARQUET:field_id"
 # Other programs' copies of the schema, which they would trust over the new types.
 _STALE_METADATA = (b"org.apache.spark", b"huggingface", b"parquet.avro", b"avro.", b"iceberg.")
 
@@ -38,11 +39,19 @@ def to_record_batch(result: Result) -> pa.RecordBatch:
         return pa.RecordBatch.from_arrays(columns, names=list(result.names))
     sent = batch.record_batch.schema
     fields = {column: sent.field(column) for column in passthrough_columns(result)}
-    fields |= {new: pa.field(result.names[new], arrays[new].type) for new in result.columns}
+    fields |= {at: new_field(sent, at, result.names[at], arrays[at].type) for at in result.columns}
     new_names = (result.names[column] for column in result.columns)
     metadata = updated_metadata(sent, dict(zip(new_names, result.dtypes, strict=True)))
     schema = pa.schema([fields[column] for column in range(len(fields))], metadata)
     return pa.RecordBatch.from_arrays(columns, schema=schema)
+
+
+def new_field(sent: pa.Schema, column: int, name: str, arrow_type: pa.DataType) -> pa.Field:
+    """The field of a column with new values. It keeps only the id by which Iceberg finds it."""
+    metadata = sent.field(column).metadata if column < len(sent) else None
+    if not metadata or _FIELD_ID not in metadata:
+        return pa.field(name, arrow_type)
+    return pa.field(name, arrow_type, metadata={_FIELD_ID: metadata[_FIELD_ID]})
 
 
 def _from_tensor(result: Result) -> pa.RecordBatch:

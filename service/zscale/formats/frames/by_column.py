@@ -25,6 +25,7 @@ class ColumnSource(FrameSource):
 
     # The type of each column that holds plain integers or floats, and None for any other.
     number_types: list[np.dtype[Any] | None]
+    categorical_columns: frozenset[int] = frozenset()
 
     def __init__(self, labels: Iterable[object], n_rows: int) -> None:
         super().__init__(labels, n_rows)
@@ -81,6 +82,7 @@ class _Rows(ColumnBatch):
         self._frame, self._rows, self._whole_answer = frame, rows, whole_answer
         self.names, self.shape = frame.names, (rows.stop - rows.start, len(frame.names))
         self.index_columns = frame.index_columns
+        self.categorical_columns = frame.categorical_columns
 
     def room_for_results(self, width: int, dtype: np.dtype[Any]) -> NDArray[Any]:
         return self._whole_answer(width, dtype)[:, self._rows].T

@@ -78,6 +78,13 @@ class NewColumns(NamedTuple):
                 block.write(result, rows)
         return new
 
+    def for_columns(self, own: Sequence[str], read: int) -> "NewColumns":
+        """For a frame with the columns `own`, which was read as the first of `read` columns."""
+        extra = read - len(own)
+        for block in self.blocks if extra else ():
+            block.positions = [at if at < read else at - extra for at in block.positions]
+        return NewColumns([*own, *self.names[read:]], self.blocks)
+
     @property
     def positions(self) -> list[int]:
         return sorted(position for block in self.blocks for position in block.positions)

@@ -1,6 +1,6 @@
-"""pandas data frames and series. The index is no part of the data."""
+"""pandas data frames and series. The index is no part of the data, unless an option names it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -32,6 +32,8 @@ class PandasSource(ColumnSource):
             dtype if isinstance(dtype, np.dtype) and dtype in _PLAIN_NUMBERS else None
             for dtype in self._dtypes
         ]
+        others = (column for column, plain in enumerate(self.number_types) if plain is None)
+        self.categorical_columns = frozenset(i for i in others if _is_categorical(self._dtypes[i]))
 
     @cached_property
     def _columns(self) -> list[pd.Series]:
@@ -63,6 +65,17 @@ class PandasSource(ColumnSource):
 
     def to_arrow(self, column: int) -> Column:
         return _to_arrow(self._columns[column])
+
+    @property
+    def level_names(self) -> list[str]:
+        return [str(name) for name in self._frame.index.names if name is not None]
+
+    def with_levels(self, names: Collection[str]) -> "PandasSource":
+        frame = self._frame.set_axis(list(self.names), axis=1)
+        for level, name in enumerate(frame.index.names):
+            if name is not None and str(name) in names:
+                frame[str(name)] = frame.index.get_level_values(level)
+        return PandasSource(frame)
 
     def with_columns(self, new: NewColumns) -> pd.DataFrame | pd.Series:
         frame, width = self._frame, len(self.names)
@@ -131,6 +144,12 @@ def _to_arrow(column: pd.Series) -> Column:
     cells = column.to_numpy(object, copy=True)
     cells[column.isna().to_numpy()] = None
     return from_cells(cells.tolist())
+
+
+def _is_categorical(dtype: Any) -> bool:
+    if isinstance(dtype, pd.ArrowDtype):
+        return bool(pa.types.is_dictionary(dtype.pyarrow_dtype))
+    return isinstance(dtype, pd.CategoricalDtype)
 
 
 def _has_nulls(dtype: Any) -> bool:

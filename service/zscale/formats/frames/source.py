@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from zscale.errors import InvalidData
 from zscale.formats.arrow.batch import ArrowBatch, batch_rows
-from zscale.formats.arrow.results import updated_metadata
+from zscale.formats.arrow.results import new_field, updated_metadata
 from zscale.formats.batch import Batch, Result, unique_names
 from zscale.formats.frames.new_columns import NewColumns
 from zscale.formats.source import ReadHints, Source
@@ -33,6 +33,15 @@ class FrameSource(Source):
     @abstractmethod
     def with_columns(self, new: NewColumns) -> Any:
         """A frame like this one, with the new columns in their positions."""
+
+    @property
+    def level_names(self) -> list[str]:
+        """The names of the levels of the frame's index. Only pandas has one."""
+        return []
+
+    def with_levels(self, names: Collection[str]) -> "FrameSource":
+        """A copy with these of the `level_names` as its last columns."""
+        return self
 
     def collect(self, results: Iterable[Result]) -> NewColumns:
         """The new columns in the results for this frame's batches."""
@@ -86,7 +95,9 @@ class TableSource(FrameSource):
         for block in new.blocks:
             for place, position in enumerate(block.positions):
                 columns[position] = array = block.arrow(place)
-                fields[position] = pa.field(new.names[position], array.type)
+                fields[position] = new_field(
+                    frame.schema, position, new.names[position], array.type
+                )
                 new_types[new.names[position]] = block.values.dtype
         order = range(len(columns))
         schema = pa.schema([fields[i] for i in order], updated_metadata(frame.schema, new_types))

@@ -66,6 +66,11 @@ def read_header(head: bytes, size: int, limits: Limits, subject: str = "The npy 
 
 def check_numbers(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
     """Refuse an array that is not of integers or floats, or that has no axis."""
+    if dtype.kind == "V" and dtype.names is None:
+        raise InvalidData(
+            f"The array holds raw bytes ({dtype}), which is how NumPy saves types such as "
+            "bfloat16. Convert it to float32 with `astype` before you save it."
+        )
     if dtype.kind == "V":
         raise InvalidData(
             "The array is structured. Send a table as Parquet, Arrow or CSV, or convert it with "
