@@ -12,13 +12,13 @@ from zscale.engine.scaler.fitted import FittedScaler
 from zscale.engine.scaler.sizes import check_summary_size
 from zscale.errors import Conflict, InvalidOption, Notice
 from zscale.formats.source import notices_as_json
-from zscale.limits import Limits
 from zscale.registry import Answer, Version, Writer
 from zscale.registry.listings import PublishAction
 from zscale.registry.partitions import changes
 from zscale.registry.partitions.store import PartitionChange
 from zscale.registry.validation import Ref
 from zscale.server.schemas.requests import PublishRequest
+from zscale.server.transport.call import Call
 from zscale.server.transport.response import json_answer
 
 
@@ -29,12 +29,13 @@ class Publisher:
     is the latest one, with this request's warnings.
     """
 
-    def __init__(self, writer: Writer, options: PublishRequest, limits: Limits) -> None:
+    def __init__(self, writer: Writer, options: PublishRequest, call: Call) -> None:
         if options.expected_version is not None:
             writer.expect_latest(options.expected_version)
-        self._writer, self._options, self._limits = writer, options, limits
+        self._writer, self._options, self._call = writer, options, call
         self._latest = writer.latest(sketches=options.appends)
         self._parent = self._latest if options.appends else None  # the version to build on
+        call.expect_memory(self.base.nbytes if self.base else 0)
 
     @property
     def base(self) -> FittedScaler | None:
@@ -70,7 +71,8 @@ class Publisher:
     def publish_derived(self, source: Ref, changed: DeriveOptions) -> Version:
         """Another version's statistics and partitions, with other options."""
         self._parent = parent = self._writer.resolve(source, sketches=True)
-        fitted = derive.from_scaler(parent.fitted, changed, self._limits)
+        self._call.expect_memory(parent.fitted.nbytes)
+        fitted = derive.from_scaler(parent.fitted, changed, self._call.limits)
         if not parent.n_partitions:
             refuse_fold_options(self._options)
             return self._publish(fitted, "import")
@@ -107,7 +109,7 @@ class Publisher:
         partitions: PartitionChange | None = None,
     ) -> Version:
         if fitted.summary is not None:
-            check_summary_size(fitted.summary.nbytes, self._limits)
+            check_summary_size(fitted.summary.nbytes, self._call.limits)
         text, warnings = self._options.description, [*notices, *fitted.notices()]
         if self._parent is not None:
             text = self._parent.description if text is None else text
@@ -122,7 +124,7 @@ class Publisher:
         is_new = self._latest is None or version.number != self._latest.number
         aliases = {} if is_new else self._writer.aliases()
         names = [alias for alias, number in aliases.items() if number == version.number]
-        return description_of(version, names, also_ignored=also_ignored)
+        return description_of(version, names, brief=self._options.brief, also_ignored=also_ignored)
 
 
 def refuse_fold_options(options: PublishRequest) -> None:
@@ -135,10 +137,10 @@ def refuse_fold_options(options: PublishRequest) -> None:
 
 
 def description_of(
-    version: Version, aliases: list[str], *, also_ignored: Sequence[str] = ()
+    version: Version, aliases: list[str], *, brief: bool, also_ignored: Sequence[str] = ()
 ) -> Answer:
     """`also_ignored` are columns of this request's data that the fitted table does not have."""
-    described = describe(version.fitted)
+    described = describe(version.fitted, brief=brief)
     fields = {
         "dataset_id": version.dataset_id,
         "version": version.number,

@@ -55,6 +55,13 @@ _HalfLife = Annotated[
 VersionReference = Annotated[int | str, BeforeValidator(_number_or_name), Verbatim()]
 
 
+class DescribeOptions(Options):
+    """The options of every call that answers with a version's description."""
+
+    brief: bool = False
+    """Give `n_groups` in place of the statistics of each group."""
+
+
 class PublishOptions(Options):
     """The options of every call that stores a new version."""
 

@@ -72,6 +72,7 @@ async def export(call: Call, options: requests.ExportRequest) -> Response:
     """A version as a scaler document, an ONNX model or a SQL query"""
     is_json = options.format == "json"
     version = await call.version(options.dataset_id, options.version, sketches=is_json)
+    call.expect_memory(version.fitted.nbytes)
     body, media_type = await call.compute(lambda: _exported(version.fitted, options))
     call.resources.recorder.count_use(version, call.caller.name)
     return Response(body, media_type, [version_header(version.number)])
@@ -153,16 +154,19 @@ async def delete_version(call: Call, options: requests.DeleteVersionRequest) -> 
 @router.operation(
     "GET /datasets/{dataset_id}",
     Permission.READ,
-    requests.VersionRequest,
+    requests.DescribeRequest,
     json_response=responses.Description,
 )
-async def describe(call: Call, options: requests.VersionRequest) -> Response:
+async def describe(call: Call, options: requests.DescribeRequest) -> Response:
     """A version's options and statistics"""
     version = await call.version(options.dataset_id, options.version)
+    fitted = version.fitted
+    call.expect_memory(fitted.nbytes // len(fitted.center) if options.brief else fitted.nbytes)
 
     def work() -> Answer:
         aliases = call.registry.aliases(options.dataset_id)
-        return description_of(version, [a for a, n in aliases.items() if n == version.number])
+        names = [alias for alias, number in aliases.items() if number == version.number]
+        return description_of(version, names, brief=options.brief)
 
     return Response.of_answer(await call.compute(work))
 

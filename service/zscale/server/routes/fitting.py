@@ -76,7 +76,7 @@ def _commit_fit(
     read_for: FittedScaler | None,
     writer: Writer,
 ) -> Answer:
-    publisher = Publisher(writer, options, call.limits)
+    publisher = Publisher(writer, options, call)
     if not reads_data_alike(publisher.base, read_for):
         raise _BaseChanged
     version = publisher.publish_data(contribution(found, options, call.limits, publisher.base))
@@ -126,8 +126,7 @@ def _scaler_in_request(call: Call, options: ImportRequest) -> FittedScaler | Non
 def _commit_import(
     call: Call, options: ImportRequest, fitted: FittedScaler | None, writer: Writer
 ) -> Answer:
-    publisher = Publisher(writer, options, call.limits)
-    call.expect_memory(publisher.base.nbytes if publisher.base else 0)
+    publisher = Publisher(writer, options, call)
     if fitted is None:
         return publisher.answer(publisher.publish_derived(options.from_version, options))
     return publisher.answer(publisher.publish_scaler(fitted))

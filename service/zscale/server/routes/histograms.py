@@ -48,6 +48,7 @@ async def get_histograms(call: Call, options: HistogramRequest) -> Response:
     A feature's is null if it has no values, or if the version was fitted without `quantiles`.
     """
     version = await call.version(options.dataset_id, options.version, sketches=True)
+    call.expect_memory(version.fitted.nbytes)
 
     def work() -> Response:
         found = histograms(version.fitted, options)

@@ -1,7 +1,7 @@
 """Routes that list a version's partitions, and take one out. `/fit` sends them."""
 
 from zscale.engine.inputs.names import find_names
-from zscale.engine.options.publishing import PartitionName
+from zscale.engine.options.publishing import DescribeOptions, PartitionName
 from zscale.engine.options.types import Names, Text
 from zscale.registry import Answer, Page, PartitionItem, Writer
 from zscale.registry.partitions import changes
@@ -26,7 +26,7 @@ class PartitionsRequest(PageRequest, VersionRequest):
     """These features only."""
 
 
-class DeletePartitionRequest(DatasetRequest):
+class DeletePartitionRequest(DescribeOptions, DatasetRequest):
     """Names a partition of the latest version."""
 
     name: PartitionName
@@ -86,6 +86,6 @@ async def delete_partition(call: Call, options: DeletePartitionRequest) -> Respo
             warnings=fitted.notices(),
             action="delete_partition",
         )
-        return description_of(version, aliases=[])
+        return description_of(version, aliases=[], brief=options.brief)
 
     return await call.write(options.dataset_id, remove)

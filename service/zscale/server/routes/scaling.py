@@ -100,6 +100,7 @@ async def inverse(call: Call, options: InverseRequest) -> Response:
 async def drift(call: Call, options: DriftRequest) -> Response:
     """Compare data with what a version was fitted on"""
     version = await call.version(options.dataset_id, options.version, sketches=True)
+    call.expect_memory(version.fitted.nbytes)
 
     def work() -> Response:
         baseline = baseline_of(call.registry, version, options.baseline, sketches=True)

@@ -12,7 +12,12 @@ from zscale.engine.options import (
 )
 from zscale.engine.options.export import ExportOptions
 from zscale.engine.options.monitoring import ServiceDriftOptions, ServiceTransformOptions
-from zscale.engine.options.publishing import PublishOptions, VersionOptions, VersionReference
+from zscale.engine.options.publishing import (
+    DescribeOptions,
+    PublishOptions,
+    VersionOptions,
+    VersionReference,
+)
 from zscale.engine.options.types import Text, Verbatim
 from zscale.registry.listings import LONGEST_PAGE
 from zscale.registry.usage import KEPT_DAYS
@@ -36,7 +41,11 @@ class VersionRequest(VersionOptions, DatasetRequest):
     _parse_version = field_validator("version")(parse_ref)
 
 
-class PublishRequest(PublishOptions, DatasetRequest):
+class DescribeRequest(DescribeOptions, VersionRequest):
+    """Names a version, and says how much to tell of it."""
+
+
+class PublishRequest(DescribeOptions, PublishOptions, DatasetRequest):
     """What every request that makes a version takes."""
 
 

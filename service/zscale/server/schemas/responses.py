@@ -60,6 +60,7 @@ class Description(TypedDict):
     ignored: list[str]
     statistics: Statistics
     groups: NotRequired[dict[str, Statistics]]
+    n_groups: NotRequired[int]  # with `brief`, in place of `groups`
     source: NotRequired[dict[str, Any]]
     warnings: list[Notice]
 
