@@ -80,9 +80,9 @@ def throughput(request, seconds):
         return _traffic(process, request).per_second
 
 
-def probe(request, work, *, pause_ms):
+def probe(request, work, *, pause_ms, seconds=PATIENCE_SECONDS):
     """Repeat `request` during `work()`, from a process of its own. Returns (result, traffic)."""
-    with _wrk(request, 1, PATIENCE_SECONDS, pause_ms) as process:
+    with _wrk(request, 1, seconds, pause_ms) as process:
         time.sleep(0.2)  # for wrk to connect
         result = work()
         time.sleep(0.1)  # for the request that was held up last
