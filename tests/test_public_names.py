@@ -43,6 +43,7 @@ def test_a_client_offers_these_names():
         *("describe", "datasets", "versions", "history"),
         *("set_alias", "delete_alias", "delete_version", "delete_dataset", "prune"),
         *("partitions", "delete_partition"),
+        *("usage", "traffic", "monitor", "set_monitor", "delete_monitor"),
         *("health", "readiness", "metrics", "close"),
     }
 

@@ -1,6 +1,6 @@
 import pytest
 
-from zscale.client.keywords import PublishKeywords
+from zscale.client.keywords import PublishKeywords, ServiceDriftKeywords, ServiceTransformKeywords
 from zscale.engine.options import (
     DenormalizeOptions,
     DeriveOptions,
@@ -10,6 +10,7 @@ from zscale.engine.options import (
     NormalizeOptions,
     TransformOptions,
 )
+from zscale.engine.options.monitoring import ServiceDriftOptions, ServiceTransformOptions
 from zscale.engine.options.publishing import PublishOptions
 from zscale.local import keywords
 
@@ -27,6 +28,8 @@ NOT_KEYWORDS = {"warnings"}
         (keywords.NormalizeKeywords, NormalizeOptions),
         (keywords.DenormalizeKeywords, DenormalizeOptions),
         (PublishKeywords, PublishOptions),
+        (ServiceTransformKeywords, ServiceTransformOptions),
+        (ServiceDriftKeywords, ServiceDriftOptions),
     ],
 )
 def test_the_typed_keywords_are_the_options_that_are_parsed(typed, model):

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import zscale
-from zscale.cli import admin, datasets, flags, scaling, terminal
+from zscale.cli import admin, datasets, flags, monitoring, scaling, terminal
 from zscale.cli.serve import serve
 from zscale.errors import Error
 
@@ -14,15 +14,18 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 
 app.command()(serve)
 flags.add_command(app, "fit", scaling.fit, "FitOptions", "publishing.PublishOptions")
-flags.add_command(app, "transform", scaling.transform, "TransformOptions")
+flags.add_command(app, "transform", scaling.transform, "monitoring.ServiceTransformOptions")
 flags.add_command(app, "inverse", scaling.inverse, "InverseOptions")
-flags.add_command(app, "drift", scaling.drift, "DriftOptions")
+flags.add_command(app, "drift", scaling.drift, "monitoring.ServiceDriftOptions")
 app.command("list")(datasets.list_datasets)
 for manage in (datasets.show, datasets.history, datasets.partitions, datasets.alias):
     app.command()(manage)
 flags.add_command(app, "export", datasets.export, "export.FormatOptions")
 flags.add_command(app, "import", datasets.import_scaler, "publishing.PublishOptions")
 app.command()(datasets.delete)
+app.command()(monitoring.usage)
+flags.add_command(app, "monitor", monitoring.monitor, "monitoring.MonitorOptions")
+app.command()(monitoring.traffic)
 app.add_typer(admin.keys_app, name="keys")
 for maintain in (admin.backup, admin.restore):
     app.command()(maintain)

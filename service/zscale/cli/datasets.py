@@ -186,6 +186,13 @@ def delete(
         int | None,
         typer.Option(metavar="NUMBER", help="Keep so many of the newest, and all with an alias."),
     ] = None,
+    unused_days: Annotated[
+        int | None,
+        typer.Option(metavar="NUMBER", help="With --keep: also keep those used in so many days."),
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="With --keep: only say what would be deleted.")
+    ] = False,
     partition: Annotated[
         str | None, typer.Option(metavar="NAME", help="Make a version without this partition.")
     ] = None,
@@ -195,6 +202,8 @@ def delete(
     """Delete a dataset, one version, the old versions, or a partition."""
     if sum(each is not None for each in (version, keep, partition)) > 1:
         raise typer.BadParameter("give only one of --version, --keep and --partition.")
+    if keep is None and (dry_run or unused_days is not None):
+        raise typer.BadParameter("--unused-days and --dry-run need --keep.")
     with open_client(url) as client:
         if partition is not None:
             print_description(client.delete_partition(dataset, partition), as_json=False)
@@ -203,7 +212,7 @@ def delete(
             client.delete_version(dataset, version)
             deleted = f"version {version}"
         elif keep is not None:
-            numbers = client.prune(dataset, keep)
+            numbers = client.prune(dataset, keep, unused_days=unused_days, dry_run=dry_run)
             deleted = f"version {terminal.cell_text(numbers)}" if numbers else "no version"
         else:
             if sys.stdin.isatty() and not yes:
@@ -211,7 +220,7 @@ def delete(
                 typer.confirm(question, abort=True, err=True)
             client.delete_dataset(dataset)
             deleted = "every version"
-    terminal.print_line(f"Deleted {deleted} of {dataset}.")
+    terminal.print_line(f"{'Would delete' if dry_run else 'Deleted'} {deleted} of {dataset}.")
 
 
 def print_description(described: dict[str, Any], *, as_json: bool) -> None:

@@ -6,9 +6,18 @@ from typing import TYPE_CHECKING, Any, Self, Unpack, overload
 import httpx
 
 from zscale.client.async_connection import AsyncConnection
+from zscale.client.keywords import ServiceTransformKeywords
 from zscale.client.messages import Version
 from zscale.client.methods import awaitable
-from zscale.client.operations import catalogue, norms, partitions, scalers, scaling, status
+from zscale.client.operations import (
+    catalogue,
+    monitoring,
+    norms,
+    partitions,
+    scalers,
+    scaling,
+    status,
+)
 from zscale.client.running import Progress
 from zscale.local import keywords as kw
 from zscale.local.data import Data, FilePath
@@ -68,7 +77,7 @@ class AsyncClient:
             *,
             output: FilePath,
             version: Version = None,
-            **options: Unpack[kw.TransformKeywords],
+            **options: Unpack[ServiceTransformKeywords],
         ) -> Path: ...
         @overload
         async def transform(
@@ -77,7 +86,7 @@ class AsyncClient:
             data: Data,
             *,
             version: Version = None,
-            **options: Unpack[kw.TransformKeywords],
+            **options: Unpack[ServiceTransformKeywords],
         ) -> Data: ...
         async def transform(self, dataset_id: str, data: Any, **options: Any) -> Any: ...
 
@@ -126,6 +135,12 @@ class AsyncClient:
 
     delete_partition = awaitable(partitions.delete_partition)
     partitions = awaitable(partitions.partitions)
+
+    usage = awaitable(monitoring.usage)
+    traffic = awaitable(monitoring.traffic)
+    monitor = awaitable(monitoring.monitor)
+    set_monitor = awaitable(monitoring.set_monitor)
+    delete_monitor = awaitable(monitoring.delete_monitor)
 
     health = awaitable(status.health)
     readiness = awaitable(status.readiness)

@@ -6,9 +6,18 @@ from typing import TYPE_CHECKING, Any, Self, Unpack, overload
 import httpx
 
 from zscale.client.connection import Connection
+from zscale.client.keywords import ServiceTransformKeywords
 from zscale.client.messages import Version as Version
 from zscale.client.methods import blocking
-from zscale.client.operations import catalogue, norms, partitions, scalers, scaling, status
+from zscale.client.operations import (
+    catalogue,
+    monitoring,
+    norms,
+    partitions,
+    scalers,
+    scaling,
+    status,
+)
 from zscale.client.running import Progress
 from zscale.local import keywords as kw
 from zscale.local.data import Data, FilePath
@@ -83,7 +92,7 @@ class Client:
             *,
             output: FilePath,
             version: Version = None,
-            **options: Unpack[kw.TransformKeywords],
+            **options: Unpack[ServiceTransformKeywords],
         ) -> Path: ...
         @overload
         def transform(
@@ -92,7 +101,7 @@ class Client:
             data: Data,
             *,
             version: Version = None,
-            **options: Unpack[kw.TransformKeywords],
+            **options: Unpack[ServiceTransformKeywords],
         ) -> Data: ...
         def transform(self, dataset_id: str, data: Any, **options: Any) -> Any: ...
 
@@ -141,6 +150,12 @@ class Client:
 
     delete_partition = blocking(partitions.delete_partition)
     partitions = blocking(partitions.partitions)
+
+    usage = blocking(monitoring.usage)
+    traffic = blocking(monitoring.traffic)
+    monitor = blocking(monitoring.monitor)
+    set_monitor = blocking(monitoring.set_monitor)
+    delete_monitor = blocking(monitoring.delete_monitor)
 
     health = blocking(status.health)
     readiness = blocking(status.readiness)

@@ -1,10 +1,17 @@
-"""The keyword options that only a service has: how a version is stored or exported."""
+"""The keyword options that only a service has: for storing, monitoring and exporting."""
 
 from collections.abc import Mapping
 from typing import Any, Literal, TypedDict
 
 from zscale.engine.options.export import ExportFormat, ModelType, SqlDialect
-from zscale.local.keywords import DeriveKeywords, FitKeywords, Names
+from zscale.engine.options.monitoring import BaselineName
+from zscale.local.keywords import (
+    DeriveKeywords,
+    DriftKeywords,
+    FitKeywords,
+    Names,
+    TransformKeywords,
+)
 
 
 class PublishKeywords(TypedDict, total=False):
@@ -23,6 +30,14 @@ class FitAndPublishKeywords(FitKeywords, PublishKeywords):
 
 class DeriveAndPublishKeywords(DeriveKeywords, PublishKeywords):
     pass
+
+
+class ServiceTransformKeywords(TransformKeywords, total=False):
+    monitor: bool | None
+
+
+class ServiceDriftKeywords(DriftKeywords, total=False):
+    baseline: BaselineName | None
 
 
 class ExportKeywords(TypedDict, total=False):

@@ -5,12 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from fastapi import FastAPI
-from fastapi.testclient import TestClient
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.registry.steps import eventually, sql
-from tests.serving import NPY, Dataset, Service, npy, ok, refused
+from tests.server.test_app import call, mounted
+from tests.serving import NPY, Service, npy, ok, refused
 from tests.test_docs import FENCE
 from zscale.engine.traffic import MEASURES
 from zscale.registry import Registry
@@ -185,14 +184,14 @@ def test_keys_limit_the_gauges_and_counts_arrive_unasked_and_at_a_clean_stop(tmp
 
 
 def test_a_mounted_app_records_without_a_lifespan(tmp_path):
-    database, outer = str(tmp_path / "zscale.db"), FastAPI()
-    outer.mount("/", app := create_app(database=database, allow_anonymous=True))
-    dataset = Dataset(TestClient(outer), "d")
+    database = str(tmp_path / "zscale.db")
+    outer = mounted(app := create_app(database=database, allow_anonymous=True))
+    body = {"dataset_id": "d", "data": [0, 2]}
     try:
-        dataset.fit(TRAINING)
-        watch(dataset)
-        dataset.transform(SHIFTED)
-        eventually(lambda: sql(database, "SELECT n_samples FROM traffic") == [(100,)])
+        ok(call(outer, "POST", "/z/fit", body))
+        ok(call(outer, "PUT", "/z/datasets/d/monitor", {}))
+        ok(call(outer, "POST", "/z/transform", body))
+        eventually(lambda: sql(database, "SELECT n_samples FROM traffic") == [(2,)])
     finally:
         app.state.zscale.close()
 

@@ -150,12 +150,16 @@ def delete_dataset(dataset_id: str) -> Operation[None]:
     yield from _delete("datasets", dataset_id)
 
 
-def prune(dataset_id: str, keep: int) -> Operation[list[int]]:
+def prune(
+    dataset_id: str, keep: int, *, unused_days: int | None = None, dry_run: bool = False
+) -> Operation[list[int]]:
     """Delete a dataset's old versions, except those that have an alias.
 
     Args:
         dataset_id: The dataset's id, such as `risk.loans`.
         keep: How many of the newest versions stay; at least 1.
+        unused_days: Also spare the versions that were used within this many days, up to 90.
+        dry_run: Return the same numbers, and delete nothing.
 
     Returns:
         The numbers of the deleted versions.
@@ -170,7 +174,9 @@ def prune(dataset_id: str, keep: int) -> Operation[list[int]]:
         [1]
     """
     path = url_path("datasets", dataset_id, "versions")
-    response = yield ServiceRequest.write("DELETE", path, as_texts({"keep": keep}))
+    # A service of release 0.1.0 refuses `dry_run`, so it is sent only when it is asked for.
+    query = as_texts({"keep": keep, "unused_days": unused_days, "dry_run": dry_run or None})
+    response = yield ServiceRequest.write("DELETE", path, query)
     return list(response.json()["deleted"])
 
 

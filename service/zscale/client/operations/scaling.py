@@ -8,17 +8,22 @@ from typing import Any, Unpack
 from zscale.client.encoding import needed_columns
 from zscale.client.encoding.data import encode
 from zscale.client.encoding.options import as_texts, given_options
-from zscale.client.keywords import FitAndPublishKeywords, PublishKeywords, split_publishing
+from zscale.client.keywords import (
+    FitAndPublishKeywords,
+    PublishKeywords,
+    ServiceDriftKeywords,
+    ServiceTransformKeywords,
+    split_publishing,
+)
 from zscale.client.messages import Json, Operation, ServiceRequest, Version, url_path
 from zscale.client.notices import warn
 from zscale.client.operations.common import get_json, json_with_warnings
 from zscale.engine.options import (
     ApplyOptions,
-    DriftOptions,
     FitOptions,
     InverseOptions,
-    TransformOptions,
 )
+from zscale.engine.options.monitoring import ServiceDriftOptions, ServiceTransformOptions
 from zscale.engine.options.publishing import PublishOptions
 from zscale.engine.options.types import as_names
 from zscale.errors import NotFound, Unavailable
@@ -66,14 +71,14 @@ def fit(dataset_id: str, data: Any, **options: Unpack[FitAndPublishKeywords]) ->
     return json_with_warnings(response)
 
 
-@lists_options(TransformOptions)
+@lists_options(ServiceTransformOptions)
 def transform(
     dataset_id: str,
     data: Any,
     *,
     output: FilePath | None = None,
     version: Version = None,
-    **options: Unpack[kw.TransformKeywords],
+    **options: Unpack[ServiceTransformKeywords],
 ) -> Operation[Any]:
     """Standardize data with a stored version: `gamma * (x - center) / scale + beta`.
 
@@ -97,7 +102,7 @@ def transform(
         >>> client.transform("shop.prices", {"item": "tea", "price": 35})
         {'item': 'tea', 'price': 1.5}
     """
-    return _scale("/transform", TransformOptions, dataset_id, version, data, output, options)
+    return _scale("/transform", ServiceTransformOptions, dataset_id, version, data, output, options)
 
 
 @lists_options(InverseOptions)
@@ -134,9 +139,9 @@ def inverse(
     return _scale("/inverse", InverseOptions, dataset_id, version, data, output, options)
 
 
-@lists_options(DriftOptions)
+@lists_options(ServiceDriftOptions)
 def drift(
-    dataset_id: str, data: Any, *, version: Version = None, **options: Unpack[kw.DriftKeywords]
+    dataset_id: str, data: Any, *, version: Version = None, **options: Unpack[ServiceDriftKeywords]
 ) -> Operation[Json]:
     """Report whether the data still looks like what a version was fitted on.
 
@@ -158,7 +163,7 @@ def drift(
         >>> client.drift("shop.visits", range(50, 150))["drifted"]
         True
     """
-    wrapped, parsed = wrap_data(data, options), DriftOptions.parse(options, ["version"])
+    wrapped, parsed = wrap_data(data, options), ServiceDriftOptions.parse(options, ["version"])
     version = yield from _prepare_frame(dataset_id, version, wrapped, parsed)
     sent = {"dataset_id": dataset_id, "version": version, **given_options(parsed)}
     with encode(wrapped, sent) as encoded:

@@ -1,0 +1,148 @@
+"""The operations that tell who uses a dataset, and on what data."""
+
+from collections.abc import Sequence
+
+from zscale.client.encoding import bodies
+from zscale.client.encoding.options import given_options
+from zscale.client.messages import Json, Operation, ServiceRequest, Version, url_path
+from zscale.client.operations.common import get_items, get_json
+from zscale.engine.options.monitoring import BaselineName, MonitorOptions
+
+
+def usage(
+    dataset_id: str, *, days: int | None = None, limit: int | None = None
+) -> Operation[list[Json]]:
+    """List which keys called which versions, with the newest version first.
+
+    Args:
+        dataset_id: The dataset's id, such as `risk.loans`.
+        days: How many days to look back, up to 90. By default, 30.
+        limit: The most items to return. By default, all.
+
+    Returns:
+        A dict for each version and key, with `version`, `key_name`, `calls` and `last_used_at`.
+
+    Raises:
+        NotFound: There is no such dataset.
+
+    Example:
+        >>> stored = client.fit("ward.stays", [30, 50])
+        >>> scaled = client.transform("ward.stays", [40])
+        >>> [(item["version"], item["calls"]) for item in client.usage("ward.stays")]
+        [(1, 1)]
+    """
+    return get_items(url_path("datasets", dataset_id, "usage"), limit, days=days)
+
+
+def traffic(
+    dataset_id: str,
+    version: Version = None,
+    *,
+    features: Sequence[str] | None = None,
+    limit: int | None = None,
+) -> Operation[list[Json]]:
+    """List the drift of the served rows, by period and version, newest first.
+
+    Args:
+        dataset_id: The dataset's id, such as `risk.loans`.
+        version: A number, an alias or `latest`. By default, all versions.
+        features: Show these features only. A period's verdict is still about them all.
+        limit: The most items to return. By default, all.
+
+    Returns:
+        A dict for each period and version, with `start`, `version`, `n_samples`, `drifted` and
+        `features`. Without a monitor, the list is empty.
+
+    Raises:
+        NotFound: There is no such dataset, version or alias.
+
+    Example:
+        >>> stored = client.fit("clinic.pulses", range(50, 100))
+        >>> monitor = client.set_monitor("clinic.pulses")
+        >>> scaled = client.transform("clinic.pulses", list(range(100, 150)))
+        >>> [(item["n_samples"], item["drifted"]) for item in client.traffic("clinic.pulses")]
+        [(50, True)]
+    """
+    path = url_path("datasets", dataset_id, "traffic")
+    return get_items(path, limit, version=version, features=features)
+
+
+def monitor(dataset_id: str) -> Operation[Json]:
+    """Get a dataset's monitor.
+
+    Args:
+        dataset_id: The dataset's id, such as `risk.loans`.
+
+    Returns:
+        A dict with `period_seconds`, `keep_periods`, `threshold` and `baseline`.
+
+    Raises:
+        NotFound: There is no such dataset, or it has no monitor.
+
+    Example:
+        >>> stored = client.fit("clinic.heights", [160, 180])
+        >>> monitor = client.set_monitor("clinic.heights")
+        >>> client.monitor("clinic.heights")["period_seconds"]
+        3600
+    """
+    return get_json(url_path("datasets", dataset_id, "monitor"))
+
+
+def set_monitor(
+    dataset_id: str,
+    *,
+    period_seconds: int | None = None,
+    keep_periods: int | None = None,
+    threshold: float | None = None,
+    baseline: BaselineName | None = None,
+) -> Operation[Json]:
+    """Have the rows of each transform summarized. An option that is left out gets its default.
+
+    Args:
+        dataset_id: The dataset's id, such as `risk.loans`.
+        period_seconds: How long a period is; by default 3600. A change deletes the traffic so far.
+        keep_periods: How many periods are kept; by default 168.
+        threshold: The smallest change that counts as drift; by default 0.1.
+        baseline: `rows`, the default, or `partitions`, as for `drift`.
+
+    Returns:
+        The monitor, as `monitor` gives it.
+
+    Raises:
+        NotFound: There is no such dataset.
+        InvalidOption: An option is wrong, or the latest version is too large to monitor.
+
+    Example:
+        >>> stored = client.fit("clinic.weights", [60, 90])
+        >>> client.set_monitor("clinic.weights", period_seconds=86400)["keep_periods"]
+        168
+    """
+    options = MonitorOptions.parse(
+        {
+            "period_seconds": period_seconds,
+            "keep_periods": keep_periods,
+            "threshold": threshold,
+            "baseline": baseline,
+        }
+    )
+    path, body = url_path("datasets", dataset_id, "monitor"), bodies.of_json(given_options(options))
+    response = yield ServiceRequest.write("PUT", path, body=body)
+    return dict(response.json())
+
+
+def delete_monitor(dataset_id: str) -> Operation[None]:
+    """Stop monitoring a dataset, and delete its traffic.
+
+    Args:
+        dataset_id: The dataset's id, such as `risk.loans`.
+
+    Raises:
+        NotFound: There is no such dataset, or it has no monitor.
+
+    Example:
+        >>> stored = client.fit("clinic.doses", [1, 3])
+        >>> monitor = client.set_monitor("clinic.doses")
+        >>> client.delete_monitor("clinic.doses")
+    """
+    response = yield ServiceRequest.write("DELETE", url_path("datasets", dataset_id, "monitor"))
+    response.json()  # raises if something other than zscale answered
