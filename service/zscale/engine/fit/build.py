@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from zscale.core.summary.summary import Summary
+from zscale.engine.fit.notices import data_notices
 from zscale.engine.fit.summarize import NO_ROWS, SummarizedData, summarize
 from zscale.engine.inputs.layout import TableLayout
 from zscale.engine.inputs.names import find_names, flagged
@@ -56,7 +57,7 @@ def contribution(
     if not found.summary.n_samples:
         raise InvalidData(NO_ROWS)
     new = _of_new_fit(found, options, limits) if base is None else _of_append(found, options, base)
-    notices = [*found.notices, *new.notices]
+    notices = [*found.notices, *new.notices, *data_notices(found, new.layout.features)]
     if assumed := [n for n in found.assumed_powers if n in (new.recipe.estimated_powers or ())]:
         message = f"Empty or constant, so the power is 1, also for appends: {listed(assumed)}."
         notices.append(Notice("power_assumed", f"{message} Give 'power' for another."))
@@ -115,9 +116,10 @@ def _of_append(found: SummarizedData, options: FitOptions, base: FittedScaler) -
     was_empty = np.pad(np.isnan(base.center[0]), (0, len(features) - len(base.features)))
     empty = was_empty & ~found.types.has_numbers
     if (lacking := ~found.types.seen & ~empty).any():
+        doubts = "".join(f" {n.message}" for n in found.notices if n.code == "encoding_guessed")
         raise InvalidData(
             f"The data lacks the feature {flagged(features, lacking)}. An append needs "
-            "every feature; send null where one has no value."
+            f"every feature; send null where one has no value.{doubts}"
         )
     found.types.refuse_faults(lambda column: bool(empty[column]), range(len(features)))
     recipe, layout = (base.recipe, base.layout)
