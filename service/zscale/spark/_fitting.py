@@ -7,14 +7,14 @@ from typing import Any, Unpack
 
 import pyarrow as pa
 from pyspark import TaskContext
-from pyspark.sql import DataFrame, functions
+from pyspark.sql import DataFrame, functions, types
 
 from zscale.engine.fit.build import build_scaler
 from zscale.engine.fit.powers import EstimatedPowers, estimate_powers
 from zscale.engine.fit.summarize import SummarizedData, summarize, summarize_once
 from zscale.engine.options import FitOptions
 from zscale.engine.scaler import gamma_beta, recipes
-from zscale.errors import Error
+from zscale.errors import Error, Notice, listed
 from zscale.formats.arrow.batch import ArrowBatch
 from zscale.formats.source import InMemorySource
 from zscale.limits import UNLIMITED
@@ -31,9 +31,8 @@ from zscale.spark._columns import (
     may_be_feature,
 )
 
-_Outcome = (
-    SummarizedData | Error
-)  # an error travels as a value, or Spark would retry it and wrap it
+# An error travels as a value, or Spark would retry it and wrap it.
+_Outcome = SummarizedData | Error
 _OUTCOMES = "place long, outcome binary"
 _FAN_IN, _LEVELS = 32, 2  # so the driver gets one summary for each 1,024 partitions
 
@@ -58,6 +57,7 @@ def fit(df: DataFrame, **options: Unpack[FitKeywords]) -> Scaler:
     """
     parsed = FitOptions.parse(options)
     names = checked_names(df, parsed)
+    list_notices = _list_column_notices(df, parsed)
     parsed, nothing = _dry_run(df, names, parsed)
     read = {*nothing.layout.features, *nothing.recipe.group_columns, nothing.recipe.weight_column}
     columns = Columns(names, [place for place, name in enumerate(names) if name in read])
@@ -73,8 +73,21 @@ def fit(df: DataFrame, **options: Unpack[FitKeywords]) -> Scaler:
     if found.is_for_powers:
         found = read_all(estimate_powers(found.recipe, found.summary))
     fitted, notices = build_scaler(found, parsed, UNLIMITED)
-    warn(notices)
+    warn([*list_notices, *notices])
     return Scaler(fitted)
+
+
+def _list_column_notices(df: DataFrame, options: FitOptions) -> list[Notice]:
+    """Columns of lists never leave the JVM, so only the schema can tell of them."""
+    names = [
+        field.name
+        for field in df.schema.fields
+        if isinstance(field.dataType, types.ArrayType)
+        and isinstance(field.dataType.elementType, types.NumericType)
+        and field.name not in (options.exclude or ())
+    ]
+    message = f"Ignored, as the cells are lists: {listed(names)}. Give each entry a column."
+    return [Notice("list_column", message)] if names and options.features is None else []
 
 
 def _dry_run(
@@ -90,9 +103,8 @@ def _dry_run(
     nothing = summarize(source, options, UNLIMITED)
     recipe, layout = nothing.recipe, nothing.layout
     check_types(fields[n] for n in (*layout.features, recipe.weight_column) if n is not None)
-    if options.features or not gamma_beta.has_list(
-        options
-    ):  # else the data decides a list's length
+    # Without `features`, the data decides how long a list of gammas must be.
+    if options.features or not gamma_beta.has_list(options):
         recipes.revised(recipe, recipes.changes(options, recipe, layout), layout.features)
     return options, nothing
 

@@ -13,6 +13,7 @@ from zscale.engine.transform.transform import Transformation
 from zscale.errors import Error, InvalidOption
 from zscale.formats.arrow.results import to_record_batch
 from zscale.formats.batch import Result
+from zscale.formats.media import ONLY_FOR_CSV
 from zscale.limits import UNLIMITED
 from zscale.local.calls import warn
 from zscale.local.docstrings import lists_options
@@ -66,6 +67,8 @@ def inverse(df: DataFrame, scaler: Scaler, **options: Unpack[InverseKeywords]) -
 
 def _scaled(df: DataFrame, scaler: Scaler, options: Options) -> DataFrame:
     names, fitted = checked_names(df, options), _for_tasks(scaler)
+    if options.escape_formulas:
+        raise InvalidOption(ONLY_FOR_CSV)
     plan = plan_for(df.schema.fields, fitted, options)
     table = by_position(df)
     answer = list(table.columns)

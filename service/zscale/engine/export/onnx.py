@@ -4,15 +4,13 @@ Each step becomes plain operators in float64. ONNX's own Scaler operator would m
 reciprocal in float32, and so give other numbers.
 """
 
-from itertools import zip_longest
-
 import numpy as np
 
 from zscale.core.steps import Chain
-from zscale.core.summary.moments import Floats
-from zscale.engine.export.onnx_graph import Graph, ModelType
+from zscale.engine.export.onnx_graph import Graph
 from zscale.engine.export.onnx_steps import TRANSLATIONS
-from zscale.engine.inputs.missing_values import number_in_type, numbers_among
+from zscale.engine.export.stored_options import missing_number_rows
+from zscale.engine.options.export import ModelType
 from zscale.engine.scaler.fitted import FittedScaler
 from zscale.errors import InvalidOption
 
@@ -31,7 +29,7 @@ def to_onnx(fitted: FittedScaler, dtype: ModelType = "float64") -> bytes:
             "the labels. Export it with format=json."
         )
     value = graph.input
-    for codes in _missing_value_rows(fitted, dtype):
+    for codes in missing_number_rows(fitted, np.dtype(dtype)):
         value = graph.where(graph.node("Equal", graph.input, codes), np.nan, value)
     if len(chains := fitted.chains) == 1:
         return graph.model(_through(chains[0], graph, value), fitted.digest, fitted.features)
@@ -58,14 +56,3 @@ def _shape(fitted: FittedScaler) -> tuple[list[int | str], int]:
     shape: list[int | str] = [f"axis_{each}" for each in range(rank)]
     shape[axis] = len(fitted.features)
     return shape, axis % rank
-
-
-def _missing_value_rows(fitted: FittedScaler, dtype: ModelType) -> list[Floats]:
-    """Rows with one missing value for each feature, and NaN where a feature has no more."""
-    given = fitted.recipe.missing_values or []
-    by_feature = [given.get(n, []) if isinstance(given, dict) else given for n in fitted.features]
-    numbers = [
-        [number_in_type(number, np.dtype(dtype)) for number in numbers_among(values)]
-        for values in by_feature
-    ]
-    return [np.array(row, np.float64) for row in zip_longest(*numbers, fillvalue=np.nan)]

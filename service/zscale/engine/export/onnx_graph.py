@@ -2,16 +2,15 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from zscale.engine.options.export import ModelType
 from zscale.errors import NotAcceptable
 
 _OPSET, _IR_VERSION = 17, 8  # old enough for every maintained runtime
-
-ModelType = Literal["float32", "float64"]
 
 
 class Graph:
