@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from zscale.errors import InvalidOption, quoted
 from zscale.registry.callers import Caller
 from zscale.registry.db.database import Database, Read
+from zscale.registry.db.large_rows import insert_large
 from zscale.registry.db.tables import answers
 
 _KEPT_FOR = timedelta(hours=24)
@@ -59,7 +60,7 @@ def store_answer(
         "body": answer.body,
     }
     try:
-        connection.execute(answers.insert(), row)
+        insert_large(connection, answers, row)
     except sa.exc.IntegrityError:  # taken meanwhile by a write under another dataset's lock
         raise _reused(idempotency) from None
 

@@ -13,6 +13,7 @@ from zscale.errors import Conflict, InvalidData, NotFound, Notice
 from zscale.registry import monitors, usage, versions
 from zscale.registry.cache import VersionCache
 from zscale.registry.db.database import reader_of
+from zscale.registry.db.large_rows import insert_large
 from zscale.registry.db.tables import aliases, datasets, history, invalidate_caches
 from zscale.registry.db.tables import versions as stored
 from zscale.registry.listings import Action, PublishAction
@@ -100,7 +101,7 @@ class Writer:
             "document": content,
             "sketches": sketches,
         }
-        self._connection.execute(stored.insert(), row)
+        insert_large(self._connection, stored, row)
         if partitions is not None:
             version = replace(
                 version, n_partitions=partitions.n_partitions, fold_options=partitions.fold_options

@@ -4,6 +4,7 @@ import pytest
 
 from tests.fitting import fitted
 from tests.registry.steps import change, numbers, publish
+from zscale.engine.scaler import document
 from zscale.errors import Unavailable
 from zscale.registry import Registry
 from zscale.registry.db import sqlite
@@ -28,7 +29,7 @@ def test_until_its_commit_a_large_write_keeps_no_reader_waiting(new_database):
             return other.resolve("d", "latest").number
 
         assert change(registry, publish_and_read) == 1
-        assert other.resolve("d", "latest").number == 2
+        assert document.export(other.resolve("d", "latest").fitted) == document.export(large)
 
 
 def test_on_a_disk_that_fits_have_filled_pruning_makes_room_again_and_again(small_disk):

@@ -98,9 +98,9 @@ class Database:
                         if self._is_closed:  # its caller was told that the write was cut off
                             raise Unavailable("The service has stopped. Send the request again.")
                         connection.commit()
-                except sa.exc.DBAPIError as error:
+                except (sa.exc.DBAPIError, sqlite3.Error) as error:
                     connection.invalidate()  # a failed commit can leave its transaction open
-                    if self.dialect.is_disk_full(error.orig):
+                    if self.dialect.is_disk_full(getattr(error, "orig", error)):
                         raise Unavailable(self.dialect.FULL_DISK) from error
                     raise
 
