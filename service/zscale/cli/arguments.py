@@ -37,3 +37,9 @@ ExpectedVersion = Annotated[
     typer.Option(metavar="NUMBER", help="Refuse, unless this is the version now. 0 is for none."),
 ]
 Description = Annotated[str | None, typer.Option(metavar="TEXT", help="Kept with the version.")]
+IdempotencyKey = Annotated[
+    str | None,
+    typer.Option(
+        metavar="TEXT", help="For 24 hours, the same command with this key counts only once."
+    ),
+]

@@ -7,7 +7,16 @@ from typing import Annotated, Any, Literal
 import typer
 
 from zscale.cli import terminal
-from zscale.cli.arguments import AsJson, Dataset, Description, ExpectedVersion, Mode, Url, Version
+from zscale.cli.arguments import (
+    AsJson,
+    Dataset,
+    Description,
+    ExpectedVersion,
+    IdempotencyKey,
+    Mode,
+    Url,
+    Version,
+)
 from zscale.cli.connecting import open_client
 
 Limit = Annotated[int | None, typer.Option(min=1, metavar="NUMBER", help="The most to list.")]
@@ -54,11 +63,15 @@ def list_datasets(
 
 
 def show(
-    dataset: Dataset, version: Version = None, url: Url = None, as_json: AsJson = False
+    dataset: Dataset,
+    version: Version = None,
+    brief: Annotated[bool, typer.Option("--brief", help="Only count the groups.")] = False,
+    url: Url = None,
+    as_json: AsJson = False,
 ) -> None:
     """Show a version's statistics."""
     with open_client(url) as client:
-        description = client.describe(dataset, version)
+        description = client.describe(dataset, version, brief=brief)
     print_description(description, as_json=as_json)
     for warning in description["warnings"]:
         terminal.print_message(f"warning: {warning['code']}: {warning['message']}")
@@ -90,6 +103,7 @@ def alias(
     version: Annotated[str | None, typer.Argument(help="A number, an alias or 'latest'.")] = None,
     remove: Annotated[bool, typer.Option("--delete", help="Remove the alias.")] = False,
     expected_version: ExpectedVersion = None,
+    idempotency_key: IdempotencyKey = None,
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:
@@ -98,12 +112,18 @@ def alias(
         raise typer.BadParameter("--delete takes no VERSION, and --expected-version needs one.")
     with open_client(url) as client:
         if remove:
-            client.delete_alias(dataset, name)
+            client.delete_alias(dataset, name, idempotency_key=idempotency_key)
             number = None
         elif version is None:
             number = client.describe(dataset, name)["version"]
         else:
-            number = client.set_alias(dataset, name, version, expected_version=expected_version)
+            number = client.set_alias(
+                dataset,
+                name,
+                version,
+                expected_version=expected_version,
+                idempotency_key=idempotency_key,
+            )
     if as_json:
         terminal.print_json({"dataset_id": dataset, "alias": name, "version": number})
     else:
@@ -156,6 +176,7 @@ def import_scaler(
     mode: Mode = None,
     expected_version: ExpectedVersion = None,
     description: Description = None,
+    idempotency_key: IdempotencyKey = None,
     url: Url = None,
     as_json: AsJson = False,
     **options: Any,
@@ -172,6 +193,7 @@ def import_scaler(
             mode=mode,
             expected_version=expected_version,
             description=description,
+            idempotency_key=idempotency_key,
             **options,
         )
     print_description(stored, as_json=as_json)
@@ -197,6 +219,7 @@ def delete(
         str | None, typer.Option(metavar="NAME", help="Make a version without this partition.")
     ] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask at a terminal.")] = False,
+    idempotency_key: IdempotencyKey = None,
     url: Url = None,
 ) -> None:
     """Delete a dataset, one version, the old versions, or a partition."""
@@ -206,19 +229,28 @@ def delete(
         raise typer.BadParameter("--unused-days and --dry-run need --keep.")
     with open_client(url) as client:
         if partition is not None:
-            print_description(client.delete_partition(dataset, partition), as_json=False)
+            stored = client.delete_partition(
+                dataset, partition, brief=True, idempotency_key=idempotency_key
+            )
+            print_description(stored, as_json=False)
             return
         if version is not None:
-            client.delete_version(dataset, version)
+            client.delete_version(dataset, version, idempotency_key=idempotency_key)
             deleted = f"version {version}"
         elif keep is not None:
-            numbers = client.prune(dataset, keep, unused_days=unused_days, dry_run=dry_run)
+            numbers = client.prune(
+                dataset,
+                keep,
+                unused_days=unused_days,
+                dry_run=dry_run,
+                idempotency_key=idempotency_key,
+            )
             deleted = f"version {terminal.cell_text(numbers)}" if numbers else "no version"
         else:
             if sys.stdin.isatty() and not yes:
                 question = terminal.escape_controls(f"Delete every version of {dataset}?")
                 typer.confirm(question, abort=True, err=True)
-            client.delete_dataset(dataset)
+            client.delete_dataset(dataset, idempotency_key=idempotency_key)
             deleted = "every version"
     terminal.print_line(f"{'Would delete' if dry_run else 'Deleted'} {deleted} of {dataset}.")
 
@@ -235,7 +267,8 @@ def print_description(described: dict[str, Any], *, as_json: bool) -> None:
     )
     facts = {name: described[name] for name in ("description", "aliases", "ignored")}
     facts["partitions"] = described.get("n_partitions")
-    for name, fact in {**facts, "groups": len(described.get("groups", ()))}.items():
+    facts["groups"] = described.get("n_groups", len(described.get("groups", ())))
+    for name, fact in facts.items():
         if fact:
             terminal.print_line(f"{name}: {terminal.cell_text(fact)}")
     statistics = described["statistics"]

@@ -21,6 +21,7 @@ class PublishKeywords(TypedDict, total=False):
     half_life: float | Literal[False] | None
     expected_version: int | None
     description: str | None
+    brief: bool | None
     idempotency_key: str | None
 
 

@@ -68,7 +68,12 @@ def history(dataset_id: str, *, limit: int | None = None) -> Operation[list[Json
 
 
 def set_alias(
-    dataset_id: str, alias: str, version: int | str, *, expected_version: int | None = None
+    dataset_id: str,
+    alias: str,
+    version: int | str,
+    *,
+    expected_version: int | None = None,
+    idempotency_key: str | None = None,
 ) -> Operation[int]:
     """Point an alias at a version.
 
@@ -77,6 +82,7 @@ def set_alias(
         alias: A name that starts with a letter, and is not `latest`.
         version: A number, another alias or `latest`.
         expected_version: Refuse, unless the alias points at this version now. 0 stands for unset.
+        idempotency_key: A text of your choice, with which a repeated call counts only once.
 
     Returns:
         The number of the version that the alias now points at.
@@ -92,16 +98,19 @@ def set_alias(
     """
     body = bodies.of_json({"version": version, "expected_version": expected_version})
     path = url_path("datasets", dataset_id, "aliases", alias)
-    response = yield ServiceRequest.write("PUT", path, body=body)
+    response = yield ServiceRequest.write("PUT", path, body=body, idempotency_key=idempotency_key)
     return int(response.json()["version"])
 
 
-def delete_alias(dataset_id: str, alias: str) -> Operation[None]:
+def delete_alias(
+    dataset_id: str, alias: str, *, idempotency_key: str | None = None
+) -> Operation[None]:
     """Remove an alias. The version that it pointed at stays.
 
     Args:
         dataset_id: The dataset's id, such as `risk.loans`.
         alias: The alias to remove.
+        idempotency_key: A text of your choice, with which a repeated call counts only once.
 
     Raises:
         NotFound: There is no such dataset or alias.
@@ -111,15 +120,18 @@ def delete_alias(dataset_id: str, alias: str) -> Operation[None]:
         >>> number = client.set_alias("lab.volumes", "trial", 1)
         >>> client.delete_alias("lab.volumes", "trial")
     """
-    yield from _delete("datasets", dataset_id, "aliases", alias)
+    yield from _delete("datasets", dataset_id, "aliases", alias, key=idempotency_key)
 
 
-def delete_version(dataset_id: str, version: int) -> Operation[None]:
+def delete_version(
+    dataset_id: str, version: int, *, idempotency_key: str | None = None
+) -> Operation[None]:
     """Delete one version. Its number is not used again.
 
     Args:
         dataset_id: The dataset's id, such as `risk.loans`.
         version: The version's number.
+        idempotency_key: A text of your choice, with which a repeated call counts only once.
 
     Raises:
         NotFound: There is no such dataset or version.
@@ -130,14 +142,15 @@ def delete_version(dataset_id: str, version: int) -> Operation[None]:
         ...     stored = client.fit("lab.times", data)
         >>> client.delete_version("lab.times", 1)
     """
-    yield from _delete("datasets", dataset_id, "versions", version)
+    yield from _delete("datasets", dataset_id, "versions", version, key=idempotency_key)
 
 
-def delete_dataset(dataset_id: str) -> Operation[None]:
+def delete_dataset(dataset_id: str, *, idempotency_key: str | None = None) -> Operation[None]:
     """Delete every version of a dataset.
 
     Args:
         dataset_id: The dataset's id, such as `risk.loans`.
+        idempotency_key: A text of your choice, with which a repeated call counts only once.
 
     Raises:
         NotFound: There is no such dataset.
@@ -147,11 +160,16 @@ def delete_dataset(dataset_id: str) -> Operation[None]:
         >>> stored = client.fit("lab.scratch", [1, 3])
         >>> client.delete_dataset("lab.scratch")
     """
-    yield from _delete("datasets", dataset_id)
+    yield from _delete("datasets", dataset_id, key=idempotency_key)
 
 
 def prune(
-    dataset_id: str, keep: int, *, unused_days: int | None = None, dry_run: bool = False
+    dataset_id: str,
+    keep: int,
+    *,
+    unused_days: int | None = None,
+    dry_run: bool = False,
+    idempotency_key: str | None = None,
 ) -> Operation[list[int]]:
     """Delete a dataset's old versions, except those that have an alias.
 
@@ -160,6 +178,7 @@ def prune(
         keep: How many of the newest versions stay; at least 1.
         unused_days: Also spare the versions that were used within this many days, up to 90.
         dry_run: Return the same numbers, and delete nothing.
+        idempotency_key: A text of your choice, with which a repeated call counts only once.
 
     Returns:
         The numbers of the deleted versions.
@@ -176,10 +195,10 @@ def prune(
     path = url_path("datasets", dataset_id, "versions")
     # A service of release 0.1.0 refuses `dry_run`, so it is sent only when it is asked for.
     query = as_texts({"keep": keep, "unused_days": unused_days, "dry_run": dry_run or None})
-    response = yield ServiceRequest.write("DELETE", path, query)
+    response = yield ServiceRequest.write("DELETE", path, query, idempotency_key=idempotency_key)
     return list(response.json()["deleted"])
 
 
-def _delete(*segments: object) -> Operation[None]:
-    response = yield ServiceRequest.write("DELETE", url_path(*segments))
+def _delete(*segments: object, key: str | None) -> Operation[None]:
+    response = yield ServiceRequest.write("DELETE", url_path(*segments), idempotency_key=key)
     response.json()  # raises if something other than zscale answered

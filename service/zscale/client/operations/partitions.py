@@ -45,6 +45,7 @@ def delete_partition(
     *,
     expected_version: int | None = None,
     description: str | None = None,
+    brief: bool = False,
     idempotency_key: str | None = None,
 ) -> Operation[Json]:
     """Store a new version without one of the latest version's partitions.
@@ -54,6 +55,7 @@ def delete_partition(
         name: The partition to leave out. Earlier versions keep it.
         expected_version: Refuse, unless this is the latest version.
         description: Free text for the new version. By default, that of the latest.
+        brief: Give `n_groups` in place of the statistics of each group.
         idempotency_key: A text of your choice, with which a repeated call counts only once.
 
     Returns:
@@ -70,6 +72,8 @@ def delete_partition(
         [1.0]
     """
     path = url_path("datasets", dataset_id, "partitions", name)
-    query = as_texts({"expected_version": expected_version, "description": description})
+    query = as_texts(
+        {"expected_version": expected_version, "description": description, "brief": brief or None}
+    )
     response = yield ServiceRequest.write("DELETE", path, query, idempotency_key=idempotency_key)
     return json_with_warnings(response)

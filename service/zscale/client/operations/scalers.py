@@ -21,12 +21,13 @@ from zscale.local.docstrings import lists_options
 from zscale.local.scaler import Scaler
 
 
-def describe(dataset_id: str, version: Version = None) -> Operation[Json]:
+def describe(dataset_id: str, version: Version = None, *, brief: bool = False) -> Operation[Json]:
     """Get a version's description.
 
     Args:
         dataset_id: The dataset's id, such as `risk.loans`.
         version: A number, an alias or `latest`. By default the alias `default`, else `latest`.
+        brief: Give `n_groups` in place of the statistics of each group.
 
     Returns:
         A dict with `version`, `features`, `n_samples`, `options`, `statistics` and more.
@@ -39,7 +40,7 @@ def describe(dataset_id: str, version: Version = None) -> Operation[Json]:
         >>> client.describe("clinic.ages")["statistics"]["mean"]
         [40.0]
     """
-    return get_json(url_path("datasets", dataset_id), version=version)
+    return get_json(url_path("datasets", dataset_id), version=version, brief=brief or None)
 
 
 def pull(dataset_id: str, version: Version = None) -> Operation[Scaler]:

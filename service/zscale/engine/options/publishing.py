@@ -62,7 +62,7 @@ class DescribeOptions(Options):
     """Give `n_groups` in place of the statistics of each group."""
 
 
-class PublishOptions(Options):
+class PublishOptions(DescribeOptions):
     """The options of every call that stores a new version."""
 
     mode: Literal["new", "append"] | None = None

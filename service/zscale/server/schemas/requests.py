@@ -45,7 +45,7 @@ class DescribeRequest(DescribeOptions, VersionRequest):
     """Names a version, and says how much to tell of it."""
 
 
-class PublishRequest(DescribeOptions, PublishOptions, DatasetRequest):
+class PublishRequest(PublishOptions, DatasetRequest):
     """What every request that makes a version takes."""
 
 
