@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from zscale.core.summary.sketch import Sketch
+from zscale.core.summary.sketch import Sketch, quantiles_of_each
 
 FRACTIONS = np.linspace(0, 1, 2001)
 STREAMS = {
@@ -143,3 +143,18 @@ def test_altered_bytes_are_refused_or_still_a_sketch(position, byte):
     except ValueError:
         return
     assert (np.diff((sketch + sketch).quantiles(FRACTIONS)) >= 0).all()
+
+
+def test_adding_an_empty_sketch_gives_the_other_one_itself():
+    full = Sketch().extended(np.arange(9000.0))
+    for empty in (Sketch(), Sketch().extended(np.empty(0))):
+        assert full + empty is full
+        assert empty + full is full
+
+
+def test_the_quantiles_of_many_sketches_are_those_of_each():
+    random, fractions = np.random.default_rng(0), [0, 0.1, 0.25, 0.5, 1 / 3, 1]
+    sizes = [0, 9000, *[4096] * 70, *random.integers(1, 9, 50)]
+    sketches = [Sketch().extended(random.normal(size=size)) for size in sizes]
+    expected = np.array([sketch.quantiles(fractions) for sketch in sketches]).T
+    np.testing.assert_array_equal(quantiles_of_each(sketches, fractions), expected)

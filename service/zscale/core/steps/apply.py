@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zscale.core.steps.base import Chain, Step
+from zscale.core.steps.byte_tables import every_byte, is_worth_a_table, look_up
 
 FAR = 100  # scales from the centre
 
@@ -52,6 +53,10 @@ def apply(
     The results go to `out`, or else to a new array of `dtype` that is laid out as `values`.
     """
     result = np.empty_like(values, dtype) if out is None else out
+    if groups is None and is_worth_a_table(values):
+        every = apply(chains, direction, every_byte(values), None, dtype)
+        if every.complete and every.finite and not every.far:  # else the data has to tell
+            return Scaled(look_up(every.values, values, result), True, False, True)
     if values.size > _BLOCK_VALUES:
         return Scaled(result, *_apply_in_blocks(chains, direction, values, groups, result))
     own = chains if groups is None else _for_samples(chains, groups, values.ndim)

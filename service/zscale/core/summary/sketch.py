@@ -8,6 +8,7 @@ arrival and are halved in blocks of one size, so how the stream was cut changes 
 import math
 import struct
 import zlib
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -22,6 +23,7 @@ EXACT_VALUES = 4096
 
 _BLOCK = EXACT_VALUES
 _MOST_LEVELS = 48  # the count then fits a 64-bit integer
+_VALUES_AT_ONCE = 2**18
 _HEADER = struct.Struct("<Bdd")  # the number of levels, and the extremes
 _LEVEL = struct.Struct("<Hq")  # its number of values, and its lean
 _VALUE = np.dtype("<f8")
@@ -46,34 +48,27 @@ class Sketch:
 
     def extended(self, values: Floats) -> "Sketch":
         """This sketch and then `values`, which have one axis and no NaN."""
-        # Adding zero copies, and makes -0.0 into 0.0: processors sort the two differently.
-        return self + Sketch((_Level(np.add(values, 0.0, dtype=np.float64)),))
+        first, *upper = self._levels or (_NOTHING,)
+        joined = np.empty(len(first.values) + len(values))
+        joined[: len(first.values)] = first.values
+        # Adding zero makes -0.0 into 0.0: processors sort the two differently.
+        np.add(values, 0.0, out=joined[len(first.values) :], dtype=np.float64)
+        return _compacted([_Level(joined, first.lean), *upper], self._low, self._high)
 
     def __add__(self, other: "Sketch") -> "Sketch":
+        for kept, rest in ((self, other), (other, self)):
+            if len(rest._levels) <= len(kept._levels) and not rest.count:
+                return kept
         levels = [
             _Level(np.concatenate([mine.values, theirs.values]), mine.lean + theirs.lean)
             for mine, theirs in zip_longest(self._levels, other._levels, fillvalue=_NOTHING)
         ]
-        low, high = min(self._low, other._low), max(self._high, other._high)
-        height = 0
-        while height < len(levels):
-            values, lean = levels[height]
-            if len(values) > _capacity(height, len(levels)):
-                full = (len(values) - 1) // _BLOCK * _BLOCK
-                blocks = values[:full].reshape(-1, _BLOCK)
-                blocks.sort()
-                low, high = min(low, blocks[:, 0].min()), max(high, blocks[:, -1].max())
-                halves, lean = _halve(blocks, lean)
-                levels[height] = _Level(values[full:].copy(), lean)
-                if height + 1 == len(levels):
-                    levels.append(_NOTHING)
-                above = levels[height + 1]
-                levels[height + 1] = _Level(np.concatenate([above.values, *halves]), above.lean)
-            height += 1
-        return Sketch(tuple(levels), low, high)
+        return _compacted(levels, min(self._low, other._low), max(self._high, other._high))
 
     @property
     def count(self) -> int:
+        if len(self._levels) == 1:  # as for most groups, of which there may be very many
+            return len(self._levels[0].values)
         return sum(len(level.values) << height for height, level in enumerate(self._levels))
 
     @property
@@ -84,7 +79,10 @@ class Sketch:
     @property
     def nbytes(self) -> int:
         """The length of `to_bytes()`."""
-        return _HEADER.size + sum(_LEVEL.size + level.values.nbytes for level in self._levels)
+        size = _HEADER.size
+        for level in self._levels:
+            size += _LEVEL.size + level.values.nbytes
+        return size
 
     def points(self) -> tuple[Floats, NDArray[np.int64]]:
         """The values that are held, in order, and how many of the stream each stands for."""
@@ -148,6 +146,45 @@ class Sketch:
 
 
 SketchRow = tuple[Sketch, ...]  # one for each feature
+
+
+def quantiles_of_each(sketches: Sequence[Sketch], fractions: Sequence[float]) -> Floats:
+    """`Sketch.quantiles`, as `[fractions, sketches]`. Small sketches of one size share a call."""
+    found = np.empty((len(fractions), len(sketches)))
+    by_count = defaultdict(list)
+    for place, sketch in enumerate(sketches):
+        if sketch.exact and (count := sketch.count):
+            by_count[count].append(place)
+        else:
+            found[:, place] = sketch.quantiles(fractions)
+    for count, alike in by_count.items():
+        step = _VALUES_AT_ONCE // count
+        for places in (alike[start : start + step] for start in range(0, len(alike), step)):
+            values = np.array([sketches[place]._levels[0].values for place in places])
+            values.sort()
+            with np.errstate(all="ignore"):  # an overflow shows in the result
+                found[:, places] = np.quantile(values, np.asarray(fractions, np.float64), axis=1)
+    return found
+
+
+def _compacted(levels: list[_Level], low: float, high: float) -> Sketch:
+    """The sketch with each full level halved. Those levels' values are sorted in place."""
+    height = 0
+    while height < len(levels):
+        values, lean = levels[height]
+        if len(values) > _capacity(height, len(levels)):
+            full = (len(values) - 1) // _BLOCK * _BLOCK
+            blocks = values[:full].reshape(-1, _BLOCK)
+            blocks.sort()
+            low, high = min(low, *blocks[:, 0].tolist()), max(high, *blocks[:, -1].tolist())
+            halves, lean = _halve(blocks, lean)
+            levels[height] = _Level(values[full:].copy(), lean)
+            if height + 1 == len(levels):
+                levels.append(_NOTHING)
+            above = levels[height + 1]
+            levels[height + 1] = _Level(np.concatenate([above.values, *halves]), above.lean)
+        height += 1
+    return Sketch(tuple(levels), low, high)
 
 
 def _capacity(height: int, depth: int) -> int:
