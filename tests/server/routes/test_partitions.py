@@ -93,6 +93,13 @@ def test_the_list_has_each_partitions_own_statistics_without_decay(dataset):
     refused(listed(dataset, features="c"), 422, "invalid_option", "'c'")
 
 
+def test_the_list_follows_ddof_and_has_no_std_for_too_few_values(dataset):
+    dataset.fit([0, 2, 4], partition="1", ddof=1)
+    dataset.fit([9], partition="2")
+    items = ok(listed(dataset)).json()["items"]
+    assert [item["statistics"]["std"] for item in items] == [[None], [2]]
+
+
 def test_the_list_is_paged_by_name(dataset):
     for name in ("d9", "d10", "d+1"):
         dataset.fit([1, 2], partition=name)

@@ -46,7 +46,7 @@ def decode(encoded: EncodedSummary, like: Summary) -> Summary:
     """The stored summary, with the features and the reading of `like`, a version's summary.
 
     Since the partition was stored, a version may have gained or dropped features, dropped its
-    sketches, or renamed its group column. How a value is read can never change.
+    sketches, or renamed its group column.
     """
     features = tuple(orjson.loads(encoded.features))
     state, labels, sketches = _state(encoded.pooled, len(features)), (), None

@@ -1,7 +1,7 @@
 """A version's partitions with their pooled statistics. Groups and sketches are never read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import numpy as np
@@ -111,4 +111,6 @@ def _rows(read: Read, query: sa.Executable, version: Version, count: int) -> Seq
 
 def _statistics(rows: Sequence[Row], features: Sequence[str], ddof: int) -> Statistics:
     moments = pooled_moments([(row.features, row.pooled) for row in rows], features)
-    return Statistics.of(moments, ddof)
+    known = Statistics.of(moments, ddof)
+    # A partition may have too few values for a variance, even though its version has enough.
+    return replace(known, var=np.where(known.count > ddof, known.var, np.nan))

@@ -5,9 +5,10 @@ only for each partition that comes or goes. The ranges that are still open are t
 the newest partitioned version; a version without partitions ignores all ranges.
 """
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -52,17 +53,15 @@ class PartitionChange:
 
 _ranges, _partitions = partition_ranges.c, partitions.c
 _DATASET_ID: sa.BindParameter[str] = sa.bindparam("dataset")
-
-
-def _covers(number: sa.ColumnElement[Any]) -> sa.ColumnElement[bool]:
-    has_not_ended = _ranges.last_version.is_(None) | (_ranges.last_version >= number)
-    return (_ranges.first_version <= number) & has_not_ended
-
+_NUMBER: sa.BindParameter[int] = sa.bindparam("number")
 
 # Built once: building a query takes longer than running it.
 _RANGES = sa.select(_ranges.sort_key, _ranges.partition_id).where(_ranges.dataset_id == _DATASET_ID)
 _OPEN = _RANGES.where(_ranges.last_version.is_(None))
-MEMBERS = _RANGES.where(_covers(sa.bindparam("number")))
+MEMBERS = _RANGES.where(
+    _ranges.first_version <= _NUMBER,
+    _ranges.last_version.is_(None) | (_ranges.last_version >= _NUMBER),
+)
 _NAMED = MEMBERS.where(_ranges.sort_key == sa.bindparam("key"))
 _LAST = MEMBERS.order_by(_ranges.sort_key.desc()).limit(sa.bindparam("count"))
 _SUMMARIES = sa.select(_partitions.partition_id, *_partitions[EncodedSummary._fields]).where(
@@ -73,6 +72,20 @@ _CLOSE = partition_ranges.update().where(
     _ranges.dataset_id == _DATASET_ID,
     _ranges.sort_key == sa.bindparam("key"),
     _ranges.last_version.is_(None),
+)
+_WITH_ENDS = _RANGES.add_columns(_ranges.first_version, _ranges.last_version)
+_VERSION_NUMBERS = (
+    sa.select(partitioned_versions.c.number)
+    .where(partitioned_versions.c.dataset_id == _DATASET_ID)
+    .order_by(partitioned_versions.c.number)
+)
+_DELETE_RANGE = partition_ranges.delete().where(
+    _ranges.dataset_id == _DATASET_ID,
+    _ranges.sort_key == sa.bindparam("key"),
+    _ranges.first_version == sa.bindparam("first"),
+)
+_DELETE_PARTITION = partitions.delete().where(
+    _partitions.dataset_id == _DATASET_ID, _partitions.partition_id == sa.bindparam("id")
 )
 
 
@@ -133,22 +146,22 @@ class PartitionStore:
             self._connection.execute(partition_ranges.insert(), rows)
 
     def delete_unused(self) -> None:
-        """Delete the partitions that no version has any more."""
-        versions = partitioned_versions.c
-        # Asked as "the first version from the range's start", which one index lookup answers.
-        first_user = sa.select(sa.func.min(versions.number)).where(
-            versions.dataset_id == self._dataset_id, versions.number >= _ranges.first_version
-        )
-        is_used = sa.func.coalesce(_covers(first_user.scalar_subquery()), False)
-        self._connection.execute(
-            partition_ranges.delete().where(_ranges.dataset_id == self._dataset_id, ~is_used)
-        )
-        has_range = sa.exists().where(
-            _ranges.dataset_id == self._dataset_id, _ranges.partition_id == _partitions.partition_id
-        )
-        self._connection.execute(
-            partitions.delete().where(_partitions.dataset_id == self._dataset_id, ~has_range)
-        )
+        """Delete the ranges in which no version is left, and the partitions that have no other."""
+        # Worked out here, as PostgreSQL takes quadratic time for it just after a large prune.
+        ours = {"dataset": self._dataset_id}
+        numbers = self._connection.scalars(_VERSION_NUMBERS, ours).all()
+        empty_ranges, unused, used = [], set(), set()
+        for key, partition_id, first, last in self._connection.execute(_WITH_ENDS, ours).all():
+            end = len(numbers) if last is None else bisect_right(numbers, last)
+            if bisect_left(numbers, first) < end:
+                used.add(partition_id)
+            else:
+                unused.add(partition_id)
+                empty_ranges.append(ours | {"key": key, "first": first})
+        if empty_ranges:
+            self._connection.execute(_DELETE_RANGE, empty_ranges)
+        if orphans := unused - used:
+            self._connection.execute(_DELETE_PARTITION, [ours | {"id": each} for each in orphans])
 
     def _difference_from_open_ranges(
         self, number: int, change: PartitionChange
