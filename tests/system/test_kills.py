@@ -1,4 +1,4 @@
-"""`KILLS=200 pytest -s tests/system/test_kills.py` is the long run."""
+"""A few kills amid writes. `python -m tests.endurance.kills` is the long run."""
 
 import itertools
 import os
