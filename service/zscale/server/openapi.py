@@ -11,10 +11,9 @@ from zscale.formats.media import FORMATS, JSON
 from zscale.server.access import Permission
 from zscale.server.error_responses import PROBLEM_TYPE
 from zscale.server.routes import OPERATIONS
+from zscale.server.schemas.for_generators import Schema, in_body, in_query
 from zscale.server.schemas.responses import Problem
 from zscale.server.transport.operation import BodyKind, Operation
-
-Schema = dict[str, Any]
 
 INTRODUCTION = """
 Fit per-feature statistics once, under a dataset id, and get the same numbers everywhere.
@@ -28,7 +27,7 @@ dataset `demo`, so run that of `/fit` first.
 _DOCUMENTED = [operation for operation in OPERATIONS if operation.tag]
 _BINARY = {"type": "string", "format": "binary"}
 _DATA = {
-    "type": ["array", "object"],
+    "anyOf": [{"type": "array", "items": {}}, {"type": "object", "additionalProperties": True}],
     "description": "Rows, records, one record, an object of columns, a flat list or a tensor.",
 }
 _IDEMPOTENCY_KEY = {
@@ -74,7 +73,8 @@ def _response_schemas(prefix: str) -> tuple[dict[Any, Schema], dict[str, Schema]
     )
     return (
         {each: references[each, "serialization"] for each in types},
-        {prefix + name: schema for name, schema in definitions["$defs"].items()},
+        # Generators name a class by its title, which is the same for every `Page`.
+        {prefix + name: schema | {"title": name} for name, schema in definitions["$defs"].items()},
     )
 
 
@@ -112,12 +112,7 @@ def _describe(operation: Operation, schemas: dict[Any, Schema]) -> Schema:
 def _options(operation: Operation) -> Schema:
     if operation.options is None:
         return {"properties": {}}
-    schema = operation.options.model_json_schema()
-    for option in schema["properties"].values():
-        option.pop("title", None)
-        if option.get("default", ...) is None:
-            del option["default"]
-    return schema
+    return in_body(operation.options.model_json_schema())
 
 
 def _parameters(operation: Operation, options: Schema) -> list[Schema]:
@@ -128,20 +123,13 @@ def _parameters(operation: Operation, options: Schema) -> list[Schema]:
             operation.body_kind is BodyKind.OPTIONS or name in ("index", "warnings")
         ):
             continue
-        # Swagger UI would send a default as if it had been given, and contradict the body.
-        schema = {
-            key: part for key, part in option.items() if key not in ("default", "description")
-        }
-        if forms := [form for form in schema.pop("anyOf", []) if form != {"type": "null"}]:
-            schema |= forms[0] if len(forms) == 1 else {"anyOf": forms}
-        default = f" Default: `{option['default']}`." if "default" in option else ""
         is_required = operation.body_kind is BodyKind.NONE and name in options.get("required", ())
         parameter = {
             "name": name,
             "in": "path" if name in in_path else "query",
             "required": name in in_path or is_required,
-            "description": option.get("description", "") + default,
-            "schema": {"type": "string"} if schema.get("type") == "object" else schema,
+            "description": option.get("description", ""),
+            "schema": in_query(option),
         }
         if name in example and (name in in_path or operation.body_kind is BodyKind.NONE):
             parameter["example"] = example[name]
@@ -167,6 +155,7 @@ def _bodies(operation: Operation, options: Schema) -> Schema:
     bodies: Schema = {JSON.media_type: {"schema": schema, "example": example}}
     if operation.body_kind is not BodyKind.OPTIONS:
         bodies |= {each.media_type: {"schema": _BINARY} for each in FORMATS if each is not JSON}
+        bodies["application/octet-stream"] = {"schema": _BINARY}  # its content tells its format
         form = {"type": "object", "properties": {"file": _BINARY}, "required": ["file"]}
         bodies["multipart/form-data"] = {"schema": form}
     return bodies
