@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import boxcox_normmax
 
 FILES = ("one.csv", "two.csv", "three.parquet")
 
@@ -58,3 +59,26 @@ def test_one_file_cannot_choose_the_method_for_all(run, dataset):
     Path("first.json").write_text('{"data": [0, 2], "ddof": 1}')
     Path("second.json").write_text("[4, 6]")
     assert "'ddof'" in run("fit", dataset.id, "first.json", "second.json", status=1).err
+
+
+def test_a_folder_is_fitted_and_compared(run, dataset):
+    table = pd.DataFrame({"a": [1, 3, 10, 30], "store": list("xxyy")})
+    table.to_parquet("lake", partition_cols=["store"])
+    stored = json.loads(run("fit", dataset.id, "lake", "--group-by", "store", "--json").out)
+    assert [own["mean"] for own in stored["groups"].values()] == [[2], [20]]
+    assert json.loads(run("drift", dataset.id, "lake", "--json").out)["n_samples"] == 4
+
+
+def test_a_power_is_estimated_on_all_the_files(run, dataset):
+    words = "--features", "a", "--pre-transform", "box_cox", "--json"
+    stored = json.loads(run("fit", dataset.id, *FILES, *words).out)
+    expected = boxcox_normmax([1, 2, 3, 4, 5], method="mle")
+    assert stored["statistics"]["power"] == [pytest.approx(expected, abs=0.02)]
+
+
+def test_they_may_be_a_partition_and_add_a_feature(run, dataset):
+    dataset.fit([{"a": 9}], partition="1")
+    for words, counts in [((), [6]), (("--new-features", "add"), [6, 5])]:
+        said = run("fit", dataset.id, *FILES, "--partition", "2", *words, "--json")
+        assert json.loads(said.out)["statistics"]["count"] == counts
+        assert ("new_column" in said.err) == (not words)

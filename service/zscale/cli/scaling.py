@@ -24,7 +24,7 @@ Output = Annotated[
 
 def fit(
     dataset: Dataset,
-    files: Annotated[list[Path], typer.Argument(help="Together they make one version.")],
+    files: Annotated[list[Path], typer.Argument(help="Files or folders, for one version.")],
     mode: Mode = None,
     expected_version: ExpectedVersion = None,
     description: Description = None,
@@ -35,18 +35,23 @@ def fit(
     """Fit statistics, and store them as a new version."""
     from zscale.cli.several_files import fit_together, latest
     from zscale.client.keywords import split_publishing
-    from zscale.engine.options import FitOptions
     from zscale.engine.options.publishing import PublishOptions
+    from zscale.local.folders import find_files
 
     publishing, options = split_publishing(options)
     publishing |= {"mode": mode, "expected_version": expected_version, "description": description}
-    with open_client(url, show_progress=True) as client:
-        if len(files) == 1:
-            stored = client.fit(dataset, files[0], **publishing, **options)
+    is_one_file = len(files) == 1 and not files[0].is_dir()
+    # A summary cannot add features to a version, so the service must read the data for that.
+    sends_data = is_one_file or options.get("new_features") == "add"
+    with open_client(url, show_progress=sends_data) as client:
+        if sends_data:
+            stored = client.fit(
+                dataset, files[0] if is_one_file else files, **publishing, **options
+            )
         else:
             appends = PublishOptions(mode=mode, partition=publishing.get("partition")).appends
             base = latest(client, dataset) if appends else None
-            scaler = fit_together(files, FitOptions.parse(options), base)
+            scaler = fit_together(find_files(files), options, base)
             stored = client.push(dataset, scaler, **publishing)
     print_description(stored, as_json=as_json)
 
@@ -79,13 +84,13 @@ def inverse(
 
 def drift(
     dataset: Dataset,
-    file: File,
+    file: Annotated[Path, typer.Argument(help="A file, or a folder of files.")],
     version: Version = None,
     url: Url = None,
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
-    """Compare a file with what was fitted. Exits with 3 if it has drifted."""
+    """Compare a file or a folder with what was fitted. Exits with 3 if it has drifted."""
     with open_client(url, show_progress=True) as client:
         report = client.drift(dataset, file, version=version, **options)
     if as_json:

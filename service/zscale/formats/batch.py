@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,6 +45,14 @@ class Numbers:
     kinds: NDArray[np.uint8] | None = None  # a `CellKind` for each value; None if all are plain
 
 
+class Origin(NamedTuple):
+    """Where a batch lies, if the data has several parts, such as files."""
+
+    part: str  # its name, for messages
+    is_first: bool  # of the parts that have rows
+    first_row: int  # within the part
+
+
 class Batch(ABC):
     """Some consecutive samples of a table or tensor, read-only, with columns on the last axis."""
 
@@ -53,6 +61,7 @@ class Batch(ABC):
     index_columns: frozenset[int] = frozenset()  # row labels, which a fit never chooses
     categorical_columns: frozenset[int] = frozenset()  # those whose type says they are categories
     blank: NDArray[np.bool_] | None = None  # CSV rows such as `,,,`, which are not samples
+    origin: Origin | None = None
 
     @abstractmethod
     def numbers(self, columns: Sequence[int]) -> Numbers:

@@ -85,6 +85,8 @@ NPZ = Format(
     "npz", "application/x-npz", ("application/npz",), (".npz",), "numpy.npz", held_whole=True
 )
 FORMATS = (JSON, NDJSON, CSV, TSV, ARROW, ARROW_FILE, PARQUET, NPY, NPZ)
+# Several files in one body, for a fit or a drift report. No answer is written in it.
+TAR = Format("tar", "application/x-tar", (), (), "several.tar")
 
 _BY_NAME = {each.name: each for each in FORMATS}
 _BY_MEDIA_TYPE = {
@@ -139,6 +141,8 @@ def open_body(
         file = gunzip(file, spool(), limits, declared)
     if _head(file, 2) == GZIP_MAGIC:
         file, gzipped = gunzip(file, spool(), limits, declared), True
+    if declared is TAR:
+        return OpenedBody(TAR, TAR._module.open_archive(file, limits, spool), gzipped)
     found = declared or _BY_NAME[detect_format(_head(file, MIB))]
     if declared in (CSV, TSV) and (name := detect_binary_format(_head(file, 512))):
         media_type = _BY_NAME[name].media_type
@@ -167,6 +171,8 @@ def _head(file: BinaryIO, size: int) -> bytes:
 def _parse_content_type(content_type: str) -> tuple[Format | None, str | None]:
     """The format and charset that a Content-Type names. None for a generic type, or UTF-8."""
     media_type = content_type.partition(";")[0].strip().lower()
+    if media_type == TAR.media_type:
+        return TAR, None
     declared = JSON if media_type.endswith("+json") else _BY_MEDIA_TYPE.get(media_type)
     if declared is None and media_type not in _GENERIC_TYPES:
         raise UnsupportedFormat(
@@ -211,6 +217,8 @@ def gunzip(file: BinaryIO, out: BinaryIO, limits: Limits, declared: Format | Non
 @lru_cache(maxsize=64)
 def negotiate(accept: str | None, sent: Format) -> Format:
     """The format that an Accept header prefers. In a tie, the request's own format wins."""
+    if sent is TAR:
+        raise UnsupportedFormat("An archive can only go to /fit or /drift. Send one of its files.")
     if not accept or not accept.strip():
         return sent
     qualities = {}

@@ -30,12 +30,16 @@ class ReadHints:
 
 
 class Source(ABC):
-    """Data that has been opened, and can be read any number of times."""
+    """Data that has been opened, and can be read any number of times if `can_reread`."""
 
     options: Mapping[str, Any] = {}  # options that came with the data: JSON fields, npz arrays
     notices: Sequence[Notice] = ()  # complete once the batches have been read
     declares_header: bool | None = None  # what the media type's parameter `header` says
     caveat: str | None = None  # a doubt about how it was read, which may explain a refusal
+    can_reread = True
+    # For data in several parts, once it has been read: each set of column names that some part
+    # has, and the name of the first such part.
+    columns_of_parts: Mapping[tuple[str, ...], str] = {}
 
     @abstractmethod
     def batches(self, hints: ReadHints) -> Iterator[Batch]:

@@ -10,23 +10,13 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from zscale.errors import InvalidOption, Unreadable, UnsupportedFormat, quoted
-from zscale.formats.media import CSV, JSON, by_extension, open_body
+from zscale.errors import InvalidOption, Unreadable, quoted
+from zscale.formats.media import open_body
+from zscale.formats.several.files import media_type as media_type
 from zscale.formats.source import Source
 from zscale.limits import MIB, UNLIMITED
 
 _PATH_SHOWN = 300
-
-
-def media_type(path: Path) -> str:
-    """The media type of a file's extension, or a generic one if the content must decide."""
-    try:
-        named = by_extension(path)
-    except UnsupportedFormat:
-        named = None
-    # JSON lines are often saved as .json, and anything at all as .txt.
-    is_vague = named is JSON or (named is CSV and ".txt" in path.name.lower())
-    return "application/octet-stream" if named is None or is_vague else named.media_type
 
 
 @contextmanager

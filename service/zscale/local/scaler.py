@@ -40,6 +40,7 @@ from zscale.local.keywords import (
     Names,
     TransformKeywords,
 )
+from zscale.local.several import as_parts, open_any_data
 
 
 @lists_options(FitOptions)
@@ -50,6 +51,8 @@ def fit(data: Any, **options: Unpack[FitKeywords]) -> Scaler:
 
     Args:
         data: Lists or dicts, an array, a pandas, Polars or Arrow table, or a file's path.
+            Or data in parts: a folder, a list of pathlib paths, a Polars LazyFrame, an Arrow
+            stream such as DuckDB's, a DataLoader, or an iterator of batches.
         **options: See Options below.
 
     Returns:
@@ -65,7 +68,7 @@ def fit(data: Any, **options: Unpack[FitKeywords]) -> Scaler:
         >>> scaler.transform({"id": 9, "income": 56})
         {'id': 9, 'income': 2.0}
     """
-    with calls.open_data(wrap_data(data, options)) as source:
+    with open_any_data(as_parts(data, options) or wrap_data(data, options)) as source:
         parsed = FitOptions.parse(calls.with_file_options(source, options))
         fitted, notices = fitting.fit(source, parsed, UNLIMITED)
     calls.warn(notices)
@@ -249,6 +252,8 @@ class Scaler:
 
         Args:
             data: Lists or dicts, an array, a pandas, Polars or Arrow table, or a file's path.
+                Or data in parts: a folder, a list of pathlib paths, a Polars LazyFrame, an Arrow
+                stream such as DuckDB's, a DataLoader, or an iterator of batches.
             **options: See Options below.
 
         Returns:
@@ -263,7 +268,8 @@ class Scaler:
             >>> zscale.fit(range(100)).drift(range(50, 150))["drifted"]
             True
         """
-        with calls.open_data(calls.wrap_for(self._fitted, data, options)) as source:
+        wrapped = as_parts(data, options) or calls.wrap_for(self._fitted, data, options)
+        with open_any_data(wrapped) as source:
             parsed = DriftOptions.parse(calls.with_file_options(source, options))
             report = drift(self._fitted, source, parsed, UNLIMITED)
         calls.warn(report["warnings"])

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, Unpack
 
 from zscale.client.encoding import needed_columns
+from zscale.client.encoding.archive import encode_any_data
 from zscale.client.encoding.data import encode
 from zscale.client.encoding.options import as_texts, given_options
 from zscale.client.keywords import (
@@ -28,8 +28,9 @@ from zscale.engine.options.publishing import PublishOptions
 from zscale.engine.options.types import as_names
 from zscale.errors import NotFound, Unavailable
 from zscale.local import keywords as kw
-from zscale.local.data import FilePath, FrameData, InMemoryData, output_path, wrap_data
+from zscale.local.data import FilePath, FrameData, output_path, wrap_data
 from zscale.local.docstrings import lists_options
+from zscale.local.several import as_parts
 
 
 @lists_options(FitOptions, PublishOptions)
@@ -39,6 +40,8 @@ def fit(dataset_id: str, data: Any, **options: Unpack[FitAndPublishKeywords]) ->
     Args:
         dataset_id: The dataset's id, such as `risk.loans`. Its first version creates it.
         data: Lists or dicts, an array, a pandas, Polars or Arrow table, or a file's path.
+            Or data in parts: a folder, a list of pathlib paths, a Polars LazyFrame, an Arrow
+            stream such as DuckDB's, a DataLoader, or an iterator of batches.
         **options: See Options below. Also `idempotency_key`, a text of your choice with
             which a repeated call is stored only once.
 
@@ -56,7 +59,7 @@ def fit(dataset_id: str, data: Any, **options: Unpack[FitAndPublishKeywords]) ->
         3
     """
     publishing, rest = split_publishing(options)
-    wrapped = wrap_data(data, options)
+    wrapped = as_parts(data, options) or wrap_data(data, options)
     parsed = FitOptions.parse(rest, PublishKeywords.__annotations__)
     key = publishing.pop("idempotency_key", None)
     if isinstance(wrapped, FrameData) and not PublishOptions.parse(publishing).appends:
@@ -66,8 +69,8 @@ def fit(dataset_id: str, data: Any, **options: Unpack[FitAndPublishKeywords]) ->
             latest = yield from get_json(url_path("datasets", dataset_id), version="latest")
             _match_fit(wrapped, latest)
     sent = {"dataset_id": dataset_id, **publishing, **given_options(parsed)}
-    with encode(wrapped, sent) as encoded:
-        response = yield ServiceRequest.write("POST", "/fit", encoded.query, encoded.body, key)
+    with encode_any_data(wrapped, sent) as (query, body):
+        response = yield ServiceRequest.write("POST", "/fit", query, body, key)
     return json_with_warnings(response)
 
 
@@ -148,6 +151,8 @@ def drift(
     Args:
         dataset_id: The dataset's id, such as `risk.loans`.
         data: Lists or dicts, an array, a pandas, Polars or Arrow table, or a file's path.
+            Or data in parts: a folder, a list of pathlib paths, a Polars LazyFrame, an Arrow
+            stream such as DuckDB's, a DataLoader, or an iterator of batches.
         version: A number, an alias or `latest`. By default the alias `default`, else `latest`.
         **options: See Options below.
 
@@ -163,11 +168,12 @@ def drift(
         >>> client.drift("shop.visits", range(50, 150))["drifted"]
         True
     """
-    wrapped, parsed = wrap_data(data, options), ServiceDriftOptions.parse(options, ["version"])
+    wrapped = as_parts(data, options) or wrap_data(data, options)
+    parsed = ServiceDriftOptions.parse(options, ["version"])
     version = yield from _prepare_frame(dataset_id, version, wrapped, parsed)
     sent = {"dataset_id": dataset_id, "version": version, **given_options(parsed)}
-    with encode(wrapped, sent) as encoded:
-        response = yield ServiceRequest("POST", "/drift", encoded.query, encoded.body)
+    with encode_any_data(wrapped, sent) as (query, body):
+        response = yield ServiceRequest("POST", "/drift", query, body)
     return json_with_warnings(response)
 
 
@@ -191,7 +197,7 @@ def _scale(
 
 
 def _prepare_frame(
-    dataset_id: str, version: Version, data: InMemoryData | Path, options: ApplyOptions
+    dataset_id: str, version: Version, data: object, options: ApplyOptions
 ) -> Operation[Version]:
     """Find the version's columns in a frame, and drop the others if it is large.
 

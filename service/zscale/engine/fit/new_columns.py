@@ -48,7 +48,9 @@ class NewColumns:
         known |= arranged.batch.index_columns
         wanted = range(len(names)) if self._wanted is None else match_names(self._wanted, names)
         new = {*wanted} - known
-        return [name for place, name in enumerate(names) if place in new]
+        earlier = [*self._types]  # another file may spell the same column loosely
+        spelled = dict(zip(match_names(earlier, names, fitted), earlier, strict=True))
+        return [spelled.get(place, name) for place, name in enumerate(names) if place in new]
 
     def _count(self, name: str, arranged: ArrangedBatch) -> None:
         if name not in self._types:

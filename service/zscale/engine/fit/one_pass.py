@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from zscale.core.summary.summary import MOMENT_BYTES, Summary
 from zscale.engine.fit.accumulate import SampleAccumulator
+from zscale.engine.fit.parts import note_lacking_columns
 from zscale.engine.fit.plan import FitPlan
 from zscale.engine.fit.powers import features_without_power, plan_first_pass
 from zscale.engine.inputs import like_fitted
@@ -59,6 +60,11 @@ def summarize_batches(
         raise InvalidOption(
             "A power is estimated from a quantile sketch, which cannot take weights. Give 'power'."
         )
+    if not source.can_reread:
+        raise InvalidOption(
+            "Estimating a power takes two passes, and this data can be read only once. Give "
+            "'power', or pass data that can be read again, such as a folder or a LazyFrame."
+        )
     sketching = plan_first_pass(plan)
     sketch_reader = replace(reader_for_plan(sketching, options), formatted=reader.formatted)
     found = _summarize(source, batches, sketching, sketch_reader, limits)
@@ -106,6 +112,7 @@ def _summarize(
             accumulator.add(part)
     if reader.formatted is not None:
         accumulator.types.units = {name: reader.formatted.units[name] for name in layout.features}
+    note_lacking_columns(source, layout, accumulator.types)
     reading = recipes.reading_of(recipe, layout.features, grouped=grouped)
     summary = replace(accumulator.result(list(labels)), reading=reading)
     layout = replace(layout, source=source.describe())

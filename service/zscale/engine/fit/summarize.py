@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, takewhile
 
 from zscale.engine.fit.append import summarize_append
-from zscale.engine.fit.one_pass import SummarizedData, summarize_batches
+from zscale.engine.fit.new_columns import NewColumns
+from zscale.engine.fit.one_pass import SummarizedData, reader_for_plan, summarize_batches
+from zscale.engine.fit.parts import is_of_first_part, later_column_notices
 from zscale.engine.fit.plan import plan_new_fit
 from zscale.engine.fit.powers import (
     EstimatedPowers,
@@ -47,9 +49,10 @@ def summarize(
         if base is not None:
             return summarize_append(source, options, limits, base)
         found = summarize_once(source, options, limits, powers)
-    if not found.is_for_powers:
-        return found
-    return summarize_once(source, options, limits, estimate_powers(found.recipe, found.summary))
+        if not found.is_for_powers:
+            return found
+        powers = estimate_powers(found.recipe, found.summary)
+        return summarize_once(source, options, limits, powers)
 
 
 def summarize_once(
@@ -62,7 +65,7 @@ def summarize_once(
         return _summarize_new(source, hints, options, limits, powers, all_names=None)
     except _MoreNames:
         names: dict[str, None] = {}
-        for batch in source.batches(hints):
+        for batch in takewhile(is_of_first_part, source.batches(hints)):
             names |= dict.fromkeys(batch.names or ())
             limits.check("max_features", len(names), "The number of columns")
         return _summarize_new(source, hints, options, limits, powers, tuple(names))
@@ -93,11 +96,15 @@ def _summarize_new(
     try:
         plan = plan_new_fit(names, first, options)
     except InvalidInput:
-        for _ in rest if sent.names is not None else ():
-            pass  # a name that an option gives may be still to come
+        for arranged in rest if sent.names is not None else ():
+            if not is_of_first_part(arranged.batch):  # till then, a name may be still to come
+                break
         raise
     plan = plan if powers is None else with_powers(plan, powers)
+    later_columns = NewColumns(plan, options, reader_for_plan(plan, options), limits)
+    rest = rest if sent.origin is None else later_columns.watch(rest)
     found = summarize_batches(source, chain([first], rest), plan, options, limits)
+    found.notices += later_column_notices(later_columns.numeric())
     return found if powers is None else replace(found, assumed_powers=powers.assumed)
 
 
@@ -105,6 +112,6 @@ def _with_no_other_names(
     batches: Iterator[ArrangedBatch], names: set[str]
 ) -> Iterator[ArrangedBatch]:
     for arranged in batches:
-        if not names.issuperset(arranged.batch.names or ()):
+        if is_of_first_part(arranged.batch) and not names.issuperset(arranged.batch.names or ()):
             raise _MoreNames
         yield arranged

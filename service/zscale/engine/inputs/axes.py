@@ -1,7 +1,7 @@
 """Which axis of the data holds the features, and moving that axis to the end."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, groupby
 from typing import NamedTuple
 
 from zscale.engine.inputs.concatenate import concatenate
@@ -67,7 +67,9 @@ def check_table_axis(axis: int | None) -> None:
 def arrange(batch: Batch, axis: int | None) -> ArrangedBatch:
     """The batch with this axis moved to the end."""
     if (axis != len(batch.shape) - 1 or axis == 0) and isinstance(batch, ArrayBatch):
-        return ArrangedBatch(batch.arranged(axis), batch.shape, axis)
+        view = batch.arranged(axis)
+        view.origin = batch.origin
+        return ArrangedBatch(view, batch.shape, axis)
     return ArrangedBatch(batch, batch.shape, axis)
 
 
@@ -77,7 +79,16 @@ def arrange_all(
     """Each of a source's batches with this axis moved to the end."""
     limits.check("max_rank", len(first.shape), "The rank of the data")
     if axis == 0:  # batches are cut along axis 0, so each would have only some of the features
-        first = concatenate(chain([first], rest), limits, "Put the samples on axis 0")
+        rest = _whole_parts(chain([first], rest), limits)
+        first = next(rest)
     yield arrange(first, axis)
     for batch in rest:
         yield arrange(batch, axis)
+
+
+def _whole_parts(batches: Iterator[Batch], limits: Limits) -> Iterator[Batch]:
+    """One batch for each part of the data, or for all of it if it has no parts."""
+    for origin, own in groupby(batches, lambda b: b.origin and b.origin._replace(first_row=0)):
+        whole = concatenate(own, limits, "Put the samples on axis 0")
+        whole.origin = origin
+        yield whole

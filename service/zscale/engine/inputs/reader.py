@@ -50,6 +50,8 @@ class Reader:
         mask = None if self.mask is None else PerSampleOption("mask", self.mask)
         first_row = 0
         for arranged in batches:
+            if (origin := arranged.batch.origin) is not None:
+                first_row = origin.first_row
             yield self._samples(arranged, first_row, mask, limits)
             first_row += arranged.batch.shape[0]
         for per_sample in (self.groups, mask, self.weights):

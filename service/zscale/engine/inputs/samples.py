@@ -140,6 +140,8 @@ class Samples:
         place[0] += self.offset
         unit = "row" if len(self.arranged.sent_shape) < 3 else "sample"
         where = f"Column {quoted(self.features[feature])} of {unit} {self.first_row + place[0] + 1}"
+        if (origin := self.batch.origin) is not None:
+            where = f"{origin.part}: {where}"
         return (
             where if is_absent else f"{where} holds {quoted(self._first_cell(flags, feature)[1])}"
         )
