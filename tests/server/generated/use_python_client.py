@@ -16,9 +16,8 @@ body = models.FitJsonBody(dataset_id=dataset_id, data=[[0, 10], [2, 30]], gamma=
 assert fit.sync(client=client, body=body).statistics.mean == [1, 20]
 
 # No default is sent, so the stored gamma and fill hold, in an append too.
-body = models.FitJsonBody(
-    dataset_id=dataset_id, data=[[0, 10], [2, 30]], mode=models.FitJsonBodyMode.APPEND
-)
+append = models.FitJsonBodyModeType0.APPEND
+body = models.FitJsonBody(dataset_id=dataset_id, data=[[0, 10], [2, 30]], mode=append)
 assert fit.sync(client=client, body=body).n_samples == 4
 body = models.TransformJsonBody(dataset_id=dataset_id, data=[[3, None]])
 assert transform.sync(client=client, body=body).data == [[4, -4]]
