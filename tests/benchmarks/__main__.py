@@ -13,7 +13,7 @@ from pathlib import Path
 from tests.benchmarks import machine
 from tests.benchmarks.rounds import Plan
 
-SECTIONS = ("peers", "in-process", "serving", "files", "bulk", "registry", "partitions")
+SECTIONS = ("peers", "in-process", "serving", "files", "bulk", "registry", "partitions", "release")
 
 
 def parse_arguments():
@@ -21,6 +21,9 @@ def parse_arguments():
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
     parser.add_argument("--quick", action="store_true", help="small sizes, to try the harness")
     parser.add_argument("--rounds", type=int, metavar="N", help="default: 5, or 1 with --quick")
+    parser.add_argument(
+        "--release", type=Path, metavar="VENV", help="an earlier release, for the section 'release'"
+    )
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.sections if name not in SECTIONS]:
         parser.error(f"there is no section {unknown[0]!r}; choose from {', '.join(SECTIONS)}")
@@ -35,7 +38,8 @@ def parse_arguments():
 
 def main():
     arguments = parse_arguments()
-    plan = Plan(arguments.quick, arguments.rounds or (1 if arguments.quick else 5))
+    rounds = arguments.rounds or (1 if arguments.quick else 5)
+    plan = Plan(arguments.quick, rounds, arguments.release and arguments.release.absolute())
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("Stopped."))  # so that the servers end too
     sys.stdout.reconfigure(line_buffering=True)
     # Before NumPy and Arrow load, so that their threads stay on this core as well.

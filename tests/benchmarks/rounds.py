@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import median
 
 
@@ -9,6 +10,7 @@ from statistics import median
 class Plan:
     quick: bool
     rounds: int
+    release: Path | None = None  # the virtual environment of an earlier release
 
     @property
     def load_seconds(self):
@@ -58,6 +60,18 @@ def timed(work, *arguments, **keywords):
         start = time.perf_counter()
         work(*arguments, **keywords)
         return time.perf_counter() - start
+
+    return measure
+
+
+def cpu_timed(work, *arguments, calls=1, **keywords):
+    """As `timed`, but the mean processor time of some calls, which leaves other programs out."""
+
+    def measure():
+        start = time.process_time()
+        for _ in range(calls):
+            work(*arguments, **keywords)
+        return (time.process_time() - start) / calls
 
     return measure
 

@@ -1,6 +1,7 @@
 """Seeded data, and the check that an answer is the right one."""
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 WIDTH = 32
@@ -22,12 +23,31 @@ def as_table(values):
     return pa.table(list(np.ascontiguousarray(values.T)), names=names(values.shape[1]))
 
 
+def as_frame(values):
+    return pd.DataFrame(values, columns=names(values.shape[1]))
+
+
+def mixed_recipe():
+    """`per_feature` for positive values. Of every four features, the first is left standard."""
+    recipes = (
+        {},
+        {"pre_transform": "log"},
+        {"method": "robust", "clip": 5},
+        {"method": "minmax", "fill": "mean"},
+    )
+    return {name: recipes[place % 4] for place, name in enumerate(names()) if place % 4}
+
+
+def skewed(rows, width=WIDTH):
+    return np.random.default_rng(0).lognormal(0, np.linspace(0.3, 1, width), (rows, width))
+
+
 def standardized(values):
     return (values - values.mean(axis=0)) / values.std(axis=0)
 
 
 def check(who, actual, expected, tolerance=1e-9):
-    actual = np.asarray(actual)
+    actual, expected = np.asarray(actual), np.asarray(expected)
     assert actual.shape == expected.shape, f"{who} gave {actual.shape}, not {expected.shape}"
     error = np.abs(actual - expected).max()
     assert error <= tolerance, f"{who} is off by {error}"

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import orjson
+import psutil
 
 from tests.benchmarks.load import Request, fetch, send
 from tests.benchmarks.machine import SERVER_CORE
@@ -24,7 +25,7 @@ class Server:
     """`command` listens on `port`, and is up once it answers `ready`. It runs in `folder`."""
 
     def __init__(self, command, port, ready, folder, *, cores=(SERVER_CORE,), key=None):
-        self.port = port
+        self.port, self.key = port, key
         self._headers = {"Authorization": f"Bearer {key}"} if key else {}
         self._output = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         start = time.perf_counter()
@@ -52,6 +53,11 @@ class Server:
     def json(self, path, fields, method="POST"):
         body = orjson.dumps(fields, option=orjson.OPT_SERIALIZE_NUMPY)
         return Request(self.port, method, path, self._headers | {"Content-Type": JSON}, body)
+
+    @property
+    def cpu_seconds(self):
+        """The processor time that it has used so far."""
+        return sum(psutil.Process(self._process.pid).cpu_times()[:2])
 
     @property
     def memory(self):
@@ -89,15 +95,16 @@ class Server:
 class Deployment:
     """A database with a key in it, on which zscale can be started again and again."""
 
-    def __init__(self, folder, database=None):
+    def __init__(self, folder, database=None, program=ZSCALE):
+        self._program = program
         self._folder, self._database = folder, database or folder / "zscale.db"
-        command = [ZSCALE, "keys", "create", "bench", "--write", "*", "--database", self._database]
+        command = [program, "keys", "create", "bench", "--write", "*", "--database", self._database]
         self._key = subprocess.check_output(command, env=clean_environment(), text=True).strip()
 
     def serve(self, cores=(SERVER_CORE,)):
         """One worker for each core."""
         port = free_port()
-        command = [ZSCALE, "serve", "--host", "127.0.0.1", "--port", port]
+        command = [self._program, "serve", "--host", "127.0.0.1", "--port", port]
         command += ["--database", self._database, "--workers", len(cores)]
         return Server(command, port, "/readyz", self._folder, cores=cores, key=self._key)
 

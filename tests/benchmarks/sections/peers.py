@@ -125,7 +125,7 @@ def large_array(plan, field):
         }
         sides = {who: repeated(measure) for who, measure in sides.items()}
         seconds = interleave(sides, min(plan.rounds, LARGE_ARRAY_ROUNDS), warm_up=False)
-    report_times(f"{len(values):,} x {WIDTH}, npy", seconds, 3, 25)
+    report_times(f"{len(values):,} x {WIDTH}, npy", seconds, 2, 25)
     tried = ", ".join(f"{way} {report.duration(trials.median(way))}" for way in trials)
     print(
         f"\nThe large array has at most {LARGE_ARRAY_ROUNDS} rounds, and each call is timed "

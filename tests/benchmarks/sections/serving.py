@@ -7,23 +7,35 @@ from statistics import median
 
 import pytest
 
+import zscale
 from tests.benchmarks import machine, report
 from tests.benchmarks.file_formats import CSV, NPY
 from tests.benchmarks.load import CONNECTIONS, probe, send, throughput
 from tests.benchmarks.rounds import interleave
-from tests.benchmarks.samples import WIDTH, as_table, check, matrix, names, standardized
+from tests.benchmarks.samples import (
+    WIDTH,
+    as_table,
+    check,
+    matrix,
+    mixed_recipe,
+    names,
+    skewed,
+    standardized,
+)
 from tests.benchmarks.servers import Deployment, answer_to
 from tests.postgres import running_postgres
 
 VALUES = matrix(1000)
 BASELINE = "SQLite, by alias"
 PAUSE_MS = 1
+LEAST_RECIPE_SHARE = 0.7
 
 
 def run(plan, folder):
     deployment = Deployment(folder)
     with deployment.serve() as server:
         publish(server)
+        with_recipes(plan, server)
         records(plan, folder, deployment, server)
         beside_bulk(plan, folder, server)
     start_up(plan, deployment)
@@ -40,6 +52,35 @@ def checked_record(server, version):
     scaled = answer_to(request)["data"]
     check("zscale", [scaled[name] for name in names()], standardized(VALUES)[0])
     return request
+
+
+def with_recipes(plan, server):
+    values = skewed(1000)
+    record = dict(zip(names(), values[0].tolist(), strict=True))
+    quantiles = {name: {"method": "quantile_normal"} for name in names()[::4]}
+    recipes = {
+        "standard": {},
+        "the mixed recipe": {"per_feature": mixed_recipe()},
+        "the same, with 8 features by quantiles": {"per_feature": mixed_recipe() | quantiles},
+        "standard, by group": {"groups": ["a", "b"] * 500},
+    }
+    sides = {}
+    for number, (name, options) in enumerate(recipes.items()):
+        dataset = {"dataset_id": f"recipe{number}"}
+        send(server.json("/fit", {**dataset, "data": values, "columns": names(), **options}))
+        group = {"groups": "a"} if "groups" in options else {}
+        request = server.json("/transform", {**dataset, "data": record, **group})
+        expected = zscale.fit(values, columns=names(), **options).transform(record, **group)
+        assert answer_to(request)["data"] == expected, f"{name} differs from the library"
+        sides[name] = partial(throughput, request, plan.load_seconds)
+    rates = interleave(sides, plan.rounds)
+    report.table(
+        f"One record of {WIDTH} named features, {CONNECTIONS} connections, by recipe.",
+        *("recipe", "requests", "vs the first row"),
+    )
+    for name in rates:
+        share = report.at_least(rates.ratio(name, "standard"), LEAST_RECIPE_SHARE)
+        report.row(name, report.rate(rates.median(name)), "" if name == "standard" else share)
 
 
 def records(plan, folder, deployment, server):
