@@ -104,9 +104,9 @@ class Scaler:
         Like `version`, it is no part of `==`, of the document or of a pickle.
 
         Example:
-            >>> stored = client.fit("farm.rain", [1, 3])
-            >>> client.pull("farm.rain").dataset_id
-            'farm.rain'
+            >>> stored = client.fit("sky.rain", [1, 3])
+            >>> client.pull("sky.rain").dataset_id
+            'sky.rain'
         """
         return self._dataset_id
 
@@ -115,8 +115,8 @@ class Scaler:
         """The number of the version that was pulled; None for any other scaler.
 
         Example:
-            >>> stored = client.fit("farm.wind", [1, 3])
-            >>> client.pull("farm.wind", "latest").version
+            >>> stored = client.fit("sky.wind", [1, 3])
+            >>> client.pull("sky.wind", "latest").version
             1
         """
         return self._version
