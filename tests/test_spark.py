@@ -226,6 +226,18 @@ def test_scaling_checks_the_schema_before_any_job(unreadable, data, fit, options
         zscale.spark.inverse(unreadable, zscale.fit(data, **fit), **options)
 
 
+def test_formatted_numbers_are_read_and_what_is_left_out_is_named(spark):
+    cells = spark.sparkContext.parallelize([("$10", "$1", [1.0]), ("$30", "€2", [2.0])], 2)
+    df = spark.createDataFrame(cells, "price string, cost string, joints array<double>")
+    with pytest.warns(zscale.DataWarning, match="list_column.*'joints'"):
+        scaler = zscale.spark.fit(df, formatted_numbers=True, exclude="cost")
+    assert [row.price for row in zscale.spark.transform(df, scaler).collect()] == [-1, 1]
+    with pytest.raises(zscale.InvalidData, match=r"'cost'.*currency"):
+        zscale.spark.fit(df, formatted_numbers=True)
+    with pytest.raises(zscale.InvalidOption, match="CSV"):
+        zscale.spark.transform(df, scaler, escape_formulas=True)
+
+
 def test_repeated_names_and_other_frames_are_refused(spark, frame):
     with pytest.raises(zscale.InvalidData, match="Several columns are named 'x'"):
         zscale.spark.fit(spark.sql("select 1 as x, 2 as x"))
