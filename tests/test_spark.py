@@ -10,6 +10,8 @@ import pandas as pd
 import pytest
 
 import zscale
+from tests.engine.export.sql_checks import SqlChecks
+from tests.engine.export.sql_engines import Spark
 
 sql = pytest.importorskip("pyspark.sql", reason="pyspark is missing; install the extra 'spark'")
 if not shutil.which("java"):
@@ -259,3 +261,9 @@ def test_a_recipe_with_an_estimated_power_and_groups_of_two_columns(rows, frame)
     scaled = collected(zscale.spark.transform(rows, zscale.spark.fit(rows, **options)))
     expected = zscale.fit(frame, **options).transform(frame)
     np.testing.assert_allclose(scaled[FEATURES[1:]], expected[FEATURES[1:]], atol=1e-9)
+
+
+class TestSqlExport(SqlChecks):
+    @pytest.fixture
+    def engine(self, spark):
+        return Spark(spark)

@@ -223,8 +223,9 @@ def test_any_tensor_is_accepted_as_data_and_in_options(dtype):
     options = by_sample | {"gamma": [2], "clip": 3}
     rows = [[1], [3], [4], [8]]
     tensors = {name: tensor(value) for name, value in options.items()}
-    scaler = zscale.fit(rows, group_beta={1: tensor([5])}, **tensors)
+    scaler = zscale.fit(tensor(rows), group_beta={1: tensor([5])}, **tensors)
     assert scaler == zscale.fit(rows, group_beta={1: [5]}, **options)
+    assert_array_equal(TABLE.transform(tensor([[4, 10]])), [[2, -1]])
 
 
 def test_the_example_in_the_docstring_runs():

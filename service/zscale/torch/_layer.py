@@ -12,6 +12,7 @@ from zscale.engine.inputs.axes import FEATURE_AXIS_HELP
 from zscale.engine.inputs.names import flagged
 from zscale.errors import Conflict, InvalidData, InvalidOption, listed
 from zscale.local.scaler import Scaler
+from zscale.torch._steps import as_type
 from zscale.torch._transform import TensorTransform
 
 _PARAMETERS = ("gamma", "beta")
@@ -84,7 +85,7 @@ class Standardize(nn.Module):  # type: ignore[misc]
             )
         axis, values = self._features_last(y)
         rows = self._rows(groups, values)
-        values = values.to(self._transform.working_type(values))
+        values = self._transform.in_working_type(values)
         if self.trainable:
             gamma, beta = self._learned_like(values, rows)
             values = (values - beta) / gamma
@@ -214,7 +215,8 @@ class Standardize(nn.Module):  # type: ignore[misc]
 
 
 def _laid_out_as(given: Tensor, values: Tensor, axis: int | None) -> Tensor:
-    values = values.to(given.dtype if given.is_floating_point() else torch.get_default_dtype())
+    dtype = given.dtype
+    values = as_type(values, dtype if dtype.is_floating_point else torch.get_default_dtype())
     if axis is None:
         return values.reshape(given.shape)
     if given.dim() == 1:  # one row, to which a group gives an axis of samples

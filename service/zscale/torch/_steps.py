@@ -43,7 +43,9 @@ class Table:
 
     def like(self, x: Tensor, groups: Tensor | None = None) -> Tensor:
         """The numbers for these values, in their type and on their device."""
-        numbers = (self._float64 if x.dtype == torch.float64 else self._float32).to(x.device)
+        numbers = self._float64 if x.dtype == torch.float64 else self._float32
+        if not (x.is_cpu and numbers.is_cpu):
+            numbers = numbers.to(x.device)
         return numbers if self._is_shared or groups is None else numbers[groups]
 
 
@@ -225,6 +227,11 @@ TRANSLATIONS: Mapping[type[steps.Step], type[Translation]] = {
 def float32_rounding(array: Floats) -> Floats:
     """What each number loses in float32."""
     return array - array.astype(np.float32)
+
+
+def as_type(x: Tensor, dtype: torch.dtype) -> Tensor:
+    """`to` is slow to find that there is nothing to do, and small batches would feel it."""
+    return x if x.dtype == dtype else x.to(dtype)
 
 
 def _nan_unless(is_defined: Tensor, x: Tensor) -> Tensor:

@@ -1,5 +1,7 @@
 """A scaler's whole transform, on tensors that have their features on the last axis."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -7,11 +9,21 @@ from torch import Tensor
 from zscale.core.steps import GammaBeta
 from zscale.engine.export.stored_options import exported_chains, missing_number_rows
 from zscale.engine.scaler.fitted import FittedScaler
-from zscale.torch._steps import TOLERANCE, TRANSLATIONS, Samples, Table, float32_rounding
+from zscale.torch._steps import (
+    TOLERANCE,
+    TRANSLATIONS,
+    Samples,
+    Table,
+    Translation,
+    as_type,
+    float32_rounding,
+)
 
-_WIDE_TYPES = (torch.float64, torch.int32, torch.int64, torch.uint32, torch.uint64)
+_WIDE_TYPES = {torch.float64, torch.int32, torch.int64, torch.uint32, torch.uint64}
 _FLOAT_TYPES = {torch.float16: "float16", torch.float32: "float32", torch.float64: "float64"}
 _FLOAT32_RANGE = 1e-30, 1e30  # with room for results of an ordinary size
+
+_Direction = Callable[[list[Translation], Tensor, Tensor | None], Tensor]
 
 
 class TensorTransform:
@@ -36,39 +48,43 @@ class TensorTransform:
             for dtype, name in _FLOAT_TYPES.items()
         }
 
-    def working_type(self, x: Tensor) -> torch.dtype:
-        return torch.float64 if self._needs_float64 or x.dtype in _WIDE_TYPES else torch.float32
+    def in_working_type(self, x: Tensor) -> Tensor:
+        is_wide = self._needs_float64 or x.dtype in _WIDE_TYPES
+        return as_type(x, torch.float64 if is_wide else torch.float32)
 
     def forward(self, x: Tensor, groups: Tensor | None) -> Tensor:
         """The results have the working type."""
-        given_type, x = x.dtype, x.to(self.working_type(x))
+        given_type, x = x.dtype, self.in_working_type(x)
         if given_type not in _FLOAT_TYPES:
             given_type = torch.float64 if given_type in _WIDE_TYPES else torch.float32
         for numbers in self._missing_numbers[given_type]:
             x = torch.where(x == numbers.like(x), torch.nan, x)
-        parts = []
-        for steps, part in zip(self._chains, self._split(x), strict=True):
-            samples = Samples(groups, part)
-            for step in steps:
-                part = step.forward(part, samples)
-            parts.append(part)
-        return self._joined(parts)
+        return self._by_chain(_forward, x, groups)
 
     def backward(self, y: Tensor, groups: Tensor | None) -> Tensor:
         """`y` must have the working type."""
-        parts = []
-        for steps, part in zip(self._chains, self._split(y), strict=True):
-            samples = Samples(groups, part)
-            for step in reversed(steps):
-                part = step.backward(part, samples)
-            parts.append(part)
-        return self._joined(parts)
+        return self._by_chain(_backward, y, groups)
 
-    def _split(self, x: Tensor) -> list[Tensor]:
-        return [x] if len(self._chains) == 1 else [x[..., places] for places in self._features]
+    def _by_chain(self, run: _Direction, x: Tensor, groups: Tensor | None) -> Tensor:
+        if len(self._chains) == 1:
+            return run(self._chains[0], x, groups)
+        chains = zip(self._chains, self._features, strict=True)
+        parts = [run(steps, x[..., places], groups) for steps, places in chains]
+        return torch.cat(parts, -1)[..., self._order]
 
-    def _joined(self, parts: list[Tensor]) -> Tensor:
-        return parts[0] if len(parts) == 1 else torch.cat(parts, -1)[..., self._order]
+
+def _forward(steps: list[Translation], x: Tensor, groups: Tensor | None) -> Tensor:
+    samples = Samples(groups, x)
+    for step in steps:
+        x = step.forward(x, samples)
+    return x
+
+
+def _backward(steps: list[Translation], y: Tensor, groups: Tensor | None) -> Tensor:
+    samples = Samples(groups, y)
+    for step in reversed(steps):
+        y = step.backward(y, samples)
+    return y
 
 
 def _needs_float64(fitted: FittedScaler) -> bool:

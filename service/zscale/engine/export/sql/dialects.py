@@ -37,6 +37,9 @@ def _as_binary_fraction(number: float) -> str:
 class Dialect:
     name: str  # also SQLGlot's
     is_whole_with_zeros: str  # whether `text` is a number such as 12.00
+    # The entry `i`, from 1, of the doubles that `text` lists with commas. None without arrays.
+    element: str | None
+    list_text: str = "{}"  # how that list is enclosed
     is_nan: str = "ISNAN(x)"
     to_double: str = "TRY_CAST(cell AS DOUBLE)"
     literal: Callable[[float], str] = _with_exponent
@@ -52,11 +55,21 @@ class Dialect:
 
 
 DIALECTS: Mapping[str, Dialect] = {
-    "duckdb": Dialect("duckdb", f"REGEXP_MATCHES(text, {_WHOLE_WITH_ZEROS})"),
-    "spark": Dialect("spark", f"text RLIKE {_WHOLE_WITH_ZEROS}"),
+    "duckdb": Dialect(
+        "duckdb",
+        f"REGEXP_MATCHES(text, {_WHOLE_WITH_ZEROS})",
+        element="CAST(text AS DOUBLE[])[CAST(i AS INT)]",
+        list_text="[{}]",
+    ),
+    "spark": Dialect(
+        "spark",
+        f"text RLIKE {_WHOLE_WITH_ZEROS}",
+        element="ELEMENT_AT(CAST(SPLIT(text, ',') AS ARRAY<DOUBLE>), CAST(i AS INT))",
+    ),
     "sqlite": Dialect(
         "sqlite",
         "text LIKE '%0' AND RTRIM(text, '0') = CAST(text AS INTEGER) || '.'",
+        element=None,
         is_nan="FALSE",  # it stores NaN as NULL
         # A plain cast makes 0 of any text. The comparison converts only what is a number.
         to_double="CASE WHEN cell = CAST(cell AS INTEGER) OR cell = CAST(cell AS REAL) "
@@ -69,6 +82,8 @@ DIALECTS: Mapping[str, Dialect] = {
     "postgres": Dialect(
         "postgres",
         f"text ~ {_WHOLE_WITH_ZEROS}",
+        element="(CAST(text AS DOUBLE PRECISION[]))[CAST(i AS INT)]",
+        list_text="{{{}}}",
         is_nan="x = 'NaN'",
         to_double="CAST(cell AS DOUBLE PRECISION)",
         literal=repr,

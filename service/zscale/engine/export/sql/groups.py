@@ -108,7 +108,7 @@ def _label_in(query: Query, cell: Value) -> Value:
     text = query.named(trimmed_text(query, cell))
     return query.formula(
         f"CASE WHEN {query.dialect.is_whole_with_zeros} "
-        "THEN RTRIM(RTRIM(text, '0'), '.') ELSE text END",
+        "THEN TRIM(TRAILING '.' FROM TRIM(TRAILING '0' FROM text)) ELSE text END",
         text=text,
     )
 

@@ -10,9 +10,10 @@ from sqlglot import exp
 from zscale.core.steps import Step
 from zscale.core.summary.moments import Floats
 from zscale.engine.export.sql.dialects import DIALECTS, LARGEST, Dialect
+from zscale.engine.export.sql.feature import Feature
 from zscale.engine.export.sql.groups import Groups, trimmed_text
 from zscale.engine.export.sql.query import Query, Value
-from zscale.engine.export.sql.steps import TRANSLATIONS, Feature
+from zscale.engine.export.sql.steps import TRANSLATIONS
 from zscale.engine.export.stored_options import (
     exported_chains,
     missing_number_rows,

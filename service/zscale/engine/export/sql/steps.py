@@ -6,51 +6,15 @@ exponential that overflows, so each function is guarded by a CASE. Not all have 
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
-
-import numpy as np
-from sqlglot import exp
 
 from zscale.core.steps import CenterScale, Clip, Curve, Fill, GammaBeta, Knots, Step
 from zscale.core.steps.pre_transforms import Asinh, BoxCox, Log, Log1p, Sqrt, YeoJohnson
 from zscale.core.steps.pre_transforms.base import nonzero
-from zscale.core.summary.moments import Floats
-from zscale.engine.export.sql.dialects import SMALLEST
-from zscale.engine.export.sql.groups import Groups
-from zscale.engine.export.sql.query import Query, Value
-
-
-@dataclass(frozen=True)
-class Feature:
-    """What translations build with. A step's arrays are cut to this feature: one entry a group."""
-
-    query: Query
-    groups: Groups
-    is_missing: Value  # whether its cell was missing, as opposed to refused
-
-    def formula(self, formula: str, **values: Value | Floats | float) -> Value:
-        """`Query.formula`, in which a value may also be an array of a step."""
-        return self.query.formula(
-            formula,
-            **{
-                name: self.groups.number(value) if isinstance(value, np.ndarray) else value
-                for name, value in values.items()
-            },
-        )
-
-    def add(self, x: Value, k: Value | Floats) -> Value:
-        return self.formula(self.query.dialect.add, x=x, k=k)
-
-    def subtract(self, x: Value, k: Value | Floats) -> Value:
-        return self.formula(self.query.dialect.subtract, x=x, k=k)
-
-    def multiply(self, x: Value, k: Value | Floats) -> Value:
-        return self.formula(self.query.dialect.multiply, x=x, k=k)
-
-    def divide(self, x: Value, k: Value | Floats) -> Value:
-        return self.formula(self.query.dialect.divide, x=x, k=k)
+from zscale.engine.export.sql.feature import Feature
+from zscale.engine.export.sql.knots import interpolate
+from zscale.engine.export.sql.query import Value
 
 
 class Translation(NamedTuple):
@@ -167,11 +131,11 @@ def _undo_yeo_johnson(step: YeoJohnson, sql: Feature, y: Value) -> Value:
 
 
 def _knots(step: Knots, sql: Feature, x: Value) -> Value:
-    return _along_curves(sql, step.curves.tolist(), x)
+    return interpolate(sql, step.curves.tolist(), x)
 
 
 def _undo_knots(step: Knots, sql: Feature, y: Value) -> Value:
-    return _along_curves(sql, [curve and Curve(curve.y, curve.x) for curve in step.curves], y)
+    return interpolate(sql, [curve and Curve(curve.y, curve.x) for curve in step.curves], y)
 
 
 TRANSLATIONS: Mapping[type[Step], Translation] = {
@@ -197,47 +161,3 @@ def _power_for(step: YeoJohnson, sql: Feature, x: Value) -> Value:
 
 def _with_sign(sql: Feature, size: Value, x: Value) -> Value:
     return sql.formula("size * CASE WHEN x < 0 THEN -1 ELSE 1 END", size=size, x=x)
-
-
-def _along_curves(sql: Feature, curves: Sequence[Curve | None], x: Value) -> Value:
-    """A binary search for the row's group, and then for the line that its value lies on."""
-    query, x = sql.query, sql.query.named(x)
-    rows = np.arange(len(curves), dtype=np.float64)
-    first = 0 if sql.groups.has_fallback else 1  # the pooled curve may never be needed
-    results = [
-        query.number(math.nan) if curve is None else _along_curve(query, curve, x)
-        for curve in curves[first:]
-    ]
-    return query.named(_search(query, sql.groups.number(rows), rows[first + 1 :], results))
-
-
-def _along_curve(query: Query, curve: Curve, x: Value) -> Value:
-    widths = np.diff(curve.x)
-    slopes = np.divide(np.diff(curve.y), widths, out=np.zeros_like(widths), where=widths > 0)
-    knots = np.arange(-1, len(curve.x)).clip(0)  # the level line before the first starts at it
-    lines = [
-        _line(query, x, *numbers)
-        for numbers in zip(curve.x[knots], curve.y[knots], [0, *slopes, 0], strict=True)
-    ]
-    return _search(query, x, curve.x, lines)
-
-
-def _line(query: Query, x: Value, start: float, result: float, slope: float) -> Value:
-    """`(x - start) * slope + result`. It is built by hand, as a query may have thousands."""
-    if start == 0 and 0 < slope < 1:  # the product could underflow, at which PostgreSQL raises
-        formula = f"CASE WHEN x < {SMALLEST} / slope THEN result ELSE x * slope + result END"
-        return query.formula(formula, x=x, slope=slope, result=result)
-    distance = exp.Paren(this=exp.Sub(this=x.copy(), expression=query.number(start)))
-    rise = exp.Mul(this=distance, expression=query.number(slope))
-    return exp.Add(this=rise, expression=query.number(result))
-
-
-def _search(query: Query, x: Value, bounds: Floats, results: Sequence[Value]) -> Value:
-    """The result before the first bound that is above `x`, or else the last result."""
-    if not len(bounds):
-        return results[0]
-    middle = len(bounds) // 2
-    is_below = exp.LT(this=x.copy(), expression=query.number(bounds[middle]))
-    below = _search(query, x, bounds[:middle], results[: middle + 1])
-    above = _search(query, x, bounds[middle + 1 :], results[middle + 1 :])
-    return exp.Case(ifs=[exp.If(this=is_below, true=below)], default=above)
