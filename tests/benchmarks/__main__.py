@@ -13,7 +13,17 @@ from pathlib import Path
 from tests.benchmarks import machine
 from tests.benchmarks.rounds import Plan
 
-SECTIONS = ("peers", "in-process", "serving", "files", "bulk", "registry", "partitions", "release")
+SECTIONS = (
+    "peers",
+    "in-process",
+    "pytorch",
+    "serving",
+    "files",
+    "bulk",
+    "registry",
+    "partitions",
+    "release",
+)
 
 
 def parse_arguments():
