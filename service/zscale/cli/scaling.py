@@ -9,7 +9,16 @@ from typing import Annotated, Any
 import typer
 
 from zscale.cli import terminal
-from zscale.cli.arguments import AsJson, Dataset, Description, ExpectedVersion, Mode, Url, Version
+from zscale.cli.arguments import (
+    AsJson,
+    Dataset,
+    Description,
+    ExpectedVersion,
+    IdempotencyKey,
+    Mode,
+    Url,
+    Version,
+)
 from zscale.cli.connecting import open_client
 from zscale.cli.datasets import print_description
 
@@ -28,6 +37,7 @@ def fit(
     mode: Mode = None,
     expected_version: ExpectedVersion = None,
     description: Description = None,
+    idempotency_key: IdempotencyKey = None,
     url: Url = None,
     as_json: AsJson = False,
     **options: Any,
@@ -40,6 +50,7 @@ def fit(
 
     publishing, options = split_publishing(options)
     publishing |= {"mode": mode, "expected_version": expected_version, "description": description}
+    publishing["idempotency_key"] = idempotency_key
     is_one_file = len(files) == 1 and not files[0].is_dir()
     # A summary cannot add features to a version, so the service must read the data for that.
     sends_data = is_one_file or options.get("new_features") == "add"
