@@ -50,7 +50,7 @@ def worst_case(light_requests, connections):
     """The table under Memory in docs/operations.md, in bytes."""
     summary = SETTINGS["max_summary_bytes"]
     bulk = max(40 * SETTINGS["max_whole_bytes"], 4 * SETTINGS["max_batch_bytes"]) + 10 * summary
-    fixed = 450 * MIB + SETTINGS["cache_bytes"] + 4 * summary
+    fixed = 450 * MIB + SETTINGS["cache_bytes"] + 8 * summary
     return (
         fixed
         + SETTINGS["max_bulk_requests"] * bulk

@@ -87,7 +87,8 @@ class Call:
 
     def release(self) -> None:
         """Give up the place in a lane, and the parsed data, whose memory that place stood for."""
-        self.__dict__.pop("data", None)
+        if hasattr(self, "data"):
+            del self.data
         if self._lane is not None:
             self._lane.release()
             self._lane = None

@@ -3,7 +3,6 @@
 import asyncio
 import random
 import re
-from contextlib import suppress
 from time import perf_counter
 from typing import Any
 
@@ -72,27 +71,33 @@ async def _respond(
                 call.headers, call.scope.get("server"), call.on_loop.scheduler
             )
         pairs = await _receive(operation, call, receive) if operation.options else ()
-        unchanged = _content_of_light_body(call)
-        with suppress(NeedsBulkLane):
+        try:
             return await _parse_and_handle(operation, call, pairs)
-        _start_over_as_bulk(call, unchanged)
+        except NeedsBulkLane:
+            call.become_bulk()
+        if call.body is not None:
+            call.body.restore(call.spool)
         return await _parse_and_handle(operation, call, pairs)
     except Disconnected:
         raise
     except asyncio.CancelledError as cancelled:
         if _SHUTDOWN_DEADLINE not in str(cancelled):
             raise
-        log_fields["code"], call.resources.has_abandoned_work = Unavailable.code, True
-        return problem_response(Unavailable(_CUT_OFF))
+        call.resources.has_abandoned_work = True
+        return _problem(Unavailable(_CUT_OFF), log_fields)
     except Exception as exception:
-        error = as_error(exception, log_fields["request_id"])
-        log_fields["code"] = error.code
-        if type(error) is Error:
-            log_fields |= logs.exception_fields(exception)
-        return problem_response(error)
+        return _problem(exception, log_fields)
     finally:
         call.release()
         call.body = None
+
+
+def _problem(exception: Exception, log_fields: dict[str, Any]) -> Response:
+    error = as_error(exception, log_fields["request_id"])
+    log_fields["code"] = error.code
+    if type(error) is Error:
+        log_fields |= logs.exception_fields(exception)
+    return problem_response(error)
 
 
 async def _receive(operation: Operation, call: Call, receive: Receive) -> Pairs:
@@ -119,7 +124,7 @@ async def _receive(operation: Operation, call: Call, receive: Receive) -> Pairs:
         await receiver.expect_no_body()
     else:
         call.body = await receiver.read(call.spool, check_dataset)
-        if call.body.size > LIGHT_BODY_BYTES:
+        if call.body.content is None:
             call.become_bulk()
     return pairs
 
@@ -143,26 +148,6 @@ async def _parse_and_handle(operation: Operation, call: Call, pairs: Pairs) -> R
     if isinstance(response.body, bytes) and len(response.body) > LIGHT_BODY_BYTES:
         await call.run_io(lambda: response.move_to(call.spool))
     return response
-
-
-def _content_of_light_body(call: Call) -> bytes:
-    """Kept in case the request starts over, since an answer to npy overwrites the body's file."""
-    if call.body is None or call.is_bulk:
-        return b""
-    file = call.body.file
-    file.seek(0)
-    content = file.read()
-    file.seek(0)
-    return content
-
-
-def _start_over_as_bulk(call: Call, content: bytes) -> None:
-    call.become_bulk()
-    call.spool.close()
-    if call.body is not None:
-        call.body.file, call.body.is_quick = call.spool.new_file(), False
-        call.body.file.write(content)
-        call.body.file.seek(0)
 
 
 def _open_and_parse(operation: Operation, call: Call, body: ReceivedBody, pairs: Pairs) -> Any:
@@ -189,15 +174,10 @@ def _record(operation: Operation, call: Call, log_fields: dict[str, Any], second
     call.on_loop.metrics.add((operation.method, operation.path, status), seconds)
     if status < 400 and operation.permission is Permission.PUBLIC:
         return  # probes and the page's files would drown the rest
-    fields = {
-        "method": operation.method,
-        "route": operation.path,
-        "dataset_id": call.dataset_id,
-        "key": call.caller.name,
-        "milliseconds": round(seconds * 100_000) / 100,  # quicker than rounding to two digits
-        **log_fields,
-    }
-    call.on_loop.log.write("error" if status >= 500 else "info", "request", fields)
+    log_fields["method"], log_fields["route"] = operation.method, operation.path
+    log_fields["dataset_id"], log_fields["key"] = call.dataset_id, call.caller.name
+    log_fields["milliseconds"] = round(seconds * 100_000) / 100  # quicker than round(..., 2)
+    call.on_loop.log.write("error" if status >= 500 else "info", "request", log_fields)
 
 
 def _json_object(body: ReceivedBody, call: Call) -> Any:

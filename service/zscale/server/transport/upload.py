@@ -8,6 +8,7 @@ import asyncio
 import re
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from io import BytesIO
 from typing import BinaryIO
 
@@ -16,6 +17,7 @@ from starlette.types import Receive
 from zscale.errors import InvalidOption, Stalled, UnsupportedFormat, quoted
 from zscale.formats.media import FORMATS, GZIP_MAGIC, JSON, NPY
 from zscale.limits import Limits
+from zscale.server.transport.light_limits import LIGHT_BODY_BYTES
 from zscale.server.transport.multipart import FormParser
 from zscale.server.transport.spool import Spool
 from zscale.server.transport.stall_timer import StallTimer
@@ -36,11 +38,20 @@ class ReceivedBody:
 
     file: BinaryIO
     size: int
+    content: bytes | None  # a copy of the file, unless the body is a bulk one
     content_type: str | None
     gzipped: bool
     is_quick: bool = False  # so little work that the event loop can do it
     form: FormParser | None = None  # of a multipart body, until its `fields` are read
     fields: Sequence[tuple[str, str]] = ()
+
+    def restore(self, spool: Spool) -> None:
+        """Make it as it arrived, to start over: an answer to npy overwrites the body's file."""
+        assert self.content is not None
+        spool.close()
+        self.file, self.is_quick = spool.new_file(), False
+        self.file.write(self.content)
+        self.file.seek(0)
 
 
 class BodyReceiver:
@@ -57,8 +68,7 @@ class BodyReceiver:
     ) -> None:
         """`in_memory` says that the route holds all its data at once, whatever the format."""
         self._receive, self._limits, self._stall_timer = receive, limits, stall_timer
-        self._content_type = headers.get(b"content-type", b"").decode("latin-1")
-        self._media_type = self._content_type.partition(";")[0].strip().lower()
+        self._content_type, self._media_type = _content_type(headers.get(b"content-type", b""))
         self._gzipped = b"content-encoding" in headers and _is_gzip(headers[b"content-encoding"])
         self._in_memory = in_memory or self._media_type in _IN_MEMORY_TYPES
         length = headers.get(b"content-length", b"")
@@ -76,7 +86,7 @@ class BodyReceiver:
             is_packed = self._gzipped or first.startswith(GZIP_MAGIC)
             is_quick = self._media_type in _QUICK_TYPES and not is_packed
             return ReceivedBody(
-                BytesIO(first), self._size, self._content_type, self._gzipped, is_quick
+                BytesIO(first), self._size, first, self._content_type, self._gzipped, is_quick
             )
         if self._media_type == JSON.media_type and (leading := _LEADING_ID.match(first)):
             check_dataset(leading[1].decode())
@@ -85,7 +95,9 @@ class BodyReceiver:
             spool.prefer_memory(3 * self._declared)
         async for chunks in self._chunk_batches(first, spool):
             await asyncio.to_thread(file.writelines, chunks)
-        return ReceivedBody(file, self._size, self._content_type, self._gzipped)
+        return ReceivedBody(
+            file, self._size, self._copy_if_light(file), self._content_type, self._gzipped
+        )
 
     async def expect_no_body(self) -> None:
         """Refuse the request if it has a body."""
@@ -106,7 +118,14 @@ class BodyReceiver:
             if form.dataset_id is not None:
                 check_dataset(form.dataset_id)
         form.finish()
-        return ReceivedBody(file, self._size, form.file_type, gzipped=False, form=form)
+        content = self._copy_if_light(file)
+        return ReceivedBody(file, self._size, content, form.file_type, gzipped=False, form=form)
+
+    def _copy_if_light(self, file: BinaryIO) -> bytes | None:
+        if self._size > LIGHT_BODY_BYTES:
+            return None
+        file.seek(0)
+        return file.read()
 
     async def _chunk_batches(self, first: bytes, spool: Spool) -> AsyncIterator[list[bytes]]:
         """The chunks, in lists that grow to the spool's size of a piece, for a thread to write."""
@@ -135,11 +154,19 @@ class BodyReceiver:
         return chunk
 
     def _check_size(self, size: int) -> None:
-        self._limits.check("max_body_bytes", size, "The body's size in bytes")
-        if self._in_memory:
+        if size > self._limits.max_body_bytes:
+            self._limits.check("max_body_bytes", size, "The body's size in bytes")
+        if self._in_memory and size > self._limits.max_whole_bytes:
             subject = "The size in bytes of a body that is held whole"
             remedy = "Send less, or use a route and a format that stream"
             self._limits.check("max_whole_bytes", size, subject, remedy)
+
+
+@lru_cache(maxsize=16)
+def _content_type(header: bytes) -> tuple[str, str]:
+    """As text, and its media type alone."""
+    text = header.decode("latin-1")
+    return text, text.partition(";")[0].strip().lower()
 
 
 def _is_gzip(header: bytes) -> bool:
