@@ -25,6 +25,10 @@ class PublishKeywords(TypedDict, total=False):
     idempotency_key: str | None
 
 
+class PushKeywords(PublishKeywords, total=False):
+    new_features: Literal["ignore", "add"] | None
+
+
 class FitAndPublishKeywords(FitKeywords, PublishKeywords):
     pass
 

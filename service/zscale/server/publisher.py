@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from zscale.engine.fit.build import Contribution, differences_from_previous
+from zscale.engine.fit.pushed import contribution_of_scaler
 from zscale.engine.options import DeriveOptions
+from zscale.engine.options.publishing import PushOptions
 from zscale.engine.partitions.fold import FoldOptions
 from zscale.engine.scaler import derive
 from zscale.engine.scaler.describe import describe
@@ -54,19 +56,19 @@ class Publisher:
         make = self.base.extended if self.base else FittedScaler.of_summary
         return self._publish(make(own.recipe, own.layout, own.summary), action, own.notices)
 
-    def publish_scaler(self, fitted: FittedScaler) -> Version:
-        """Store it as it is, unless it is appended or is a partition."""
-        if self._options.appends:
+    def publish_scaler(
+        self, fitted: FittedScaler, options: PushOptions
+    ) -> tuple[Version, Sequence[str]]:
+        """Store it as it is, unless it is appended or is a partition.
+
+        Beside the version come the features that it ignored.
+        """
+        if options.appends:
             fitted.check_mergeable()
-        if (base := self.base) is None and self._options.partition is None:
-            return self._publish(fitted, "import")
-        recipe, layout = fitted.recipe, fitted.layout
-        if base is not None:
-            base.check_same_as(fitted)
-            masked = base.layout.masked or layout.masked
-            recipe, layout = base.recipe, replace(base.layout, masked=masked)
-        summary = fitted.whole_summary().select(layout.features)
-        return self.publish_data(Contribution(recipe, layout, summary, []), "import")
+        if self.base is None and options.partition is None:
+            return self._publish(fitted, "import"), ()
+        own, ignored = contribution_of_scaler(fitted, self.base, options.new_features)
+        return self.publish_data(own, "import"), ignored
 
     def publish_derived(self, source: Ref, changed: DeriveOptions) -> Version:
         """Another version's statistics and partitions, with other options."""

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import zscale
 from tests.exact import assert_close
 from tests.serving import ok, refused, warning_codes
 
@@ -55,3 +56,16 @@ def test_an_added_feature_gets_its_own_recipe_and_power(dataset):
     assert added["statistics"]["power"] == [None, pytest.approx(stats.boxcox(wind)[1], abs=1e-3)]
     assert_close(np.std(dataset.transform(feed)["wind"]), 1, 1e-9)
     assert dataset.fit(feed, mode="append")["statistics"]["count"] == [402, 400]
+
+
+@pytest.mark.parametrize("way", [{"mode": "append"}, {"partition": "2"}], ids=str)
+def test_a_pushed_scaler_may_bring_a_new_feature_if_the_call_says_what_to_do(service, dataset, way):
+    client, recipe = zscale.Client(service.url), {"wind": {"pre_transform": "log"}}
+    dataset.fit({"temp": [0, 2]}, **{"partition": "1"} if "partition" in way else {})
+    wider = zscale.fit({"wind": [1, 100], "temp": [0, 2]}, per_feature=recipe)
+    with pytest.raises(zscale.Conflict, match="same features"):
+        client.push(dataset.id, wider, **way)
+    with pytest.warns(zscale.DataWarning, match="new_column"):
+        assert client.push(dataset.id, wider, new_features="ignore", **way)["ignored"] == ["wind"]
+    assert client.push(dataset.id, wider, new_features="add", **way)["features"] == ["temp", "wind"]
+    assert_close(dataset.transform([[2, 10]]), [[1, 0]])

@@ -9,13 +9,14 @@ from zscale.client.keywords import (
     DeriveAndPublishKeywords,
     ExportKeywords,
     PublishKeywords,
+    PushKeywords,
     split_publishing,
 )
 from zscale.client.messages import Json, Operation, ServiceRequest, Version, url_path
 from zscale.client.operations.common import get_json, json_with_warnings
 from zscale.engine.options import DeriveOptions
 from zscale.engine.options.export import ExportOptions
-from zscale.engine.options.publishing import PublishOptions
+from zscale.engine.options.publishing import PublishOptions, PushOptions
 from zscale.errors import InvalidOption
 from zscale.local.docstrings import lists_options
 from zscale.local.scaler import Scaler
@@ -96,8 +97,8 @@ def export(
     return bytes(response.content)
 
 
-@lists_options(PublishOptions)
-def push(dataset_id: str, scaler: Scaler, **options: Unpack[PublishKeywords]) -> Operation[Json]:
+@lists_options(PushOptions)
+def push(dataset_id: str, scaler: Scaler, **options: Unpack[PushKeywords]) -> Operation[Json]:
     """Store a scaler as a new version, or with `mode="append"` merge it into the latest.
 
     Args:

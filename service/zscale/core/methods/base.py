@@ -7,7 +7,7 @@ import numpy as np
 
 from zscale.core.steps import CenterScale, Curve, Knots
 from zscale.core.summary.moments import Floats
-from zscale.core.summary.sketch import Sketch, SketchRow
+from zscale.core.summary.sketch import Sketch, SketchRow, quantiles_of_each
 from zscale.core.summary.statistics import Statistics
 from zscale.errors import InvalidData
 
@@ -30,8 +30,8 @@ class MethodInput:
 
     def quantiles(self, fractions: Sequence[float]) -> Floats:
         """One array for each fraction, shaped as the statistics."""
-        found = [[sketch.quantiles(fractions) for sketch in row] for row in self.sketches or ()]
-        return np.moveaxis(np.array(found, np.float64), -1, 0)
+        sketches = [sketch for row in self.sketches or () for sketch in row]
+        return quantiles_of_each(sketches, fractions).reshape(-1, *self.statistics.mean.shape)
 
     def knots(self, curve_of: Callable[[Sketch], Curve]) -> Knots:
         """The step with this curve for each group and feature that has values."""

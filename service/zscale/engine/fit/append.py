@@ -1,9 +1,8 @@
 """Summarizing data that is to be added to a scaler, as an append or as a partition."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
-from zscale.engine.fit.new_columns import NewColumns, with_new_features
+from zscale.engine.fit.new_columns import NewColumns, ignored_notices, with_new_features
 from zscale.engine.fit.one_pass import SummarizedData, reader_for_plan, summarize_batches
 from zscale.engine.fit.plan import plan_append, plan_like
 from zscale.engine.fit.powers import estimate_powers, with_powers
@@ -11,7 +10,6 @@ from zscale.engine.inputs import like_fitted
 from zscale.engine.inputs.axes import ArrangedBatch
 from zscale.engine.options import FitOptions
 from zscale.engine.scaler.fitted import FittedScaler
-from zscale.errors import Notice, listed
 from zscale.formats.source import Source
 from zscale.limits import Limits
 
@@ -36,7 +34,8 @@ def summarize_append(
     else:
         plan = plan_append(plan, options)
         found = summarize_batches(source, new_columns.watch(batches()), plan, options, limits)
-        found = _with_ignored(found, new_columns.numeric())
+        found.new_columns = new_columns.numeric()
+        found.notices += ignored_notices(found.new_columns)
     if found.is_for_powers:
         powers = estimate_powers(found.recipe, found.summary)
         plan = with_powers(plan, powers)
@@ -44,15 +43,3 @@ def summarize_append(
         found.assumed_powers = powers.assumed
     found.notices += like_fitted.mask_notices(plan.layout, options)
     return found
-
-
-def _with_ignored(found: SummarizedData, names: list[str]) -> SummarizedData:
-    if not names:
-        return found
-    message = (
-        f"Ignored, as the first fit did not have it: {listed(names)}. Pass new_features='add' to "
-        "make it a feature, or name it in 'exclude'."
-    )
-    return replace(
-        found, notices=[*found.notices, Notice("new_column", message)], new_columns=names
-    )

@@ -12,6 +12,7 @@ from zscale.engine.inputs.names import match_names
 from zscale.engine.inputs.reader import Reader
 from zscale.engine.options import FitOptions
 from zscale.engine.scaler import gamma_beta
+from zscale.errors import Notice, listed
 from zscale.limits import Limits
 
 
@@ -60,6 +61,15 @@ class NewColumns:
         reader = replace(self._reader, features=[name], mask=None, groups=None, weights=None)
         for samples in reader.read([arranged], self._limits):
             self._types[name].add(samples)
+
+
+def ignored_notices(names: Sequence[str]) -> list[Notice]:
+    """The warning about new columns that were left out, if there are any."""
+    message = (
+        f"Ignored, as the first fit did not have it: {listed(names)}. Pass new_features='add' to "
+        "make it a feature, or name it in 'exclude'."
+    )
+    return [Notice("new_column", message)] if names else []
 
 
 def with_new_features(plan: FitPlan, names: Sequence[str]) -> FitPlan:

@@ -85,6 +85,14 @@ class PublishOptions(DescribeOptions):
         return self.partition is not None if self.mode is None else self.mode == "append"
 
 
+class PushOptions(PublishOptions):
+    """The options of a call that stores a scaler which was fitted elsewhere."""
+
+    new_features: Literal["ignore", "add"] | None = None
+    """What an append or a partition does with a feature that the first fit did not have. By
+    default, the scaler is refused."""
+
+
 class VersionOptions(Options):
     """The options of every call that uses a stored version."""
 

@@ -103,6 +103,8 @@ async def add_version(call: Call, options: ImportRequest) -> Response:
         raise InvalidOption("Give exactly one of 'scaler', 'from_version' and 'mean'.")
     if options.partition is not None and options.scaler is None:
         raise InvalidOption(f"Only a 'scaler' can be a 'partition'; {sources[0]!r} brings no data.")
+    if options.new_features is not None and options.scaler is None:
+        raise InvalidOption("'new_features' only applies to a 'scaler'. Leave it out.")
     if options.partition is None and options.from_version is None:
         refuse_fold_options(options)
     if options.appends and options.scaler is None:
@@ -129,4 +131,4 @@ def _commit_import(
     publisher = Publisher(writer, options, call)
     if fitted is None:
         return publisher.answer(publisher.publish_derived(options.from_version, options))
-    return publisher.answer(publisher.publish_scaler(fitted))
+    return publisher.answer(*publisher.publish_scaler(fitted, options))

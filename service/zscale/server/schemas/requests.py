@@ -15,6 +15,7 @@ from zscale.engine.options.monitoring import ServiceDriftOptions, ServiceTransfo
 from zscale.engine.options.publishing import (
     DescribeOptions,
     PublishOptions,
+    PushOptions,
     VersionOptions,
     VersionReference,
 )
@@ -65,7 +66,7 @@ class DriftRequest(ServiceDriftOptions, VersionRequest):
     """The options of `/drift`."""
 
 
-class ImportRequest(DeriveOptions, PublishRequest):
+class ImportRequest(DeriveOptions, PublishRequest, PushOptions):
     """The options for making a version without data."""
 
     scaler: dict[str, Any] | None = None

@@ -21,7 +21,7 @@ class BoxCox(PreTransform):
 
     def outside_range(self, values: NDArray[Any]) -> Flags:
         # With a positive power the range ends at x = 0, and with a negative one at infinity.
-        edge = values * self.power
+        edge: Floats = values * self.power
         return np.where(self.power > 0, edge < -1 - self.slack * self.power, edge <= -1)
 
     def _forward_in_place(self, x: Floats) -> None:
