@@ -22,6 +22,7 @@ SECTIONS = (
     "bulk",
     "registry",
     "partitions",
+    "monitoring",
     "release",
 )
 

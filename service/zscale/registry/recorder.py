@@ -138,8 +138,9 @@ class Recorder:
             try:
                 with suppress(Unavailable):
                     if now - flushed_at >= _FLUSH_SECONDS or backlog.nbytes > backlog.capacity / 2:
-                        flushed_at = now
+                        flushed_at = now  # in case it fails
                         self.flush()
+                        flushed_at = monotonic()  # a long flush is not followed by another at once
                     if now - purged_at >= _PURGE_SECONDS:
                         purged_at = now
                         self._activity.delete_expired()

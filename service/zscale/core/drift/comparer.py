@@ -37,18 +37,19 @@ class Comparer:
         self, values: NDArray[Any], real: NDArray[np.bool_] | None, groups: Rows | None
     ) -> None:
         """Take `[samples, ..., features]`. `groups` gives each sample's row of the baseline."""
-        values = np.ascontiguousarray(values, np.float64).reshape(len(values), -1, values.shape[-1])
+        values = values.reshape(len(values), -1, values.shape[-1])
         real = None if real is None else real.reshape(values.shape)
         groups = groups if self._baseline.labels else None
         samples, per_sample, width = values.shape
+        table = np.ascontiguousarray(values, np.float64).reshape(-1, width)
         self._summarizer.add(
-            values.reshape(-1, width),
+            table,
             None if real is None else real.reshape(-1, width).astype(np.float64),
             None if groups is None else self._numbers_of(groups).repeat(per_sample),
         )
         self._real_samples += samples if real is None else real.any(axis=1).sum(axis=0)
         if groups is None and real is None and per_sample == 1:
-            self._deviations[:, 0] += deviations.of_table(values[:, 0], self._pooled)
+            self._deviations[:, 0] += deviations.of_table(table, self._pooled)
         else:
             self._add_by_sample(values, real, groups)
 

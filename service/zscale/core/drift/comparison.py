@@ -1,8 +1,7 @@
 """The comparison: all that a drift verdict needs of new data, as a value that merges."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from io import BytesIO
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -62,27 +61,32 @@ class Comparison:
 
     def widened(self, places: Sequence[int], width: int) -> "Comparison":
         """The opposite of `select`: among `width` features, of which the others had no data."""
-        scatter = self.scatter and Scatter.empty(width)
-        groups = len(self.rows)
-        moments, deviations = Moments.empty(groups, width), np.zeros((3, groups, width))
-        wide = Comparison(self.n_samples, np.zeros(width), self.rows, moments, deviations, scatter)
+        wide = self._empty(self.rows, width, self.scatter is not None)
         for target, own in zip(wide._arrays()[2:], self._arrays()[2:], strict=True):
             target[..., places] = own
-        return wide
+        return replace(wide, n_samples=self.n_samples)
 
     def to_bytes(self) -> bytes:
-        """The arrays in NumPy's file format, one after another. This is what databases hold."""
-        out = BytesIO()
-        for array in self._arrays():
-            np.save(out, array)
-        return out.getvalue()
+        """What databases hold: three sizes, and then every array, as little-endian float64."""
+        sizes = *self.moments.count.shape, self.scatter is not None
+        parts = sizes, *(array.ravel() for array in self._arrays())
+        return np.concatenate(parts, dtype="<f8").tobytes()
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Comparison":
-        file, arrays = BytesIO(content), []
-        while file.tell() < len(content):
-            arrays.append(np.load(file))
+        numbers = np.frombuffer(content, "<f8")
+        (groups, width, has_scatter), start = map(int, numbers[:3]), 3
+        arrays = cls._empty(np.zeros(groups, np.intp), width, bool(has_scatter))._arrays()
+        for array in arrays:
+            array[...] = numbers[start : start + array.size].reshape(array.shape)
+            start += array.size
         return cls._of_arrays(*arrays)
+
+    @classmethod
+    def _empty(cls, rows: Rows, width: int, has_scatter: bool) -> "Comparison":
+        moments, deviations = Moments.empty(len(rows), width), np.zeros((3, len(rows), width))
+        scatter = Scatter.empty(width) if has_scatter else None
+        return cls(0, np.zeros(width), rows, moments, deviations, scatter)
 
     def _arrays(self) -> list[NDArray[Any]]:
         arrays = [np.array(self.n_samples), self.rows]

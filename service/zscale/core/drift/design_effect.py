@@ -40,7 +40,7 @@ class Scatter:
 
         `real_counts` is how many values of each sample and feature are not padding.
         """
-        counts = np.count_nonzero(present, axis=-1).astype(np.float64)
+        counts = present.sum(axis=-1, dtype=np.uint32).astype(np.float64)
         means, within = [], []
         for signal in (scores, squares):
             means.append(signal.sum(axis=-1) / counts.clip(1))

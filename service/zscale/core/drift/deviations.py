@@ -90,10 +90,15 @@ def by_sample(
     scores = values - mean
     scores *= per_std
     scores[np.isnan(scores)] = 0
-    squares = np.square(scores).clip(0, CLIP**2)
+    squares = np.square(scores)
+    squares.clip(0, CLIP**2, out=squares)
     outside = (values < low) | (values > high)
     if (size := values.shape[-1]) == 1:
         return [outside[..., 0].astype(np.float64), squares[..., 0], squares[..., 0] ** 2], None
-    sums = [outside.sum(-1, dtype=np.float64), squares.sum(-1), np.vecdot(squares, squares)]
+    sums = [
+        outside.sum(-1, dtype=np.uint32).astype(np.float64),
+        squares.sum(-1),
+        np.vecdot(squares, squares),
+    ]
     real_counts = np.full(values.shape[:2], size) if real is None else real.sum(axis=-1)
     return sums, Scatter.of(scores, squares, ~np.isnan(values), real_counts.astype(np.float64))
