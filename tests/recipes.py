@@ -142,7 +142,7 @@ _UNSCALED = {"with_mean": False, "with_std": False}
 # Each kind of step that is no straight line, and straight lines that can overflow and underflow.
 EDGE_RECIPES = [
     *({"pre_transform": name, **_UNSCALED} for name in ("log", "log1p", "sqrt", "asinh")),
-    *({"pre_transform": "box_cox", "power": power, **_UNSCALED} for power in (-1, 0, 2.5)),
+    *({"pre_transform": "box_cox", "power": power, **_UNSCALED} for power in (-1, 0, 1, 2.5)),
     *({"pre_transform": "yeo_johnson", "power": power, **_UNSCALED} for power in (-1, 2, 2.5)),
     {"method": "quantile_uniform"},
     {"method": "maxabs"},

@@ -188,7 +188,8 @@ class _BoxCox(_PreTransform):
     def backward(self, y: Tensor, samples: Samples) -> Tensor:
         power, slack = self._power.like(y), self._slack.like(y, samples.groups)
         given = self._given_power.like(y)  # at exactly 0, every value is in the range
-        y = _nan_unless((y + slack * (given > 0)) * given > -1, y)
+        edge = y * given
+        y = _nan_unless(torch.where(given > 0, edge >= -1 - slack * given, edge > -1), y)
         return ((y * power).clamp(min=-1).log1p() / power).exp()
 
 

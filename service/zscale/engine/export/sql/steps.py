@@ -113,7 +113,7 @@ def _undo_box_cox(step: BoxCox, sql: Feature, y: Value) -> Value:
     if step.power[0] < 0:
         return x
     lowest = -1 / power - step.slack  # rounding may have taken a value just below that of 0
-    formula = "CASE WHEN product > -1 THEN x WHEN product <= -1 AND y > lowest THEN 0e0 END"
+    formula = "CASE WHEN product > -1 THEN x WHEN product <= -1 AND y >= lowest THEN 0e0 END"
     return sql.formula(formula, product=product, x=x, y=y, lowest=lowest)
 
 
