@@ -33,7 +33,7 @@ from tests.system.processes import eventually
 
 MIB = 2**20
 SETTINGS = {
-    "cache_bytes": 32 * MIB,
+    "cache_bytes": 64 * MIB,
     "max_summary_bytes": 16 * MIB,
     "max_whole_bytes": 8 * MIB,
     "max_batch_bytes": 32 * MIB,
@@ -145,8 +145,9 @@ def soak(service, seconds):
     bound = worst_case(light_requests=2, connections=STALLED_CALLERS + len(load.callers) + 1)
     return {
         f"statuses: {dict(load.statuses)}; {busy.per_second:.0f} small answers a second": (
-            set(load.statuses) == {200} and not service.output
+            set(load.statuses) == {200}
         ),
+        f"errors in the log: {service.output[:500] or 'none'}": not service.output,
         f"most memory in each third: {[int(each) // MIB for each in memory]} MiB": (
             memory[2] < 1.15 * max(memory[:2])
         ),

@@ -122,6 +122,8 @@ def test_a_caller_that_never_reads_its_answer_does_not_keep_the_spool(service, d
     with start_upload(service, f"/transform?dataset_id={dataset.id}", len(body), body) as caller:
         assert caller.recv(12) == b"HTTP/1.1 200"
         wait_until_spooled(service, spool, 0)
+    assert dataset.transform([3]) == [2]
+    assert [line for line in service.log if line.get("logger") == "uvicorn.error"] == []
 
 
 def test_a_full_spool_is_a_503_until_it_empties(service, dataset, spool):

@@ -15,6 +15,8 @@ Level = Literal["info", "warning", "error"]
 
 _LEVELS: tuple[Level, ...] = ("info", "warning", "error")
 _JSON_OPTIONS = orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z
+# uvicorn's complaint when a caller who stopped reading is dropped, which is logged as a 499.
+_DROPPED_READER = "ASGI callable returned without completing response."
 _LINES_AT_ONCE = 8  # within the 4 KiB that a pipe keeps apart from other workers' writes
 
 
@@ -67,6 +69,8 @@ class _LibraryLogHandler(logging.Handler):
         self._log = log
 
     def emit(self, record: logging.LogRecord) -> None:
+        if record.msg == _DROPPED_READER:
+            return
         error = record.exc_info[1] if record.exc_info else None
         fields = {} if error is None else exception_fields(error)
         level: Level = "error" if record.levelno >= logging.ERROR else "warning"
