@@ -44,7 +44,7 @@ def page(context):
             faults.append(message.text)
 
     def on_request(request):
-        if not request.url.startswith(("http://127.0.0.1:", "blob:", "data:")):
+        if not request.url.startswith(("http://127.0.0.1:", "blob:", "data:", "about:")):
             faults.append(request.url)
 
     page.on("pageerror", faults.append)

@@ -1,9 +1,16 @@
 """What a user does on the page, and what they see."""
 
 import os
+import shutil
 import subprocess
 
+import pandas as pd
+import pytest
 from playwright.sync_api import expect
+
+needs_curl = pytest.mark.skipif(not shutil.which("curl"), reason="curl is not on PATH.")
+
+MARKUP = "<img src=x onerror=alert(1)>"
 
 _DROP = """([name, bytes]) => {
     const dataTransfer = new DataTransfer();
@@ -13,9 +20,33 @@ _DROP = """([name, bytes]) => {
 }"""
 
 
+def csv(**columns):
+    return pd.DataFrame(columns).to_csv(index=False).encode()
+
+
 def visit(page, dataset, rest=""):
-    page.goto(f"/#{dataset.path}{rest}")
+    page.goto("about:blank")  # or a test could read the view before this one
+    page.goto(f"./#{dataset.path}{rest}")
     expect(page.get_by_role("heading", level=1)).to_have_text(dataset.id)
+
+
+def open_tab(page, name):
+    follow(page, name)
+    expect(page.locator(".tabs [aria-current]")).to_have_text(name)
+
+
+def sign_in(page, address, key):
+    page.goto(address)
+    page.get_by_label("API key").fill(key)
+    press(page, "Sign in")
+
+
+def field(page, label):
+    return page.get_by_label(label, exact=True)
+
+
+def unfold(page, title):
+    page.locator("summary", has_text=title).click()
 
 
 def drop(page, name, content):
@@ -47,8 +78,9 @@ def snippet(page, title):
     return page.get_by_role("figure", name=title).locator("code").text_content()
 
 
-def run(*command, cwd, **environment):
+def run(*command, cwd, fails=False, **environment):
+    """What it printed: to standard error, if it is meant to fail."""
     environment = os.environ | {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"} | environment
     done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+    assert bool(done.returncode) == fails, done.stderr
+    return done.stderr if fails else done.stdout

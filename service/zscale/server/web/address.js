@@ -1,6 +1,6 @@
 // Places, and their addresses. All is after the "#", so the service has just one page to serve.
 
-const PATH = /^\/?(?:datasets\/([A-Za-z0-9][\w.-]*)(?:\/(versions|compare|file|code))?\/?)?$/;
+const PATH = /^\/?(?:datasets\/([A-Za-z0-9][\w.-]*)(?:\/([a-z]+))?\/?)?$/;
 
 /** {id, tab, version, against, group, search}, or null if the address names no place. */
 export function currentPlace() {
@@ -24,5 +24,11 @@ export function go(place) {
 
 /** Keeps a choice in the address, without a step in the browser's history. */
 export function remember(place) {
-  history.replaceState(null, "", addressOf(place));
+  history.replaceState(history.state, "", addressOf(place));
 }
+
+/** Choices too small for the address, such as a table's order. Back and Reload restore them. */
+export const viewState = {
+  get: (name) => history.state?.[name],
+  set: (name, value) => history.replaceState({ ...history.state, [name]: value }, ""),
+};

@@ -1,6 +1,8 @@
 // Calls to the service, and the key that goes with them.
 
 const KEY_NAME = "zscale-key";
+export const LONGEST_QUERY = 6000; // proxies often refuse an address of more than 8 kB
+const PAGE_ITEMS = 1000;
 const UNREACHABLE = "The service cannot be reached, or it closed the connection. Try again.";
 
 /** Where the service is: the page's own folder, which a proxy may have put under a prefix. */
@@ -19,23 +21,34 @@ export function onUnauthorized(listener) {
 }
 
 /** The JSON at `path`. Options that are null or undefined are left out. */
-export async function get(path, options = {}) {
-  const query = Object.entries(options).filter(([, value]) => value != null);
-  const response = await fetch(url(path, query), { headers: authorization() }).catch(() => {
-    throw new Error(UNREACHABLE);
-  });
-  if (!response.ok) throw refusal(response.status, await response.text());
-  return response.json();
+export async function get(path, options) {
+  return (await request("GET", path, options)).json();
 }
 
-export async function allDatasets() {
+/** As `get`, but null if there is no such thing. */
+export function find(path, options) {
+  return get(path, options).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+}
+
+/** The response, if it is a success. `body` is sent as JSON. */
+export async function request(method, path, options = {}, body = undefined) {
+  const query = Object.entries(options).filter(([, value]) => value != null);
+  const headers = { ...authorization(), ...(body && { "Content-Type": "application/json" }) };
+  const sent = fetch(url(path, query), { method, headers, body: JSON.stringify(body) });
+  const response = await sent.catch(() => Promise.reject(new Error(UNREACHABLE)));
+  if (!response.ok) throw refusal(response.status, await response.text());
+  return response;
+}
+
+/** A list's items, page after page, until it ends or `isEnough(items)`. */
+export async function list(path, options = {}, isEnough = () => false) {
   const items = [];
   let cursor;
   do {
-    const page = await get("datasets", { limit: 2000, cursor });
+    const page = await get(path, { limit: PAGE_ITEMS, ...options, cursor });
     items.push(...page.items);
     cursor = page.next_cursor;
-  } while (cursor);
+  } while (cursor && !isEnough(items));
   return items;
 }
 
@@ -46,28 +59,32 @@ export async function findDataset(id) {
 }
 
 /** Posts a file, and gives {body, warnings}. Unlike fetch, XMLHttpRequest reports progress. */
-export function post(path, query, file, { onProgress, signal }) {
+export function post(path, query, file, { headers, onProgress, signal }) {
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
-    const request = new XMLHttpRequest();
-    request.open("POST", url(path, query));
-    request.responseType = "blob";
+    const xhr = new XMLHttpRequest();
+    xhr.open("POST", url(path, query));
+    xhr.responseType = "blob";
     // A browser guesses the type from the name; the service knows better, from the bytes.
-    const headers = { "Content-Type": "application/octet-stream", ...authorization() };
-    for (const header of Object.entries(headers)) request.setRequestHeader(...header);
-    request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
-    request.onerror = () =>
-      reject(new Error(`${UNREACHABLE} If the file changed, choose it anew.`));
-    request.onabort = () => reject(signal.reason);
-    request.onload = async () => {
-      const { status, response: body } = request;
+    const all = { "Content-Type": "application/octet-stream", ...authorization(), ...headers };
+    for (const header of Object.entries(all)) xhr.setRequestHeader(...header);
+    xhr.upload.onprogress = (event) => onProgress(event.loaded / event.total);
+    xhr.onerror = () => reject(new Error(`${UNREACHABLE} If the file changed, choose it anew.`));
+    xhr.onabort = () => reject(signal.reason);
+    xhr.onload = async () => {
+      const { status, response: body } = xhr;
       if (status !== 200) return reject(refusal(status, await body.text()));
-      const warnings = JSON.parse(request.getResponseHeader("Zscale-Warning-Details") ?? "[]");
+      const warnings = JSON.parse(xhr.getResponseHeader("Zscale-Warning-Details") ?? "[]");
       resolve({ body, warnings });
     };
-    signal.addEventListener("abort", () => request.abort());
-    request.send(file);
+    signal.addEventListener("abort", () => xhr.abort());
+    xhr.send(file);
   });
+}
+
+/** About how many characters `value` takes in an address, as JSON. */
+export function lengthInQuery(value) {
+  return new URLSearchParams({ value: JSON.stringify(value) }).toString().length;
 }
 
 function url(path, query) {

@@ -11,8 +11,7 @@ import { signIn } from "./views/sign-in.js";
 const main = document.querySelector("main");
 const signOut = document.querySelector("#sign-out");
 
-// A view is {title, element}. It may have `takeFile(file)`, and `moveTo(place)`, which says
-// whether the view could go there by itself.
+// A view is {title, element}, and may have `takeFile(file)`.
 let view = null;
 let turn = 0; // a slow answer must not replace a later view
 
@@ -53,19 +52,16 @@ function show(next) {
   signOut.hidden = !key.get();
   main.replaceChildren(view.element);
   main.removeAttribute("aria-busy");
-  // A picker that led here keeps the focus, so that arrow keys can go on.
+  // A picker or tab that led here keeps the focus, so that the keyboard can go on from it.
   const target = main.querySelector("[autofocus]") ?? document.getElementById(focused);
-  if (main.contains(target)) target.focus();
+  if (main.contains(target)) target.focus({ preventScroll: true });
   else if (!isFirst) {
     main.focus({ preventScroll: true });
     scrollTo(0, 0);
   }
 }
 
-addEventListener("hashchange", () => {
-  const place = currentPlace();
-  if (main.hasAttribute("aria-busy") || !place || !view?.moveTo?.(place)) load();
-});
+addEventListener("hashchange", load);
 
 onUnauthorized((problem) => {
   // A view makes several calls at once, and each of them is refused.
@@ -77,8 +73,8 @@ onUnauthorized((problem) => {
 });
 
 signOut.addEventListener("click", () => {
-  key.forget();
-  load();
+  sessionStorage.clear();
+  location.reload(); // nothing that the key could see stays in memory
 });
 
 // The whole window takes a drop: a near miss would make the browser leave for the file.

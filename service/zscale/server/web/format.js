@@ -15,6 +15,11 @@ const formats = new Map(); // making one takes far longer than using it
 
 export const byName = new Intl.Collator(LOCALE, { numeric: true }).compare;
 
+/** Text as a search sees it: without case or accents. */
+export function folded(text) {
+  return text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().trim();
+}
+
 /** Four significant digits, or as many more as it takes to show three of `spread`. */
 export function digitsFor(value, spread) {
   const needed = value && spread ? magnitude(value) - magnitude(spread) + 3 : 0;
@@ -61,6 +66,14 @@ export function age(time) {
   const seconds = (Date.now() - Date.parse(time)) / 1000;
   const [unit, length] = AGES.find(([, length]) => seconds >= length) ?? [];
   return unit ? relative.format(-Math.floor(seconds / length), unit) : "just now";
+}
+
+export function duration(seconds) {
+  const [unit, length] = AGES.slice(2).find(([, length]) => seconds % length === 0) ?? [
+    "second",
+    1,
+  ];
+  return counted(seconds / length, unit);
 }
 
 export function moment(time) {

@@ -1,12 +1,14 @@
 // Fetching histograms for the features on show, many to a request.
 
-import { get } from "./api.js";
+import { LONGEST_QUERY, get, lengthInQuery } from "./api.js";
 
 const BINS = 24;
-const LONGEST_QUERY = 6000; // proxies often refuse an address of more than 8 kB
 
-/** Gives a function from a feature's name and a range to a promise of its {edges, counts}. */
-export function histogramsOf(version, group) {
+/**
+ * Gives a function from a feature's name, and perhaps a range, to a promise of its {edges, counts}.
+ * `options` are the route's.
+ */
+export function histogramsOf(version, options) {
   const known = new Map();
   let batch = null;
 
@@ -15,18 +17,17 @@ export function histogramsOf(version, group) {
     if (batch?.wanted === wanted) batch = null;
     const { features } = await get(`datasets/${version.dataset_id}/histograms`, {
       version: version.version,
-      group,
+      ...options,
       bins: BINS,
       features: JSON.stringify([...wanted.keys()]),
-      ranges: JSON.stringify(Object.fromEntries(wanted)),
+      ranges: JSON.stringify(Object.fromEntries([...wanted].filter(([, range]) => range))),
     });
     return features;
   }
 
   return (name, range) => {
     if (!known.has(name)) {
-      const length = new URLSearchParams({ name: JSON.stringify([name, name, range]) }).toString()
-        .length;
+      const length = lengthInQuery([name, name, range]);
       if (!batch || batch.length + length > LONGEST_QUERY) {
         const wanted = new Map();
         batch = { wanted, length: 0, answer: send(wanted) };

@@ -2,6 +2,7 @@
 
 import { key, root } from "./api.js";
 import { digitsFor } from "./format.js";
+import { inOwnUnits } from "./recipes.js";
 import { featuresOf, groupsOf } from "./statistics.js";
 
 const MOST_FEATURES = 12;
@@ -20,14 +21,27 @@ export function curlRecord(version, group) {
   return curl("transform", `--json ${shellWord(`{\n${lines.join(",\n")}\n}`)}`);
 }
 
-export function curlFile({ dataset_id, version, options }) {
-  const type = options.feature_axis === null ? "csv" : "npy";
-  const query = new URLSearchParams({ dataset_id, version });
-  return curl(`transform?${query}`, `\\\n  --data-binary @data.${type} -o standardized.${type}`);
+export function curlFile(version, group) {
+  const { feature_axis: axis, group_by: column } = version.options;
+  const type = axis === null ? "csv" : "npy";
+  const query = new URLSearchParams({ dataset_id: version.dataset_id, version: version.version });
+  const label = group ?? groupsOf(version)[0];
+  if (label !== undefined && column === null) {
+    query.set("groups", label.startsWith("[") ? literal([label]) : label);
+  }
+  const result = `standardized.${type}`;
+  const lines = [
+    curl(`transform?${query}`, `\\\n  --data-binary @data.${type} -o ${result} ||`),
+    `  (cat ${result} >&2; rm ${result}; false)`,
+  ];
+  return lines.join("\n");
 }
 
 export function python(version, group) {
-  const { record, options } = example(version, group, { nothing: "None", indent: "" });
+  const { record, options, isInvertible } = example(version, group, {
+    nothing: "None",
+    indent: "",
+  });
   const id = literal(version.dataset_id);
   const keywords = options.map(([name, value]) => `${name}=${value}`).join(", ");
   return [
@@ -36,7 +50,7 @@ export function python(version, group) {
     `client = zscale.Client(${literal(root.slice(0, -1))})${key.get() ? "  # reads ZSCALE_API_KEY" : ""}`,
     `data = ${record}`,
     `scaled = client.transform(${id}, data, ${keywords})`,
-    `restored = client.inverse(${id}, scaled, ${keywords})`,
+    ...(isInvertible ? [`restored = client.inverse(${id}, scaled, ${keywords})`] : []),
     "",
     "# The same numbers in process, with no further calls",
     `scaler = client.pull(${id}, version=${version.version})`,
@@ -46,27 +60,41 @@ export function python(version, group) {
 /** A record of means, and the options that it needs, in text that suits JSON and Python alike. */
 function example(version, group, { nothing, indent }) {
   const label = group ?? groupsOf(version)[0];
-  const features = featuresOf(version, label).slice(0, MOST_FEATURES);
-  const cells = features.map(({ name, mean, std }) => [
-    name,
-    mean === null ? nothing : Number(mean.toPrecision(digitsFor(mean, std))),
-  ]);
+  const all = featuresOf(version, label);
+  const withValues = all.filter(({ mean }) => mean !== null);
+  const features = (withValues.length ? withValues : all).slice(0, MOST_FEATURES);
+  const cells = features.map((feature) => [feature.name, typicalValue(feature) ?? nothing]);
   const options = [["version", version.version]];
   if (features.length < version.features.length) {
     options.push(["features", `[${features.map(({ name }) => literal(name)).join(", ")}]`]);
   }
   if (label !== undefined) {
-    const column = version.options.group_by;
-    if (column === null) options.push(["groups", `[${literal(label)}]`]);
-    else cells.unshift([column, literal(label)]);
+    const columns = version.options.group_by;
+    if (columns === null) options.push(["groups", `[${literal(label)}]`]);
+    else cells.unshift(...labelCells(columns, label));
   }
   const lines = cells.map(([name, value]) => `    ${literal(name)}: ${value}`);
-  return { record: `[{\n${lines.join(",\n")}\n${indent}}]`, options };
+  const isInvertible = features.every(({ gamma }) => gamma !== 0);
+  return { record: `[{\n${lines.join(",\n")}\n${indent}}]`, options, isInvertible };
+}
+
+/** The value that has the mean as its pre-transform, with no more digits than matter. */
+function typicalValue({ mean, std, recipe }) {
+  if (mean === null) return null;
+  const [value, above] = [mean, mean + std].map((each) => inOwnUnits(each, recipe));
+  return Number(value.toPrecision(digitsFor(value, above - value)));
+}
+
+/** The label of several columns is theirs joined by "/", with "\" as an escape. */
+function labelCells(columns, label) {
+  if ([columns].flat().length === 1) return [[[columns].flat()[0], literal(label)]];
+  const parts = label.match(/(?:\\.|[^\\/])+/gs).map((part) => part.replace(/\\(.)/gs, "$1"));
+  return columns.map((name, place) => [name, literal(parts[place])]);
 }
 
 function curl(path, body) {
   const authorization = key.get() ? '-H "Authorization: Bearer $ZSCALE_API_KEY" ' : "";
-  return `curl ${shellWord(root + path)} ${authorization}${body}`;
+  return `curl --fail-with-body ${shellWord(root + path)} ${authorization}${body}`;
 }
 
 function literal(text) {

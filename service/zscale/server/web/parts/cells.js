@@ -1,5 +1,6 @@
 // Small things that tables and headings hold.
 
+import { addressOf } from "../address.js";
 import { h } from "../dom.js";
 import { NONE, age, fixed, moment, number } from "../format.js";
 
@@ -33,6 +34,20 @@ export function ratios(label, value, hint) {
 
 export function tag(text, kind = "") {
   return h("span", { class: `tag ${kind}` }, text);
+}
+
+/** With its pre-transform, if it has one: the statistics beside it are of that one's results. */
+export function featureName({ name, recipe }) {
+  if (!recipe?.pre_transform) return name;
+  return [
+    name,
+    " ",
+    h("span", { title: "The statistics are of these values" }, tag(recipe.pre_transform)),
+  ];
+}
+
+export function versionLink(id, version) {
+  return h("a", { href: addressOf({ id, version }) }, `v${version}`);
 }
 
 export function when(time) {

@@ -7,13 +7,11 @@ import { searchBox, table } from "./table.js";
 /** `contentFor(group)` gives {label, columns, rows}, and `intro` to stand above the table. */
 export function explorer({ groups, group, onGroup, contentFor }) {
   const element = h("div", { class: "stack" });
-  const search = searchBox("Filter features", (text) => shown.filter(text));
-  let shown;
+  const search = searchBox("Filter features");
 
   function draw(chosen) {
     const { intro, ...content } = contentFor(chosen);
-    shown = table({ ...content, textOf: (row) => row.name, search: search.value });
-    setChildren(element, intro, shown.element);
+    setChildren(element, intro, table({ ...content, search }));
   }
 
   draw(group);

@@ -6,6 +6,15 @@ export function failure(error) {
   return h("p", { class: "message failure", role: "alert" }, error.message);
 }
 
+export function empty(...content) {
+  return h("p", { class: "empty" }, content);
+}
+
+/** Says that a group that the address names is not on show. */
+export function lostGroup(label, version) {
+  return failure(new Error(`v${version} has no group “${label}”, so all rows are shown.`));
+}
+
 export function warnings(notices) {
   if (!notices.length) return null;
   return h(

@@ -1,16 +1,22 @@
 // Choosing a version or a group, out of however many there are.
 
 import { h, setChildren } from "../dom.js";
-import { byName, number } from "../format.js";
+import { byName, folded, number } from "../format.js";
 import { searchBox } from "./table.js";
 
 const MOST_GROUPS = 100;
+const NEARBY_VERSIONS = 25;
+const OTHER = "other";
 
-/** Offers the recent versions, the aliased ones, and the one that `ref` names. */
-export function versionPicker(label, { listing, recent }, ref, onPick) {
+/** Offers the newest versions, the aliased ones and those near `ref`; any other is typed in. */
+export function versionPicker(label, { listing, versionNumbers }, ref, onPick) {
   const aliases = Object.entries(listing.aliases);
   const chosen = new Map([...aliases, ["latest", listing.latest_version]]).get(ref) ?? Number(ref);
-  const numbers = new Set([chosen, ...recent, ...Object.values(listing.aliases)].filter(Boolean));
+  const at = versionNumbers.indexOf(chosen);
+  const near = versionNumbers.filter(
+    (_, place) => Math.min(place, Math.abs(place - at)) <= NEARBY_VERSIONS,
+  );
+  const numbers = new Set([chosen, ...near, ...Object.values(listing.aliases)].filter(Boolean));
   const options = [...numbers]
     .sort((a, b) => b - a)
     .map((version) => {
@@ -19,9 +25,30 @@ export function versionPicker(label, { listing, recent }, ref, onPick) {
       const text = [`v${version}`, ...names].join(" · ");
       return h("option", { value: version, selected: version === chosen }, text);
     });
-  const id = label.toLowerCase().replaceAll(" ", "-");
-  const select = h("select", { id, onchange: () => onPick(select.value) }, options);
-  return labelled(label, select);
+  if (numbers.size < listing.n_versions) options.unshift(h("option", { value: OTHER }, "Other…"));
+  const typed = h("input", {
+    type: "number",
+    min: 1,
+    max: listing.latest_version,
+    required: true,
+    hidden: true,
+    placeholder: "Number, Enter",
+    "aria-label": "Number to go to",
+    onkeydown: ({ key }) => key === "Enter" && typed.reportValidity() && onPick(typed.value),
+  });
+  const element = picker(label, options, (value) => {
+    typed.hidden = value !== OTHER;
+    if (typed.hidden) onPick(value);
+    else typed.focus();
+  });
+  element.append(typed);
+  return element;
+}
+
+/** A choice among [value, text] pairs. */
+export function choicePicker(label, choices, chosen, onPick) {
+  const option = ([value, text]) => h("option", { value, selected: value === chosen }, text);
+  return picker(label, choices.map(option), onPick);
 }
 
 /** `onPick` gets a label, or undefined for all rows. Many groups get a search box. */
@@ -36,9 +63,9 @@ export function groupPicker(groups, chosen, onPick) {
   }
 
   function offer(search) {
-    const wanted = search.trim().toLowerCase();
-    const found = labels.filter((label) => label.toLowerCase().includes(wanted));
-    const exact = found.filter((label) => label.toLowerCase() === wanted);
+    const wanted = folded(search);
+    const found = labels.filter((label) => folded(label).includes(wanted));
+    const exact = found.filter((label) => folded(label) === wanted);
     const shown = new Set([...(chosen ? [chosen] : []), ...exact, ...found.slice(0, MOST_GROUPS)]);
     const more = found.filter((label) => !shown.has(label)).length;
     setChildren(
@@ -47,7 +74,11 @@ export function groupPicker(groups, chosen, onPick) {
       [...shown].map((label) => h("option", { value: label, selected: label === chosen }, label)),
       more > 0 && h("option", { disabled: true }, `${number(more)} more: search to find them`),
     );
-    return exact[0] ?? (found.length === 1 ? found[0] : undefined);
+    return (
+      exact.find((label) => label === search) ??
+      exact[0] ??
+      (found.length === 1 ? found[0] : undefined)
+    );
   }
 
   function search(text) {
@@ -58,10 +89,15 @@ export function groupPicker(groups, chosen, onPick) {
   }
 
   offer("");
-  return [
-    labelled("Group", select),
-    labels.length > MOST_GROUPS && searchBox(`Search ${number(labels.length)} groups`, search),
-  ];
+  const box = searchBox(`Search ${number(labels.length)} groups`, "");
+  box.oninput = () => search(box.value);
+  return [labelled("Group", select), labels.length > MOST_GROUPS && box];
+}
+
+function picker(label, options, onPick) {
+  const id = label.toLowerCase().replaceAll(" ", "-");
+  const select = h("select", { id, onchange: () => onPick(select.value) }, options);
+  return labelled(label, select);
 }
 
 function labelled(text, select) {

@@ -2,9 +2,10 @@
 // A layer is {tone, feature(row)}, and all the layers of a row share its axis.
 
 import { h, setChildren, svg } from "../dom.js";
+import { number } from "../format.js";
 import { histogramsOf } from "../histograms.js";
 import { orNone } from "./cells.js";
-import { failure } from "./messages.js";
+import { awaited, failure } from "./messages.js";
 
 const WIDTH = 200;
 const BARS_HEIGHT = 24;
@@ -15,7 +16,7 @@ const REACH = 3; // standard deviations on each side, where the extremes are not
 export function distributions(layers, group) {
   const complaints = h("div");
   const fetchers = layers.map(({ version }) =>
-    version.options.quantiles ? histogramsOf(version, version.groups && group) : null,
+    version.options.quantiles ? histogramsOf(version, { group: version.groups && group }) : null,
   );
 
   function cell(row) {
@@ -36,6 +37,46 @@ export function distributions(layers, group) {
   }
 
   return { column: { label: "Distribution", kind: "plot", cell }, complaints };
+}
+
+/** A column for what a transform makes of the fitted values. `resultRange(row)` is [low, high]. */
+export function results(version, group, resultRange) {
+  const options = { group: version.groups && group, standardized: true };
+  const histogramOf = version.options.quantiles && histogramsOf(version, options);
+
+  function plot([low, high], histogram) {
+    const x = axis([low, high], []);
+    const top = histogram ? BARS_HEIGHT : 0;
+    const frame = {
+      viewBox: `0 0 ${WIDTH} ${top + 8}`,
+      preserveAspectRatio: "none",
+      height: top + 8,
+    };
+    return [
+      svg(
+        "svg",
+        { ...frame, class: "second", "aria-hidden": "true" },
+        bars([{ tone: "second" }], [histogram], x),
+        svg("path", { class: "range", d: `M${x(low)} ${top + 4}H${x(high)}` }),
+        low < 0 && high > 0 && svg("path", { class: "mean", d: `M${x(0)} ${top}v8` }),
+      ),
+      ends(number(low), number(high)),
+    ];
+  }
+
+  function cell(row) {
+    if (!hasValues(row)) return orNone(null);
+    if (!histogramOf) return resultRange(row) ? plot(resultRange(row)) : orNone(null);
+    const drawn = (found) => plot([found.edges[0], found.edges.at(-1)], found);
+    return awaited(histogramOf(row.name).then(drawn));
+  }
+
+  return { label: "Result", kind: "plot labelled", cell };
+}
+
+/** Labels for the two ends of the axis above. */
+export function ends(left, right) {
+  return h("p", { class: "ends" }, h("span", left), " ", h("span", right));
 }
 
 /** A column for features in standard deviations. Zero is in the middle of every row. */

@@ -1,18 +1,18 @@
 // A table that sorts and filters any number of rows, and draws one page of them.
 
+import { viewState } from "../address.js";
 import { h, setChildren } from "../dom.js";
-import { byName, number } from "../format.js";
-
-const PAGE_ROWS = 50;
+import { byName, folded, number } from "../format.js";
 
 /**
  * A column is {label, cell(row), kind?, hint?, sortBy(row)?}; the first one heads its row.
- * `textOf(row)` is what a search looks in.
+ * Columns may be nested, and false ones are left out.
+ * `search` is a `searchBox`. It looks in `textsOf(row)`, and puts exact matches first.
  */
-export function table({ label, columns, rows, textOf, search = "" }) {
-  let order = null; // {column, sign}
+export function table({ label, columns, rows, search, textsOf = nameOf, pageRows = 50 }) {
+  columns = columns.flat().filter(Boolean);
+  let { order, page = 0 } = viewState.get(label) ?? {}; // an order is {by: a column's label, sign}
   let found;
-  let page = 0;
 
   const headings = columns.map(heading);
   const body = h("tbody");
@@ -34,57 +34,71 @@ export function table({ label, columns, rows, textOf, search = "" }) {
 
   function sortBy(column) {
     const first = column.kind === "number" ? -1 : 1;
-    if (order?.column !== column) order = { column, sign: first };
-    else order = order.sign === first ? { column, sign: -first } : null;
-    columns.forEach((each, place) => {
-      const direction = order?.sign > 0 ? "ascending" : "descending";
-      headings[place].ariaSort = each === order?.column ? direction : null;
-    });
+    if (order?.by !== column.label) order = { by: column.label, sign: first };
+    else order = order.sign === first ? { ...order, sign: -first } : null;
+    restart();
+  }
+
+  function restart() {
+    page = 0;
+    viewState.set(label, { order, page });
     select();
   }
 
   function select() {
-    const words = search.toLowerCase().split(/\s+/).filter(Boolean);
-    const matches = (text) => words.every((word) => text.includes(word));
-    found = words.length ? rows.filter((row) => matches(textOf(row).toLowerCase())) : rows;
-    if (order) found = sorted(found, order.column.sortBy, order.sign);
-    page = 0;
+    const sorting = columns.find((column) => column.label === order?.by);
+    const direction = order?.sign > 0 ? "ascending" : "descending";
+    columns.forEach(
+      (each, place) => (headings[place].ariaSort = each === sorting ? direction : null),
+    );
+    found = search?.value ? matching(rows, textsOf, search.value) : rows;
+    if (sorting) found = sorted(found, sorting.sortBy, order.sign);
+    if (page * pageRows >= found.length) page = 0;
     draw();
   }
 
   function turn(step) {
     page += step;
+    viewState.set(label, { order, page });
     draw();
     if ((step > 0 ? forth : back).disabled) (step > 0 ? back : forth).focus();
     if (element.getBoundingClientRect().top < 0) element.scrollIntoView();
   }
 
   function draw() {
-    const start = page * PAGE_ROWS;
-    const end = Math.min(start + PAGE_ROWS, found.length);
+    const start = page * pageRows;
+    const end = Math.min(start + pageRows, found.length);
     setChildren(
       body,
       found.slice(start, end).map((row) => tableRow(columns, row)),
     );
     alignFractions(body, headings);
-    back.hidden = forth.hidden = found.length <= PAGE_ROWS;
+    back.hidden = forth.hidden = found.length <= pageRows;
     back.disabled = page === 0;
     forth.disabled = end === found.length;
     const range = `${number(start + 1)}–${number(end)} of ${number(found.length)}`;
     status.textContent = found.length ? (back.hidden ? "" : range) : "Nothing matches.";
   }
 
+  if (search) search.oninput = restart;
   select();
-  return {
-    element,
-    filter(text) {
-      search = text;
-      select();
-    },
-  };
+  return element;
 }
 
-export function tableRow(columns, row) {
+/** A short table under a heading, with its own search. */
+export function section(label, content) {
+  const search = searchBox(`Filter ${label.toLowerCase()}`);
+  return [
+    h("div", { class: "title" }, h("h2", label), search),
+    table({ label, search, pageRows: 20, ...content }),
+  ];
+}
+
+function nameOf(row) {
+  return [row.name];
+}
+
+function tableRow(columns, row) {
   return h(
     "tr",
     columns.map(({ label, kind, cell }, place) =>
@@ -95,9 +109,21 @@ export function tableRow(columns, row) {
   );
 }
 
-export function searchBox(label, onSearch, value) {
-  const oninput = (event) => onSearch(event.target.value);
+export function searchBox(label, value = viewState.get(label)) {
+  const oninput = (event) => viewState.set(label, event.target.value);
   return h("input", { type: "search", placeholder: label, "aria-label": label, value, oninput });
+}
+
+/** The rows that have every word. Those with the search as one of their texts come first. */
+function matching(rows, textsOf, search) {
+  const wanted = folded(search);
+  const words = wanted.split(/\s+/);
+  const matches = rows.flatMap((row) => {
+    const texts = textsOf(row).map((text) => folded(text ?? ""));
+    if (!words.every((word) => texts.some((text) => text.includes(word)))) return [];
+    return { row, rank: texts.includes(wanted) ? texts.indexOf(wanted) : null };
+  });
+  return sorted(matches, ({ rank }) => rank, 1).map(({ row }) => row);
 }
 
 /** Rows without a value come last, in either direction. */

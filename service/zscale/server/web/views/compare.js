@@ -2,22 +2,20 @@
 
 import { currentPlace, go } from "../address.js";
 import { get } from "../api.js";
-import { featureChanges, optionChanges } from "../changes.js";
+import { featureChanges, hasChanged, otherChanges, sharedGroups } from "../changes.js";
 import { h, setChildren } from "../dom.js";
 import { counted, listed, number, percent } from "../format.js";
 import { excerpt, numbers, ratios, shifts, tag } from "../parts/cells.js";
 import { explorer } from "../parts/explorer.js";
-import { awaited } from "../parts/messages.js";
+import { awaited, empty, lostGroup } from "../parts/messages.js";
 import { versionPicker } from "../parts/pickers.js";
 import { distributions, legend } from "../parts/plot.js";
-import { groupsOf, isPlain } from "../statistics.js";
+import { featuresOf, isPlain } from "../statistics.js";
 
 export function compare(known, place, choose) {
-  const { version, recent } = known;
-  const against = place.against ?? neighbourOf(version.version, recent);
-  if (!against) {
-    return h("p", { class: "empty" }, "This is the only version, so there is nothing to compare.");
-  }
+  const { version, versionNumbers } = known;
+  const against = place.against ?? neighbourOf(version.version, versionNumbers);
+  if (!against) return empty("This is the only version, so there is nothing to compare.");
   const picker = versionPicker("Compare with", known, against, (picked) =>
     go({ ...currentPlace(), version: version.version, against: picked }),
   );
@@ -25,16 +23,21 @@ export function compare(known, place, choose) {
 
   function comparison(other) {
     const [older, newer] = [other, version].sort((a, b) => a.version - b.version);
-    const [before, after] = [older, newer].map((each) => new Set(groupsOf(each)));
-    const groups = [...after].filter((label) => before.has(label));
+    const groups = sharedGroups(older, newer);
+    const lost =
+      place.group && !groups.includes(place.group) && lostGroup(place.group, other.version);
+    const others = otherChanges(older, newer);
     const shown = explorer({
       groups,
-      group: groups.includes(place.group) ? place.group : undefined,
-      onGroup: (group) => choose({ group, against }),
-      contentFor: (group) => changesIn(older, newer, group),
+      group: lost ? undefined : place.group,
+      onGroup(group) {
+        if (lost) lost.remove();
+        choose({ group, against });
+      },
+      contentFor: (group) => changesIn(older, newer, group, others),
     });
     setChildren(controls, shown.picker, shown.search);
-    return [otherChanges(optionChanges(older, newer), before, after), shown.element];
+    return [lost, others.length > 0 && changeList(others), shown.element];
   }
 
   return [
@@ -49,25 +52,18 @@ function neighbourOf(version, newestFirst) {
   );
 }
 
-function changesIn(older, newer, group) {
+function changesIn(older, newer, group, others) {
   const rows = featureChanges(older, newer, group);
   const layers = [
-    { version: older, tone: "second", feature: (row) => row.before },
+    { version: older, tone: "second", feature: (row) => row.note !== "other units" && row.before },
     { version: newer, tone: "first", feature: (row) => row.after },
   ];
   const { column, complaints } = distributions(layers, group);
   const intro = [summary(older, newer, rows, group), complaints];
-  return { label: "Changes", columns: columnsFor(older, newer, column), rows, intro };
+  return { label: "Changes", columns: columnsFor(older, newer, column, others), rows, intro };
 }
 
-function otherChanges(options, groupsBefore, groupsAfter) {
-  const only = (these, those) => listed([...these].filter((label) => !those.has(label)));
-  const changes = [
-    ...options.map(({ name, before, after }) => [name, `${before} → ${after}`]),
-    ["groups added", only(groupsAfter, groupsBefore)],
-    ["groups removed", only(groupsBefore, groupsAfter)],
-  ].filter(([, text]) => text);
-  if (!changes.length) return null;
+function changeList(changes) {
   return h(
     "dl",
     { class: "message warning settings", "aria-label": "Other changes" },
@@ -76,9 +72,12 @@ function otherChanges(options, groupsBefore, groupsAfter) {
 }
 
 function summary(older, newer, rows, group) {
-  const changed = rows.filter((row) => row.size > 0).length;
-  const share = `${number(changed)} of ${counted(rows.length, "feature")} changed.`;
-  const text = older.digest === newer.digest ? "The two give the same results." : share;
+  const changed = rows.filter(hasChanged).length;
+  const groups = [...new Set(rows.flatMap((row) => row.groups))];
+  const where = groups.length ? `, in ${counted(groups.length, "group")}: ${listed(groups)}` : "";
+  let text = `${number(changed)} of ${counted(rows.length, "feature")} changed${where}.`;
+  if (!changed) text = "No feature's statistics or recipe changed, beyond rounding.";
+  if (!changed && older.digest === newer.digest) text = "The two give the same results.";
   const entry = ({ version, n_samples: samples }) =>
     group || samples === null ? `v${version}` : `v${version}, ${counted(samples, "sample")}`;
   return h(
@@ -89,29 +88,40 @@ function summary(older, newer, rows, group) {
   );
 }
 
-function columnsFor(older, newer, plot) {
-  const both = (label, name, write) =>
-    Object.entries({ before: older, after: newer }).map(([side, { version }]) =>
+function featureCell({ name, note, what, groups }, saidAbove) {
+  const own = what.filter((each) => each !== note && !saidAbove.includes(each)).join(", ");
+  const inGroups = groups.length > 0 && `in ${listed(groups)}`;
+  const text = [own, inGroups].filter(Boolean).join("; ");
+  return [name, note && tag(note, "alert"), text && h("span", { class: "note changes" }, text)];
+}
+
+function columnsFor(older, newer, plot, others) {
+  const saidAbove = others.map((change) => change.join(" "));
+  const isOneDdof = older.options.ddof === newer.options.ddof;
+  const both = (labelOf, name, write) =>
+    Object.entries({ before: older, after: newer }).map(([side, version]) =>
       numbers(
-        `${label} v${version}`,
+        labelOf(version),
         (row) => row[side]?.[name],
         (value, row) => write(value, row[side]),
       ),
     );
-  const cell = (row) => [row.name, row.note && tag(row.note, "alert")];
+  const titled = (label) => (each) => `${label} v${each.version}`;
   return [
-    { label: "Feature", sortBy: (row) => row.name, cell },
+    { label: "Feature", sortBy: (row) => row.name, cell: (row) => featureCell(row, saidAbove) },
     plot,
     shifts("Mean shift", (row) => row.shift, "In the older version's standard deviations"),
     ratios("Std ratio", (row) => row.ratio, "Newer over older"),
-    !(isPlain(older) && isPlain(newer)) && [
+    ![older, newer].every((version) => isPlain(version, featuresOf(version))) && [
       shifts("Centre shift", (row) => row.centerShift, "In the older version's scales"),
       ratios("Scale ratio", (row) => row.scaleRatio, "Newer over older"),
     ],
-    both("Mean", "mean", (value, feature) => number(value, feature?.std)),
-    both("Std", "std", (value) => number(value)),
-    both("Missing", "missingRate", percent),
-  ]
-    .flat()
-    .filter(Boolean);
+    both(titled("Mean"), "mean", (value, feature) => number(value, feature?.std)),
+    both(
+      (each) => `Std v${each.version}${isOneDdof ? "" : ` (ddof ${each.options.ddof})`}`,
+      "std",
+      (value) => number(value),
+    ),
+    both(titled("Missing"), "missingRate", percent),
+  ];
 }

@@ -1,38 +1,48 @@
 // One version of a dataset: what it is, and the tabs that look into it.
 
 import { addressOf, go, remember } from "../address.js";
-import { findDataset, get } from "../api.js";
+import { findDataset, get, list } from "../api.js";
 import { h, setChildren } from "../dom.js";
-import { number } from "../format.js";
+import { listed, number } from "../format.js";
 import { when } from "../parts/cells.js";
-import { failure } from "../parts/messages.js";
+import { lostGroup } from "../parts/messages.js";
 import { versionPicker } from "../parts/pickers.js";
-import { groupsOf } from "../statistics.js";
+import { featuresOf, groupsOf } from "../statistics.js";
 import { code } from "./code.js";
 import { compare } from "./compare.js";
 import { features } from "./features.js";
-import { trying } from "./file.js";
+import { fileForm } from "./file.js";
+import { partitions } from "./partitions.js";
+import { recipes } from "./recipes.js";
+import { traffic } from "./traffic.js";
+import { usage } from "./usage.js";
 import { versions } from "./versions.js";
 
-const RECENT_VERSIONS = 200;
+// `content(known, place, choose)` gives a tab's elements; `choose` keeps a choice in the address.
+const TABS = [
+  { name: "Features", tab: undefined, content: features },
+  { name: "Recipes", tab: "recipes", content: recipes },
+  { name: "Partitions", tab: "partitions", content: partitions },
+  { name: "Traffic", tab: "traffic", content: traffic },
+  { name: "Usage", tab: "usage", content: usage },
+  { name: "Versions", tab: "versions", content: versions },
+  { name: "Compare", tab: "compare", content: compare },
+  { name: "Try a file", tab: "file", content: ({ version }) => fileForm(version).element },
+  { name: "Code", tab: "code", content: code },
+];
+
+let lastDescription = null; // it may be large, and each tab needs it
 
 export async function dataset(start) {
-  const { id } = start;
-  const [version, listing, page] = await Promise.all([
-    get(`datasets/${id}`, { version: start.version }),
-    findDataset(id),
-    get(`datasets/${id}/versions`, { limit: RECENT_VERSIONS }),
-  ]);
-  const known = { version, listing, recent: page.items.map((item) => item.version) };
+  if (!TABS.some(({ tab }) => tab === start.tab))
+    throw new Error("There is no page at this address.");
+  const known = await load(start);
+  const { version } = known;
   const groups = groupsOf(version);
-  const file = trying(version); // made once, so that a report outlasts a look at another tab
-  const tabs = [
-    { name: "Features", tab: undefined, content: features },
-    { name: "Versions", tab: "versions", content: versions },
-    { name: "Compare", tab: "compare", content: compare },
-    { name: "Try a file", tab: "file", content: () => file.element },
-    { name: "Code", tab: "code", content: code },
-  ].map((each) => ({ ...each, link: h("a", each.name) }));
+  const tabs = TABS.map((each) => ({
+    ...each,
+    link: h("a", { id: `tab-${each.tab}` }, each.name),
+  }));
   const panel = h("div", { class: "stack" });
   let place;
 
@@ -40,6 +50,7 @@ export async function dataset(start) {
     place = { ...next, version: version.version }; // links stay with the version on show
     for (const { tab, link } of tabs) {
       link.href = addressOf({ ...place, tab, against: tab === place.tab && place.against });
+      link.hidden = tab === "partitions" && tab !== place.tab && !version.n_partitions;
       link.ariaCurrent = tab === place.tab ? "page" : null;
     }
   }
@@ -51,12 +62,13 @@ export async function dataset(start) {
 
   function open(next) {
     const isLost = Boolean(next.group) && !groups.includes(next.group);
-    const lost = new Error(`This version has no group “${next.group}”, so all rows are shown.`);
     settle({ ...next, group: (!isLost && next.group) || undefined });
     const { content } = tabs.find(({ tab }) => tab === place.tab);
-    const focused = document.activeElement.id;
-    setChildren(panel, isLost && failure(lost), content(known, place, choose));
-    document.getElementById(focused)?.focus();
+    setChildren(
+      panel,
+      isLost && lostGroup(next.group, version.version),
+      content(known, place, choose),
+    );
   }
 
   open(start);
@@ -66,13 +78,13 @@ export async function dataset(start) {
     h(
       "header",
       { class: "title" },
-      h("h1", id),
+      h("h1", start.id),
       versionPicker("Version", known, version.version, (picked) =>
         go({ ...place, version: picked }),
       ),
     ),
     version.description ? h("p", { class: "lead" }, version.description) : null,
-    facts(version, groups),
+    facts(known, groups),
     h(
       "nav",
       { class: "tabs", "aria-label": "Dataset" },
@@ -81,28 +93,45 @@ export async function dataset(start) {
     panel,
   );
   return {
-    title: `${id} v${version.version}`,
+    title: `${start.id} v${version.version}`,
     element,
-    moveTo(next) {
-      const isHere = next.id === id && next.version === String(version.version);
-      if (isHere) open(next);
-      return isHere;
-    },
     takeFile(...files) {
       open({ ...place, tab: "file" });
       remember(place);
-      file.take(...files);
+      fileForm(version).take(...files);
     },
   };
 }
 
-function facts(version, groups) {
+/** What every tab knows. Only the description is ever reused: all else may have changed. */
+async function load({ id, version: ref }) {
+  const describe = () => get(`datasets/${id}`, { version: ref });
+  const isKept = lastDescription?.dataset_id === id && String(lastDescription.version) === ref;
+  const [version, listing, rights] = await Promise.all([
+    isKept ? lastDescription : describe(),
+    findDataset(id),
+    get("key", { dataset: id }),
+  ]);
+  const reachesOlder = (items) => items.at(-1).version < version.version;
+  const items = await list(`datasets/${id}/versions`, { limit: 200 }, reachesOlder);
+  const versionNumbers = items.map((item) => item.version);
+  if (!versionNumbers.includes(version.version)) await describe(); // the service says why it is gone
+  lastDescription = version;
+  return { version, listing, versionNumbers, mayWrite: rights.may_write };
+}
+
+function facts({ version, listing }, groups) {
+  const aliases = Object.keys(listing.aliases).filter(
+    (each) => listing.aliases[each] === version.version,
+  );
+  const methods = new Set(featuresOf(version).map(({ recipe }) => recipe.method));
   const entries = [
     ["Features", number(version.features.length)],
     ["Samples", version.n_samples === null ? "known statistics" : number(version.n_samples)],
     groups.length > 0 && ["Groups", number(groups.length)],
-    ["Method", version.options.method],
-    version.aliases.length > 0 && ["Aliases", version.aliases.join(", ")],
+    version.n_partitions > 0 && ["Partitions", number(version.n_partitions)],
+    ["Method", listed([...methods])],
+    aliases.length > 0 && ["Aliases", aliases.join(", ")],
     version.created_by && ["Author", version.created_by],
     ["Created", when(version.created_at)],
   ];

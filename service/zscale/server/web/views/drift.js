@@ -17,12 +17,7 @@ export function driftReport(report, version) {
   const rows = Object.entries(report.features)
     .map(([name, measures]) => ({ name, ...measures }))
     .sort((a, b) => b.drifted - a.drifted || size(b) - size(a));
-  const shown = table({
-    label: "Drift",
-    columns: columnsFor(version),
-    rows,
-    textOf: (row) => row.name,
-  });
+  const search = searchBox("Filter features");
   return [
     verdict(report, rows),
     warnings(report.warnings),
@@ -30,9 +25,9 @@ export function driftReport(report, version) {
       "div",
       { class: "toolbar" },
       legend(["second", `v${version.version}`], ["first", "this file"]),
-      searchBox("Filter features", shown.filter),
+      search,
     ),
-    shown.element,
+    table({ label: "Drift", columns: columnsFor(version), rows, search }),
   ];
 }
 
@@ -80,9 +75,7 @@ function columnsFor(version) {
       distance("KS", "ks", "Kolmogorov-Smirnov distance"),
       distance("Wasserstein", "wasserstein", "In fitted standard deviations"),
     ],
-  ]
-    .flat()
-    .filter(Boolean);
+  ];
 }
 
 function feature({ name, drifted, drifted_groups: groups = [] }) {

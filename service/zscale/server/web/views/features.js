@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { listed, number, percent } from "../format.js";
-import { numbers } from "../parts/cells.js";
+import { featureName, numbers } from "../parts/cells.js";
 import { explorer } from "../parts/explorer.js";
 import { warnings } from "../parts/messages.js";
 import { distributions } from "../parts/plot.js";
@@ -43,17 +43,15 @@ function columnsFor(version, rows, plot) {
   const isCounted = version.n_samples !== null;
   const isAffine = rows.some(({ gamma, beta }) => gamma !== 1 || beta !== 0);
   return [
-    { label: "Feature", sortBy: (row) => row.name, cell: (row) => row.name },
+    { label: "Feature", sortBy: (row) => row.name, cell: featureName },
     plot,
     position("Mean", "mean"),
-    amount("Std", "std"),
+    amount(`Std (ddof ${version.options.ddof})`, "std"),
     isCounted && [position("Min", "min"), position("Max", "max")],
-    !isPlain(version) && [position("Centre", "center"), amount("Scale", "scale")],
+    !isPlain(version, rows) && [position("Centre", "center"), amount("Scale", "scale")],
     isAffine && [amount("Gamma", "gamma"), amount("Beta", "beta")],
     isCounted && [amount("Count", "count"), numbers("Missing", (row) => row.missingRate, percent)],
-  ]
-    .flat()
-    .filter(Boolean);
+  ];
 }
 
 function settings({ options, source, digest }) {

@@ -3,7 +3,7 @@
 import { key } from "../api.js";
 import { h } from "../dom.js";
 import { failure } from "../parts/messages.js";
-import { field } from "../parts/options.js";
+import { field } from "../forms/fields.js";
 
 /** `refusal` is the service's answer to the key that was tried last, if one was. */
 export function signIn(refusal, proceed) {

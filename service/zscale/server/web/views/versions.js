@@ -1,14 +1,12 @@
 // A dataset's aliases, versions and history.
 
 import { addressOf } from "../address.js";
-import { get } from "../api.js";
-import { h, setChildren } from "../dom.js";
+import { list } from "../api.js";
+import { h } from "../dom.js";
 import { moment } from "../format.js";
-import { excerpt, numbers, orNone, tag, when } from "../parts/cells.js";
-import { awaited, failure } from "../parts/messages.js";
-import { tableRow } from "../parts/table.js";
-
-const PAGE_ROWS = 25;
+import { excerpt, numbers, orNone, tag, versionLink, when } from "../parts/cells.js";
+import { awaited } from "../parts/messages.js";
+import { section, table } from "../parts/table.js";
 
 const AUTHOR = { label: "Author", cell: (item) => orNone(item.created_by) };
 const DEEDS = {
@@ -21,26 +19,50 @@ const DEEDS = {
       : `Pointed ${alias} at v${version}`,
   delete_alias: ({ alias, previous_version: previous }) => `Removed ${alias} from v${previous}`,
   delete_version: ({ version }) => `Deleted v${version}`,
+  delete_partition: ({ version }) => `Removed a partition, making v${version}`,
   prune: ({ version }) => `Pruned v${version}`,
   delete_dataset: () => "Deleted the dataset",
 };
-const HISTORY = [
-  { label: "Change", cell: (item) => DEEDS[item.action](item) },
-  AUTHOR,
-  { label: "Time", kind: "time", cell: (item) => moment(item.created_at) },
-];
 
-export function versions({ version: shown, listing }, { id }) {
-  const link = (version, content) => h("a", { href: addressOf({ id, version }) }, content);
+export function versions({ version: shown }, { id }) {
+  const lists = Promise.all(["versions", "history"].map((each) => list(`datasets/${id}/${each}`)));
+  return awaited(
+    lists.then(([items, history]) => [
+      aliasTable(id, items, history),
+      versionTable(id, items, shown.version),
+      historyTable(history),
+    ]),
+  );
+}
+
+/** The targets come from the list of versions below, so the two tables cannot disagree. */
+function aliasTable(id, items, history) {
+  const rows = items.flatMap(({ version, aliases }) =>
+    aliases.map((alias) => {
+      const isMove = (each) => each.alias === alias && each.version === version;
+      return { ...history.find(isMove), alias, version };
+    }),
+  );
+  const columns = [
+    { label: "Alias", cell: (row) => tag(row.alias) },
+    { label: "Points at", cell: (row) => versionLink(id, row.version) },
+    { label: "Before", cell: ({ previous_version: before }) => orNone(before && `v${before}`) },
+    { ...AUTHOR, label: "Moved by" },
+    { label: "Moved", kind: "time", cell: (row) => orNone(row.created_at && when(row.created_at)) },
+  ];
+  return rows.length > 0 && table({ label: "Aliases", columns, rows });
+}
+
+function versionTable(id, rows, shown) {
   const comparison = ({ version }) => {
-    if (version === shown.version) return h("span", { class: "quiet" }, "shown");
-    const href = addressOf({ id, tab: "compare", version: shown.version, against: version });
+    if (version === shown) return h("span", { class: "quiet" }, "shown");
+    const href = addressOf({ id, tab: "compare", version: shown, against: version });
     return h("a", { href, "aria-label": `Compare with v${version}` }, "Compare");
   };
   const columns = [
     {
       label: "Version",
-      cell: (item) => [link(item.version, `v${item.version}`), excerpt(item.description)],
+      cell: (item) => [versionLink(id, item.version), excerpt(item.description)],
     },
     { label: "Aliases", kind: "tags", cell: (item) => item.aliases.map((alias) => tag(alias)) },
     { label: "Method", cell: (item) => item.method },
@@ -50,47 +72,24 @@ export function versions({ version: shown, listing }, { id }) {
     { label: "Created", kind: "time", cell: (item) => when(item.created_at) },
     { label: "Changes", cell: comparison },
   ];
-  const aliases = Object.entries(listing.aliases).map(([alias, version]) =>
-    link(version, tag(`${alias} → v${version}`)),
-  );
-  return [
-    aliases.length > 0 &&
-      h("p", { class: "tags" }, h("span", { class: "quiet" }, "Aliases"), aliases),
-    awaited(growingTable("Versions", `datasets/${id}/versions`, columns)),
-    h("h2", "History"),
-    awaited(growingTable("History", `datasets/${id}/history`, HISTORY)),
+  const textsOf = (item) => [
+    `v${item.version}`,
+    ...item.aliases,
+    item.description,
+    item.created_by,
   ];
+  return section("Versions", { columns, rows, textsOf });
 }
 
-/** The newest items of a list, with a button that fetches older ones. */
-async function growingTable(label, path, columns) {
-  const body = h("tbody");
-  const complaints = h("div");
-  const more = h("button", { type: "button", onclick: older }, "Show older");
-  let cursor;
-  let isLoading = false;
-
-  async function extend() {
-    const page = await get(path, { limit: PAGE_ROWS, cursor });
-    body.append(...page.items.map((item) => tableRow(columns, item)));
-    cursor = page.next_cursor;
-    more.hidden = !cursor;
-  }
-
-  async function older() {
-    if (isLoading) return;
-    isLoading = true;
-    setChildren(complaints, await extend().catch(failure));
-    isLoading = false;
-  }
-
-  await extend();
-  const headings = columns.map((column) =>
-    h("th", { scope: "col", class: column.kind }, column.label),
-  );
-  const grid = h("table", { "aria-label": label }, h("thead", h("tr", headings)), body);
-  return [
-    h("div", h("div", { class: "scroller" }, grid), h("div", { class: "pager" }, more)),
-    complaints,
+function historyTable(rows) {
+  const deed = (item) => DEEDS[item.action](item);
+  const columns = [
+    { label: "Change", cell: deed },
+    AUTHOR,
+    { label: "Time", kind: "time", cell: (item) => moment(item.created_at) },
   ];
+  const textsOf = (item) => [
+    [deed(item), item.created_by ?? "", moment(item.created_at)].join(" "),
+  ];
+  return section("History", { columns, rows, textsOf });
 }

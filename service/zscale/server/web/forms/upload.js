@@ -2,17 +2,18 @@
 
 import { post } from "../api.js";
 import { h, setChildren } from "../dom.js";
-import { bytes, fixed } from "../format.js";
-import { failure } from "./messages.js";
-import { optionFields } from "./options.js";
+import { bytes } from "../format.js";
+import { failure } from "../parts/messages.js";
+import { pointOut } from "./options.js";
+import { progress } from "./progress.js";
 
 const FORMATS = "CSV, JSON, NDJSON, Parquet, Arrow, npy or npz";
 
 /**
- * `formFor(file, run)` gives {fields, buttons} for a chosen file. `run(task)` shows what
- * `task(send)` gives, or why it failed; `send(path, query)` posts the file with the options.
+ * `formFor(file, run)` gives {content, fields, buttons} for a chosen file. `run(task)` shows what
+ * `task(send)` gives, or why it failed; `send(path, query, headers)` posts the file.
  */
-export function uploader({ prompt, options, formFor }) {
+export function uploader({ prompt, isWrite = false, formFor }) {
   const input = h("input", { type: "file", hidden: true, onchange: () => take(...input.files) });
   const zone = h(
     "button",
@@ -26,7 +27,7 @@ export function uploader({ prompt, options, formFor }) {
   function take(file, ...others) {
     if (!file) return;
     input.value = ""; // so that the same file can be chosen again
-    running?.abort();
+    if (running && !running.cancel()) return;
     if (others.length) return setChildren(chosen, failure(new Error("Drop one file at a time.")));
     setChildren(chosen, panel(file));
     chosen.querySelector("form :is(input, [type=submit]):not(details *)").focus();
@@ -34,49 +35,50 @@ export function uploader({ prompt, options, formFor }) {
 
   // Each file gets fresh options: a decimal comma left from the one before would misread it.
   function panel(file) {
-    const extra = optionFields(options);
     const complaint = h("div");
     const status = h("div");
     const result = h("div", { class: "stack", "aria-live": "polite" });
-    const { fields, buttons } = formFor(file, run);
+    const { content, fields, buttons } = formFor(file, run);
     const controls = h(
       "fieldset",
       { class: "stack" },
-      fields,
+      content,
       complaint,
-      extra.element,
       h("p", { class: "actions" }, buttons),
     );
 
     async function run(task) {
       const focused = document.activeElement;
-      const controller = (running = new AbortController());
-      const { element, onProgress } = progress(() => controller.abort());
-      const send = (path, query) =>
-        post(path, [...Object.entries(query), ...extra.query()], file, {
-          onProgress,
-          signal: controller.signal,
-        });
-      setChildren(status, element);
+      const attempt = (running = progress(isWrite));
+      const { onProgress, signal } = attempt;
+      const send = (path, query, headers) =>
+        post(path, query, file, { headers, onProgress, signal });
+      setChildren(status, attempt.element);
       setChildren(complaint);
       setChildren(result);
       controls.disabled = true;
-      const [content, error] = await task(send).then(
+      const [outcome, error] = await task(send).then(
         (made) => [made],
         (thrown) => [null, thrown],
       );
+      if (running === attempt) running = null;
       controls.disabled = false;
       focused.focus({ preventScroll: true });
-      setChildren(result, content);
+      controls.form.reportValidity(); // the task may have added a question, perhaps out of view
+      setChildren(result, outcome);
       setChildren(status);
-      if (!error || controller.signal.aborted) return;
-      setChildren(complaint, failure(error));
-      extra.pointOut(error.message);
+      if (!error) return;
+      if (signal.aborted) {
+        return setChildren(status, h("p", { class: "quiet" }, "Cancelled. Nothing was stored."));
+      }
+      const message = failure(error);
+      setChildren(complaint, message);
+      message.append(pointOut(error.message, fields) ?? "");
       complaint.scrollIntoView({ block: "nearest" });
     }
 
     const close = () => {
-      running?.abort();
+      if (running && !running.cancel()) return;
       setChildren(chosen);
       zone.focus();
     };
@@ -92,18 +94,4 @@ export function uploader({ prompt, options, formFor }) {
   }
 
   return { element: h("section", { class: "stack" }, zone, input, chosen), take };
-}
-
-function progress(cancel) {
-  const bar = h("progress", { "aria-label": "Progress" });
-  const text = h("span", { class: "quiet" }, "Sending…");
-  const button = h("button", { type: "button", class: "link", onclick: cancel }, "Cancel");
-  return {
-    element: h("p", { class: "progress" }, bar, text, button),
-    onProgress(fraction) {
-      if (fraction < 1) bar.value = fraction;
-      else bar.removeAttribute("value");
-      text.textContent = fraction < 1 ? `Sending, ${fixed(100 * fraction, 0)}%` : "Working…";
-    },
-  };
 }

@@ -1,0 +1,37 @@
+// Giving a JSON answer the layout of the file that was sent.
+// It is cut as text, since parsing would round long integers and reorder keys that are numbers.
+
+const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"(\s*:)?|[[\]{}]/g;
+
+/** {body, warnings}: the answer without the fields that the service put around the data. */
+export async function inLayoutOf(file, answer) {
+  const answered = membersOf(await answer.text());
+  const sent = await textOf(file);
+  const own = /^\s*\{/.test(sent) ? membersOf(sent) : new Map();
+  const member = ([name, text]) => `${JSON.stringify(name)}:${answered.get(name) ?? text}`;
+  const text = own.has("data") ? `{${[...own].map(member).join(",")}}` : answered.get("data");
+  return {
+    body: new Blob([text], { type: answer.type }),
+    warnings: JSON.parse(answered.get("warnings")),
+  };
+}
+
+/** The text of each value in a JSON object, by name. */
+function membersOf(text) {
+  const members = new Map();
+  let [depth, name, start] = [0, null, 0];
+  for (const { 0: token, 1: colon, index } of text.matchAll(TOKEN)) {
+    if (token === "[" || token === "{") depth++;
+    if (token === "]" || token === "}") depth--;
+    const isName = depth === 1 && colon;
+    if (!isName && depth > 0) continue;
+    if (name !== null) members.set(name, text.slice(start, index).trim().replace(/,$/, ""));
+    if (isName) [name, start] = [JSON.parse(token.slice(0, -colon.length)), index + token.length];
+  }
+  return members;
+}
+
+function textOf(file) {
+  if (!/\.gz$/i.test(file.name)) return file.text();
+  return new Response(file.stream().pipeThrough(new DecompressionStream("gzip"))).text();
+}

@@ -1,0 +1,270 @@
+import re
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+from playwright.sync_api import expect
+
+from tests.web.steps import (
+    column,
+    csv,
+    drop,
+    field,
+    follow,
+    names,
+    open_tab,
+    press,
+    unfold,
+    visit,
+)
+
+
+def start(page, dataset, content):
+    page.goto("./")
+    drop(page, f"{dataset.id}.csv", content)
+
+
+def choose(page, way):
+    page.get_by_role("radio", name=f"{way}.").check()
+
+
+def fit(page, dataset):
+    """Presses the button, and gives the version that the page then shows."""
+    press(page, "Fit")
+    expect(page.get_by_role("heading", level=1)).to_have_text(dataset.id)
+    return dataset.describe(version=field(page, "Version").input_value())
+
+
+def lose_the_next_answer(page, content):
+    """The service gets the file, and the page gets what a proxy answers after a timeout."""
+
+    def lose(route):
+        assert route.fetch(post_data=content).ok
+        route.fulfill(status=504)
+
+    page.route("**/fit?*", lose, times=1)
+
+
+def test_a_file_is_fitted_by_keyboard_alone(page, dataset):
+    content = csv(name=["a", "b"], height=[160, 180])
+    file = {"name": f"{dataset.id}.csv", "mimeType": "", "buffer": content}
+    page.on("filechooser", lambda chooser: chooser.set_files(file))  # early: it takes effect late
+    page.goto("./")
+    page.get_by_role("button", name="Drop a file").press("Enter")
+    expect(page.get_by_label("Dataset id")).to_be_focused()
+    for key in ("Tab", "x", "Tab", "Tab", "Space", "Shift+Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(column(page, "Features", "Mean")).to_have_text(["170"])
+    fitted = dataset.describe()
+    assert (fitted["description"], fitted["options"]["quantiles"]) == ("x", True)
+
+
+def test_an_ambiguous_file_leads_to_the_option_that_settles_it(page, dataset):
+    page.goto("./")
+    drop(page, "<b>prices.csv", b"a;b\n1.064;2\n2.064;3\n")
+    expect(page.get_by_role("heading", level=2)).to_have_text("<b>prices.csv")
+    page.get_by_label("Dataset id").fill(dataset.id)
+    press(page, "Fit")
+    expect(page.get_by_role("alert")).to_contain_text("1.064")
+    expect(field(page, "decimal")).to_be_focused()
+    field(page, "decimal").select_option(",")
+    page.get_by_label("Other options").fill("ddof=1\n exclude = b")
+    press(page, "Fit")
+    expect(column(page, "Features", "Mean")).to_have_text(["1,564"])
+    expect(column(page, "Features", "Std (ddof 1)")).to_have_text(["707.1"])
+
+
+def test_a_message_says_which_field_an_option_is(page, dataset):
+    start(page, dataset, csv(a=[1, 2]))
+    unfold(page, "Recipe")
+    press(page, "Give a feature its own recipe")
+    page.keyboard.type("absent")
+    field(page.get_by_role("group", name="A feature's recipe"), "clip").fill("3")
+    press(page, "Fit")
+    expect(page.get_by_role("alert")).to_contain_text("its own recipe is 'per_feature'")
+
+
+def test_a_comma_is_part_of_a_value_or_a_name(page, dataset):
+    start(page, dataset, b"depth;Price, USD\n1,5;1\n-999,9;2\n-999,90;3\n-1;4\n2,5;5\n")
+    unfold(page, "Options")
+    field(page, "exclude").fill("Price, USD")
+    field(page, "missing_values").fill("-999, -1")
+    press(page, "Fit")
+    expect(page.get_by_role("alert")).to_contain_text("Give each value a line of its own")
+    field(page, "missing_values").fill("-999,9\n-1")
+    fitted = fit(page, dataset)
+    assert (fitted["features"], fitted["statistics"]["mean"]) == (["depth"], [2])
+
+
+def test_a_taken_id_asks_what_to_do_in_view_of_a_small_screen(page, dataset):
+    dataset.fit({"a": [1, 3]})
+    page.set_viewport_size({"width": 340, "height": 500})
+    start(page, dataset, csv(a=[5, 7]))
+    press(page, "Fit")
+    expect(page.get_by_role("radio", name="Fresh version.")).to_be_in_viewport()
+    expect(page.get_by_role("alert")).to_contain_text("together with the 2 samples of v1")
+    choose(page, "Append")
+    fitted = fit(page, dataset)
+    assert (fitted["version"], fitted["statistics"]["mean"]) == (2, [4])
+
+
+def test_a_file_can_start_partitions_and_then_replace_one(page, dataset):
+    dataset.fit({"a": [100, 300]})
+    for words, values, mean in (("file alone", [1, 3], 2), ("replaces the one", [5, 7], 6)):
+        start(page, dataset, csv(a=values))
+        expect(page.get_by_role("radio", name="Partition.")).to_have_accessible_name(
+            re.compile(words)
+        )
+        choose(page, "Partition")
+        field(page, "Partition name").fill("monday")
+        fitted = fit(page, dataset)
+        assert (fitted["n_partitions"], fitted["statistics"]["mean"]) == (1, [mean])
+
+
+def test_a_mode_that_is_typed_in_cannot_go_against_the_choice(page, dataset):
+    dataset.fit({"a": [1, 3]})
+    start(page, dataset, csv(a=[5, 7]))
+    choose(page, "Fresh version")
+    unfold(page, "Options")
+    field(page, "Other options").fill("mode=append")
+    press(page, "Fit")
+    expect(page.locator(".failure")).to_contain_text("'mode' is under both")
+    assert dataset.describe()["version"] == 1
+
+
+def test_a_version_is_added_only_to_a_dataset_as_the_user_saw_it(page, dataset):
+    dataset.fit([1, 2])
+    start(page, dataset, csv(a=[5, 7]))
+    choose(page, "Fresh version")
+    dataset.fit([3, 4])
+    press(page, "Fit")
+    expect(page.locator(".failure")).to_contain_text("changed meanwhile, so nothing was stored")
+    expect(page.get_by_text("already exists, at version 2")).to_be_visible()
+    choose(page, "Fresh version")
+    fitted = fit(page, dataset)
+    assert (fitted["version"], fitted["statistics"]["mean"]) == (3, [6])
+
+
+def test_a_fresh_version_starts_from_the_options_of_the_one_before(page, dataset):
+    data = {"id, old": [1, 2, 3, 4], "shop": list("ppqq"), "a": [1, 2, 4, 8], "b": [3, -9, 5, 7]}
+    first = dataset.fit(
+        data,
+        description="Weekly",
+        method="robust",
+        group_by="shop",
+        exclude=["id, old"],
+        missing_values=[-9, "n/k"],
+        gamma=[2, 3],
+        clip=[None, 4],
+        per_feature={"a": {"pre_transform": "box_cox", "power": 0.5, "clip": False}},
+    )
+    start(page, dataset, csv(**data))
+    choose(page, "Fresh version")
+    expect(field(page, "exclude")).to_have_value("id, old")
+    expect(field(page, "exclude")).to_be_visible()
+    field(page, "Description").fill("Daily")
+    choose(page, "Append")
+    expect(field(page, "exclude")).to_have_value("")
+    choose(page, "Fresh version")
+    second = fit(page, dataset)
+    assert (second["version"], second["description"]) == (2, "Daily")
+    assert (second["options"], second["digest"]) == (first["options"], first["digest"])
+
+
+def test_groups_that_a_file_cannot_bring_are_announced(page, dataset):
+    dataset.fit({"a": [1, 3]}, groups=["p", "q"])
+    start(page, dataset, csv(a=[5, 7]))
+    choose(page, "Fresh version")
+    expect(page.get_by_text("this version has none unless you set group_by")).to_be_visible()
+
+
+def test_an_append_whose_answer_was_lost_counts_once(page, dataset):
+    dataset.fit({"a": [1, 3]})
+    start(page, dataset, content := csv(a=[5, 7]))
+    choose(page, "Append")
+    lose_the_next_answer(page, content)
+    press(page, "Fit")
+    expect(page.locator(".failure")).to_contain_text("504")
+    assert fit(page, dataset) == dataset.describe(version=2) == dataset.describe()
+
+
+def test_it_also_counts_once_after_a_reload(page, dataset):
+    start(page, dataset, content := csv(a=[5, 7]))
+    lose_the_next_answer(page, content)
+    press(page, "Fit")
+    expect(page.locator(".failure")).to_contain_text("504")
+    page.reload()
+    drop(page, f"{dataset.id}.csv", content)
+    choose(page, "Append")
+    press(page, "Fit")
+    expect(page.locator(".failure")).to_contain_text("was stored, though its answer never came")
+    assert dataset.describe()["n_samples"] == 2
+
+
+def test_an_upload_shows_progress_and_can_be_cancelled(page, dataset):
+    page.goto("./")
+    file = {"name": f"{dataset.id}.csv", "mimeType": "", "buffer": csv(a=np.arange(500_000))}
+    page.locator("[type=file]").set_input_files(file)
+    slow = {"offline": False, "latency": 0, "downloadThroughput": -1, "uploadThroughput": 3000}
+    devtools = page.context.new_cdp_session(page)
+    devtools.send("Network.enable")
+    devtools.send("Network.emulateNetworkConditions", slow)
+    press(page, "Fit")
+    expect(page.get_by_role("progressbar")).to_be_visible()
+    press(page, "Cancel")
+    expect(page.get_by_role("button", name="Fit", exact=True)).to_be_enabled()
+    expect(page.get_by_text("Cancelled. Nothing was stored.")).to_be_visible()
+    assert dataset.http.get(dataset.path).status_code == 404
+
+
+def test_a_file_that_the_service_has_whole_is_never_called_cancelled(page, dataset, service):
+    start(page, dataset, csv(a=[5, 7]))
+    with closing(sqlite3.connect(service.database)) as database:
+        database.execute("BEGIN IMMEDIATE")  # keeps the service working
+        press(page, "Fit")
+        expect(page.get_by_text("Working…")).to_be_visible()
+        press(page, "Cancel")
+        expect(page.get_by_text("Too late to cancel")).to_be_visible()
+    expect(column(page, "Features", "Mean")).to_have_text(["6"])
+
+
+def test_back_finds_the_form_as_it_was(page, dataset):
+    dataset.fit([1, 2])
+    start(page, dataset, csv(a=[5, 7]))
+    field(page, "Description").fill("Half done")
+    follow(page.get_by_role("alert"), dataset.id)
+    expect(page.get_by_role("heading", level=1)).to_have_text(dataset.id)
+    page.go_back()
+    expect(field(page, "Description")).to_have_value("Half done")
+
+
+def test_the_form_sets_recipes_and_the_page_shows_what_they_give(page, dataset):
+    start(page, dataset, csv(income=[1, 100, 10_000], rooms=[1, 2, 9], age=[1, 2, 30]))
+    unfold(page, "Recipe")
+    field(page, "fill").fill("median")
+    field(page, "clip").fill("1")
+    for name, option, value in (
+        ("income", "pre_transform", "log"),
+        ("rooms", "method", "quantile_uniform"),
+    ):
+        press(page, "Give a feature its own recipe")
+        page.keyboard.type(name)
+        field(page, option).last.select_option(value)
+    field(page, "clip").last.fill("false")
+    fit(page, dataset)
+    expect(names(page, "Features")).to_have_text(["income log", "rooms", "age"])
+    open_tab(page, "Recipes")
+    expect(column(page, "Recipes", "Recipe")).to_have_text(
+        [
+            "log → fill with median → standard → clip to [-1, 1]",
+            "fill with median → quantile_uniform",
+            "fill with median → standard → clip to [-1, 1]",
+        ]
+    )
+    results = column(page, "Recipes", "Result")
+    expect(results).to_have_text(["−1 1", "0 1", "−0.744 1"])
+    expect(results.locator(".bars")).to_have_count(3)
+
+    dataset.fit([0, 1, 4], method="minmax", clip=[0.5, None], gamma=-2, beta=1)
+    visit(page, dataset, "/recipes")
+    expect(results).to_have_text(["−1 0"])

@@ -1,0 +1,83 @@
+import gzip
+import io
+import json
+
+import numpy as np
+import pandas as pd
+from playwright.sync_api import expect
+
+from tests.web.steps import (
+    column,
+    csv,
+    drop,
+    follow,
+    names,
+    press,
+    visit,
+)
+
+
+def download(page):
+    with page.expect_download() as started:
+        press(page, "Download standardized")
+    return started.value.suggested_filename, started.value.path().read_bytes()
+
+
+def test_a_dropped_file_gets_a_drift_report_against_the_version_on_show(page, dataset):
+    values = np.random.default_rng(0).normal(size=200)
+    dataset.fit({"steady": values, "__proto__": values})
+    dataset.fit([1, 2])
+    visit(page, dataset, "?version=1")
+    drop(page, "new.csv", csv(steady=values, __proto__=values + 2 * values.std()))
+    press(page, "Check for drift")
+    expect(page.get_by_text("The data has drifted.")).to_be_visible()
+    expect(names(page, "Drift")).to_have_text(["__proto__drifted", "steady"])
+    expect(column(page, "Drift", "Mean shift")).to_have_text(["+2.00", "0.00"])
+    follow(page, "Datasets")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Datasets")
+    page.go_back()
+    expect(page.get_by_text("The data has drifted.")).to_be_visible()
+
+    drop(page, "other.csv", csv(steady=values, stray=values))
+    press(page, "Check for drift")
+    expect(page.get_by_role("alert")).to_contain_text("__proto__")
+    expect(names(page, "Drift")).to_have_count(0)
+
+
+def test_a_file_comes_back_standardized_in_its_own_format_with_its_warnings(page, dataset):
+    dataset.fit({"a": [0, 4]})
+    visit(page, dataset)
+    drop(page, "new.csv.gz", gzip.compress(csv(name=["p", "q"], a=[6, 1002])))
+    name, content = download(page)
+    assert name == "new.standardized-v1.csv"
+    assert pd.read_csv(io.BytesIO(content)).to_dict("list") == {"name": ["p", "q"], "a": [2, 500]}
+    expect(page.get_by_label("Warnings")).to_contain_text("'a'")
+
+    drop(page, "new.json", b'[{"a": 1002}]')
+    assert json.loads(download(page)[1]) == [{"a": 500}]
+    expect(page.get_by_label("Warnings")).to_contain_text("'a'")
+
+    drop(page, "new.parquet", pd.DataFrame({"a": [0.0, 3.0]}).to_parquet())
+    assert pd.read_parquet(io.BytesIO(download(page)[1]))["a"].tolist() == [-1, 0.5]
+
+
+def test_a_json_file_keeps_its_layout_and_its_other_cells(page, dataset):
+    dataset.fit({"a": [0, 4]})
+    visit(page, dataset)
+    for layout in (
+        '[{"a":%s,"2":123456789012345678901234567890,"1":"]}\\":,"}]',
+        '{"columns":["a"],"index":[7],"data":[[%s]]}',
+        '{"data":{"a":[%s]}}',
+        '{"a":{"0":%s}}',
+    ):
+        drop(page, "new.json.gz", gzip.compress((layout % "6").encode()))
+        assert download(page)[1].decode() == layout % "2.0"
+
+
+def test_a_csv_download_escapes_formulas_unless_that_is_unticked(page, dataset):
+    dataset.fit({"a": [0, 4]})
+    visit(page, dataset)
+    drop(page, "new.csv", csv(note=["=1+1"], a=[0]))
+    assert download(page)[1].splitlines()[1] == b"'=1+1,-1.0"
+    page.get_by_label("Escape formulas").uncheck()
+    assert download(page)[1].splitlines()[1] == b"=1+1,-1.0"
