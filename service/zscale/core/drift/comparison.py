@@ -68,8 +68,8 @@ class Comparison:
 
     def to_bytes(self) -> bytes:
         """What databases hold: three sizes, and then every array, as little-endian float64."""
-        sizes = *self.moments.count.shape, self.scatter is not None
-        parts = sizes, *(array.ravel() for array in self._arrays())
+        sizes = np.array([*self.moments.count.shape, self.scatter is not None])
+        parts = [array.ravel() for array in (sizes, *self._arrays())]
         return np.concatenate(parts, dtype="<f8").tobytes()
 
     @classmethod
