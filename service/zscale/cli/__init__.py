@@ -21,7 +21,7 @@ app.command("list")(datasets.list_datasets)
 for manage in (datasets.show, datasets.history, datasets.partitions, datasets.alias):
     app.command()(manage)
 flags.add_command(app, "export", datasets.export, "export.FormatOptions")
-flags.add_command(app, "import", datasets.import_scaler, "publishing.PublishOptions")
+flags.add_command(app, "import", datasets.import_scaler, "publishing.PushOptions")
 app.command()(datasets.delete)
 app.command()(monitoring.usage)
 flags.add_command(app, "monitor", monitoring.monitor, "monitoring.MonitorOptions")

@@ -1,0 +1,104 @@
+"""Each pair of a fit's capabilities works with each use of a scaler, or is refused clearly."""
+
+import sqlite3
+from itertools import combinations_with_replacement
+
+import numpy as np
+import onnxruntime
+import pytest
+
+import zscale
+from tests.combinations import CAPABILITIES, FEATURES, as_sent, combined, expected, table
+from tests.exact import assert_close
+
+pytestmark = pytest.mark.filterwarnings("ignore::zscale.DataWarning")
+
+PAIRS = list(combinations_with_replacement(CAPABILITIES, 2))
+GROUPED = {"groups", "two columns", "small groups"}
+REFUSED_FITS = {  # with a word of the refusal
+    ("power", "weights"): "'power'",
+    ("quantiles", "weights"): "weights",
+    ("quantiles", "decay"): "half_life",
+}
+
+
+def through_document(scaler, frame, options):
+    return zscale.Scaler.from_json(scaler.to_json()).transform(as_sent(frame, options))[FEATURES]
+
+
+def through_sql(scaler, frame, options):
+    query = scaler.to_sql("rows", dialect="sqlite")
+    as_sent(frame, options).to_sql("rows", database := sqlite3.connect(":memory:"))
+    return database.execute(query).fetchall()
+
+
+def numbers(frame, options):
+    """Models take numbers, so those are not formatted."""
+    return as_sent(frame, options.keys() - {"formatted_numbers"})[FEATURES]
+
+
+def through_onnx(scaler, frame, options):
+    session = onnxruntime.InferenceSession(scaler.to_onnx())
+    return session.run(None, {"input": numbers(frame, options).to_numpy()})[0]
+
+
+def through_sklearn(scaler, frame, options):
+    return scaler.to_sklearn().transform(numbers(frame, options))
+
+
+def through_torch(scaler, frame, options):
+    torch = pytest.importorskip("torch", reason="PyTorch is missing; install it with pip")
+    layer, groups = zscale.torch.Standardize(scaler), None
+    if columns := np.atleast_1d(options.get("group_by", [])).tolist():
+        labels = frame[columns].agg("/".join, axis=1)
+        groups = torch.tensor([layer.labels.index(label) for label in labels])
+    return layer(torch.tensor(numbers(frame, options).to_numpy()), groups).numpy()
+
+
+# Each way to use a pulled scaler, and the capabilities that it refuses.
+USES = {
+    through_document: set(),
+    through_sql: {"formatted"},
+    through_onnx: GROUPED,
+    through_sklearn: {*GROUPED, "log", "power", "quantiles", "fill", "gamma", "missing values"},
+    through_torch: set(),
+}
+
+
+@pytest.fixture(scope="module")
+def client(service):
+    with zscale.Client(service.url) as client:
+        yield client
+
+
+def fit_day_by_day(client, dataset_id, frame, options):
+    for day, rows in as_sent(frame, options).groupby("day"):
+        way = {"partition": str(day)} if "partition" in options else {"mode": "append"}
+        stored = client.fit(dataset_id, rows, **options | way)
+    return stored
+
+
+@pytest.mark.parametrize("pair", PAIRS, ids=" + ".join)
+def test_a_pair_gives_the_definitions_numbers_everywhere(client, dataset, pair):
+    frame, options = table(), combined(*pair)
+    if pair in REFUSED_FITS:
+        with pytest.raises(zscale.InvalidOption, match=REFUSED_FITS[pair]):
+            fit_day_by_day(client, dataset.id, frame, options)
+        return
+    stored = fit_day_by_day(client, dataset.id, frame, options)
+    due, sent = expected(frame, options, stored["statistics"]["power"]), as_sent(frame, options)
+
+    client.set_monitor(dataset.id, period_seconds=366 * 86400)
+    assert_close(client.transform(dataset.id, sent)[FEATURES].to_numpy(), due, 1e-9)
+    [period], report = client.traffic(dataset.id), client.drift(dataset.id, sent)
+    for measure in ("mean_shift", "std_ratio", "missing_rate", "out_of_range"):
+        served, uploaded = ([r["features"][n][measure] for n in FEATURES] for r in (period, report))
+        assert_close(served, uploaded, 1e-9)
+
+    scaler = client.pull(dataset.id)
+    for use, refuses in USES.items():
+        if refuses.isdisjoint(pair):
+            assert_close(np.array(use(scaler, frame, options), float), due, 1e-9)
+        else:
+            with pytest.raises(zscale.InvalidOption):
+                use(scaler, frame, options)
