@@ -8,6 +8,8 @@ from numpy.typing import DTypeLike, NDArray
 
 Block = tuple[NDArray[Any], NDArray[np.float64] | None]  # values, and their weights
 
+_TRANSPOSED_AT_ONCE = 2**14
+
 
 class Blocks:
     """Collects rows into blocks.
@@ -79,3 +81,12 @@ class Blocks:
 def is_by_column(values: NDArray[Any]) -> bool:
     """Whether each column of a table is in one piece in memory, as in a data frame."""
     return min(values.shape) > 1 and values.strides[0] == values.itemsize
+
+
+def transposed(table: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
+    """A copy of `table.T` in C order, made a few rows at a time so that they stay in the cache."""
+    columns = np.empty(table.shape[::-1], dtype)
+    step = max(_TRANSPOSED_AT_ONCE // table.shape[1], 64)
+    for start in range(0, len(table), step):
+        columns[:, start : start + step] = table[start : start + step].T
+    return columns

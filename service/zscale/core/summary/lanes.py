@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from zscale.core.summary.blocks import is_by_column
+from zscale.core.summary.blocks import is_by_column, transposed
 
 Floats = NDArray[np.float64]
 
@@ -80,6 +80,8 @@ class Lanes:
     def _laid_out(self, array: NDArray[Any], dtype: Any) -> NDArray[Any]:
         if self._by_column:  # runs of a column stay in one piece
             array = array.reshape(-1, self._fold, self._width).transpose(0, 2, 1)
+        elif is_by_column(array):
+            array = transposed(array.T, dtype)
         return np.ascontiguousarray(array, dtype).reshape(-1, self._fold * self._width)
 
 

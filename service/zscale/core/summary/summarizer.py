@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from zscale.core.summary.blocks import is_by_column
+from zscale.core.summary.blocks import is_by_column, transposed
 from zscale.core.summary.by_group import Chunk, Chunks, with_empty_groups
 from zscale.core.summary.moments import Accumulator, Floats, Moments
 from zscale.core.summary.sketch import Sketch
 from zscale.core.summary.summary import Summary
 
 _EMPTY = Sketch()
-_TRANSPOSED_VALUES = 2**14
 
 
 class Summarizer:
@@ -67,18 +66,9 @@ class Summarizer:
     def _sketch(self, group: int, values: NDArray[Any], weights: Floats | None) -> None:
         values = values if weights is None else np.where(weights > 0, values, np.nan)
         row = self._sketches.setdefault(group, [_EMPTY] * self._width)
-        columns = values.T if is_by_column(values) else _transposed(values)
+        columns = values.T if is_by_column(values) else transposed(values, values.dtype)
         finite = np.isfinite(columns)
         for feature, is_whole in enumerate(finite.all(axis=1).tolist()):
             before, column = row[feature], columns[feature]
             row[feature] = before.extended(column if is_whole else column[finite[feature]])
             self.sketch_bytes += row[feature].nbytes - before.nbytes
-
-
-def _transposed(values: NDArray[Any]) -> NDArray[Any]:
-    """A copy with each column in one piece, made a few rows at a time, within the cache."""
-    columns = np.empty(values.shape[::-1], values.dtype)
-    step = max(_TRANSPOSED_VALUES // values.shape[1], 64)
-    for start in range(0, len(values), step):
-        columns[:, start : start + step] = values[start : start + step].T
-    return columns
