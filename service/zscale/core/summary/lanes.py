@@ -78,7 +78,10 @@ class Lanes:
         return padded
 
     def _laid_out(self, array: NDArray[Any], dtype: Any) -> NDArray[Any]:
-        if self._by_column:  # runs of a column stay in one piece
+        if self._by_column and array.dtype == dtype and is_by_column(array):
+            run = np.dtype((np.void, self._fold * array.itemsize))  # copied as one item
+            array = transposed(array.T.view(run), run).view(dtype)
+        elif self._by_column:
             array = array.reshape(-1, self._fold, self._width).transpose(0, 2, 1)
         elif is_by_column(array):
             array = transposed(array.T, dtype)
