@@ -2,6 +2,7 @@
 
 import shutil
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -81,6 +82,28 @@ def test_workers_add_up_and_keep_their_cached_versions(registry, other, recorder
     )
     assert sql(database, "SELECT * FROM zscale_state") == state
     assert registry.resolve("d", "latest") is version
+
+
+def test_nothing_is_lost_while_workers_flush_and_versions_are_deleted(registry, other, recorder):
+    *doomed, kept = (publish(registry) for _ in range(6))
+    monitor(registry, period_seconds=366 * DAY)
+    eventually(lambda: "d" in other.activity.monitors)
+
+    def work(worker):
+        for turn in range(1500):
+            serve(worker, kept, 1)
+            if turn % 150 == 0:
+                for version in doomed:
+                    serve(worker, version, 1)
+                worker.flush()
+        worker.flush()
+
+    with ThreadPoolExecutor(3) as pool:
+        working = pool.map(work, (recorder, recorder, Recorder(other.activity)))
+        for keep in range(5, 0, -1):
+            change(registry, lambda writer, keep=keep: writer.prune(keep))
+        list(working)
+    assert (samples(registry), usage(registry)[0]) == ([(6, 4500)], (6, None, 4500))
 
 
 def test_usage_is_summed_over_the_days_asked_for_and_goes_after_90(
@@ -250,6 +273,16 @@ def test_more_than_one_transactions_worth_is_written_whole(
     recorder.flush()
     assert sql(database, "SELECT count(*), sum(n_samples) FROM traffic") == [(130, 2230)]
     assert sql(database, "SELECT sum(calls) FROM usage") == [(4330,)]
+
+
+def test_many_small_calls_are_measured_without_waiting_for_a_flush(registry, recorder):
+    version = publish(registry)
+    monitor(registry, period_seconds=366 * DAY)
+    for _ in range(100):
+        serve(recorder, version, *range(5000))
+    assert recorder._backlog.nbytes < 600_000  # the rows took 4 MB
+    recorder.flush()
+    assert samples(registry) == [(1, 500_000)]
 
 
 def test_a_fault_in_recording_is_logged_and_never_raised(registry, recorder, caplog):

@@ -16,7 +16,7 @@ from zscale.core.summary.moments import Floats
 from zscale.core.summary.statistics import Statistics
 
 _LANES = 1024  # NumPy is quick only over rows of about this many values
-_BLOCK_VALUES = 2**15  # a block and its squares stay in the processor's cache
+_BLOCK_VALUES = 2**17  # a block and its squares stay in the processor's cache
 
 
 class Yardstick(NamedTuple):
