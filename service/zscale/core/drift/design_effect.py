@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from zscale.core.dots import vecdot
 from zscale.core.drift import p_values
 from zscale.core.summary.moments import Floats, Moments
 
@@ -46,7 +47,7 @@ class Scatter:
             means.append(signal.sum(axis=-1) / counts.clip(1))
             centred = signal - means[-1][..., None]
             centred *= present
-            within.append(np.vecdot(centred, centred))
+            within.append(vecdot(centred, centred))
         means.append(counts / real_counts.clip(1))
         within.append(counts * (1 - means[-1]))
         weights, width = np.hstack([counts, counts, real_counts]), counts.shape[1]

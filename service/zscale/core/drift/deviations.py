@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from zscale.core.dots import vecdot
 from zscale.core.drift.design_effect import Scatter
 from zscale.core.drift.distances import float32_rounding
 from zscale.core.drift.rule import CLIP
@@ -98,7 +99,7 @@ def by_sample(
     sums = [
         outside.sum(-1, dtype=np.uint32).astype(np.float64),
         squares.sum(-1),
-        np.vecdot(squares, squares),
+        vecdot(squares, squares),
     ]
     real_counts = np.full(values.shape[:2], size) if real is None else real.sum(axis=-1)
     return sums, Scatter.of(scores, squares, ~np.isnan(values), real_counts.astype(np.float64))
