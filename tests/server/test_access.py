@@ -44,11 +44,10 @@ def guarded(keys):
 def call(service, route, headers):
     """The route's own example, with the dataset's id wherever the route has it."""
     example = {"dataset_id": "demo", **route.example}
+    path = route.path.format(**{"version": 2, "name": "monday"} | example)
     rest = {name: value for name, value in example.items() if f"{{{name}}}" not in route.path}
     where = "json" if route.method in ("POST", "PUT") else "params"
-    return service.http.request(
-        route.method, route.path.format(**example), headers=headers, **{where: rest}
-    )
+    return service.http.request(route.method, path, headers=headers, **{where: rest})
 
 
 @pytest.mark.parametrize("route", GUARDED, ids=lambda route: f"{route.method} {route.path}")

@@ -28,23 +28,35 @@ def api(service):
     return schemathesis.openapi.from_url(f"{service.url}/openapi.json")
 
 
-def test_every_example_runs_and_answers_within_its_schema(service, api):
-    for day in ("2026-03-01", "2026-03-02"):  # as the examples of partitions ask
-        service.dataset("daily").fit([0, 2], partition=day)
-    for path, operations in ok(service.http.get("/openapi.json")).json()["paths"].items():
-        for method, operation in operations.items():
-            examples = {"path": {}, "query": {}}
-            for parameter in operation["parameters"]:
-                if "example" in parameter:
-                    examples[parameter["in"]][parameter["name"]] = parameter["example"]
-            content = operation.get("requestBody", {"content": {"application/json": {}}})["content"]
-            answer = service.http.request(
-                method,
-                path.format(**examples["path"]),
-                params=examples["query"],
-                json=content["application/json"].get("example"),
-            )
-            api[path][method].validate_response(ok(answer))
+def in_the_order_of_the_docs(document):
+    tags = [tag["name"] for tag in document["tags"]]
+    operations = [
+        (method, path, operation)
+        for path, methods in document["paths"].items()
+        for method, operation in methods.items()
+    ]
+    return sorted(operations, key=lambda each: tags.index(each[2]["tags"][0]))
+
+
+def test_the_examples_run_from_top_to_bottom_twice_and_answer_within_their_schemas(service, api):
+    document, without_example = ok(service.http.get("/openapi.json")).json(), set()
+    for method, path, operation in 2 * in_the_order_of_the_docs(document):
+        if any(each.get("required") and "example" not in each for each in operation["parameters"]):
+            without_example.add(operation["operationId"])
+            continue
+        examples = {"path": {}, "query": {}}
+        for parameter in operation["parameters"]:
+            if "example" in parameter:
+                examples[parameter["in"]][parameter["name"]] = parameter["example"]
+        content = operation.get("requestBody", {"content": {"application/json": {}}})["content"]
+        answer = service.http.request(
+            method,
+            path.format(**examples["path"]),
+            params=examples["query"],
+            json=content["application/json"].get("example"),
+        )
+        api[path][method].validate_response(ok(answer))
+    assert without_example == {"delete_version", "delete_partition"}  # no name works twice
 
 
 @pytest.mark.parametrize(

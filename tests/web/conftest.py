@@ -29,7 +29,7 @@ def browser():
 
 @pytest.fixture(scope="module")
 def context(browser, service):
-    context = browser.new_context(base_url=service.url)
+    context = browser.new_context(base_url=f"{service.url}/")
     context.set_default_timeout(PATIENCE)
     return context
 

@@ -182,9 +182,11 @@ def test_no_view_is_wider_than_a_phone(page, dataset):
         assert page.evaluate("document.documentElement.scrollWidth") <= 340
 
 
-def test_the_docs_render_and_their_example_runs(page):
+def test_the_docs_have_the_main_routes_first_and_their_example_runs(page):
     page.goto("./")
     follow(page, "API")
+    sections = ["Fitting", "Scaling", "Partitions", "Monitoring", "Datasets", "Operations"]
+    expect(page.locator(".opblock-tag")).to_have_text(sections)
     operation = page.locator(".opblock", has=page.locator("[data-path='/fit']"))
     operation.locator(".opblock-summary-control").click()
     operation.locator(".try-out__btn").click()

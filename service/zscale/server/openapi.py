@@ -22,7 +22,7 @@ Fit per-feature statistics once, under a dataset id, and get the same numbers ev
     inverse:    x = (y - beta) / gamma * scale + center
 
 Options are fields of a JSON body, or query parameters beside any body. The examples work on the
-dataset `demo`, so run that of `/fit` first.
+dataset `demo`, from top to bottom: the first makes it, and the last deletes it.
 """
 _DOCUMENTED = [operation for operation in OPERATIONS if operation.tag]
 _BINARY = {"type": "string", "format": "binary"}
@@ -62,6 +62,11 @@ def _add_operations(document: Schema) -> None:
     for path, methods in document["paths"].items():
         paths[path] = methods | paths.get(path, {})  # where both have a route, ours answers
     document["paths"] = paths
+    # Without this list, /docs orders its sections by path, and deletes before it transforms.
+    tags = {operation.tag: {"name": operation.tag} for operation in _DOCUMENTED}
+    document["tags"] = list(
+        (tags | {tag["name"]: tag for tag in document.get("tags", ())}).values()
+    )
 
 
 def _response_schemas(prefix: str) -> tuple[dict[Any, Schema], dict[str, Schema]]:

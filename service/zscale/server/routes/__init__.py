@@ -13,13 +13,13 @@ from zscale.server.routes import (
 )
 from zscale.server.transport.router import PipelineRoute
 
-# In the order of the docs, in which their examples run.
+# In the order of the docs, in which their examples run. The last of `datasets` deletes `demo`.
 _ROUTERS = (
     fitting.router,
     scaling.router,
-    histograms.router,
     partitions.router,
     monitoring.router,
+    histograms.router,
     datasets.router,
     key.router,
     health.router,

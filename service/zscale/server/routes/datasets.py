@@ -94,7 +94,7 @@ def _exported(fitted: FittedScaler, options: requests.ExportRequest) -> tuple[by
     requests.MoveAliasRequest,
     BodyKind.OPTIONS,
     json_response=responses.Alias,
-    example={"alias": "prod", "version": 1},
+    example={"alias": "prod", "version": "latest"},
 )
 async def set_alias(call: Call, options: requests.MoveAliasRequest) -> Response:
     """Point an alias at a version
@@ -141,12 +141,11 @@ async def prune(call: Call, options: requests.PruneRequest) -> Response:
     "DELETE /datasets/{dataset_id}/versions/{version}",
     Permission.WRITE,
     requests.DeleteVersionRequest,
-    example={"version": 2},
 )
 async def delete_version(call: Call, options: requests.DeleteVersionRequest) -> Response:
     """Delete a version that no alias points at
 
-    Its number is never used again.
+    Its number is never used again, so there is no example: take one from the list of versions.
     """
     return await _delete(call, options, lambda writer: writer.delete_version(options.version))
 

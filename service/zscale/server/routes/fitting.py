@@ -89,7 +89,7 @@ def _commit_fit(
     ImportRequest,
     BodyKind.OPTIONS,
     json_response=Description,
-    example={"from_version": 1, "gamma": 2},
+    example={"from_version": "latest", "gamma": 2},
 )
 async def add_version(call: Call, options: ImportRequest) -> Response:
     """Make a version without data

@@ -64,13 +64,12 @@ async def list_partitions(call: Call, options: PartitionsRequest) -> Response:
     Permission.WRITE,
     DeletePartitionRequest,
     json_response=Description,
-    example={"dataset_id": "daily", "name": "2026-03-01"},
 )
 async def delete_partition(call: Call, options: DeletePartitionRequest) -> Response:
     """Make a version without one of the latest version's partitions
 
-    Earlier versions keep it. For the example, first fit `daily` with the partitions `2026-03-01`
-    and `2026-03-02`.
+    Earlier versions keep it. To try it, fit twice with different names as `partition`, and give one
+    of those here.
     """
 
     def remove(writer: Writer) -> Answer:
