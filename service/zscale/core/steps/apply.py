@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from zscale.core.dots import vecdot
 from zscale.core.steps.base import Chain, Step
 from zscale.core.steps.byte_tables import every_byte, is_worth_a_table, look_up
 
@@ -53,14 +54,15 @@ def apply(
     The results go to `out`, or else to a new array of `dtype` that is laid out as `values`.
     """
     result = np.empty_like(values, dtype) if out is None else out
+    if values.size <= _BLOCK_VALUES:
+        own = chains if groups is None else _for_samples(chains, groups, values.ndim)
+        return Scaled(result, *_apply_chains(own, direction, values, result))
     if groups is None and is_worth_a_table(values):
         every = apply(chains, direction, every_byte(values), None, dtype)
         if every.complete and every.finite and not every.far:  # else the data has to tell
-            return Scaled(look_up(every.values, values, result), True, False, True)
-    if values.size > _BLOCK_VALUES:
-        return Scaled(result, *_apply_in_blocks(chains, direction, values, groups, result))
-    own = chains if groups is None else _for_samples(chains, groups, values.ndim)
-    return Scaled(result, *_apply_chains(own, direction, values, result))
+            look_up(every.values, values, result)
+            return every._replace(values=result)
+    return Scaled(result, *_apply_in_blocks(chains, direction, values, groups, result))
 
 
 def _apply_in_blocks(
@@ -174,8 +176,8 @@ def _sum_of_squares(block: NDArray[Any]) -> float:
     lines = block.T if block.ndim == 2 and _is_by_column(block) else block.ravel("K")[None]
     whole = lines.shape[1] - lines.shape[1] % _RUN_VALUES
     runs, rest = lines[:, :whole].reshape(len(lines), -1, _RUN_VALUES), lines[:, whole:]
-    largest = np.maximum.reduce(np.vecdot(rest, rest)) if rest.size else 0.0
-    return float(np.maximum.reduce(np.vecdot(runs, runs), None, initial=largest))
+    largest = np.maximum.reduce(vecdot(rest, rest)) if rest.size else 0.0
+    return float(np.maximum.reduce(vecdot(runs, runs), None, initial=largest))
 
 
 def _largest_magnitude(block: NDArray[Any]) -> float:

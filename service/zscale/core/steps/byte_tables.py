@@ -25,7 +25,7 @@ def every_byte(values: NDArray[Any]) -> NDArray[np.uint8]:
     return np.arange(256, dtype=np.uint8)[:, None].repeat(values.shape[-1], axis=1)
 
 
-def look_up(results: NDArray[Any], values: NDArray[Any], out: NDArray[Any]) -> NDArray[Any]:
+def look_up(results: NDArray[Any], values: NDArray[Any], out: NDArray[Any]) -> None:
     """Write each value's row of `results` to `out`, which is laid out as `values`.
 
     Two neighbours are looked up at once, which halves the time.
@@ -33,7 +33,8 @@ def look_up(results: NDArray[Any], values: NDArray[Any], out: NDArray[Any]) -> N
     shape = len(values), values.shape[-1], -1
     pair = np.dtype((np.void, 2 * out.itemsize))
     pairs = np.moveaxis(values, -1, 1).reshape(shape).view(np.uint16)
-    paired_out = np.moveaxis(out, -1, 1).reshape(shape, copy=False).view(pair)
+    paired_out = np.moveaxis(out, -1, 1).reshape(shape).view(pair)
+    assert np.may_share_memory(paired_out, out)
     every_pair = np.arange(2**16, dtype=np.uint16).view(np.uint8)
     for channel in range(values.shape[-1]):
         table = results[:, channel].take(every_pair).view(pair)
@@ -41,4 +42,3 @@ def look_up(results: NDArray[Any], values: NDArray[Any], out: NDArray[Any]) -> N
             for start in range(0, len(plane), _PAIRS_AT_ONCE):
                 part = slice(start, start + _PAIRS_AT_ONCE)
                 table.take(plane[part], out=plane_out[part], mode="wrap")  # "raise" would copy
-    return out
