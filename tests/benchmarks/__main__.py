@@ -20,6 +20,7 @@ SECTIONS = (
     "serving",
     "files",
     "bulk",
+    "lake",
     "registry",
     "partitions",
     "monitoring",
