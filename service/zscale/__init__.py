@@ -22,6 +22,8 @@ from zscale.errors import (
     UnsupportedFormat,
 )
 
+__version__ = "0.1.0"  # not read from the metadata, as two distributions hold this package
+
 __all__ = [
     "AsyncClient",
     "Client",
@@ -66,8 +68,6 @@ if _TYPE_CHECKING:
     from zscale.client.client import Client
     from zscale.local.norms import denormalize, normalize
     from zscale.local.scaler import Scaler, fit
-
-    __version__: str
 else:
 
     def __getattr__(name: str) -> object:
@@ -76,8 +76,6 @@ else:
             value = getattr(_import_module(f"zscale.{_MODULE_OF[name]}"), name)
         elif name in ("server", "sklearn", "spark", "torch"):
             value = _import_module(f"zscale.{name}")
-        elif name == "__version__":
-            value = _import_module("importlib.metadata").version("zscale")
         else:
             raise AttributeError(f"module 'zscale' has no attribute {name!r}")
         globals()[name] = value

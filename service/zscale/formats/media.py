@@ -2,7 +2,6 @@
 
 import codecs
 import gzip
-import importlib
 import os
 import re
 import tempfile
@@ -18,6 +17,7 @@ from zscale.errors import InvalidOption, NotAcceptable, Unreadable, UnsupportedF
 from zscale.formats.batch import Result
 from zscale.formats.detection import detect_binary_format, detect_format
 from zscale.formats.json.text import utf8_chunks
+from zscale.formats.optional import import_for
 from zscale.formats.source import AnswerContext, Source
 from zscale.limits import MIB, Limits
 
@@ -36,7 +36,7 @@ class Format:
 
     @cached_property
     def _module(self) -> ModuleType:
-        return importlib.import_module(f"zscale.formats.{self.module_name}")
+        return import_for(f"The format {self.name!r}", f"zscale.formats.{self.module_name}")
 
     def open(self, file: BinaryIO, limits: Limits) -> Source:
         source: Source = self._module.open_source(file, limits)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -20,6 +19,7 @@ from zscale.formats.batch import Result, normalized_name
 from zscale.formats.numpy import npy
 from zscale.formats.numpy.batch import FLOAT64, ArrayBatch
 from zscale.formats.numpy.tensors import tensor_as_array
+from zscale.formats.optional import import_for
 from zscale.formats.python.layouts import open_values, to_values
 from zscale.formats.results import to_array
 from zscale.formats.source import InMemorySource
@@ -229,7 +229,7 @@ def _masked(array: Any) -> ArrayData | ListData:
 
 
 def _frame_module(library: str) -> ModuleType:
-    return importlib.import_module(f"zscale.formats.frames.{library}")
+    return import_for("A data frame", f"zscale.formats.frames.{library}")
 
 
 def _is_unnamed_series(frame: Any) -> bool:
@@ -238,11 +238,11 @@ def _is_unnamed_series(frame: Any) -> bool:
 
 def _unnamed_series(series: Any, library: str) -> ArrayData | ListData:
     """Wrap a series as a table of one column, since a flat list could be read as one row."""
+    frames = _frame_module(library)  # first, as it tells what to do if pyarrow is missing
     import pyarrow as pa
 
     from zscale.formats.frames.mixed_columns import from_cells
 
-    frames = _frame_module(library)
     column = frames.open_frame(series).table.column(0)
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         cells = column.to_numpy()

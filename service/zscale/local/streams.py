@@ -12,6 +12,7 @@ import numpy as np
 from zscale.errors import InvalidData, InvalidInput, listed
 from zscale.formats.batch import Batch
 from zscale.formats.numpy.tensors import tensor_as_array
+from zscale.formats.optional import import_for
 from zscale.formats.several.chain import Part
 from zscale.formats.source import ReadHints
 from zscale.local.calls import open_data
@@ -73,8 +74,7 @@ def as_stream(data: Any) -> BatchStream | None:
     if _is_instance(data, "pyarrow.dataset", "Dataset"):
         return BatchStream(partial(data.to_batches, batch_readahead=1, fragment_readahead=1), True)
     if hasattr(type(data), "__arrow_c_stream__"):
-        import pyarrow as pa
-
+        pa = import_for("An Arrow stream", "pyarrow")
         is_used_up = isinstance(data, Iterator | pa.RecordBatchReader)
         return BatchStream(partial(pa.RecordBatchReader.from_stream, data), not is_used_up)
     return BatchStream(lambda: data, False) if isinstance(data, Iterator) else None

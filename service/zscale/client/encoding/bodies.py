@@ -78,7 +78,7 @@ def of_array(array: NDArray[Any]) -> OutgoingBody:
 
 def of_arrays(arrays: Mapping[str, NDArray[Any]]) -> OutgoingBody:
     file = io.BytesIO()
-    np.savez(file, allow_pickle=False, **arrays)
+    np.savez(file, **arrays)  # type: ignore[arg-type]
     return of_file(file, NPZ.media_type)
 
 

@@ -8,11 +8,15 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import simdjson
 from numpy.typing import NDArray
 
 from zscale.errors import Unreadable
 from zscale.formats.json.text import dumps, loads
+
+try:
+    import simdjson
+except ModuleNotFoundError:  # in zscale-lite, and on a Python for which it has no wheel
+    simdjson = None  # type: ignore[assignment]
 
 _START = re.compile(rb'(?:"data"\s*:)?\s*(\[[\s\[]*)[-0-9]')
 _PIECE_BYTES = 2**18
@@ -25,7 +29,7 @@ def read_numbers(text: bytes, max_rank: int) -> tuple[NDArray[np.float64], dict[
     Returns None for any other document, also a faulty one, which the general reader then handles.
     """
     found = _START.match(text) or _START.match(text, text.find(b'"data"'))
-    if found is None or (rank := found[1].count(b"[")) > max_rank:
+    if simdjson is None or found is None or (rank := found[1].count(b"[")) > max_rank:
         return None
     start = found.start(1)
     next_key = text.find(b'"', start)

@@ -82,7 +82,7 @@ def _to_option(name: str, array: NDArray[Any]) -> Any:
         )
     try:
         if array.dtype.kind == "S":
-            array = np.strings.decode(array, "utf-8")
+            array = np.char.decode(array, "utf-8")
         array.astype(array.dtype.newbyteorder("<")).tobytes().decode("utf-32-le")
     except UnicodeError:
         raise Unreadable(f"The option {quoted(name)} is not valid text. Send Unicode.") from None
