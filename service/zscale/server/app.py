@@ -12,12 +12,11 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from zscale.server import openapi
+from zscale.server.busiest_routes import BusiestRoutesMiddleware
 from zscale.server.resources import Resources, open_registry
 from zscale.server.routes import ROUTES, unmatched
 from zscale.server.settings import Settings
 from zscale.server.transport.root_path import RootPathMiddleware
-
-_BUSIEST_PATHS = ("/transform", "/inverse")
 
 
 def create_app(*, database: str | PathLike[str] | None = None, **settings: Any) -> FastAPI:
@@ -83,8 +82,8 @@ def build_app(resources: Resources) -> FastAPI:
     app.state.zscale = resources
     app.openapi = partial(openapi.document_of, app)  # type: ignore[method-assign]
     unmatched.install(app)
+    app.add_middleware(BusiestRoutesMiddleware, routes=ROUTES)
     if prefix := resources.settings.root_path:
         app.add_middleware(RootPathMiddleware, prefix=prefix)
-    # Routes are tried in order, so the busiest go first. `include_router` would try each twice.
-    app.router.routes[:0] = sorted(ROUTES, key=lambda route: route.path not in _BUSIEST_PATHS)
+    app.router.routes[:0] = ROUTES  # `include_router` would try each route twice
     return app

@@ -29,8 +29,8 @@ def output_types(batch: Batch, columns: FeatureColumns, asked: str | None) -> li
 
 
 def _for_types(given: list[DType]) -> list[DType]:
-    if given and given.count(given[0]) == len(given):
-        return [_for_type(given[0])] * len(given)
+    if given and given.count(first := given[0]) == len(given):
+        return given if first is FLOAT64 else [_for_type(first)] * len(given)
     return list(map(_for_type, given))
 
 
@@ -40,7 +40,7 @@ def _for_type(given: DType) -> DType:
 
 def working_type(dtypes: list[DType]) -> DType:
     """What the kernel writes: float32 only if that is the final type of every column."""
-    return _FLOAT32 if dtypes[0] == _FLOAT32 and len(set(dtypes)) == 1 else FLOAT64
+    return _FLOAT32 if dtypes[0].char == "f" and len(set(dtypes)) == 1 else FLOAT64
 
 
 @np.errstate(all="ignore")
@@ -49,9 +49,8 @@ def fit_to_types(samples: Samples, scaled: Scaled, dtypes: list[DType]) -> NDArr
     values = scaled.values
     if not scaled.finite:
         complaint = f", whose result is beyond what {values.dtype} can hold."
-        lost = np.isinf(values) | np.isnan(values) & ~np.isnan(
-            samples.values
-        )  # infinity times 0 is NaN
+        became_nan = np.isnan(values) & ~np.isnan(samples.values)  # as infinity times 0 does
+        lost = np.isinf(values) | became_nan
         samples.refuse(lost, complaint + " Check its unit, gamma and 'dtype'.")
     if dtypes[0].kind in "iu":
         np.rint(values, out=values)

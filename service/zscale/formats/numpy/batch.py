@@ -93,8 +93,8 @@ class ArrayBatch(Batch):
         return Numbers(chosen) if chosen.dtype.kind in "fiu" else read_cells(chosen)
 
     def dtypes(self, columns: Sequence[int]) -> list[np.dtype[Any]]:
-        own = self.array.dtype
-        return [own.newbyteorder("=") if own.kind in "fiu" else FLOAT64] * len(columns)
+        own = self.array.dtype if self.array.dtype.kind in "fiu" else FLOAT64
+        return [own if own.isnative else own.newbyteorder("=")] * len(columns)
 
     def cells(self, column: int) -> list[Any]:
         cells: list[Any] = self.exact()[..., column].ravel().tolist()
