@@ -160,6 +160,8 @@ def test_each_file_may_bring_its_own_groups_and_hold_features_on_axis_0(fit, tmp
     np.savez(tmp_path / "1.npz", data=[1, 3], groups=["a", "b"])
     np.savez(tmp_path / "2.npz", data=[5, 11], groups=["b", "a"])
     assert [own["mean"][0] for own in fit(tmp_path).groups.values()] == [6, 4]
+    (tmp_path / "3.json").write_text('{"data": [7, 9], "groups": [1, "a"]}')
+    assert [own["mean"][0] for own in fit(tmp_path).groups.values()] == [7, 7, 4]
     images = RANDOM.normal(size=(5, 3, 4, 4))
     scaler = fit(iter(images), feature_axis=0)
     np.testing.assert_allclose(scaler.statistics["std"], images.std(axis=(0, 2, 3)), 1e-12)
@@ -270,7 +272,7 @@ def test_the_service_takes_a_whole_and_plain_tar_archive_for_fit_and_drift(servi
         headers, params = {"Content-Type": "application/x-tar"}, {"dataset_id": dataset.id}
         return service.http.post(path, content=body, headers=headers, params=params)
 
-    whole, link = packed(), tarfile.TarInfo("link.csv")
+    whole, link = packed(tarfile.TarInfo("empty.csv")), tarfile.TarInfo("link.csv")
     link.type, link.linkname = tarfile.SYMTYPE, "other.csv"
     stored = ok(post("/fit", gzip.compress(whole))).json()
     assert (stored["n_samples"], stored["ignored"]) == (600, ["city"])

@@ -49,7 +49,8 @@ def _in_parts(data: Any) -> DataInParts | None:
     if isinstance(data, str | os.PathLike):
         return find_files([Path(data)]) if os.path.isdir(data) else None  # noqa: PTH112
     if isinstance(data, list | tuple):
-        are_paths = data and isinstance(data[0], os.PathLike)
+        starts_with_path = data and isinstance(data[0], os.PathLike)
+        are_paths = starts_with_path and all(isinstance(each, str | os.PathLike) for each in data)
         return find_files([Path(each) for each in data]) if are_paths else None
     if isinstance(data, Iterator) and (stream := as_stream(data)) and not stream.can_reread:
         first = list(islice(data, 1))

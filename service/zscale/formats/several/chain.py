@@ -1,5 +1,6 @@
 """Several sources, read one after the other as one table or tensor."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
@@ -12,6 +13,7 @@ from zscale.formats.batch import Batch, Origin
 from zscale.formats.numpy.batch import ArrayBatch
 from zscale.formats.several.hive import FolderValue, with_folder_columns
 from zscale.formats.source import ReadHints, Source
+from zscale.limits import UNLIMITED, Limits
 
 _NOTICES_OF_A_KIND = 3  # a lake may have the same flaw in thousands of files
 
@@ -31,8 +33,14 @@ class ChainedSource(Source):
     `parts` starts from the first part at each call, unless `can_reread` is false.
     """
 
-    def __init__(self, parts: Callable[[], Iterable[Part]], *, can_reread: bool = True) -> None:
-        self._parts, self.can_reread = parts, can_reread
+    def __init__(
+        self,
+        parts: Callable[[], Iterable[Part]],
+        *,
+        can_reread: bool = True,
+        limits: Limits = UNLIMITED,
+    ) -> None:
+        self._parts, self.can_reread, self._limits = parts, can_reread, limits
         self._rows: int | None = None  # that a whole pass found
         self._description: dict[str, Any] | None = None
         self._reading: tuple[str, Source | None] | None = None
@@ -40,7 +48,7 @@ class ChainedSource(Source):
     def batches(self, hints: ReadHints) -> Iterator[Batch]:
         first: Batch | None = None
         empty: Batch = ArrayBatch(np.empty(0))
-        rows, notices = 0, dict[str, list[Notice]]()
+        rows, held, notices = 0, 0, dict[str, list[Notice]]()
         columns_of_parts: dict[tuple[str, ...], str] = {}
         for part in self._parts():
             self._reading, is_first, own_rows = (part.name, None), first is None, 0
@@ -61,8 +69,10 @@ class ChainedSource(Source):
                 for code, message in source.notices:
                     if len(kept := notices.setdefault(code, [])) < _NOTICES_OF_A_KIND:
                         kept.append(Notice(code, f"{part.name}: {message}"))
-            if names:
-                columns_of_parts.setdefault(tuple(names), part.name)
+            if names and tuple(names) not in columns_of_parts:
+                columns_of_parts[tuple(names)] = part.name
+                held += sum(map(sys.getsizeof, (part.name, *names)))
+                self._limits.check("max_whole_bytes", held, "The size in bytes of the column names")
             rows, self._reading = rows + own_rows, None
         self._check_unchanged(rows)
         self.columns_of_parts = columns_of_parts

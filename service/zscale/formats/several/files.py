@@ -5,10 +5,12 @@ from pathlib import PurePath
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from zscale.errors import InvalidInput, InvalidOption, UnsupportedFormat
 from zscale.formats.media import CSV, JSON, NPZ, Format, by_extension
 from zscale.formats.several.chain import ChainedSource, Part
+from zscale.limits import UNLIMITED, Limits
 
 _PER_SAMPLE = ("mask", "groups", "weights")
 _OF_ONE_FILE = ("columns", "index", "warnings")
@@ -35,12 +37,36 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or (name.startswith("_") and "=" not in name)
 
 
-def chain_files(parts: Callable[[], Iterable[Part]]) -> ChainedSource:
+def chain_files(parts: Callable[[], Iterable[Part]], limits: Limits = UNLIMITED) -> ChainedSource:
     """The files as one source, with the options that JSON and npz files hold beside their data."""
-    source = ChainedSource(parts)
-    brought = [(part.name, _options_in(part)) for part in parts()]
-    names = dict.fromkeys(name for _, options in brought for name in options)
-    source.options = {name: _joined(name, brought) for name in names}
+    first: tuple[str, Mapping[str, Any]] | None = None
+    entries: dict[str, list[NDArray[Any]]] = {}  # of the options that have one for each sample
+    size = 0
+    for part in parts():
+        options = _options_in(part)
+        first = first or (part.name, options)
+        for name in sorted(options.keys() ^ first[1].keys()):
+            raise InvalidOption(
+                f"{first[0] if name in options else part.name}: It lacks the option {name!r}, "
+                "which another file holds. Put it in every file, or give it in the call."
+            )
+        for name, value in options.items():
+            array = value if isinstance(value, np.ndarray) else np.array(value, object)
+            if name in _PER_SAMPLE and array.ndim and (name in entries or options is first[1]):
+                (own := entries.setdefault(name, [])).append(array)
+                size += array.nbytes
+                limits.check("max_whole_bytes", size, "The size in bytes of the files' options")
+                is_alike = array.shape[1:] == own[0].shape[1:]
+            else:
+                is_alike = np.array_equal(array, np.array(first[1][name], object))
+            if not is_alike:
+                raise InvalidOption(
+                    f"{part.name}: Its option {name!r} does not go with that of the first file. "
+                    "Make them alike, or append the files one by one."
+                )
+    source = ChainedSource(parts, limits=limits)
+    joined = {name: _joined(arrays) for name, arrays in entries.items()}
+    source.options = {**(first[1] if first else {}), **joined}
     return source
 
 
@@ -55,25 +81,8 @@ def _options_in(part: Part) -> Mapping[str, Any]:
         raise type(refusal)(f"{part.name}: {refusal}") from None
 
 
-def _joined(option: str, brought: list[tuple[str, Mapping[str, Any]]]) -> Any:
-    """The files' entries end to end, for an option that has one for each sample."""
-    for name, options in brought:
-        if option not in options:
-            raise InvalidOption(
-                f"{name}: It lacks the option {option!r}, which another file holds. Put it in "
-                "every file, or give it in the call."
-            )
-    values = [options[option] for _, options in brought]
-    if option in _PER_SAMPLE and not any(isinstance(value, str) for value in values):
-        arrays = [
-            each if isinstance(each, np.ndarray) else np.array(each, object) for each in values
-        ]
-        if all(array.ndim and array.shape[1:] == arrays[0].shape[1:] for array in arrays):
-            joined = np.concatenate(arrays)
-            return joined.tolist() if joined.dtype == object else joined
-    elif all(np.array_equal(np.array(values[0], object), np.array(v, object)) for v in values):
-        return values[0]
-    raise InvalidOption(
-        f"The files hold values of the option {option!r} that do not go together. Make them "
-        "alike, or append the files one by one."
-    )
+def _joined(arrays: list[NDArray[Any]]) -> Any:
+    """The files' entries end to end. Labels of different types keep their own, as in one list."""
+    if len({array.dtype.kind for array in arrays}) == 1 and arrays[0].dtype != object:
+        return np.concatenate(arrays)
+    return [entry for array in arrays for entry in array.tolist()]

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from zscale.formats.batch import Batch, Numbers
 from zscale.formats.numpy.batch import FLOAT64, read_cells
+from zscale.limits import UNLIMITED, Limits
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -31,15 +32,13 @@ class FolderColumns:
     A column whose values are all integers holds integers, and any other holds text.
     """
 
-    def __init__(self, paths: Iterable[PurePath]) -> None:
+    def __init__(self, paths: Iterable[PurePath], limits: Limits = UNLIMITED) -> None:
         self._is_integer: dict[str, bool] = {}
         for path in paths:
             for key, text in _texts(path).items():
                 is_integer = text is None or bool(_INTEGER.fullmatch(text))
                 self._is_integer[key] = self._is_integer.get(key, True) and is_integer
-
-    def __len__(self) -> int:
-        return len(self._is_integer)
+            limits.check("max_features", len(self._is_integer), "The number of columns")
 
     def of(self, path: PurePath) -> dict[str, FolderValue]:
         """One file's value in each column."""

@@ -37,8 +37,7 @@ def member_padding(size: int) -> bytes:
 
 def open_archive(file: BinaryIO, limits: Limits, spool: Callable[[], BinaryIO]) -> Source:
     """The archive's files as one source. They are read in place, and never extracted."""
-    columns = FolderColumns(PurePosixPath(member.name) for member in _members(file))
-    limits.check("max_features", len(columns), "The number of columns")
+    columns = FolderColumns((PurePosixPath(member.name) for member in _members(file)), limits)
     unpacked = spool()  # each gzipped file in turn
 
     def parts() -> Iterator[Part]:
@@ -59,7 +58,7 @@ def open_archive(file: BinaryIO, limits: Limits, spool: Callable[[], BinaryIO]) 
             name = member.pax_headers.get("comment", member.name)[-_LONGEST_NAME:]
             yield Part(name, partial(open_member, member), columns.of(PurePosixPath(member.name)))
 
-    return chain_files(parts)
+    return chain_files(parts, limits)
 
 
 def _members(file: BinaryIO) -> Iterator[tarfile.TarInfo]:
@@ -86,7 +85,8 @@ def _members(file: BinaryIO) -> Iterator[tarfile.TarInfo]:
             raise InvalidData(
                 f"{quoted(member.name)} in the archive is no plain file. Pack the file itself."
             )
-        yield member
+        if member.size or "comment" in member.pax_headers:  # as in a folder, unless it was listed
+            yield member
 
 
 class _Window(io.RawIOBase):
