@@ -65,7 +65,10 @@ def check_numbers(fitted: FittedScaler) -> None:
 def _check_learned(fitted: FittedScaler, due: Learned) -> None:
     """The tolerance allows for another processor's logarithms."""
     stated = fitted.learned
-    pairs = [(stated.center, due.center), (stated.scale, due.scale)]
+    # Release 0.1.0 gave `minmax` the scale 1 wherever the variance is 0, whatever the range.
+    is_constant = (fitted.group_statistics.var == 0) & (fitted.method == "minmax")
+    due_scale = np.where(is_constant & (stated.scale == 1), 1, due.scale)
+    pairs = [(stated.center, due.center), (stated.scale, due_scale)]
     if (stated.fill is None, stated.curves is None) != (due.fill is None, due.curves is None):
         raise ValueError("its fill or its knots do not follow from its options")
     if stated.fill is not None and due.fill is not None:
