@@ -69,3 +69,36 @@ def test_a_pushed_scaler_may_bring_a_new_feature_if_the_call_says_what_to_do(ser
         assert client.push(dataset.id, wider, new_features="ignore", **way)["ignored"] == ["wind"]
     assert client.push(dataset.id, wider, new_features="add", **way)["features"] == ["temp", "wind"]
     assert_close(dataset.transform([[2, 10]]), [[1, 0]])
+
+
+@pytest.mark.parametrize("new_features", ["ignore", "add"])
+@pytest.mark.parametrize(
+    ("cells", "code"),
+    [
+        (["$1", "$3"], "formatted_numbers"),
+        (["1 kg", "3 kg"], "text_beside_numbers"),
+        ([[1, 2], [3, 4]], "list_column"),
+        (["1", "3"], "numbers_as_text"),
+        ([1, "none"], "mixed_column"),
+    ],
+)
+def test_a_new_column_of_unread_numbers_is_announced(dataset, cells, code, new_features):
+    dataset.fit({"temp": [0, 2]})
+    feed, options = {"temp": [0, 2], "new": cells}, {"mode": "append", "new_features": new_features}
+    answer = dataset.fit(feed, **options)
+    assert (warning_codes(answer), answer["features"]) == ([code], ["temp"])
+    assert dataset.fit(feed, exclude="new", **options)["warnings"] == []
+
+
+def test_the_remedies_for_unread_numbers_work(dataset):
+    dataset.fit({"temp": [0, 2]})
+    feed, adding = {"temp": [0, 2], "code": ["1", "3"]}, {"mode": "append", "new_features": "add"}
+    assert dataset.fit(feed, features=["temp", "code"], **adding)["statistics"]["mean"] == [1, 2]
+    ok(dataset.add_version(from_version="latest", formatted_numbers=True))
+    assert dataset.fit(feed | {"price": ["$4", "$6"]}, **adding)["statistics"]["mean"] == [1, 2, 5]
+
+
+def test_an_added_feature_cannot_have_a_sketch_if_the_others_have_none(dataset):
+    dataset.fit({"temp": [0, 2]})
+    options = {"mode": "append", "new_features": "add", "per_feature": {"wind": {"fill": "median"}}}
+    refused(dataset.post("/fit", FEED, **options), 409, "conflict", "does not keep")

@@ -28,7 +28,7 @@ def summarize_append(
     if options.new_features == "add":
         for _ in new_columns.watch(batches()):
             pass
-        added = new_columns.numeric()
+        added = new_columns.to_add()
         plan = plan_append(with_new_features(plan, added) if added else plan, options, added)
         found = summarize_batches(source, batches(), plan, options, limits)
     else:
@@ -41,5 +41,7 @@ def summarize_append(
         plan = with_powers(plan, powers)
         found = summarize_batches(source, batches(), plan, options, limits)
         found.assumed_powers = powers.assumed
+    if options.features is None:  # else each new column was either named or ruled out
+        found.notices += new_columns.unread_notices()
     found.notices += like_fitted.mask_notices(plan.layout, options)
     return found

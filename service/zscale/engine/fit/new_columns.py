@@ -15,6 +15,12 @@ from zscale.engine.scaler import gamma_beta
 from zscale.errors import Notice, listed
 from zscale.limits import Limits
 
+_SHOWN = 8  # columns in one warning
+_UNREAD_REMEDY = (
+    "A new column also needs new_features='add', and a stored option is set first with "
+    "'from_version'. Naming the column in 'exclude' silences this."
+)
+
 
 class NewColumns:
     """Watches the batches go by, and then tells which of their new columns hold numbers."""
@@ -42,6 +48,22 @@ class NewColumns:
         """Those that a first fit would have made features, in the order of their coming."""
         types = self._types.items()
         return [name for name, own in types if own.has_numbers[0] and own.numeric_columns()[0]]
+
+    def to_add(self) -> list[str]:
+        """Those that hold numbers; or, as in a first fit, all that the call's `features` names."""
+        return self.numeric() if self._wanted is None else list(self._types)
+
+    def unread_notices(self) -> list[Notice]:
+        """A first fit's warnings about those whose numbers it cannot read as they are."""
+        numeric = set(self.numeric())
+        messages: dict[str, list[str]] = {}
+        for name, own in self._types.items():
+            for notice in () if name in numeric else own.numeric_columns()[1]:
+                messages.setdefault(notice.code, []).append(notice.message)
+        return [
+            Notice(code, " ".join([*own[:_SHOWN], _UNREAD_REMEDY]))
+            for code, own in messages.items()
+        ]
 
     def _among(self, names: Sequence[str], arranged: ArrangedBatch) -> list[str]:
         fitted = self._fitted_columns
