@@ -74,12 +74,12 @@ class Publisher:
         """Another version's statistics and partitions, with other options."""
         self._parent = parent = self._writer.resolve(source, sketches=True)
         self._call.expect_memory(parent.fitted.nbytes)
-        fitted = derive.from_scaler(parent.fitted, changed, self._call.limits)
+        derived = derive.derivation(parent.fitted, changed, self._call.limits)
         if not parent.n_partitions:
             refuse_fold_options(self._options)
-            return self._publish(fitted, "import")
+            return self._publish(derived.scaler(), "import")
         fold_options = parent.fold_options.changed_by(self._options)
-        fitted, change = changes.derive(self._writer.partitions, parent, fitted, fold_options)
+        fitted, change = changes.derive(self._writer.partitions, parent, derived, fold_options)
         return self._publish(fitted, "import", partitions=change)
 
     def _publish_partition(self, name: str, own: Contribution, action: PublishAction) -> Version:

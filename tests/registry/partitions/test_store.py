@@ -6,6 +6,7 @@ from tests.fitting import fitted
 from tests.registry.steps import change, outcome, sql
 from zscale.engine.partitions.fold import FoldOptions
 from zscale.engine.scaler import document
+from zscale.engine.scaler.derive import Derivation
 from zscale.errors import Gone, TooLarge
 from zscale.registry import Registry, backup, restore
 from zscale.registry.partitions import changes
@@ -34,9 +35,10 @@ def send(registry, name, values, half_life=None, **options):
 
 
 def derive(registry, parent, **options):
+    same = Derivation(parent.fitted, parent.fitted.recipe)
     return publish(
         registry,
-        lambda store, _: changes.derive(store, parent, parent.fitted, FoldOptions(**options)),
+        lambda store, _: changes.derive(store, parent, same, FoldOptions(**options)),
     )
 
 

@@ -147,6 +147,47 @@ def test_a_group_that_gets_no_more_values_keeps_its_statistics_under_any_decay(d
     assert dataset.transform([3], groups=["old"]) == [2]
 
 
+def test_minmax_keeps_its_range_when_the_variance_has_decayed(service, dataset):
+    dataset.fit([1, 5], partition="1", half_life=0.005, method="minmax")
+    assert dataset.fit([5, 5], partition="2")["statistics"]["std"] == [0]
+    assert dataset.transform([1, 3, 5]) == [0, 0.5, 1]
+    imported = ok(service.dataset().add_version(scaler=export(dataset))).json()
+    assert imported["statistics"]["scale"] == [4]
+
+
+def test_one_call_turns_decay_off_and_ddof_on(dataset):
+    dataset.fit([0, 2], groups="old", partition="1", half_life=0.5)
+    dataset.fit([10, 30], groups="new", partition="2")
+    refused(dataset.add_version(from_version=2, ddof=1), 422, "invalid_option", "half_life")
+    stored = ok(dataset.add_version(from_version=2, ddof=1, half_life=False)).json()
+    assert stored["groups"]["old"]["var"] == [2]
+
+
+def test_a_pushed_partition_needs_the_gammas_of_its_own_groups_only(dataset):
+    dataset.fit([0, 2, 10, 30], groups=list("aabb"), partition="1", group_gamma={"b": 5})
+    ok(dataset.add_version(scaler=document([0, 2], groups="a"), partition="2"))
+    assert dataset.transform([30], groups="b") == [5]
+    without = document([0, 2], groups="b")
+    refused(dataset.add_version(scaler=without, partition="3"), 409, "conflict", "group_gamma")
+
+
+def test_a_partition_with_another_option_is_told_how_to_keep_the_earlier_ones(dataset):
+    dataset.fit([1, 2], partition="1")
+    refused(dataset.post("/fit", [3], partition="2", clip=5), 409, "conflict", "from_version")
+    ok(dataset.add_version(from_version=1, clip=5))
+    assert dataset.fit([3], partition="2", clip=5)["n_partitions"] == 2
+
+
+def test_group_columns_may_be_renamed_but_not_moved_or_left_out(dataset):
+    trips = {"from": ["x"], "to": ["y"], "km": [5]}
+    dataset.fit(trips, partition="1", group_by=["from", "to"])
+    for columns in (["to", "from"], "from"):
+        answer = dataset.post("/fit", trips, partition="2", group_by=columns)
+        refused(answer, 409, "conflict", "group_by")
+    renamed = {"from": ["x"], "end": ["y"], "km": [7]}
+    assert list(dataset.fit(renamed, partition="2", group_by=["from", "end"])["groups"]) == ["x/y"]
+
+
 def test_a_pushed_scaler_is_a_partition_if_it_fits(dataset):
     dataset.fit({"a": [0, 2], "b": [5, 5]}, partition="2", window=2)
     pushed = document({"b": [7, 9], "a": [3, 5]})

@@ -38,7 +38,9 @@ class Reading:
 def different_option(name: str, own: object, given: object, feature: str | None = None) -> Conflict:
     """The error for a merge in which an option differs."""
     place = "" if feature is None else f" of {quoted(feature)}"
+    is_fixed = name in ("pre_transform", "power") or (name == "quantiles" and given)
+    change = "" if is_fixed else " change it first with derive() or 'from_version',"
     return Conflict(
         f"The option {name!r}{place} is {quoted(given)}, but the scaler to merge with has "
-        f"{quoted(own)}. Use the same, or start afresh with mode 'new'."
+        f"{quoted(own)}. Use the same,{change} or start afresh with mode 'new'."
     )

@@ -1,7 +1,7 @@
 """A fit's options, checked against the data's columns or against the scaler to append to."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from zscale.engine.inputs.axes import ArrangedBatch
 from zscale.engine.inputs.feature_selection import select_features
@@ -83,13 +83,38 @@ def plan_append(plan: FitPlan, options: FitOptions, added: Sequence[str] = ()) -
             "The scaler was fitted without groups, so an append cannot have 'groups' or "
             "'group_by'. Start afresh with mode 'new'."
         )
+    _check_group_columns(stored.group_columns, options.group_columns)
     changed = recipes.changes(options, stored, layout, order)
     asked = stored.model_copy(update={name: changed[name] for name in options.given(*changed)})
     if own := {name: each for name, each in (asked.per_feature or {}).items() if name in added}:
-        changed = {"per_feature": (stored.per_feature or {}) | own, "quantiles": stored.quantiles}
-        stored = recipes.revised(stored, changed, features)
+        stored = _with_added_recipes(stored, own, features)
     check_same_results(stored, _with_given_powers(asked), features)
     return FitPlan(layout, stored, grouped)
+
+
+def _check_group_columns(stored: Sequence[str], given: Sequence[str]) -> None:
+    """Columns may have been renamed. But moved, added or left out, they would give other labels."""
+    kept = set(stored).intersection(given)
+    if any(len(stored) != len(given) or stored.index(name) != given.index(name) for name in kept):
+        raise Conflict(
+            f"The fitted labels are made of {listed(stored)}, in that order, but 'group_by' is "
+            f"{listed(given)}. Leave it out, or start afresh with mode 'new'."
+        )
+
+
+def _with_added_recipes(
+    stored: Recipe, added: Mapping[str, dict[str, Any]], features: Sequence[str]
+) -> Recipe:
+    """The recipe with these entries in `per_feature`, for the features that an append adds."""
+    recipe = recipes.revised(
+        stored, {"per_feature": {**(stored.per_feature or {}), **added}}, features
+    )
+    if recipe.quantiles and not stored.quantiles:
+        raise Conflict(
+            f"{recipes.user_of_sketch(recipe, features)} needs a sketch, which this scaler does "
+            "not keep. Give the new feature another recipe, or start afresh with mode 'new'."
+        )
+    return recipe
 
 
 def _with_given_powers(recipe: Recipe) -> Recipe:

@@ -9,7 +9,7 @@ from zscale.engine.fit.new_columns import ignored_notices, with_new_features
 from zscale.engine.fit.plan import FitPlan, plan_like
 from zscale.engine.options import DeriveOptions, Recipe
 from zscale.engine.options.recipe import FeatureRecipe
-from zscale.engine.scaler import derive, recipes
+from zscale.engine.scaler import derive, gamma_beta, recipes
 from zscale.engine.scaler.compare import check_same_results
 from zscale.engine.scaler.fitted import FittedScaler
 
@@ -28,7 +28,11 @@ def contribution_of_scaler(
     new = [name for name in pushed.features if name not in known] if new_features else []
     is_wider = 0 < len(new) < len(pushed.features)
     shared = derive.from_scaler(pushed, DeriveOptions(exclude=new)) if is_wider else pushed
-    base.check_same_as(shared)
+    # A scaler can have a gamma or beta only for its own groups, and a day may lack some group.
+    expected = (
+        gamma_beta.for_labels(base.recipe, pushed.label_rows) if pushed.labels else base.recipe
+    )
+    replace(base, recipe=expected).check_same_as(shared)
     plan, ignored = plan_like(base), new
     if new and new_features == "add":
         plan, ignored = _with_features_of(pushed.recipe, plan, new), []

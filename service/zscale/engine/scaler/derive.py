@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from zscale.core.summary.moments import Floats
 from zscale.core.summary.statistics import Statistics
+from zscale.core.summary.summary import Summary
 from zscale.engine.inputs.feature_selection import select_features
 from zscale.engine.inputs.layout import TableLayout
 from zscale.engine.inputs.names import find_names, flagged
@@ -22,6 +23,24 @@ from zscale.errors import InvalidOption
 from zscale.limits import UNLIMITED, Limits
 
 _STORED_LAYOUT = ("feature_axis", "group_by", "unseen_group", "max_value")
+
+
+class Derivation(NamedTuple):
+    """A scaler with the features to keep, and the recipe that it is to get. Both are checked."""
+
+    source: FittedScaler
+    recipe: Recipe
+
+    def summary(self) -> Summary:
+        """The source's, without sketches if the recipe keeps none."""
+        summary = self.source.whole_summary()
+        return summary if self.recipe.quantiles else replace(summary, sketches=None)
+
+    def scaler(self) -> FittedScaler:
+        source, recipe = self
+        if source.summary is not None:
+            return FittedScaler.of_summary(recipe, source.layout, self.summary())
+        return replace(source, recipe=recipe, learned=relearn_known(source, recipe))
 
 
 def from_statistics(options: DeriveOptions, limits: Limits) -> FittedScaler:
@@ -66,6 +85,11 @@ def from_scaler(
     source: FittedScaler, options: DeriveOptions, limits: Limits = UNLIMITED
 ) -> FittedScaler:
     """The same statistics, read with other options."""
+    return derivation(source, options, limits).scaler()
+
+
+def derivation(source: FittedScaler, options: DeriveOptions, limits: Limits) -> Derivation:
+    """The first half of `from_scaler`, for a caller who may bring another summary."""
     if unsuited := list(options.given("columns", "max_value")):
         raise InvalidOption(f"{unsuited[0]!r} only goes with known statistics.")
     source = _with_features(source, _kept(source.features, options))
@@ -77,15 +101,12 @@ def from_scaler(
     _check_same_pre_transforms(source, recipe)
     if recipe.quantiles and not source.recipe.quantiles:
         raise InvalidOption("That version kept no quantile sketch. Fit again with 'quantiles'.")
-    if source.summary is not None:
-        summary = source.whole_summary()
-        summary = summary if recipe.quantiles else replace(summary, sketches=None)
-        return checked(FittedScaler.of_summary(recipe, source.layout, summary))
-    if recipe.ddof != source.recipe.ddof:
+    if source.summary is None and recipe.ddof != source.recipe.ddof:
         raise InvalidOption(
             "Known statistics have no count, so their 'ddof' cannot be changed. Fit the data."
         )
-    return checked(replace(source, recipe=recipe, learned=relearn_known(source, recipe)))
+    checked(replace(source, recipe=recipe))
+    return Derivation(source, recipe)
 
 
 def _check_same_pre_transforms(source: FittedScaler, recipe: Recipe) -> None:

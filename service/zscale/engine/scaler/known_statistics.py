@@ -25,8 +25,16 @@ def learn_known(recipe: Recipe, features: Sequence[str], given: Statistics) -> L
     """`given` describes the data divided by the recipe's `max_value`."""
     unit = recipe.max_value or 1.0
     for own in recipe.feature_sets(features):
-        if own.method != "standard" or own.fill == "median" or np.isnan(given.var).any():
-            raise InvalidOption("That version's known statistics are too few for these options.")
+        if own.method != "standard" or own.fill == "median":
+            option = "'fill' 'median'" if own.method == "standard" else f"method {own.method!r}"
+            raise InvalidOption(
+                f"Known statistics are too few for the {option}. Leave it out, or fit the data."
+            )
+    if np.isnan(given.var).any():
+        raise InvalidOption(
+            "That version's known statistics are too few for these options. Leave them out, or "
+            "fit the data."
+        )
     _check_pre_transforms(recipe, features)
     learned = learn(recipe, features, given)
     with np.errstate(over="ignore"):

@@ -37,7 +37,7 @@ def revised(stored: Recipe, changed: Mapping[str, Any], features: Sequence[str])
     """The recipe with these changes, if they make sense together for these features."""
     recipe = stored.model_copy(update=changed)
     check_applicable(recipe, features)
-    if recipe.quantiles or (user := _user_of_sketch(recipe, features)) is None:
+    if recipe.quantiles or (user := user_of_sketch(recipe, features)) is None:
         return recipe
     if "quantiles" in changed:
         raise InvalidOption(f"{user} needs a sketch, so 'quantiles' cannot be false.")
@@ -79,7 +79,7 @@ def check_min_group_count(recipe: Recipe, *, grouped: bool) -> None:
         )
 
 
-def _user_of_sketch(recipe: Recipe, features: Sequence[str]) -> str | None:
+def user_of_sketch(recipe: Recipe, features: Sequence[str]) -> str | None:
     """The start of a sentence on an option that needs a sketch, if one does."""
     for own in recipe.feature_sets(features):
         if METHODS[own.method].sketch:

@@ -10,6 +10,7 @@ from zscale.engine.options import Recipe
 from zscale.engine.partitions.encoding import encode
 from zscale.engine.partitions.fold import FoldOptions
 from zscale.engine.partitions.names import sort_key
+from zscale.engine.scaler.derive import Derivation
 from zscale.engine.scaler.fitted import FittedScaler
 from zscale.engine.scaler.recipes import as_read_by
 from zscale.errors import Conflict, NotFound, Notice, TooLarge
@@ -107,7 +108,7 @@ def remove(store: PartitionStore, parent: Version, name: str) -> Folded:
 
 
 def derive(
-    store: PartitionStore, parent: Version, derived: FittedScaler, options: FoldOptions
+    store: PartitionStore, parent: Version, derived: Derivation, options: FoldOptions
 ) -> Folded:
     """`derived`, which is `parent`'s scaler with other options, folded as `options` say."""
     options.check_recipe(derived.recipe)
@@ -115,11 +116,11 @@ def derive(
     # A version with decay need not have kept the plain counts that `min_group_count` reads.
     needs_counts = options.half_life and derived.recipe.min_group_count
     if not (n_leaving or needs_counts) and options.half_life == parent.fold_options.half_life:
-        return Folded(derived, PartitionChange(parent, options))
+        return Folded(derived.scaler(), PartitionChange(parent, options))
     members = store.members(parent)
-    summaries = store.summaries(members[n_leaving:], derived.whole_summary())
+    summaries = store.summaries(members[n_leaving:], derived.summary())
     change = PartitionChange(parent, options, members[:n_leaving])
-    return _folded(derived.recipe, derived.layout, summaries, change)
+    return _folded(derived.recipe, derived.source.layout, summaries, change)
 
 
 def _folded(
