@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from zscale.core.steps import CenterScale, Chain, GammaBeta
+from zscale.core.steps import CenterScale, Chain, Clip, Fill, GammaBeta, Knots
 from zscale.core.steps.apply import apply
+from zscale.core.steps.knots import Curve
 
 RNG = np.random.default_rng(0)
 
@@ -33,6 +34,32 @@ def test_blocks_and_threads_give_the_bits_of_the_plain_formula(monkeypatch, shap
     due = ((values - beta) / gamma * scale + center).astype(dtype)
     assert np.array_equal(back.values, due, equal_nan=True)
     assert not back.finite
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+@pytest.mark.parametrize("rows", [22_001, 140_000])
+def test_a_value_gets_the_same_bits_among_many_as_among_few(rows, dtype, order):
+    values = np.array(RNG.normal(size=(rows, 4)), dtype, order=order)
+    values[RNG.random(values.shape) < 0.01] = np.nan
+    linear = [
+        Fill(np.array([[np.nan, 0.5, np.nan]])),
+        CenterScale(*RNG.uniform(1, 2, (2, 1, 3))),
+        Clip(np.array([[-np.inf, -np.inf, -1]]), np.array([[np.inf, 0.25, np.inf]])),
+    ]
+    curve = Curve(np.sort(RNG.normal(size=50)), np.linspace(0, 1, 50))
+    chains = [Chain([0, 1, 3], linear), Chain([2], [Knots(np.array([[curve]]))])]
+
+    def transform(some):
+        return apply(chains, "forward", some, None, values.dtype)
+
+    few = [transform(some).values for some in np.array_split(values, 40)]
+    assert np.array_equal(transform(values).values, np.concatenate(few), equal_nan=True)
+    assert transform(values).finite
+    for feature in range(4):
+        faulty = values.copy(order)
+        faulty[rows // 2, feature] = np.inf
+        assert not transform(faulty).finite
 
 
 @given(

@@ -122,6 +122,17 @@ def test_the_accumulator_vouches_for_no_rows_that_hold_an_odd_value(row, odd):
     assert not accumulator.add(values)
 
 
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("rows", [5, 1024])
+def test_an_extreme_of_zero_has_no_sign_and_the_values_are_left_alone(rows, order):
+    zeros = np.array(np.random.default_rng(0).choice([0.0, -0.0], (rows, 32)), order=order)
+    moments = Moments.of(zeros)
+    assert not np.signbit([moments.min, moments.max]).any()
+    ones = np.ones_like(zeros)
+    Moments.of(ones)
+    assert (ones == 1).all()
+
+
 @pytest.mark.parametrize("width", [1, 3, 32, 300])
 @pytest.mark.parametrize("rows", [5, 1024, 1500])
 def test_the_layout_and_type_of_the_values_change_no_bit(rows, width):

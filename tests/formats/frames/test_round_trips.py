@@ -104,14 +104,18 @@ def _by_column(frame):
     return pd.concat([frame[name].copy() for name in frame], axis=1)
 
 
+def _polars_apart(frame):
+    return pl.from_pandas(_by_column(frame))
+
+
 def _in_chunks(frame):
     whole = pl.from_pandas(frame)
     return pl.concat([whole[:7], whole[7:]], rechunk=False)
 
 
-@settings(max_examples=60)
+@settings(max_examples=80)
 @given(
-    st.sampled_from([pd.DataFrame.copy, _by_column, pl.from_pandas, _in_chunks]),
+    st.sampled_from([pd.DataFrame.copy, _by_column, pl.from_pandas, _polars_apart, _in_chunks]),
     st.lists(st.sampled_from(["f8", "f8", "f4", "i2", "Float64", "Int32"]), min_size=1, max_size=4),
     st.sampled_from([9, 300, 20_000]),
     st.booleans(),
@@ -137,6 +141,22 @@ def test_a_frame_gives_the_bits_of_its_array(kind, dtypes, rows, has_gaps, recip
         assert own.equals(
             pa.array(column.astype("f4" if dtype == "f4" else "f8"), from_pandas=True)
         )
+
+
+@pytest.mark.parametrize("kind", [pd.DataFrame.copy, pl.from_pandas])
+@pytest.mark.parametrize("order", ["abcd", "dcba", "acbd", "bc", "ac"])
+@pytest.mark.parametrize("text_at", [None, 0, 2, 4])
+def test_columns_that_lie_in_one_array_are_read_in_any_order(kind, order, text_at):
+    frame = pd.DataFrame(
+        np.random.default_rng(0).normal(range(4), 1, (17_000, 4)), columns=list("abcd")
+    )
+    scaler = zscale.fit(frame[list(order)])
+    expected = scaler.transform(np.ascontiguousarray(frame[list(order)]))
+    if text_at is not None:
+        frame.insert(text_at, "note", "text")
+    scaled = scaler.transform(kind(frame))
+    assert list(scaled.columns) == list(frame)
+    assert np.array_equal(scaled[list(order)].to_numpy(), expected)
 
 
 @pytest.mark.parametrize("kind", [pd.DataFrame.copy, _by_column, lambda f: f.assign(note=1)])

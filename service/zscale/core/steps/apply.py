@@ -19,7 +19,9 @@ from zscale.core.steps.byte_tables import every_byte, is_worth_a_table, look_up
 
 FAR = 100  # scales from the centre
 
-_BLOCK_VALUES = 2**16
+_FEW_VALUES = 2**16  # are not worth cutting into blocks
+_BLOCK_VALUES = 2**17
+_TILE_VALUES = 2**12  # parameters that are repeated to this size still stay in the nearest cache
 _RUN_VALUES = 2**10  # the squares of this many standardized values stay well below FAR's
 _LONG_RUN = 2**8  # values; NumPy works through shorter runs slowly
 _THREAD_VALUES = 2**22  # more than a stream's batch has, so that only whole arrays get threads
@@ -54,7 +56,7 @@ def apply(
     The results go to `out`, or else to a new array of `dtype` that is laid out as `values`.
     """
     result = np.empty_like(values, dtype) if out is None else out
-    if values.size <= _BLOCK_VALUES:
+    if values.size <= _FEW_VALUES:
         own = chains if groups is None else _for_samples(chains, groups, values.ndim)
         return Scaled(result, *_apply_chains(own, direction, values, result))
     if groups is None and is_worth_a_table(values):
@@ -72,7 +74,9 @@ def _apply_in_blocks(
     groups: Groups,
     result: NDArray[Any],
 ) -> _Checks:
+    @np.errstate(all="ignore")
     def run(rows: slice) -> _Checks:
+        np.setbufsize(_LONG_RUN)  # or NumPy copies what it broadcasts; `errstate` undoes this
         if groups is None and _is_by_column(result):
             return _apply_by_column(chains, direction, values[rows], result[rows])
         blocks = _blocks(
@@ -112,12 +116,10 @@ def _is_by_column(array: NDArray[Any]) -> bool:
     return is_long and array.ndim > 1 and array.strides[-1] >= _LONG_RUN * array.itemsize
 
 
-@np.errstate(all="ignore")
 def _apply_by_column(
     chains: Sequence[Chain], direction: Direction, values: NDArray[Any], result: NDArray[Any]
 ) -> _Checks:
     """Work on a few features at a time, so that a block is in one piece and needs no gathering."""
-    np.setbufsize(_LONG_RUN)  # or NumPy copies what it broadcasts; `errstate` undoes this
     by_sample = math.prod(values.shape[1:-1])
     size = min(max(_BLOCK_VALUES // by_sample, 1), len(values))
     checks = []
@@ -134,11 +136,14 @@ def _apply_steps(
 ) -> _Checks:
     """Write one block's results, and look for infinity as seldom as possible."""
     out = result if result.itemsize == 8 else np.empty_like(result, np.float64)
+    if values.dtype != out.dtype:  # sooner at once than piecemeal, inside the first step
+        out[...] = values
+        values = out
     is_forward = direction == "forward"
     finite, far = True, False
     squares = None  # of `values`, if they have been checked
     for step in steps if is_forward else reversed(steps):
-        if step.hides_infinity and squares is None and values.dtype.kind == "f":
+        if step.hides_infinity and squares is None:
             finite = finite and _is_finite(values, _sum_of_squares(values))
         values = step.forward(values, out) if is_forward else step.backward(values, out)
         squares = _sum_of_squares(values) if is_forward and step.standardizes else None
@@ -190,16 +195,23 @@ def _blocks(
     chains: Sequence[Chain], values: NDArray[Any], result: NDArray[Any], groups: Groups
 ) -> Iterator[tuple[Sequence[Chain], NDArray[Any], NDArray[Any]]]:
     """Matching blocks of the values and the result, each after chains that broadcast to it."""
-    size = max(_BLOCK_VALUES * len(values) // max(values.size, 1), 1)
-    for_full_blocks = chains
-    if groups is None and size > 1:
-        for_full_blocks = [_for_block(chain, result[:size]) for chain in chains]
-    for start in range(0, len(values), size):
-        rows = slice(start, start + size)
-        own = for_full_blocks if rows.stop <= len(values) else chains
-        if groups is not None:
-            own = _for_samples(chains, groups[rows], values.ndim)
-        yield own, values[rows], result[rows]
+    by_sample = values.size // len(values)
+    size = max(_BLOCK_VALUES // by_sample, 1)
+    if groups is not None:
+        for start in range(0, len(values), size):
+            rows = slice(start, start + size)
+            yield _for_samples(chains, groups[rows], values.ndim), values[rows], result[rows]
+        return
+    # NumPy pays for each row that it broadcasts over, so the parameters cover a tile of samples.
+    tile = min(max(_TILE_VALUES // by_sample, 1), len(values))
+    size, whole = size - size % tile, len(values) - len(values) % tile
+    tiled = [_for_block(chain, result[:tile]) for chain in chains] if size > 1 else chains
+    shape = (-1, tile, *values.shape[1:])
+    for start in range(0, whole, size):
+        rows = slice(start, min(start + size, whole))
+        yield tiled, values[rows].reshape(shape), result[rows].reshape(shape)
+    if whole < len(values):
+        yield chains, values[whole:], result[whole:]
 
 
 def _for_samples(chains: Sequence[Chain], groups: NDArray[np.intp], rank: int) -> list[Chain]:
@@ -214,8 +226,9 @@ def _runs(chain: Chain, most: int) -> Iterator[tuple[slice, list[Step]]]:
         stop = min(start + most, len(features))
         while features[stop - 1] - features[start] >= stop - start:
             stop = (start + stop + 1) // 2
-        steps = [_for_features(step, slice(start, stop)) for step in chain.steps]
-        yield slice(features[start], features[stop - 1] + 1), steps
+        steps = (_for_features(step, slice(start, stop)) for step in chain.steps)
+        needed = [step for step in steps if not step.is_neutral]
+        yield slice(features[start], features[stop - 1] + 1), needed
         start = stop
 
 

@@ -32,6 +32,11 @@ class Step(ABC):
     def backward(self, values: NDArray[Any], out: Floats) -> NDArray[Any]:
         """Undo `forward` as far as that is possible. The arguments are the same."""
 
+    @property
+    def is_neutral(self) -> bool:
+        """Whether the step is known to change no value."""
+        return False
+
     def map_arrays(self, change: Callable[[NDArray[Any]], NDArray[Any]]) -> Self:
         """The same step with each of its arrays changed."""
         fields = vars(self).values()
@@ -42,7 +47,7 @@ class Step(ABC):
         return self.map_arrays(lambda array: array if len(array) == 1 else array.take(groups, 0))
 
     def for_block(self, block: NDArray[Any]) -> Self:
-        """The step with arrays of the block's shape. NumPy is slow to broadcast short rows."""
+        """The step with arrays of this block's shape. NumPy is slow to broadcast short rows."""
         return self.map_arrays(lambda array: np.full_like(block, array, np.float64))
 
 

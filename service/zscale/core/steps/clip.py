@@ -19,6 +19,10 @@ class Clip(Step):
 
     hides_infinity = True
 
+    @property
+    def is_neutral(self) -> bool:
+        return bool((self.low == -np.inf).all() and (self.high == np.inf).all())
+
     def forward(self, values: NDArray[Any], out: Floats) -> Floats:
         np.maximum(values, self.low, out=out, dtype=np.float64)
         return np.minimum(out, self.high, out=out)

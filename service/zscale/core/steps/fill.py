@@ -16,6 +16,10 @@ class Fill(Step):
 
     value: Floats
 
+    @property
+    def is_neutral(self) -> bool:
+        return bool(np.isnan(self.value).all())
+
     def forward(self, values: NDArray[Any], out: Floats) -> Floats:
         if values is not out:
             out[...] = values

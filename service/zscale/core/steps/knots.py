@@ -11,6 +11,8 @@ from zscale.core.steps.base import Step
 from zscale.core.summary.by_group import rows_by_group
 from zscale.core.summary.moments import Floats
 
+_WORTH_SORTING = 2**12  # values
+
 
 @dataclass(frozen=True, eq=False)
 class Curve:
@@ -57,4 +59,10 @@ class Knots(Step):
 def _interpolate(values: NDArray[Any], x: Floats, y: Floats) -> Floats:
     if len(x) == 1:  # NumPy would give the one knot for NaN too
         return np.where(np.isnan(values), np.nan, y[0])
-    return np.asarray(np.interp(values, x, y))
+    if values.size < _WORTH_SORTING:
+        return np.asarray(np.interp(values, x, y))
+    # `np.interp` starts each search where the last one ended, so it is quickest on sorted values.
+    flat, found = values.ravel(), np.empty(values.size)
+    order = np.fmax(flat, x[0]).argsort()  # NaN would slow the sort
+    found[order] = np.interp(flat.take(order), x, y)
+    return found.reshape(values.shape)

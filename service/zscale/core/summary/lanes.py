@@ -22,32 +22,38 @@ def rows_side_by_side(width: int) -> int:
 
 
 class Lanes:
-    """One block. `values` has a column for each lane, and ends with `padding` rows of NaN."""
+    """A copy of one block. `values` has a column for each lane, and `padding` rows of NaN."""
 
     def __init__(self, block: NDArray[Any]) -> None:
-        self._block = block
         self.rows, self._width = block.shape
         fold = rows_side_by_side(self._width)
         self._fold = 1 if self.rows % fold and self.rows < LANES else fold
         self.padding = -self.rows % self._fold
         self._by_column = self._fold >= 4 and is_by_column(block)
+        # Searching long columns costs no more than fetching them, which the copy needs anyway.
+        is_long = is_by_column(block) and self.rows >= LANES
+        self._extremes = (block.min(0), block.max(0)) if is_long else None
         if self.padding:
             block = self._padded(block.astype(np.float64, copy=False), np.nan)
         # Bytes, as images have, are searched and summed sooner as they are.
         self.values = self._laid_out(block, np.uint8 if block.dtype == np.uint8 else np.float64)
 
     def floats(self) -> Floats:
+        """The values in float64, free to be overwritten."""
         return self.values.astype(np.float64, copy=False)
+
+    def lowest(self) -> Floats:
+        """Each column's minimum, or NaN if it has a gap. The block must need no padding."""
+        return self._extreme(np.minimum, 0)
+
+    def highest(self) -> Floats:
+        """As `lowest`."""
+        return self._extreme(np.maximum, 1)
 
     def of_weights(self, weights: Floats) -> Floats:
         """Weights shaped `[rows, 1]` or as the block, laid out as `values`. Padding gets 0."""
         weights = self._padded(weights, 0) if self.padding else weights
         return self._laid_out(np.broadcast_to(weights, (len(weights), self._width)), np.float64)
-
-    def spare(self, values: NDArray[Any]) -> Floats:
-        """An array to overwrite: `values` itself, if that is a copy in float64."""
-        is_spare = values.dtype == np.float64 and not np.may_share_memory(values, self._block)
-        return values if is_spare else np.empty(values.shape)
 
     def spread(self, by_column: Floats) -> Floats:
         """One number for each column, as one for each lane."""
@@ -72,6 +78,13 @@ class Lanes:
             np.add, np.add.reduce(array, 0, np.uint16 if fits_16_bits else np.float64)
         )
 
+    def _extreme(self, ufunc: np.ufunc, end: int) -> Floats:
+        found = (
+            self._extremes[end] if self._extremes else self.total(ufunc, ufunc.reduce(self.values))
+        )
+        # Which of 0.0 and -0.0 is found depends on the order of the search, so both become 0.0.
+        return np.add(found, 0.0, dtype=np.float64)
+
     def _padded(self, array: Floats, filler: float) -> Floats:
         padded = np.empty_like(array, shape=(self.rows + self.padding, array.shape[1]))
         padded[: self.rows], padded[self.rows :] = array, filler
@@ -82,10 +95,13 @@ class Lanes:
             run = np.dtype((np.void, self._fold * array.itemsize))  # copied as one item
             array = transposed(array.T.view(run), run).view(dtype)
         elif self._by_column:
-            array = array.reshape(-1, self._fold, self._width).transpose(0, 2, 1)
+            by_lane = array.reshape(-1, self._fold, self._width).transpose(0, 2, 1)
+            array = by_lane.astype(dtype, order="C")
         elif is_by_column(array):
             array = transposed(array.T, dtype)
-        return np.ascontiguousarray(array, dtype).reshape(-1, self._fold * self._width)
+        else:  # even if it is laid out already: a plain copy fetches it from memory soonest
+            array = array.astype(dtype, order="C")
+        return array.reshape(-1, self._fold * self._width)
 
 
 def count_by_column(flags: NDArray[np.bool_]) -> NDArray[np.int64]:

@@ -150,14 +150,14 @@ def _measure(values: NDArray[Any], weights: Floats | None) -> Moments:
         return _measure_weighted(lanes, weights)
     if lanes.padding:
         return _measure_with_gaps(lanes)
-    low = lanes.total(np.minimum, lanes.values.min(0))
-    gaps = np.flatnonzero(np.isnan(low))
+    low = lanes.lowest()
+    (gaps,) = np.isnan(low).nonzero()
     if len(gaps) > width // 2:
         return _measure_with_gaps(lanes)
-    high = lanes.total(np.maximum, lanes.values.max(0))
-    count = np.full(width, float(rows))
+    high, count = lanes.highest(), np.full(width, float(rows))
     pivot = _pivot(lanes.sum(lanes.values), count, low, high)
-    centred = np.subtract(lanes.values, lanes.spread(pivot), out=lanes.spare(lanes.values))
+    centred = lanes.floats()
+    centred -= lanes.spread(pivot)
     moments = _moments(lanes, centred, centred, pivot, count, low, high, np.zeros(width))
     if len(gaps):  # apart, so that one column of text does not slow the rest
         moments.state[:, gaps] = _measure(values[:, gaps], None).state
@@ -171,12 +171,12 @@ def _measure_with_gaps(lanes: Lanes) -> Moments:
     # All ones for a number and all zeros for NaN: a bitwise AND clears gaps without a branch.
     kept = np.negative(np.equal(floats, floats).view(np.int8))
     count = -lanes.total(np.add, kept.sum(0, np.int16))
-    cleared = lanes.spare(floats)
-    bits = np.bitwise_and(floats.view(np.int64), kept, out=cleared.view(np.int64))
-    pivot = _pivot(lanes.sum(cleared), count, low, high)
-    cleared -= lanes.spread(pivot)
+    bits = floats.view(np.int64)
     bits &= kept
-    return _moments(lanes, cleared, cleared, pivot, count + 0.0, low, high, lanes.rows - count)
+    pivot = _pivot(lanes.sum(floats), count, low, high)
+    floats -= lanes.spread(pivot)
+    bits &= kept
+    return _moments(lanes, floats, floats, pivot, count + 0.0, low, high, lanes.rows - count)
 
 
 def _measure_weighted(lanes: Lanes, weights: Floats) -> Moments:

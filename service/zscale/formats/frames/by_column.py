@@ -17,7 +17,9 @@ from zscale.formats.source import ReadHints
 Column: TypeAlias = pa.Array | pa.ChunkedArray
 _MakeArray = Callable[[int, np.dtype[Any]], NDArray[Any]]
 
-_LARGER_IN_PLACE = 8  # batches that are read without a copy need not fit the cache
+# pandas and Polars copy this many in less time than they take to hand out each column.
+FEW_VALUES = 2**16
+_LARGER_IN_PLACE = 16  # batches that are read without a copy need not fit the cache
 
 
 class ColumnSource(FrameSource):
@@ -31,6 +33,7 @@ class ColumnSource(FrameSource):
         super().__init__(labels, n_rows)
         self._in_numpy: dict[int, NDArray[Any] | None] = {}
         self._in_arrow: dict[int, Column] = {}
+        self._views: dict[tuple[int, ...], NDArray[Any] | None] = {}
 
     @abstractmethod
     def to_numpy(self, column: int) -> NDArray[Any] | None:
@@ -40,9 +43,27 @@ class ColumnSource(FrameSource):
     def to_arrow(self, column: int) -> Column:
         """A column in Arrow, with null for each missing cell."""
 
+    @abstractmethod
+    def to_view(self, columns: Sequence[int]) -> NDArray[Any] | None:
+        """Columns of one plain type as `[rows, columns]`, if they lie in one array."""
+
+    @abstractmethod
+    def to_copy(self, columns: Sequence[int]) -> NDArray[Any] | None:
+        """Columns of plain types as `[rows, columns]`, in their one type or else in float64."""
+
     def as_one_array(self, columns: Sequence[int]) -> NDArray[Any] | None:
         """These columns as `[rows, columns]`, if that is quicker than one by one."""
-        return None
+        if self.n_rows * len(self.names) <= FEW_VALUES:
+            return None if None in self.types_of(columns) else self.to_copy(columns)
+        if (key := tuple(columns)) not in self._views:
+            dtypes = self.types_of(columns)
+            is_alike = len(dtypes) == 1 and None not in dtypes
+            self._views[key] = self.to_view(columns) if is_alike else None
+        return self._views[key]
+
+    def types_of(self, columns: Sequence[int]) -> set[np.dtype[Any] | None]:
+        """The different `number_types` of these columns."""
+        return {self.number_types[column] for column in columns}
 
     def in_numpy(self, column: int) -> NDArray[Any] | None:
         if column not in self._in_numpy:
@@ -64,7 +85,7 @@ class ColumnSource(FrameSource):
 
     def batches(self, hints: ReadHints) -> Iterator[Batch]:
         step = batch_rows(len(self.names), 0)
-        if self.n_rows > step and self.as_one_array(range(len(self.names))) is not None:
+        if self.n_rows > step and self._holds_numbers_in_one_array():
             step *= _LARGER_IN_PLACE
 
         @cache
@@ -73,6 +94,10 @@ class ColumnSource(FrameSource):
 
         for start in range(0, max(self.n_rows, 1), step):
             yield _Rows(self, slice(start, min(start + step, self.n_rows)), whole_answer)
+
+    def _holds_numbers_in_one_array(self) -> bool:
+        numeric = [column for column, own in enumerate(self.number_types) if own is not None]
+        return self.as_one_array(numeric) is not None
 
 
 class _Rows(ColumnBatch):

@@ -17,7 +17,6 @@ from zscale.formats.numpy.batch import FLOAT64
 
 _PLAIN_NUMBERS = frozenset(map(np.dtype, "bhiqBHIQefd"))
 _NULLABLE = (pd.arrays.IntegerArray, pd.arrays.FloatingArray)
-_FEW_VALUES = 2**16  # pandas copies this many in less time than it takes to hand out each column
 
 
 class PandasSource(ColumnSource):
@@ -39,23 +38,15 @@ class PandasSource(ColumnSource):
     def _columns(self) -> list[pd.Series]:
         return [column for _, column in self._frame.items()]
 
-    @cached_property
-    def _view(self) -> NDArray[Any] | None:
-        """The frame's values, if pandas holds them all in one array."""
-        if len(set(self.number_types)) > 1:
+    def to_view(self, columns: Sequence[int]) -> NDArray[Any] | None:
+        first = self._frame.iloc[:1]  # on which a copy, if that is what pandas makes, costs little
+        if not np.may_share_memory(*(_chosen(first, columns).to_numpy() for _ in range(2))):
             return None
-        first = self._frame.iloc[:1]
-        is_one_array = np.may_share_memory(first.to_numpy(), first.to_numpy())
-        return self._frame.to_numpy() if is_one_array else None
+        values: NDArray[Any] = _chosen(self._frame, columns).to_numpy()
+        return values
 
-    def as_one_array(self, columns: Sequence[int]) -> NDArray[Any] | None:
-        dtypes = {self.number_types[column] for column in columns}
-        if None in dtypes:
-            return None
-        is_everything = columns == range(len(self.names))
-        if self.n_rows * len(self.names) > _FEW_VALUES:
-            return self._view if is_everything else None
-        chosen = self._frame if is_everything else self._frame.take(list(columns), axis=1)
+    def to_copy(self, columns: Sequence[int]) -> NDArray[Any]:
+        dtypes, chosen = self.types_of(columns), _chosen(self._frame, columns)
         with np.errstate(invalid="ignore"):  # a signalling NaN is missing like any other
             values: NDArray[Any] = chosen.to_numpy(dtypes.pop() if len(dtypes) == 1 else FLOAT64)
         return values
@@ -130,6 +121,12 @@ def series_like(series: pd.Series, cells: pa.Array) -> pd.Series:
     else:
         values = cells.to_numpy(zero_copy_only=False)
     return pd.Series(values, series.index.copy(), name=series.name, copy=True).__finalize__(series)
+
+
+def _chosen(frame: pd.DataFrame, columns: Sequence[int]) -> pd.DataFrame:
+    every = range(frame.shape[1])
+    is_everything = columns == every or list(columns) == list(every)
+    return frame if is_everything else frame.take(list(columns), axis=1)
 
 
 def _to_arrow(column: pd.Series) -> Column:

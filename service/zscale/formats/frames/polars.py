@@ -1,5 +1,6 @@
 """Polars data frames and series."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,9 +8,10 @@ import polars as pl
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from zscale.formats.frames.by_column import Column, ColumnSource
+from zscale.formats.frames.by_column import FEW_VALUES, Column, ColumnSource
 from zscale.formats.frames.mixed_columns import from_cells
 from zscale.formats.frames.new_columns import ColumnBlock, NewColumns
+from zscale.formats.numpy.batch import FLOAT64
 
 _PLAIN_NUMBERS = {
     getattr(pl, name): np.dtype(name.lower())
@@ -29,6 +31,21 @@ class PolarsSource(ColumnSource):
         super().__init__(frame.columns, len(frame))
         self._columns = frame.get_columns()
         self.number_types = [_PLAIN_NUMBERS.get(type(dtype)) for dtype in frame.dtypes]
+
+    def to_view(self, columns: Sequence[int]) -> NDArray[Any] | None:
+        try:
+            return self._chosen(columns).to_numpy(allow_copy=False)
+        except RuntimeError:  # the columns lie apart, or have nulls
+            return None
+
+    def to_copy(self, columns: Sequence[int]) -> NDArray[Any] | None:
+        # Without a float64 among them, Polars might choose another type than we do.
+        return self._chosen(columns).to_numpy() if FLOAT64 in self.types_of(columns) else None
+
+    def _chosen(self, columns: Sequence[int]) -> pl.DataFrame:
+        if columns == range(len(self.names)):
+            return self._frame
+        return pl.DataFrame([self._columns[column] for column in columns])
 
     def to_numpy(self, column: int) -> NDArray[Any] | None:
         series = self._columns[column]
@@ -51,8 +68,8 @@ class PolarsSource(ColumnSource):
     def with_columns(self, new: NewColumns) -> pl.DataFrame | pl.Series:
         columns = dict(enumerate(self._columns))
         for block in new.blocks:
-            for place, position in enumerate(block.positions):
-                columns[position] = _to_series(new.names[position], block, place)
+            names = [new.names[position] for position in block.positions]
+            columns.update(zip(block.positions, _to_series(names, block), strict=True))
         if self._is_series and len(columns) == 1:
             return columns[0]
         return pl.DataFrame([columns[position] for position in range(len(columns))])
@@ -66,6 +83,11 @@ def series_like(series: pl.Series, cells: pa.Array) -> pl.Series:
     return pl.Series(series.name, cells)
 
 
-def _to_series(name: str, block: ColumnBlock, place: int) -> pl.Series:
-    is_plain = block.values.dtype != np.float16 and block.is_complete
-    return pl.Series(name, block.values[place] if is_plain else block.arrow(place))
+def _to_series(names: Sequence[str], block: ColumnBlock) -> list[pl.Series]:
+    values = block.values
+    if values.dtype == np.float16 or not block.is_complete:
+        return [pl.Series(name, block.arrow(place)) for place, name in enumerate(names)]
+    if values.size > FEW_VALUES:
+        return list(map(pl.Series, names, values))
+    joined, rows = pl.Series(values.ravel()), values.shape[1]  # slices take half the time to make
+    return [joined.slice(place * rows, rows).alias(name) for place, name in enumerate(names)]
