@@ -88,9 +88,10 @@ def test_a_comma_is_part_of_a_value_or_a_name(page, dataset):
     start(page, dataset, b"depth;Price, USD\n1,5;1\n-999,9;2\n-999,90;3\n-1;4\n2,5;5\n")
     unfold(page, "Options")
     field(page, "exclude").fill("Price, USD")
-    field(page, "missing_values").fill("-999, -1")
-    press(page, "Fit")
-    expect(page.get_by_role("alert")).to_contain_text("Give each value a line of its own")
+    for several in ("-999, -1", "-999 -1", "7,8,9"):
+        field(page, "missing_values").fill(several)
+        press(page, "Fit")
+        expect(page.get_by_role("alert")).to_contain_text(f"“{several}” on one line")
     field(page, "missing_values").fill("-999,9\n-1")
     fitted = fit(page, dataset)
     assert (fitted["features"], fitted["statistics"]["mean"]) == (["depth"], [2])

@@ -74,6 +74,13 @@ def test_a_json_file_keeps_its_layout_and_its_other_cells(page, dataset):
         assert download(page)[1].decode() == layout % "2.0"
 
 
+def test_a_table_from_pandas_comes_back_with_a_schema_that_fits_its_values(page, dataset):
+    dataset.fit({"a": [0, 4]})
+    visit(page, dataset)
+    drop(page, "new.json", pd.DataFrame({"a": [1, 3]}).to_json(orient="table").encode())
+    assert pd.read_json(io.BytesIO(download(page)[1]), orient="table")["a"].tolist() == [-0.5, 0.5]
+
+
 def test_a_csv_download_escapes_formulas_unless_that_is_unticked(page, dataset):
     dataset.fit({"a": [0, 4]})
     visit(page, dataset)

@@ -6,8 +6,9 @@
 import { h } from "../dom.js";
 
 const UNSET = "default";
-// "-999, -1" is two numbers, and "-999,9" is one.
-const SEVERAL_NUMBERS = /^[-+\d.]+(,\s+|,(?=-)|\s*;\s*)[-+\d.][-+\d.,;\s]*$/;
+const NUMBERS_AND_MARKS = /^[-+\d][-+\d.,;\s]*\d$/;
+// "-999,9" and "1,000,000" are one number each; "-999, -1" and "7,8,9" are several.
+const BETWEEN_NUMBERS = /;|,\s|[,\s][-+]|,\d{1,2},|,.*,\d{1,2}$/;
 const DECIMAL_COMMA = /^-?\d+,(\d{1,2}|\d{4,})$/;
 
 let fieldCount = 0;
@@ -60,7 +61,7 @@ export function names(name, hint = "a column a line") {
 export function values(name) {
   const input = lineInput("a value a line");
   const pair = (line) => {
-    if (SEVERAL_NUMBERS.test(line)) {
+    if (NUMBERS_AND_MARKS.test(line) && BETWEEN_NUMBERS.test(line)) {
       throw new Error(`'${name}' has “${line}” on one line. Give each value a line of its own.`);
     }
     // As a number, it also finds the cells that spell it with more zeros.
