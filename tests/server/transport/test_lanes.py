@@ -82,6 +82,25 @@ async def test_a_small_body_of_much_work_waits_for_the_bulk_lane(http, scheduler
     assert (described["version"], described["n_samples"]) == (1, rows)
 
 
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        ((2, 100), {}),
+        ((1000, 2), {"method": "quantile_uniform"}),
+        ((3000, 2), {"group_by": "x0", "features": "x1"}),
+    ],
+)
+async def test_a_large_sql_query_waits_for_the_bulk_lane(http, scheduler, shape, options):
+    rows = np.arange(shape[0])[:, None] + np.arange(shape[1])
+    ok(await http.post("/fit", json={"dataset_id": "d", "data": rows.tolist(), **options}))
+    async with scheduler.bulk_lane:
+        export = asyncio.create_task(http.get("/datasets/d/export?format=sql&table=t"))
+        await until(lambda: scheduler.bulk_lane._waiters or export.done())
+        assert not export.done()
+        ok(await http.get("/datasets/small/export?format=sql&table=t"))
+    assert "SELECT" in ok(await export).text
+
+
 async def test_a_request_that_starts_over_is_not_scaled_twice(http, monkeypatch):
     """By then, the answer to npy has overwritten the body."""
     values, stops = np.arange(50_000.0), [light_limits.NeedsBulkLane]

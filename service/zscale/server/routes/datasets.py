@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from zscale.engine.export.onnx import to_onnx
-from zscale.engine.export.sql import to_sql
+from zscale.engine.export.sql import memory_for_sql, to_sql
 from zscale.engine.scaler import document
 from zscale.engine.scaler.fitted import FittedScaler
 from zscale.registry import Answer, DatasetItem, HistoryItem, Page, VersionItem, Writer
@@ -73,6 +73,8 @@ async def export(call: Call, options: requests.ExportRequest) -> Response:
     is_json = options.format == "json"
     version = await call.version(options.dataset_id, options.version, sketches=is_json)
     call.expect_memory(version.fitted.nbytes)
+    if options.format == "sql":
+        call.expect_memory(memory_for_sql(version.fitted))
     body, media_type = await call.compute(lambda: _exported(version.fitted, options))
     call.resources.recorder.count_use(version, call.caller.name)
     return Response(body, media_type, [version_header(version.number)])

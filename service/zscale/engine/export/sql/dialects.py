@@ -22,7 +22,11 @@ def _with_exponent(number: float) -> str:
 
 
 def _as_binary_fraction(number: float) -> str:
-    """SQLite may read a decimal's last bit wrongly, but integers and their ratios are exact."""
+    """SQLite may read a decimal's last bit wrongly, but integers and their ratios are exact.
+
+    It compares each constant of an expression with all earlier ones, which takes quadratic time,
+    but not those inside a function. That is all that COALESCE is for.
+    """
     text = repr(number)
     if len(text) < 16 and "e" not in text and Decimal(text) == Decimal(number):
         return text
@@ -30,7 +34,7 @@ def _as_binary_fraction(number: float) -> str:
     shift, operator = abs(exponent - 53), "/" if exponent < 53 else "*"
     shifts = [_LARGEST_SHIFT] * (shift // _LARGEST_SHIFT) + [shift % _LARGEST_SHIFT]
     factors = "".join(f" {operator} {2**each}" for each in shifts)
-    return f"({int(fraction * 2**53)} * 1.0{factors})"
+    return f"COALESCE({int(fraction * 2**53)} * 1.0{factors}, NULL)"
 
 
 @dataclass(frozen=True)
