@@ -109,3 +109,11 @@ def test_the_example_in_the_docstring_runs():
     parser, names = doctest.DocTestParser(), {"zscale": zscale}
     example = parser.get_doctest(LocalStandardizer.__doc__, names, "step", None, None)
     assert doctest.DocTestRunner(verbose=False).run(example) == (0, 2)
+
+
+def test_groups_may_be_a_level_of_the_index():
+    frame = pd.DataFrame({"x": [1.0, 3, 10, 30]}, pd.Index(list("aabb"), name="shop"))
+    step = LocalStandardizer(group_by="shop").fit(frame).partial_fit(frame)
+    assert step.transform(frame).tolist() == [[-1], [1], [-1], [1]]
+    scaled = step.set_output(transform="pandas").transform(frame)
+    assert step.inverse_transform(scaled).tolist() == frame.to_numpy().tolist()

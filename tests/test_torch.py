@@ -232,3 +232,14 @@ def test_the_example_in_the_docstring_runs():
     names = {"zscale": zscale, "torch": torch}
     example = doctest.DocTestParser().get_doctest(Standardize.__doc__, names, "layer", None, None)
     assert doctest.DocTestRunner(verbose=False).run(example) == (0, 2)
+
+
+def test_a_gamma_that_is_kept_positive_by_a_parametrization_comes_back_as_it_is_used():
+    layer = Standardize(TABLE, trainable=True)
+    torch.nn.utils.parametrize.register_parametrization(layer, "gamma", torch.nn.Softplus())
+    assert_allclose(layer.to_scaler().transform([[3, 30]]), [[np.log1p(np.e)] * 2], rtol=1e-6)
+
+
+def test_labels_in_place_of_their_indices_are_refused():
+    with pytest.raises(zscale.InvalidData, match="indices"):
+        Standardize(GROUPED)(torch.ones(2), ["a", "b"])

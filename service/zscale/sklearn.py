@@ -75,7 +75,8 @@ class _ScalerStep(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
                 f"The step was fitted with the columns {listed(self.columns_)}, but the data has "
                 f"{found}. Pass the same, in the same order."
             )
-        answer = direction(table, columns=self.columns_, feature_axis=1)
+        columns = None if names else self.columns_  # a frame may have its groups in its index
+        answer = direction(table, columns=columns, feature_axis=1)
         if fitted.has_empty_statistics or len(self.columns_) > len(fitted.features):
             return answer  # an array would cost the other columns their types
         if isinstance(frame := wrap_data(answer), FrameData):
@@ -212,7 +213,8 @@ class LocalStandardizer(_ScalerStep):
         with calls.open_data(wrap_data(table, given)) as source:
             fitted, notices = fitting.fit(source, options, UNLIMITED, base)
         calls.warn(notices)
-        self.scaler_, self.columns_ = Scaler(fitted), list(fitted.layout.columns)
+        # Levels of an index that `group_by` names are read as further columns.
+        self.scaler_, self.columns_ = Scaler(fitted), list(fitted.layout.columns[: table.shape[1]])
         return self
 
     def _checked(self, data: Any, *, is_first: bool) -> Any:

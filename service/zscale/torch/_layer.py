@@ -93,7 +93,8 @@ class Standardize(nn.Module):  # type: ignore[misc]
 
     def to_scaler(self) -> Scaler:
         """The scaler that the layer was made from or has loaded, with what it has learned."""
-        return _with_learned(self._scaler, dict(self.named_parameters()))
+        names = _PARAMETERS if self.trainable else ()
+        return _with_learned(self._scaler, {name: getattr(self, name) for name in names})
 
     def extra_repr(self) -> str:
         return f"{self._scaler!r}, trainable={self.trainable}"
@@ -189,6 +190,8 @@ class Standardize(nn.Module):  # type: ignore[misc]
                 "Each sample needs a group. Pass their indices into the layer's 'labels', or use "
                 "derive(unseen_group='pooled') for the statistics of all rows."
             )
+        if isinstance(groups, list | tuple) and any(isinstance(each, str) for each in groups):
+            raise InvalidData("'groups' has labels. Pass their indices into the layer's 'labels'.")
         rows = torch.as_tensor([-1] if groups is None else groups, device=values.device)
         count = values.shape[0] if values.dim() > 1 else 1
         is_integer = not rows.is_floating_point() and rows.dtype != torch.bool
