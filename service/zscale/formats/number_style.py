@@ -10,14 +10,14 @@ PERCENT: Final = "%"
 LONGEST_CELL: Final = 100  # a longer one is prose
 
 _NUMBER = re.compile(ANY_NUMBER)
-_CURRENCY = r"[A-Z]{0,3}\$|[¢£¥฿\u20a0-\u20c0\uffe0\uffe1\uffe5\uffe6]"
+CURRENCY: Final = r"[A-Z]{0,3}\$|[¢£¥฿\u20a0-\u20c0\uffe0\uffe1\uffe5\uffe6]"
 _EXPONENTS = {None: "", "k": "e3", "K": "e3", "M": "e6", "B": "e9"}
 _FORMATTED = re.compile(
     rf"""
-    (?P<outer>[(+\u2212-])? \s*+ (?P<before>{_CURRENCY}|%)? \s*+ (?P<inner>[(+\u2212-])?? \s*+
+    (?P<outer>[(+\u2212-])? \s*+ (?P<before>{CURRENCY}|%)? \s*+ (?P<inner>[(+\u2212-])?? \s*+
     (?: (?P<digits>[.,]?[0-9](?:[0-9.,{UNAMBIGUOUS_GROUPING}]*[0-9])?) \s*+ (?P<multiplier>[kKMB])?
         (?P<minus>-)? | [\u2013\u2014-] )
-    \s*+ (?P<inner_end>\))? \s*+ (?P<after>{_CURRENCY}|%)? \s*+ (?P<outer_end>\))?
+    \s*+ (?P<inner_end>\))? \s*+ (?P<after>{CURRENCY}|%)? \s*+ (?P<outer_end>\))?
     """,
     re.VERBOSE,
 )

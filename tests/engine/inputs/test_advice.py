@@ -14,6 +14,8 @@ REFUSALS = [
     (f"k,v\n{TENS}b,10 p\n", {}, "'strip': [\"p\"]", {"strip": "p"}, [10]),
     (f"k,v\n{TENS}b,<10\n", {}, "'strip': [\"<\"]", {"strip": "<"}, [10]),
     ("k,v\na,5 kg\nb,7 kg\n", {}, "'strip': [\"kg\"]", {"strip": "kg"}, [6]),
+    ("k,v\na,Rs. 5\nb,Rs. 7\n", {}, "'strip': [\"Rs.\"]", {"strip": "Rs."}, [6]),
+    ("k,v\na,$5/hr\nb,$7/hr\n", {}, '["$", "/hr"]', {"strip": ["$", "/hr"]}, [6]),
     ("k,v\na,US$5\nb,$7\n", {"formatted_numbers": True}, "'strip'", {"strip": "US"}, [6]),
     (f"k,v\n{TENS}b,tbd\n", {}, "'missing_values'", {"missing_values": "tbd"}, [10]),
     (f"k,v\n{TENS}Source,ours\n", {}, "'skip_footer'", {"skip_footer": 1}, [10]),

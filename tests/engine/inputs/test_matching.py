@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 import zscale
@@ -30,6 +31,7 @@ def test_the_labels_of_a_frame_made_from_an_array_match_that_array():
     expected = pd.DataFrame([[-1.0, -1.0], [1, 1]])
     pd.testing.assert_frame_equal(scaler.transform(frame), expected)
     pd.testing.assert_frame_equal(scaler.transform(frame[[1, 0]]), expected[[1, 0]])
+    assert scaler.transform(pl.DataFrame(rows)).rows() == [(-1, -1), (1, 1)]
     for other in (frame.set_axis([1, 2], axis=1), pd.DataFrame(np.ones((2, 3)))):
         with pytest.raises(zscale.InvalidData, match="lacks"):
             scaler.transform(other)
@@ -63,6 +65,15 @@ def test_a_missing_code_that_passed_through_float32_is_still_missing(dataset):
     assert dataset.fit(widened, missing_values=[-9.99])["statistics"]["mean"] == [2]
     assert dataset.transform(widened) == [-1, None, 1]
     assert ok(dataset.upload("/transform", f"{widened[1]}\n3.0\n")).text == "NaN\n1.0\n"
+
+
+@pytest.mark.parametrize("printed", ["-9.98999977111816", "-9.98999977"])
+def test_a_float32_code_that_was_printed_with_fewer_digits_is_still_missing(dataset, printed):
+    text = f"depth\n1\n{printed}\n3\n"
+    [warning] = ok(dataset.upload("/fit", text)).json()["warnings"]
+    assert "-9.99 in 'depth'" in warning["message"]
+    answer = ok(dataset.upload("/fit", text, missing_values=-9.99)).json()
+    assert answer["statistics"]["mean"] == [2]
 
 
 def test_a_code_that_float32_makes_another_number_matches_only_itself():

@@ -22,14 +22,30 @@ def test_the_columns_are_fitted_and_the_index_is_not(dataset, orient, index):
     assert ok(dataset.upload("/inverse", scaled.content)).json()["data"] == sent.get("data", sent)
 
 
-@pytest.mark.parametrize("index", [["Oslo", "Rome"], [2019, 2020]])
-def test_an_index_that_may_be_names_needs_another_orientation(dataset, index):
-    frame = FRAME.set_axis(index)
-    refused(dataset.upload("/fit", frame.to_json()), 422, "invalid_data", 'orient="table"')
-    assert ok(dataset.upload("/fit", frame.to_json(orient="table"))).json()["features"] == [
-        "a",
-        "b",
-    ]
+@pytest.mark.parametrize(
+    "frame",
+    [
+        FRAME.set_axis(["Oslo", "Rome"]),
+        FRAME.set_axis([2019, 2020]),
+        FRAME.set_axis([0.5, 1.0]),
+        FRAME.set_axis([0, 1], axis=1),
+    ],
+)
+def test_a_file_that_could_hold_rows_is_read_as_columns_with_a_warning(dataset, frame):
+    answer = ok(dataset.upload("/fit", frame.to_json())).json()
+    assert answer["statistics"]["mean"] == [2, 3.5]
+    assert warning_codes(answer) == ["orientation_assumed"]
+    scaled = ok(dataset.upload("/transform", frame.to_json())).json()["data"]
+    assert scaled == json.loads((frame - [2, 3.5]).to_json())
+    refused(dataset.post("/fit", json.loads(frame.to_json())), 422, "invalid_data", "orient")
+
+
+@pytest.mark.parametrize("frame", [FRAME, FRAME.assign(t="x").set_axis(["Oslo", "Rome"])])
+def test_a_file_that_looks_like_rows_needs_another_orientation(dataset, frame):
+    text = frame.to_json(orient="index")
+    refused(dataset.upload("/fit", text), 422, "invalid_data", 'orient="table"')
+    answer = ok(dataset.upload("/fit", frame.to_json(orient="table"))).json()
+    assert answer["features"] == ["a", "b"]
 
 
 def test_the_schema_tells_categories(dataset):

@@ -1,5 +1,6 @@
 """Which columns of a batch hold a scaler's features: found by name, or else by position."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,6 +8,8 @@ from zscale.engine.inputs.axes import ArrangedBatch
 from zscale.engine.inputs.names import match_names, numbered_names
 from zscale.errors import InvalidData, InvalidOption, listed
 from zscale.formats.batch import Batch
+
+_IS_NUMBERED = re.compile("(?:column_)?[0-9]+").fullmatch
 
 
 class FeatureColumns(NamedTuple):
@@ -50,10 +53,10 @@ def find_by_name(
 
 
 def _as_fitted(names: Sequence[str], fitted_columns: Sequence[str]) -> Sequence[str]:
-    """`DataFrame(array)` calls the columns 0, 1, 2, which a fit on that array called x0, x1, x2."""
-    if len(names) != len(fitted_columns) or not all(map(str.isdigit, names)):
+    """A fit on an array calls its columns x0, x1; pandas calls them 0, 1, and Polars column_0."""
+    if len(names) != len(fitted_columns) or not all(map(_IS_NUMBERED, names)):
         return names
-    renamed = [f"x{name}" for name in names]
+    renamed = [f"x{name.removeprefix('column_')}" for name in names]
     is_array = set(renamed) == set(fitted_columns) == set(numbered_names("x", len(names)))
     return renamed if is_array else names
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from zscale.core.summary.moments import Floats
+from zscale.engine.inputs.missing_values import numbers_among
 from zscale.engine.inputs.samples import Samples
 from zscale.errors import Notice, quoted
 
@@ -17,7 +18,7 @@ _SURE_MINIMUM = re.compile(r"-9{3,}(?:\.9+)?")
 # These are also measurements, so they count only if they are far from the other values.
 _POSSIBLE_CODE = re.compile(
     r"(?:-9{2,}|9{3,})(?:\.9+)?|-9\.99+|-?3276[78]|65535|-?214748364[78]|-?3\.4028235e\+38"
-    r"|9\.96921e\+36"
+    r"|9\.96921e\+36|-?1e\+[23]0|-999\.25|-9984"  # the last is -9999 in bfloat16
 )
 
 
@@ -93,10 +94,10 @@ def missing_code_notices(
     return [Notice("suspected_missing_code", message)]
 
 
+@np.errstate(over="ignore")
 def _as_code(value: float) -> str | None:
     """The text of a value that is a well-known code, also after it has been a float32."""
     if _POSSIBLE_CODE.fullmatch(text := f"{value:.12g}"):
         return text
-    if abs(value) <= float(np.finfo(np.float32).max) and float(np.float32(value)) == value:
-        text = str(np.float32(value))
-    return text if _POSSIBLE_CODE.fullmatch(text) else None
+    text = str(np.float32(value))
+    return text if _POSSIBLE_CODE.fullmatch(text) and value in numbers_among([text]) else None

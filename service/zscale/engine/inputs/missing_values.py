@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Collection, Sequence
 from decimal import Decimal
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ MissingValues = list[Sentinel] | dict[str, list[Sentinel]]
 _NUMBER = re.compile(rf"{NUMBER_PATTERN}|[+-]?inf(?:inity)?", re.IGNORECASE)
 _INTEGER = re.compile(r"\s*[+-]?[0-9]{1,40}\s*")
 _LARGEST_EXACT = 2**53
+_PRINTED_DIGITS = (17, 15, 9)  # all; those of R and spreadsheets; those that a float32 needs
 
 
 def missing_texts(sentinels: MissingValues | None) -> frozenset[str]:
@@ -39,14 +41,19 @@ def for_columns(sentinels: MissingValues | None, columns: Collection[str]) -> Mi
 def numbers_among(sentinels: list[Sentinel]) -> list[int | float]:
     """The sentinels that are numbers or spell one, and what each becomes by way of float32."""
     numbers = [number for number in map(_as_number, sentinels) if number is not None]
-    return list(dict.fromkeys([*numbers, *map(_through_float32, numbers)]))
+    return list(dict.fromkeys(chain(numbers, *map(_through_float32, numbers))))
 
 
 @np.errstate(over="ignore")
-def _through_float32(number: int | float) -> int | float:
-    """-9.989999771118164 for -9.99. 99999999 stays, since float32 makes it another number, 1e8."""
+def _through_float32(number: int | float) -> list[float]:
+    """For -9.99, the float32 -9.989999771118164, also as it is printed with fewer digits.
+
+    Nothing for 99999999, since float32 makes it another number, 1e8.
+    """
     narrow = np.float32(number)
-    return float(narrow) if float(str(narrow)) == number else number
+    if float(narrow) == number or float(str(narrow)) != number:
+        return []
+    return [float(f"{float(narrow):.{digits}g}") for digits in _PRINTED_DIGITS]
 
 
 def with_missing_as_nan(

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from zscale.formats.notation import ANY_NUMBER, MISSING, UNAMBIGUOUS_GROUPING
-from zscale.formats.number_style import LONGEST_CELL, NumberStyle
+from zscale.formats.number_style import CURRENCY, LONGEST_CELL, NumberStyle
 
 _FORMATTED = NumberStyle(formatted=True)
 _IS_MISSING = re.compile(MISSING).fullmatch
@@ -20,7 +20,11 @@ _AROUND_A_NUMBER = re.compile(
     rf"(?P<number>[+\u2212-]?[0-9](?:[0-9.,{UNAMBIGUOUS_GROUPING}]*[0-9])?)"
     rf"\s*(?P<after>{_BESIDE}(?:(?<=m)[23])?)?"
 )
-_IS_YEAR_OR_CODE = re.compile(r"[0-9]{4,5}|0[0-9]+").fullmatch
+_HAS_CURRENCY = re.compile(
+    rf"{CURRENCY}|^(?:USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN|kr|Rs|Rp)\.?$"
+).search
+# As (1999), 00123B and 1012 AB.
+_IS_YEAR_OR_CODE = re.compile(r"\D*(?:(?:1[89]|20)\d\d|0\d+)\D*|\d{4,} ?[A-Z]+").fullmatch
 _SHARE_NEEDED = 0.75
 
 
@@ -40,6 +44,11 @@ _LISTS = ColumnAdvice(
 _FORMATTED_NUMBERS = ColumnAdvice(
     "formatted_numbers", "the numbers are formatted", "Set 'formatted_numbers' to fit them."
 )
+_TEXT_BESIDE_NUMBERS = ColumnAdvice(
+    "text_beside_numbers",
+    "the numbers have text beside them",
+    "To fit them, write them as plain numbers in one unit.",
+)
 
 
 def advice_for_cell(cell: Any, *, has_notation: bool) -> str:
@@ -51,7 +60,10 @@ def advice_for_cell(cell: Any, *, has_notation: bool) -> str:
         return ""
     if _is_formatted(cell, has_notation):
         return " To read its number, give the fit 'formatted_numbers'."
-    if (parts := _split(cell)) is None:
+    parts = _parts(cell)
+    if parts is None or not _IS_NUMBER(parts["number"]):
+        return ""
+    if bool(parts["before"]) == bool(parts["after"]):  # both, as in #DIV/0!
         return ""
     return f" To read its number, give the fit {_strip_option(parts['before'] or parts['after'])}."
 
@@ -66,17 +78,36 @@ def advice_for_column(cells: Sequence[Any], *, has_notation: bool) -> ColumnAdvi
     formatted = [text for text in texts if _is_formatted(text, has_notation)]
     # A sign such as $ is better evidence than a letter: 12B may be a seat.
     has_sign = any(bare.unit for bare in map(_FORMATTED.bare, formatted) if bare)
-    if len(formatted) >= (len(cells) / 2 if has_sign else needed):
+    if has_sign and len(formatted) >= len(cells) / 2:
         return _FORMATTED_NUMBERS
-    parts = [each for each in map(_split, texts) if each and not each["before"]]
-    units, numbers = ({each[name] for each in parts} for name in ("after", "number"))
-    # Identifiers, postcodes and years have text beside their digits too, but seldom just one.
-    if len(parts) < needed or len(units) > 1 or len(numbers) < 2:
+    parts = [each for each in map(_parts, texts) if each]
+    if sum(map(_is_money, parts)) >= needed:
+        return _advice_for_units(parts)
+    if all(map(_IS_YEAR_OR_CODE, texts)):
         return None
-    if all(map(_IS_YEAR_OR_CODE, numbers)):
+    if len(formatted) >= needed:
+        return _FORMATTED_NUMBERS
+    # Identifiers have text beside their digits too, but before them, or of many kinds.
+    parts = [each for each in parts if each["after"] and not each["before"]]
+    if len(parts) < needed or len({each["number"] for each in parts}) < 2:
         return None
-    remedy = f"Set {_strip_option(*units)} to fit them."
-    return ColumnAdvice("text_beside_numbers", "each number has a text after it", remedy)
+    units = {each["after"] for each in parts}
+    are_words = all(each["after"].islower() and " " in each[0] for each in parts)  # 5 kg, 300 g
+    return _advice_for_units(parts) if len(units) == 1 or are_words else None
+
+
+def _is_money(parts: re.Match[str]) -> bool:
+    return any(map(_HAS_CURRENCY, filter(None, parts.group("before", "after"))))
+
+
+def _advice_for_units(parts: Sequence[re.Match[str]]) -> ColumnAdvice:
+    """`strip` converts nothing, so it is advised only if all cells have the same unit."""
+    unit, *others = {each.group("before", "after") for each in parts}
+    if others or not all(_IS_NUMBER(each["number"]) for each in parts):
+        return _TEXT_BESIDE_NUMBERS
+    return _TEXT_BESIDE_NUMBERS._replace(
+        remedy=f"Set {_strip_option(*filter(None, unit))} to fit them."
+    )
 
 
 def _is_formatted(text: str, has_notation: bool) -> bool:
@@ -85,16 +116,13 @@ def _is_formatted(text: str, has_notation: bool) -> bool:
     return bare.text != text.strip() or (not has_notation and "," in text)
 
 
-def _split(text: str) -> re.Match[str] | None:
-    """The parts of a cell that is a number with a short text before or after it."""
-    parts = _AROUND_A_NUMBER.fullmatch(text.strip()) if len(text) <= LONGEST_CELL else None
-    if parts is None or bool(parts["before"]) == bool(parts["after"]):  # both, as in #DIV/0!
-        return None
-    return parts if _IS_NUMBER(parts["number"]) else None
+def _parts(text: str) -> re.Match[str] | None:
+    """The digits of a cell, and the short texts before and after them, if that is all it has."""
+    return _AROUND_A_NUMBER.fullmatch(text.strip()) if len(text) <= LONGEST_CELL else None
 
 
-def _strip_option(text: str) -> str:
-    return f"'strip': {json.dumps([text], ensure_ascii=False)}"
+def _strip_option(*texts: str) -> str:
+    return f"'strip': {json.dumps(texts, ensure_ascii=False)}"
 
 
 def _is_list_of_numbers(cell: Any) -> bool:

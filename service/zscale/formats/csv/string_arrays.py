@@ -43,8 +43,11 @@ def content(cells: pa.Array) -> bytes:
 
 def to_texts(cells: pa.Array) -> list[str]:
     """The cells as Python strings. `to_pylist` is slower, and blocks other threads meanwhile."""
-    data = content(cells)
-    return [data[start:stop].decode() for start, stop in pairwise(offsets(cells).tolist())]
+    data, spans = content(cells), pairwise(offsets(cells).tolist())
+    if data.isascii():  # a byte is then a character, so one decoding serves all cells
+        text = data.decode()
+        return [text[start:stop] for start, stop in spans]
+    return [data[start:stop].decode() for start, stop in spans]
 
 
 def replace_characters(cells: pa.Array, old: str, new: str) -> pa.Array:

@@ -15,7 +15,13 @@ from zscale.formats.json.number_arrays import dump_in_pieces, read_numbers
 from zscale.formats.json.table_schema import apply_table_schema, is_table_schema
 from zscale.formats.json.text import dumps, loads
 from zscale.formats.numpy.batch import ArrayBatch
-from zscale.formats.python.layouts import list_rows, open_values, read_list, to_original_layout
+from zscale.formats.python.layouts import (
+    list_rows,
+    open_pandas_file,
+    open_values,
+    read_list,
+    to_original_layout,
+)
 from zscale.formats.results import passthrough_columns
 from zscale.formats.source import AnswerContext, InMemorySource, Source
 from zscale.limits import Limits
@@ -45,7 +51,7 @@ def _open_general(text: bytes, limits: Limits) -> InMemorySource:
         return open_values(body, limits)
     if "data" not in body:
         if body and all(isinstance(value, dict) for value in body.values()):
-            return open_values(body, limits)  # as pandas' `to_json` writes by default
+            return open_pandas_file(body, limits)
         raise InvalidOption(
             f"`data` is missing: the body has only {quoted(list(body))}. "
             'Send {"data": [...]}, or a bare list.'

@@ -2,7 +2,6 @@
 
 from __future__ import annotations  # else each call evaluates its inner function's annotations
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, auto
 from itertools import chain
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 from zscale.errors import InvalidData, quoted
 from zscale.formats.batch import Result, unique_names
 from zscale.formats.numpy.batch import ABSENT, ArrayBatch, plain_floats
+from zscale.formats.python.indexed_columns import refuse_unless_columns, warnings_if_assumed
 from zscale.formats.results import (
     all_cells,
     as_float_array,
@@ -27,8 +27,6 @@ from zscale.limits import Limits
 _B = TypeVar("_B", bound=ArrayBatch)
 _LISTS = (list, tuple, range, np.ndarray)
 _NUMPY_MAX_RANK = 64
-_ROW_LABEL = re.compile(r"-?[0-9]+|[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:.]+Z?")  # a number or an instant
-_YEAR = re.compile(r"1[89][0-9]{2}|20[0-9]{2}|2100")  # years name columns as often as rows
 _SPLIT_KEYS = frozenset({"columns", "index", "data"})
 
 
@@ -38,7 +36,7 @@ class Orientation(Enum):
     RECORDS = auto()  # [{"a": 1}, {"a": 2}]
     RECORD = auto()  # {"a": 1}
     COLUMNS = auto()  # {"a": [1, 2]}
-    NUMBERED = auto()  # {"a": {"0": 1, "1": 2}}, which pandas writes by default
+    INDEXED = auto()  # {"a": {"0": 1, "1": 2}}, which pandas writes by default
     SPLIT = auto()  # {"columns": ["a"], "index": [0, 1], "data": [[1], [2]]}
 
 
@@ -61,6 +59,14 @@ def open_values(
     raise InvalidData(
         f"`data` is {quoted(data)}. Send a list of rows, records or numbers, or an object."
     )
+
+
+def open_pandas_file(body: Mapping[str, Mapping[str, Any]], limits: Limits) -> InMemorySource:
+    """Open a JSON body that is an object of objects, as pandas' `to_json` writes by default."""
+    refuse_unless_columns(body, is_pandas_file=True)
+    source = InMemorySource(_read_indexed_columns(body, limits), {})
+    source.notices = warnings_if_assumed(body)
+    return source
 
 
 def read_list(items: Sequence[Any], limits: Limits, first_row: int = 1) -> ArrayBatch:
@@ -142,7 +148,8 @@ def _read_object(data: Mapping[Any, Any], limits: Limits) -> TableBatch:
     """Read a dictionary: one record, columns, or pandas' default or `split` orientation."""
     first = next(iter(data.values()), None)
     if isinstance(first, dict) and all(isinstance(value, dict) for value in data.values()):
-        return _read_columns(_numbered_columns_to_lists(data), Orientation.NUMBERED, data, limits)
+        refuse_unless_columns(data, is_pandas_file=False)
+        return _read_indexed_columns(data, limits)
     if _length(first) is None or None in map(_length, data.values()):
         return _read_records([data], Orientation.RECORD, limits)
     if {"columns", "data"} <= data.keys() <= _SPLIT_KEYS and None not in map(_length, data["data"]):
@@ -150,22 +157,9 @@ def _read_object(data: Mapping[Any, Any], limits: Limits) -> TableBatch:
     return _read_columns(data, Orientation.COLUMNS, data, limits)
 
 
-def _numbered_columns_to_lists(data: Mapping[Any, Any]) -> dict[Any, list[Any]]:
-    """Turn `{"a": {"0": 1, "1": 2}}` into `{"a": [1, 2]}`.
-
-    The inner objects could be rows as well, so it refuses unless their keys are plainly an index.
-    """
-    index = list(map(str, next(iter(data.values()))))
-    is_shared = all(list(map(str, column)) == index for column in data.values())
-    is_index = all(map(_ROW_LABEL.fullmatch, index)) and not (
-        index and all(map(_YEAR.fullmatch, index))
-    )
-    if not (is_shared and is_index) or all(str(key).isdigit() for key in data):
-        raise InvalidData(
-            "`data` is an object of objects, which could be columns or rows. Send records or an "
-            'object of lists; in pandas, use orient="table", "records" or "split".'
-        )
-    return {key: list(column.values()) for key, column in data.items()}
+def _read_indexed_columns(data: Mapping[Any, Any], limits: Limits) -> TableBatch:
+    columns = {key: list(column.values()) for key, column in data.items()}
+    return _read_columns(columns, Orientation.INDEXED, data, limits)
 
 
 def _read_columns(
@@ -250,8 +244,8 @@ def to_original_layout(result: Result, *, for_json: bool) -> Any:
     columns = dict(zip(keys, cells.T.tolist(), strict=True))
     if batch.orientation is Orientation.COLUMNS:
         return columns
-    numbers = next(iter(batch.sent.values()))
-    return {key: dict(zip(numbers, column, strict=True)) for key, column in columns.items()}
+    index = next(iter(batch.sent.values()))
+    return {key: dict(zip(index, column, strict=True)) for key, column in columns.items()}
 
 
 def list_rows(result: Result, *, for_json: bool) -> Any:

@@ -26,7 +26,7 @@ _MAX_COMMENTS = 10_000
 _MAX_BYTES = 2**23
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # not frozen, which would make each of the many rows slow to create
 class SampleRow:
     """A row of the sample, which has at least one cell that is not empty."""
 
