@@ -5,6 +5,7 @@ from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import torch
 from sklearn.pipeline import make_pipeline
 
 import zscale
@@ -12,12 +13,25 @@ from tests.fitting import fitted
 from tests.registry.steps import append, change, publish
 from tests.serving import Service
 from zscale.registry import Idempotency, Registry, backup
-from zscale.sklearn import Standardizer
+from zscale.sklearn import LocalStandardizer, Standardizer
+from zscale.torch import Standardize
 
-if __name__ == "__main__":
-    stem = Path(__file__).with_name(version("zscale"))
+
+def write_feed(database):
+    """Partitions, a monitor with traffic, and usage."""
+    with Service(database) as service, zscale.Client(service.url) as client:
+        for day, values in enumerate([[90, 100], [0, 2], [4, 6]], 1):
+            client.fit("feed", values, partition=f"day-{day}", window=2, method="robust")
+        client.set_monitor("feed", period_seconds=86400)
+        client.transform("feed", [3, 9])
+        service.process.terminate()  # a clean stop writes what was counted
+        service.process.wait()
+
+
+def write_database(stem):
     database = f"{stem}.sqlite"
     Path(database).unlink(missing_ok=True)
+    write_feed(database)
     with Registry.open(database) as registry:
         robust = fitted([1, 2, 4], method="robust")
         change(registry, lambda writer: writer.set_alias("prod", writer.publish(robust).number))
@@ -27,13 +41,35 @@ if __name__ == "__main__":
         registry.keys.create("risk", write=["risk.*"])
     backup(database, Path(f"{stem}.backup"))
 
+
+def write_documents(stem):
     table = {"store": list("aaabbb"), "sales": [0, 1, 4, 10, -1, 30]}
     options = {"method": "robust", "group_by": "store", "missing_values": -1}
     scaler = zscale.fit(table, **options, group_gamma={"b": 2})
     Path(f"{stem}.json").write_text(scaler.to_json() + "\n")
 
+    table = {"area": [1, 9, None], "price": ["$1", "$9", None], "rank": [10, 20, 50]}
+    per_feature = {
+        "area": {"pre_transform": "sqrt", "fill": "mean"},
+        "price": {"pre_transform": "box_cox", "power": 0.5, "clip": [None, 2]},
+        "rank": {"method": "quantile_uniform"},
+    }
+    scaler = zscale.fit(table, per_feature=per_feature, formatted_numbers=True)
+    Path(f"{stem}.recipes.json").write_text(scaler.to_json() + "\n")
+
+
+def write_models(stem):
+    rows = [[0, 10], [2, 30]]
     with TemporaryDirectory() as folder, Service(Path(folder, "zscale.db")) as service:
-        rows = [[0, 10], [2, 30]]
         zscale.Client(service.url).fit("d", rows, gamma=2)
         pipeline = make_pipeline(Standardizer("d", url=service.url)).fit(rows)
     Path(f"{stem}.pickle").write_bytes(pickle.dumps(pipeline))
+    pipeline = make_pipeline(LocalStandardizer(gamma=2)).fit(rows)
+    Path(f"{stem}.local.pickle").write_bytes(pickle.dumps(pipeline))
+    layer = Standardize(zscale.fit(rows, gamma=2), trainable=True)
+    torch.save(layer.state_dict(), f"{stem}.pt")
+
+
+if __name__ == "__main__":
+    for write in (write_database, write_documents, write_models):
+        write(Path(__file__).with_name(version("zscale")))
