@@ -11,7 +11,7 @@ WORKDIR /source
 # The dependencies come first, so that a change to the code does not install them again.
 COPY pyproject.toml uv.lock ./
 RUN /opt/uv/bin/uv export --quiet --frozen --no-dev --no-emit-project \
-      --extra postgres --extra onnx --output-file requirements.txt \
+      --extra postgres --extra onnx --extra sql --output-file requirements.txt \
  && /opt/uv/bin/uv pip install --require-hashes --only-binary :all: --requirements requirements.txt
 COPY README.md ./
 COPY service service
