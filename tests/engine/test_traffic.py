@@ -119,6 +119,12 @@ def test_a_feature_that_some_calls_leave_out_is_not_missing_in_them():
     assert [(each["mean_shift"], each["missing_rate"]) for each in features] == [(1, 0), (4, 0)]
 
 
+def test_a_period_of_nothing_but_padding_has_no_features_and_no_drift():
+    scaler = fitted(sample(100, 5), feature_axis=-1)
+    padding = observed(scaler, TENSOR, mask=np.zeros((SAMPLES, 5), bool)).small_batch
+    assert report(baseline_of(scaler), compare_small_batches(scaler, [padding]), 0.1) == (False, {})
+
+
 def test_a_kept_batch_does_not_change_with_the_callers_array():
     data = np.ones((1, 3))
     batch = observed(fitted(sample(300)), data).small_batch

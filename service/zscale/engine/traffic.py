@@ -99,6 +99,8 @@ class TrafficReport(NamedTuple):
 
 def report(baseline: Baseline, comparison: Comparison, threshold: float | None) -> TrafficReport:
     """Without a `threshold`, there are measures but no verdicts."""
+    if not comparison.has_data.any():  # only padding was served
+        return TrafficReport(None if threshold is None else False, {})
     if not comparison.has_data.all():
         places = np.flatnonzero(comparison.has_data).tolist()
         baseline, comparison = baseline.select(places), comparison.select(places)
