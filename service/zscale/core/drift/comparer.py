@@ -11,6 +11,7 @@ from zscale.core.drift.comparison import Comparison, Rows
 from zscale.core.drift.design_effect import Scatter
 from zscale.core.drift.deviations import Yardstick
 from zscale.core.summary.moments import Moments
+from zscale.core.summary.statistics import Statistics
 from zscale.core.summary.summarizer import Summarizer
 
 
@@ -19,15 +20,15 @@ class Comparer:
 
     def __init__(self, baseline: Baseline) -> None:
         self._baseline = baseline
-        groups, width = baseline.statistics.mean.shape
-        self._summarizer = Summarizer(baseline.features, sketched=baseline.sketches is not None)
+        self._groups = _Groups(baseline.statistics)
+        self._summarizer = Summarizer(
+            baseline.features,
+            sketched=baseline.sketches is not None,
+            observer=self._groups.add_deviations,
+        )
         self._pooled = Yardstick.of(baseline.statistics, 0)
-        self._deviations = np.zeros((3, groups, width))
-        self._real_samples = np.zeros(width)
+        self._real_samples = np.zeros(len(baseline.features))
         self._scatter: Scatter | None = None
-        # The summarizer numbers groups as they appear, so that absent ones cost it nothing.
-        self._numbers = np.zeros(groups, np.intp)
-        self._seen_rows: list[int] = []
 
     @property
     def sketch_bytes(self) -> int:
@@ -38,58 +39,74 @@ class Comparer:
     ) -> None:
         """Take `[samples, ..., features]`. `groups` gives each sample's row of the baseline."""
         values = values.reshape(len(values), -1, values.shape[-1])
-        real = None if real is None else real.reshape(values.shape)
-        groups = groups if self._baseline.labels else None
         samples, per_sample, width = values.shape
-        table = np.ascontiguousarray(values, np.float64).reshape(-1, width)
-        self._summarizer.add(
-            table,
-            None if real is None else real.reshape(-1, width).astype(np.float64),
-            None if groups is None else self._numbers_of(groups).repeat(per_sample),
-        )
+        groups, weights = groups if self._baseline.labels else None, None
+        if real is not None:
+            real = real.reshape(values.shape)
+            values, weights = np.where(real, values, np.nan), real.reshape(-1, width).astype(float)
         self._real_samples += samples if real is None else real.any(axis=1).sum(axis=0)
-        if groups is None and real is None and per_sample == 1:
-            self._deviations[:, 0] += deviations.of_table(table, self._pooled)
+        if per_sample > 1:
+            by_feature = np.ascontiguousarray(values.transpose(2, 0, 1), np.float64)
+            self._add_tensor(by_feature, real, groups)
+            table = by_feature.reshape(width, -1).T
+        elif groups is None:
+            table = np.ascontiguousarray(values[:, 0], np.float64)
+            self._groups.deviations[:, 0] += deviations.of_table(table, self._pooled)
         else:
-            self._add_by_sample(values, real, groups)
+            table = values[:, 0]
+        if groups is None:
+            self._summarizer.add(table, weights)
+        else:
+            numbers = self._groups.numbers_of(groups).repeat(per_sample)
+            self._summarizer.add_to_groups(table, weights, numbers)
 
     def result(self, n_samples: int) -> Comparison:
         """The comparison of all that was added, which was sent as `n_samples` samples."""
         labels = self._baseline.labels
-        rows_by_label = {labels[row - 1] if row else "": row for row in self._seen_rows}
+        rows_by_label = {labels[row - 1] if row else "": row for row in self._groups.seen_rows}
         summary = self._summarizer.result(n_samples, list(rows_by_label))
         rows = np.array([rows_by_label[label] for label in summary.labels] or [0], np.intp)
-        own = slice(-len(rows), None)  # with groups, the summary's row 0 only pools them
+        own = slice(-len(rows), None)  # with groups, the summary's row 0 is empty
         return Comparison(
             n_samples,
             self._real_samples,
             rows,
             Moments(summary.moments.state[:, own]),
-            self._deviations[:, rows],
+            self._groups.deviations[:, rows],
             self._scatter,
             summary.sketches and summary.sketches[own],
         )
 
-    def _numbers_of(self, groups: Rows) -> Rows:
-        new = np.unique(groups[self._numbers[groups] == 0])
-        self._numbers[new] = 1 + len(self._seen_rows) + np.arange(len(new))
-        self._seen_rows += new.tolist()
-        return self._numbers[groups]
-
-    def _add_by_sample(
-        self, values: NDArray[Any], real: NDArray[np.bool_] | None, groups: Rows | None
+    def _add_tensor(
+        self, by_feature: NDArray[np.float64], real: NDArray[np.bool_] | None, groups: Rows | None
     ) -> None:
-        if groups is None:
-            sums, scatter = deviations.by_sample(values, real, self._pooled)
-            self._deviations[:, 0] += [each.sum(axis=0) for each in sums]
-        else:
-            rows, places = np.unique(groups, return_inverse=True)
-            by_group = Yardstick.of(self._baseline.statistics, rows)
-            yardstick = Yardstick(*(array.take(places, axis=0) for array in by_group))
-            sums, scatter = deviations.by_sample(values, real, yardstick)
-            width = values.shape[-1]
-            cells = (places[:, None] * width + np.arange(width)).ravel()
-            for total, each in zip(self._deviations, sums, strict=True):
-                total[rows] += np.bincount(cells, each.ravel()).reshape(-1, width)
-        if scatter:
-            self._scatter = self._scatter + scatter if self._scatter else scatter
+        _, samples, per_sample = by_feature.shape
+        real_counts = np.full((1, samples), per_sample) if real is None else real.sum(axis=1).T
+        rows = np.zeros(1, np.intp) if groups is None else groups
+        yardstick = Yardstick.of(self._baseline.statistics, rows)
+        sums, scatter = deviations.of_tensor(by_feature, real_counts, yardstick)
+        if groups is None:  # those of groups are summed once they have been sorted
+            self._groups.deviations[:, 0] += sums
+        self._scatter = self._scatter + scatter if self._scatter else scatter
+
+
+class _Groups:
+    """Numbers the groups as they appear, so that absent ones cost the summarizer nothing."""
+
+    def __init__(self, fitted: Statistics) -> None:
+        self._fitted = fitted
+        self._numbers = np.zeros(len(fitted.mean), np.intp)  # by row of the baseline
+        self.seen_rows: list[int] = []  # of the groups 1, 2 and so on
+        self.deviations = np.zeros((3, *fitted.mean.shape))  # by row of the baseline
+
+    def numbers_of(self, rows: Rows) -> Rows:
+        new = np.unique(rows[self._numbers[rows] == 0])
+        self._numbers[new] = 1 + len(self.seen_rows) + np.arange(len(new))
+        self.seen_rows += new.tolist()
+        return self._numbers[rows]
+
+    def add_deviations(self, numbers: Rows, side_by_side: NDArray[Any]) -> None:
+        rows = np.array([self.seen_rows[number - 1] for number in numbers.tolist()])
+        yardstick = Yardstick(*(each.ravel() for each in Yardstick.of(self._fitted, rows)))
+        sums = deviations.of_table(side_by_side.astype(np.float64, copy=False), yardstick)
+        self.deviations[:, rows] += sums.reshape(3, len(rows), -1)

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from zscale.core.dots import vecdot
 from zscale.core.drift import p_values
 from zscale.core.summary.moments import Floats, Moments
+
+Sums = tuple[Floats, Floats]  # of a signal over each sample's values, and of its square
 
 _CRITICAL_SCORE = 3.3  # about where the tests decide
 _SIGNALS = 3  # the standardized value, its clipped square, and being present
@@ -35,26 +36,24 @@ class Scatter:
 
     @classmethod
     def of(
-        cls, scores: Floats, squares: Floats, present: NDArray[np.bool_], real_counts: Floats
+        cls, scores: Sums, squares: Sums, counts: Floats, real_counts: NDArray[np.intp]
     ) -> "Scatter":
-        """Arrays are `[samples, features, values]`, and 0 where no value is present.
+        """Arrays are `[features, samples]`.
 
-        `real_counts` is how many values of each sample and feature are not padding.
+        `counts` is how many values are present, and `real_counts` how many are not padding.
         """
-        counts = present.sum(axis=-1, dtype=np.uint32).astype(np.float64)
-        means, within = [], []
-        for signal in (scores, squares):
-            means.append(signal.sum(axis=-1) / counts.clip(1))
-            centred = signal - means[-1][..., None]
-            centred *= present
-            within.append(vecdot(centred, centred))
-        means.append(counts / real_counts.clip(1))
-        within.append(counts * (1 - means[-1]))
-        weights, width = np.hstack([counts, counts, real_counts]), counts.shape[1]
-        moments = Moments.of(np.hstack(means * 2), np.hstack([weights, weights**2]))
-        sums = np.array([np.hstack(within).sum(axis=0), np.count_nonzero(weights, axis=0)])
+        signals = np.array([scores, squares, (counts, counts)])
+        weights = np.array(np.broadcast_arrays(counts, counts, real_counts), np.float64)
+        means = signals[:, 0] / weights.clip(1)
+        within = (signals[:, 1] - signals[:, 0] * means).clip(0)
+        width, samples = counts.shape
+        moments = Moments.of(
+            np.array([means, means]).reshape(-1, samples).T,
+            np.array([weights, weights**2]).reshape(-1, samples).T,
+        )
+        sums = np.array([within.sum(axis=-1), np.count_nonzero(weights, axis=-1)])
         shape = 2, _SIGNALS, width
-        return cls(Moments(moments.state.reshape(-1, *shape)), sums.reshape(shape))
+        return cls(Moments(moments.state.reshape(-1, *shape)), sums)
 
     def __add__(self, other: "Scatter") -> "Scatter":
         return Scatter(self.means + other.means, self.sums + other.sums)

@@ -4,7 +4,7 @@ They are the number of values outside the fitted range, the sum of `z**2` with t
 value `z` clipped, and the sum of that square's square. A missing value adds nothing to any.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,7 +38,7 @@ class Yardstick(NamedTuple):
 
 @np.errstate(all="ignore")
 def of_table(values: Floats, yardstick: Yardstick) -> Floats:
-    """The sums, shaped `[3, features]`, of contiguous rows without groups or padding."""
+    """The sums, shaped `[3, features]`, of contiguous rows."""
     np.setbufsize(_LANES // 2)  # or NumPy copies what it broadcasts; `errstate` undoes this
     rows, width = values.shape
     fold = max(_LANES // width, 1)  # this many rows are laid side by side
@@ -76,30 +76,29 @@ def _of_rows(values: Floats, yardstick: Yardstick) -> Floats:
 
 
 @np.errstate(all="ignore")
-def by_sample(
-    values: NDArray[Any], real: NDArray[np.bool_] | None, yardstick: Yardstick
-) -> tuple[list[Floats], Scatter | None]:
-    """The sums of each sample and feature, and the scatter if a sample has several values.
+def of_tensor(
+    values: Floats, real_counts: NDArray[np.intp], yardstick: Yardstick
+) -> tuple[Floats, Scatter]:
+    """The sums, shaped `[3, features]`, and how the samples scatter.
 
-    `values` is `[samples, values, features]`. `yardstick` has one row, or one for each sample.
+    Args:
+        values: Contiguous, shaped `[features, samples, values]`, and NaN for padding.
+        real_counts: How many values of each feature and sample are not padding.
+        yardstick: With one row, or one for each sample.
     """
-    values = np.ascontiguousarray(values.swapaxes(1, 2), np.float64)
-    if real is not None:
-        real = real.swapaxes(1, 2)
-        values = np.where(real, values, np.nan)
-    mean, per_std, low, high = (array[..., None] for array in yardstick)
+    np.setbufsize(_LANES // 2)  # as above
+    mean, per_std, low, high = (array.T[..., None] for array in yardstick)
+    outside = values < low
+    outside |= values > high
     scores = values - mean
     scores *= per_std
-    scores[np.isnan(scores)] = 0
-    squares = np.square(scores)
-    squares.clip(0, CLIP**2, out=squares)
-    outside = (values < low) | (values > high)
-    if (size := values.shape[-1]) == 1:
-        return [outside[..., 0].astype(np.float64), squares[..., 0], squares[..., 0] ** 2], None
-    sums = [
-        outside.sum(-1, dtype=np.uint32).astype(np.float64),
-        squares.sum(-1),
-        vecdot(squares, squares),
-    ]
-    real_counts = np.full(values.shape[:2], size) if real is None else real.sum(axis=-1)
-    return sums, Scatter.of(scores, squares, ~np.isnan(values), real_counts.astype(np.float64))
+    counts, total = np.full(values.shape[:2], float(values.shape[2])), scores.sum(axis=-1)
+    if np.isnan(total).any():
+        scores[np.isnan(scores)] = 0
+        counts, total = counts - np.isnan(values).sum(axis=-1), scores.sum(axis=-1)
+    of_scores = total, vecdot(scores, scores)
+    squares = np.square(scores, out=scores)
+    np.minimum(squares, np.full(values.shape[2], CLIP**2), out=squares)  # quicker than a scalar
+    of_squares = squares.sum(axis=-1), vecdot(squares, squares)
+    sums = [list(map(np.count_nonzero, outside)), *(each.sum(axis=1) for each in of_squares)]
+    return np.array(sums), Scatter.of(of_scores, of_squares, counts, real_counts)

@@ -4,7 +4,7 @@ Groups with the same number of rows are laid side by side as the columns of one 
 the ungrouped kernel measures hundreds of them in a call.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ from zscale.core.summary.blocks import Block, Blocks
 from zscale.core.summary.moments import BLOCK_VALUES, Floats, Moments
 
 Codes = NDArray[np.intp]
+BlockObserver = Callable[[Codes, NDArray[Any]], None]
+"""Sees some groups, and their rows side by side: `[rows, groups * width]`."""
 
 # Every chunk costs a merge over all the groups, so chunks are as large as memory allows.
 _CHUNK_VALUES = 2**23
@@ -36,7 +38,7 @@ class Chunk:
             start = self._starts[group]
             yield group, self._order[start : start + self._sizes[group]]
 
-    def moments(self) -> Moments:
+    def moments(self, observer: BlockObserver | None = None) -> Moments:
         """Shaped `[groups, width]`, up to the highest group."""
         sizes, width = self._sizes, self.values.shape[1]
         result = Moments.empty(len(sizes), width)
@@ -50,6 +52,8 @@ class Chunk:
                     shares = np.broadcast_to(self.weights[rows], block.shape).reshape(size, -1)
                 measured = Moments.of(block.reshape(size, -1), shares)
                 result.state[:, members] = measured.state.reshape(-1, len(members), width)
+                if observer is not None:
+                    observer(members, block.reshape(size, -1))
         return result
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zscale.core.summary.blocks import is_by_column, transposed
-from zscale.core.summary.by_group import Chunk, Chunks, with_empty_groups
+from zscale.core.summary.by_group import BlockObserver, Chunk, Chunks, with_empty_groups
 from zscale.core.summary.moments import Accumulator, Floats, Moments
 from zscale.core.summary.sketch import Sketch
 from zscale.core.summary.summary import Summary
@@ -18,8 +18,11 @@ _EMPTY = Sketch()
 class Summarizer:
     """Takes rows a batch at a time, in memory that does not grow with their number."""
 
-    def __init__(self, features: Sequence[str], *, sketched: bool) -> None:
-        self._features = tuple(features)
+    def __init__(
+        self, features: Sequence[str], *, sketched: bool, observer: BlockObserver | None = None
+    ) -> None:
+        """`observer` sees each grouped row once, when it has been sorted into its group."""
+        self._features, self._observer = tuple(features), observer
         self._width = width = len(features)
         self._pooled, self._grouped = Accumulator(width), Moments.empty(0, width)
         self._chunks = Chunks(width)
@@ -36,9 +39,16 @@ class Summarizer:
         all_finite = self._pooled.add(values, weights)
         if self._sketches:
             self._sketch(0, values, weights)
-        for chunk in self._chunks.add(values, weights, groups) if groups is not None else ():
-            self._add_by_group(chunk)
+        if groups is not None:
+            self.add_to_groups(values, weights, groups)
         return all_finite
+
+    def add_to_groups(
+        self, values: NDArray[Any], weights: Floats | None, groups: NDArray[np.intp]
+    ) -> None:
+        """As `add`, but the rows stay out of row 0, which pools the groups."""
+        for chunk in self._chunks.add(values, weights, groups):
+            self._add_by_group(chunk)
 
     def result(self, n_samples: int, labels: Sequence[str] = ()) -> Summary:
         """The summary, in which group `1 + i` gets the name `labels[i]`."""
@@ -54,7 +64,7 @@ class Summarizer:
         return Summary(self._features, n_samples, moments, labels, sketches)
 
     def _add_by_group(self, chunk: Chunk) -> None:
-        moments = chunk.moments()
+        moments = chunk.moments(self._observer)
         if len(self._grouped.count):
             count = max(len(moments.count), len(self._grouped.count))
             moments = with_empty_groups(self._grouped, count) + with_empty_groups(moments, count)
