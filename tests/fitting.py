@@ -6,7 +6,6 @@ from zscale.engine.fit.build import fit
 from zscale.engine.options import FitOptions
 from zscale.formats.numpy.batch import ArrayBatch
 from zscale.formats.source import Source
-from zscale.limits import UNLIMITED
 
 
 class Parts(Source):
@@ -20,4 +19,4 @@ class Parts(Source):
 
 
 def fitted(data, **options):
-    return fit(Parts(data), FitOptions.parse(options), UNLIMITED)[0]
+    return fit(Parts(data), FitOptions.parse(options))[0]

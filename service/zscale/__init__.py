@@ -54,7 +54,7 @@ _MODULE_OF = {
     "AsyncClient": "client.async_client",
     "Client": "client.client",
     "Scaler": "local.scaler",
-    "fit": "local.scaler",
+    "fit": "local.fitting",
     "normalize": "local.norms",
     "denormalize": "local.norms",
 }
@@ -66,8 +66,9 @@ if _TYPE_CHECKING:
     from zscale import torch as torch
     from zscale.client.async_client import AsyncClient
     from zscale.client.client import Client
+    from zscale.local.fitting import fit
     from zscale.local.norms import denormalize, normalize
-    from zscale.local.scaler import Scaler, fit
+    from zscale.local.scaler import Scaler
 else:
 
     def __getattr__(name: str) -> object:

@@ -13,14 +13,14 @@ from pydantic import SecretStr
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from zscale.client.client import Client, Version
+from zscale.client.client import Client
+from zscale.client.messages import Version
 from zscale.engine.fit import build as fitting
 from zscale.engine.inputs.names import match_names
 from zscale.engine.options import FitOptions
 from zscale.engine.scaler.fitted import FittedScaler
 from zscale.errors import InvalidData, listed
 from zscale.formats.numpy.tensors import tensor_as_array
-from zscale.limits import UNLIMITED
 from zscale.local import calls
 from zscale.local.data import FrameData, wrap_data
 from zscale.local.scaler import Scaler
@@ -211,7 +211,7 @@ class LocalStandardizer(_ScalerStep):
         if base is None and options.weights is not None and not options.weights.any():
             raise InvalidData("Every sample weight is zero, so there is nothing to learn from.")
         with calls.open_data(wrap_data(table, given)) as source:
-            fitted, notices = fitting.fit(source, options, UNLIMITED, base)
+            fitted, notices = fitting.fit(source, options, base)
         calls.warn(notices)
         # Levels of an index that `group_by` names are read as further columns.
         self.scaler_, self.columns_ = Scaler(fitted), list(fitted.layout.columns[: table.shape[1]])

@@ -14,7 +14,7 @@ from zscale.errors import DataWarning
 
 if TYPE_CHECKING:
     from zscale.client.client import Client
-    from zscale.client.connection import Progress
+    from zscale.client.running import Progress
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import httpx
 
 from zscale.client.connection import Connection
 from zscale.client.keywords import ServiceTransformKeywords
-from zscale.client.messages import Version as Version
+from zscale.client.messages import Version
 from zscale.client.methods import blocking
 from zscale.client.operations import (
     catalogue,

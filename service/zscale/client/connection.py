@@ -10,8 +10,7 @@ import httpx
 from zscale.client.configuration import open_http_client, printable_url, service_address
 from zscale.client.encoding.bodies import OutgoingBody
 from zscale.client.messages import Operation, ServiceRequest, ServiceResponse
-from zscale.client.running import Attempts, ByteCounter, RunningOperation
-from zscale.client.running import Progress as Progress
+from zscale.client.running import Attempts, ByteCounter, Progress, RunningOperation
 from zscale.errors import Error
 
 T = TypeVar("T")

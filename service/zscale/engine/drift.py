@@ -12,7 +12,6 @@ from zscale.core.drift.comparer import Comparer
 from zscale.core.drift.verdict import Drift, judge
 from zscale.core.steps import Chain
 from zscale.core.steps.apply import apply
-from zscale.engine.fit.summarize import check_summary_size
 from zscale.engine.inputs.checked import CheckedBatch
 from zscale.engine.inputs.names import flagged
 from zscale.engine.inputs.samples import INFINITE, Samples
@@ -20,6 +19,7 @@ from zscale.engine.options import DriftOptions
 from zscale.engine.scaler.fitted import FittedScaler
 from zscale.engine.scaler.inputs import ScalerInput
 from zscale.engine.scaler.pre_transform import pre_transform_chains, values_outside_domains
+from zscale.engine.scaler.sizes import check_summary_size
 from zscale.errors import InvalidData, Notice
 from zscale.formats.numpy.batch import FLOAT64
 from zscale.formats.source import Source

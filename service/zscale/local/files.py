@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 from zscale.errors import InvalidOption, Unreadable, quoted
 from zscale.formats.media import open_body
-from zscale.formats.several.files import media_type as media_type
+from zscale.formats.several.files import media_type
 from zscale.formats.source import Source
 from zscale.limits import MIB, UNLIMITED
 

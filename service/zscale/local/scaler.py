@@ -1,4 +1,4 @@
-"""The scaler that Python programs hold, and fitting one in process."""
+"""The scaler that Python programs hold."""
 
 from __future__ import annotations
 
@@ -13,11 +13,9 @@ from numpy.typing import NDArray
 from zscale.engine.drift import drift
 from zscale.engine.export.onnx import to_onnx
 from zscale.engine.export.sql import to_sql
-from zscale.engine.fit import build as fitting
 from zscale.engine.options import (
     DeriveOptions,
     DriftOptions,
-    FitOptions,
     InverseOptions,
     TransformOptions,
 )
@@ -30,49 +28,16 @@ from zscale.errors import InvalidOption, Unreadable, listed
 from zscale.formats.source import notices_as_json
 from zscale.limits import UNLIMITED
 from zscale.local import calls
-from zscale.local.data import Data, FilePath, output_path, wrap_data
+from zscale.local.data import Data, FilePath, output_path
 from zscale.local.docstrings import lists_options
 from zscale.local.keywords import (
     DeriveKeywords,
     DriftKeywords,
-    FitKeywords,
     InverseKeywords,
     Names,
     TransformKeywords,
 )
 from zscale.local.several import as_parts, open_any_data
-
-
-@lists_options(FitOptions)
-def fit(data: Any, **options: Unpack[FitKeywords]) -> Scaler:
-    """Learn the statistics of each feature, in this process and with no service.
-
-    By default, every column that holds numbers is a feature. Missing values are skipped.
-
-    Args:
-        data: Lists or dicts, an array, a pandas, Polars or Arrow table, or a file's path.
-            Or data in parts: a folder, a list of pathlib paths, a Polars LazyFrame, an Arrow
-            stream such as DuckDB's, a DataLoader, or an iterator of batches.
-        **options: See Options below.
-
-    Returns:
-        A `Scaler`, which transforms data with these statistics.
-
-    Raises:
-        InvalidOption: An option is unknown, has a wrong value, or contradicts another.
-        InvalidData: The data has no rows or no features, or a feature holds text or infinity.
-        Unreadable: A file is absent or damaged.
-
-    Example:
-        >>> scaler = zscale.fit({"id": [7, 8], "income": [50, 54]}, exclude="id")
-        >>> scaler.transform({"id": 9, "income": 56})
-        {'id': 9, 'income': 2.0}
-    """
-    with open_any_data(as_parts(data, options) or wrap_data(data, options)) as source:
-        parsed = FitOptions.parse(calls.with_file_options(source, options))
-        fitted, notices = fitting.fit(source, parsed, UNLIMITED)
-    calls.warn(notices)
-    return Scaler(fitted)
 
 
 @final

@@ -10,8 +10,9 @@ from pyspark import TaskContext
 from pyspark.sql import DataFrame, functions, types
 
 from zscale.engine.fit.build import build_scaler
+from zscale.engine.fit.one_pass import SummarizedData
 from zscale.engine.fit.powers import EstimatedPowers, estimate_powers
-from zscale.engine.fit.summarize import SummarizedData, summarize, summarize_once
+from zscale.engine.fit.summarize import summarize, summarize_once
 from zscale.engine.options import FitOptions
 from zscale.engine.scaler import gamma_beta, recipes
 from zscale.errors import Error, Notice, listed
@@ -72,7 +73,7 @@ def fit(df: DataFrame, **options: Unpack[FitKeywords]) -> Scaler:
     found = read_all(powers=None)
     if found.is_for_powers:
         found = read_all(estimate_powers(found.recipe, found.summary))
-    fitted, notices = build_scaler(found, parsed, UNLIMITED)
+    fitted, notices = build_scaler(found, parsed)
     warn([*list_notices, *notices])
     return Scaler(fitted)
 

@@ -11,7 +11,7 @@ from zscale.limits import Limits
 @pytest.mark.parametrize("stored", [False, True])
 def test_a_scalers_arrays_cannot_be_written_to(stored):
     options = FitOptions.parse({"gamma": 2, "beta": 1})
-    fitted, _ = fit(open_values([0, 2], Limits()), options, Limits())
+    fitted, _ = fit(open_values([0, 2], Limits()), options)
     if stored:
         fitted = document.load(*document.dump(fitted))
     for array in (

@@ -17,6 +17,7 @@ from zscale.errors import Notice
 from zscale.formats.json.text import loads
 from zscale.formats.media import ARROW, JSON, NPY, NPZ, by_extension
 from zscale.formats.numpy import npy, npz
+from zscale.formats.several.files import media_type
 from zscale.formats.source import InMemorySource
 from zscale.limits import MIB, UNLIMITED, Limits
 from zscale.local import files
@@ -30,7 +31,7 @@ def encode(data: InMemoryData | Path, options: Mapping[str, Any]) -> Iterator["E
     """Encode data and its parsed options. A file stays open until the block ends."""
     if isinstance(data, Path):
         with files.open_input(data) as file:
-            yield EncodedData(data, bodies.of_file(file, files.media_type(data)), options)
+            yield EncodedData(data, bodies.of_file(file, media_type(data)), options)
     elif isinstance(data, FrameData):
         yield EncodedData(data, bodies.of_record_batches(data.source.record_batches()), options)
     elif isinstance(data, ListData):

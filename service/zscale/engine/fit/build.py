@@ -7,16 +7,17 @@ import numpy as np
 
 from zscale.core.summary.summary import Summary
 from zscale.engine.fit.notices import data_notices
-from zscale.engine.fit.summarize import NO_ROWS, SummarizedData, summarize
+from zscale.engine.fit.one_pass import SummarizedData
+from zscale.engine.fit.summarize import NO_ROWS, summarize
 from zscale.engine.inputs.layout import TableLayout
 from zscale.engine.inputs.names import find_names, flagged
 from zscale.engine.options import FitOptions, Recipe
 from zscale.engine.scaler import gamma_beta, recipes
 from zscale.engine.scaler.fitted import FittedScaler
-from zscale.engine.scaler.sizes import check_group_parameters, check_summary_size
+from zscale.engine.scaler.sizes import check_group_parameters
 from zscale.errors import InvalidData, Notice, listed
 from zscale.formats.source import Source
-from zscale.limits import Limits
+from zscale.limits import UNLIMITED, Limits
 
 Fit = tuple[FittedScaler, list[Notice]]
 
@@ -30,23 +31,20 @@ class Contribution(NamedTuple):
     notices: list[Notice]
 
 
-def fit(
-    source: Source, options: FitOptions, limits: Limits, base: FittedScaler | None = None
-) -> Fit:
-    """A new scaler, or `base` with more data."""
-    return build_scaler(summarize(source, options, limits, base), options, limits, base)
+def fit(source: Source, options: FitOptions, base: FittedScaler | None = None) -> Fit:
+    """A new scaler, or `base` with more data. It is made in process, so no limit applies."""
+    return build_scaler(summarize(source, options, UNLIMITED, base), options, base)
 
 
 def build_scaler(
-    found: SummarizedData, options: FitOptions, limits: Limits, base: FittedScaler | None = None
+    found: SummarizedData, options: FitOptions, base: FittedScaler | None = None
 ) -> Fit:
     """The scaler of the data, added to `base`. That must read data as the one in `summarize`."""
-    recipe, layout, summary, notices = contribution(found, options, limits, base)
+    recipe, layout, summary, notices = contribution(found, options, UNLIMITED, base)
     if base is None:
         fitted = FittedScaler.of_summary(recipe, layout, summary)
     else:
         fitted = base.extended(recipe, layout, summary)
-    check_summary_size(fitted.whole_summary().nbytes, limits)
     return fitted, [*notices, *fitted.notices()]
 
 

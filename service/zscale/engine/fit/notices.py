@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from zscale.core.steps.apply import apply
-from zscale.engine.fit.summarize import SummarizedData
+from zscale.engine.fit.one_pass import SummarizedData
 from zscale.engine.inputs.missing_codes import missing_code_notices
 from zscale.engine.scaler.pre_transform import pre_transform_chains
 from zscale.errors import Notice

@@ -20,12 +20,9 @@ from zscale.engine.inputs.formatted_cells import number_style
 from zscale.engine.inputs.missing_values import missing_texts
 from zscale.engine.options import FitOptions
 from zscale.engine.scaler.fitted import FittedScaler
-from zscale.engine.scaler.sizes import check_summary_size
 from zscale.errors import InvalidData, InvalidInput
 from zscale.formats.source import ReadHints, Source
 from zscale.limits import Limits
-
-__all__ = ["NO_ROWS", "SummarizedData", "check_summary_size", "summarize", "summarize_once"]
 
 NO_ROWS = "The data has no rows, so there is nothing to fit."
 

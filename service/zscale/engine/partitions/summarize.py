@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from zscale.engine.fit.build import contribution
-from zscale.engine.fit.summarize import SummarizedData, summarize
+from zscale.engine.fit.one_pass import SummarizedData
+from zscale.engine.fit.summarize import summarize
 from zscale.engine.options import FitOptions
 from zscale.engine.scaler.fitted import FittedScaler
 from zscale.formats.source import Source

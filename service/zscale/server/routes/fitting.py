@@ -3,7 +3,8 @@
 from functools import partial
 
 from zscale.engine.fit.build import contribution, reads_data_alike
-from zscale.engine.fit.summarize import SummarizedData, summarize
+from zscale.engine.fit.one_pass import SummarizedData
+from zscale.engine.fit.summarize import summarize
 from zscale.engine.options import DeriveOptions
 from zscale.engine.partitions.summarize import summarize_partition
 from zscale.engine.scaler import derive, document
