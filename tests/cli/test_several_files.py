@@ -69,6 +69,12 @@ def test_a_folder_is_fitted_and_compared(run, dataset):
     assert json.loads(run("drift", dataset.id, "lake", "--json").out)["n_samples"] == 4
 
 
+def test_several_files_are_compared_together(run, dataset):
+    run("fit", dataset.id, *FILES, "--features", "a")
+    report = json.loads(run("drift", dataset.id, *FILES, "--json").out)
+    assert (report["n_samples"], report["features"]["a"]["mean_shift"]) == (5, 0)
+
+
 def test_a_power_is_estimated_on_all_the_files(run, dataset):
     words = "--features", "a", "--pre-transform", "box_cox", "--json"
     stored = json.loads(run("fit", dataset.id, *FILES, *words).out)

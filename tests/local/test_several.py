@@ -33,6 +33,7 @@ KINDS = {
     "DuckDB": lambda _: duckdb.connect().from_df(TABLE),
     "dataset": lambda lake: pyarrow.dataset.dataset(lake, partitioning="hive"),
     "reader": lambda _: pa.table(TABLE).to_reader(70),
+    "list of frames": lambda _: list(in_pieces(TABLE)),
     "frames": lambda _: in_pieces(TABLE),
     "records": lambda _: (piece.to_dict("records") for piece in in_pieces(TABLE)),
 }
@@ -201,6 +202,30 @@ def test_batches_that_can_be_read_two_ways_or_do_not_match_are_refused(fit, batc
         batches = map(pd.DataFrame, batches)
     with pytest.raises(zscale.InvalidData, match=said):
         fit(iter(batches))
+
+
+def test_names_of_files_are_paths_only_beside_a_path(fit, tmp_path):
+    write(tmp_path, {"1.csv": "a\n1\n", "2.csv": "a\n3\n"})
+    first, second = tmp_path / "1.csv", tmp_path / "2.csv"
+    for mixed in ([str(first), second], [first, str(second)]):
+        assert fit(mixed).statistics["mean"].tolist() == [2]
+    with pytest.raises(zscale.InvalidData, match="pathlib"):
+        fit([str(first), str(second)])
+    assert fit(["1.5", "2.5"], features="x0").statistics["mean"].tolist() == [2]
+
+
+@pytest.mark.parametrize("series", [pd.Series, pl.Series])
+def test_a_dict_of_series_is_refused_with_its_remedy(fit, series):
+    with pytest.raises(zscale.InvalidData, match=r"DataFrame\(data\)"):
+        fit({"a": [1, 3], "b": series([10, 30])})
+
+
+def test_a_dict_of_tensors_is_a_table(fit):
+    torch = pytest.importorskip("torch")
+    table = {"a": torch.tensor([1.0, 3.0], requires_grad=True), "b": [10, 30]}
+    assert fit(table).statistics["mean"].tolist() == [2, 20]
+    scaled = fit(table).transform(table)
+    assert [list(column) for column in scaled.values()] == [[-1, 1], [-1, 1]]
 
 
 def test_what_would_count_wrongly_is_refused(fit, lake, tmp_path):

@@ -56,9 +56,7 @@ def fit(
     sends_data = is_one_file or options.get("new_features") == "add"
     with open_client(url, show_progress=sends_data) as client:
         if sends_data:
-            stored = client.fit(
-                dataset, files[0] if is_one_file else files, **publishing, **options
-            )
+            stored = client.fit(dataset, _as_data(files), **publishing, **options)
         else:
             appends = PublishOptions(mode=mode, partition=publishing.get("partition")).appends
             base = latest(client, dataset) if appends else None
@@ -95,21 +93,26 @@ def inverse(
 
 def drift(
     dataset: Dataset,
-    file: Annotated[Path, typer.Argument(help="A file, or a folder of files.")],
+    files: Annotated[list[Path], typer.Argument(help="Files or folders, taken together.")],
     version: Version = None,
     url: Url = None,
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
-    """Compare a file or a folder with what was fitted. Exits with 3 if it has drifted."""
+    """Compare files or folders with what was fitted. Exits with 3 if it has drifted."""
     with open_client(url, show_progress=True) as client:
-        report = client.drift(dataset, file, version=version, **options)
+        report = client.drift(dataset, _as_data(files), version=version, **options)
     if as_json:
         terminal.print_json(report)
     else:
         _print_drift(report)
     if report["drifted"]:
         raise typer.Exit(DRIFTED)
+
+
+def _as_data(files: list[Path]) -> Path | list[Path]:
+    """One file is sent as it is, and not in an archive."""
+    return files[0] if len(files) == 1 else files
 
 
 def _print_drift(report: dict[str, Any]) -> None:

@@ -13,6 +13,7 @@ from zscale.formats.number_style import NumberStyle
 from zscale.limits import MIB
 
 BATCH_BYTES = 2 * MIB  # small enough to stay in the cache, large enough to hide Python's overhead
+PER_SAMPLE_OPTIONS = ("mask", "groups", "weights")  # they match the data by position
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,7 +22,7 @@ from zscale.formats.numpy.tensors import tensor_as_array
 from zscale.formats.optional import import_for
 from zscale.formats.python.layouts import open_values, to_values
 from zscale.formats.results import to_array
-from zscale.formats.source import InMemorySource
+from zscale.formats.source import PER_SAMPLE_OPTIONS, InMemorySource
 from zscale.limits import UNLIMITED
 
 if TYPE_CHECKING:
@@ -34,7 +34,6 @@ FilePath = str | os.PathLike[str]
 Data = TypeVar("Data")  # what comes back is of the kind that went in
 
 _USER_DEFINED = 2  # a value of `dtype.isbuiltin`
-_BY_POSITION = ("mask", "weights", "groups")
 _FRAMES = {
     "pandas": ("DataFrame", "Series"),
     "polars": ("DataFrame", "Series"),
@@ -143,29 +142,50 @@ def wrap_data(data: Any, options: Mapping[str, Any] | None = None) -> InMemoryDa
     `options` are the call's keywords before parsing, which still have their pandas labels.
     """
     for name, given in (options or {}).items():
-        if name in _BY_POSITION:
+        if name in PER_SAMPLE_OPTIONS:
             _check_order(data, name, given)
     data = tensor_as_array(data)
     if isinstance(data, np.ndarray):
         return _masked(data) if hasattr(data, "mask") else _array(np.asarray(data))
-    if isinstance(data, list | tuple | range | Mapping):
+    if isinstance(data, list | tuple | range):
         return ListData(data)
+    if isinstance(data, Mapping):
+        return ListData(_with_plain_columns(data))
     if isinstance(data, str | os.PathLike):
         return Path(data)
-    for library, classes in _FRAMES.items():
-        module = sys.modules.get(library)  # no frame can exist before its library is loaded
-        if module and isinstance(data, tuple(getattr(module, name) for name in classes)):
-            return (
-                _unnamed_series(data, library)
-                if _is_unnamed_series(data)
-                else FrameData(data, library, options or {})
-            )
+    if library := frame_library(data):
+        if _is_unnamed_series(data):
+            return _unnamed_series(data, library)
+        return FrameData(data, library, options or {})
     if hasattr(data, "__array__"):
         return _array(np.asarray(data))
     raise InvalidData(
         f"The data is of type {type(data).__name__}. Pass lists or dicts, a NumPy array, a frame "
         "of pandas, Polars or Arrow, or a file's path."
     )
+
+
+def frame_library(data: Any) -> str | None:
+    """The library whose table or series this is, if any."""
+    for library, classes in _FRAMES.items():
+        module = sys.modules.get(library)  # no frame can exist before its library is loaded
+        if module and isinstance(data, tuple(getattr(module, name) for name in classes)):
+            return library
+    return None
+
+
+def is_array(value: Any) -> bool:
+    """Whether this is an array, a tensor or a series of any library, and no single number."""
+    return hasattr(value, "__array__") and len(getattr(value, "shape", ())) > 0
+
+
+def _with_plain_columns(data: Mapping[Any, Any]) -> Mapping[Any, Any]:
+    """A dict of columns with its tensors as arrays. A record stays as it is."""
+    if not all(isinstance(each, list | tuple | range) or is_array(each) for each in data.values()):
+        return data
+    if any(map(frame_library, data.values())):  # series may need aligning by their labels
+        raise InvalidData("The dict holds series. Pass a frame, as in DataFrame(data).")
+    return {name: tensor_as_array(column) for name, column in data.items()}
 
 
 def _check_order(data: Any, name: str, given: Any) -> None:

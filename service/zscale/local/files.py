@@ -16,8 +16,6 @@ from zscale.formats.several.files import media_type
 from zscale.formats.source import Source
 from zscale.limits import MIB, UNLIMITED
 
-_PATH_SHOWN = 300
-
 
 @contextmanager
 def open_input(path: Path) -> Iterator[BinaryIO]:
@@ -82,6 +80,10 @@ def open_output(path: Path) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
+def quoted_path(path: Path | str) -> str:
+    return quoted(str(path), 300)
+
+
 def _failure(path: Path, verb: str, error: Exception) -> str:
     reason = getattr(error, "strerror", None) or error
-    return f"{quoted(str(path), _PATH_SHOWN)} cannot be {verb}: {reason}. Check the path."
+    return f"{quoted_path(path)} cannot be {verb}: {reason}. Check the path."

@@ -7,13 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
-from zscale.errors import InvalidData, InvalidOption, Notice, Unreadable, listed, quoted
+from zscale.errors import InvalidData, InvalidOption, Notice, Unreadable, listed
 from zscale.formats.several.chain import Part
 from zscale.formats.several.files import is_hidden, named_format
 from zscale.formats.several.hive import FolderColumns
 from zscale.local import files
 
-_PATH_SHOWN = 300
 # These keep files whose rows were deleted or replaced, and only their log tells which.
 _TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
 
@@ -66,7 +65,7 @@ def find_files(paths: Sequence[Path]) -> DataFiles:
                 add(path, path.relative_to(given))
         if len(data.found) == before:
             raise InvalidData(
-                f"The folder {quoted(str(given), _PATH_SHOWN)} has no data files, such as Parquet "
+                f"The folder {files.quoted_path(given)} has no data files, such as Parquet "
                 "or CSV. Check the path."
             )
     return data
@@ -74,7 +73,7 @@ def find_files(paths: Sequence[Path]) -> DataFiles:
 
 def _walk(folder: Path) -> Iterator[Path]:
     def refuse(error: OSError) -> NoReturn:
-        shown = quoted(str(error.filename), _PATH_SHOWN)
+        shown = files.quoted_path(error.filename)
         raise Unreadable(f"The folder {shown} cannot be read: {error.strerror}. Check the path.")
 
     for name, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
@@ -87,7 +86,7 @@ def _refuse_table_with_log(folder: Path) -> None:
     for pattern, kind in _TABLE_LOGS.items():
         if any(folder.glob(pattern)):
             raise InvalidData(
-                f"{quoted(str(folder), _PATH_SHOWN)} is a table of {kind}, whose files may hold "
+                f"{files.quoted_path(folder)} is a table of {kind}, whose files may hold "
                 "deleted rows. Pass a Polars LazyFrame or a DuckDB relation that reads it."
             )
 

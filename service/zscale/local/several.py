@@ -1,24 +1,22 @@
 """The data of `fit` and `drift`, which may also be several files or a stream of batches."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from zscale.errors import InvalidOption
+from zscale.errors import InvalidData, InvalidOption
 from zscale.formats.several.chain import ChainedSource
-from zscale.formats.several.files import chain_files
-from zscale.formats.source import Source
+from zscale.formats.several.files import chain_files, named_format
+from zscale.formats.source import PER_SAMPLE_OPTIONS, Source
 from zscale.local import calls
-from zscale.local.data import InMemoryData
+from zscale.local.data import InMemoryData, frame_library
 from zscale.local.folders import DataFiles, find_files
 from zscale.local.streams import BatchStream, as_stream
 
 DataInParts = DataFiles | BatchStream
-
-_PER_SAMPLE = ("mask", "groups", "weights")
 
 
 def as_parts(data: Any, options: Mapping[str, Any]) -> DataInParts | None:
@@ -26,7 +24,7 @@ def as_parts(data: Any, options: Mapping[str, Any]) -> DataInParts | None:
     in_parts = _in_parts(data)
     if in_parts is None:
         return None
-    for name in _PER_SAMPLE:
+    for name in PER_SAMPLE_OPTIONS:
         if not isinstance(options.get(name), str | None):
             raise InvalidOption(
                 f"{name!r} has an entry for each sample of one table. With several files or "
@@ -49,12 +47,23 @@ def _in_parts(data: Any) -> DataInParts | None:
     if isinstance(data, str | os.PathLike):
         return find_files([Path(data)]) if os.path.isdir(data) else None  # noqa: PTH112
     if isinstance(data, list | tuple):
-        starts_with_path = data and isinstance(data[0], os.PathLike)
-        are_paths = starts_with_path and all(isinstance(each, str | os.PathLike) for each in data)
-        return find_files([Path(each) for each in data]) if are_paths else None
+        return _parts_in_list(data) if data else None
     if isinstance(data, Iterator) and (stream := as_stream(data)) and not stream.can_reread:
         first = list(islice(data, 1))
         if first and isinstance(first[0], os.PathLike):  # as from `Path.glob`, in no fixed order
             return _in_parts(sorted([*first, *data], key=str))
         return as_stream(chain(first, data))
     return as_stream(data)
+
+
+def _parts_in_list(items: Sequence[Any]) -> DataInParts | None:
+    if all(isinstance(each, str | os.PathLike) for each in items):
+        if any(isinstance(each, os.PathLike) for each in items):
+            return find_files([Path(each) for each in items])
+        if all(named_format(Path(each)) for each in items):
+            raise InvalidData(
+                "A list of texts is read as cells, but these look like the names of files. Pass "
+                "files as pathlib paths, as in [Path(name) for name in names]."
+            )
+    are_tables = all(frame_library(each) and len(each.shape) == 2 for each in items)
+    return BatchStream(lambda: items, True) if are_tables else None

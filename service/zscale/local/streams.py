@@ -16,7 +16,7 @@ from zscale.formats.optional import import_for
 from zscale.formats.several.chain import Part
 from zscale.formats.source import ReadHints
 from zscale.local.calls import open_data
-from zscale.local.data import InMemoryData, wrap_data
+from zscale.local.data import InMemoryData, is_array, wrap_data
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class BatchStream:
             yield Part(name, partial(open_data, data))
 
     def _wrap(self, item: Any) -> InMemoryData:
-        if isinstance(item, list | tuple) and item and _is_array(item[0]):
+        if isinstance(item, list | tuple) and item and is_array(item[0]):
             if len(item) > 1:
                 raise InvalidData(
                     f"It is a sequence of {len(item)} arrays, such as inputs and targets. Pass "
@@ -83,10 +83,6 @@ def as_stream(data: Any) -> BatchStream | None:
 def _is_instance(data: Any, module_name: str, class_name: str) -> bool:
     module = sys.modules.get(module_name)  # no instance can exist before its library is loaded
     return module is not None and isinstance(data, getattr(module, class_name))
-
-
-def _is_array(value: Any) -> bool:
-    return hasattr(value, "__array__") and len(getattr(value, "shape", ())) > 0
 
 
 def _check_alike(batch: Batch, first: Batch) -> None:

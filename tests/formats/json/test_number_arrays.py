@@ -66,6 +66,7 @@ def test_a_large_array_goes_there_and_back_in_pieces(shape):
     array = np.random.default_rng(0).normal(size=shape)
     text = b"".join(json_numbers.dump_in_pieces(array))
     assert json.loads(text) == array.tolist()
+    pytest.importorskip("simdjson", reason="pysimdjson has no wheel for this Python")
     read, options = json_numbers.read_numbers(b'{"data":%s,"beta":[1]}' % text, 8)
     assert np.array_equal(read, array)
     assert options == {"beta": [1]}

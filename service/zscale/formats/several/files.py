@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from zscale.errors import InvalidInput, InvalidOption, UnsupportedFormat
 from zscale.formats.media import CSV, JSON, NPZ, Format, by_extension
 from zscale.formats.several.chain import ChainedSource, Part
+from zscale.formats.source import PER_SAMPLE_OPTIONS
 from zscale.limits import UNLIMITED, Limits
 
-_PER_SAMPLE = ("mask", "groups", "weights")
 _OF_ONE_FILE = ("columns", "index", "warnings")
 
 
@@ -52,7 +52,11 @@ def chain_files(parts: Callable[[], Iterable[Part]], limits: Limits = UNLIMITED)
             )
         for name, value in options.items():
             array = value if isinstance(value, np.ndarray) else np.array(value, object)
-            if name in _PER_SAMPLE and array.ndim and (name in entries or options is first[1]):
+            if (
+                name in PER_SAMPLE_OPTIONS
+                and array.ndim
+                and (name in entries or options is first[1])
+            ):
                 (own := entries.setdefault(name, [])).append(array)
                 size += array.nbytes
                 limits.check("max_whole_bytes", size, "The size in bytes of the files' options")
