@@ -75,10 +75,13 @@ def test_a_json_file_keeps_its_layout_and_its_other_cells(page, dataset):
 
 
 def test_a_table_from_pandas_comes_back_with_a_schema_that_fits_its_values(page, dataset):
-    dataset.fit({"a": [0, 4]})
+    dataset.fit({"a": [0, 4], "b": [0, 4]})
     visit(page, dataset)
-    drop(page, "new.json", pd.DataFrame({"a": [1, 3]}).to_json(orient="table").encode())
-    assert pd.read_json(io.BytesIO(download(page)[1]), orient="table")["a"].tolist() == [-0.5, 0.5]
+    others = {"id": [7, 8], "kind": pd.Categorical(["}", "{"])}
+    sent = pd.DataFrame(others | {"a": [1, 3], "b": pd.array([1, None], "Int64")})
+    drop(page, "new.json", sent.to_json(orient="table").encode())
+    result = pd.read_json(io.BytesIO(download(page)[1]), orient="table")
+    pd.testing.assert_frame_equal(result, sent.assign(a=[-0.5, 0.5], b=[-0.5, np.nan]))
 
 
 def test_a_csv_download_escapes_formulas_unless_that_is_unticked(page, dataset):

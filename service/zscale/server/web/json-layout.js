@@ -4,16 +4,45 @@
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"(\s*:)?|[[\]{}]/g;
 
 /** {body, warnings}: the answer without the fields that the service put around the data. */
-export async function inLayoutOf(file, answer) {
+export async function inLayoutOf(file, answer, features) {
   const answered = membersOf(await answer.text());
   const sent = await textOf(file);
   const own = /^\s*\{/.test(sent) ? membersOf(sent) : new Map();
-  const member = ([name, text]) => `${JSON.stringify(name)}:${answered.get(name) ?? text}`;
-  const text = own.has("data") ? `{${[...own].map(member).join(",")}}` : answered.get("data");
+  const member = ([name, text]) => [
+    name,
+    name === "schema" ? withNumberFields(text, features) : (answered.get(name) ?? text),
+  ];
+  const text = own.has("data") ? objectOf([...own].map(member)) : answered.get("data");
   return {
     body: new Blob([text], { type: answer.type }),
     warnings: JSON.parse(answered.get("warnings")),
   };
+}
+
+/** pandas reads a table by its schema, and would cut a feature of integers to whole numbers. */
+function withNumberFields(schema, features) {
+  const [members, names] = [membersOf(schema), new Set(features)];
+  if (!members.has("fields")) return schema;
+  const fields = objectsIn(members.get("fields")).map((field) => {
+    const { name } = JSON.parse(field);
+    return names.has(String(name)) ? JSON.stringify({ name, type: "number" }) : field;
+  });
+  return objectOf(members.set("fields", `[${fields.join(",")}]`));
+}
+
+function objectOf(members) {
+  return `{${[...members].map(([name, text]) => `${JSON.stringify(name)}:${text}`).join(",")}}`;
+}
+
+/** The text of each object in a JSON list of objects. */
+function objectsIn(text) {
+  const objects = [];
+  let [depth, start] = [0, 0];
+  for (const { 0: token, index } of text.matchAll(TOKEN)) {
+    if (token === "{" && depth++ === 0) start = index;
+    if (token === "}" && --depth === 0) objects.push(text.slice(start, index + 1));
+  }
+  return objects;
 }
 
 /** The text of each value in a JSON object, by name. */

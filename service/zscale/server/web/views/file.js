@@ -57,7 +57,7 @@ function formFor(version, file, run) {
     const answer = await send("transform", [...pinned, NOT_TRAFFIC, ...queryOf(fields)]);
     const isJson =
       answer.body.type.startsWith("application/json") && answer.body.size <= LONGEST_JSON;
-    const result = isJson ? await inLayoutOf(file, answer.body) : answer;
+    const result = isJson ? await inLayoutOf(file, answer.body, version.features) : answer;
     const link = download(result.body, downloadName(file.name, version));
     return [
       h("p", { class: "message success" }, "Standardized: ", link, `, ${bytes(result.body.size)}.`),
