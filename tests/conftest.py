@@ -16,6 +16,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    """Here, because pytest reads a deeper conftest only after the command line."""
+    web = parser.getgroup("web", "the web page's tests")
+    web.addoption("--firefox", action="store_true", help="Drive firefox-esr, not chromium.")
+    web.addoption("--deployed", action="store_true", help="Serve from PostgreSQL, behind nginx.")
+
+
 def fail_if_skipped_in_ci(report):
     """CI installs every program that a test needs, so a skip there is a hole."""
     if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):

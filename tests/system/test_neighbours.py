@@ -3,8 +3,6 @@
 import json
 import os
 import re
-import shutil
-import socket
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -18,51 +16,11 @@ import yaml
 
 from tests.registry.steps import append, numbers
 from tests.serving import NPY, Dataset, Service, free_port, npy, ok, refused
-from tests.system.processes import bearer, eventually
+from tests.system.neighbours import in_manual, installed, listening, nginx_before
+from tests.system.processes import bearer
 from zscale.errors import InvalidOption
 from zscale.registry import Registry, backup, restore
 from zscale.server.settings import Settings
-
-MANUAL = (Path(__file__).parents[2] / "docs" / "deployment.md").read_text("utf-8")
-
-
-def in_manual(language):
-    return re.search(f"```{language}\n(.*?)```", MANUAL, re.DOTALL)[1]
-
-
-def installed(program):
-    path = shutil.which(program, path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
-    return path or pytest.skip(f"{program} is not installed")
-
-
-@contextmanager
-def listening(command, port, **options):
-    def accepts():
-        assert process.poll() is None
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
-    with subprocess.Popen(command, **options) as process:
-        try:
-            eventually(accepts)
-            yield
-        finally:
-            process.terminate()
-
-
-@contextmanager
-def nginx_before(service, folder):
-    port = free_port()
-    lines = in_manual("nginx").replace("127.0.0.1:8000", f"127.0.0.1:{service.port}")
-    lines = lines.replace("127.0.0.1:8080", f"127.0.0.1:{port}")
-    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-    paths = "".join(f"{kind}_temp_path {folder}/{kind};" for kind in kinds)
-    (folder / "nginx.conf").write_text(
-        f"daemon off; master_process off; pid {folder}/pid; events {{}}"
-        f"http {{ access_log off; {paths} {lines} }}"
-    )
-    with listening([installed("nginx"), "-e", "stderr", "-c", folder / "nginx.conf"], port):
-        yield f"http://127.0.0.1:{port}"
 
 
 def test_the_manual_s_nginx_lines_serve_everything_under_a_prefix(tmp_path):

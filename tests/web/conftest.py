@@ -1,7 +1,10 @@
-import shutil
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+
+from tests.serving import Service
+from tests.system.neighbours import installed, nginx_before
 
 QUIET = [
     "--disable-background-networking",
@@ -11,6 +14,10 @@ QUIET = [
     "--disable-sync",
     "--no-first-run",
 ]
+QUIET_FIREFOX = {
+    "datareporting.policy.dataSubmissionEnabled": False,
+    "toolkit.telemetry.enabled": False,
+}
 
 PATIENCE = 60_000  # milliseconds; a busy machine is slow, not wrong
 
@@ -18,13 +25,53 @@ expect.set_options(timeout=PATIENCE)
 
 
 @pytest.fixture(scope="module")
-def browser():
+def downloads(tmp_path_factory):
+    return tmp_path_factory.mktemp("downloads")
+
+
+@pytest.fixture(scope="module")
+def browser(request, downloads):
     """By module, because Playwright's event loop would stand in the way of later tests' loops."""
-    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
-    if program is None:
-        pytest.skip("Chromium is not on PATH.")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+        if request.config.getoption("firefox"):
+            yield playwright.firefox.launch(
+                channel="moz-firefox",  # over WebDriver BiDi, so it needs no patched build
+                executable_path=installed("firefox-esr"),
+                firefox_user_prefs=QUIET_FIREFOX,
+                downloads_path=downloads,
+            )
+        else:
+            yield playwright.chromium.launch(
+                executable_path=installed("chromium"), args=QUIET, downloads_path=downloads
+            )
+
+
+@pytest.fixture(scope="session")
+def new_service(request, tmp_path_factory):
+    """Gives an empty service, with any settings. Its `url` and `http` go through the proxy."""
+
+    @contextmanager
+    def alone(**settings):
+        with Service(tmp_path_factory.mktemp("web") / "zscale.db", **settings) as service:
+            yield service
+
+    @contextmanager
+    def deployed(**settings):
+        database = request.getfixturevalue("postgres").create_database()
+        with (
+            Service(database, root_path="/scaling", allow_anonymous=True, **settings) as service,
+            nginx_before(service, tmp_path_factory.mktemp("nginx")) as origin,
+        ):
+            service.url = service.http.base_url = f"{origin}/scaling"
+            yield service
+
+    return deployed if request.config.getoption("deployed") else alone
+
+
+@pytest.fixture(scope="session")
+def service(new_service):
+    with new_service() as running:
+        yield running
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +94,7 @@ def page(context):
         if not request.url.startswith(("http://127.0.0.1:", "blob:", "data:", "about:")):
             faults.append(request.url)
 
-    page.on("pageerror", faults.append)
+    page.on("pageerror", lambda error: faults.append(error.message))
     page.on("console", on_console)
     page.on("request", on_request)
     yield page

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 from playwright.sync_api import expect
 
-from tests.serving import Service, ok
+from tests.serving import ok
 from tests.web.steps import (
     MARKUP,
     column,
@@ -24,9 +24,9 @@ AWKWARD_NAMES = [MARKUP, "__proto__", 'it\'s "$(touch x)" `touch y` \\ !', "a\nb
 
 
 @needs_curl
-def test_the_empty_catalogue_shows_a_command_that_fills_it(page, tmp_path):
-    with Service(tmp_path / "zscale.db") as service:
-        page.goto(service.url)
+def test_the_empty_catalogue_shows_a_command_that_fills_it(page, new_service, tmp_path):
+    with new_service() as service:
+        page.goto(f"{service.url}/")
         run("sh", "-c", snippet(page, "From a terminal"), cwd=tmp_path)
         page.reload()
         expect(names(page, "Datasets")).to_have_text(["demo"])

@@ -1,8 +1,7 @@
 import re
-import sqlite3
-from contextlib import closing
+import signal
+from contextlib import contextmanager
 
-import numpy as np
 from playwright.sync_api import expect
 
 from tests.web.steps import (
@@ -43,6 +42,16 @@ def lose_the_next_answer(page, content):
         route.fulfill(status=504)
 
     page.route("**/fit?*", lose, times=1)
+
+
+@contextmanager
+def paused(service):
+    """The system takes a few megabytes on the service's behalf, and nothing answers."""
+    service.process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        service.process.send_signal(signal.SIGCONT)
 
 
 def test_a_file_is_fitted_by_keyboard_alone(page, dataset):
@@ -202,31 +211,32 @@ def test_it_also_counts_once_after_a_reload(page, dataset):
     assert dataset.describe()["n_samples"] == 2
 
 
-def test_an_upload_shows_progress_and_can_be_cancelled(page, dataset):
+def test_an_upload_that_stalls_can_be_cancelled(page, dataset, service, tmp_path):
+    dataset.fit({"a": [1, 3]})
+    (file := tmp_path / f"{dataset.id}.csv").write_bytes(b"a\n" + b"1\n" * 30_000_000)
     page.goto("./")
-    file = {"name": f"{dataset.id}.csv", "mimeType": "", "buffer": csv(a=np.arange(500_000))}
     page.locator("[type=file]").set_input_files(file)
-    slow = {"offline": False, "latency": 0, "downloadThroughput": -1, "uploadThroughput": 3000}
-    devtools = page.context.new_cdp_session(page)
-    devtools.send("Network.enable")
-    devtools.send("Network.emulateNetworkConditions", slow)
-    press(page, "Fit")
-    expect(page.get_by_role("progressbar")).to_be_visible()
-    press(page, "Cancel")
+    choose(page, "Append")
+    with paused(service):
+        press(page, "Fit")
+        expect(page.get_by_text(re.compile(r"Sending, \d+%"))).to_be_visible()
+        page.wait_for_timeout(1000)  # the page judges by the pace so far
+        press(page, "Cancel")
+        expect(page.get_by_text("Cancelled. Nothing was stored.")).to_be_visible()
     expect(page.get_by_role("button", name="Fit", exact=True)).to_be_enabled()
-    expect(page.get_by_text("Cancelled. Nothing was stored.")).to_be_visible()
-    assert dataset.http.get(dataset.path).status_code == 404
+    assert dataset.fit({"a": [2]}, mode="append")["n_samples"] == 3
 
 
 def test_a_file_that_the_service_has_whole_is_never_called_cancelled(page, dataset, service):
+    dataset.fit({"a": [1, 3]})
     start(page, dataset, csv(a=[5, 7]))
-    with closing(sqlite3.connect(service.database)) as database:
-        database.execute("BEGIN IMMEDIATE")  # keeps the service working
+    choose(page, "Append")
+    with paused(service):
         press(page, "Fit")
         expect(page.get_by_text("Working…")).to_be_visible()
         press(page, "Cancel")
         expect(page.get_by_text("Too late to cancel")).to_be_visible()
-    expect(column(page, "Features", "Mean")).to_have_text(["6"])
+    expect(column(page, "Features", "Mean")).to_have_text(["4"])
 
 
 def test_back_finds_the_form_as_it_was(page, dataset):

@@ -4,7 +4,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.serving import Service, ok
+from tests.serving import ok
 from tests.web.steps import (
     column,
     csv,
@@ -21,16 +21,15 @@ from zscale.registry import Registry
 
 
 @pytest.fixture(scope="module")
-def guarded(tmp_path_factory):
+def guarded(new_service):
     """A service with the dataset risk.loans, and its keys by name."""
-    database = str(tmp_path_factory.mktemp("keys") / "zscale.db")
-    with Registry.open(database) as registry:
-        keys = {
-            "writer": registry.keys.create("writer", write=["risk.*"]),
-            "reader": registry.keys.create("reader", read=["risk.*"]),
-            "stranger": registry.keys.create("stranger", read=["ads.*"]),
-        }
-    with Service(database) as service:
+    with new_service(admin_key="unused") as service:
+        with Registry.open(service.database) as registry:
+            keys = {
+                "writer": registry.keys.create("writer", write=["risk.*"]),
+                "reader": registry.keys.create("reader", read=["risk.*"]),
+                "stranger": registry.keys.create("stranger", read=["ads.*"]),
+            }
         service.http.headers["Authorization"] = f"Bearer {keys['writer']}"
         for day in ("1", "2"):
             service.dataset("risk.loans").fit([1, 2], partition=day)
@@ -55,7 +54,7 @@ def test_a_key_is_asked_for_and_kept_for_the_tab_only(page, context, guarded):
 
 def test_a_key_that_cannot_write_is_not_invited_to(page, guarded):
     service, keys = guarded
-    sign_in(page, service.url, keys["reader"])
+    sign_in(page, f"{service.url}/", keys["reader"])
     expect(names(page, "Datasets")).to_have_text(["risk.loans"])
     expect(page.locator(".drop-zone")).to_have_count(0)
     follow(page, "risk.loans")
@@ -69,13 +68,13 @@ def test_a_key_that_cannot_write_is_not_invited_to(page, guarded):
 
 def test_a_key_that_sees_nothing_is_not_told_that_there_is_nothing(page, guarded):
     service, keys = guarded
-    sign_in(page, service.url, keys["stranger"])
+    sign_in(page, f"{service.url}/", keys["stranger"])
     expect(page.get_by_role("heading", level=1)).to_have_text("No datasets for this key")
 
 
 def test_an_id_that_the_key_may_not_write_is_pointed_out_before_the_upload(page, guarded):
     service, keys = guarded
-    sign_in(page, service.url, keys["writer"])
+    sign_in(page, f"{service.url}/", keys["writer"])
     expect(page.locator(".drop-zone")).to_be_visible()
     drop(page, "ads.clicks.csv", csv(a=[1, 2]))
     expect(page.get_by_role("alert")).to_contain_text("may not write “ads.clicks”")

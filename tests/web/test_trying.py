@@ -4,8 +4,10 @@ import json
 
 import numpy as np
 import pandas as pd
+import pytest
 from playwright.sync_api import expect
 
+from tests.system.processes import eventually
 from tests.web.steps import (
     column,
     csv,
@@ -17,10 +19,23 @@ from tests.web.steps import (
 )
 
 
-def download(page):
-    with page.expect_download() as started:
+@pytest.fixture
+def download(page, downloads):
+    """Gives a name and bytes. It watches the folder: Playwright misses Firefox's downloads."""
+
+    def finished():
+        files = list(downloads.iterdir())
+        is_whole = len(files) == 1 and files[0].suffix not in (".crdownload", ".part")
+        return is_whole and files[0].read_bytes()
+
+    def download():
+        for file in downloads.iterdir():
+            file.unlink()
         press(page, "Download standardized")
-    return started.value.suggested_filename, started.value.path().read_bytes()
+        name = page.locator(".success a").get_attribute("download")
+        return name, eventually(finished)
+
+    return download
 
 
 def test_a_dropped_file_gets_a_drift_report_against_the_version_on_show(page, dataset):
@@ -44,24 +59,26 @@ def test_a_dropped_file_gets_a_drift_report_against_the_version_on_show(page, da
     expect(names(page, "Drift")).to_have_count(0)
 
 
-def test_a_file_comes_back_standardized_in_its_own_format_with_its_warnings(page, dataset):
+def test_a_file_comes_back_standardized_in_its_own_format_with_its_warnings(
+    page, dataset, download
+):
     dataset.fit({"a": [0, 4]})
     visit(page, dataset)
     drop(page, "new.csv.gz", gzip.compress(csv(name=["p", "q"], a=[6, 1002])))
-    name, content = download(page)
+    name, content = download()
     assert name == "new.standardized-v1.csv"
     assert pd.read_csv(io.BytesIO(content)).to_dict("list") == {"name": ["p", "q"], "a": [2, 500]}
     expect(page.get_by_label("Warnings")).to_contain_text("'a'")
 
     drop(page, "new.json", b'[{"a": 1002}]')
-    assert json.loads(download(page)[1]) == [{"a": 500}]
+    assert json.loads(download()[1]) == [{"a": 500}]
     expect(page.get_by_label("Warnings")).to_contain_text("'a'")
 
     drop(page, "new.parquet", pd.DataFrame({"a": [0.0, 3.0]}).to_parquet())
-    assert pd.read_parquet(io.BytesIO(download(page)[1]))["a"].tolist() == [-1, 0.5]
+    assert pd.read_parquet(io.BytesIO(download()[1]))["a"].tolist() == [-1, 0.5]
 
 
-def test_a_json_file_keeps_its_layout_and_its_other_cells(page, dataset):
+def test_a_json_file_keeps_its_layout_and_its_other_cells(page, dataset, download):
     dataset.fit({"a": [0, 4]})
     visit(page, dataset)
     for layout in (
@@ -71,23 +88,23 @@ def test_a_json_file_keeps_its_layout_and_its_other_cells(page, dataset):
         '{"a":{"0":%s}}',
     ):
         drop(page, "new.json.gz", gzip.compress((layout % "6").encode()))
-        assert download(page)[1].decode() == layout % "2.0"
+        assert download()[1].decode() == layout % "2.0"
 
 
-def test_a_table_from_pandas_comes_back_with_a_schema_that_fits_its_values(page, dataset):
+def test_a_table_from_pandas_comes_back_with_a_schema_that_fits_its_values(page, dataset, download):
     dataset.fit({"a": [0, 4], "b": [0, 4]})
     visit(page, dataset)
     others = {"id": [7, 8], "kind": pd.Categorical(["}", "{"])}
     sent = pd.DataFrame(others | {"a": [1, 3], "b": pd.array([1, None], "Int64")})
     drop(page, "new.json", sent.to_json(orient="table").encode())
-    result = pd.read_json(io.BytesIO(download(page)[1]), orient="table")
+    result = pd.read_json(io.BytesIO(download()[1]), orient="table")
     pd.testing.assert_frame_equal(result, sent.assign(a=[-0.5, 0.5], b=[-0.5, np.nan]))
 
 
-def test_a_csv_download_escapes_formulas_unless_that_is_unticked(page, dataset):
+def test_a_csv_download_escapes_formulas_unless_that_is_unticked(page, dataset, download):
     dataset.fit({"a": [0, 4]})
     visit(page, dataset)
     drop(page, "new.csv", csv(note=["=1+1"], a=[0]))
-    assert download(page)[1].splitlines()[1] == b"'=1+1,-1.0"
+    assert download()[1].splitlines()[1] == b"'=1+1,-1.0"
     page.get_by_label("Escape formulas").uncheck()
-    assert download(page)[1].splitlines()[1] == b"=1+1,-1.0"
+    assert download()[1].splitlines()[1] == b"=1+1,-1.0"
