@@ -33,7 +33,19 @@ def test_a_write_that_runs_twice_counts_once(run, dataset, words):
     assert len(json.loads(run("history", dataset.id, "--json").out)) == 3
 
 
-def test_so_does_an_append_of_several_files_that_creates_its_dataset(run, dataset):
+@pytest.mark.usefixtures("two_versions")
+def test_a_repeated_change_of_a_monitor_does_not_undo_a_later_one(run, dataset):
+    start = "monitor", dataset.id, "--threshold", "2", "--idempotency-key", f"start-{dataset.id}"
+    stop = "monitor", dataset.id, "--delete", "--idempotency-key", f"stop-{dataset.id}"
+    assert run(*start).out == run(*start).out
+    assert run(*stop).out == run(*stop).out
+    run("monitor", dataset.id, "--threshold", "3")
+    for repeat in (stop, start):
+        run(*repeat)
+        assert json.loads(run("monitor", dataset.id, "--json").out)["threshold"] == 3
+
+
+def test_an_append_of_several_files_that_creates_its_dataset_counts_once(run, dataset):
     for name in ("a.csv", "b.csv"):
         Path(name).write_text("x,note\n1,one\n3,two\n")
     for _ in range(2):

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from zscale.cli import terminal
-from zscale.cli.arguments import AsJson, Dataset, Url
+from zscale.cli.arguments import AsJson, Dataset, IdempotencyKey, Url
 from zscale.cli.connecting import open_client
 from zscale.cli.datasets import Limit
 from zscale.errors import NotFound
@@ -47,6 +47,7 @@ def monitor(
     remove: Annotated[
         bool, typer.Option("--delete", help="Stop monitoring, and delete the traffic.")
     ] = False,
+    idempotency_key: IdempotencyKey = None,
     url: Url = None,
     as_json: AsJson = False,
     **options: Any,
@@ -57,11 +58,11 @@ def monitor(
     settings: dict[str, Any] | None = None
     with open_client(url) as client:
         if remove:
-            client.delete_monitor(dataset)
+            client.delete_monitor(dataset, idempotency_key=idempotency_key)
         elif start or options:
             with suppress(NotFound):
                 options = client.monitor(dataset) | options
-            settings = client.set_monitor(dataset, **options)
+            settings = client.set_monitor(dataset, idempotency_key=idempotency_key, **options)
         else:
             settings = client.monitor(dataset)
     if as_json:

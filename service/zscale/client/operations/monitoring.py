@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from zscale.client.encoding import bodies
-from zscale.client.encoding.options import given_options
 from zscale.client.messages import Json, Operation, ServiceRequest, Version, url_path
 from zscale.client.operations.common import get_items, get_json
 from zscale.engine.options.monitoring import BaselineName, MonitorOptions
@@ -95,6 +94,7 @@ def set_monitor(
     keep_periods: int | None = None,
     threshold: float | None = None,
     baseline: BaselineName | None = None,
+    idempotency_key: str | None = None,
 ) -> Operation[Json]:
     """Have the rows of each transform summarized. An option that is left out gets its default.
 
@@ -104,6 +104,7 @@ def set_monitor(
         keep_periods: How many periods are kept; by default 168.
         threshold: The smallest change that counts as drift; by default 0.1.
         baseline: `rows`, the default, or `partitions`, as for `drift`.
+        idempotency_key: A text of your choice, with which a repeated call counts only once.
 
     Returns:
         The monitor, as `monitor` gives it.
@@ -125,16 +126,18 @@ def set_monitor(
             "baseline": baseline,
         }
     )
-    path, body = url_path("datasets", dataset_id, "monitor"), bodies.of_json(given_options(options))
-    response = yield ServiceRequest.write("PUT", path, body=body)
+    # With the defaults, so that a repeat is the same request whether or not it spells them out.
+    path, body = url_path("datasets", dataset_id, "monitor"), bodies.of_json(options.model_dump())
+    response = yield ServiceRequest.write("PUT", path, body=body, idempotency_key=idempotency_key)
     return dict(response.json())
 
 
-def delete_monitor(dataset_id: str) -> Operation[None]:
+def delete_monitor(dataset_id: str, *, idempotency_key: str | None = None) -> Operation[None]:
     """Stop monitoring a dataset, and delete its traffic.
 
     Args:
         dataset_id: The dataset's id, such as `risk.loans`.
+        idempotency_key: A text of your choice, with which a repeated call counts only once.
 
     Raises:
         NotFound: There is no such dataset, or it has no monitor.
@@ -144,5 +147,6 @@ def delete_monitor(dataset_id: str) -> Operation[None]:
         >>> monitor = client.set_monitor("clinic.doses")
         >>> client.delete_monitor("clinic.doses")
     """
-    response = yield ServiceRequest.write("DELETE", url_path("datasets", dataset_id, "monitor"))
+    path = url_path("datasets", dataset_id, "monitor")
+    response = yield ServiceRequest.write("DELETE", path, idempotency_key=idempotency_key)
     response.json()  # raises if something other than zscale answered
