@@ -16,6 +16,7 @@ from tests.web.steps import (
 )
 
 VALUES = np.random.default_rng(0).normal(size=200)
+ONE_PERIOD = {"period_seconds": 366 * 86400}
 
 
 def test_the_switch_starts_a_monitor_whose_drift_is_marked_in_the_catalogue(page, dataset):
@@ -47,13 +48,32 @@ def test_the_switch_starts_a_monitor_whose_drift_is_marked_in_the_catalogue(page
 def test_traffic_can_be_narrowed_to_the_version_on_show(page, dataset):
     for _ in range(2):
         dataset.fit(VALUES)
-    ok(dataset.http.put(f"{dataset.path}/monitor", json={}))
+    ok(dataset.http.put(f"{dataset.path}/monitor", json=ONE_PERIOD))
     for version in (1, 2):
         dataset.transform(VALUES, version=version)
     visit(page, dataset, "/traffic?version=1")
-    expect(page.get_by_text("0 of 2 periods drifted.")).to_be_visible()
+    expect(column(page, "Periods", "Version")).to_have_count(2)
+    expect(page.get_by_text("0 of 1 period drifted.")).to_be_visible()
     field(page, "Traffic of").select_option("v1")
     expect(column(page, "Periods", "Version")).to_have_text(["v1"])
+
+
+def test_a_period_without_a_verdict_is_not_counted_as_steady(page, dataset):
+    dataset.fit(VALUES, partition="only")
+    ok(dataset.http.put(f"{dataset.path}/monitor", json={"baseline": "partitions"}))
+    dataset.transform(VALUES + 9)
+    visit(page, dataset, "/traffic")
+    expect(page.get_by_text("1 period had too few partitions")).to_be_visible()
+    expect(page.get_by_text("0 of")).to_have_count(0)
+
+
+def test_all_traffic_can_be_seen_from_a_wide_version_with_other_features(page, dataset):
+    dataset.fit(np.arange(120).reshape(2, 60))
+    dataset.fit({"a": VALUES})
+    ok(dataset.http.put(f"{dataset.path}/monitor", json={}))
+    dataset.transform({"a": VALUES})
+    visit(page, dataset, "/traffic?version=1")
+    expect(names(page, "Features")).to_have_text(["a"])
 
 
 def test_a_file_that_is_tried_out_is_no_traffic(page, dataset):

@@ -1,7 +1,7 @@
 // The rows that the service has transformed, held against the fit, period by period.
 
 import { viewState } from "../address.js";
-import { find, list } from "../api.js";
+import { find, get, list } from "../api.js";
 import { h, setChildren } from "../dom.js";
 import { counted, fixed, listed, moment, number, percent } from "../format.js";
 import { excerpt, numbers, ratios, shifts, tag, versionLink } from "../parts/cells.js";
@@ -31,10 +31,10 @@ export function traffic({ version, mayWrite }, { id }) {
     const scope = viewState.get(SCOPE) ?? "all";
     const picker = choicePicker(SCOPE, scopes, scope, (picked) => {
       viewState.set(SCOPE, picked);
-      setChildren(report, periods(version, picked));
+      setChildren(report, awaited(periods(version, picked)));
     });
     const refresh = h("button", { type: "button", onclick: show }, "Refresh");
-    const report = h("div", { class: "stack" }, periods(version, scope));
+    const report = h("div", awaited(periods(version, scope)));
     return [card, h("div", { class: "toolbar" }, picker, refresh), report];
   }
 
@@ -42,7 +42,11 @@ export function traffic({ version, mayWrite }, { id }) {
   return element;
 }
 
-function periods({ dataset_id: id, version, features: names }, scope) {
+async function periods(shown, scope) {
+  const { dataset_id: id, version } = shown;
+  // Without a version, the service knows only the features of the one that a call would get.
+  const { features: names } =
+    scope === "shown" ? shown : await get(`datasets/${id}`, { brief: true });
   return byFeatureSet(names, async (features) => {
     const options = { version: scope === "shown" ? version : null, features };
     const items = await list(
@@ -57,18 +61,30 @@ function periods({ dataset_id: id, version, features: names }, scope) {
 }
 
 function overview(items) {
-  const drifted = items.filter((item) => item.drifted).length;
+  const [drifted, unjudged] = [true, null].map((verdict) =>
+    countPeriods(items.filter((item) => item.drifted === verdict)),
+  );
+  const judged = countPeriods(items.filter((item) => item.drifted !== null));
   const which = items.length >= MOST_PERIODS ? "the last " : "";
+  const sentences = [
+    judged > 0 && `${number(drifted)} of ${which}${counted(judged, "period")} drifted. `,
+    unjudged > 0 && `${counted(unjudged, "period")} had too few partitions to be judged against.`,
+  ];
   return h(
     "div",
     { class: "title" },
-    h("p", `${number(drifted)} of ${which}${counted(items.length, "period")} drifted.`),
+    h("p", sentences),
     legend(
       ["second", "the fit, mean ±1 std"],
       ["first", "a period"],
       ["outlying", "one that drifted"],
     ),
   );
+}
+
+/** A period has an item for each version that served rows in it. */
+function countPeriods(items) {
+  return new Set(items.map(({ start }) => start)).size;
 }
 
 function featureTable(newestFirst) {
@@ -84,7 +100,7 @@ function featureTable(newestFirst) {
       name,
       points,
       last: points[0],
-      drifted: points.filter((each) => each.drifted).length,
+      drifted: countPeriods(points.filter((each) => each.drifted)),
     }))
     .sort((a, b) => b.last.drifted - a.last.drifted || b.drifted - a.drifted);
   const span = [newestFirst.at(-1).start, newestFirst[0].start];
@@ -116,7 +132,8 @@ function plot(points, span) {
     isOutlying: drifted,
     text: `${moment(start)}, v${version}: mean shift ${fixed(shift, 2)}, std ratio ${fixed(ratio, 2)}`,
   }));
-  return timeline(drawn, FIT, span.map(moment));
+  const labels = span.map((time) => moment(time).replace(":00 UTC", " UTC")); // to fit a phone
+  return timeline(drawn, FIT, labels);
 }
 
 function periodTable(id, rows) {
