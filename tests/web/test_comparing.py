@@ -86,6 +86,24 @@ def test_a_row_shows_its_own_change_of_gamma_or_recipe(page, dataset):
     expect(column(page, "Changes", "Mean shift").first).to_have_text("–")
 
 
+def test_a_quantile_method_is_a_large_change_and_a_power_is_rounded(page, dataset):
+    data = {name: [1, 2, 9] for name in ("nudged", "ranked", "bent")}
+    dataset.fit(data, per_feature={"bent": {"pre_transform": "box_cox", "power": 1 / 3}})
+    own = {
+        "ranked": {"method": "quantile_normal"},
+        "bent": {"pre_transform": "box_cox", "power": 2 / 3},
+    }
+    dataset.fit(data, beta={"nudged": 0.1}, per_feature=own)
+    visit(page, dataset, "/compare")
+    expect(names(page, "Changes")).to_have_text(
+        [
+            "rankedmethod standard → quantile_normal",
+            "bentother unitspower 0.3333 → 0.6667",
+            "nudgedbeta 0 → 0.1",
+        ]
+    )
+
+
 def test_any_of_300_versions_can_be_compared_with_the_one_before_or_another(page, dataset):
     for number in range(1, 301):
         dataset.fit([number - 1, number + 1])

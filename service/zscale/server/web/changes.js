@@ -1,6 +1,6 @@
 // What differs between two versions.
 
-import { listed } from "./format.js";
+import { listed, number } from "./format.js";
 import { isLinear } from "./recipes.js";
 import { featuresOf, groupsOf } from "./statistics.js";
 
@@ -91,6 +91,7 @@ function measured({ before, after }) {
   const [centerShift, scaleRatio] = hasScales ? [shiftOf("center", "scale"), ratioOf("scale")] : [];
   // Each is about the distance that a typical standardized value moves, so they can be ranked.
   const moves = [shift, Math.log(ratio), centerShift ?? 0, Math.log(scaleRatio ?? 1)].map(Math.abs);
+  if (!hasScales && before.recipe.method !== after.recipe.method) moves.push(Infinity);
   const size = ["gamma", "beta", "missingRate"].reduce(
     (sum, name) => sum + Math.abs(change(name, 1)),
     Math.max(...moves),
@@ -109,11 +110,15 @@ function measured({ before, after }) {
 /** Such as "gamma 1 → 3". */
 function settingChanges(before, after) {
   const [old, now] = [before, after].map(({ recipe, gamma, beta }) => ({ ...recipe, gamma, beta }));
-  return Object.keys(now)
-    .filter((name) =>
-      name === "power" ? hasOtherPower(before, after) : arrow(old[name], now[name]),
-    )
-    .map((name) => `${name} ${arrow(old[name], now[name])}`);
+  const step = now.power - old.power;
+  const powers = [old, now].map(({ power }) => (power === null ? null : number(power, step)));
+  return Object.keys(now).flatMap((name) => {
+    const text =
+      name === "power"
+        ? hasOtherPower(before, after) && arrow(...powers)
+        : arrow(old[name], now[name]);
+    return text ? `${name} ${text}` : [];
+  });
 }
 
 function hasOtherPower(before, after) {
