@@ -97,7 +97,7 @@ def test_a_comma_is_part_of_a_value_or_a_name(page, dataset):
     start(page, dataset, b"depth;Price, USD\n1,5;1\n-999,9;2\n-999,90;3\n-1;4\n2,5;5\n")
     unfold(page, "Options")
     field(page, "exclude").fill("Price, USD")
-    for several in ("-999, -1", "-999 -1", "7,8,9"):
+    for several in ("-999, -1", "-999 -1", "7,8,9", "77 88", "9999 999"):
         field(page, "missing_values").fill(several)
         press(page, "Fit")
         expect(page.get_by_role("alert")).to_contain_text(f"“{several}” on one line")
@@ -183,9 +183,13 @@ def test_a_fresh_version_starts_from_the_options_of_the_one_before(page, dataset
 
 def test_groups_that_a_file_cannot_bring_are_announced(page, dataset):
     dataset.fit({"a": [1, 3]}, groups=["p", "q"])
+    page.set_viewport_size({"width": 340, "height": 500})
     start(page, dataset, csv(a=[5, 7]))
     choose(page, "Fresh version")
-    expect(page.get_by_text("this version has none unless you set group_by")).to_be_visible()
+    note = page.get_by_text("this version has none unless you set group_by")
+    expect(note).to_be_visible()
+    button = page.get_by_role("button", name="Fit", exact=True)
+    assert note.bounding_box()["y"] < button.bounding_box()["y"]
 
 
 def test_an_append_whose_answer_was_lost_counts_once(page, dataset):

@@ -7,8 +7,8 @@ import { h } from "../dom.js";
 
 const UNSET = "default";
 const NUMBERS_AND_MARKS = /^[-+\d][-+\d.,;\s]*\d$/;
-// "-999,9" and "1,000,000" are one number each; "-999, -1" and "7,8,9" are several.
-const BETWEEN_NUMBERS = /;|,\s|[,\s][-+]|,\d{1,2},|,.*,\d{1,2}$/;
+// "-999,9", "9 999" and "1,000,000" are one each; "-999, -1", "77 88" and "7,8,9" are several.
+const BETWEEN_NUMBERS = /;|,\s|\s(?!\d{3}\b)|\d{4}\s|,[-+]|,\d{1,2},|,.*,\d{1,2}$/;
 const DECIMAL_COMMA = /^-?\d+,(\d{1,2}|\d{4,})$/;
 
 let fieldCount = 0;

@@ -7,7 +7,8 @@ import { distributions, results } from "../parts/plot.js";
 import { resultRange, stepsOf } from "../recipes.js";
 import { featuresOf, groupsOf } from "../statistics.js";
 
-const RESULT = "Result: the fitted values after the recipe, without filled ones. The tick is 0.";
+const KEY =
+  "Fitted: after any pre-transform. Result: after the whole recipe, without filled values; its tick is 0.";
 const NO_SKETCH = " Fit with “Keep histograms” to see shapes too.";
 
 export function recipes({ version }, place, choose) {
@@ -31,7 +32,7 @@ export function recipes({ version }, place, choose) {
       };
     },
   });
-  const hint = h("p", { class: "hint" }, RESULT, !version.options.quantiles && NO_SKETCH);
+  const hint = h("p", { class: "hint" }, KEY, !version.options.quantiles && NO_SKETCH);
   return [h("div", { class: "toolbar" }, picker, hint, search), element];
 }
 
