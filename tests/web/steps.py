@@ -30,6 +30,10 @@ def visit(page, dataset, rest=""):
     expect(page.get_by_role("heading", level=1)).to_have_text(dataset.id)
 
 
+def go_back(page):
+    page.evaluate("history.back()")  # in Firefox, `go_back` may wait for a load that never comes
+
+
 def open_tab(page, name):
     follow(page, name)
     expect(page.locator(".tabs [aria-current]")).to_have_text(name)

@@ -10,6 +10,7 @@ from tests.web.steps import (
     MARKUP,
     column,
     follow,
+    go_back,
     names,
     needs_curl,
     open_tab,
@@ -52,7 +53,7 @@ def test_a_dataset_is_found_by_its_description_and_inspected(page, dataset):
     press(page, "Mean")
     expect(names(page, "Features")).to_have_text(["serial", "age", "legs"])
 
-    page.go_back()
+    go_back(page)
     expect(rows(page, "Datasets")).to_have_count(1)
 
 
@@ -79,7 +80,7 @@ def test_back_finds_the_group_filter_order_and_page_as_they_were(page, dataset):
     press(page, "Next")
     follow(page, "Datasets")
     expect(page.get_by_role("heading", level=1)).to_have_text("Datasets")
-    page.go_back()
+    go_back(page)
     expect(page.get_by_role("status")).to_have_text("51–100 of 111")
     expect(column(page, "Features", "Mean").first).to_have_text("349")
 

@@ -10,6 +10,7 @@ from tests.web.steps import (
     drop,
     field,
     follow,
+    go_back,
     names,
     open_tab,
     press,
@@ -249,7 +250,7 @@ def test_back_finds_the_form_as_it_was(page, dataset):
     field(page, "Description").fill("Half done")
     follow(page.get_by_role("alert"), dataset.id)
     expect(page.get_by_role("heading", level=1)).to_have_text(dataset.id)
-    page.go_back()
+    go_back(page)
     expect(field(page, "Description")).to_have_value("Half done")
 
 

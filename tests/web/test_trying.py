@@ -13,6 +13,7 @@ from tests.web.steps import (
     csv,
     drop,
     follow,
+    go_back,
     names,
     press,
     visit,
@@ -50,7 +51,7 @@ def test_a_dropped_file_gets_a_drift_report_against_the_version_on_show(page, da
     expect(column(page, "Drift", "Mean shift")).to_have_text(["+2.00", "0.00"])
     follow(page, "Datasets")
     expect(page.get_by_role("heading", level=1)).to_have_text("Datasets")
-    page.go_back()
+    go_back(page)
     expect(page.get_by_text("The data has drifted.")).to_be_visible()
 
     drop(page, "other.csv", csv(steady=values, stray=values))
