@@ -47,7 +47,7 @@ def lose_the_next_answer(page, content):
 
 @contextmanager
 def paused(service):
-    """The system takes a few megabytes on the service's behalf, and nothing answers."""
+    """The system takes some megabytes on the service's behalf, and nothing answers."""
     service.process.send_signal(signal.SIGSTOP)
     try:
         yield
@@ -224,8 +224,9 @@ def test_an_upload_that_stalls_can_be_cancelled(page, dataset, service, tmp_path
     choose(page, "Append")
     with paused(service):
         press(page, "Fit")
-        expect(page.get_by_text(re.compile(r"Sending, \d+%"))).to_be_visible()
-        page.wait_for_timeout(1000)  # the page judges by the pace so far
+        sending, before = page.get_by_text(re.compile(r"Sending, \d+%")), None
+        while before != (before := sending.text_content()):
+            page.wait_for_timeout(2000)  # until the page, too, has seen it stall
         press(page, "Cancel")
         expect(page.get_by_text("Cancelled. Nothing was stored.")).to_be_visible()
     expect(page.get_by_role("button", name="Fit", exact=True)).to_be_enabled()

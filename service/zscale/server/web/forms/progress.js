@@ -14,10 +14,17 @@ export function progress(isWrite) {
   const text = h("span", { class: "quiet" }, "Sending…");
   const button = h("button", { type: "button", class: "link", onclick: cancel }, "Cancel");
   const warning = h("span", { class: "note", role: "status" });
-  let isTooLate = false;
+  let [sent, movedAt] = [0, started];
+
+  /** An upload that has stalled is not about to end, however fast it was until then. */
+  function isEnding() {
+    const remaining = ((movedAt - started) * (1 - sent)) / sent;
+    return sent === 1 || Math.max(remaining, performance.now() - movedAt) < LAST_MOMENT;
+  }
 
   /** Says whether it could. */
   function cancel() {
+    const isTooLate = isWrite && sent > 0 && isEnding();
     if (!isTooLate) controller.abort();
     else
       warning.textContent =
@@ -26,8 +33,7 @@ export function progress(isWrite) {
   }
 
   function onProgress(fraction) {
-    const remaining = ((performance.now() - started) * (1 - fraction)) / fraction;
-    isTooLate = isWrite && remaining < LAST_MOMENT;
+    if (fraction > sent) [sent, movedAt] = [fraction, performance.now()];
     if (fraction < 1) bar.value = fraction;
     else bar.removeAttribute("value");
     text.textContent = fraction < 1 ? `Sending, ${fixed(100 * fraction, 0)}%` : "Working…";
