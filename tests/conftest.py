@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["tests.databases", "tests.serving", "tests.small_disk"]
+pytest_plugins = ["tests.databases", "tests.serving", "tests.small_disk", "tests.spark_cluster"]
 
 settings.register_profile(
     "seeded",

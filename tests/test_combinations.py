@@ -20,6 +20,18 @@ REFUSED_FITS = {  # with a word of the refusal
     ("quantiles", "weights"): "weights",
     ("quantiles", "decay"): "half_life",
 }
+# A job on Spark takes a second, so each case there has many capabilities at once.
+GO_WITH_ALL = ("log", "fill", "gamma", "missing values", "formatted")
+ON_SPARK = [
+    ("power", "quantiles", "small groups", "two columns"),
+    ("quantiles", "groups", "window"),
+    ("weights", "partitions"),
+    ("weights", "small groups", "two columns", "window", "decay"),
+]
+REFUSED_ON_SPARK = {
+    **{pair: (zscale.InvalidOption, word) for pair, word in REFUSED_FITS.items()},
+    ("power", "partitions"): (zscale.Conflict, "'power'"),  # each day estimates its own
+}
 
 
 def through_document(scaler, frame, options):
@@ -78,6 +90,15 @@ def fit_day_by_day(client, dataset_id, frame, options):
     return stored
 
 
+def assert_served_and_monitored(client, dataset_id, sent, due):
+    client.set_monitor(dataset_id, period_seconds=366 * 86400)
+    assert_close(client.transform(dataset_id, sent)[FEATURES].to_numpy(), due, 1e-9)
+    [period], report = client.traffic(dataset_id), client.drift(dataset_id, sent)
+    for measure in ("mean_shift", "std_ratio", "missing_rate", "out_of_range"):
+        served, uploaded = ([r["features"][n][measure] for n in FEATURES] for r in (period, report))
+        assert_close(served, uploaded, 1e-9)
+
+
 @pytest.mark.parametrize("pair", PAIRS, ids=" + ".join)
 def test_a_pair_gives_the_definitions_numbers_everywhere(client, dataset, pair):
     frame, options = table(), combined(*pair)
@@ -87,13 +108,7 @@ def test_a_pair_gives_the_definitions_numbers_everywhere(client, dataset, pair):
         return
     stored = fit_day_by_day(client, dataset.id, frame, options)
     due, sent = expected(frame, options, stored["statistics"]["power"]), as_sent(frame, options)
-
-    client.set_monitor(dataset.id, period_seconds=366 * 86400)
-    assert_close(client.transform(dataset.id, sent)[FEATURES].to_numpy(), due, 1e-9)
-    [period], report = client.traffic(dataset.id), client.drift(dataset.id, sent)
-    for measure in ("mean_shift", "std_ratio", "missing_rate", "out_of_range"):
-        served, uploaded = ([r["features"][n][measure] for n in FEATURES] for r in (period, report))
-        assert_close(served, uploaded, 1e-9)
+    assert_served_and_monitored(client, dataset.id, sent, due)
 
     scaler = client.pull(dataset.id)
     for use, refuses in USES.items():
@@ -102,3 +117,37 @@ def test_a_pair_gives_the_definitions_numbers_everywhere(client, dataset, pair):
         else:
             with pytest.raises(zscale.InvalidOption):
                 use(scaler, frame, options)
+
+
+def on_spark(spark, frame, options):
+    return spark.createDataFrame(as_sent(frame, options)).coalesce(2)
+
+
+def fit_on_spark(client, dataset_id, rows, options):
+    """Partitions are fitted apart, and pushed."""
+    fold = {name: options[name] for name in ("window", "half_life") if name in options}
+    fit = {name: options[name] for name in options.keys() - {"partition", *fold}}
+    if "partition" not in options:
+        return client.push(dataset_id, zscale.spark.fit(rows, **fit))
+    for day in (1, 2, 3):
+        scaler = zscale.spark.fit(rows.where(rows["day"] == day), **fit)
+        stored = client.push(dataset_id, scaler, partition=str(day), **fold)
+    return stored
+
+
+@pytest.mark.parametrize("names", ON_SPARK, ids=" + ".join)
+def test_spark_fits_and_scales_to_the_definitions_numbers(spark, client, dataset, names):
+    frame, options = table(), combined(*GO_WITH_ALL, *names)
+    rows = on_spark(spark, frame, options)
+    stored = fit_on_spark(client, dataset.id, rows, options)
+    due = expected(frame, options, stored["statistics"]["power"])
+    scaled = zscale.spark.transform(rows, client.pull(dataset.id)).select(FEATURES).collect()
+    assert_close(np.array(scaled, float), due, 1e-9)
+    assert_served_and_monitored(client, dataset.id, as_sent(frame, options), due)
+
+
+@pytest.mark.parametrize("pair", REFUSED_ON_SPARK, ids=" + ".join)
+def test_spark_refuses_a_pair_that_cannot_work(spark, client, dataset, pair):
+    options, (error, word) = combined(*pair), REFUSED_ON_SPARK[pair]
+    with pytest.raises(error, match=word):
+        fit_on_spark(client, dataset.id, on_spark(spark, table(), options), options)

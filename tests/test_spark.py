@@ -1,8 +1,6 @@
 """Two real executors give what one process gives."""
 
 import datetime
-import shutil
-import sys
 from decimal import Decimal
 
 import numpy as np
@@ -14,30 +12,8 @@ from tests.engine.export.sql_checks import SqlChecks
 from tests.engine.export.sql_engines import Spark
 
 sql = pytest.importorskip("pyspark.sql", reason="pyspark is missing; install the extra 'spark'")
-if not shutil.which("java"):
-    pytest.skip("Spark needs Java, which is not installed", allow_module_level=True)
 
-SETTINGS = {
-    "spark.driver.host": "127.0.0.1",
-    "spark.driver.bindAddress": "127.0.0.1",
-    "spark.ui.enabled": "false",
-    "spark.ui.showConsoleProgress": "false",
-    "spark.master.rest.enabled": "false",
-    "spark.sql.shuffle.partitions": "2",
-    "spark.sql.execution.arrow.maxRecordsPerBatch": "50",
-}
 FEATURES = ["a.b", "net `price`", "A.B"]
-
-
-@pytest.fixture(scope="module")
-def spark(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
-        patch.setenv("PYSPARK_PYTHON", sys.executable)
-        patch.chdir(tmp_path_factory.mktemp("spark"))
-        builder = sql.SparkSession.builder.master("local-cluster[2,1,1024]")
-        with builder.config(map=SETTINGS).getOrCreate() as session:
-            yield session
 
 
 @pytest.fixture(scope="module")
