@@ -36,19 +36,21 @@ def test_each_group_gets_the_sums_of_its_own_real_values(shape, n_groups, gaps, 
         assert found.moments.missing[group, feature] == is_real.sum() - len(values)
 
 
-def test_the_scatter_splits_a_tensors_variance_within_and_between_samples():
+@pytest.mark.parametrize("n", [50, 10_000], ids=["measured at the end", "and on the way"])
+def test_the_scatter_splits_a_tensors_variance_within_and_between_samples(n):
     rng = np.random.default_rng(0)
-    old, new = rng.normal(size=(2, 50, 8, 1)) + rng.normal(size=(2, 50, 1, 1))
-    new[:, 1:][rng.random((50, 7, 1)) < 0.2] = np.nan
+    old, new = rng.normal(size=(2, n, 8, 1)) + rng.normal(size=(2, n, 1, 1))
+    new[:, 1:][rng.random((n, 7, 1)) < 0.2] = np.nan
     comparer = Comparer(baseline_of(old))
-    comparer.add(new, None, None)
-    scatter = comparer.result(50).scatter
+    for part in np.array_split(new, 7):
+        comparer.add(part, None, None)
+    scatter = comparer.result(n).scatter
 
     scores = (new[..., 0] - old.mean()) / old.std()
     for place, signal in enumerate([scores, scores.clip(-4, 4) ** 2, 1.0 - np.isnan(scores)]):
         within = np.nansum((signal - np.nanmean(signal, axis=1, keepdims=True)) ** 2)
         between = np.nansum((signal - np.nanmean(signal)) ** 2) - within
-        assert scatter.sums[:, place, 0] == pytest.approx([within, 50])
+        assert scatter.sums[:, place, 0] == pytest.approx([within, n])
         assert scatter.means.m2[0, place, 0] == pytest.approx(between)
 
 

@@ -10,9 +10,11 @@ from zscale.core.drift.baseline import Baseline
 from zscale.core.drift.comparison import Comparison, Rows
 from zscale.core.drift.design_effect import Scatter
 from zscale.core.drift.deviations import Yardstick
-from zscale.core.summary.moments import Moments
+from zscale.core.summary.moments import Floats, Moments
 from zscale.core.summary.statistics import Statistics
 from zscale.core.summary.summarizer import Summarizer
+
+_SCATTERED_AT_ONCE = 2**12  # samples times features; a scatter has a high fixed cost
 
 
 class Comparer:
@@ -28,7 +30,7 @@ class Comparer:
         )
         self._pooled = Yardstick.of(baseline.statistics, 0)
         self._real_samples = np.zeros(len(baseline.features))
-        self._scatter: Scatter | None = None
+        self._scatters = _Scatters()
 
     @property
     def sketch_bytes(self) -> int:
@@ -73,7 +75,7 @@ class Comparer:
             rows,
             Moments(summary.moments.state[:, own]),
             self._groups.deviations[:, rows],
-            self._scatter,
+            self._scatters.result(),
             summary.sketches and summary.sketches[own],
         )
 
@@ -82,12 +84,36 @@ class Comparer:
     ) -> None:
         _, samples, per_sample = by_feature.shape
         real_counts = np.full((1, samples), per_sample) if real is None else real.sum(axis=1).T
-        rows = np.zeros(1, np.intp) if groups is None else groups
-        yardstick = Yardstick.of(self._baseline.statistics, rows)
-        sums, scatter = deviations.of_tensor(by_feature, real_counts, yardstick)
+        if groups is None:
+            yardstick = Yardstick(*(each[None] for each in self._pooled))
+        else:
+            yardstick = Yardstick.of(self._baseline.statistics, groups)
+        sums, by_sample = deviations.of_tensor(by_feature, real_counts, yardstick)
         if groups is None:  # those of groups are summed once they have been sorted
             self._groups.deviations[:, 0] += sums
-        self._scatter = self._scatter + scatter if self._scatter else scatter
+        self._scatters.add(by_sample)
+
+
+class _Scatters:
+    """Holds the sums of a few samples back, until they are worth measuring."""
+
+    def __init__(self) -> None:
+        self._held: list[Floats] = []
+        self._size = 0
+        self._total: Scatter | None = None
+
+    def add(self, by_sample: Floats) -> None:
+        self._held.append(by_sample)
+        self._size += by_sample[0].size
+        if self._size >= _SCATTERED_AT_ONCE:
+            self.result()
+
+    def result(self) -> Scatter | None:
+        if self._held:
+            scatter = Scatter.of(np.concatenate(self._held, axis=-1))
+            self._total = self._total + scatter if self._total else scatter
+            self._held, self._size = [], 0
+        return self._total
 
 
 class _Groups:

@@ -7,12 +7,9 @@ How much less shows in how far the samples' means scatter: Kish's (1965) design 
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from zscale.core.drift import p_values
 from zscale.core.summary.moments import Floats, Moments
-
-Sums = tuple[Floats, Floats]  # of a signal over each sample's values, and of its square
 
 _CRITICAL_SCORE = 3.3  # about where the tests decide
 _SIGNALS = 3  # the standardized value, its clipped square, and being present
@@ -35,15 +32,16 @@ class Scatter:
         return cls(Moments.empty(2, _SIGNALS, width), np.zeros((2, _SIGNALS, width)))
 
     @classmethod
-    def of(
-        cls, scores: Sums, squares: Sums, counts: Floats, real_counts: NDArray[np.intp]
-    ) -> "Scatter":
-        """Arrays are `[features, samples]`.
+    @np.errstate(all="ignore")
+    def of(cls, by_sample: Floats) -> "Scatter":
+        """From sums over each sample's values, shaped `[6, features, samples]`.
 
-        `counts` is how many values are present, and `real_counts` how many are not padding.
+        They are of the first two signals, each followed by that of its square; then how many
+        values are present, and how many are not padding.
         """
-        signals = np.array([scores, squares, (counts, counts)])
-        weights = np.array(np.broadcast_arrays(counts, counts, real_counts), np.float64)
+        counts, real_counts = by_sample[4:]
+        signals = np.array([by_sample[:2], by_sample[2:4], [counts, counts]])
+        weights = np.array([counts, counts, real_counts])
         means = signals[:, 0] / weights.clip(1)
         within = (signals[:, 1] - signals[:, 0] * means).clip(0)
         width, samples = counts.shape

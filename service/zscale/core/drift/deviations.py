@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zscale.core.dots import vecdot
-from zscale.core.drift.design_effect import Scatter
 from zscale.core.drift.distances import float32_rounding
 from zscale.core.drift.rule import CLIP
 from zscale.core.summary.moments import Floats
@@ -78,8 +77,8 @@ def _of_rows(values: Floats, yardstick: Yardstick) -> Floats:
 @np.errstate(all="ignore")
 def of_tensor(
     values: Floats, real_counts: NDArray[np.intp], yardstick: Yardstick
-) -> tuple[Floats, Scatter]:
-    """The sums, shaped `[3, features]`, and how the samples scatter.
+) -> tuple[Floats, Floats]:
+    """The sums, shaped `[3, features]`, and those of each sample that `Scatter.of` takes.
 
     Args:
         values: Contiguous, shaped `[features, samples, values]`, and NaN for padding.
@@ -101,4 +100,5 @@ def of_tensor(
     np.minimum(squares, np.full(values.shape[2], CLIP**2), out=squares)  # quicker than a scalar
     of_squares = squares.sum(axis=-1), vecdot(squares, squares)
     sums = [list(map(np.count_nonzero, outside)), *(each.sum(axis=1) for each in of_squares)]
-    return np.array(sums), Scatter.of(of_scores, of_squares, counts, real_counts)
+    by_sample = np.broadcast_arrays(*of_scores, *of_squares, counts, real_counts)
+    return np.array(sums), np.array(by_sample)
