@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from zscale.core.summary.moments import Floats
 from zscale.engine.inputs.missing_values import numbers_among
@@ -77,8 +78,7 @@ def missing_code_notices(
     `ends` has a row of minima and a row of maxima, for all of `names`.
     """
     found = []
-    is_large = np.abs(ends[:, columns]) > 9.9  # most columns of a wide table are spared the search
-    for place, side in np.argwhere(is_large.T).tolist():
+    for place, side in np.argwhere(_may_be_codes(ends[:, columns]).T).tolist():
         column = columns[place]
         code = _as_code(float(ends[side, column]))
         is_sure = code and side == 0 and _SURE_MINIMUM.fullmatch(code)
@@ -92,6 +92,14 @@ def missing_code_notices(
         f"{more}. If it is one, fit afresh with it in 'missing_values'."
     )
     return [Notice("suspected_missing_code", message)]
+
+
+@np.errstate(all="ignore")
+def _may_be_codes(values: Floats) -> NDArray[np.bool_]:
+    """Each code is whole or starts with 99. This spares most columns of a wide table the search."""
+    sizes = np.abs(values)
+    leading = sizes / 10 ** np.floor(np.log10(sizes))
+    return np.greater(sizes, 9.9) & ((sizes == np.floor(sizes)) | (leading > 9.9))
 
 
 @np.errstate(over="ignore")
