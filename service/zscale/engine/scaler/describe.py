@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from zscale.core.summary.moments import Floats
 from zscale.engine.scaler.fitted import FittedScaler
+from zscale.formats.json.number_arrays import as_fragment
 
 ByName = dict[str, NDArray[Any]]
 
@@ -27,7 +28,7 @@ def describe(fitted: FittedScaler, *, brief: bool = False) -> dict[str, Any]:
         "n_samples": fitted.n_samples,
         "features": list(fitted.features),
         "ignored": fitted.layout.ignored,
-        "statistics": pooled_statistics(fitted),
+        "statistics": {name: as_fragment(row) for name, row in pooled_statistics(fitted).items()},
     }
     if brief:
         description["n_groups"] = len(fitted.labels)

@@ -28,11 +28,13 @@ from zscale.engine.scaler.fitted import FittedScaler
 from zscale.engine.scaler.learn import Learned
 from zscale.engine.scaler.sizes import check_group_parameters, check_summary_size
 from zscale.errors import InvalidOption, TooLarge, quoted
+from zscale.formats.json.number_arrays import as_fragment
 from zscale.limits import Limits
 
 FORMAT_VERSIONS = (1, 2)
 
 _KNOWN = ("mean", "var", "min", "max")
+_BASE64_AT_ONCE = 3 * 2**16  # bytes; a multiple of 3 needs no padding
 
 
 class _Document(Options):
@@ -126,10 +128,10 @@ def _fields(fitted: FittedScaler) -> dict[str, Any]:
         "source": layout.source,
         "n_samples": fitted.n_samples,
         "groups": fitted.labels,
-        "center": fitted.center,
-        "scale": fitted.scale,
+        "center": as_fragment(fitted.center),
+        "scale": as_fragment(fitted.scale),
         "known": None if summary else known,
-        "moments": summary and _base64(summary.moments.state.astype("<f8").tobytes()),
+        "moments": summary and _moments_text(summary.moments),
     }
     if format_2.is_needed(fitted.recipe):
         fields["power"], fields["fill"] = fitted.parameters.power[0], fitted.learned.fill
@@ -216,6 +218,14 @@ def _sketches(texts: list[list[str]] | None) -> tuple[SketchRow, ...] | None:
         tuple(Sketch.from_bytes(base64.b64decode(text, validate=True)) for text in row)
         for row in texts
     )
+
+
+def _moments_text(moments: Moments) -> orjson.Fragment:
+    """Base64 as a JSON string. It is made a piece at a time, so that other threads can run."""
+    data = np.ascontiguousarray(moments.state, "<f8").reshape(-1).view(np.uint8).data
+    starts = range(0, len(data), _BASE64_AT_ONCE)
+    pieces = (base64.b64encode(data[start : start + _BASE64_AT_ONCE]) for start in starts)
+    return orjson.Fragment(b"".join([b'"', *pieces, b'"']))
 
 
 def _base64(data: bytes) -> str:

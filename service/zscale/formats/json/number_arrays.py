@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 
 from zscale.errors import Unreadable
@@ -84,3 +85,8 @@ def dump_in_pieces(data: Any) -> Iterator[bytes]:
         yield b"," if start else b"["
         yield dumps(data[start : start + step])[1:-1]
     yield b"]"
+
+
+def as_fragment(array: NDArray[Any]) -> orjson.Fragment:
+    """The array as JSON text, for orjson to copy. Writing it whole would hold up other threads."""
+    return orjson.Fragment(b"".join(dump_in_pieces(array)))
