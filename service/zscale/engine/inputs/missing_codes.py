@@ -99,7 +99,8 @@ def _may_be_codes(values: Floats) -> NDArray[np.bool_]:
     """Each code is whole or starts with 99. This spares most columns of a wide table the search."""
     sizes = np.abs(values)
     leading = sizes / 10 ** np.floor(np.log10(sizes))
-    return np.greater(sizes, 9.9) & ((sizes == np.floor(sizes)) | (leading > 9.9))
+    flags: NDArray[np.bool_] = (sizes > 9.9) & ((sizes == np.floor(sizes)) | (leading > 9.9))
+    return flags
 
 
 @np.errstate(over="ignore")
