@@ -167,6 +167,8 @@ def skip_without_programs(examples):
         needed.append("java")
         if not importlib.util.find_spec("pyspark"):
             pytest.skip("pyspark is missing; install the extra 'spark'")
+    if "import torch" in code and not importlib.util.find_spec("torch"):
+        pytest.skip("PyTorch is missing; install it with pip")
     for program in needed:
         if not shutil.which(program):
             pytest.skip(f"{program} is not installed")
