@@ -1,11 +1,13 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 from tests.fitting import fitted
 from tests.registry.steps import change, eventually, outcome, publish, raw_connection, sql
 from zscale.engine.scaler import document
 from zscale.errors import Gone
 from zscale.registry import Registry
+from zscale.registry.db.database import Database
 from zscale.registry.db.postgres import PostgreSQL
 
 
@@ -45,6 +47,33 @@ def test_a_version_deleted_while_it_loads_is_not_kept(registry, other, monkeypat
     monkeypatch.setattr(document, "load", load_slowly)
     assert other.resolve("d", 1).number == 1
     assert outcome(other.resolve, "d", 1) is Gone
+
+
+def test_a_new_version_is_in_memory_though_another_was_deleted_meanwhile(registry, monkeypatch):
+    publish(registry, dataset_id="pruned")
+    after_the_next_commit(registry, monkeypatch, delete="pruned")
+    published = publish(registry)
+    assert registry.resolve("d", 1) is published
+
+
+def test_a_new_version_that_was_deleted_at_once_is_not_kept(registry, monkeypatch):
+    after_the_next_commit(registry, monkeypatch, delete="d")
+    publish(registry)
+    assert outcome(registry.resolve, "d", 1) is Gone
+
+
+def after_the_next_commit(registry, monkeypatch, delete):
+    """Delete a dataset between the next write's commit and its update of the cache."""
+    write = Database.write
+
+    @contextmanager
+    def write_then_delete(*arguments):
+        with write(*arguments) as connection:
+            yield connection
+        monkeypatch.setattr(Database, "write", write)
+        change(registry, lambda writer: writer.delete_dataset(), delete)
+
+    monkeypatch.setattr(Database, "write", write_then_delete)
 
 
 def test_memory_holds_the_recently_used_versions_that_fit(registry, database):

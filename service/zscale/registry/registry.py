@@ -1,6 +1,7 @@
 """`Registry`, through which the server reads and writes everything that is stored."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from zscale.core.summary.moments import Floats
 from zscale.core.summary.statistics import Statistics
+from zscale.errors import Unavailable
 from zscale.limits import MIB
 from zscale.registry import listings, versions
 from zscale.registry.activity import Activity
@@ -122,14 +124,22 @@ class Registry:
         with self._database.write(dataset_id) as connection:
             read = reader_of(connection)
             answer = find_answer(read, caller, idempotency) if idempotency else None
+            generation = self._cache.generation
             writer = Writer(connection, self._cache, dataset_id, caller.name)
             if answer is None:
                 answer = action(writer)
                 if idempotency:
                     store_answer(connection, caller, idempotency, answer)
-        writer.update_cache()
+        self._update_cache(dataset_id, writer, generation)
         self._resolver.outlast_leases()
         return answer
+
+    def _update_cache(self, dataset_id: str, committed: Writer, generation: int) -> None:
+        for loaded in committed.published:
+            with suppress(Unavailable):  # the write stands, and a reader can load it later
+                self._resolver.remember(loaded, generation)
+        if committed.deleted:
+            self._cache.discard((dataset_id, number) for number in committed.deleted)
 
     def _revalidate(self) -> None:
         """Reload keys and monitors, and drop from the cache what the database no longer has."""

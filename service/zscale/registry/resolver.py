@@ -11,7 +11,7 @@ from zscale.registry.db.database import Database
 from zscale.registry.db.fair_locks import FairLocks
 from zscale.registry.poller import Poller
 from zscale.registry.validation import Ref, parse_ref
-from zscale.registry.versions import Version, VersionId
+from zscale.registry.versions import LoadedVersion, Version, VersionId
 
 _LARGE_BYTES = 4 * MIB
 _LOAD_WAIT_SECONDS = 120
@@ -70,6 +70,15 @@ class Resolver:
                 raise
         return version
 
+    def remember(self, loaded: LoadedVersion, generation: int) -> None:
+        """Cache a version that existed in this `generation`, unless it has been deleted since."""
+        version = loaded.version
+        version_id = VersionId(version.dataset_id, version.number, version.created_at)
+        while not self._cache.put(loaded, generation):  # some version was deleted meanwhile
+            generation = self._cache.generation
+            if versions.deleted_among(self._database.read, [version_id]):
+                return
+
     def outlast_leases(self) -> None:
         """Wait until no worker can still go by a lookup from before this call."""
         if self._lease_seconds:
@@ -102,8 +111,5 @@ class Resolver:
             loaded = versions.load(read, version_id, sketches=sketches)
             if loaded is None:
                 return None
-            while not self._cache.put(loaded, generation):  # some version was deleted meanwhile
-                generation = self._cache.generation
-                if versions.deleted_among(read, [version_id]):
-                    break
+            self.remember(loaded, generation)
             return loaded.version

@@ -34,12 +34,11 @@ class Writer:
         self._connection = connection
         self._read = reader_of(connection)
         self._cache = cache
-        self._generation = cache.generation
         self._dataset_id = dataset_id
         self._author = author
         self.partitions = PartitionStore(connection, dataset_id)
-        self._published: list[LoadedVersion] = []
-        self._deleted: list[int] = []
+        self.published: list[LoadedVersion] = []
+        self.deleted: list[int] = []
 
     def latest(self, *, sketches: bool = False) -> Version | None:
         try:
@@ -108,7 +107,7 @@ class Writer:
             )
             self.partitions.record(version, partitions)
         self._record(action, [number])
-        self._published.append(LoadedVersion(version, has_all_sketches=True))
+        self.published.append(LoadedVersion(version, has_all_sketches=True))
         return version
 
     def set_alias(self, alias: str, ref: Ref, expected_version: int | None = None) -> int:
@@ -178,13 +177,6 @@ class Writer:
     def delete_monitor(self) -> None:
         monitors.delete(self._connection, self._dataset_id)
 
-    def update_cache(self) -> None:
-        """Apply the changes to this process's cache. Call it only after the commit."""
-        for loaded in self._published:
-            self._cache.put(loaded, self._generation)
-        if self._deleted:
-            self._cache.discard((self._dataset_id, number) for number in self._deleted)
-
     def _in_dataset(self, table: sa.Table) -> sa.ColumnElement[bool]:
         return table.c.dataset_id == self._dataset_id
 
@@ -235,7 +227,7 @@ class Writer:
                 .values(latest=latest, n_versions=datasets.c.n_versions - len(numbers))
             )
             monitors.delete_if_dataset_is_gone(self._connection, self._dataset_id)
-            self._deleted += numbers
+            self.deleted += numbers
         return numbers
 
     def _record(
