@@ -14,6 +14,7 @@ from zscale.errors import (
 )
 from zscale.formats.json import number_arrays as json_numbers
 from zscale.formats.json.document import open_source
+from zscale.formats.json.pieces import dump_in_pieces
 from zscale.formats.python.layouts import open_values
 from zscale.formats.source import ReadHints
 
@@ -64,7 +65,7 @@ def test_the_fast_reader_takes_nothing_that_is_not_json_wherever_it_is_cut(data,
 @pytest.mark.parametrize("shape", [(50_000,), (5000, 10), (50, 10, 100), (2, 25_000)])
 def test_a_large_array_goes_there_and_back_in_pieces(shape):
     array = np.random.default_rng(0).normal(size=shape)
-    text = b"".join(json_numbers.dump_in_pieces(array))
+    text = b"".join(dump_in_pieces(array))
     assert json.loads(text) == array.tolist()
     pytest.importorskip("simdjson", reason="pysimdjson has no wheel for this Python")
     read, options = json_numbers.read_numbers(b'{"data":%s,"beta":[1]}' % text, 8)

@@ -8,32 +8,32 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-import orjson
 from numpy.typing import NDArray
 
 from zscale.core.summary.moments import Floats
 from zscale.engine.scaler.fitted import FittedScaler
-from zscale.formats.json.number_arrays import as_fragment
+from zscale.formats.json.pieces import dump_in_pieces, merged_in_pieces, object_in_pieces
 
 ByName = dict[str, NDArray[Any]]
 
-_GROUPS_AT_ONCE = 1000
+_FEATURES_AT_ONCE = 200  # summed over the groups in one piece of text
 
 
 def describe(fitted: FittedScaler, *, brief: bool = False) -> dict[str, Any]:
-    """For orjson to write. With `brief`, the number of groups stands in for their statistics."""
+    """For `object_in_pieces`. With `brief`, the number of groups stands in for their statistics."""
+    pooled = {name: dump_in_pieces(row) for name, row in pooled_statistics(fitted).items()}
     description: dict[str, Any] = {
         "digest": fitted.digest,
         "options": fitted.recipe.as_options(),
         "n_samples": fitted.n_samples,
         "features": list(fitted.features),
         "ignored": fitted.layout.ignored,
-        "statistics": {name: as_fragment(row) for name, row in pooled_statistics(fitted).items()},
+        "statistics": object_in_pieces(pooled),
     }
     if brief:
         description["n_groups"] = len(fitted.labels)
     elif fitted.labels:
-        description["groups"] = _groups_as_json(fitted)
+        description["groups"] = merged_in_pieces(_a_few_groups_at_a_time(fitted))
     if fitted.layout.source is not None:
         description["source"] = fitted.layout.source
     return description
@@ -51,14 +51,11 @@ def statistics_by_group(fitted: FittedScaler) -> Iterator[tuple[str, ByName]]:
         yield label, {name: array[row] for name, array in arrays.items()}
 
 
-def _groups_as_json(fitted: FittedScaler) -> orjson.Fragment:
-    """Written a few groups at a time: as Python objects, they take ten times the text's memory."""
-    groups, text = statistics_by_group(fitted), bytearray()
-    while some := dict(islice(groups, _GROUPS_AT_ONCE)):
-        text += b"," if text else b"{"
-        text += orjson.dumps(some, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
-    text += b"}"
-    return orjson.Fragment(bytes(text))
+def _a_few_groups_at_a_time(fitted: FittedScaler) -> Iterator[dict[str, ByName]]:
+    """As Python objects, all groups at once would take ten times the memory of their text."""
+    groups, at_once = statistics_by_group(fitted), max(_FEATURES_AT_ONCE // len(fitted.features), 1)
+    while some := dict(islice(groups, at_once)):
+        yield some
 
 
 def _arrays(fitted: FittedScaler) -> ByName:

@@ -6,13 +6,12 @@ is base64 of little-endian float64.
 """
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 import orjson
-from numpy.typing import NDArray
 from pydantic import InstanceOf
 
 from zscale.core.summary.moments import FIELDS, Floats, Moments
@@ -28,7 +27,7 @@ from zscale.engine.scaler.fitted import FittedScaler
 from zscale.engine.scaler.learn import Learned
 from zscale.engine.scaler.sizes import check_group_parameters, check_summary_size
 from zscale.errors import InvalidOption, TooLarge, quoted
-from zscale.formats.json.number_arrays import as_fragment
+from zscale.formats.json.pieces import dump_in_pieces, list_in_pieces, object_in_pieces
 from zscale.limits import Limits
 
 FORMAT_VERSIONS = (1, 2)
@@ -63,15 +62,15 @@ def export(fitted: FittedScaler) -> bytes:
     """The whole document, as JSON."""
     if fitted.labels:  # the gamma and beta of a group that has left a window are no part of it
         fitted = replace(fitted, recipe=gamma_beta.for_labels(fitted.recipe, fitted.label_rows))
-    return _json(_fields(fitted) | {"sketches": _sketch_texts(fitted)})
+    return b"".join(object_in_pieces(_fields(fitted) | {"sketches": _sketches_text(fitted)}))
 
 
 def dump(fitted: FittedScaler) -> tuple[bytes, bytes | None]:
     """The document without its sketches, which few calls need, and the sketches."""
-    fields, sketches = _fields(fitted), _sketch_texts(fitted)
+    fields, sketches = _fields(fitted), _sketches_text(fitted)
     if fitted.layout.earlier_widths:
         fields["earlier_widths"] = fitted.layout.earlier_widths
-    return _json(fields), None if sketches is None else _json(sketches)
+    return b"".join(object_in_pieces(fields)), None if sketches is None else b"".join(sketches)
 
 
 def load(document: bytes, sketches: bytes | None = None) -> FittedScaler:
@@ -128,16 +127,18 @@ def _fields(fitted: FittedScaler) -> dict[str, Any]:
         "source": layout.source,
         "n_samples": fitted.n_samples,
         "groups": fitted.labels,
-        "center": as_fragment(fitted.center),
-        "scale": as_fragment(fitted.scale),
+        "center": dump_in_pieces(fitted.center),
+        "scale": dump_in_pieces(fitted.scale),
         "known": None if summary else known,
         "moments": summary and _moments_text(summary.moments),
     }
     if format_2.is_needed(fitted.recipe):
-        fields["power"], fields["fill"] = fitted.parameters.power[0], fitted.learned.fill
-        fields["knots"] = format_2.knots_field(fitted.learned.curves)
+        fields["power"] = fitted.parameters.power[0]
+        fields["fill"] = dump_in_pieces(fitted.learned.fill)
+        curves = fitted.learned.curves
+        fields["knots"] = None if curves is None else list_in_pieces(format_2.knot_rows(curves))
     if summary and summary.unfaded_count is not None and fitted.recipe.min_group_count:
-        fields["unfaded_count"] = summary.unfaded_count
+        fields["unfaded_count"] = dump_in_pieces(summary.unfaded_count)
     return fields
 
 
@@ -204,11 +205,11 @@ def _floats(rows: Any, shape: tuple[int, int]) -> Floats:
     return array
 
 
-def _sketch_texts(fitted: FittedScaler) -> list[list[str]] | None:
+def _sketches_text(fitted: FittedScaler) -> Iterator[bytes] | None:
     if not fitted.recipe.quantiles or fitted.summary is None:
         return None
     rows = fitted.whole_summary().sketches or ()
-    return [[_base64(sketch.to_bytes()) for sketch in row] for row in rows]
+    return list_in_pieces([_base64(sketch.to_bytes()) for sketch in row] for row in rows)
 
 
 def _sketches(texts: list[list[str]] | None) -> tuple[SketchRow, ...] | None:
@@ -220,20 +221,14 @@ def _sketches(texts: list[list[str]] | None) -> tuple[SketchRow, ...] | None:
     )
 
 
-def _moments_text(moments: Moments) -> orjson.Fragment:
-    """Base64 as a JSON string. It is made a piece at a time, so that other threads can run."""
+def _moments_text(moments: Moments) -> Iterator[bytes]:
+    """Base64, as a JSON string."""
     data = np.ascontiguousarray(moments.state, "<f8").reshape(-1).view(np.uint8).data
-    starts = range(0, len(data), _BASE64_AT_ONCE)
-    pieces = (base64.b64encode(data[start : start + _BASE64_AT_ONCE]) for start in starts)
-    return orjson.Fragment(b"".join([b'"', *pieces, b'"']))
+    yield b'"'
+    for start in range(0, len(data), _BASE64_AT_ONCE):
+        yield base64.b64encode(data[start : start + _BASE64_AT_ONCE])
+    yield b'"'
 
 
 def _base64(data: bytes) -> str:
     return base64.b64encode(data).decode()
-
-
-def _json(value: Any) -> bytes:
-    def contiguous(array: NDArray[Any]) -> NDArray[Any]:
-        return np.ascontiguousarray(array)
-
-    return orjson.dumps(value, default=contiguous, option=orjson.OPT_SERIALIZE_NUMPY)

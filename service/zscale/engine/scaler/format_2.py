@@ -1,6 +1,6 @@
 """What scaler document 2 holds beyond document 1. It is written only if a scaler needs it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,10 +31,9 @@ def added_options(recipe: Recipe) -> dict[str, Any]:
     return {n: value for n, value in values.items() if value is not Recipe.model_fields[n].default}
 
 
-def knots_field(curves: NDArray[np.object_] | None) -> list[list[Any]] | None:
-    if curves is None:
-        return None
-    return [[curve and {"x": curve.x, "y": curve.y} for curve in row] for row in curves]
+def knot_rows(curves: NDArray[np.object_]) -> Iterator[list[Any]]:
+    for row in curves:
+        yield [curve and {"x": curve.x, "y": curve.y} for curve in row]
 
 
 def read_knots(rows: Sequence[Sequence[Any]], shape: tuple[int, int]) -> NDArray[np.object_]:

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from zscale.errors import InvalidData, InvalidOption, quoted
 from zscale.formats.batch import Result
-from zscale.formats.json.number_arrays import dump_in_pieces, read_numbers
+from zscale.formats.json.number_arrays import read_numbers
+from zscale.formats.json.pieces import dump_in_pieces
 from zscale.formats.json.table_schema import apply_table_schema, is_table_schema
 from zscale.formats.json.text import dumps, loads
 from zscale.formats.numpy.batch import ArrayBatch

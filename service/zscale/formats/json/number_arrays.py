@@ -1,6 +1,6 @@
 """The fast path for JSON arrays of numbers, which makes no Python object for each number.
 
-Reading and writing go a piece at a time, which fits the CPU cache and lets other threads run.
+It reads a piece at a time, which fits the CPU cache and lets other threads run.
 """
 
 import re
@@ -8,11 +8,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import orjson
 from numpy.typing import NDArray
 
 from zscale.errors import Unreadable
-from zscale.formats.json.text import dumps, loads
+from zscale.formats.json.text import loads
 
 try:
     import simdjson
@@ -21,7 +20,6 @@ except ModuleNotFoundError:  # in zscale-lite, and on a Python for which it has 
 
 _START = re.compile(rb'(?:"data"\s*:)?\s*(\[[\s\[]*)[-0-9]')
 _PIECE_BYTES = 2**18
-_PIECE_VALUES = 2**14
 
 
 def read_numbers(text: bytes, max_rank: int) -> tuple[NDArray[np.float64], dict[str, Any]] | None:
@@ -73,20 +71,3 @@ def _parse(text: bytes) -> NDArray[np.float64]:
     if len(text) - len(text.replace(b"[", b"")) != lists:  # a faster `text.count`
         raise ValueError("A list stands for a cell, and `as_buffer` would flatten it.")
     return np.frombuffer(data.as_buffer(of_type="d")).reshape(shape)
-
-
-def dump_in_pieces(data: Any) -> Iterator[bytes]:
-    """The same text as `dumps`, in several pieces if `data` is a large array."""
-    if not isinstance(data, np.ndarray) or data.size <= _PIECE_VALUES:
-        yield dumps(data)
-        return
-    step = max(_PIECE_VALUES * len(data) // data.size, 1)
-    for start in range(0, len(data), step):
-        yield b"," if start else b"["
-        yield dumps(data[start : start + step])[1:-1]
-    yield b"]"
-
-
-def as_fragment(array: NDArray[Any]) -> orjson.Fragment:
-    """The array as JSON text, for orjson to copy. Writing it whole would hold up other threads."""
-    return orjson.Fragment(b"".join(dump_in_pieces(array)))

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from io import SEEK_END
 from typing import Any, BinaryIO
 
-import orjson
 from starlette.types import Send
 
 from zscale.errors import Error, Notice
+from zscale.formats.json.pieces import dump_whole, object_in_pieces
 from zscale.formats.source import notices_as_json
 from zscale.limits import MIB
 from zscale.registry import Answer
@@ -93,10 +93,10 @@ class Response:
 
 
 def json_answer(value: Any, version: int | None = None) -> Answer:
-    options = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z
-    warnings = value.get("warnings", ()) if isinstance(value, dict) else ()
-    codes = tuple(dict.fromkeys(warning["code"] for warning in warnings))
-    return Answer(200, orjson.dumps(value, option=options), version, warning_codes=codes)
+    if not isinstance(value, dict):
+        return Answer(200, dump_whole(value), version)
+    codes = tuple(dict.fromkeys(warning["code"] for warning in value.get("warnings", ())))
+    return Answer(200, b"".join(object_in_pieces(value)), version, warning_codes=codes)
 
 
 def version_header(number: int) -> Header:
