@@ -186,6 +186,19 @@ def test_a_faulty_file_is_named_and_nothing_is_stored(fit, dataset, tmp_path, fi
 
 
 @pytest.mark.parametrize(
+    ("path", "said"),
+    [
+        ("s3://bucket/loans/", "not a URL"),
+        ("file:///loans.csv", "not a URL"),
+        ("C:/loans.csv", "Check the path"),
+    ],
+)
+def test_a_url_is_told_from_a_path_that_does_not_exist(fit, path, said):
+    with pytest.raises(zscale.Unreadable, match=said):
+        fit(path)
+
+
+@pytest.mark.parametrize(
     ("batches", "said"),
     [
         ([], "no rows"),

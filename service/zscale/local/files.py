@@ -1,6 +1,7 @@
 """Reading a call's data from a file, and writing its results to one."""
 
 import gzip
+import re
 import secrets
 import shutil
 import tempfile
@@ -15,6 +16,12 @@ from zscale.formats.media import open_body
 from zscale.formats.several.files import media_type
 from zscale.formats.source import Source
 from zscale.limits import MIB, UNLIMITED
+
+_URL_SCHEME = re.compile(r"\w{2,}:/")  # one letter is a drive, and `Path` drops the second slash
+_URL_REMEDY = (
+    "A path must be local, not a URL. Use a local copy, or in Python pass a Polars LazyFrame or a "
+    "pyarrow dataset."
+)
 
 
 @contextmanager
@@ -86,4 +93,5 @@ def quoted_path(path: Path | str) -> str:
 
 def _failure(path: Path, verb: str, error: Exception) -> str:
     reason = getattr(error, "strerror", None) or error
-    return f"{quoted_path(path)} cannot be {verb}: {reason}. Check the path."
+    remedy = _URL_REMEDY if _URL_SCHEME.match(path.as_posix()) else "Check the path."
+    return f"{quoted_path(path)} cannot be {verb}: {reason}. {remedy}"
