@@ -43,7 +43,7 @@ class Format:
         return source
 
     def write(self, results: Iterable[Result], reply: AnswerContext, out: BinaryIO) -> None:
-        if reply.escape_formulas and self not in (CSV, TSV):
+        if reply.escape_formulas and self not in (CSV, TSV) and not reply.source.reads_escapes:
             raise InvalidOption(ONLY_FOR_CSV)
         getattr(self._module, self.writer_name)(results, reply, out)
 
@@ -113,7 +113,7 @@ _CHARSET = re.compile(r';\s*charset\s*=\s*"?([^";\s]+)', re.IGNORECASE)
 _HEADER = re.compile(r';\s*header\s*=\s*"?(present|absent)\b', re.IGNORECASE)
 _QUALITY = re.compile(r";\s*q\s*=\s*([01]?\.[0-9]*[0-9]|[01])")
 GZIP_MAGIC = b"\x1f\x8b"
-ONLY_FOR_CSV = "'escape_formulas' is for an answer in CSV or TSV. Ask for one, or leave it out."
+ONLY_FOR_CSV = "'escape_formulas' is for data or an answer in CSV or TSV. Leave it out."
 
 
 class OpenedBody(NamedTuple):

@@ -20,14 +20,15 @@ PER_SAMPLE_OPTIONS = ("mask", "groups", "weights")  # they match the data by pos
 class ReadHints:
     """What the call and the earlier fit say about how to read CSV. Other formats ignore it."""
 
-    # The call's `delimiter`, `decimal`, `thousands`, `encoding`, `header`, `skip_rows` and
-    # `skip_footer`, where given. They override detection.
+    # The call's `delimiter`, `decimal`, `thousands`, `encoding`, `header`, `skip_rows`,
+    # `skip_footer` and `escape_formulas`, where given. They override detection.
     dialect: Mapping[str, Any] = field(default_factory=dict)
     fitted_names: Sequence[str] = ()  # a first row of these is a header
     fitted_source: Mapping[str, Any] | None = None  # the dialect that the fit detected
     missing_texts: frozenset[str] = frozenset()  # cells that the caller declared missing
     number_style: NumberStyle = NumberStyle()  # noqa: RUF009 (it is immutable)
     declares_header: bool | None = None  # as `Source.declares_header`
+    fitted_labels: Sequence[str] = ()  # the version's groups, which may look like escaped cells
 
 
 class Source(ABC):
@@ -38,6 +39,7 @@ class Source(ABC):
     declares_header: bool | None = None  # what the media type's parameter `header` says
     caveat: str | None = None  # a doubt about how it was read, which may explain a refusal
     can_reread = True
+    reads_escapes = False  # `escape_formulas` applies to reading it
     # For data in several parts, once it has been read: each set of column names that some part
     # has, and the name of the first such part.
     columns_of_parts: Mapping[tuple[str, ...], str] = {}
@@ -94,7 +96,7 @@ class AnswerContext:
     # arrays. Call it after the last result, when the warnings are known.
     fields: Callable[[], Mapping[str, Any]]
     spool: Callable[[], BinaryIO] = tempfile.TemporaryFile  # for a writer that needs two passes
-    escape_formulas: bool = False
+    escape_formulas: bool | None = None  # as the call gave it; CSV escapes unless it is False
 
 
 def notices_as_json(notices: Iterable[Notice]) -> list[dict[str, str]]:

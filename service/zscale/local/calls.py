@@ -62,7 +62,7 @@ def deliver(
     fields: Callable[[], Mapping[str, Any]],
     output: Path | None,
     *,
-    escape_formulas: bool,
+    escape_formulas: bool | None,
 ) -> Any:
     """Return the results as the caller's kind of data, or write them to `output` and return that.
 

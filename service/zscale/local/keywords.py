@@ -24,6 +24,7 @@ class _Table(TypedDict, total=False):
     header: bool | int | None
     skip_rows: int | None
     skip_footer: int | None
+    escape_formulas: bool | None
     index: Any
     mask: ArrayLike | None
 
@@ -99,13 +100,11 @@ class _Apply(_Read, total=False):
 class TransformKeywords(_Apply, _GroupAffine, total=False):
     dtype: FloatType | None
     clip: Clip | None
-    escape_formulas: bool | None
 
 
 class InverseKeywords(_Apply, _GroupAffine, total=False):
     dtype: Literal[FloatType, IntegerType] | None
     spread: bool | None
-    escape_formulas: bool | None
 
 
 class DriftKeywords(_Apply, total=False):
@@ -118,7 +117,6 @@ class _Norm(_Table, _Features, _Affine, total=False):
     num_groups: int | None
     formatted_numbers: bool | None
     strip: str | Sequence[str] | None
-    escape_formulas: bool | None
     eps: float | None
     ddof: int | None
     exclude: Names | None

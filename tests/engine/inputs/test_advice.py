@@ -57,14 +57,12 @@ def test_strip_is_not_advised_where_it_would_give_a_wrong_number(dataset, cell):
 
 @pytest.mark.parametrize(("encoding", "city"), [("cp1250", "Łódź"), ("cp949", "서울")])
 class TestLegacyText:
-    def test_a_guess_is_quoted_until_the_encoding_is_given(self, dataset, encoding, city):
+    def test_a_guess_is_announced_until_the_encoding_is_given(self, dataset, encoding, city):
         content = f"city;v\nOpole;1\n{city};3\n".encode(encoding)
         answer = ok(dataset.upload("/fit", content)).json()
         [warning] = answer["warnings"]
         assert warning["code"] == "encoding_guessed"
-        assert (
-            repr(city.encode(encoding).decode(answer["source"]["encoding"])) in warning["message"]
-        )
+        assert answer["source"]["encoding"] in warning["message"]
         assert "zscale-warnings" not in ok(dataset.upload("/transform", content)).headers
         assert warning_codes(ok(dataset.upload("/fit", content, encoding=encoding)).json()) == []
 

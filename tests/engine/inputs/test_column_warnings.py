@@ -48,7 +48,7 @@ def table(request, tmp_path):
         (["5 kg", "300 g"], "text_beside_numbers", "in one unit"),
         (["$1.2bn", "$300m"], "text_beside_numbers", "in one unit"),
         (["₹1,23,456", "₹12,34,567"], "text_beside_numbers", "plain numbers"),
-        (["10", "12 p", "14*"], "mixed_column", "'strip': [\"p\"]"),
+        (["10", "12 p", "14*"], "mixed_column", "'strip'"),
         ([[1, 0.5], [3, 0.7]], "list_column", "'feature_axis'"),
     ],
 )

@@ -50,7 +50,7 @@ def test_a_label_is_missing_if_any_of_its_columns_is(dataset):
 def test_one_label_serves_all_samples(service, dataset):
     dataset.fit([0, 2], groups=1)
     dataset.fit([10, 30], groups="b", mode="append")
-    assert dataset.inverse([-1, 0, 1], groups="b") == [10, 20, 30]
+    assert dataset.inverse([-1, 0, 1], groups="b", version="latest") == [10, 20, 30]
     assert zscale.Client(service.url).transform(
         dataset.id, np.array([0, 3]), groups=1.0
     ).tolist() == [-1, 2]

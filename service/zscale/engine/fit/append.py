@@ -18,11 +18,11 @@ def summarize_append(
     source: Source, options: FitOptions, limits: Limits, base: FittedScaler
 ) -> SummarizedData:
     """The source is read once, unless `new_features` is `add`."""
-    plan = plan_like(base)
+    plan, labels = plan_like(base), base.labels
 
     def batches() -> Iterator[ArrangedBatch]:
         reader, axis = reader_for_plan(plan, options), plan.recipe.feature_axis
-        return like_fitted.open_batches(source, reader, plan.layout, axis, options, limits)
+        return like_fitted.open_batches(source, reader, plan.layout, labels, axis, options, limits)
 
     new_columns = NewColumns(plan, options, reader_for_plan(plan, options), limits)
     if options.new_features == "add":

@@ -16,7 +16,7 @@ from zscale.errors import Notice, listed
 from zscale.limits import Limits
 
 _SHOWN = 8  # columns in one warning
-_UNREAD_REMEDY = (
+UNREAD_REMEDY = (
     "A new column also needs new_features='add', and a stored option is set first with "
     "'from_version'. Naming the column in 'exclude' silences this."
 )
@@ -61,8 +61,7 @@ class NewColumns:
             for notice in () if name in numeric else own.numeric_columns()[1]:
                 messages.setdefault(notice.code, []).append(notice.message)
         return [
-            Notice(code, " ".join([*own[:_SHOWN], _UNREAD_REMEDY]))
-            for code, own in messages.items()
+            Notice(code, " ".join([*own[:_SHOWN], UNREAD_REMEDY])) for code, own in messages.items()
         ]
 
     def _among(self, names: Sequence[str], arranged: ArrangedBatch) -> list[str]:

@@ -20,6 +20,12 @@ Counts = NDArray[np.int64]
 _NUMBERS_NEEDED = 0.9  # of a column's cells that are not missing
 _TEXTS_SEEN = 16  # of a column, to tell what they look like
 _SHOWN = 8
+# A fit stores its warnings for every reader to see, so only a refusal quotes the cell.
+MIXED_REMEDY = (
+    "Name it in 'features' to see its first cell that is not a number. 'missing_values', "
+    "'formatted_numbers' or 'strip' may read such cells, and in CSV 'header', 'skip_rows' or "
+    "'skip_footer' may leave them out."
+)
 
 
 @dataclass
@@ -141,12 +147,8 @@ class ColumnTypes:
         padded_only_at_top = identifiers & (padded == self.padded_at_top) & (cells > 2 * padded)
         notices = []
         if (mixed := mostly_text & self.has_numbers).any():
-            first, *others = (self.texts.get(int(i), "") for i in np.flatnonzero(mixed)[:3])
-            first += "".join(
-                f" {text.partition(COMPLAINTS[CellKind.NOT_A_NUMBER])[0]}." for text in others
-            )
             message = f"Ignored, as under 90% are numbers: {flagged(self.names, mixed)}."
-            notices.append(Notice("mixed_column", f"{message} {first}"))
+            notices.append(Notice("mixed_column", f"{message} {MIXED_REMEDY}"))
         for code, flags, reason in (
             ("numbers_as_text", only_strings & ~mostly_text, "the numbers are all strings"),
             ("identifier_column", identifiers & ~mostly_text, "leading zeros mark an identifier"),

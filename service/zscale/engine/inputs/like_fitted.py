@@ -53,19 +53,24 @@ def open_batches(
     source: Source,
     reader: Reader,
     layout: TableLayout,
+    labels: Sequence[str],
     fitted_axis: int | None,
     options: ReadOptions,
     limits: Limits,
 ) -> Iterator[ArrangedBatch]:
     """The source's batches. What the call does not say about them is taken from the fit."""
-    batches = source.batches(read_hints(reader, layout, options))
+    batches = source.batches(read_hints(reader, layout, labels, options))
     return arrange_like(batches, reader, layout, fitted_axis, options, limits)
 
 
-def read_hints(reader: Reader, layout: TableLayout, options: ReadOptions) -> ReadHints:
+def read_hints(
+    reader: Reader, layout: TableLayout, labels: Sequence[str], options: ReadOptions
+) -> ReadHints:
     texts = missing_texts(reader.missing_values) if reader.missing_values else frozenset()
     style = reader.formatted.style if reader.formatted else NumberStyle()
-    return ReadHints(options.dialect, layout.columns, layout.source, texts, style)
+    return ReadHints(
+        options.dialect, layout.columns, layout.source, texts, style, fitted_labels=labels
+    )
 
 
 def arrange_like(

@@ -71,8 +71,6 @@ class NormOptions(CsvOptions):
     """Read cells such as `$10.50`, `1.5%`, `(5)` and `1.2K` as numbers."""
     strip: Texts = ()
     """Texts to take off either end of a number, such as `kg` or `*`. No unit is converted."""
-    escape_formulas: bool = False
-    """In a CSV answer, put `'` before text that a spreadsheet would run, such as `=1+1`."""
     ddof: Ddof = 0
     """0 as PyTorch's and ONNX's norms; 1 as `torch.std`."""
     gamma: _Parameter = None

@@ -19,7 +19,7 @@ from zscale.engine.options.types import (
 
 
 class CsvOptions(Options):
-    """How to read CSV. Each option overrides what would be detected."""
+    """How to read CSV. Each option overrides a default, or what would be detected."""
 
     delimiter: Text | None = None
     """CSV: the character between cells, or `tab` or `whitespace`."""
@@ -35,6 +35,9 @@ class CsvOptions(Options):
     """CSV: the number of lines above the table."""
     skip_footer: Count | None = None
     """CSV: the number of lines below the table."""
+    escape_formulas: bool | None = None
+    """CSV: write `'` before text that a spreadsheet would run, such as `=1+1`, and remove it on
+    reading. On by default; false turns off both."""
 
     @property
     def dialect(self) -> dict[str, Any]:

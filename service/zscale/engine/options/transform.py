@@ -12,8 +12,6 @@ from zscale.engine.options.types import (
 
 
 class ScaleOptions(GammaBetaOptions, ApplyOptions):
-    escape_formulas: bool = False
-    """In a CSV answer, put `'` before text that a spreadsheet would run, such as `=1+1`."""
     warnings: Any = None
     """Ignored, so that an answer can be sent back as it is."""
 

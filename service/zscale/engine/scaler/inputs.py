@@ -46,7 +46,8 @@ class ScalerInput:
             self.features = tuple(fitted.features[place] for place in self.places)
         self.pools_unseen = (options.unseen_group or fitted.recipe.unseen_group) == "pooled"
         reader = self._new_reader(options)
-        self._hints = like_fitted.read_hints(reader, fitted.layout, options)
+        labels = fitted.labels or tuple(label_rows)
+        self._hints = like_fitted.read_hints(reader, fitted.layout, labels, options)
         self._columns = reader.column_finder
         self._shared_reader = reader if reader.is_reusable else None
         self.notices = like_fitted.mask_notices(fitted.layout, options)

@@ -12,7 +12,7 @@ from zscale.limits import MIB
 # A plan depends on whether these are given, and each call reads its own.
 _PER_SAMPLE = frozenset({"mask", "groups"})
 _PLANNED = frozenset({*TransformOptions.model_fields, *InverseOptions.model_fields}).difference(
-    ("index", "warnings", "escape_formulas")
+    ("index", "warnings")
 )
 
 _UNPICKLED = 16  # how many times larger than their pickle options may be in memory

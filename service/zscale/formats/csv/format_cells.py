@@ -13,7 +13,7 @@ from zscale.formats.arrow.batch import ArrowBatch
 from zscale.formats.arrow.buffers import from_numpy, from_texts, select, text_scalar, to_numpy
 from zscale.formats.batch import Batch
 from zscale.formats.csv.string_arrays import content, lengths, matches, offsets, replace_characters
-from zscale.formats.notation import AMBIGUOUS_NUMBER, ANY_NUMBER
+from zscale.formats.notation import AMBIGUOUS_NUMBER
 
 _CAST_BY_ARROW = (pa.string(), pa.large_string(), pa.bool_())
 _NOTHING, _QUOTE = map(text_scalar, ("", '"'))
@@ -87,17 +87,6 @@ def _format_cell(cell: object) -> str:
     if isinstance(cell, bool | list | dict):
         return json.dumps(cell, ensure_ascii=False, default=str)
     return cell.decode() if isinstance(cell, bytes) else str(cell)
-
-
-def escape_formulas(cells: pa.Array) -> pa.Array:
-    """Put `'` before the cells that a spreadsheet would run. Numbers stay as they are."""
-    runs = matches(cells, r"(?s:[=+@\t\r-].*)")
-    if runs.any():
-        runs[runs] = ~matches(select(cells, runs), f"(?:{ANY_NUMBER}) *")
-    if not runs.any():
-        return cells
-    escaped = pc.binary_join_element_wise(text_scalar("'"), select(cells, runs), _NOTHING)
-    return pc.replace_with_mask(cells, from_numpy(runs), escaped)
 
 
 def quote(cells: pa.Array, specials: str, also_empty: bool = False) -> pa.Array:

@@ -11,17 +11,22 @@ _CELL_END = re.compile(r'[,;|"\t\r\n]')
 _CONTEXT = 25  # characters on either side
 
 
-def guess_notice(table: DecodedFile, fitted_encoding: str | None) -> Notice | None:
+def guess_notice(encoding: str, fitted_encoding: str | None) -> Notice | None:
     """A warning, unless the text is Unicode or was read as the fit's was."""
-    if _is_unicode(table.encoding) or table.encoding == fitted_encoding:
+    if _is_unicode(encoding) or encoding == fitted_encoding:
         return None
+    return Notice("encoding_guessed", _describe_guess(encoding, "a guess", fitted_encoding))
+
+
+def guess_caveat(table: DecodedFile, fitted_encoding: str | None) -> str:
+    """The warning's text for a refusal, which is never stored and so may quote a cell."""
     example = _first_foreign_cell(table) or _first_foreign_cell(replace(table, start=0, stop=None))
+    return _describe_guess(table.encoding, f"a guess that gives {quoted(example)}", fitted_encoding)
+
+
+def _describe_guess(encoding: str, guess: str, fitted_encoding: str | None) -> str:
     remedy = advice_from_fit(fitted_encoding) or "Set `encoding`, or save the file as UTF-8."
-    return Notice(
-        "encoding_guessed",
-        f"The text is not Unicode, and was read as {table.encoding}, by a guess that gives "
-        f"{quoted(example)}. {remedy}",
-    )
+    return f"The text is not Unicode, and was read as {encoding}, by {guess}. {remedy}"
 
 
 def advice_from_fit(encoding: str | None) -> str | None:

@@ -9,7 +9,8 @@ from zscale.formats.arrow.buffers import from_texts
 from zscale.formats.csv.batch import CsvBatch
 from zscale.formats.csv.column_names import column_names
 from zscale.formats.csv.dialect import Dialect
-from zscale.formats.csv.guessed_encoding import advice_from_fit, guess_notice
+from zscale.formats.csv.formulas import Unescaper
+from zscale.formats.csv.guessed_encoding import advice_from_fit, guess_caveat, guess_notice
 from zscale.formats.csv.rows import RowBlock, RowReader
 from zscale.formats.csv.sniff import sniff_dialect
 from zscale.formats.csv.tokenize import read_records
@@ -20,10 +21,13 @@ from zscale.limits import Limits
 class CsvSource(Source):
     """A CSV file. Its dialect is detected when the batches are first read, with their hints."""
 
+    reads_escapes = True
+
     def __init__(self, file: BinaryIO, limits: Limits) -> None:
         self._file, self._limits = file, limits
         self._hints: ReadHints | None = None
         self._footer_lines = 0
+        self._unescaper = Unescaper(ReadHints())
         self._guess: Notice | None = None
         self.dialect: Dialect | None = None  # known once the first batch has been read
 
@@ -34,7 +38,8 @@ class CsvSource(Source):
         dialect, layout = self.dialect, self.dialect.layout
         names = column_names(layout.header, layout.width) if layout.header else None
         reader = RowReader(layout, dialect.delimiter, may_have_footer=dialect.skip_footer is None)
-        blocks = reader.blocks(read_records(dialect.data_lines, dialect.delimiter, self._limits))
+        chunks = read_records(dialect.data_lines, dialect.delimiter, self._limits)
+        blocks = reader.blocks(self._unescaper.unescape(chunks))
         block: RowBlock | None = next(blocks, RowBlock(from_texts([]), None))
         while block is not None:
             yield CsvBatch(block, dialect.number_formats, names, layout.has_index)
@@ -46,14 +51,16 @@ class CsvSource(Source):
         is_guessing = not hints.dialect.get("encoding")
         fitted = (hints.fitted_source or {}).get("encoding")
         told = replace(hints, declares_header=self.declares_header)
+        self._unescaper = Unescaper(hints)
         try:
-            self.dialect, self._hints = sniff_dialect(self._file, told, self._limits), hints
+            self.dialect = sniff_dialect(self._file, told, self._unescaper, self._limits)
         except Unreadable:  # no guess could be made, or it was wrong
             self.caveat = advice_from_fit(fitted) if is_guessing else None
             raise
+        self._hints = hints
         table = replace(self.dialect.data_lines, start=self.dialect.layout.start)
-        self._guess = guess_notice(table, fitted) if is_guessing else None
-        self.caveat = self._guess and self._guess.message
+        self._guess = guess_notice(table.encoding, fitted) if is_guessing else None
+        self.caveat = self._guess and guess_caveat(table, fitted)
 
     def describe(self) -> dict[str, Any] | None:
         if self.dialect is None:
@@ -67,6 +74,7 @@ class CsvSource(Source):
             "header": len(self.dialect.layout.header),
             "skip_rows": self.dialect.layout.start,
             "skip_footer": self._footer_lines,
+            **({"escape_formulas": True} if self._unescaper.found_escapes else {}),
         }
 
 

@@ -92,12 +92,11 @@ class RowReader:
     def _look_for_total(self, cells: pa.Array, row: int) -> None:
         """Set `notice` if this row, the last so far, has a label such as "Total"; else clear it."""
         labels = [cell.strip() for cell in cells[:4].to_pylist()]
-        label = next(filter(_TOTAL.fullmatch, labels), None) if row > 1 else None
         self.notice = None
-        if label is not None:
+        if row > 1 and any(map(_TOTAL.fullmatch, labels)):
             self.notice = Notice(
                 "total_row",
-                f"The last row, {row:,}, is labelled {quoted(label)}, and was read as data. "
+                f"The last row, {row:,}, is labelled as a total, and was read as data. "
                 "If it sums up the others, set `skip_footer` to leave it out.",
             )
 

@@ -14,13 +14,8 @@ from zscale.formats.arrow.buffers import from_numpy, from_texts, select, text_sc
 from zscale.formats.batch import Batch, Result
 from zscale.formats.csv.batch import CsvBatch
 from zscale.formats.csv.dialect import WHITESPACE
-from zscale.formats.csv.format_cells import (
-    escape_formulas,
-    format_cells,
-    format_column,
-    format_numbers,
-    quote,
-)
+from zscale.formats.csv.format_cells import format_cells, format_column, format_numbers, quote
+from zscale.formats.csv.formulas import escape_formulas
 from zscale.formats.csv.read import CsvSource
 from zscale.formats.csv.string_arrays import content, lengths
 from zscale.formats.numpy.batch import ArrayBatch
@@ -134,7 +129,7 @@ def _choose_style(result: Result, reply: AnswerContext, delimiter: str | None) -
     """The style of the request if that was CSV, and else commas and decimal points."""
     names = list(result.names)
     header = [] if result.batch.names is None else [names]
-    style = _OutputStyle(delimiter or ",", ".", header, reply.escape_formulas)
+    style = _OutputStyle(delimiter or ",", ".", header, reply.escape_formulas is not False)
     if not isinstance(reply.source, CsvSource) or (dialect := reply.source.dialect) is None:
         return style
     header, added = dialect.layout.header, names[dialect.layout.width :]

@@ -16,6 +16,7 @@ from typing import BinaryIO
 
 from zscale.formats.csv.decode import DecodedFile
 from zscale.formats.csv.dialect import Dialect
+from zscale.formats.csv.formulas import Unescaper
 from zscale.formats.csv.options import parse_overrides
 from zscale.formats.csv.rows import RowReader
 from zscale.formats.csv.sniff.decimal_mark import detect_number_formats, may_have_marks
@@ -33,7 +34,9 @@ from zscale.formats.source import ReadHints
 from zscale.limits import Limits
 
 
-def sniff_dialect(file: BinaryIO, hints: ReadHints, limits: Limits) -> Dialect:
+def sniff_dialect(
+    file: BinaryIO, hints: ReadHints, unescaper: Unescaper, limits: Limits
+) -> Dialect:
     """Detect how a file is written, apart from what the options in `hints` already say.
 
     Raises `InvalidOption` for a bad option, `UnsupportedFormat` or `Unreadable` for bytes that are
@@ -53,7 +56,7 @@ def sniff_dialect(file: BinaryIO, hints: ReadHints, limits: Limits) -> Dialect:
         detected = detect_delimiter(text.head() if start or text.stop else head, overrides, hints)
     delimiter = detected.delimiter
 
-    rows = sample_rows(read_records(text, delimiter, limits), hints)
+    rows = sample_rows(unescaper.unescape(read_records(text, delimiter, limits)), hints)
     layout = detect_layout(rows, start, delimiter, overrides, hints)
     limits.check("max_features", layout.width, "The number of columns")
     text = replace(text, start=layout.data_start)
@@ -62,7 +65,8 @@ def sniff_dialect(file: BinaryIO, hints: ReadHints, limits: Limits) -> Dialect:
 
     row_reader = RowReader(layout, delimiter, may_have_footer=overrides.skip_footer is None)
     chunks = read_records(text, delimiter, limits) if may_have_marks(text, delimiter) else ()
-    cells = (bare_numbers(block.cells, hints.number_style) for block in row_reader.blocks(chunks))
+    blocks = row_reader.blocks(unescaper.unescape(chunks))
+    cells = (bare_numbers(block.cells, hints.number_style) for block in blocks)
     number_formats = detect_number_formats(
         cells, layout.width, delimiter, overrides, fitted, hints.missing_texts
     )

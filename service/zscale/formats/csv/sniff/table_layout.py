@@ -230,8 +230,8 @@ def _check_titles(
         return None
     return Notice(
         "lines_skipped",
-        f"The lines above line {table[0].line + 1:,}, such as {quoted(with_numbers[0].source)}, "
-        "were skipped as titles. If they are data, send them as a table of their own.",
+        f"The lines above line {table[0].line + 1:,} were skipped as titles. "
+        "If they are data, send them as a table of their own.",
     )
 
 
