@@ -132,6 +132,59 @@ def test_a_file_can_start_partitions_and_then_replace_one(page, dataset):
         assert (fitted["n_partitions"], fitted["statistics"]["mean"]) == (1, [mean])
 
 
+def test_a_partition_name_that_does_not_sort_by_time_can_be_corrected(page, dataset):
+    for day, values in (("2025-12-30", [100, 300]), ("2025-12-31", [1, 3])):
+        dataset.fit({"a": values}, partition=day, window=2)
+    start(page, dataset, csv(a=[5, 7]))
+    choose(page, "Partition")
+    field(page, "Partition name").fill("01-01-2026")
+    press(page, "Fit")
+    expect(page.locator(".failure")).to_contain_text("2025-12-31")
+    field(page, "Partition name").fill("2026-01-01")
+    fitted = fit(page, dataset)
+    assert (fitted["version"], fitted["statistics"]["mean"]) == (3, [4])
+
+
+def test_a_feed_can_be_started_again_under_names_that_sort_by_time(page, dataset):
+    dataset.fit({"a": [1, 3]}, partition="31-12-2025")
+    start(page, dataset, csv(a=[1, 3]))
+    choose(page, "Fresh version")
+    field(page, "Partition name").fill("31-12-2025")
+    unfold(page, "Options")
+    field(page, "Other options").fill("window=2")
+    press(page, "Fit")
+    expect(page.locator(".failure")).to_contain_text("mode='new'")
+    field(page, "Partition name").fill("2025-12-31")
+    assert fit(page, dataset)["options"]["window"] == 2
+    open_tab(page, "Partitions")
+    expect(names(page, "Partitions")).to_have_text(["2025-12-31"])
+
+
+def test_another_spelling_of_a_stored_partition_leads_to_the_stored_one(page, dataset):
+    dataset.fit({"a": [100, 300]}, partition="2026-03-02")
+    start(page, dataset, csv(a=[5, 7]))
+    choose(page, "Partition")
+    field(page, "Partition name").fill("2026-3-2")
+    press(page, "Fit")
+    expect(page.locator(".failure")).to_contain_text("2026-03-02")
+    field(page, "Partition name").fill("2026-03-02")
+    fitted = fit(page, dataset)
+    assert (fitted["n_partitions"], fitted["statistics"]["mean"]) == (1, [6])
+
+
+def test_partitions_are_replaced_only_by_choosing_a_fresh_version(page, dataset):
+    dataset.fit({"a": [100, 300]}, partition="monday")
+    start(page, dataset, csv(a=[5, 7]))
+    expect(page.get_by_role("radio", name="Append.")).to_be_disabled()
+    choose(page, "Partition")
+    press(page, "Fit")
+    expect(field(page, "Partition name")).to_be_focused()
+    assert dataset.describe()["version"] == 1
+    choose(page, "Fresh version")
+    fitted = fit(page, dataset)
+    assert (fitted["version"], fitted["n_partitions"], fitted["statistics"]["mean"]) == (2, 0, [6])
+
+
 def test_a_mode_that_is_typed_in_cannot_go_against_the_choice(page, dataset):
     dataset.fit({"a": [1, 3]})
     start(page, dataset, csv(a=[5, 7]))

@@ -95,6 +95,25 @@ def test_usage_shows_which_key_used_which_version(page, guarded):
     expect(column(page, "Usage", "Calls")).to_have_text(["1", "2"])
 
 
+def test_the_running_period_is_shown_only_to_a_key_that_may_write(page, guarded):
+    service, keys = guarded
+    served = service.dataset("risk.served")
+    served.fit([0, 2])
+    ok(service.http.put(f"{served.path}/monitor", json={"period_seconds": 366 * 86400}))
+    served.transform([2, 4] * 20)
+    address = f"{service.url}/#{served.path}/traffic"
+    sign_in(page, address, keys["reader"])
+    expect(names(page, "Periods")).to_contain_text(["measures withheld"])
+    expect(page.get_by_text("only a key that may write sees the running period")).to_be_visible()
+    expect(column(page, "Features", "Last shift")).to_have_text(["–"])
+
+    press(page, "Sign out")
+    page.get_by_label("API key").fill(keys["writer"])
+    press(page, "Sign in")
+    expect(column(page, "Features", "Last shift")).to_have_text(["+2.00"])
+    ok(service.http.delete(served.path))
+
+
 def test_an_alias_shows_who_moved_it_and_when(page, guarded):
     service, keys = guarded
     ok(service.http.put("/datasets/risk.loans/aliases/prod", json={"version": 1}))

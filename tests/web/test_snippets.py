@@ -49,6 +49,15 @@ def test_every_snippet_runs(page, dataset, tmp_path, kind):
     assert len(result) == 4
 
 
+def test_the_python_snippet_inverts_with_the_version_on_show_after_a_refit(page, dataset):
+    dataset.fit({"a": [200, 400]})
+    visit(page, dataset, "/code")
+    code = snippet(page, "Python")
+    dataset.fit({"a": [2000, 4000]})
+    exec(code, program := {})
+    assert program["restored"] == [{"a": 300}]
+
+
 def test_a_refused_file_fails_loudly_and_leaves_no_result(page, dataset, tmp_path):
     dataset.fit(TABLE)
     (tmp_path / "data.csv").write_bytes(csv(other=[1, 2]))

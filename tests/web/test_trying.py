@@ -109,3 +109,12 @@ def test_a_csv_download_escapes_formulas_unless_that_is_unticked(page, dataset, 
     assert download()[1].splitlines()[1] == b"'=1+1,-1.0"
     page.get_by_label("Escape formulas").uncheck()
     assert download()[1].splitlines()[1] == b"=1+1,-1.0"
+
+
+def test_unticking_the_escape_also_reads_the_file_for_drift_as_it_is(page, dataset):
+    dataset.fit({"'=a": [0, 4]})
+    visit(page, dataset)
+    drop(page, "new.csv", b"'=a\n2\n6\n")
+    page.get_by_label("Escape formulas").uncheck()
+    press(page, "Check for drift")
+    expect(column(page, "Drift", "Mean shift")).to_have_text(["+1.00"])

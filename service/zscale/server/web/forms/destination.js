@@ -49,9 +49,10 @@ export function destination(idInput, onChoice) {
 
   function choose(next) {
     chosen = next;
-    partition.element.hidden = Boolean(found?.latest) && !chosen?.isPartition;
+    partition.element.hidden =
+      Boolean(found?.latest) && !chosen?.isPartition && !chosen?.mayBePartition;
     partition.input.required = Boolean(chosen?.isPartition);
-    partition.input.placeholder = `${chosen ? "" : "optional, "}such as 2026-03-01`;
+    partition.input.placeholder = `${chosen?.isPartition ? "" : "optional, "}such as 2026-03-01`;
     onChoice(chosen?.mode === "new" ? found.latest : null);
   }
 
@@ -98,7 +99,8 @@ function choices(latest, onChoice) {
     {
       title: "Fresh version",
       mode: "new",
-      text: `${alone}${partitions ? ", with no partitions or window" : ""}.`,
+      mayBePartition: partitions > 0, // the way to start a feed again, such as under new names
+      text: `${alone}${partitions ? `, without the partitions or window of v${version}` : ""}.`,
     },
     {
       title: "Append",

@@ -35,11 +35,12 @@ export function text(name, hint, label) {
   return made({ name, label, input, pairs }, (value) => asText(value ?? ""));
 }
 
+/** `checked` is the service's default, so the option is sent only when it differs from that. */
 export function checkbox(name, label, note, checked = false) {
   const input = h("input", { type: "checkbox", checked });
   const words = h("span", `${label}. `, h("span", { class: "quiet" }, note));
   const element = h("label", { class: "check" }, input, words);
-  const pairs = () => (input.checked ? [[name, "true"]] : []);
+  const pairs = () => (input.checked === checked ? [] : [[name, String(input.checked)]]);
   return { name, label, input, element, pairs, suggest: suggester(input, "checked", Boolean) };
 }
 

@@ -61,9 +61,13 @@ export function reveal({ input }) {
   if (group) group.open = true;
 }
 
+export function namesOption(message, name) {
+  return mentionIndex(message, name) >= 0;
+}
+
 /** Marks the fields whose options a message names, goes to the first, and gives links to them. */
 export function pointOut(message, fields) {
-  const place = ({ name }) => (name ? message.search(`[\`']${name}[\`']|\\b${name}=`) : -1);
+  const place = ({ name }) => (name ? mentionIndex(message, name) : -1);
   const named = fields.filter((each) => place(each) >= 0).sort((a, b) => place(a) - place(b));
   for (const each of fields) each.input.classList.toggle("named", named.includes(each));
   if (!named.length) return null;
@@ -76,4 +80,9 @@ export function pointOut(message, fields) {
     ".",
   ];
   return h("span", { class: "note" }, "In this form:", named.map(link));
+}
+
+/** Where a message first names an option, or -1. */
+function mentionIndex(message, name) {
+  return message.search(`[\`']${name}[\`']|\\b${name}=`);
 }

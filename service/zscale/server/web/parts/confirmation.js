@@ -1,27 +1,16 @@
-// A button that asks before it acts.
+// Asking before an action that cannot be undone.
 
 import { h, setChildren } from "../dom.js";
 import { failure } from "./messages.js";
 
 /** `attributes` are the first button's. `act` gives a promise, whose failure is shown. */
 export function confirmedButton(text, attributes, question, act) {
-  const start = h("button", { type: "button", ...attributes, onclick: ask }, text);
+  const start = h("button", { type: "button", ...attributes, onclick }, text);
   const element = h("div", { class: "confirmation" }, start);
 
-  function ask() {
-    const yes = h(
-      "button",
-      { type: "button", onclick: () => confirm(yes) },
-      `Yes, ${text.toLowerCase()}`,
-    );
-    const no = h("button", { type: "button", class: "link", onclick: () => reset() }, "No");
-    setChildren(element, h("span", { role: "alert" }, question), yes, no);
-    no.focus();
-  }
-
-  function confirm(button) {
-    button.disabled = true;
-    act().catch((error) => reset(failure(error)));
+  function onclick() {
+    const onYes = () => act().catch((error) => reset(failure(error)));
+    ask(element, question, { action: text.toLowerCase(), onYes, onNo: reset });
   }
 
   function reset(complaint) {
@@ -30,4 +19,18 @@ export function confirmedButton(text, attributes, question, act) {
   }
 
   return element;
+}
+
+/** Shows a question in `element`. "No" gets the focus, so that a second Enter does no harm. */
+export function ask(element, question, { action, onYes, onNo }) {
+  const yes = h("button", { type: "button", onclick: confirm }, `Yes, ${action}`);
+  const no = h("button", { type: "button", class: "link", onclick: () => onNo() }, "No");
+
+  function confirm() {
+    yes.disabled = true;
+    onYes();
+  }
+
+  setChildren(element, h("span", { role: "alert" }, question), yes, no);
+  no.focus();
 }

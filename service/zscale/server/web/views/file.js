@@ -38,7 +38,7 @@ function formFor(version, file, run) {
   const escape = checkbox(
     "escape_formulas",
     "Escape formulas",
-    "In a CSV download, text that a spreadsheet would run gets a ' before it.",
+    "Text that a spreadsheet would run gets a ' before it, which is removed when a file is read.",
     true,
   );
   const fields = NOT_CSV.test(file.name) ? options : [...options, escape];
@@ -49,7 +49,7 @@ function formFor(version, file, run) {
   ];
 
   async function drift(send) {
-    const { body } = await send("drift", [...pinned, ...queryOf([...baseline, ...options])]);
+    const { body } = await send("drift", [...pinned, ...queryOf([...baseline, ...fields])]);
     return driftReport(JSON.parse(await body.text()), version);
   }
 

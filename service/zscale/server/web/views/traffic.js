@@ -31,10 +31,10 @@ export function traffic({ version, mayWrite }, { id }) {
     const scope = viewState.get(SCOPE) ?? "all";
     const picker = choicePicker(SCOPE, scopes, scope, (picked) => {
       viewState.set(SCOPE, picked);
-      setChildren(report, awaited(periods(version, picked)));
+      setChildren(report, awaited(periods(version, picked, mayWrite)));
     });
     const refresh = h("button", { type: "button", onclick: show }, "Refresh");
-    const report = h("div", awaited(periods(version, scope)));
+    const report = h("div", awaited(periods(version, scope, mayWrite)));
     return [card, h("div", { class: "toolbar" }, picker, refresh), report];
   }
 
@@ -42,7 +42,7 @@ export function traffic({ version, mayWrite }, { id }) {
   return element;
 }
 
-async function periods(shown, scope) {
+async function periods(shown, scope, mayWrite) {
   const { dataset_id: id, version } = shown;
   // Without a version, the service knows only the features of the one that a call would get.
   const { features: names } =
@@ -56,19 +56,33 @@ async function periods(shown, scope) {
     );
     if (!items.length)
       return empty("No rows have been transformed yet. They show within 10 seconds.");
-    return [overview(items), featureTable(items), periodTable(id, items)];
+    return [overview(items, mayWrite), featureTable(items), periodTable(id, items)];
   });
 }
 
-function overview(items) {
-  const [drifted, unjudged] = [true, null].map((verdict) =>
-    countPeriods(items.filter((item) => item.drifted === verdict)),
-  );
+/** The service withholds measures that could reveal served rows, but may still give a verdict. */
+function isWithheld({ features }) {
+  const all = Object.values(features);
+  return all.length > 0 && all.every((each) => each.missing_rate === null);
+}
+
+function lacksPartitions(item) {
+  return item.drifted === null && !isWithheld(item);
+}
+
+function overview(items, mayWrite) {
+  const drifted = countPeriods(items.filter((item) => item.drifted));
+  const unjudged = countPeriods(items.filter(lacksPartitions));
+  const withheld = countPeriods(items.filter(isWithheld));
   const judged = countPeriods(items.filter((item) => item.drifted !== null));
   const which = items.length >= MOST_PERIODS ? "the last " : "";
   const sentences = [
     judged > 0 && `${number(drifted)} of ${which}${counted(judged, "period")} drifted. `,
-    unjudged > 0 && `${counted(unjudged, "period")} had too few partitions to be judged against.`,
+    unjudged > 0 && `${counted(unjudged, "period")} had too few partitions to be judged against. `,
+    withheld > 0 && [
+      `Measures are withheld for ${counted(withheld, "period")}: a version needs enough samples in one`,
+      mayWrite ? "." : ", and only a key that may write sees the running period.",
+    ],
   ];
   return h(
     "div",
@@ -99,12 +113,12 @@ function featureTable(newestFirst) {
     .map(([name, points]) => ({
       name,
       points,
-      last: points[0],
+      last: points.find((each) => each.missing_rate !== null) ?? points[0],
       drifted: countPeriods(points.filter((each) => each.drifted)),
     }))
-    .sort((a, b) => b.last.drifted - a.last.drifted || b.drifted - a.drifted);
+    .sort((a, b) => b.points[0].drifted - a.points[0].drifted || b.drifted - a.drifted);
   const span = [newestFirst.at(-1).start, newestFirst[0].start];
-  const hint = "In the newest period that has the feature";
+  const hint = "In the newest period that has measures of the feature";
   const columns = [
     {
       label: "Feature",
@@ -139,15 +153,16 @@ function plot(points, span) {
 function periodTable(id, rows) {
   const driftedIn = ({ features }) =>
     Object.keys(features).filter((name) => features[name].drifted);
-  const verdict = (row) =>
-    row.drifted
-      ? tag("drifted", "alert")
-      : row.drifted === null && tag("too few partitions to judge");
+  const tags = (row) => [
+    row.drifted && tag("drifted", "alert"),
+    lacksPartitions(row) && tag("too few partitions to judge"),
+    isWithheld(row) && tag("measures withheld"),
+  ];
   const columns = [
     {
       label: "Start",
       sortBy: (row) => row.start,
-      cell: (row) => [moment(row.start), " ", verdict(row), excerpt(listed(driftedIn(row)))],
+      cell: (row) => [moment(row.start), " ", tags(row), excerpt(listed(driftedIn(row)))],
     },
     { label: "Version", sortBy: (row) => row.version, cell: (row) => versionLink(id, row.version) },
     numbers("Samples", (row) => row.n_samples),
