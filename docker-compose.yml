@@ -37,6 +37,7 @@ services:
     <<: *server
     environment:
       ZSCALE_ALLOW_ANONYMOUS: "true" # safe only while the port is published on loopback
+      ZSCALE_ALLOWED_HOSTS: ${ZSCALE_ALLOWED_HOSTS:-} # only needed for names with a dot
     ports: ["127.0.0.1:8000:8000"]
     volumes: ["data:/data"]
 

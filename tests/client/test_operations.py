@@ -12,7 +12,7 @@ def test_scalers_are_pushed_merged_derived_and_pulled(client, dataset):
     client.push(dataset.id, zscale.fit([1, 3]), description="first", expected_version=0)
     merged = client.push(dataset.id, zscale.fit([5, 7]), mode="append")
     assert (merged["statistics"]["mean"], merged["description"]) == ([4], "first")
-    client.add_version(dataset.id, from_version=1, gamma=np.array([3]))
+    client.add_version(dataset.id, from_version=1, mode="new", gamma=np.array([3]))
     assert client.pull(dataset.id).transform([3]) == [3]
     with pytest.warns(zscale.DataWarning, match="differs_from_previous"):
         client.add_version(dataset.id, mean=[10], std=[2])
@@ -77,7 +77,7 @@ def test_an_operation_runs_without_a_connection():
     operation = catalogue.prune("risk.loans", keep=2)
     request = next(operation)
     assert (request.method, request.path) == ("DELETE", "/datasets/risk.loans/versions")
-    assert request.query == {"keep": "2"}
+    assert request.query == {"keep": "2", "dry_run": "false"}
     assert request.headers["Idempotency-Key"]
     response = ServiceResponse("http://127.0.0.1", request, httpx.Response(200))
     response.append(b'{"deleted": [1, 2]}')

@@ -94,12 +94,12 @@ class Load:
         dataset = Dataset(http, "groups")
         dataset.upload("/fit", self._grouped, group_by="g", brief=turn % 2 == 0)
         dataset.post("/transform", {"g": turn % GROUPS, "x": 1, "y": 2, "z": 3})
-        http.delete(f"{dataset.path}/versions", params={"keep": 2})
+        http.delete(f"{dataset.path}/versions", params={"keep": 2, "unused_days": 0})
 
     def append(self, http, turn):
         dataset = Dataset(http, "appended")
         dataset.post("/fit", [turn, turn + 1], {"Idempotency-Key": str(turn)}, mode="append")
-        http.delete(f"{dataset.path}/versions", params={"keep": 5})
+        http.delete(f"{dataset.path}/versions", params={"keep": 5, "unused_days": 0})
 
     def stall(self, http, turn):
         """Callers who stop before the head, in it, in the body, and in a large answer."""

@@ -113,7 +113,7 @@ def test_a_call_of_many_batches_is_measured_as_it_goes():
 
 def test_a_feature_that_some_calls_leave_out_is_not_missing_in_them():
     scaler = fitted([[0, 0], [2, 2]])
-    calls = observed(scaler, [[1, 5]]), observed(scaler, [[3]], features=["x0"])
+    calls = observed(scaler, [[1, 5]] * 30), observed(scaler, [[3]] * 30, features=["x0"])
     total = add(*(compare_small_batches(scaler, [call.small_batch]) for call in calls))
     features = report(baseline_of(scaler), total, 0.1).features.values()
     assert [(each["mean_shift"], each["missing_rate"]) for each in features] == [(1, 0), (4, 0)]

@@ -109,6 +109,7 @@ def test_a_database_in_use_is_not_restored_over(registry, database, file):
 
 
 def test_a_failed_backup_keeps_the_one_before(registry, database, file):
+    publish(registry)
     backup(database, file)
     before = file.read_bytes()
     sql(database, "DROP TABLE history")
@@ -122,3 +123,19 @@ def test_a_backup_never_replaces_a_database_or_a_folder(new_database, file):
     assert outcome(backup, database, Path(database)) is InvalidOption
     assert outcome(backup, database, file.parent) is InvalidOption
     assert outcome(backup, database, file / "nowhere") is Unavailable
+
+
+def test_a_backup_replaces_only_a_backup_and_never_with_an_unused_database(new_database, file):
+    used, unused = new_database("sqlite"), new_database("sqlite")
+    Registry.open(unused).close()
+    with Registry.open(used) as registry:
+        publish(registry)
+    file.write_text("x\n1\n")
+    assert outcome(backup, used, file) is InvalidOption
+    assert file.read_text() == "x\n1\n"
+    file.unlink()
+    for _ in range(2):
+        backup(used, file)
+    before = file.read_bytes()
+    assert outcome(backup, unused, file) is Conflict
+    assert file.read_bytes() == before

@@ -82,7 +82,7 @@ def test_history_tells_who_did_what_and_outlives_the_dataset(registry):
         lambda w: w.set_alias("prod", 3),
         lambda w: w.set_alias("prod", 3),
         lambda w: w.delete_version(2),
-        lambda w: w.prune(1),
+        lambda w: w.prune(1, unused_days=0),
         lambda w: w.delete_alias("prod"),
         lambda w: w.delete_dataset(),
     ):

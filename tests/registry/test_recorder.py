@@ -58,7 +58,7 @@ def usage(registry, days=30):
 
 
 def traffic(registry, dataset_id="d"):
-    return drift_reports.traffic_page(registry, dataset_id, None, None, 100, None).items
+    return drift_reports.traffic_page(registry, ANONYMOUS, dataset_id, None, None, 100, None).items
 
 
 def samples(registry, dataset_id="d"):
@@ -72,10 +72,10 @@ def test_workers_add_up_and_keep_their_cached_versions(registry, other, recorder
     state = sql(database, "SELECT * FROM zscale_state")
     second = Recorder(other.activity)
     for worker, values in ((recorder, [3]), (second, [5, np.nan]), (recorder, [1])):
-        serve(worker, version, *values)
+        serve(worker, version, *values * 10)
         worker.flush()
     (period,) = traffic(other)
-    assert (period.n_samples, usage(other)) == (4, [(1, None, 3)])
+    assert (period.n_samples, usage(other)) == (40, [(1, None, 3)])
     measures = {"mean_shift": 2, "std_ratio": np.std([3, 5, 1]), "missing_rate": 0.25}
     assert period.features["x0"] == pytest.approx(
         {"drifted": False, "out_of_range": 2 / 3, **measures}
@@ -137,7 +137,9 @@ def test_usage_and_traffic_come_in_pages(registry, recorder, recorded_ago):
         (1, None),
         (1, "a@b"),
     ]
-    pages = every_page(lambda at: drift_reports.traffic_page(registry, "d", None, None, 1, at))
+    pages = every_page(
+        lambda at: drift_reports.traffic_page(registry, ANONYMOUS, "d", None, None, 1, at)
+    )
     assert [(i.version, i.n_samples) for (i,) in pages] == [(2, 1), (1, 1), (2, 2), (1, 2)]
 
 
@@ -217,7 +219,7 @@ def test_only_another_length_of_period_starts_the_traffic_afresh(registry, recor
     recorder.flush()
     assert samples(registry) == [(1, 1)]
     serve(recorder, version, 1)
-    monitor(registry, period_seconds=60)
+    monitor(registry, period_seconds=60, force=True)
     recorder.flush()
     assert samples(registry) == []
 

@@ -138,7 +138,7 @@ def test_the_services_own_page_needs_no_key(service, dataset):
 
 def test_allowing_anonymous_callers_admits_other_machines_but_no_other_site(tmp_path):
     with Service(tmp_path / "zscale.db", allow_anonymous=True) as service:
-        dataset, far = service.dataset(), {"Host": "scalers.example", "Forwarded": "for=unknown"}
+        dataset, far = service.dataset(), {"Host": "scalers:8000", "Forwarded": "for=unknown"}
         ok(dataset.post("/fit", [0, 2], far))
         refused(
             dataset.post("/fit", [0, 2], far | {"Origin": "https://site.example"}), 403, "forbidden"

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from zscale.cli import terminal
+
 _DEFAULT_DATABASE = "./zscale.db"
 
 DatabaseOption = Annotated[
@@ -38,8 +40,14 @@ def create_key(
     """Print a new key, this once. From the first key on, every caller needs one."""
     from zscale.registry import Registry
 
+    is_new_default = database == _DEFAULT_DATABASE and not Path(database).exists()
     with Registry.open(database) as registry:
         typer.echo(registry.keys.create(name, read=read or (), write=write or (), admin=admin))
+    if is_new_default:
+        terminal.print_message(
+            f"The key is in a new database, {database}. It does not protect a service that uses "
+            "another one; name that with --database."
+        )
 
 
 @keys_app.command("list")

@@ -210,7 +210,11 @@ def delete(
     ] = None,
     unused_days: Annotated[
         int | None,
-        typer.Option(metavar="NUMBER", help="With --keep: also keep those used in so many days."),
+        typer.Option(
+            metavar="NUMBER",
+            help="With --keep: also keep those that were used or had an alias in so many days. "
+            "By default 30; 0 turns it off.",
+        ),
     ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="With --keep: only say what would be deleted.")
@@ -218,6 +222,9 @@ def delete(
     partition: Annotated[
         str | None, typer.Option(metavar="NAME", help="Make a version without this partition.")
     ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Delete what another key has used in the last 30 days.")
+    ] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask at a terminal.")] = False,
     idempotency_key: IdempotencyKey = None,
     url: Url = None,
@@ -227,6 +234,10 @@ def delete(
         raise typer.BadParameter("give only one of --version, --keep and --partition.")
     if keep is None and (dry_run or unused_days is not None):
         raise typer.BadParameter("--unused-days and --dry-run need --keep.")
+    if force and (keep is not None or partition is not None):
+        raise typer.BadParameter(
+            "--force is for a version or a dataset. With --keep, see --unused-days."
+        )
     with open_client(url) as client:
         if partition is not None:
             stored = client.delete_partition(
@@ -235,7 +246,7 @@ def delete(
             print_description(stored, as_json=False)
             return
         if version is not None:
-            client.delete_version(dataset, version, idempotency_key=idempotency_key)
+            client.delete_version(dataset, version, force=force, idempotency_key=idempotency_key)
             deleted = f"version {version}"
         elif keep is not None:
             numbers = client.prune(
@@ -250,7 +261,7 @@ def delete(
             if sys.stdin.isatty() and not yes:
                 question = terminal.escape_controls(f"Delete every version of {dataset}?")
                 typer.confirm(question, abort=True, err=True)
-            client.delete_dataset(dataset, idempotency_key=idempotency_key)
+            client.delete_dataset(dataset, force=force, idempotency_key=idempotency_key)
             deleted = "every version"
     terminal.print_line(f"{'Would delete' if dry_run else 'Deleted'} {deleted} of {dataset}.")
 

@@ -1,6 +1,5 @@
 """The commands that tell who uses a dataset, and on what data: usage, monitor and traffic."""
 
-from contextlib import suppress
 from typing import Annotated, Any
 
 import typer
@@ -9,7 +8,6 @@ from zscale.cli import terminal
 from zscale.cli.arguments import AsJson, Dataset, IdempotencyKey, Url
 from zscale.cli.connecting import open_client
 from zscale.cli.datasets import Limit
-from zscale.errors import NotFound
 
 
 def usage(
@@ -60,8 +58,6 @@ def monitor(
         if remove:
             client.delete_monitor(dataset, idempotency_key=idempotency_key)
         elif start or options:
-            with suppress(NotFound):
-                options = client.monitor(dataset) | options
             settings = client.set_monitor(dataset, idempotency_key=idempotency_key, **options)
         else:
             settings = client.monitor(dataset)

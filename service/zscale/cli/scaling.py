@@ -82,7 +82,15 @@ def inverse(
     dataset: Dataset,
     file: File,
     output: Output,
-    version: Version = None,
+    version: Annotated[
+        str | None,
+        typer.Option(
+            "--version",
+            metavar="VERSION",
+            help="The version that scaled the file. It is needed unless the alias 'default' is "
+            "set, or all versions give the same results.",
+        ),
+    ] = None,
     url: Url = None,
     **options: Any,
 ) -> None:

@@ -11,7 +11,7 @@ from zscale.core.drift.comparer import Comparer
 from zscale.core.drift.comparison import Comparison
 from zscale.core.drift.verdict import judge
 from zscale.core.steps.apply import apply
-from zscale.engine.drift import SLICE_VALUES, baseline_of, measures_of
+from zscale.engine.drift import FEW_SAMPLES, SLICE_VALUES, baseline_of, measures_of
 from zscale.engine.inputs.checked import CheckedBatch
 from zscale.engine.scaler.fitted import FittedScaler
 from zscale.engine.scaler.pre_transform import pre_transform_chains
@@ -97,14 +97,28 @@ class TrafficReport(NamedTuple):
     features: dict[str, FeatureTraffic]
 
 
-def report(baseline: Baseline, comparison: Comparison, threshold: float | None) -> TrafficReport:
-    """Without a `threshold`, there are measures but no verdicts."""
+def report(
+    baseline: Baseline,
+    comparison: Comparison,
+    threshold: float | None,
+    *,
+    with_measures: bool = True,
+) -> TrafficReport:
+    """The verdicts, unless `threshold` is None, and the measures that reveal no served value."""
     if not comparison.has_data.any():  # only padding was served
         return TrafficReport(None if threshold is None else False, {})
     if not comparison.has_data.all():
         places = np.flatnonzero(comparison.has_data).tolist()
         baseline, comparison = baseline.select(places), comparison.select(places)
     found = judge(baseline, comparison, threshold or 0)
+    # The mean of a few values gives them away. Each feature counts by itself, because most rows
+    # of a period may lack it.
+    enough_samples = (comparison.real_samples >= FEW_SAMPLES) & with_measures
+    enough_values = enough_samples & (comparison.moments.count.sum(axis=0) >= FEW_SAMPLES)
+    shown = dict.fromkeys(MEASURES, enough_values) | {"missing_rate": enough_samples}
+    found = found._replace(
+        measures={name: np.where(shown[name], found.measures[name], np.nan) for name in MEASURES}
+    )
     # `/drift` refuses a variance beyond float64. These rows were served, and are far from any fit.
     flags = found.features | found.overflowed
     features = {

@@ -213,7 +213,19 @@ def output_path(data: InMemoryData | Path, output: FilePath | None) -> Path | No
         raise InvalidOption("The data is a file, so the answer is one too. Name it with 'output'.")
     if not isinstance(data, Path) and output is not None:
         raise InvalidOption("'output' is for data in a file. Other data is returned; save that.")
+    if isinstance(data, Path) and output is not None and _is_same_file(data, output):
+        raise InvalidOption(
+            "'output' is the input file, whose values would be lost, and scaled again by a rerun. "
+            "Name another file."
+        )
     return None if output is None else Path(output)
+
+
+def _is_same_file(one: Path, other: FilePath) -> bool:
+    try:
+        return one.samefile(other)
+    except (OSError, ValueError):  # a path that cannot be used is refused when it is opened
+        return False
 
 
 def _array(

@@ -59,6 +59,10 @@ class Backlog:
             else:
                 self._dropped += 1
 
+    def use_keys(self) -> list[UseKey]:
+        with self._lock:
+            return list(self._uses)
+
     def add_small_batch(self, period: PeriodKey, fitted: FittedScaler, batch: CheckedBatch) -> None:
         key, size = (period, batch.kind), batch.values.nbytes + _OBJECT_BYTES
         with self._lock:

@@ -10,7 +10,7 @@ import os
 import tempfile
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import IO, Any
@@ -36,13 +36,18 @@ RowBatch = tuple[sa.Table, list[dict[str, Any]]]
 def backup(database: str, file: Path) -> None:
     """Save `database`, which may be in use, as it is at one instant."""
     try:
-        _check_replaceable(file)
+        replaces_backup = _check_replaceable(file)
         with (
             closing(Database.open(database, create=False)) as source,
             _atomic_write(file.resolve()) as target,
             source.snapshot(file.resolve().parent) as connection,
             gzip.GzipFile("", "wb", compresslevel=1, fileobj=target) as lines,
         ):
+            if replaces_backup and _is_empty(connection):
+                raise Conflict(
+                    f"The database has never held a dataset or a key, and {str(file)!r} is an "
+                    "earlier backup. Check --database, or name another file."
+                )
             for line in _lines(connection):
                 lines.write(line)
     except OSError as error:
@@ -56,7 +61,11 @@ def restore(database: str, file: Path) -> None:
     with _open_backup(file) as lines:
         format_version = _check_header(file, lines.readline(1024))
         with closing(Database.open(database)) as target, target.write(None) as connection:
-            _check_empty(connection)
+            if not _is_empty(connection):
+                raise Conflict(
+                    "The database is not empty: it has held datasets, or holds keys. "
+                    "Restore into a new one."
+                )
             for table, rows in _batches(lines):
                 if table is not tables.state:
                     connection.execute(table.insert(), rows)
@@ -67,17 +76,14 @@ def restore(database: str, file: Path) -> None:
             connection.execute(tables.invalidate_caches)
 
 
-def _check_replaceable(file: Path) -> None:
-    """Refuse to write the backup over a database, a folder or a device."""
-    if not file.exists():
-        return
+def _check_replaceable(file: Path) -> bool:
+    """Refuse to write over anything but an empty file or a backup. Returns True for a backup."""
+    if not file.exists() or (file.is_file() and not file.stat().st_size):
+        return False
     if file.is_file():
-        with file.open("rb") as existing:
-            if not existing.read(16).startswith(b"SQLite format"):
-                return
-    raise InvalidOption(
-        f"{str(file)!r} is a database, a folder or a device. Name another file for the backup."
-    )
+        with suppress(Unreadable), _open_backup(file) as lines:
+            return bool(_check_header(file, lines.readline(1024)))
+    raise InvalidOption(f"{str(file)!r} exists, and is not a backup. Name another file.")
 
 
 @contextmanager
@@ -149,13 +155,9 @@ def _check_header(file: Path, line: bytes) -> int:
     return int(version)
 
 
-def _check_empty(connection: sa.Connection) -> None:
-    for table in (tables.datasets, tables.keys):
-        if connection.scalar(sa.select(sa.func.count()).select_from(table)):
-            raise Conflict(
-                "The database is not empty: it has held datasets, or holds keys. "
-                "Restore into a new one."
-            )
+def _is_empty(connection: sa.Connection) -> bool:
+    counts = (sa.select(sa.func.count()).select_from(t) for t in (tables.datasets, tables.keys))
+    return not any(connection.scalar(count) for count in counts)
 
 
 def _batches(lines: gzip.GzipFile) -> Iterator[RowBatch]:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache, partial
+from time import time
 
 import numpy as np
 
@@ -59,6 +60,7 @@ def baseline_of(
 
 def traffic_page(
     registry: Registry,
+    caller: Caller,
     dataset_id: str,
     number: int | None,
     features: Collection[str] | None,
@@ -71,7 +73,7 @@ def traffic_page(
         return Page([], None)
     periods = registry.activity.periods(dataset_id, monitor, number, limit + 1, cursor)
     items: list[TrafficItem] = []
-    size, reporter = 0, _Reporter(registry)
+    size, reporter = 0, _Reporter(registry, caller)
     for place, period in enumerate(periods):
         if place == limit or size > _FEATURES_PER_PAGE:
             return Page(items, periods[place - 1].cursor)
@@ -83,7 +85,7 @@ def traffic_page(
 
 def current_traffic(registry: Registry, caller: Caller) -> Iterator[tuple[str, TrafficItem]]:
     """The current period of each version in use, with its dataset, where `caller` may read that."""
-    monitors, reporter = registry.activity.monitors, _Reporter(registry)
+    monitors, reporter = registry.activity.monitors, _Reporter(registry, caller)
     for period in registry.activity.current_periods(drift.FEW_SAMPLES):
         monitor = monitors.get(period.dataset_id)
         if (
@@ -97,8 +99,8 @@ def current_traffic(registry: Registry, caller: Caller) -> Iterator[tuple[str, T
 class _Reporter:
     """Judges periods one at a time, and keeps the baselines of the last few versions."""
 
-    def __init__(self, registry: Registry) -> None:
-        self._registry = registry
+    def __init__(self, registry: Registry, caller: Caller) -> None:
+        self._registry, self._caller = registry, caller
         self._baseline = lru_cache(maxsize=4)(partial(_best_baseline, registry))
 
     def item(
@@ -112,7 +114,14 @@ class _Reporter:
         if (comparison := self._registry.activity.comparison(period)) is None:
             return None
         can_judge = monitor.baseline == "rows" or baseline.partitions is not None
-        found = traffic.report(baseline, comparison, monitor.threshold if can_judge else None)
+        # Reading a period before and after someone's call would reveal the mean of that call.
+        is_running = period.start + monitor.period_seconds > time()
+        found = traffic.report(
+            baseline,
+            comparison,
+            monitor.threshold if can_judge else None,
+            with_measures=not is_running or self._caller.may_write(period.dataset_id),
+        )
         shown = {n: each for n, each in found.features.items() if features is None or n in features}
         start = datetime.fromtimestamp(period.start, UTC)
         return TrafficItem(start, period.number, comparison.n_samples, found.drifted, shown)

@@ -1,17 +1,19 @@
 """Monitors: which datasets have their traffic recorded, and how it is judged."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
 from zscale.engine.options.monitoring import BaselineName, MonitorOptions
-from zscale.errors import NotFound
+from zscale.errors import Conflict, NotFound
 from zscale.registry.db import tables
 from zscale.registry.db.database import Read, Row, reader_of
 from zscale.registry.db.upserts import upsert
 from zscale.registry.validation import LATEST
 from zscale.registry.versions import locate
+
+_SETTINGS = MonitorOptions.model_fields.keys() - {"force"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,23 +53,36 @@ def get(read: Read, dataset_id: str) -> Monitor:
 
 
 def put(connection: sa.Connection, dataset_id: str, options: MonitorOptions) -> Monitor:
-    """Set the monitor. Periods of another length cannot be added to, so those are deleted."""
-    earlier = find(reader_of(connection), dataset_id)
+    """Start or change the monitor. Options that are not given keep their values."""
+    read, now = reader_of(connection), datetime.now(UTC)
+    earlier = find(read, dataset_id)
     connection.execute(tables.invalidate_caches)
-    started_at = datetime.now(UTC)
-    if earlier and earlier.period_seconds == options.period_seconds:
-        started_at = earlier.started_at
+    if earlier is None:
+        monitor = Monitor(**options.model_dump(include=_SETTINGS), started_at=now)
     else:
-        connection.execute(tables.monitors.delete().filter_by(dataset_id=dataset_id))
-    monitor = Monitor(
-        options.period_seconds,
-        options.keep_periods,
-        options.threshold,
-        options.baseline,
-        started_at,
-    )
+        monitor = replace(earlier, **options.given(*_SETTINGS))
+        if not options.force:
+            _refuse_loss_of_traffic(read, dataset_id, earlier, monitor, now.timestamp())
+        if monitor.period_seconds != earlier.period_seconds:  # its periods cannot be added to
+            connection.execute(tables.monitors.delete().filter_by(dataset_id=dataset_id))
+            monitor = replace(monitor, started_at=now)
     upsert(connection, tables.monitors, [{"dataset_id": dataset_id, **asdict(monitor)}])
     return monitor
+
+
+def _refuse_loss_of_traffic(
+    read: Read, dataset_id: str, old: Monitor, new: Monitor, now: float
+) -> None:
+    start = tables.traffic.c.start
+    lost = sa.select(start).filter_by(dataset_id=dataset_id).where(start >= old.oldest_kept(now))
+    name = "period_seconds"
+    if new.period_seconds == old.period_seconds:
+        name, lost = "keep_periods", lost.where(start < new.oldest_kept(now))
+    if read(lost.limit(1)):
+        raise Conflict(
+            f"Changing {name!r} from {getattr(old, name)} to {getattr(new, name)} would delete "
+            f"recorded traffic of {dataset_id!r}. Leave it out, or give force=true."
+        )
 
 
 def delete(connection: sa.Connection, dataset_id: str) -> None:

@@ -15,6 +15,7 @@ from zscale.limits import MIB
 from zscale.registry.activity import Activity, Delivery
 from zscale.registry.backlog import Backlog
 from zscale.registry.monitors import Monitor
+from zscale.registry.usage import UseKey
 from zscale.registry.versions import Version
 
 log = logging.getLogger(__name__)
@@ -91,6 +92,16 @@ class Recorder:
 
     def count_use(self, version: Version, key_name: str | None) -> None:
         self._backlog.add_use((version.dataset_id, version.number, key_name))
+
+    def pending_uses(self, dataset_id: str) -> list[UseKey]:
+        """The dataset's usage that is not yet in the database.
+
+        A deletion asks for this in place of a flush, which would fail on a full disk.
+        """
+        with self._flushing:
+            undelivered = self._undelivered.uses if self._undelivered else ()
+            keys = *self._backlog.use_keys(), *undelivered
+        return [key for key in keys if key[0] == dataset_id]
 
     def recording(self, version: Version) -> Recording | None:
         """An observer for one transform, if the version's dataset has a monitor."""

@@ -10,7 +10,7 @@ from zscale.registry.cache import VersionCache
 from zscale.registry.db.database import Database
 from zscale.registry.db.fair_locks import FairLocks
 from zscale.registry.poller import Poller
-from zscale.registry.validation import Ref, parse_ref
+from zscale.registry.validation import UNAMBIGUOUS, Ref, parse_ref
 from zscale.registry.versions import LoadedVersion, Version, VersionId
 
 _LARGE_BYTES = 4 * MIB
@@ -56,7 +56,7 @@ class Resolver:
 
     def resolve(self, dataset_id: str, ref: Ref, *, sketches: bool = False) -> Version:
         """The version that `ref` means now. Its sketches may be absent unless asked for."""
-        ref = parse_ref(ref)
+        ref = ref if ref is UNAMBIGUOUS else parse_ref(ref)
         try:
             version = self.from_memory(dataset_id, ref, sketches=sketches)
             while version is None:

@@ -16,6 +16,7 @@ from zscale.registry.validation import LATEST
 from zscale.registry.versions import locate
 
 KEPT_DAYS = 90
+IN_USE_DAYS = 30  # how long after its last call a version is protected from deletion
 
 UseKey = tuple[str, int, str | None]  # a dataset, a version, and the name of a key
 
@@ -63,10 +64,10 @@ def page(read: Read, dataset_id: str, days: int, limit: int, cursor: str | None)
     return Page(items[:limit], next_cursor)
 
 
-def used_within(read: Read, dataset_id: str, days: int) -> list[int]:
-    """The numbers of the versions that were used in the last `days` days."""
-    query = sa.select(_usage.number).where(_within(dataset_id, days)).distinct()
-    return [number for (number,) in read(query)]
+def recent(read: Read, dataset_id: str, days: int) -> list[UseKey]:
+    """Which keys used which versions in the last `days` days."""
+    query = sa.select(_usage.number, _usage.key_name).where(_within(dataset_id, days)).distinct()
+    return [(dataset_id, number, key or None) for number, key in read(query)]
 
 
 def add(connection: sa.Connection, counted: Mapping[UseKey, Uses]) -> None:

@@ -9,6 +9,9 @@ Ref = int | str | None
 
 LATEST = "latest"
 DEFAULT_ALIAS = "default"
+# Like None, but a conflict if it would have to choose among versions whose results differ.
+# No caller can send it, because an alias starts with a letter.
+UNAMBIGUOUS = ":unambiguous"
 LARGEST_NUMBER = 2**63 - 1
 LONGEST_DESCRIPTION = 65_536
 

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from zscale.engine.fit.stored_warnings import without_quoted_cells
 from zscale.engine.partitions.fold import FoldOptions
 from zscale.engine.scaler import document
 from zscale.engine.scaler.fitted import FittedScaler
-from zscale.errors import Gone, NotFound, Notice
+from zscale.errors import Conflict, Gone, NotFound, Notice
 from zscale.registry.db import tables
 from zscale.registry.db.database import Read
-from zscale.registry.validation import DEFAULT_ALIAS, LATEST, Ref, parse_ref
+from zscale.registry.validation import DEFAULT_ALIAS, LATEST, UNAMBIGUOUS, Ref, parse_ref
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +55,7 @@ _datasets, _versions, _aliases = tables.datasets.c, tables.versions.c, tables.al
 _DATASET_ID: sa.BindParameter[str] = sa.bindparam("dataset_id")
 
 
-def _query_for(number: sa.ColumnElement[Any]) -> sa.Executable:
+def _query_for(number: sa.ColumnElement[Any]) -> sa.Select[*tuple[Any, ...]]:
     is_wanted = (_versions.dataset_id == _datasets.dataset_id) & (_versions.number == number)
     return (
         sa.select(_datasets.last_number, _datasets.latest, _versions.number, _versions.created_at)
@@ -72,6 +73,11 @@ _ALIASED = (
 _BY_NUMBER = _query_for(sa.bindparam("ref"))
 _BY_ALIAS = _query_for(_ALIASED)
 _BY_ALIAS_OR_LATEST = _query_for(sa.func.coalesce(_ALIASED, _datasets.latest))
+_others = tables.versions.alias().c
+_HAS_OTHER_DIGEST = sa.exists().where(
+    _others.dataset_id == _DATASET_ID, _others.digest != _versions.digest
+)
+_UNAMBIGUOUS = _BY_ALIAS_OR_LATEST.add_columns(_ALIASED.is_(None) & _HAS_OTHER_DIGEST)
 _ALIASES = (
     sa.select(_aliases.alias, _aliases.number)
     .where(_aliases.dataset_id == _DATASET_ID)
@@ -101,6 +107,8 @@ def stored_bytes(read: Read, version_id: VersionId, *, sketches: bool) -> int:
 
 def locate(read: Read, dataset_id: str, ref: Ref) -> VersionId:
     """The version that `ref` means now. Raises `NotFound`, or `Gone` for a deleted number."""
+    if ref is UNAMBIGUOUS:
+        return _locate_unambiguous(read, dataset_id)
     ref = parse_ref(ref)
     if isinstance(ref, int):
         query = _BY_NUMBER
@@ -121,6 +129,20 @@ def locate(read: Read, dataset_id: str, ref: Ref) -> VersionId:
     raise no_alias(dataset_id, str(ref))
 
 
+def _locate_unambiguous(read: Read, dataset_id: str) -> VersionId:
+    rows = read(_UNAMBIGUOUS, {"dataset_id": dataset_id, "ref": DEFAULT_ALIAS})
+    if not rows or rows[0].number is None:
+        raise no_dataset(dataset_id)
+    _, _, number, created_at, is_ambiguous = rows[0]
+    if is_ambiguous:
+        raise Conflict(
+            f"The versions of {dataset_id!r} give different results, and only the one that scaled "
+            "the data can invert it. Give that as 'version': the transform's answer names it, in "
+            "the header Zscale-Version. Or give 'latest', or set the alias 'default'."
+        )
+    return VersionId(dataset_id, number, created_at)
+
+
 def load(read: Read, version_id: VersionId, *, sketches: bool) -> LoadedVersion | None:
     """Load a version. None if it was deleted after it was located."""
     dataset_id, number, _ = version_id
@@ -130,7 +152,7 @@ def load(read: Read, version_id: VersionId, *, sketches: bool) -> LoadedVersion 
         return None
     row = rows[0]
     fitted = document.load(row.document, row.sketches if sketches else None)
-    warnings = tuple(Notice(*warning) for warning in row.warnings)
+    warnings = tuple(Notice(code, without_quoted_cells(code, text)) for code, text in row.warnings)
     version = Version(
         dataset_id,
         number,

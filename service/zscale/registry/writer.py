@@ -1,15 +1,15 @@
 """The changes that can be made to one dataset, inside one transaction."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
 
 from zscale.engine.options.monitoring import MonitorOptions
 from zscale.engine.scaler import document
 from zscale.engine.scaler.fitted import FittedScaler
-from zscale.errors import Conflict, InvalidData, NotFound, Notice
+from zscale.errors import Conflict, InvalidData, NotFound, Notice, listed
 from zscale.registry import monitors, usage, versions
 from zscale.registry.cache import VersionCache
 from zscale.registry.db.database import reader_of
@@ -18,6 +18,7 @@ from zscale.registry.db.tables import aliases, datasets, history, invalidate_cac
 from zscale.registry.db.tables import versions as stored
 from zscale.registry.listings import Action, PublishAction
 from zscale.registry.partitions.store import PartitionChange, PartitionStore
+from zscale.registry.usage import IN_USE_DAYS, UseKey
 from zscale.registry.validation import LARGEST_NUMBER, LATEST, Ref, check_alias, check_description
 from zscale.registry.versions import LoadedVersion, Version, VersionId
 
@@ -67,6 +68,18 @@ class Writer:
                 f"expected_version is {number} for {self._dataset_id!r}, but {found}. "
                 f"Look at what changed, then send expected_version={latest}."
             )
+
+    def has_data_changed_since(self, version: Version) -> bool:
+        """Whether data was appended or partitions changed between `version` and the latest one."""
+        latest = self.resolve(LATEST)
+        appends = sa.select(history.c.position).where(
+            self._in_dataset(history),
+            history.c.action.in_(["append", "delete_partition"]),
+            history.c.version.between(version.number + 1, latest.number),
+        )
+        if self._read(appends.limit(1)):
+            return True
+        return self.partitions.members(version) != self.partitions.members(latest)
 
     def publish(
         self,
@@ -135,18 +148,29 @@ class Writer:
         self._unset(alias)
         self._record("delete_alias", [None], alias, previous)
 
-    def delete_version(self, number: int) -> None:
+    def delete_version(
+        self, number: int, *, force: bool = False, pending: Collection[UseKey] = ()
+    ) -> None:
+        """Delete one version. `pending` is the usage that this worker has not yet written."""
         self._locate(number)
         self._refuse_if_aliased(number)
+        if not force:
+            self._refuse_if_used_by_others([number], pending)
         self._delete(stored.c.number == number)
         self._record("delete_version", [number])
 
     def prune(
-        self, keep: int, *, unused_days: int | None = None, dry_run: bool = False
+        self,
+        keep: int,
+        *,
+        unused_days: int = IN_USE_DAYS,
+        dry_run: bool = False,
+        pending: Collection[UseKey] = (),
     ) -> list[int]:
-        """Delete all but the newest `keep` versions and the aliased ones. Returns what went.
+        """Delete all but the newest `keep` versions and the aliased ones, and return their numbers.
 
-        `unused_days` also spares those that were used since. A `dry_run` deletes nothing.
+        Versions that were used or had an alias in the last `unused_days` days stay too. `pending`
+        is the usage that this worker has not yet written. A `dry_run` deletes nothing.
         """
         self._locate(LATEST)
         newest_first = sa.select(stored.c.number).where(self._in_dataset(stored))
@@ -155,8 +179,9 @@ class Writer:
         )
         aliased = sa.select(aliases.c.number).where(self._in_dataset(aliases))
         going = (stored.c.number <= (first_to_go or 0)) & ~stored.c.number.in_(aliased)
-        if unused_days is not None:  # read once: usage grows without this dataset's lock
-            used = usage.used_within(self._read, self._dataset_id, unused_days)
+        if unused_days:  # read once: usage grows without this dataset's lock
+            recent = *usage.recent(self._read, self._dataset_id, unused_days), *pending
+            used = list({number for _, number, _ in recent} | self._aliased_within(unused_days))
             going &= ~stored.c.number.in_(sa.bindparam("used", used, literal_execute=True))
         if dry_run:
             return self._numbers(going)
@@ -165,9 +190,12 @@ class Writer:
             self._record("prune", numbers)
         return numbers
 
-    def delete_dataset(self) -> None:
+    def delete_dataset(self, *, force: bool = False, pending: Collection[UseKey] = ()) -> None:
+        """Delete every version. `pending` is the usage that this worker has not yet written."""
         self._locate(LATEST)
         self._refuse_if_aliased(None)
+        if not force:
+            self._refuse_if_used_by_others(set(self._numbers(sa.true())), pending)
         self._delete(sa.true())
         self._record("delete_dataset", [None])
 
@@ -209,6 +237,31 @@ class Writer:
                     f"The alias {alias!r} points to version {target} of {self._dataset_id!r}. "
                     f"{'Move or delete' if number else 'Delete'} the alias first."
                 )
+
+    def _refuse_if_used_by_others(
+        self, numbers: Collection[int], pending: Collection[UseKey]
+    ) -> None:
+        recent = {*usage.recent(self._read, self._dataset_id, IN_USE_DAYS), *pending}
+        uses = [
+            (n, key) for _, n, key in recent if n in numbers and key not in (None, self._author)
+        ]
+        if uses:
+            number = max(n for n, _ in uses)
+            keys = sorted({key for n, key in uses if key and n == number})
+            raise Conflict(
+                f"Version {number} of {self._dataset_id!r} was used in the last {IN_USE_DAYS} days "
+                f"by the key {listed(keys)}. Move those callers to another version first, or give "
+                "force=true to delete it anyway."
+            )
+
+    def _aliased_within(self, days: int) -> set[int]:
+        """The versions from which an alias was moved or removed in the last `days` days."""
+        query = sa.select(history.c.previous_version).where(
+            self._in_dataset(history),
+            history.c.previous_version.is_not(None),
+            history.c.created_at >= datetime.now(UTC) - timedelta(days=days),
+        )
+        return set(self._connection.scalars(query))
 
     def _numbers(self, which: sa.ColumnElement[bool]) -> list[int]:
         query = sa.select(stored.c.number).where(self._in_dataset(stored), which)

@@ -2,7 +2,7 @@
 
 import hmac
 import ipaddress
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from enum import Enum, auto
 from functools import lru_cache
 
@@ -39,6 +39,8 @@ class Authenticator:
     def __init__(self, settings: Settings, keys: Keys) -> None:
         self._keys = keys
         self._allow_anonymous = settings.allow_anonymous
+        hosts = (settings.allowed_hosts or "").split(",")
+        self._allowed_hosts = {_host_name(host.strip()) for host in hosts}
         self._admin_key = settings.admin_key and settings.admin_key.get_secret_value().encode()
 
     async def identify(
@@ -50,7 +52,9 @@ class Authenticator:
             return await self._holder_of(authorization, scheduler)
         if await scheduler.look_up("keys", self._keys.required_from_memory, self._keys.required):
             raise Unauthorized("This service needs a key. Send it as 'Authorization: Bearer KEY'.")
-        if not self._allow_anonymous:
+        if self._allow_anonymous:
+            _refuse_unknown_host(headers, self._allowed_hosts)
+        else:
             _refuse_other_machines(headers, local_address)
         return ANONYMOUS
 
@@ -84,10 +88,9 @@ def authorize(caller: Caller, permission: Permission, dataset_id: str) -> None:
 
 @lru_cache(maxsize=16)
 def is_loopback(host: str) -> bool:
-    try:
+    if _is_ip_address(host):
         return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() in ("localhost", "localhost.")
+    return _host_name(host) == "localhost"
 
 
 def refuse_other_sites(headers: Headers) -> None:
@@ -105,9 +108,34 @@ def _refuse_other_machines(headers: Headers, local_address: SocketAddress | None
     if not _FORWARDING.isdisjoint(headers):
         raise Forbidden(f"The request was forwarded. {_LOOPBACK_ONLY}")
     host = headers.get(b"host", b"localhost").decode("latin-1")
-    name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
-    if not is_loopback(name):
+    if not is_loopback(_host_name(host)):
         raise Forbidden(f"The Host {quoted(host)} is not loopback. {_LOOPBACK_ONLY}")
     # `zscale serve` would not listen there, but another server that runs the app may.
     if local_address and local_address[1] is not None and not is_loopback(local_address[0]):
         raise Forbidden(f"The request did not come over loopback. {_LOOPBACK_ONLY}")
+
+
+def _refuse_unknown_host(headers: Headers, allowed: Collection[str]) -> None:
+    """Refuse DNS rebinding, in which a public name is pointed at this service from a web page."""
+    host = headers.get(b"host", b"localhost").decode("latin-1")
+    name = _host_name(host)
+    if "." in name and name not in allowed and "*" not in allowed and not _is_ip_address(name):
+        raise Forbidden(
+            f"A request without a key cannot have the Host {quoted(host)}. If that is this "
+            "service's name, add it to ZSCALE_ALLOWED_HOSTS."
+        )
+
+
+def _host_name(host: str) -> str:
+    """A Host header without its port, brackets and final dot, in lower case."""
+    name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+    return name.lower().removesuffix(".")
+
+
+@lru_cache(maxsize=16)
+def _is_ip_address(name: str) -> bool:
+    try:
+        ipaddress.ip_address(name)
+    except ValueError:
+        return False
+    return True

@@ -6,7 +6,7 @@ from dataclasses import replace
 from zscale.engine.fit.build import Contribution, differences_from_previous
 from zscale.engine.fit.pushed import contribution_of_scaler
 from zscale.engine.options import DeriveOptions
-from zscale.engine.options.publishing import PushOptions
+from zscale.engine.options.publishing import PublishOptions, PushOptions
 from zscale.engine.partitions.fold import FoldOptions
 from zscale.engine.scaler import derive
 from zscale.engine.scaler.describe import describe
@@ -46,6 +46,7 @@ class Publisher:
 
     def publish_data(self, own: Contribution, action: PublishAction = "fit") -> Version:
         """`own` must have been read as `base` reads data."""
+        refuse_implicit_reset(self._latest, self._options)
         if self._options.partition is not None:
             return self._publish_partition(self._options.partition, own, action)
         if self._parent and self._parent.n_partitions:
@@ -63,6 +64,7 @@ class Publisher:
 
         Beside the version come the features that it ignored.
         """
+        refuse_implicit_reset(self._latest, options)
         if options.appends:
             fitted.check_mergeable()
         if self.base is None and options.partition is None:
@@ -73,6 +75,12 @@ class Publisher:
     def publish_derived(self, source: Ref, changed: DeriveOptions) -> Version:
         """Another version's statistics and partitions, with other options."""
         self._parent = parent = self._writer.resolve(source, sketches=True)
+        if self._options.mode is None and self._writer.has_data_changed_since(parent):
+            raise Conflict(
+                f"Data was appended or partitions changed after version {parent.number}, and the "
+                "next append would build on a version that lacks those changes. Use "
+                "from_version='latest', or give mode='new' to go back on purpose."
+            )
         self._call.expect_memory(parent.fitted.nbytes)
         derived = derive.derivation(parent.fitted, changed, self._call.limits)
         if not parent.n_partitions:
@@ -127,6 +135,16 @@ class Publisher:
         aliases = {} if is_new else self._writer.aliases()
         names = [alias for alias, number in aliases.items() if number == version.number]
         return description_of(version, names, brief=self._options.brief, also_ignored=also_ignored)
+
+
+def refuse_implicit_reset(latest: Version | None, options: PublishOptions) -> None:
+    """Raise `Conflict` if a request would replace a feed just by leaving out `partition`."""
+    if latest and latest.n_partitions and options.partition is None and options.mode is None:
+        raise Conflict(
+            f"Version {latest.number} of {latest.dataset_id!r} is made of partitions, and this "
+            "request would replace them all. Give 'partition' to add to them, or mode='new' to "
+            "start afresh."
+        )
 
 
 def refuse_fold_options(options: PublishRequest) -> None:

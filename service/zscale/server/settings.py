@@ -15,6 +15,7 @@ from zscale.server.transport.light_limits import LightLimits
 
 _DEFAULT = Limits()
 _PATH_PREFIX = re.compile(r"(/[\w.~:@+=,-]+)*", re.ASCII)
+_HOST_NAMES = re.compile(r"\s*(\*|[\w.-]+)\s*(,\s*(\*|[\w.-]+)\s*)*", re.ASCII)
 
 Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -33,6 +34,7 @@ class Settings(BaseSettings):
 
     admin_key: SecretStr | None = None
     allow_anonymous: bool = False
+    allowed_hosts: str | None = None
 
     cache_bytes: PositiveInt = 256 * MIB
     outage_grace_seconds: Seconds = 900
@@ -56,6 +58,13 @@ class Settings(BaseSettings):
         """For a Service named zscale, Kubernetes sets ZSCALE_PORT=tcp://10.0.0.7:8000."""
         is_link = isinstance(port, str) and port.startswith("tcp://")
         return cls.model_fields["port"].default if is_link else port
+
+    @field_validator("allowed_hosts")
+    @classmethod
+    def _check_host_names(cls, hosts: str | None) -> str | None:
+        if hosts is not None and not _HOST_NAMES.fullmatch(hosts):
+            raise ValueError("it should be '*', or host names without ports, separated by commas")
+        return hosts
 
     @field_validator("root_path")
     @classmethod

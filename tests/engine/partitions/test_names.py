@@ -1,9 +1,11 @@
 from itertools import pairwise
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from zscale.engine.partitions.names import sort_key
+from zscale.engine.partitions.names import check_sorts_by_time, sort_key
+from zscale.errors import InvalidOption
 from zscale.registry.db.tables import SORT_KEY
 
 IN_ORDER = [
@@ -25,3 +27,63 @@ def test_numbered_names_sort_as_their_numbers(pairs):
 
 def test_the_longest_key_fits_its_column():
     assert len(sort_key("1a" * 64)) <= SORT_KEY.length
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "31-12-2025",
+        "12.31.2025",
+        "1_2_2026",
+        "sales-31-12-2025_10:30",
+        "2026-Jan",
+        "31Dec2025",
+        "march",
+        "12-2025",
+        "Q4-2025",
+        "W05-2026",
+        "31122025",
+        "12312025",
+        "20122025",
+        "31-12-25",
+        "31.12.25",
+        "2025-31-12",
+        "Mon-2026-01-05",
+        "day=31_month=12_year=2025",
+    ],
+)
+def test_a_date_that_does_not_sort_by_time_is_refused(name):
+    with pytest.raises(InvalidOption, match="2025-12-31"):
+        check_sorts_by_time(name)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "2025-12-31",
+        "2026-3-2",
+        "20251231",
+        "20251231103000",
+        "2025-12",
+        "2025-W05",
+        "2025-Q4",
+        "2025-365",
+        "2025",
+        "day9",
+        "17",
+        "dt=2025-12-31T10:30:00+01:00",
+        "2025-12-31_10-30-15",
+        "shop-7-2025-12-31",
+        "v1.2-2026-03-01",
+        "1767225600",
+        "mar-2026-03-01",
+        "market-4",
+        "batch-00002025",
+        "1.2.10",
+        "year=2025_month=12_day=31",
+        "shop1-2025-12",
+        "monthly-2025-12",
+    ],
+)
+def test_other_names_are_accepted(name):
+    check_sorts_by_time(name)

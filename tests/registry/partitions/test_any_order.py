@@ -102,10 +102,13 @@ class Feed(RuleBasedStateMachine):
     @rule(data=st.data())
     def fit_without_partitions_and_go_back(self, data):
         source = data.draw(st.sampled_from(sorted(self.versions)))
-        plain = self.dataset.fit([1, 2])
+        plain = self.dataset.fit([1, 2], mode="new")
         assert self.names(plain["version"]) == []
         self.last_number += 1
-        self.expect(ok(self.dataset.add_version(from_version=source)).json(), self.versions[source])
+        self.expect(
+            ok(self.dataset.add_version(from_version=source, mode="new")).json(),
+            self.versions[source],
+        )
         ok(self.delete(f"versions/{plain['version']}"))
 
     @rule(partitions=st.lists(st.tuples(DAYS, ROWS), min_size=1, max_size=4))

@@ -134,7 +134,7 @@ def test_a_fit_chooses_the_columns_of_numbers(dataset):
     assert (fitted["features"], fitted["statistics"]["mean"]) == (["number"], [2])
     assert fitted["ignored"] == ["text", "flag", "mixed", "zip"]
     assert warning_codes(fitted) == ["mixed_column", "numbers_as_text"]
-    assert "'many'" in fitted["warnings"][0]["message"]
+    assert "'many'" not in fitted["warnings"][0]["message"]
     assert dataset.fit({"zip": ["1", "3"]}, features="zip")["statistics"]["mean"] == [2]
 
 

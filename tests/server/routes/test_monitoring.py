@@ -112,7 +112,9 @@ def test_usage_counts_the_four_kinds_of_use_and_pruning_heeds_it(dataset):
     ok(dataset.http.get(f"{dataset.path}/export?version=1"))
     dataset.describe(version=2)
     prune = f"{dataset.path}/versions?keep=1"
-    assert ok(dataset.http.delete(f"{prune}&dry_run=true")).json() == {"deleted": [1, 2]}
+    assert ok(dataset.http.delete(f"{prune}&unused_days=0&dry_run=true")).json() == {
+        "deleted": [1, 2]
+    }
     refused(dataset.http.delete(f"{prune}&unused_days=91"), 422, "invalid_option", "unused_days")
     assert ok(dataset.http.delete(f"{prune}&unused_days=1")).json() == {"deleted": [2]}
     (item,) = items(dataset, "usage")

@@ -269,7 +269,7 @@ def test_options_of_partitions_are_refused_where_there_are_none(dataset):
     dataset.fit([0, 2], partition="a", half_life=2)
     refused(dataset.add_version(from_version=1, ddof=1), 422, "invalid_option", "half_life")
     refused(dataset.add_version(from_version=1, partition="b"), 422, "invalid_option", "'scaler'")
-    assert dataset.fit([0, 2])["n_partitions"] == 0
+    assert dataset.fit([0, 2], mode="new")["n_partitions"] == 0
     assert names(dataset) == []
     refused(delete(dataset, "a"), 404, "not_found")
     refused(dataset.post("/fit", [4], partition="b"), 409, "conflict", "mode")

@@ -124,43 +124,49 @@ def delete_alias(
 
 
 def delete_version(
-    dataset_id: str, version: int, *, idempotency_key: str | None = None
+    dataset_id: str, version: int, *, force: bool = False, idempotency_key: str | None = None
 ) -> Operation[None]:
     """Delete one version. Its number is not used again.
 
     Args:
         dataset_id: The dataset's id, such as `risk.loans`.
         version: The version's number.
+        force: Delete it even if another key has used it in the last 30 days.
         idempotency_key: A text of your choice, with which a repeated call counts only once.
 
     Raises:
         NotFound: There is no such dataset or version.
-        Conflict: An alias points at the version.
+        Conflict: An alias points at the version, or another key has used it.
 
     Example:
         >>> for data in ([1, 3], [1, 2, 3]):
         ...     stored = client.fit("lab.times", data)
         >>> client.delete_version("lab.times", 1)
     """
-    yield from _delete("datasets", dataset_id, "versions", version, key=idempotency_key)
+    yield from _delete(
+        "datasets", dataset_id, "versions", version, key=idempotency_key, force=force
+    )
 
 
-def delete_dataset(dataset_id: str, *, idempotency_key: str | None = None) -> Operation[None]:
+def delete_dataset(
+    dataset_id: str, *, force: bool = False, idempotency_key: str | None = None
+) -> Operation[None]:
     """Delete every version of a dataset.
 
     Args:
         dataset_id: The dataset's id, such as `risk.loans`.
+        force: Delete it even if another key has used it in the last 30 days.
         idempotency_key: A text of your choice, with which a repeated call counts only once.
 
     Raises:
         NotFound: There is no such dataset.
-        Conflict: The dataset has an alias. Remove that first.
+        Conflict: The dataset has an alias, or another key has used it.
 
     Example:
         >>> stored = client.fit("lab.scratch", [1, 3])
         >>> client.delete_dataset("lab.scratch")
     """
-    yield from _delete("datasets", dataset_id, key=idempotency_key)
+    yield from _delete("datasets", dataset_id, key=idempotency_key, force=force)
 
 
 def prune(
@@ -171,12 +177,13 @@ def prune(
     dry_run: bool = False,
     idempotency_key: str | None = None,
 ) -> Operation[list[int]]:
-    """Delete a dataset's old versions, except those that have an alias.
+    """Delete a dataset's old versions, except those that have an alias or were recently in use.
 
     Args:
         dataset_id: The dataset's id, such as `risk.loans`.
         keep: How many of the newest versions stay; at least 1.
-        unused_days: Also spare the versions that were used within this many days, up to 90.
+        unused_days: Also spare the versions that were used or had an alias within this many days.
+            By default 30, and at most 90. 0 turns it off.
         dry_run: Return the same numbers, and delete nothing.
         idempotency_key: A text of your choice, with which a repeated call counts only once.
 
@@ -193,12 +200,12 @@ def prune(
         [1]
     """
     path = url_path("datasets", dataset_id, "versions")
-    # A service of release 0.1.0 refuses `dry_run`, so it is sent only when it is asked for.
-    query = as_texts({"keep": keep, "unused_days": unused_days, "dry_run": dry_run or None})
+    query = as_texts({"keep": keep, "unused_days": unused_days, "dry_run": dry_run})
     response = yield ServiceRequest.write("DELETE", path, query, idempotency_key=idempotency_key)
     return list(response.json()["deleted"])
 
 
-def _delete(*segments: object, key: str | None) -> Operation[None]:
-    response = yield ServiceRequest.write("DELETE", url_path(*segments), idempotency_key=key)
+def _delete(*segments: object, key: str | None, force: bool = False) -> Operation[None]:
+    query = as_texts({"force": force or None})
+    response = yield ServiceRequest.write("DELETE", url_path(*segments), query, idempotency_key=key)
     response.json()  # raises if something other than zscale answered

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from zscale.client.encoding import bodies
+from zscale.client.encoding.options import given_options
 from zscale.client.messages import Json, Operation, ServiceRequest, Version, url_path
 from zscale.client.operations.common import get_items, get_json
 from zscale.engine.options.monitoring import BaselineName, MonitorOptions
@@ -94,9 +95,10 @@ def set_monitor(
     keep_periods: int | None = None,
     threshold: float | None = None,
     baseline: BaselineName | None = None,
+    force: bool = False,
     idempotency_key: str | None = None,
 ) -> Operation[Json]:
-    """Have the rows of each transform summarized. An option that is left out gets its default.
+    """Have the rows of each transform summarized. Options that are left out keep their values.
 
     Args:
         dataset_id: The dataset's id, such as `risk.loans`.
@@ -104,6 +106,7 @@ def set_monitor(
         keep_periods: How many periods are kept; by default 168.
         threshold: The smallest change that counts as drift; by default 0.1.
         baseline: `rows`, the default, or `partitions`, as for `drift`.
+        force: Make the change even if it deletes recorded traffic.
         idempotency_key: A text of your choice, with which a repeated call counts only once.
 
     Returns:
@@ -112,6 +115,7 @@ def set_monitor(
     Raises:
         NotFound: There is no such dataset.
         InvalidOption: An option is wrong, or the latest version is too large to monitor.
+        Conflict: The change would delete recorded traffic, and `force` is not set.
 
     Example:
         >>> stored = client.fit("clinic.weights", [60, 90])
@@ -124,10 +128,10 @@ def set_monitor(
             "keep_periods": keep_periods,
             "threshold": threshold,
             "baseline": baseline,
+            "force": force or None,
         }
     )
-    # With the defaults, so that a repeat is the same request whether or not it spells them out.
-    path, body = url_path("datasets", dataset_id, "monitor"), bodies.of_json(options.model_dump())
+    path, body = url_path("datasets", dataset_id, "monitor"), bodies.of_json(given_options(options))
     response = yield ServiceRequest.write("PUT", path, body=body, idempotency_key=idempotency_key)
     return dict(response.json())
 

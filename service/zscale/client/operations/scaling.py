@@ -123,7 +123,8 @@ def inverse(
         dataset_id: The dataset's id, such as `risk.loans`.
         data: Lists or dicts, an array, a pandas, Polars or Arrow table, or a file's path.
         output: The file to write, if `data` is a file. Its extension chooses the format.
-        version: A number, an alias or `latest`. By default the alias `default`, else `latest`.
+        version: The version that scaled the data: a number, an alias or `latest`. By default the
+            alias `default`, or any version if all give the same results.
         **options: See Options below. Those that the version stores, such as `gamma`,
             default to the stored value. Give the same ones as to `transform`.
 
@@ -132,6 +133,7 @@ def inverse(
 
     Raises:
         NotFound: There is no such dataset, version or alias.
+        Conflict: `version` is needed, because the dataset's versions give different results.
         InvalidInput: The data or an option is wrong.
 
     Example:
@@ -188,7 +190,9 @@ def _scale(
 ) -> Operation[Any]:
     wrapped = wrap_data(data, options)
     target, parsed = output_path(wrapped, output), model.parse(options, ["version", "output"])
-    version = yield from _prepare_frame(dataset_id, version, wrapped, parsed)
+    pinned = yield from _prepare_frame(dataset_id, version, wrapped, parsed)
+    # Pinning would hide from the service that the caller of an inverse named no version.
+    version = None if version is None and model is InverseOptions else pinned
     sent = {"dataset_id": dataset_id, "version": version, **given_options(parsed)}
     with encode(wrapped, sent) as encoded:
         scaled = yield from encoded.post_for_data(path, target)

@@ -15,13 +15,15 @@ class MonitorOptions(Options):
     """How a dataset's traffic is kept and judged."""
 
     period_seconds: Annotated[int, Field(ge=1, le=366 * 86400)] = 3600
-    """How long a period is. Changing it deletes the traffic so far."""
+    """How long a period is. Changing it deletes the traffic so far, and so needs `force`."""
     keep_periods: Annotated[int, Field(ge=1, le=100_000)] = 168
     """How many periods are kept, the running one included."""
     threshold: Threshold = 0.1
     """The smallest change that counts: in standard deviations, or as a fraction."""
     baseline: BaselineName = "rows"
     """As for drift. With `partitions`, a period should be as long as a partition."""
+    force: bool = False
+    """Make the change even if it deletes recorded traffic."""
 
 
 class ServiceTransformOptions(TransformOptions):

@@ -23,6 +23,11 @@ class FoldOptions:
         """What a partition's weight is multiplied by for each later one."""
         return 1.0 if self.half_life is None else float(0.5 ** (1 / self.half_life))
 
+    @property
+    def depends_on_order(self) -> bool:
+        """Whether the order of the partitions' names decides the statistics."""
+        return self.window is not None or self.half_life is not None
+
     def as_options(self) -> dict[str, float]:
         """Those that are set."""
         return {name: value for name, value in asdict(self).items() if value is not None}

@@ -1,14 +1,18 @@
 """Disk space that is set aside beside a SQLite file, so that versions can always be deleted."""
 
+import os
 import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import sqlalchemy as sa
 
 from zscale.limits import MIB
+
+OWNER_ONLY = 0o600
 
 _RESERVE_BYTES = 2 * MIB
 _WORTH_PRUNING_BYTES = MIB // 4  # a smaller database gets no reserve
@@ -67,7 +71,8 @@ class DiskReserve:
     def _refill(self) -> None:
         """Take as much as is missing and free. A failure here must not fail the write."""
         if self._file_bytes() >= _WORTH_PRUNING_BYTES:
-            with suppress(OSError), self._file.open("ab", buffering=0) as file:
+            private = partial(os.open, mode=OWNER_ONLY)
+            with suppress(OSError), open(self._file, "ab", buffering=0, opener=private) as file:
                 file.write(bytes(max(0, _RESERVE_BYTES - file.tell())))
 
     def _file_bytes(self) -> int:

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from zscale.errors import Unavailable
 from zscale.limits import MIB
-from zscale.registry.db.disk_reserve import DiskReserve
+from zscale.registry.db.disk_reserve import OWNER_ONLY, DiskReserve
 from zscale.registry.db.pool import LOCK_WAIT_SECONDS, Role, pooled_engine
 
 
@@ -60,7 +60,9 @@ class SQLite:
         if not os.access(folder, os.W_OK):
             raise Unavailable("its folder is not writable")
         if create:
-            sqlite3.connect(self.path).close()
+            # An existing file is not opened. SQLite gives its journals the database's permissions.
+            with suppress(FileExistsError):
+                self.path.resolve().touch(OWNER_ONLY, exist_ok=False)
         self._opened = self.path.stat()
         if not os.access(self.path, os.W_OK):
             raise Unavailable("the file is not writable")

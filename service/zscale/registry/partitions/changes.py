@@ -1,7 +1,7 @@
 """What a write does to a version's partitions, and the scaler that results. Nothing is stored."""
 
 from collections.abc import Iterable
-from itertools import chain
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from zscale.core.summary.summary import Summary
@@ -9,7 +9,7 @@ from zscale.engine.inputs.layout import TableLayout
 from zscale.engine.options import Recipe
 from zscale.engine.partitions.encoding import encode
 from zscale.engine.partitions.fold import FoldOptions
-from zscale.engine.partitions.names import sort_key
+from zscale.engine.partitions.names import check_same_order, check_sorts_by_time, sort_key
 from zscale.engine.scaler.derive import Derivation
 from zscale.engine.scaler.fitted import FittedScaler
 from zscale.engine.scaler.recipes import as_read_by
@@ -41,6 +41,8 @@ def start(
 ) -> Folded | Notice:
     """A version of this partition alone, or a warning if `latest` is just that."""
     options.check_recipe(sent.recipe)
+    if options.depends_on_order:
+        check_sorts_by_time(sent.name)
     fitted = FittedScaler.of_summary(sent.recipe, sent.layout, sent.summary)
     if (
         latest is not None
@@ -57,8 +59,12 @@ def start(
 def put(store: PartitionStore, parent: Version, sent: Partition) -> Folded | Notice:
     """`parent` with this partition added or replaced, or a warning if that changes nothing."""
     options, key = parent.fold_options, sort_key(sent.name)
-    is_last = key > store.last(parent).sort_key
-    replaced = None if is_last else store.find(parent, sent.name)
+    last, replaced = store.last(parent), _replaced_member(store, parent, sent.name)
+    if options.depends_on_order:
+        check_sorts_by_time(sent.name)
+        check_sorts_by_time(last.name)
+        check_same_order(sent.name, last.name)
+    is_last = key > last.sort_key
     if sent.layout.features == parent.fitted.features and _is_stored(store, replaced, sent):
         return _unchanged(parent, sent.name)
     pushes_one_out = replaced is None and parent.n_partitions == options.window
@@ -112,6 +118,12 @@ def derive(
 ) -> Folded:
     """`derived`, which is `parent`'s scaler with other options, folded as `options` say."""
     options.check_recipe(derived.recipe)
+    if options.depends_on_order and options != parent.fold_options:
+        names = [member.name for member in store.members(parent)]
+        for name in names:
+            check_sorts_by_time(name)
+        for earlier, later in pairwise(names):
+            check_same_order(later, earlier)
     n_leaving = max(parent.n_partitions - (options.window or parent.n_partitions), 0)
     # A version with decay need not have kept the plain counts that `min_group_count` reads.
     needs_counts = options.half_life and derived.recipe.min_group_count
@@ -121,6 +133,18 @@ def derive(
     summaries = store.summaries(members[n_leaving:], derived.summary())
     change = PartitionChange(parent, options, members[:n_leaving])
     return _folded(derived.recipe, derived.source.layout, summaries, change)
+
+
+def _replaced_member(store: PartitionStore, parent: Version, name: str) -> Member | None:
+    """The member with this name. Raises `Conflict` if only another spelling of it is stored."""
+    spellings = {member.name: member for member in store.spellings(parent, name)}
+    if spellings and name not in spellings:
+        raise Conflict(
+            f"The 'partition' {name!r} is another spelling of the stored {min(spellings)!r}, so "
+            "the same data could be counted twice. Use the stored spelling to replace it, or "
+            "another name."
+        )
+    return spellings.get(name)
 
 
 def _folded(

@@ -15,7 +15,7 @@ import sqlalchemy as sa
 from zscale.core.summary.summary import Summary
 from zscale.engine.partitions.encoding import EncodedSummary, decode
 from zscale.engine.partitions.fold import FoldOptions
-from zscale.engine.partitions.names import sort_key
+from zscale.engine.partitions.names import equivalent_ranks, name_of, sort_key
 from zscale.limits import MIB
 from zscale.registry.db.tables import partition_ranges, partitioned_versions, partitions
 from zscale.registry.versions import Version
@@ -29,6 +29,10 @@ class Member(NamedTuple):
 
     sort_key: str
     partition_id: int
+
+    @property
+    def name(self) -> str:
+        return name_of(self.sort_key)
 
 
 class NewPartition(NamedTuple):
@@ -63,6 +67,7 @@ MEMBERS = _RANGES.where(
     _ranges.last_version.is_(None) | (_ranges.last_version >= _NUMBER),
 )
 _NAMED = MEMBERS.where(_ranges.sort_key == sa.bindparam("key"))
+_OF_RANK = MEMBERS.where(_ranges.sort_key.between(sa.bindparam("low"), sa.bindparam("high")))
 _LAST = MEMBERS.order_by(_ranges.sort_key.desc()).limit(sa.bindparam("count"))
 _SUMMARIES = sa.select(_partitions.partition_id, *_partitions[EncodedSummary._fields]).where(
     _partitions.dataset_id == _DATASET_ID,
@@ -106,6 +111,16 @@ class PartitionStore:
     def find(self, version: Version, name: str) -> Member | None:
         found = self._members(_NAMED, number=version.number, key=sort_key(name))
         return found[0] if found else None
+
+    def spellings(self, version: Version, name: str) -> list[Member]:
+        """The members whose names differ from `name` at most in leading zeros or a date's marks."""
+        return [
+            member
+            for rank in equivalent_ranks(name)  # every character of a name is below "~"
+            for member in self._members(
+                _OF_RANK, number=version.number, low=f"{rank} ", high=f"{rank} ~"
+            )
+        ]
 
     def summaries(self, members: Sequence[Member], like: Summary) -> Iterator[Summary]:
         """The members' summaries, read as `like`, with few of them in memory at a time."""

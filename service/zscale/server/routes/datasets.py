@@ -8,6 +8,8 @@ from zscale.engine.export.sql import memory_for_sql, to_sql
 from zscale.engine.scaler import document
 from zscale.engine.scaler.fitted import FittedScaler
 from zscale.registry import Answer, DatasetItem, HistoryItem, Page, VersionItem, Writer
+from zscale.registry.usage import UseKey
+from zscale.registry.validation import UNAMBIGUOUS
 from zscale.server.access import Permission
 from zscale.server.publisher import description_of
 from zscale.server.schemas import requests, responses
@@ -71,7 +73,8 @@ async def history(call: Call, options: requests.DatasetPageRequest) -> Response:
 async def export(call: Call, options: requests.ExportRequest) -> Response:
     """A version as a scaler document, an ONNX model or a SQL query"""
     is_json = options.format == "json"
-    version = await call.version(options.dataset_id, options.version, sketches=is_json)
+    ref = UNAMBIGUOUS if options.inverse and options.version is None else options.version
+    version = await call.version(options.dataset_id, ref, sketches=is_json)
     call.expect_memory(version.fitted.nbytes)
     if options.format == "sql":
         call.expect_memory(memory_for_sql(version.fitted))
@@ -130,12 +133,15 @@ async def delete_alias(call: Call, options: requests.AliasRequest) -> Response:
     example={"keep": 10},
 )
 async def prune(call: Call, options: requests.PruneRequest) -> Response:
-    """Delete all but the newest versions and those with an alias"""
-    keep, days, dry_run = options.keep, options.unused_days, options.dry_run
-    if days is not None:
-        await call.run_io(call.resources.recorder.flush)  # the latest calls count too
+    """Delete old versions, except those that have an alias or were recently in use"""
+    pending = await _pending_uses(call, options)
+    days, dry_run = options.unused_days, options.dry_run
     return await _delete(
-        call, options, lambda writer: writer.prune(keep, unused_days=days, dry_run=dry_run)
+        call,
+        options,
+        lambda writer: writer.prune(
+            options.keep, unused_days=days, dry_run=dry_run, pending=pending
+        ),
     )
 
 
@@ -149,7 +155,12 @@ async def delete_version(call: Call, options: requests.DeleteVersionRequest) -> 
 
     Its number is never used again, so there is no example: take one from the list of versions.
     """
-    return await _delete(call, options, lambda writer: writer.delete_version(options.version))
+    pending = await _pending_uses(call, options)
+    return await _delete(
+        call,
+        options,
+        lambda writer: writer.delete_version(options.version, force=options.force, pending=pending),
+    )
 
 
 @router.operation(
@@ -172,10 +183,17 @@ async def describe(call: Call, options: requests.DescribeRequest) -> Response:
     return Response.of_answer(await call.compute(work))
 
 
-@router.operation("DELETE /datasets/{dataset_id}", Permission.WRITE, requests.DatasetRequest)
-async def delete_dataset(call: Call, options: requests.DatasetRequest) -> Response:
+@router.operation("DELETE /datasets/{dataset_id}", Permission.WRITE, requests.DeleteRequest)
+async def delete_dataset(call: Call, options: requests.DeleteRequest) -> Response:
     """Delete every version of a dataset that has no alias"""
-    return await _delete(call, options, lambda writer: writer.delete_dataset())
+    pending = await _pending_uses(call, options)
+    return await _delete(
+        call, options, lambda writer: writer.delete_dataset(force=options.force, pending=pending)
+    )
+
+
+async def _pending_uses(call: Call, options: requests.DatasetRequest) -> list[UseKey]:
+    return await call.run_io(lambda: call.resources.recorder.pending_uses(options.dataset_id))
 
 
 async def _delete(

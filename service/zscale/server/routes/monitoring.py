@@ -85,7 +85,8 @@ async def list_usage(call: Call, options: UsageRequest) -> Response:
 async def set_monitor(call: Call, options: MonitorRequest) -> Response:
     """Summarize the rows of each transform from now on
 
-    An option that is left out gets its default. No row is stored.
+    An option that is left out keeps its value, or in a new monitor gets its default. No row is
+    stored.
     """
     latest = await call.version(options.dataset_id, LATEST)
     if not can_be_monitored(latest.fitted):
@@ -93,6 +94,7 @@ async def set_monitor(call: Call, options: MonitorRequest) -> Response:
             f"A monitor takes up to {MOST_MONITORED_CELLS:,} groups times features, and the latest "
             f"version has {latest.fitted.center.size:,}. Send its data to /drift instead."
         )
+    await call.run_io(lambda: _flush(call))  # traffic that is still in memory could be lost too
     return await _change(
         call, options, lambda writer: json_answer(_described(writer.set_monitor(options)))
     )
@@ -128,7 +130,13 @@ async def list_traffic(call: Call, options: TrafficRequest) -> Response:
     def work() -> Response:
         _flush(call)
         page = drift_reports.traffic_page(
-            call.registry, options.dataset_id, number, features, options.limit, options.cursor
+            call.registry,
+            call.caller,
+            options.dataset_id,
+            number,
+            features,
+            options.limit,
+            options.cursor,
         )
         return Response.of_json(page)
 

@@ -17,6 +17,7 @@ from zscale.formats.media import FORMATS, JSON, NPY, NPZ, Format, negotiate
 from zscale.formats.source import AnswerContext, notices_as_json
 from zscale.limits import MIB
 from zscale.registry.drift_reports import baseline_of
+from zscale.registry.validation import UNAMBIGUOUS
 from zscale.server.access import Permission
 from zscale.server.schemas import responses
 from zscale.server.schemas.requests import DriftRequest, InverseRequest, TransformRequest
@@ -50,7 +51,10 @@ async def transform(call: Call, options: TransformRequest | InverseRequest) -> R
     body for `/inverse`.
     """
     answer_format = negotiate(call.header(b"accept"), call.data.format)
-    version = await call.version(options.dataset_id, options.version)
+    ref = options.version
+    if ref is None and type(options) is InverseRequest:
+        ref = UNAMBIGUOUS
+    version = await call.version(options.dataset_id, ref)
 
     def work(out: BinaryIO) -> Response:
         recorder, recording = call.resources.recorder, None
@@ -82,10 +86,14 @@ async def transform(call: Call, options: TransformRequest | InverseRequest) -> R
     BodyKind.DATA,
     json_response=responses.ScaledData,
     media_types=_ALL_FORMATS,
-    example={"data": [[1.0, -1.0]]},
+    example={"version": "latest", "data": [[1.0, -1.0]]},
 )
 async def inverse(call: Call, options: InverseRequest) -> Response:
-    """Bring standardized data back to its own units"""
+    """Bring standardized data back to its own units
+
+    Give the `version` that scaled the data. It may be left out only if the alias `default` is set,
+    or if all the dataset's versions give the same results.
+    """
     return await transform(call, options)
 
 

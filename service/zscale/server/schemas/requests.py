@@ -21,7 +21,7 @@ from zscale.engine.options.publishing import (
 )
 from zscale.engine.options.types import Text, Verbatim
 from zscale.registry.listings import LONGEST_PAGE
-from zscale.registry.usage import KEPT_DAYS
+from zscale.registry.usage import IN_USE_DAYS, KEPT_DAYS
 from zscale.registry.validation import DATASET_ID, LARGEST_NUMBER, parse_ref
 
 DatasetId = Annotated[str, Field(pattern=f"^{DATASET_ID.pattern}$"), Verbatim()]
@@ -99,7 +99,14 @@ class DatasetPageRequest(PageRequest, DatasetRequest):
     """Selects a page of one dataset's versions or history."""
 
 
-class DeleteVersionRequest(DatasetRequest):
+class DeleteRequest(DatasetRequest):
+    """Names a dataset to delete from."""
+
+    force: bool = False
+    """Delete even what another key has used in the last 30 days."""
+
+
+class DeleteVersionRequest(DeleteRequest):
     """Names a version by its number alone."""
 
     version: Annotated[NonNegative, Field(ge=1)]
@@ -111,8 +118,8 @@ class PruneRequest(DatasetRequest):
 
     keep: Annotated[NonNegative, Field(ge=1)]
     """How many of the newest versions stay. Those with an alias stay too."""
-    unused_days: Annotated[int, Field(ge=1, le=KEPT_DAYS)] | None = None
-    """Also spare the versions that were used within this many days."""
+    unused_days: Annotated[int, Field(ge=0, le=KEPT_DAYS)] = IN_USE_DAYS
+    """Also spare versions that were used or had an alias within this many days. 0 turns it off."""
     dry_run: bool = False
     """Give the same answer, and delete nothing."""
 
