@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from zscale.core.drift.baseline import Baseline
-from zscale.core.drift.comparer import Comparer
-from zscale.core.drift.verdict import judge
-from zscale.core.summary.statistics import Statistics
-from zscale.core.summary.summarizer import Summarizer
+from zscale.drift.baseline import Baseline
+from zscale.drift.comparison import Comparer
+from zscale.drift.verdict import judge
+from zscale.stats.statistics import Statistics
+from zscale.stats.summarizer import Summarizer
 
 
 def _binary(rate):

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from zscale.engine.fit.build import fit
-from zscale.engine.options import FitOptions
-from zscale.formats.numpy.batch import ArrayBatch
-from zscale.formats.source import Source
+from zscale.io.array_batch import ArrayBatch
+from zscale.io.source import Source
+from zscale.ops.fit.build import fit
+from zscale.options import FitOptions
 
 
 class Parts(Source):

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from tests.drift_cases import baseline_of, compare
-from zscale.core.drift.baseline import PartitionHistory
-from zscale.core.summary.moments import Moments
-from zscale.core.summary.statistics import Statistics
+from zscale.drift.baseline import PartitionHistory
+from zscale.stats.moments import Moments
+from zscale.stats.statistics import Statistics
 
 ROWS = 200
 

@@ -10,7 +10,7 @@ import pytest
 
 import zscale
 from tests.serving import Service
-from zscale.engine.options import FitOptions
+from zscale.options import FitOptions
 
 PUBLIC = {name: getattr(zscale, name) for name in zscale.__all__ if name != "__version__"}
 PUBLIC |= {

@@ -89,7 +89,7 @@ def test_a_scaler_from_sklearn_keeps_its_results_through_the_service_and_back(
         (MaxAbsScaler(), set()),
         (RobustScaler(), set()),
     ],
-    ids=str,
+    ids=lambda value: str(sorted(value) if isinstance(value, set) else value),
 )
 def test_only_the_statistics_that_sklearn_kept_are_known(estimator, known):
     scaler = Scaler.from_sklearn(estimator.fit(VALUES))

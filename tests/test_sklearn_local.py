@@ -16,7 +16,7 @@ from sklearn.preprocessing import MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.utils import estimator_checks
 
 import zscale
-from zscale.engine.options import MethodOptions
+from zscale.options import MethodOptions
 from zscale.sklearn import LocalStandardizer
 
 pytestmark = pytest.mark.filterwarnings("ignore::zscale.DataWarning")

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import zscale
-from tests.engine.export.sql_checks import SqlChecks
-from tests.engine.export.sql_engines import Spark
+from tests.export.sql_checks import SqlChecks
+from tests.export.sql_engines import Spark
 
 sql = pytest.importorskip("pyspark.sql", reason="pyspark is missing; install the extra 'spark'")
 

@@ -15,15 +15,15 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from zscale.client.client import Client
 from zscale.client.messages import Version
-from zscale.engine.fit import build as fitting
-from zscale.engine.inputs.names import match_names
-from zscale.engine.options import FitOptions
-from zscale.engine.scaler.fitted import FittedScaler
 from zscale.errors import InvalidData, listed
-from zscale.formats.numpy.tensors import tensor_as_array
+from zscale.io.array_batch import tensor_as_array
 from zscale.local import calls
 from zscale.local.data import FrameData, wrap_data
 from zscale.local.scaler import Scaler
+from zscale.ops.fit import build as fitting
+from zscale.options import FitOptions
+from zscale.scaler.fitted import FittedScaler
+from zscale.schema.names import match_names
 
 __all__ = ["LocalStandardizer", "Standardizer"]
 
@@ -214,7 +214,7 @@ class LocalStandardizer(_ScalerStep):
             fitted, notices = fitting.fit(source, options, base)
         calls.warn(notices)
         # Levels of an index that `group_by` names are read as further columns.
-        self.scaler_, self.columns_ = Scaler(fitted), list(fitted.layout.columns[: table.shape[1]])
+        self.scaler_, self.columns_ = Scaler(fitted), list(fitted.schema.columns[: table.shape[1]])
         return self
 
     def _checked(self, data: Any, *, is_first: bool) -> Any:
@@ -254,13 +254,13 @@ def _table(data: Any, fitted: FittedScaler) -> tuple[Any, list[str] | None]:
     names = list(taken.source.names)
     # The labels 0, 1, ... of pandas are no names, unless the scaler knows a column by one.
     is_numbered = names == [str(column) for column in range(len(names))]
-    if is_numbered and set(names).isdisjoint(fitted.layout.columns):
+    if is_numbered and set(names).isdisjoint(fitted.schema.columns):
         return np.asarray(table), None
     return table, names
 
 
 def _names_by_position(fitted: FittedScaler, width: int) -> list[str]:
-    for names in (fitted.features, fitted.layout.columns):
+    for names in (fitted.features, fitted.schema.columns):
         if len(names) == width:
             return list(names)
     raise InvalidData(
@@ -274,8 +274,8 @@ def _check_columns(fitted: FittedScaler, columns: Sequence[str]) -> None:
     needed = [name for name, has_values in zip(fitted.features, filled, strict=True) if has_values]
     if recipe.group_by and fitted.label_rows and recipe.unseen_group == "error":
         needed += recipe.group_columns
-    places = match_names(needed, columns, fitted.layout.columns)
-    if lacking := [name for name, place in zip(needed, places, strict=True) if place is None]:
+    indices = match_names(needed, columns, fitted.schema.columns)
+    if lacking := [name for name, index in zip(needed, indices, strict=True) if index is None]:
         raise InvalidData(
             f"The data lacks {listed(lacking)}, which the scaler needs; its columns are "
             f"{listed(columns)}. Pass every feature, or publish a version with fewer."

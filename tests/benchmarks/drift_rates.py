@@ -9,10 +9,10 @@ from dataclasses import replace
 import numpy as np
 
 from tests.drift_cases import DISTRIBUTIONS, baseline_of, compare
-from zscale.core.drift.baseline import Baseline
-from zscale.core.drift.comparer import Comparer
-from zscale.core.drift.verdict import judge
-from zscale.core.summary.statistics import Statistics
+from zscale.drift.baseline import Baseline
+from zscale.drift.comparison import Comparer
+from zscale.drift.verdict import judge
+from zscale.stats.statistics import Statistics
 
 FITTED_ROWS = 10_000
 ALARM_TRIALS, DETECTION_TRIALS, MILLION_ROW_TRIALS, STRUCTURED_TRIALS = 1000, 200, 20, 400

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from zscale.engine.options import monitoring
+from zscale.options import service
 
 READING = """--features --columns --feature-axis --mask --group-by --groups --unseen-group --url
     --delimiter --decimal --thousands --encoding --header --skip-rows --skip-footer"""
@@ -30,11 +30,11 @@ def test_every_released_flag_is_kept(run, command):
 
 
 def test_a_new_option_is_a_flag_with_its_description(run, monkeypatch):
-    class Extended(monitoring.ServiceDriftOptions):
+    class Extended(service.ServiceDriftOptions):
         warm_up: int = 0
         """Rows to skip."""
 
-    monkeypatch.setattr(monitoring, "ServiceDriftOptions", Extended)
+    monkeypatch.setattr(service, "ServiceDriftOptions", Extended)
     assert re.search(r"--warm-up INTEGER +Rows to skip\.", run("drift", "--help").out)
     assert "'warm_up'" in run("drift", "a", "in.csv", "--warm-up", "long", status=1).err
 

@@ -1,7 +1,8 @@
 import pytest
 
 from zscale.client.keywords import PublishKeywords, ServiceDriftKeywords, ServiceTransformKeywords
-from zscale.engine.options import (
+from zscale.local import keywords
+from zscale.options import (
     DenormalizeOptions,
     DeriveOptions,
     DriftOptions,
@@ -10,9 +11,7 @@ from zscale.engine.options import (
     NormalizeOptions,
     TransformOptions,
 )
-from zscale.engine.options.monitoring import ServiceDriftOptions, ServiceTransformOptions
-from zscale.engine.options.publishing import PublishOptions
-from zscale.local import keywords
+from zscale.options.service import PublishOptions, ServiceDriftOptions, ServiceTransformOptions
 
 NOT_KEYWORDS = {"warnings"}
 

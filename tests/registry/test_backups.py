@@ -8,9 +8,9 @@ import pytest
 from tests.databases import KINDS
 from tests.fitting import fitted
 from tests.registry.steps import append, change, numbers, outcome, publish, sql
-from zscale.engine.scaler import document
 from zscale.errors import Conflict, Gone, InvalidOption, Unavailable, Unreadable
 from zscale.registry import ANONYMOUS, Idempotency, Registry, backup, restore
+from zscale.scaler import document
 
 
 @pytest.fixture

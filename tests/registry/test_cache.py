@@ -4,11 +4,11 @@ from contextlib import contextmanager
 
 from tests.fitting import fitted
 from tests.registry.steps import change, eventually, outcome, publish, raw_connection, sql
-from zscale.engine.scaler import document
 from zscale.errors import Gone
 from zscale.registry import Registry
 from zscale.registry.db.database import Database
 from zscale.registry.db.postgres import PostgreSQL
+from zscale.scaler import document
 
 
 def test_latest_and_aliases_are_never_stale_on_another_worker(registry, other):

@@ -11,13 +11,13 @@ import pytest
 from tests.databases import KINDS
 from tests.registry.steps import change, eventually, every_page, numbers, outcome, publish, sql
 from tests.registry.test_releases import FOLDER
-from zscale.engine.inputs.checked import CheckedBatch
-from zscale.engine.options.monitoring import MonitorOptions
 from zscale.errors import NotFound, Unavailable
+from zscale.options.service import MonitorOptions
 from zscale.registry import ANONYMOUS, Registry, backup, drift_reports, restore
 from zscale.registry import backlog as backlog_module
 from zscale.registry import recorder as recorder_module
 from zscale.registry.recorder import Recorder
+from zscale.schema.samples import CheckedBatch
 
 HOUR, DAY = 3600, 86400
 

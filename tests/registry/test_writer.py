@@ -4,9 +4,9 @@ import pytest
 
 from tests.fitting import fitted
 from tests.registry.steps import change, numbers, outcome, publish, sql
-from zscale.engine.scaler import document
 from zscale.errors import Conflict, Gone, InvalidOption, NotFound, Notice
 from zscale.registry import ANONYMOUS, Caller
+from zscale.scaler import document
 
 
 def test_a_version_reads_back_as_it_was_published(registry, other):

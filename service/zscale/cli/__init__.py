@@ -13,18 +13,18 @@ from zscale.errors import Error
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 app.command()(serve)
-flags.add_command(app, "fit", scaling.fit, "FitOptions", "publishing.PublishOptions")
-flags.add_command(app, "transform", scaling.transform, "monitoring.ServiceTransformOptions")
+flags.add_command(app, "fit", scaling.fit, "FitOptions", "service.PublishOptions")
+flags.add_command(app, "transform", scaling.transform, "service.ServiceTransformOptions")
 flags.add_command(app, "inverse", scaling.inverse, "InverseOptions")
-flags.add_command(app, "drift", scaling.drift, "monitoring.ServiceDriftOptions")
+flags.add_command(app, "drift", scaling.drift, "service.ServiceDriftOptions")
 app.command("list")(datasets.list_datasets)
 for manage in (datasets.show, datasets.history, datasets.partitions, datasets.alias):
     app.command()(manage)
 flags.add_command(app, "export", datasets.export, "export.FormatOptions")
-flags.add_command(app, "import", datasets.import_scaler, "publishing.PushOptions")
+flags.add_command(app, "import", datasets.import_scaler, "service.PushOptions")
 app.command()(datasets.delete)
 app.command()(monitoring.usage)
-flags.add_command(app, "monitor", monitoring.monitor, "monitoring.MonitorOptions")
+flags.add_command(app, "monitor", monitoring.monitor, "service.MonitorOptions")
 app.command()(monitoring.traffic)
 app.add_typer(admin.keys_app, name="keys")
 for maintain in (admin.backup, admin.restore):

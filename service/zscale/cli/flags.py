@@ -19,7 +19,7 @@ from zscale.errors import Unreadable, quoted
 if TYPE_CHECKING:
     from pydantic.fields import FieldInfo
 
-    from zscale.engine.options import Options
+    from zscale.options import Options
 
 Command = Callable[..., None]
 
@@ -35,11 +35,11 @@ _PLACEHOLDERS = {
 
 
 def add_command(app: typer.Typer, name: str, command: Command, *model_names: str) -> None:
-    """Add a command whose `**options` are flags, from the named models in `engine.options`."""
+    """Add a command whose `**options` are flags, from the named models in `zscale.options`."""
 
     class CommandWithFlags(TyperCommand):
         def make_context(self, *arguments: Any, **keywords: Any) -> Any:
-            models = [pkgutil.resolve_name(f"zscale.engine.options.{each}") for each in model_names]
+            models = [pkgutil.resolve_name(f"zscale.options.{each}") for each in model_names]
             complete = typer.Typer(add_completion=False, rich_markup_mode=app.rich_markup_mode)
             complete.command(name)(_with_flags(command, models))
             return typer.main.get_command(complete).make_context(*arguments, **keywords)
@@ -115,7 +115,7 @@ def _placeholders(field: FieldInfo) -> list[str]:
 
 def _parse(model: type[Options], flags: Mapping[str, list[str] | bool | None]) -> dict[str, Any]:
     """The keyword options that these flags give."""
-    from zscale.engine.options.from_text import parse_options
+    from zscale.options.query import parse_options
 
     pairs, values = [], {}
     for name, given in flags.items():
@@ -134,7 +134,7 @@ def _parse(model: type[Options], flags: Mapping[str, list[str] | bool | None]) -
 def _read_array(path: Path) -> Any:
     import numpy as np
 
-    from zscale.formats.json.text import loads
+    from zscale.io.json.text import loads
     from zscale.local.files import open_input
 
     with open_input(path) as file:

@@ -45,8 +45,8 @@ def fit(
     """Fit statistics, and store them as a new version."""
     from zscale.cli.several_files import fit_together, latest
     from zscale.client.keywords import split_publishing
-    from zscale.engine.options.publishing import PublishOptions
     from zscale.local.folders import find_files
+    from zscale.options.service import PublishOptions
 
     publishing, options = split_publishing(options)
     publishing |= {"mode": mode, "expected_version": expected_version, "description": description}

@@ -8,17 +8,17 @@ from rich.console import Console
 from rich.progress import track
 
 from zscale.client.client import Client
-from zscale.engine.fit.build import contribution
-from zscale.engine.fit.summarize import summarize
-from zscale.engine.options import FitOptions
-from zscale.engine.scaler.fitted import FittedScaler
 from zscale.errors import NotFound
-from zscale.formats.several.chain import Part
-from zscale.formats.several.files import chain_files
+from zscale.io.chain import Part
+from zscale.io.files import chain_files
 from zscale.limits import UNLIMITED
 from zscale.local.calls import warn, with_file_options
 from zscale.local.folders import DataFiles
 from zscale.local.scaler import Scaler
+from zscale.ops.fit.build import contribution
+from zscale.ops.fit.summarize import summarize
+from zscale.options import FitOptions
+from zscale.scaler.fitted import FittedScaler
 
 
 def latest(client: Client, dataset_id: str) -> FittedScaler | None:
@@ -47,6 +47,6 @@ def fit_together(
     source = chain_files(parts)
     options = FitOptions.parse(with_file_options(source, keywords))
     found = summarize(source, options, UNLIMITED, base)
-    recipe, layout, summary, notices = contribution(found, options, UNLIMITED, base)
+    recipe, schema, summary, notices = contribution(found, options, UNLIMITED, base)
     warn([*files.notices, *notices])
-    return Scaler(FittedScaler.of_summary(recipe, layout, summary))
+    return Scaler(FittedScaler.of_summary(recipe, schema, summary))

@@ -38,8 +38,8 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 
     rows = list(rows)
     columns = []
-    for place, header in enumerate(headers):
-        is_number = any(type(row[place]) in (int, float) for row in rows)
+    for index, header in enumerate(headers):
+        is_number = any(type(row[index]) in (int, float) for row in rows)
         columns.append(Column(header, justify="right" if is_number else "left", overflow="fold"))
     table = Table(*columns, box=None, pad_edge=False)
     for row in rows:

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any, Literal, TypedDict
 
-from zscale.engine.options.export import ExportFormat, ModelType, SqlDialect
-from zscale.engine.options.monitoring import BaselineName
 from zscale.local.keywords import (
     DeriveKeywords,
     DriftKeywords,
@@ -12,6 +10,8 @@ from zscale.local.keywords import (
     Names,
     TransformKeywords,
 )
+from zscale.options.export import ExportFormat, ModelType, SqlDialect
+from zscale.options.service import BaselineName
 
 
 class PublishKeywords(TypedDict, total=False):

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from zscale.engine.options.publishing import PublishOptions
-from zscale.engine.scaler.fitted import FittedScaler
 from zscale.errors import DataWarning, InvalidOption, Notice
-from zscale.formats.batch import Result
-from zscale.formats.media import ONLY_FOR_CSV, by_extension
-from zscale.formats.source import AnswerContext, Source
+from zscale.io.batch import Result
+from zscale.io.formats import ONLY_FOR_CSV, by_extension
+from zscale.io.source import AnswerContext, Source
 from zscale.local import files
 from zscale.local.data import FrameData, InMemoryData, wrap_data
+from zscale.options.service import PublishOptions
+from zscale.scaler.fitted import FittedScaler
 
 # A file may be a whole request or answer, with fields that only mean something to a service.
 _SERVICE_FIELDS = ("dataset_id", "version", *PublishOptions.model_fields)
@@ -36,7 +36,7 @@ def wrap_for(fitted: FittedScaler, data: Any, options: Mapping[str, Any]) -> InM
     """As `wrap_data`, for a call on this scaler."""
     wrapped = wrap_data(data, options)
     if isinstance(wrapped, FrameData) and wrapped.depends_on_fit:
-        wrapped.match_fit(fitted.layout.columns, fitted.recipe.group_columns)
+        wrapped.match_fit(fitted.schema.columns, fitted.recipe.group_columns)
     return wrapped
 
 

@@ -13,22 +13,21 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from zscale.engine.inputs.names import match_names
 from zscale.errors import InvalidData, InvalidOption
-from zscale.formats.batch import Result, normalized_name
-from zscale.formats.numpy import npy
-from zscale.formats.numpy.batch import FLOAT64, ArrayBatch
-from zscale.formats.numpy.tensors import tensor_as_array
-from zscale.formats.optional import import_for
-from zscale.formats.python.layouts import open_values, to_values
-from zscale.formats.results import to_array
-from zscale.formats.source import PER_SAMPLE_OPTIONS, InMemorySource
+from zscale.io import npy
+from zscale.io.array_batch import FLOAT64, ArrayBatch, tensor_as_array
+from zscale.io.batch import Result, normalized_name
+from zscale.io.formats import import_for
+from zscale.io.python import open_values, to_values
+from zscale.io.results import to_array
+from zscale.io.source import PER_SAMPLE_OPTIONS, InMemorySource
 from zscale.limits import UNLIMITED
+from zscale.schema.names import match_names
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from zscale.formats.frames.source import FrameSource
+    from zscale.io.frames.source import FrameSource
 
 FilePath = str | os.PathLike[str]
 Data = TypeVar("Data")  # what comes back is of the kind that went in
@@ -261,7 +260,7 @@ def _masked(array: Any) -> ArrayData | ListData:
 
 
 def _frame_module(library: str) -> ModuleType:
-    return import_for("A data frame", f"zscale.formats.frames.{library}")
+    return import_for("A data frame", f"zscale.io.frames.{library}")
 
 
 def _is_unnamed_series(frame: Any) -> bool:
@@ -273,7 +272,7 @@ def _unnamed_series(series: Any, library: str) -> ArrayData | ListData:
     frames = _frame_module(library)  # first, as it tells what to do if pyarrow is missing
     import pyarrow as pa
 
-    from zscale.formats.frames.mixed_columns import from_cells
+    from zscale.io.frames.pandas import from_cells
 
     column = frames.open_frame(series).table.column(0)
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
-from zscale.engine.options import Options
+from zscale.options import Options
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from zscale.errors import InvalidOption, Unreadable, quoted
-from zscale.formats.media import open_body
-from zscale.formats.several.files import media_type
-from zscale.formats.source import Source
+from zscale.io.files import media_type
+from zscale.io.formats import open_body
+from zscale.io.source import Source
 from zscale.limits import MIB, UNLIMITED
 
 _URL_SCHEME = re.compile(r"\w{2,}:/")  # one letter is a drive, and `Path` drops the second slash

@@ -2,14 +2,14 @@
 
 from typing import Any, Unpack
 
-from zscale.engine.fit import build
-from zscale.engine.options import FitOptions
 from zscale.local import calls
 from zscale.local.data import wrap_data
 from zscale.local.docstrings import lists_options
 from zscale.local.keywords import FitKeywords
 from zscale.local.scaler import Scaler
 from zscale.local.several import as_parts, open_any_data
+from zscale.ops.fit import build
+from zscale.options import FitOptions
 
 
 @lists_options(FitOptions)

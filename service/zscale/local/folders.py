@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from zscale.errors import InvalidData, InvalidOption, Notice, Unreadable, listed
-from zscale.formats.several.chain import Part
-from zscale.formats.several.files import is_hidden, named_format
-from zscale.formats.several.hive import FolderColumns
+from zscale.io.chain import Part
+from zscale.io.files import is_hidden, named_format
+from zscale.io.hive import FolderColumns
 from zscale.local import files
 
 # These keep files whose rows were deleted or replaced, and only their log tells which.

@@ -5,9 +5,9 @@ from typing import Any, Literal, Required, TypedDict
 
 from numpy.typing import ArrayLike
 
-from zscale.core.methods import MethodName
-from zscale.core.norms import NormKind
-from zscale.engine.options.types import FloatType, IntegerType, UnseenGroup
+from zscale.options.types import FloatType, IntegerType, UnseenGroup
+from zscale.stats.norms import NormKind
+from zscale.steps.methods import MethodName
 
 Name = str | int | tuple[Any, ...]
 Names = Name | Sequence[Name] | ArrayLike

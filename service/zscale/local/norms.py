@@ -5,14 +5,14 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from zscale.engine.normalize import normalize as engine
-from zscale.engine.options import DenormalizeOptions, NormalizeOptions, NormOptions
-from zscale.formats.source import notices_as_json
+from zscale.io.source import notices_as_json
 from zscale.limits import UNLIMITED
 from zscale.local import calls
 from zscale.local.data import FilePath, output_path, wrap_data
 from zscale.local.docstrings import lists_options
 from zscale.local.keywords import DenormalizeKeywords, NormalizeKeywords
+from zscale.ops import normalize as engine
+from zscale.options import DenormalizeOptions, NormalizeOptions, NormOptions
 
 
 @lists_options(NormalizeOptions)

@@ -10,22 +10,10 @@ from typing import Any, Literal, Unpack, final, overload
 import orjson
 from numpy.typing import NDArray
 
-from zscale.engine.drift import drift
-from zscale.engine.export.onnx import to_onnx
-from zscale.engine.export.sql import to_sql
-from zscale.engine.options import (
-    DeriveOptions,
-    DriftOptions,
-    InverseOptions,
-    TransformOptions,
-)
-from zscale.engine.options.export import ModelType, OnnxOptions, SqlDialect, SqlOptions
-from zscale.engine.scaler import derive, document
-from zscale.engine.scaler.describe import pooled_statistics, statistics_by_group
-from zscale.engine.scaler.fitted import FittedScaler
-from zscale.engine.transform.transform import Transformation
 from zscale.errors import InvalidOption, Unreadable, listed
-from zscale.formats.source import notices_as_json
+from zscale.export.onnx import to_onnx
+from zscale.export.sql import to_sql
+from zscale.io.source import notices_as_json
 from zscale.limits import UNLIMITED
 from zscale.local import calls
 from zscale.local.data import Data, FilePath, output_path
@@ -38,6 +26,13 @@ from zscale.local.keywords import (
     TransformKeywords,
 )
 from zscale.local.several import as_parts, open_any_data
+from zscale.ops.drift import drift
+from zscale.ops.transform import Transformation
+from zscale.options import DeriveOptions, DriftOptions, InverseOptions, TransformOptions
+from zscale.options.export import ModelType, OnnxOptions, SqlDialect, SqlOptions
+from zscale.scaler import derive, document
+from zscale.scaler.describe import pooled_statistics, statistics_by_group
+from zscale.scaler.fitted import FittedScaler
 
 
 @final
@@ -393,7 +388,7 @@ class Scaler:
             >>> zscale.fit([1, 3]).to_sklearn().transform([[4]]).tolist()
             [[2.0]]
         """
-        from zscale.engine.export.sklearn import to_sklearn
+        from zscale.export.sklearn import to_sklearn
 
         return to_sklearn(self._fitted)
 
@@ -415,7 +410,7 @@ class Scaler:
             >>> zscale.Scaler.from_sklearn(StandardScaler().fit([[1], [3]])).transform([4])
             [2.0]
         """
-        from zscale.engine.scaler.from_sklearn import from_sklearn
+        from zscale.export.from_sklearn import from_sklearn
 
         return Scaler(from_sklearn(estimator))
 

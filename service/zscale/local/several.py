@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from zscale.errors import InvalidData, InvalidOption
-from zscale.formats.several.chain import ChainedSource
-from zscale.formats.several.files import chain_files, named_format
-from zscale.formats.source import PER_SAMPLE_OPTIONS, Source
+from zscale.io.chain import ChainedSource
+from zscale.io.files import chain_files, named_format
+from zscale.io.source import PER_SAMPLE_OPTIONS, Source
 from zscale.local import calls
 from zscale.local.data import InMemoryData, frame_library
 from zscale.local.folders import DataFiles, find_files

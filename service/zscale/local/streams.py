@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from zscale.errors import InvalidData, InvalidInput, listed
-from zscale.formats.batch import Batch
-from zscale.formats.numpy.tensors import tensor_as_array
-from zscale.formats.optional import import_for
-from zscale.formats.several.chain import Part
-from zscale.formats.source import ReadHints
+from zscale.io.array_batch import tensor_as_array
+from zscale.io.batch import Batch
+from zscale.io.chain import Part
+from zscale.io.formats import import_for
+from zscale.io.source import ReadHints
 from zscale.local.calls import open_data
 from zscale.local.data import InMemoryData, is_array, wrap_data
 

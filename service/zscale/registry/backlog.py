@@ -8,14 +8,14 @@ from itertools import islice
 from operator import add
 from time import time
 
-from zscale.core.drift.comparison import Comparison
-from zscale.engine.inputs.checked import CheckedBatch
-from zscale.engine.scaler.fitted import FittedScaler
-from zscale.engine.traffic import compare_small_batches
+from zscale.drift.comparison import Comparison
 from zscale.limits import MIB
+from zscale.ops.traffic import compare_small_batches
 from zscale.registry.activity import Delivery
 from zscale.registry.traffic import PeriodKey
 from zscale.registry.usage import UseKey, Uses
+from zscale.scaler.fitted import FittedScaler
+from zscale.schema.samples import CheckedBatch
 
 _MOST_USES = 100_000  # pairs of a version and a key; each takes about 300 bytes
 _OBJECT_BYTES = 400  # about what Python adds to the numbers of a batch

@@ -8,12 +8,12 @@ from time import time
 
 import numpy as np
 
-from zscale.core.drift.baseline import Baseline, PartitionHistory
-from zscale.core.drift.partition_rule import FEWEST_PARTITIONS
-from zscale.engine import drift, traffic
-from zscale.engine.options.monitoring import BaselineName
-from zscale.engine.traffic import FeatureTraffic
+from zscale.drift.baseline import Baseline, PartitionHistory
+from zscale.drift.partition_rule import FEWEST_PARTITIONS
 from zscale.errors import Gone, InvalidOption, NotFound
+from zscale.ops import drift, traffic
+from zscale.ops.traffic import FeatureTraffic
+from zscale.options.service import BaselineName
 from zscale.registry.callers import Caller
 from zscale.registry.listings import Page
 from zscale.registry.monitors import Monitor
@@ -74,9 +74,9 @@ def traffic_page(
     periods = registry.activity.periods(dataset_id, monitor, number, limit + 1, cursor)
     items: list[TrafficItem] = []
     size, reporter = 0, _Reporter(registry, caller)
-    for place, period in enumerate(periods):
-        if place == limit or size > _FEATURES_PER_PAGE:
-            return Page(items, periods[place - 1].cursor)
+    for index, period in enumerate(periods):
+        if index == limit or size > _FEATURES_PER_PAGE:
+            return Page(items, periods[index - 1].cursor)
         if item := reporter.item(period, monitor, features):
             items.append(item)
             size += len(item.features)

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
-from zscale.engine.options.monitoring import BaselineName, MonitorOptions
 from zscale.errors import Conflict, NotFound
+from zscale.options.service import BaselineName, MonitorOptions
 from zscale.registry.db import tables
 from zscale.registry.db.database import Read, Row, reader_of
 from zscale.registry.db.upserts import upsert

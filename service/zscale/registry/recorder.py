@@ -7,16 +7,16 @@ import uuid
 from contextlib import suppress
 from time import monotonic, time
 
-from zscale.engine.inputs.checked import CheckedBatch
-from zscale.engine.scaler.fitted import FittedScaler
-from zscale.engine.traffic import Observation
 from zscale.errors import Unavailable
 from zscale.limits import MIB
+from zscale.ops.traffic import Observation
 from zscale.registry.activity import Activity, Delivery
 from zscale.registry.backlog import Backlog
 from zscale.registry.monitors import Monitor
 from zscale.registry.usage import UseKey
 from zscale.registry.versions import Version
+from zscale.scaler.fitted import FittedScaler
+from zscale.schema.samples import CheckedBatch
 
 log = logging.getLogger(__name__)
 

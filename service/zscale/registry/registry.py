@@ -8,8 +8,6 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from zscale.core.summary.moments import Floats
-from zscale.core.summary.statistics import Statistics
 from zscale.errors import Unavailable
 from zscale.limits import MIB
 from zscale.registry import listings, versions
@@ -27,6 +25,8 @@ from zscale.registry.poller import Poller
 from zscale.registry.resolver import Resolver
 from zscale.registry.versions import Version
 from zscale.registry.writer import Writer
+from zscale.stats.moments import Floats
+from zscale.stats.statistics import Statistics
 
 
 class Registry:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from zscale.core.drift.comparison import Comparison
+from zscale.drift.comparison import Comparison
 from zscale.registry import monitors
 from zscale.registry.db import tables
 from zscale.registry.db.database import Read, reader_of

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from zscale.engine.fit.stored_warnings import without_quoted_cells
-from zscale.engine.partitions.fold import FoldOptions
-from zscale.engine.scaler import document
-from zscale.engine.scaler.fitted import FittedScaler
 from zscale.errors import Conflict, Gone, NotFound, Notice
 from zscale.registry.db import tables
 from zscale.registry.db.database import Read
+from zscale.registry.stored_warnings import without_quoted_cells
 from zscale.registry.validation import DEFAULT_ALIAS, LATEST, UNAMBIGUOUS, Ref, parse_ref
+from zscale.scaler import document
+from zscale.scaler.fitted import FittedScaler
+from zscale.scaler.partitions import FoldOptions
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,10 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
 
-from zscale.engine.options.monitoring import MonitorOptions
-from zscale.engine.scaler import document
-from zscale.engine.scaler.fitted import FittedScaler
 from zscale.errors import Conflict, InvalidData, NotFound, Notice, listed
+from zscale.options.service import MonitorOptions
 from zscale.registry import monitors, usage, versions
 from zscale.registry.cache import VersionCache
 from zscale.registry.db.database import reader_of
@@ -21,6 +19,8 @@ from zscale.registry.partitions.store import PartitionChange, PartitionStore
 from zscale.registry.usage import IN_USE_DAYS, UseKey
 from zscale.registry.validation import LARGEST_NUMBER, LATEST, Ref, check_alias, check_description
 from zscale.registry.versions import LoadedVersion, Version, VersionId
+from zscale.scaler import document
+from zscale.scaler.fitted import FittedScaler
 
 
 class Writer:

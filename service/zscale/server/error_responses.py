@@ -4,7 +4,7 @@ import errno
 from http import HTTPStatus
 
 from zscale import errors
-from zscale.formats.json.text import dumps
+from zscale.io.json.text import dumps
 from zscale.server.transport.response import Header, Response
 
 PROBLEM_TYPE = "application/problem+json"

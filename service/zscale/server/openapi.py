@@ -7,7 +7,7 @@ from typing import Any
 from fastapi import FastAPI
 from pydantic import TypeAdapter
 
-from zscale.formats.media import FORMATS, JSON
+from zscale.io.formats import FORMATS, JSON
 from zscale.server.access import Permission
 from zscale.server.error_responses import PROBLEM_TYPE
 from zscale.server.routes import OPERATIONS

@@ -3,22 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from zscale.engine.fit.build import Contribution, differences_from_previous
-from zscale.engine.fit.pushed import contribution_of_scaler
-from zscale.engine.options import DeriveOptions
-from zscale.engine.options.publishing import PublishOptions, PushOptions
-from zscale.engine.partitions.fold import FoldOptions
-from zscale.engine.scaler import derive
-from zscale.engine.scaler.describe import describe
-from zscale.engine.scaler.fitted import FittedScaler
-from zscale.engine.scaler.sizes import check_summary_size
 from zscale.errors import Conflict, InvalidOption, Notice
-from zscale.formats.source import notices_as_json
+from zscale.io.source import notices_as_json
+from zscale.ops.fit.build import Contribution, differences_from_previous
+from zscale.ops.fit.pushed import contribution_of_scaler
+from zscale.options import DeriveOptions
+from zscale.options.service import PublishOptions, PushOptions
 from zscale.registry import Answer, Version, Writer
 from zscale.registry.listings import PublishAction
 from zscale.registry.partitions import changes
 from zscale.registry.partitions.store import PartitionChange
 from zscale.registry.validation import Ref
+from zscale.scaler import derive
+from zscale.scaler.checks import check_summary_size
+from zscale.scaler.describe import describe
+from zscale.scaler.fitted import FittedScaler
+from zscale.scaler.partitions import FoldOptions
 from zscale.server.schemas.requests import PublishRequest
 from zscale.server.transport.call import Call
 from zscale.server.transport.response import json_answer
@@ -55,7 +55,7 @@ class Publisher:
                 "needs a name too. Give 'partition', or start afresh with mode 'new'."
             )
         make = self.base.extended if self.base else FittedScaler.of_summary
-        return self._publish(make(own.recipe, own.layout, own.summary), action, own.notices)
+        return self._publish(make(own.recipe, own.schema, own.summary), action, own.notices)
 
     def publish_scaler(
         self, fitted: FittedScaler, options: PushOptions
@@ -92,7 +92,7 @@ class Publisher:
 
     def _publish_partition(self, name: str, own: Contribution, action: PublishAction) -> Version:
         store, parent = self._writer.partitions, self._parent
-        sent = changes.Partition(name, own.recipe, own.layout, own.summary)
+        sent = changes.Partition(name, own.recipe, own.schema, own.summary)
         if parent is None:
             fold_options = FoldOptions().changed_by(self._options)
             outcome = changes.start(store, self._latest, sent, fold_options)

@@ -98,9 +98,9 @@ class Settings(BaseSettings):
         except ValidationError as error:
             fault = error.errors()[0]  # never its input, which may hold a password
             name = str(fault["loc"][0])
-            place = name_format.format(name) if name in given else f"ZSCALE_{name.upper()}"
+            index = name_format.format(name) if name in given else f"ZSCALE_{name.upper()}"
             reason = fault["msg"].removeprefix("Value error, ")
-            raise InvalidOption(f"The setting {place} is wrong: {reason}.") from None
+            raise InvalidOption(f"The setting {index} is wrong: {reason}.") from None
 
     @cached_property
     def limits(self) -> Limits:

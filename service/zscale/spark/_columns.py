@@ -12,11 +12,11 @@ import pyarrow as pa
 from pyspark import TaskContext
 from pyspark.sql import DataFrame, types
 
-from zscale.engine.options import FitOptions, ScaleOptions
 from zscale.errors import InvalidData, InvalidOption, quoted
-from zscale.formats.arrow.batch import ArrowBatch
-from zscale.formats.batch import Batch, unique_names
-from zscale.formats.source import ReadHints, Source
+from zscale.io.arrow.batch import ArrowBatch
+from zscale.io.batch import Batch, unique_names
+from zscale.io.source import ReadHints, Source
+from zscale.options import FitOptions, ScaleOptions
 
 
 @dataclass(frozen=True)

@@ -9,20 +9,20 @@ import pyarrow as pa
 from pyspark import TaskContext
 from pyspark.sql import DataFrame, functions, types
 
-from zscale.engine.fit.build import build_scaler
-from zscale.engine.fit.one_pass import SummarizedData
-from zscale.engine.fit.powers import EstimatedPowers, estimate_powers
-from zscale.engine.fit.summarize import summarize, summarize_once
-from zscale.engine.options import FitOptions
-from zscale.engine.scaler import gamma_beta, recipes
 from zscale.errors import Error, Notice, listed
-from zscale.formats.arrow.batch import ArrowBatch
-from zscale.formats.source import InMemorySource
+from zscale.io.arrow.batch import ArrowBatch
+from zscale.io.source import InMemorySource
 from zscale.limits import UNLIMITED
 from zscale.local.calls import warn
 from zscale.local.docstrings import lists_options
 from zscale.local.keywords import FitKeywords
 from zscale.local.scaler import Scaler
+from zscale.ops.fit.build import build_scaler
+from zscale.ops.fit.one_pass import SummarizedData
+from zscale.ops.fit.powers import EstimatedPowers, estimate_powers
+from zscale.ops.fit.summarize import summarize, summarize_once
+from zscale.options import FitOptions
+from zscale.scaler import gamma_beta, recipes
 from zscale.spark._columns import (
     Columns,
     by_position,
@@ -60,7 +60,7 @@ def fit(df: DataFrame, **options: Unpack[FitKeywords]) -> Scaler:
     names = checked_names(df, parsed)
     list_notices = _list_column_notices(df, parsed)
     parsed, nothing = _dry_run(df, names, parsed)
-    read = {*nothing.layout.features, *nothing.recipe.group_columns, nothing.recipe.weight_column}
+    read = {*nothing.schema.features, *nothing.recipe.group_columns, nothing.recipe.weight_column}
     columns = Columns(names, [place for place, name in enumerate(names) if name in read])
 
     def read_all(powers: EstimatedPowers | None) -> SummarizedData:
@@ -71,7 +71,7 @@ def fit(df: DataFrame, **options: Unpack[FitKeywords]) -> Scaler:
         return found
 
     found = read_all(powers=None)
-    if found.is_for_powers:
+    if found.needs_second_pass:
         found = read_all(estimate_powers(found.recipe, found.summary))
     fitted, notices = build_scaler(found, parsed)
     warn([*list_notices, *notices])
@@ -99,14 +99,14 @@ def _dry_run(
     source = InMemorySource(ArrowBatch(pa.record_batch(dict.fromkeys(names, pa.nulls(0)))), {})
     if options.features is None:
         others = [name for name in names if not may_be_feature(fields[name])]
-        excluded = summarize(source, options, UNLIMITED).layout.ignored
+        excluded = summarize(source, options, UNLIMITED).schema.ignored
         options = options.model_copy(update={"exclude": list({*excluded, *others})})
     nothing = summarize(source, options, UNLIMITED)
-    recipe, layout = nothing.recipe, nothing.layout
-    check_types(fields[n] for n in (*layout.features, recipe.weight_column) if n is not None)
+    recipe, schema = nothing.recipe, nothing.schema
+    check_types(fields[n] for n in (*schema.features, recipe.weight_column) if n is not None)
     # Without `features`, the data decides how long a list of gammas must be.
     if options.features or not gamma_beta.has_list(options):
-        recipes.revised(recipe, recipes.changes(options, recipe, layout), layout.features)
+        recipes.revised(recipe, recipes.changes(options, recipe, schema), schema.features)
     return options, nothing
 
 

@@ -7,15 +7,15 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import types
 
-from zscale.engine.inputs.names import match_names
-from zscale.engine.options import InverseOptions, TransformOptions
-from zscale.engine.scaler.fitted import FittedScaler
-from zscale.engine.transform.transform import Transformation
 from zscale.errors import InvalidOption
-from zscale.formats.arrow.batch import ArrowBatch
-from zscale.formats.batch import normalized_name
-from zscale.formats.source import InMemorySource
+from zscale.io.arrow.batch import ArrowBatch
+from zscale.io.batch import normalized_name
+from zscale.io.source import InMemorySource
 from zscale.limits import UNLIMITED
+from zscale.ops.transform import Transformation
+from zscale.options import InverseOptions, TransformOptions
+from zscale.scaler.fitted import FittedScaler
+from zscale.schema.names import match_names
 from zscale.spark._columns import check_types
 
 Options = TransformOptions | InverseOptions
@@ -73,7 +73,7 @@ def _label_columns(names: Sequence[str], fitted: FittedScaler, options: Options)
 def _empty_columns(names: Sequence[str], fitted: FittedScaler) -> set[int]:
     empty = [fitted.features[place] for place in np.flatnonzero(np.isnan(fitted.center[0]))]
     return {
-        place for place in match_names(empty, names, fitted.layout.columns) if place is not None
+        place for place in match_names(empty, names, fitted.schema.columns) if place is not None
     }
 
 

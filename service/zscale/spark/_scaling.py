@@ -7,18 +7,18 @@ from typing import Unpack
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, functions, types
 
-from zscale.engine.options import InverseOptions, TransformOptions
-from zscale.engine.scaler.fitted import FittedScaler
-from zscale.engine.transform.transform import Transformation
 from zscale.errors import Error, InvalidOption
-from zscale.formats.arrow.results import to_record_batch
-from zscale.formats.batch import Result
-from zscale.formats.media import ONLY_FOR_CSV
+from zscale.io.arrow.results import to_record_batch
+from zscale.io.batch import Result
+from zscale.io.formats import ONLY_FOR_CSV
 from zscale.limits import UNLIMITED
 from zscale.local.calls import warn
 from zscale.local.docstrings import lists_options
 from zscale.local.keywords import InverseKeywords, TransformKeywords
 from zscale.local.scaler import Scaler
+from zscale.ops.transform import Transformation
+from zscale.options import InverseOptions, TransformOptions
+from zscale.scaler.fitted import FittedScaler
 from zscale.spark._columns import Columns, alias, by_position, checked_names, in_partition
 from zscale.spark._plan import Options, Plan, plan_for
 

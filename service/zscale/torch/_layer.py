@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from zscale.core.summary.moments import Floats
-from zscale.engine.inputs.axes import FEATURE_AXIS_HELP
-from zscale.engine.inputs.names import flagged
 from zscale.errors import Conflict, InvalidData, InvalidOption, listed
 from zscale.local.scaler import Scaler
+from zscale.schema.axes import FEATURE_AXIS_HELP
+from zscale.schema.names import flagged
+from zscale.stats.moments import Floats
 from zscale.torch._steps import as_type
 from zscale.torch._transform import TensorTransform
 
@@ -151,7 +151,7 @@ class Standardize(nn.Module):  # type: ignore[misc]
         gamma, beta = fitted.parameters.gamma, fitted.parameters.beta
         self._scaler = scaler
         self._transform = TensorTransform(fitted, device, gamma_beta=not self.trainable)
-        self._axis, self._rank = fitted.recipe.feature_axis, fitted.layout.rank
+        self._axis, self._rank = fitted.recipe.feature_axis, fitted.schema.rank
         self._pools_unseen = fitted.recipe.unseen_group == "pooled"
         # With shared statistics, a group without a gamma of its own simply has the shared one.
         self._accepts_unseen = self._pools_unseen or not fitted.labels

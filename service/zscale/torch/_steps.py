@@ -11,10 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from zscale.core import steps
-from zscale.core.steps import pre_transforms
-from zscale.core.steps.pre_transforms.base import nonzero
-from zscale.core.summary.moments import Floats
+from zscale import steps
+from zscale.stats.moments import Floats
+from zscale.steps import pre_transforms
+from zscale.steps.pre_transforms import nonzero
 
 TOLERANCE = 1e-6  # in scales: how far rounding a statistic to float32 may move a result
 

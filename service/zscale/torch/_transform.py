@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from zscale.core.steps import GammaBeta
-from zscale.engine.export.stored_options import exported_chains, missing_number_rows
-from zscale.engine.scaler.fitted import FittedScaler
+from zscale.export.stored_options import exported_chains, missing_number_rows
+from zscale.scaler.fitted import FittedScaler
+from zscale.steps import GammaBeta
 from zscale.torch._steps import (
     TOLERANCE,
     TRANSLATIONS,
@@ -69,7 +69,7 @@ class TensorTransform:
         if len(self._chains) == 1:
             return run(self._chains[0], x, groups)
         chains = zip(self._chains, self._features, strict=True)
-        parts = [run(steps, x[..., places], groups) for steps, places in chains]
+        parts = [run(steps, x[..., indices], groups) for steps, indices in chains]
         return torch.cat(parts, -1)[..., self._order]
 
 

@@ -11,11 +11,11 @@ from tests.benchmarks.rounds import interleave, timed
 from tests.benchmarks.samples import WIDTH, check, matrix
 from tests.benchmarks.sections.registry import in_turn
 from tests.benchmarks.servers import Deployment, answer_to
-from zscale.engine.partitions.fold import FoldOptions
-from zscale.engine.scaler import document
 from zscale.limits import UNLIMITED
 from zscale.registry import ANONYMOUS, Answer, Registry
 from zscale.registry.partitions import changes
+from zscale.scaler import document
+from zscale.scaler.partitions import FoldOptions
 
 VALUES = matrix(100)
 
@@ -51,7 +51,7 @@ def fill(database, count, half_life):
     def publish(writer):
         latest = None
         for day in range(count):
-            sent = changes.Partition(f"day{day}", fitted.recipe, fitted.layout, fitted.summary)
+            sent = changes.Partition(f"day{day}", fitted.recipe, fitted.schema, fitted.summary)
             if latest is None:
                 new = changes.start(writer.partitions, None, sent, FoldOptions(half_life=half_life))
             else:

@@ -16,9 +16,9 @@ from tests.benchmarks.load import send
 from tests.benchmarks.rounds import interleave, timed
 from tests.benchmarks.samples import WIDTH, check, matrix, standardized
 from tests.benchmarks.servers import Deployment, answer_to
-from zscale.engine.scaler import document
 from zscale.limits import UNLIMITED
 from zscale.registry import ANONYMOUS, Answer, Registry
+from zscale.scaler import document
 
 VALUES = matrix(100)
 CALLS_A_ROUND = 20

@@ -4,10 +4,10 @@ import pytest
 
 from tests.fitting import fitted
 from tests.registry.steps import change, numbers, publish
-from zscale.engine.scaler import document
 from zscale.errors import Unavailable
 from zscale.registry import Registry
 from zscale.registry.db import sqlite
+from zscale.scaler import document
 
 
 @pytest.fixture(params=[False, True], ids=["rollback journal", "WAL"], autouse=True)

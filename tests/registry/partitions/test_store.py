@@ -4,12 +4,12 @@ import pytest
 from tests.databases import KINDS
 from tests.fitting import fitted
 from tests.registry.steps import change, outcome, sql
-from zscale.engine.partitions.fold import FoldOptions
-from zscale.engine.scaler import document
-from zscale.engine.scaler.derive import Derivation
 from zscale.errors import Gone, TooLarge
 from zscale.registry import Registry, backup, restore
 from zscale.registry.partitions import changes
+from zscale.scaler import document
+from zscale.scaler.derive import Derivation
+from zscale.scaler.partitions import FoldOptions
 
 
 def publish(registry, fold):
@@ -24,7 +24,7 @@ def publish(registry, fold):
 
 def send(registry, name, values, half_life=None, **options):
     own = fitted(values, **options)
-    sent = changes.Partition(str(name), own.recipe, own.layout, own.summary)
+    sent = changes.Partition(str(name), own.recipe, own.schema, own.summary)
 
     def fold(store, latest):
         if latest is None:

@@ -11,7 +11,7 @@ from tests.registry.steps import eventually, sql
 from tests.server.test_app import call, mounted
 from tests.serving import NPY, Service, npy, ok, refused
 from tests.test_docs import FENCE
-from zscale.engine.traffic import MEASURES
+from zscale.ops.traffic import MEASURES
 from zscale.registry import Registry
 from zscale.server import create_app
 

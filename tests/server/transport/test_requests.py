@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from tests.serving import NPY, npy, ok, refused
-from zscale.formats import media
+from zscale.io import formats
 from zscale.server import create_app
 
 
@@ -180,7 +180,7 @@ def test_metrics_are_labelled_by_route_and_never_by_dataset(dataset):
 
 
 @pytest.mark.parametrize("rows", [2, 200_000])
-@pytest.mark.parametrize("accept", media.FORMATS, ids=lambda each: each.name)
+@pytest.mark.parametrize("accept", formats.FORMATS, ids=lambda each: each.name)
 def test_npy_is_answered_in_any_format(dataset, accept, rows):
     values = np.tile([[0.0, 4.0], [2.0, 0.0]], (rows // 2, 1))
     dataset.fit(values[:2])

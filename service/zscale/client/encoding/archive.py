@@ -11,8 +11,8 @@ from zscale.client.encoding.bodies import OutgoingBody
 from zscale.client.encoding.data import encode
 from zscale.client.encoding.options import query_and_body
 from zscale.client.notices import warn
-from zscale.formats.media import FORMATS, TAR
-from zscale.formats.several import tar
+from zscale.io.files import END, member_header, member_padding
+from zscale.io.formats import FORMATS, TAR
 from zscale.local import files
 from zscale.local.data import InMemoryData
 from zscale.local.folders import DataFiles
@@ -63,7 +63,7 @@ def _archive(members: Iterator[tuple[str, str, OutgoingBody]]) -> Iterator[bytes
         if size is None:
             chunks = list(chunks)
             size = sum(map(len, chunks))
-        yield tar.member_header(path, size, name)
+        yield member_header(path, size, name)
         yield from chunks
-        yield tar.member_padding(size)
-    yield tar.END
+        yield member_padding(size)
+    yield END

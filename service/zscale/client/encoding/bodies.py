@@ -15,8 +15,8 @@ import numpy as np
 from numpy.lib import format as npy_format
 from numpy.typing import NDArray
 
-from zscale.formats.media import ARROW, JSON, NPY, NPZ
-from zscale.formats.python.plain_values import portable
+from zscale.io.formats import ARROW, JSON, NPY, NPZ
+from zscale.io.json.text import portable
 from zscale.limits import MIB
 
 if TYPE_CHECKING:
@@ -102,10 +102,10 @@ def _readable(batch: pa.RecordBatch) -> pa.RecordBatch:
     """Decode dictionaries of extension types, as from `pandas.cut`: Arrow cannot read them back."""
     import pyarrow as pa
 
-    for place, kind in enumerate(batch.schema.types):
+    for index, kind in enumerate(batch.schema.types):
         if pa.types.is_dictionary(kind) and isinstance(kind.value_type, pa.BaseExtensionType):
-            field = batch.field(place).with_type(kind.value_type)
-            batch = batch.set_column(place, field, batch.column(place).dictionary_decode())
+            field = batch.field(index).with_type(kind.value_type)
+            batch = batch.set_column(index, field, batch.column(index).dictionary_decode())
     return batch
 
 

@@ -14,11 +14,11 @@ from zscale.client.encoding.json_cells import JsonCells
 from zscale.client.encoding.options import query_and_body
 from zscale.client.messages import Json, Operation, ServiceRequest
 from zscale.errors import Notice
-from zscale.formats.json.text import loads
-from zscale.formats.media import ARROW, JSON, NPY, NPZ, by_extension
-from zscale.formats.numpy import npy, npz
-from zscale.formats.several.files import media_type
-from zscale.formats.source import InMemorySource
+from zscale.io import npy, npz
+from zscale.io.files import media_type
+from zscale.io.formats import ARROW, JSON, NPY, NPZ, by_extension
+from zscale.io.json.text import loads
+from zscale.io.source import InMemorySource
 from zscale.limits import MIB, UNLIMITED, Limits
 from zscale.local import files
 from zscale.local.data import ArrayData, FrameData, InMemoryData, ListData

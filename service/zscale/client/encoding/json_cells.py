@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from zscale.formats.batch import Result
-from zscale.formats.numpy.batch import ABSENT, FLOAT64, ArrayBatch
-from zscale.formats.python.plain_values import portable
+from zscale.io.array_batch import ABSENT, FLOAT64, ArrayBatch
+from zscale.io.batch import Result
+from zscale.io.json.text import portable
 from zscale.local.data import ListData
 
 _JSON_TYPES = frozenset({float, int, str, bool, type(None), type(ABSENT)})

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from zscale.engine.options import FitOptions, ReadOptions
-from zscale.engine.options.types import as_names
-from zscale.formats.batch import normalized_name
+from zscale.io.batch import normalized_name
 from zscale.limits import MIB
 from zscale.local.data import FrameData
+from zscale.options import FitOptions, ReadOptions
+from zscale.options.types import as_names
 
 _LARGE_BYTES = MIB  # below this, sending all is quicker than asking for the features
 

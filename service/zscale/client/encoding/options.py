@@ -8,8 +8,8 @@ import numpy as np
 
 from zscale.client.encoding import bodies
 from zscale.client.encoding.bodies import OutgoingBody
-from zscale.engine.options import Options
 from zscale.errors import InvalidOption
+from zscale.options import Options
 
 _LONGEST_QUERY = 2000  # proxies refuse a request line of 4 or 8 KiB
 

@@ -6,7 +6,7 @@ from zscale.client.encoding import bodies
 from zscale.client.encoding.options import given_options
 from zscale.client.messages import Json, Operation, ServiceRequest, Version, url_path
 from zscale.client.operations.common import get_items, get_json
-from zscale.engine.options.monitoring import BaselineName, MonitorOptions
+from zscale.options.service import BaselineName, MonitorOptions
 
 
 def usage(

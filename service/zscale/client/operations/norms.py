@@ -10,10 +10,10 @@ from zscale.client.encoding.data import encode
 from zscale.client.encoding.options import given_options
 from zscale.client.messages import Json, Operation
 from zscale.client.notices import warn
-from zscale.engine.options import DenormalizeOptions, NormalizeOptions
 from zscale.local.data import ArrayData, FilePath, FrameData, ListData, output_path, wrap_data
 from zscale.local.docstrings import lists_options
 from zscale.local.keywords import DenormalizeKeywords, NormalizeKeywords
+from zscale.options import DenormalizeOptions, NormalizeOptions
 
 _ARRAY_FIELDS = {"center": float, "scale": float, "gamma": float, "beta": float, "mask": bool}
 

@@ -14,12 +14,12 @@ from zscale.client.keywords import (
 )
 from zscale.client.messages import Json, Operation, ServiceRequest, Version, url_path
 from zscale.client.operations.common import get_json, json_with_warnings
-from zscale.engine.options import DeriveOptions
-from zscale.engine.options.export import ExportOptions
-from zscale.engine.options.publishing import PublishOptions, PushOptions
 from zscale.errors import InvalidOption
 from zscale.local.docstrings import lists_options
 from zscale.local.scaler import Scaler
+from zscale.options import DeriveOptions
+from zscale.options.export import ExportOptions
+from zscale.options.service import PublishOptions, PushOptions
 
 
 def describe(dataset_id: str, version: Version = None, *, brief: bool = False) -> Operation[Json]:

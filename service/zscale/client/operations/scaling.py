@@ -18,19 +18,14 @@ from zscale.client.keywords import (
 from zscale.client.messages import Json, Operation, ServiceRequest, Version, url_path
 from zscale.client.notices import warn
 from zscale.client.operations.common import get_json, json_with_warnings
-from zscale.engine.options import (
-    ApplyOptions,
-    FitOptions,
-    InverseOptions,
-)
-from zscale.engine.options.monitoring import ServiceDriftOptions, ServiceTransformOptions
-from zscale.engine.options.publishing import PublishOptions
-from zscale.engine.options.types import as_names
 from zscale.errors import NotFound, Unavailable
 from zscale.local import keywords as kw
 from zscale.local.data import FilePath, FrameData, output_path, wrap_data
 from zscale.local.docstrings import lists_options
 from zscale.local.several import as_parts
+from zscale.options import ApplyOptions, FitOptions, InverseOptions
+from zscale.options.service import PublishOptions, ServiceDriftOptions, ServiceTransformOptions
+from zscale.options.types import as_names
 
 
 @lists_options(FitOptions, PublishOptions)

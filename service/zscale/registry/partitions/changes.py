@@ -4,18 +4,17 @@ from collections.abc import Iterable
 from itertools import chain, pairwise
 from typing import NamedTuple
 
-from zscale.core.summary.summary import Summary
-from zscale.engine.inputs.layout import TableLayout
-from zscale.engine.options import Recipe
-from zscale.engine.partitions.encoding import encode
-from zscale.engine.partitions.fold import FoldOptions
-from zscale.engine.partitions.names import check_same_order, check_sorts_by_time, sort_key
-from zscale.engine.scaler.derive import Derivation
-from zscale.engine.scaler.fitted import FittedScaler
-from zscale.engine.scaler.recipes import as_read_by
 from zscale.errors import Conflict, NotFound, Notice, TooLarge
+from zscale.options import Recipe
 from zscale.registry.partitions.store import Member, NewPartition, PartitionChange, PartitionStore
 from zscale.registry.versions import Version
+from zscale.scaler.derive import Derivation
+from zscale.scaler.fitted import FittedScaler
+from zscale.scaler.partition_names import check_same_order, check_sorts_by_time, sort_key
+from zscale.scaler.partitions import FoldOptions, encode
+from zscale.scaler.recipes import as_read_by
+from zscale.schema.schema import Schema
+from zscale.stats.summary import Summary
 
 MOST_PARTITIONS = 10_000  # in one version: a backfill folds them all while it holds the lock
 
@@ -25,7 +24,7 @@ class Partition(NamedTuple):
 
     name: str
     recipe: Recipe
-    layout: TableLayout
+    schema: Schema
     summary: Summary
 
 
@@ -43,12 +42,12 @@ def start(
     options.check_recipe(sent.recipe)
     if options.depends_on_order:
         check_sorts_by_time(sent.name)
-    fitted = FittedScaler.of_summary(sent.recipe, sent.layout, sent.summary)
+    fitted = FittedScaler.of_summary(sent.recipe, sent.schema, sent.summary)
     if (
         latest is not None
         and (latest.n_partitions, latest.fold_options) == (1, options)
         and latest.fitted.recipe.as_options() == sent.recipe.as_options()
-        and (latest.fitted.layout, latest.fitted.digest) == (sent.layout, fitted.digest)
+        and (latest.fitted.schema, latest.fitted.digest) == (sent.schema, fitted.digest)
         and _is_stored(store, store.find(latest, sent.name), sent)
     ):
         return _unchanged(latest, sent.name)
@@ -65,20 +64,20 @@ def put(store: PartitionStore, parent: Version, sent: Partition) -> Folded | Not
         check_sorts_by_time(last.name)
         check_same_order(sent.name, last.name)
     is_last = key > last.sort_key
-    if sent.layout.features == parent.fitted.features and _is_stored(store, replaced, sent):
+    if sent.schema.features == parent.fitted.features and _is_stored(store, replaced, sent):
         return _unchanged(parent, sent.name)
     pushes_one_out = replaced is None and parent.n_partitions == options.window
     if replaced is None and not pushes_one_out:
         _check_room(parent)
     added = NewPartition(sent.name, encode(sent.summary))
     is_grouped = bool(parent.fitted.labels)
-    total = as_read_by(sent.recipe, sent.layout.features, parent.fitted.whole_summary(), is_grouped)
+    total = as_read_by(sent.recipe, sent.schema.features, parent.fitted.whole_summary(), is_grouped)
 
     if is_last and not pushes_one_out:  # one more step of the fold that made the parent
         change = PartitionChange(parent, options, added=added)
         if options.half_life is None:  # as an append, which reuses other groups' quantiles
-            return Folded(parent.fitted.extended(sent.recipe, sent.layout, sent.summary), change)
-        return _folded(sent.recipe, sent.layout, [total, sent.summary], change)
+            return Folded(parent.fitted.extended(sent.recipe, sent.schema, sent.summary), change)
+        return _folded(sent.recipe, sent.schema, [total, sent.summary], change)
 
     members = store.members(parent)
     if pushes_one_out and key < members[0].sort_key:
@@ -91,7 +90,7 @@ def put(store: PartitionStore, parent: Version, sent: Partition) -> Folded | Not
         store.summaries([member for member in kept if member.sort_key > key], total),
     )
     change = PartitionChange(parent, options, removed, added)
-    return _folded(sent.recipe, sent.layout, summaries, change)
+    return _folded(sent.recipe, sent.schema, summaries, change)
 
 
 def remove(store: PartitionStore, parent: Version, name: str) -> Folded:
@@ -110,7 +109,7 @@ def remove(store: PartitionStore, parent: Version, name: str) -> Folded:
     kept = [member for member in store.members(parent) if member != removed]
     fitted, change = parent.fitted, PartitionChange(parent, parent.fold_options, [removed])
     summaries = store.summaries(kept, fitted.whole_summary())
-    return _folded(fitted.recipe, fitted.layout, summaries, change)
+    return _folded(fitted.recipe, fitted.schema, summaries, change)
 
 
 def derive(
@@ -132,7 +131,7 @@ def derive(
     members = store.members(parent)
     summaries = store.summaries(members[n_leaving:], derived.summary())
     change = PartitionChange(parent, options, members[:n_leaving])
-    return _folded(derived.recipe, derived.source.layout, summaries, change)
+    return _folded(derived.recipe, derived.source.schema, summaries, change)
 
 
 def _replaced_member(store: PartitionStore, parent: Version, name: str) -> Member | None:
@@ -148,7 +147,7 @@ def _replaced_member(store: PartitionStore, parent: Version, name: str) -> Membe
 
 
 def _folded(
-    recipe: Recipe, layout: TableLayout, summaries: Iterable[Summary], change: PartitionChange
+    recipe: Recipe, schema: Schema, summaries: Iterable[Summary], change: PartitionChange
 ) -> Folded:
     summary = change.fold_options.fold(summaries)
     if summary.reading.grouped and not summary.labels:
@@ -156,7 +155,7 @@ def _folded(
             "No sample in the partitions that would be left has a label, so the version would "
             "have no group. Send a partition with labels first, or start afresh with mode 'new'."
         )
-    return Folded(FittedScaler.of_summary(recipe, layout, summary), change)
+    return Folded(FittedScaler.of_summary(recipe, schema, summary), change)
 
 
 def _is_stored(store: PartitionStore, member: Member | None, sent: Partition) -> bool:

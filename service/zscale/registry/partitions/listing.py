@@ -8,17 +8,17 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from zscale.core.summary.moments import Floats
-from zscale.core.summary.statistics import Statistics
-from zscale.engine.options.publishing import PARTITION_NAME
-from zscale.engine.partitions.encoding import pooled_moments
-from zscale.engine.partitions.names import sort_key
+from zscale.options.service import PARTITION_NAME
 from zscale.registry import versions
 from zscale.registry.db.database import Read, Row
 from zscale.registry.db.tables import partition_ranges, partitions
 from zscale.registry.listings import Page, bad_cursor
 from zscale.registry.partitions.store import MEMBERS
 from zscale.registry.versions import Version
+from zscale.scaler.partition_names import sort_key
+from zscale.scaler.partitions import pooled_moments
+from zscale.stats.moments import Floats
+from zscale.stats.statistics import Statistics
 
 _CELLS_PER_PAGE = 2**18  # partitions times features: a wide table gets shorter pages
 
@@ -79,9 +79,9 @@ def page(
             row.created_at,
             row.created_by,
             list(features),
-            PartitionStatistics(*(array[place].tolist() for array in arrays)),
+            PartitionStatistics(*(array[index].tolist() for array in arrays)),
         )
-        for place, row in enumerate(rows[:limit])
+        for index, row in enumerate(rows[:limit])
     ]
     return Page(items, items[-1].partition if len(rows) > limit else None)
 

@@ -12,13 +12,12 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from zscale.core.summary.summary import Summary
-from zscale.engine.partitions.encoding import EncodedSummary, decode
-from zscale.engine.partitions.fold import FoldOptions
-from zscale.engine.partitions.names import equivalent_ranks, name_of, sort_key
 from zscale.limits import MIB
 from zscale.registry.db.tables import partition_ranges, partitioned_versions, partitions
 from zscale.registry.versions import Version
+from zscale.scaler.partition_names import equivalent_ranks, name_of, sort_key
+from zscale.scaler.partitions import EncodedSummary, FoldOptions, decode
+from zscale.stats.summary import Summary
 
 _BATCH_BYTES = 8 * MIB
 _LONGEST_BATCH = 500

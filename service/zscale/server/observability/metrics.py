@@ -23,8 +23,8 @@ def shared_between_workers() -> Iterator[None]:
 
     The files stay off the disk where possible: on a full one, a count would kill the worker.
     """
-    place = _MEMORY if os.access(_MEMORY, os.W_OK) else None
-    with TemporaryDirectory(prefix="zscale-", dir=place) as folder:
+    index = _MEMORY if os.access(_MEMORY, os.W_OK) else None
+    with TemporaryDirectory(prefix="zscale-", dir=index) as folder:
         os.environ[_FOLDER_VARIABLE] = folder
         yield
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from zscale.engine.export.onnx import to_onnx
-from zscale.engine.export.sql import memory_for_sql, to_sql
-from zscale.engine.scaler import document
-from zscale.engine.scaler.fitted import FittedScaler
+from zscale.export.onnx import to_onnx
+from zscale.export.sql import memory_for_sql, to_sql
 from zscale.registry import Answer, DatasetItem, HistoryItem, Page, VersionItem, Writer
 from zscale.registry.usage import UseKey
 from zscale.registry.validation import UNAMBIGUOUS
+from zscale.scaler import document
+from zscale.scaler.fitted import FittedScaler
 from zscale.server.access import Permission
 from zscale.server.publisher import description_of
 from zscale.server.schemas import requests, responses

@@ -2,15 +2,15 @@
 
 from functools import partial
 
-from zscale.engine.fit.build import contribution, reads_data_alike
-from zscale.engine.fit.one_pass import SummarizedData
-from zscale.engine.fit.summarize import summarize
-from zscale.engine.options import DeriveOptions
-from zscale.engine.partitions.summarize import summarize_partition
-from zscale.engine.scaler import derive, document
-from zscale.engine.scaler.fitted import FittedScaler
 from zscale.errors import Conflict, InvalidOption, NotFound
+from zscale.ops.fit.build import contribution, is_append_compatible
+from zscale.ops.fit.one_pass import SummarizedData
+from zscale.ops.fit.partition import summarize_partition
+from zscale.ops.fit.summarize import summarize
+from zscale.options import DeriveOptions
 from zscale.registry import Answer, Writer
+from zscale.scaler import derive, document
+from zscale.scaler.fitted import FittedScaler
 from zscale.server.access import Permission
 from zscale.server.publisher import Publisher, refuse_fold_options
 from zscale.server.schemas.requests import FitRequest, ImportRequest
@@ -78,7 +78,7 @@ def _commit_fit(
     writer: Writer,
 ) -> Answer:
     publisher = Publisher(writer, options, call)
-    if not reads_data_alike(publisher.base, read_for):
+    if not is_append_compatible(publisher.base, read_for):
         raise _BaseChanged
     version = publisher.publish_data(contribution(found, options, call.limits, publisher.base))
     return publisher.answer(version, also_ignored=found.new_columns)

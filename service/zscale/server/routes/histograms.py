@@ -2,9 +2,9 @@
 
 from typing_extensions import TypedDict  # pydantic cannot read the standard one before 3.12
 
-from zscale.engine.histograms import histograms
-from zscale.engine.options import HistogramOptions
-from zscale.formats.source import notices_as_json
+from zscale.io.source import notices_as_json
+from zscale.ops.histograms import histograms
+from zscale.options import HistogramOptions
 from zscale.server.access import Permission
 from zscale.server.schemas.requests import VersionRequest
 from zscale.server.schemas.responses import Notice
@@ -52,8 +52,8 @@ async def get_histograms(call: Call, options: HistogramRequest) -> Response:
 
     def work() -> Response:
         found = histograms(version.fitted, options)
-        place = {"dataset_id": options.dataset_id, "version": version.number}
+        index = {"dataset_id": options.dataset_id, "version": version.number}
         warnings = notices_as_json(found["warnings"])
-        return Response.of_json({**place, **found, "warnings": warnings}, version.number)
+        return Response.of_json({**index, **found, "warnings": warnings}, version.number)
 
     return await call.compute(work)

@@ -2,7 +2,7 @@
 
 from typing_extensions import TypedDict  # pydantic cannot read the standard one before 3.12
 
-from zscale.engine.options import Options
+from zscale.options import Options
 from zscale.server.access import Permission
 from zscale.server.schemas.requests import DatasetId
 from zscale.server.transport.call import Call

@@ -10,15 +10,15 @@ from prometheus_client.registry import Collector
 from pydantic import Field
 from typing_extensions import TypedDict  # pydantic cannot read the standard one before 3.12
 
-from zscale.engine.inputs.names import find_names
-from zscale.engine.options.monitoring import BaselineName, MonitorOptions
-from zscale.engine.options.types import Names
 from zscale.errors import InvalidOption, Unavailable
+from zscale.options.service import BaselineName, MonitorOptions
+from zscale.options.types import Names
 from zscale.registry import Answer, Page, Writer, drift_reports, monitors
 from zscale.registry.drift_reports import TrafficItem
 from zscale.registry.recorder import MOST_MONITORED_CELLS, can_be_monitored
 from zscale.registry.usage import KEPT_DAYS, UsageItem
 from zscale.registry.validation import LATEST
+from zscale.schema.names import find_names
 from zscale.server.access import Permission
 from zscale.server.schemas.requests import DatasetPageRequest, DatasetRequest, Ref
 from zscale.server.transport.call import Call
@@ -178,12 +178,12 @@ class _DriftGauges(Collector):
         for dataset_id, item in drift_reports.current_traffic(
             self._call.registry, self._call.caller
         ):
-            place = [dataset_id, str(item.version)]
+            index = [dataset_id, str(item.version)]
             if item.drifted is not None:
-                by_version.add_metric(place, int(item.drifted))
+                by_version.add_metric(index, int(item.drifted))
             for name, feature in item.features.items():
                 if feature["drifted"]:
-                    by_feature.add_metric([*place, name], 1)
+                    by_feature.add_metric([*index, name], 1)
         return by_version, by_feature
 
 

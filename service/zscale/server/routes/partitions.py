@@ -1,11 +1,11 @@
 """Routes that list a version's partitions, and take one out. `/fit` sends them."""
 
-from zscale.engine.inputs.names import find_names
-from zscale.engine.options.publishing import DescribeOptions, PartitionName
-from zscale.engine.options.types import Names, Text
+from zscale.options.service import DescribeOptions, PartitionName
+from zscale.options.types import Names, Text
 from zscale.registry import Answer, Page, PartitionItem, Writer
 from zscale.registry.partitions import changes
 from zscale.registry.validation import LATEST
+from zscale.schema.names import find_names
 from zscale.server.access import Permission
 from zscale.server.publisher import description_of
 from zscale.server.schemas.requests import DatasetRequest, NonNegative, PageRequest, VersionRequest
@@ -50,8 +50,8 @@ async def list_partitions(call: Call, options: PartitionsRequest) -> Response:
     def work() -> Response:
         features = fitted = version.fitted.features
         if options.features is not None:
-            places = find_names("features", options.features, fitted, "fitted features")
-            features = tuple(fitted[place] for place in places)
+            indices = find_names("features", options.features, fitted, "fitted features")
+            features = tuple(fitted[index] for index in indices)
         call.expect_memory(min(options.limit, version.n_partitions) * len(fitted) * _BYTES_PER_CELL)
         page = call.registry.partitions(version, features, options.limit, options.cursor)
         return Response.of_json(page, version.number)

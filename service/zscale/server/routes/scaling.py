@@ -7,15 +7,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from io import BytesIO
 from typing import Any, BinaryIO
 
-from zscale.engine import drift as drifting
-from zscale.engine.normalize import normalize as norms
-from zscale.engine.options import DenormalizeOptions, NormalizeOptions, NormOptions, ScaleOptions
-from zscale.engine.transform.transform import Transformation
 from zscale.errors import Notice
-from zscale.formats.batch import Result
-from zscale.formats.media import FORMATS, JSON, NPY, NPZ, Format, negotiate
-from zscale.formats.source import AnswerContext, notices_as_json
+from zscale.io.batch import Result
+from zscale.io.formats import FORMATS, JSON, NPY, NPZ, Format, negotiate
+from zscale.io.source import AnswerContext, notices_as_json
 from zscale.limits import MIB
+from zscale.ops import drift as drifting
+from zscale.ops import normalize as norms
+from zscale.ops.transform import Transformation
+from zscale.options import DenormalizeOptions, NormalizeOptions, NormOptions, ScaleOptions
 from zscale.registry.drift_reports import baseline_of
 from zscale.registry.validation import UNAMBIGUOUS
 from zscale.server.access import Permission
@@ -114,9 +114,9 @@ async def drift(call: Call, options: DriftRequest) -> Response:
         baseline = baseline_of(call.registry, version, options.baseline, sketches=True)
         report = drifting.drift(version.fitted, call.data.source, options, call.limits, baseline)
         call.resources.recorder.count_use(version, call.caller.name)
-        place = {"dataset_id": options.dataset_id, "version": version.number}
+        index = {"dataset_id": options.dataset_id, "version": version.number}
         warnings = notices_as_json(report["warnings"])
-        return Response.of_json({**place, **report, "warnings": warnings}, version.number)
+        return Response.of_json({**index, **report, "warnings": warnings}, version.number)
 
     return await call.compute(work)
 

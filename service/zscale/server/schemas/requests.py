@@ -4,22 +4,18 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, field_validator
 
-from zscale.engine.options import (
-    DeriveOptions,
-    FitOptions,
-    InverseOptions,
-    Options,
-)
-from zscale.engine.options.export import ExportOptions
-from zscale.engine.options.monitoring import ServiceDriftOptions, ServiceTransformOptions
-from zscale.engine.options.publishing import (
+from zscale.options import DeriveOptions, FitOptions, InverseOptions, Options
+from zscale.options.export import ExportOptions
+from zscale.options.service import (
     DescribeOptions,
     PublishOptions,
     PushOptions,
+    ServiceDriftOptions,
+    ServiceTransformOptions,
     VersionOptions,
     VersionReference,
 )
-from zscale.engine.options.types import Text, Verbatim
+from zscale.options.types import Text, Verbatim
 from zscale.registry.listings import LONGEST_PAGE
 from zscale.registry.usage import IN_USE_DAYS, KEPT_DAYS
 from zscale.registry.validation import DATASET_ID, LARGEST_NUMBER, parse_ref

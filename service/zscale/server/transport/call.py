@@ -9,10 +9,10 @@ from typing import TypeVar
 from starlette._utils import get_route_path
 from starlette.types import Scope
 
-from zscale.engine.options.from_text import split_query
 from zscale.errors import InvalidOption
-from zscale.formats.media import OpenedBody
+from zscale.io.formats import OpenedBody
 from zscale.limits import MIB, Limits
+from zscale.options.query import split_query
 from zscale.registry import ANONYMOUS, Answer, Idempotency, Registry, Version, Writer
 from zscale.server.resources import Resources
 from zscale.server.transport.light_limits import LIGHT_MEMORY_BYTES, NeedsBulkLane

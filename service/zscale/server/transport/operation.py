@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
 
-from zscale.engine.options import Options
+from zscale.options import Options
 from zscale.server.access import Permission
 from zscale.server.transport.call import Call
 from zscale.server.transport.response import Response

@@ -8,10 +8,10 @@ from typing import Any
 
 from starlette.types import Receive, Scope, Send
 
-from zscale.engine.options.from_text import Pairs, parse_options, split_query
 from zscale.errors import Error, InvalidOption, Unavailable
-from zscale.formats.json.text import loads
-from zscale.formats.media import JSON, gunzip, open_body
+from zscale.io.formats import JSON, gunzip, open_body
+from zscale.io.json.text import loads
+from zscale.options.query import Pairs, parse_options, split_query
 from zscale.server.access import Permission, authorize, refuse_other_sites
 from zscale.server.error_responses import as_error, problem_response
 from zscale.server.observability import logs

@@ -11,8 +11,8 @@ from typing import Any, BinaryIO
 from starlette.types import Send
 
 from zscale.errors import Error, Notice
-from zscale.formats.json.pieces import dump_whole, object_in_pieces
-from zscale.formats.source import notices_as_json
+from zscale.io.json.pieces import dump_whole, object_in_pieces
+from zscale.io.source import notices_as_json
 from zscale.limits import MIB
 from zscale.registry import Answer
 from zscale.server.transport.spool import Spool

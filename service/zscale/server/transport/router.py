@@ -8,7 +8,7 @@ from fastapi.routing import APIRoute
 from starlette.routing import Match
 from starlette.types import Receive, Scope, Send
 
-from zscale.engine.options import Options
+from zscale.options import Options
 from zscale.server.access import Permission
 from zscale.server.transport.operation import BodyKind, Handler, Operation
 from zscale.server.transport.pipeline import handle_request

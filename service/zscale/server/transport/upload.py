@@ -15,7 +15,7 @@ from typing import BinaryIO
 from starlette.types import Receive
 
 from zscale.errors import InvalidOption, Stalled, UnsupportedFormat, quoted
-from zscale.formats.media import FORMATS, GZIP_MAGIC, JSON, NPY
+from zscale.io.formats import FORMATS, GZIP_MAGIC, JSON, NPY
 from zscale.limits import Limits
 from zscale.server.transport.light_limits import LIGHT_BODY_BYTES
 from zscale.server.transport.multipart import FormParser

@@ -1,1 +1,0 @@
-"""Mathematics on plain arrays. NaN means missing throughout."""

@@ -1,1 +1,0 @@
-"""The operations, shared by the server, the Python API and Spark."""

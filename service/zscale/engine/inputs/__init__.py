@@ -1,1 +1,0 @@
-"""From a source's batches to checked samples: columns, axes, masks, groups and weights."""

@@ -1,1 +1,0 @@
-"""Batch, layer, instance, group and RMS norm, by the data's own statistics."""

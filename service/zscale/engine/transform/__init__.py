@@ -1,1 +1,0 @@
-"""Transform and inverse."""

@@ -1,1 +1,0 @@
-"""NumPy arrays as batches, and the npy and npz files that hold them."""

@@ -1,1 +1,0 @@
-"""Python's lists and dictionaries as batches."""

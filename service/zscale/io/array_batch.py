@@ -1,0 +1,201 @@
+"""A batch held in one NumPy array: of numbers, or of Python values as JSON and lists have them."""
+
+from __future__ import annotations
+
+import math
+import re
+import sys
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any, Final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zscale.errors import NotAcceptable, quoted
+from zscale.io.batch import Batch, CellKind, Numbers
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class _Absent:
+    """The type of `ABSENT`."""
+
+
+ABSENT: Final = _Absent()  # the cell of a key that a record lacks
+FLOAT64: Final = np.dtype(np.float64)
+NUMBER_PATTERN: Final = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+SPELLED_PATTERN: Final = rf"{NUMBER_PATTERN}|[+-]?inf(?:inity)?|nan"  # in any letter case
+
+_SPELLS_NUMBER = re.compile(SPELLED_PATTERN, re.IGNORECASE | re.ASCII)
+_PLAIN_TYPES = frozenset({float, int, type(None)})
+_NUMBER_TYPES = (float, int, Decimal, np.integer, np.floating)
+_MANY_ROWS = 32  # with this many, columns are read one by one, so text slows only its own
+
+
+class ArrayBatch(Batch):
+    """A batch of any rank in one array. `arranged` moves the feature axis to the end.
+
+    If the cells were parsed straight to float64, `originals` returns them as they were written (7,
+    not 7.0), in the same shape. It is called at most once, when cells must pass through unchanged.
+    """
+
+    def __init__(
+        self,
+        array: NDArray[Any],
+        names: tuple[str, ...] | None = None,
+        originals: Callable[[], NDArray[np.object_]] | None = None,
+    ) -> None:
+        self.array, self.shape, self.names = array, array.shape, names
+        self._originals = originals
+        self._exact = array if originals is None else None
+        self._sent_shape, self._feature_axis = array.shape, -1
+
+    def arranged(self, feature_axis: int | None) -> ArrayBatch:
+        """A view with this axis last; None makes all the data one feature.
+
+        Axis 0 of the view always counts samples, so data with its features there is one sample.
+        """
+        if feature_axis is not None and feature_axis < 0:
+            feature_axis += len(self.shape)
+
+        def arrange(array: NDArray[Any]) -> NDArray[Any]:
+            if feature_axis is None:
+                return array[..., None]
+            moved = array if array.ndim == 1 else np.moveaxis(array, feature_axis, -1)
+            return moved[None] if feature_axis == 0 else moved
+
+        originals = self._originals and (lambda: arrange(self.exact()))
+        view = ArrayBatch(arrange(self.array), self.names, originals)
+        view._sent_shape = self.shape
+        view._feature_axis = -1 if feature_axis is None else feature_axis
+        return view
+
+    def restored(self, array: NDArray[Any]) -> NDArray[Any]:
+        """Undo `arranged` on an array that is shaped as this batch."""
+        if self._feature_axis == 0:
+            sample = array[0, ...]
+            return sample if sample.ndim == 1 else np.moveaxis(sample, -1, 0)
+        if self._feature_axis != -1:
+            return np.moveaxis(array, -1, self._feature_axis)
+        return array[..., 0] if array.ndim > len(self._sent_shape) else array
+
+    def exact(self) -> NDArray[Any]:
+        """The cells as they were sent, before any conversion to float64."""
+        if self._exact is None:
+            assert self._originals is not None
+            self._exact = self._originals()
+        return self._exact
+
+    def numbers(self, columns: Sequence[int]) -> Numbers:
+        everything = columns == range(self.shape[-1])
+        chosen = self.array if everything else self.array[..., list(columns)]
+        return Numbers(chosen) if chosen.dtype.kind in "fiu" else read_cells(chosen)
+
+    def dtypes(self, columns: Sequence[int]) -> list[np.dtype[Any]]:
+        own = self.array.dtype if self.array.dtype.kind in "fiu" else FLOAT64
+        return [own if own.isnative else own.newbyteorder("=")] * len(columns)
+
+    def cells(self, column: int) -> list[Any]:
+        cells: list[Any] = self.exact()[..., column].ravel().tolist()
+        return [None if cell is ABSENT else cell for cell in cells]
+
+    def labels(self, column: int) -> tuple[NDArray[np.intp], list[Any]]:
+        cells = self.exact()[..., column].ravel()
+        if cells.dtype.kind not in "fiu":
+            return super().labels(column)
+        distinct, codes = _unique_with_inverse(cells)
+        return codes, [None if cell != cell else cell for cell in distinct.tolist()]
+
+    def arrow(self, column: int) -> pa.Array:
+        import pyarrow as pa
+
+        cells = self.exact()[..., column].ravel()
+        try:
+            if cells.dtype.kind in "fiu":
+                return pa.array(cells.astype(cells.dtype.newbyteorder("=")))
+            values = self.cells(column)
+            types = set(map(type, values)) - {type(None)}
+            if bool not in types or len(types) == 1:  # among floats, Arrow would make True 1.0
+                return pa.array(values)
+        except (pa.ArrowException, OverflowError, UnicodeError):
+            pass
+        name = self.names[column] if self.names else column
+        raise NotAcceptable(
+            f"Column {quoted(name)} has cells that no one Arrow type can hold. Accept JSON or CSV."
+        )
+
+
+def _unique_with_inverse(numbers: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """As `np.unique(return_inverse=True)`, but without a sort for small non-negative integers."""
+    are_integers = numbers.dtype.kind in "iu" and len(numbers)
+    if not are_integers or numbers.min() < 0 or numbers.max() > len(numbers):
+        return np.unique(numbers, return_inverse=True)
+    numbers = numbers.astype(np.intp, copy=False)
+    is_used = np.bincount(numbers) > 0
+    return np.flatnonzero(is_used), (np.cumsum(is_used) - 1).take(numbers)
+
+
+def plain_floats(cells: Sequence[Any]) -> NDArray[np.float64] | None:
+    """Cells as float64, if each is None or a Python number within its range."""
+    if not _PLAIN_TYPES.issuperset(map(type, cells)):
+        return None
+    try:
+        return np.fromiter(cells, FLOAT64, len(cells))
+    except OverflowError:
+        return None
+
+
+def read_cells(cells: NDArray[Any]) -> Numbers:
+    """Read Python values as float64. NumPy's own cast would take True and "1_0" for numbers."""
+    if cells.dtype.kind not in "OUT":  # booleans, dates, bytes or complex numbers
+        return Numbers(
+            np.full(cells.shape, np.nan), np.full(cells.shape, CellKind.NOT_A_NUMBER, np.uint8)
+        )
+    flat = cells.ravel().tolist()
+    if (floats := plain_floats(flat)) is not None:
+        return Numbers(floats.reshape(cells.shape))
+    values, kinds = np.empty(len(flat)), np.zeros(len(flat), np.uint8)
+    step = cells.shape[-1] if cells.ndim > 1 and len(cells) >= _MANY_ROWS else 1
+    for start in range(step):
+        part = slice(start, None, step)
+        if (floats := plain_floats(flat[part])) is not None:
+            values[part] = floats
+        else:
+            values[part], kinds[part] = zip(*map(_read_cell, flat[part]), strict=True)
+    return Numbers(values.reshape(cells.shape), kinds.reshape(cells.shape))
+
+
+def is_pandas_null(cell: object) -> bool:
+    """Whether this is `pandas.NA` or `pandas.NaT`, checked without importing pandas."""
+    return type(cell).__name__ in ("NAType", "NaTType")
+
+
+def _read_cell(cell: Any) -> tuple[float, CellKind]:
+    if cell is None:
+        return math.nan, CellKind.PLAIN
+    if cell is ABSENT:
+        return math.nan, CellKind.ABSENT
+    if isinstance(cell, str) and _SPELLS_NUMBER.fullmatch(text := cell.strip()):
+        return float(text), CellKind.NUMERIC_STRING
+    if not isinstance(cell, _NUMBER_TYPES) or isinstance(cell, (bool, np.timedelta64)):
+        return math.nan, CellKind.PLAIN if is_pandas_null(cell) else CellKind.NOT_A_NUMBER
+    try:
+        return float(cell), CellKind.PLAIN
+    except OverflowError:
+        return (math.inf if cell > 0 else -math.inf), CellKind.PLAIN
+
+
+def tensor_as_array(value: Any) -> Any:
+    """A tensor's values as an array. Anything that is no tensor is returned as it is.
+
+    NumPy itself refuses a tensor that requires gradients, is on another device, or has a type
+    such as bfloat16. Those types become float32, which holds all their values.
+    """
+    torch = sys.modules.get("torch")  # no tensor can exist before its library is loaded
+    if torch is None or not isinstance(value, torch.Tensor):
+        return value
+    if value.is_floating_point() and value.element_size() < 4 and value.dtype != torch.float16:
+        value = value.float()
+    return value.numpy(force=True)

@@ -1,0 +1,201 @@
+"""The files of a folder or a tar archive as one source: which are data, and their options."""
+
+import io
+import tarfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from pathlib import PurePath, PurePosixPath
+from typing import Any, BinaryIO, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zscale.errors import (
+    InvalidData,
+    InvalidInput,
+    InvalidOption,
+    Unreadable,
+    UnsupportedFormat,
+    quoted,
+)
+from zscale.io.chain import ChainedSource, Part
+from zscale.io.formats import CSV, JSON, NPZ, Format, by_extension, open_body
+from zscale.io.hive import FolderColumns
+from zscale.io.source import PER_SAMPLE_OPTIONS, Source
+from zscale.limits import UNLIMITED, Limits
+
+_OF_ONE_FILE = ("columns", "index", "warnings")
+
+
+def named_format(path: PurePath) -> Format | None:
+    """The format that a file's extension stands for, if any."""
+    try:
+        return by_extension(path)
+    except UnsupportedFormat:
+        return None
+
+
+def media_type(path: PurePath) -> str:
+    """The media type of a file's extension, or a generic one if the content must decide."""
+    named = named_format(path)
+    # JSON lines are often saved as .json, and anything at all as .txt.
+    is_vague = named is JSON or (named is CSV and ".txt" in path.name.lower())
+    return "application/octet-stream" if named is None or is_vague else named.media_type
+
+
+def is_hidden(name: str) -> bool:
+    """Whether a file or folder is a writer's own, such as `_SUCCESS` or `.part-0.crc`."""
+    return name.startswith(".") or (name.startswith("_") and "=" not in name)
+
+
+def chain_files(parts: Callable[[], Iterable[Part]], limits: Limits = UNLIMITED) -> ChainedSource:
+    """The files as one source, with the options that JSON and npz files hold beside their data."""
+    first: tuple[str, Mapping[str, Any]] | None = None
+    entries: dict[str, list[NDArray[Any]]] = {}  # of the options that have one for each sample
+    size = 0
+    for part in parts():
+        options = _options_in(part)
+        first = first or (part.name, options)
+        for name in sorted(options.keys() ^ first[1].keys()):
+            raise InvalidOption(
+                f"{first[0] if name in options else part.name}: It lacks the option {name!r}, "
+                "which another file holds. Put it in every file, or give it in the call."
+            )
+        for name, value in options.items():
+            array = value if isinstance(value, np.ndarray) else np.array(value, object)
+            if (
+                name in PER_SAMPLE_OPTIONS
+                and array.ndim
+                and (name in entries or options is first[1])
+            ):
+                (own := entries.setdefault(name, [])).append(array)
+                size += array.nbytes
+                limits.check("max_whole_bytes", size, "The size in bytes of the files' options")
+                is_alike = array.shape[1:] == own[0].shape[1:]
+            else:
+                is_alike = np.array_equal(array, np.array(first[1][name], object))
+            if not is_alike:
+                raise InvalidOption(
+                    f"{part.name}: Its option {name!r} does not go with that of the first file. "
+                    "Make them alike, or append the files one by one."
+                )
+    source = ChainedSource(parts, limits=limits)
+    joined = {name: _joined(arrays) for name, arrays in entries.items()}
+    source.options = {**(first[1] if first else {}), **joined}
+    return source
+
+
+def _options_in(part: Part) -> Mapping[str, Any]:
+    if named_format(PurePath(part.name)) not in (JSON, NPZ):
+        return {}
+    try:
+        with part.open() as source:
+            given = source.options.items()
+            return {name: v for name, v in given if v is not None and name not in _OF_ONE_FILE}
+    except InvalidInput as refusal:
+        raise type(refusal)(f"{part.name}: {refusal}") from None
+
+
+def _joined(arrays: list[NDArray[Any]]) -> Any:
+    """The files' entries end to end. Labels of different types keep their own, as in one list."""
+    if len({array.dtype.kind for array in arrays}) == 1 and arrays[0].dtype != object:
+        return np.concatenate(arrays)
+    return [entry for array in arrays for entry in array.tolist()]
+
+
+END = bytes(2 * tarfile.BLOCKSIZE)
+
+_LONGEST_HEADER = 2**14
+_LONGEST_NAME = 300
+_DAMAGED = "The tar archive is damaged or cut off. Pack and send it again."
+
+
+def member_header(path: str, size: int, name: str) -> bytes:
+    """What comes before a file's bytes. Messages call the file `name`, which is its comment."""
+    member = tarfile.TarInfo(path)
+    member.size, member.pax_headers = size, {"comment": name}
+    return member.tobuf(tarfile.PAX_FORMAT, "utf-8", "replace")
+
+
+def member_padding(size: int) -> bytes:
+    """What comes after a file's bytes."""
+    return bytes(-size % tarfile.BLOCKSIZE)
+
+
+def open_archive(file: BinaryIO, limits: Limits, spool: Callable[[], BinaryIO]) -> Source:
+    """The archive's files as one source. They are read in place, and never extracted."""
+    columns = FolderColumns((PurePosixPath(member.name) for member in _members(file)), limits)
+    unpacked = spool()  # each gzipped file in turn
+
+    def parts() -> Iterator[Part]:
+        total = 0
+
+        @contextmanager
+        def open_member(member: tarfile.TarInfo) -> Iterator[Source]:
+            nonlocal total
+            unpacked.seek(0)
+            unpacked.truncate()
+            content = io.BufferedReader(_Window(file, member.offset_data, member.size))
+            kind = media_type(PurePosixPath(member.name))
+            yield open_body(cast(BinaryIO, content), kind, limits, spool=lambda: unpacked).source
+            total += max(member.size, unpacked.seek(0, io.SEEK_END))
+            limits.check("max_body_bytes", total, "The unpacked size in bytes so far")
+
+        for member in _members(file):
+            name = member.pax_headers.get("comment", member.name)[-_LONGEST_NAME:]
+            yield Part(name, partial(open_member, member), columns.of(PurePosixPath(member.name)))
+
+    return chain_files(parts, limits)
+
+
+def _members(file: BinaryIO) -> Iterator[tarfile.TarInfo]:
+    """The archive's data files. No list of them is kept, as there may be millions."""
+    size, position = file.seek(0, io.SEEK_END), 0
+    while True:
+        # tarfile would read a header of any declared size, and take a damaged one for the end.
+        file.seek(position)
+        head = file.read(_LONGEST_HEADER)
+        if head.startswith(END):
+            return
+        try:
+            with tarfile.TarFile(fileobj=io.BytesIO(head), errors="replace") as archive:
+                member = archive.firstmember  # type: ignore[attr-defined]
+        except (tarfile.TarError, ValueError, OverflowError, IndexError):
+            member = None
+        if member is None or not 0 <= member.size <= size - position - member.offset_data:
+            raise Unreadable(_DAMAGED)
+        member.offset_data += position
+        position = member.offset_data + member.size + len(member_padding(member.size))
+        if member.isdir() or any(map(is_hidden, PurePosixPath(member.name).parts)):
+            continue
+        if not member.isreg() or member.issparse():
+            raise InvalidData(
+                f"{quoted(member.name)} in the archive is no plain file. Pack the file itself."
+            )
+        if member.size or "comment" in member.pax_headers:  # as in a folder, unless it was listed
+            yield member
+
+
+class _Window(io.RawIOBase):
+    """A range of a file's bytes, as a file."""
+
+    def __init__(self, file: BinaryIO, start: int, size: int) -> None:
+        self._file, self._start, self._size, self._position = file, start, size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = max((0, self._position, self._size)[whence] + offset, 0)
+        return self._position
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        self._file.seek(self._start + self._position)
+        content = self._file.read(max(min(len(buffer), self._size - self._position), 0))
+        buffer[: len(content)] = content
+        self._position += len(content)
+        return len(content)

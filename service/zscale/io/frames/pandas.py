@@ -1,0 +1,193 @@
+"""pandas data frames and series. The index is no part of the data, unless an option names it."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from zscale.io.array_batch import FLOAT64
+from zscale.io.frames.source import Column, ColumnBlock, ColumnSource, NewColumns
+from zscale.io.json.text import portable
+
+_PLAIN_NUMBERS = frozenset(map(np.dtype, "bhiqBHIQefd"))
+_NULLABLE = (pd.arrays.IntegerArray, pd.arrays.FloatingArray)
+
+
+class PandasSource(ColumnSource):
+    """A frame, or a series as a frame of one column."""
+
+    def __init__(self, given: pd.DataFrame | pd.Series) -> None:
+        self._given = given
+        self._frame = frame = given.to_frame() if isinstance(given, pd.Series) else given
+        super().__init__(frame.columns.tolist(), len(frame))
+        self._dtypes = frame.dtypes.tolist()
+        self.number_types = [
+            dtype if isinstance(dtype, np.dtype) and dtype in _PLAIN_NUMBERS else None
+            for dtype in self._dtypes
+        ]
+        others = (column for column, plain in enumerate(self.number_types) if plain is None)
+        self.categorical_columns = frozenset(i for i in others if _is_categorical(self._dtypes[i]))
+
+    @cached_property
+    def _columns(self) -> list[pd.Series]:
+        return [column for _, column in self._frame.items()]
+
+    def to_view(self, columns: Sequence[int]) -> NDArray[Any] | None:
+        first = self._frame.iloc[:1]  # on which a copy, if that is what pandas makes, costs little
+        if not np.may_share_memory(*(_chosen(first, columns).to_numpy() for _ in range(2))):
+            return None
+        values: NDArray[Any] = _chosen(self._frame, columns).to_numpy()
+        return values
+
+    def to_copy(self, columns: Sequence[int]) -> NDArray[Any]:
+        dtypes, chosen = self.types_of(columns), _chosen(self._frame, columns)
+        with np.errstate(invalid="ignore"):  # a signalling NaN is missing like any other
+            values: NDArray[Any] = chosen.to_numpy(dtypes.pop() if len(dtypes) == 1 else FLOAT64)
+        return values
+
+    def to_numpy(self, column: int) -> NDArray[Any] | None:
+        return None if self.number_types[column] is None else self._columns[column].to_numpy()
+
+    def to_arrow(self, column: int) -> Column:
+        return _to_arrow(self._columns[column])
+
+    @property
+    def level_names(self) -> list[str]:
+        return [str(name) for name in self._frame.index.names if name is not None]
+
+    def with_levels(self, names: Collection[str]) -> "PandasSource":
+        frame = self._frame.set_axis(list(self.names), axis=1)
+        for level, name in enumerate(frame.index.names):
+            if name is not None and str(name) in names:
+                frame[str(name)] = frame.index.get_level_values(level)
+        return PandasSource(frame)
+
+    def with_columns(self, new: NewColumns) -> pd.DataFrame | pd.Series:
+        frame, width = self._frame, len(self.names)
+        added = new.names[width:]
+        labels = frame.columns.append(pd.Index(added)) if added else frame.columns.copy()
+        order = [position for block in new.blocks for position in block.positions]
+        if len(new.blocks) == 1 and order == list(range(len(labels))):
+            result = self._to_frame(new.blocks[0], labels)
+        else:
+            parts = [
+                self._to_frame(block, pd.RangeIndex(len(block.values))) for block in new.blocks
+            ]
+            if kept := sorted(set(range(width)).difference(order)):
+                parts.append(frame.take(kept, axis=1).copy())
+                parts[-1].index, parts[-1].columns = pd.RangeIndex(len(frame)), range(len(kept))
+            result = pd.concat(parts, axis=1, ignore_index=True)
+            result = result.take(np.argsort(order + kept), axis=1)
+            result.columns = labels
+        result.index = frame.index.copy()
+        result = result.__finalize__(frame)
+        if isinstance(self._given, pd.Series) and not added:
+            return result.iloc[:, 0].rename(self._given.name)
+        return result
+
+    def _to_frame(self, block: ColumnBlock, labels: pd.Index) -> pd.DataFrame:
+        """The block's columns, each stored like the one that it replaces. Rows are numbered."""
+        old = [self._dtypes[i] if i < len(self._dtypes) else FLOAT64 for i in block.positions]
+        if block.values.dtype.kind == "f" and not any(map(_has_nulls, set(old))):
+            return pd.DataFrame(block.values.T, columns=labels, copy=False)
+        columns = {
+            index: pd.arrays.ArrowExtensionArray(block.arrow(index))
+            if isinstance(dtype, pd.ArrowDtype)
+            else _stored_like(dtype, block.values[index], block.missing(index))
+            for index, dtype in enumerate(old)
+        }
+        frame = pd.DataFrame(columns, pd.RangeIndex(self.n_rows), copy=False)
+        frame.columns = labels
+        return frame
+
+
+open_frame = PandasSource
+
+
+def series_like(series: pd.Series, cells: pa.Array) -> pd.Series:
+    """New cells with the series' index and name, stored as its own are."""
+    if isinstance(series.dtype, pd.ArrowDtype):
+        values = pd.arrays.ArrowExtensionArray(cells)
+    elif pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+        numbers = cells.fill_null(0) if pa.types.is_integer(cells.type) else cells
+        missing = cells.is_null().to_numpy(zero_copy_only=False)
+        values = _stored_like(series.dtype, numbers.to_numpy(zero_copy_only=False), missing)
+    else:
+        values = cells.to_numpy(zero_copy_only=False)
+    return pd.Series(values, series.index.copy(), name=series.name, copy=True).__finalize__(series)
+
+
+def _chosen(frame: pd.DataFrame, columns: Sequence[int]) -> pd.DataFrame:
+    every = range(frame.shape[1])
+    is_everything = columns == every or list(columns) == list(every)
+    return frame if is_everything else frame.take(list(columns), axis=1)
+
+
+def _to_arrow(column: pd.Series) -> Column:
+    if isinstance(column.dtype, pd.SparseDtype):
+        column = column.sparse.to_dense()
+    if column.dtype != object:
+        with suppress(pa.ArrowException, TypeError, ValueError):
+            array = pa.array(column, from_pandas=True)
+            kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+            if not isinstance(kind, pa.ExtensionType):  # as periods are, stored as integers
+                return array
+    cells = column.to_numpy(object, copy=True)
+    cells[column.isna().to_numpy()] = None
+    return from_cells(cells.tolist())
+
+
+def _is_categorical(dtype: Any) -> bool:
+    if isinstance(dtype, pd.ArrowDtype):
+        return bool(pa.types.is_dictionary(dtype.pyarrow_dtype))
+    return isinstance(dtype, pd.CategoricalDtype)
+
+
+def _has_nulls(dtype: Any) -> bool:
+    """Whether columns of this type mark a missing number with a null, and not with NaN."""
+    if isinstance(dtype, np.dtype):
+        return False
+    return isinstance(dtype, pd.ArrowDtype) or issubclass(dtype.construct_array_type(), _NULLABLE)
+
+
+def _stored_like(old: Any, values: NDArray[Any], missing: NDArray[np.bool_]) -> Any:
+    """Numbers as a nullable array, if the old type was nullable or integers have gaps."""
+    if values.dtype.kind in "iu" and (_has_nulls(old) or missing.any()):
+        return pd.arrays.IntegerArray(values, missing)
+    if _has_nulls(old) and values.dtype != np.float16:
+        return pd.arrays.FloatingArray(values, missing)
+    return values
+
+
+_TYPES = {str: pa.large_string(), float: pa.float64(), int: pa.int64(), bool: pa.bool_()}
+
+
+def from_cells(cells: Sequence[Any]) -> pa.Array:
+    """An Arrow array of these cells; a union array if their types differ.
+
+    `pa.array` alone would refuse text among numbers, and read True among floats as 1.0.
+    """
+    if len(set(map(type, cells)) - {type(None)}) <= 1:
+        with suppress(pa.ArrowException, OverflowError, TypeError, ValueError):
+            return pa.array(cells)
+    kinds, members = list(_TYPES), [list[Any]() for _ in _TYPES]
+    codes, offsets = np.empty(len(cells), np.int8), np.empty(len(cells), np.int32)
+    for row, cell in enumerate(map(_storable, cells)):
+        code = kinds.index(float if cell is None else type(cell))
+        codes[row], offsets[row] = code, len(members[code])
+        members[code].append(cell)
+    children = list(map(pa.array, members, _TYPES.values()))
+    return pa.UnionArray.from_dense(pa.array(codes), pa.array(offsets), children)
+
+
+def _storable(cell: Any) -> Any:
+    """A cell as a value that Arrow can hold: valid Unicode, a float, a bool or an int64."""
+    cell = portable(cell)
+    if isinstance(cell, str):
+        return cell.encode(errors="backslashreplace").decode()
+    return str(cell) if isinstance(cell, int) and not -(2**63) <= cell < 2**63 else cell

@@ -1,0 +1,5 @@
+"""Arrow tables and record batches."""
+
+from zscale.io.frames.source import TableSource
+
+open_frame = TableSource

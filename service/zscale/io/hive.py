@@ -1,0 +1,120 @@
+"""Hive's `key=value` folders, as columns of the files in them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zscale.io.array_batch import FLOAT64, read_cells
+from zscale.io.batch import Batch, Numbers
+from zscale.limits import UNLIMITED, Limits
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from zscale.io.notation import Notation
+
+FolderValue = int | str | None
+
+_NULL = "__HIVE_DEFAULT_PARTITION__"
+_INTEGER = re.compile(r"-?[0-9]{1,18}")
+
+
+class FolderColumns:
+    """The columns that the paths of a folder's files spell, typed as pyarrow and Spark type them.
+
+    A column whose values are all integers holds integers, and any other holds text.
+    """
+
+    def __init__(self, paths: Iterable[PurePath], limits: Limits = UNLIMITED) -> None:
+        self._is_integer: dict[str, bool] = {}
+        for path in paths:
+            for key, text in _texts(path).items():
+                is_integer = text is None or bool(_INTEGER.fullmatch(text))
+                self._is_integer[key] = self._is_integer.get(key, True) and is_integer
+            limits.check("max_features", len(self._is_integer), "The number of columns")
+
+    def of(self, path: PurePath) -> dict[str, FolderValue]:
+        """One file's value in each column."""
+        texts = _texts(path)
+        return {
+            key: int(text) if (text := texts.get(key)) and is_integer else text
+            for key, is_integer in self._is_integer.items()
+        }
+
+
+def _texts(path: PurePath) -> dict[str, str | None]:
+    pairs = (folder.partition("=") for folder in path.parent.parts)
+    return {
+        unquote(key): None if text in (_NULL, "") else unquote(text)
+        for key, equals, text in pairs
+        if key and equals
+    }
+
+
+def with_folder_columns(batch: Batch, columns: Mapping[str, FolderValue]) -> Batch:
+    """A table with the columns that it does not have already. Unnamed data gets none."""
+    if batch.names is None:
+        return batch
+    added = {name: value for name, value in columns.items() if name not in batch.names}
+    return _WithConstantColumns(batch, added) if added else batch
+
+
+class _WithConstantColumns(Batch):
+    """A table, and after its own columns some that hold one value in every row."""
+
+    def __init__(self, table: Batch, added: Mapping[str, FolderValue]) -> None:
+        rows, self._width = table.shape
+        self._table, self._values = table, dict(enumerate(added.values(), self._width))
+        self.shape, self.names = (rows, self._width + len(added)), (*(table.names or ()), *added)
+        self.index_columns, self.blank = table.index_columns, table.blank
+        self.categorical_columns = table.categorical_columns | self._values.keys()
+
+    def numbers(self, columns: Sequence[int]) -> Numbers:
+        is_own = np.less(columns, self._width)
+        if is_own.all():
+            return self._table.numbers(columns)
+        constants = read_cells(np.array([self._values.get(c) for c in columns], object))
+        values, kinds = np.tile(constants.values, (self.shape[0], 1)), None
+        if constants.kinds is not None and constants.kinds.any():
+            kinds = np.tile(constants.kinds, (self.shape[0], 1))
+        if is_own.any():
+            own = self._table.numbers([column for column in columns if column < self._width])
+            values[:, is_own] = own.values
+            if own.kinds is not None:
+                kinds = np.zeros(values.shape, np.uint8) if kinds is None else kinds
+                kinds[:, is_own] = own.kinds
+        return Numbers(values, kinds)
+
+    def dtypes(self, columns: Sequence[int]) -> list[np.dtype[Any]]:
+        own = iter(self._table.dtypes([column for column in columns if column < self._width]))
+        return [FLOAT64 if column in self._values else next(own) for column in columns]
+
+    def cells(self, column: int) -> list[Any]:
+        if column in self._values:
+            return [self._values[column]] * self.shape[0]
+        return self._table.cells(column)
+
+    def cells_at(self, column: int, rows: NDArray[np.intp]) -> list[Any]:
+        if column in self._values:
+            return [self._values[column]] * len(rows)
+        return self._table.cells_at(column, rows)
+
+    def notation(self, column: int) -> Notation | None:
+        return None if column in self._values else self._table.notation(column)
+
+    def labels(self, column: int) -> tuple[NDArray[np.intp], list[Any]]:
+        if column in self._values:
+            return np.zeros(self.shape[0], np.intp), [self._values[column]]
+        return self._table.labels(column)
+
+    def arrow(self, column: int) -> pa.Array:
+        import pyarrow as pa
+
+        return pa.array(self.cells(column)) if column in self._values else self._table.arrow(column)

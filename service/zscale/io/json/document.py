@@ -1,0 +1,120 @@
+"""A JSON document: either a list that is the data, or an object with `data` and options."""
+
+from __future__ import annotations  # else each call evaluates its inner function's annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from io import SEEK_END
+from typing import Any, BinaryIO
+
+from numpy.typing import NDArray
+
+from zscale.errors import InvalidData, InvalidOption, quoted
+from zscale.io.array_batch import ArrayBatch
+from zscale.io.batch import Batch, Result
+from zscale.io.json.number_arrays import read_numbers
+from zscale.io.json.pieces import dump_in_pieces
+from zscale.io.json.text import dumps, loads
+from zscale.io.python import list_rows, open_pandas_file, open_values, read_list, to_original_layout
+from zscale.io.results import passthrough_columns
+from zscale.io.source import AnswerContext, InMemorySource, Source
+from zscale.limits import Limits
+
+
+def open_source(file: BinaryIO, limits: Limits) -> Source:
+    """Parse a whole document. Regular arrays of numbers take the fast path in `number_arrays`."""
+    remedy = "Send NDJSON, CSV, Arrow, Parquet or npy, which are streamed"
+    limits.check("max_whole_bytes", file.seek(0, SEEK_END), "The JSON's size in bytes", remedy)
+    file.seek(0)
+    text = file.read()
+    if (numbers := read_numbers(text, limits.max_rank)) is None:
+        return _open_general(text, limits)
+
+    def originals() -> NDArray[Any]:
+        body = loads(text)
+        return read_list(body["data"] if isinstance(body, dict) else body, limits).exact()
+
+    array, options = numbers
+    return InMemorySource(ArrayBatch(array, None, originals), options)
+
+
+def _open_general(text: bytes, limits: Limits) -> InMemorySource:
+    """Parse data of any layout through Python objects. All errors are raised from here."""
+    body = loads(text)
+    if not isinstance(body, dict):
+        return open_values(body, limits)
+    if "data" not in body:
+        if body and all(isinstance(value, dict) for value in body.values()):
+            return open_pandas_file(body, limits)
+        raise InvalidOption(
+            f"`data` is missing: the body has only {quoted(list(body))}. "
+            'Send {"data": [...]}, or a bare list.'
+        )
+    schema = body.pop("schema") if is_table_schema(body.get("schema")) else None
+    source = open_values(body.pop("data"), limits, body)
+    if schema is not None:
+        apply_table_schema(source.batch, schema)
+    return source
+
+
+def write(results: Iterable[Result], reply: AnswerContext, out: BinaryIO) -> None:
+    """Write one object with `data` and the answer's other fields."""
+    if isinstance(reply.source, InMemorySource):
+        [result] = results
+        out.write(dumps({**reply.fields(), "data": None}).removesuffix(b"null}"))
+        for text in dump_in_pieces(to_original_layout(result, for_json=True)):
+            refuse_infinity(result, text, 1)
+            out.write(text)
+        out.write(b"}")
+        return
+    out.write(b'{"data":[')
+    rows_done = 0
+    for result in results:
+        rows = list_rows(result, for_json=True)
+        if len(rows):
+            text = dumps(rows)
+            refuse_infinity(result, text, rows_done + 1)
+            out.write(b"," if rows_done else b"")
+            out.write(memoryview(text)[1:-1])
+            rows_done += len(rows)
+    fields = reply.fields()
+    out.write(b"]," + dumps(dict(fields))[1:] if fields else b"]}")
+
+
+def refuse_infinity(result: Result, text: bytes, first_row: int) -> None:
+    """Refuse infinity in an unchanged column, which `text`, the result's JSON, shows as null."""
+    columns = passthrough_columns(result)
+    if not columns or b"null" not in text:
+        return
+    per_row = math.prod(result.batch.shape[1:-1])
+    for column in columns:
+        for position, cell in enumerate(result.batch.cells(column)):
+            if _holds_infinity(cell):
+                raise InvalidData(
+                    f"Column {quoted(result.names[column])} has infinity in row "
+                    f"{first_row + position // per_row:,}, which JSON cannot hold. "
+                    "Replace it with null, or accept another format."
+                )
+
+
+def _holds_infinity(cell: Any) -> bool:
+    if isinstance(cell, float):
+        return math.isinf(cell)
+    if isinstance(cell, dict):
+        return any(map(_holds_infinity, cell.values()))
+    return isinstance(cell, (list, tuple)) and any(map(_holds_infinity, cell))
+
+
+def is_table_schema(schema: object) -> bool:
+    fields = schema.get("fields") if isinstance(schema, dict) else None
+    return isinstance(fields, list) and all(isinstance(field, dict) for field in fields)
+
+
+def apply_table_schema(batch: Batch, schema: Mapping[str, Any]) -> None:
+    """Mark the batch's columns that the schema calls an index, or categories."""
+    key = schema.get("primaryKey", [])
+    index = set(map(str, key if isinstance(key, list) else [key]))
+    categorical = {str(field.get("name")) for field in schema["fields"] if "ordered" in field}
+    names = list(enumerate(batch.names or ()))
+    batch.index_columns = frozenset(column for column, name in names if name in index)
+    batch.categorical_columns = frozenset(column for column, name in names if name in categorical)

@@ -1,0 +1,331 @@
+"""Lists and dictionaries (rows, records, columns or tensors) to batches, and results back."""
+
+from __future__ import annotations  # else each call evaluates its inner function's annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from enum import Enum, auto
+from itertools import chain
+from typing import Any, NoReturn, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zscale.errors import InvalidData, Notice, listed, quoted
+from zscale.io.array_batch import ABSENT, ArrayBatch, plain_floats
+from zscale.io.batch import Result, unique_names
+from zscale.io.results import (
+    all_cells,
+    as_float_array,
+    new_cells,
+    replaces_all_columns,
+    restore_axes,
+)
+from zscale.io.source import InMemorySource
+from zscale.limits import Limits
+
+_B = TypeVar("_B", bound=ArrayBatch)
+_LISTS = (list, tuple, range, np.ndarray)
+_NUMPY_MAX_RANK = 64
+_SPLIT_KEYS = frozenset({"columns", "index", "data"})
+
+
+class Orientation(Enum):
+    """How a table with column names is arranged in lists and dictionaries; pandas' `orient`."""
+
+    RECORDS = auto()  # [{"a": 1}, {"a": 2}]
+    RECORD = auto()  # {"a": 1}
+    COLUMNS = auto()  # {"a": [1, 2]}
+    INDEXED = auto()  # {"a": {"0": 1, "1": 2}}, which pandas writes by default
+    SPLIT = auto()  # {"columns": ["a"], "index": [0, 1], "data": [[1], [2]]}
+
+
+class TableBatch(ArrayBatch):
+    """A table of Python values that remembers its orientation, so the answer can have the same."""
+
+    orientation: Orientation
+    sent: Any  # the caller's own values; one record is kept as a list of one
+    keys: Sequence[Any]  # the names as they were sent, which in process need not be text
+
+
+def open_values(
+    data: Any, limits: Limits, options: Mapping[str, Any] | None = None
+) -> InMemorySource:
+    """Open rows, records, one record, an object of columns, a flat list or a nested tensor."""
+    if isinstance(data, (dict, Mapping)):
+        return InMemorySource(_read_object(data, limits), options or {})
+    if _length(data) is not None:
+        return InMemorySource(read_list(data, limits), options or {})
+    raise InvalidData(
+        f"`data` is {quoted(data)}. Send a list of rows, records or numbers, or an object."
+    )
+
+
+def open_pandas_file(body: Mapping[str, Mapping[str, Any]], limits: Limits) -> InMemorySource:
+    """Open a JSON body that is an object of objects, as pandas' `to_json` writes by default."""
+    refuse_unless_columns(body, is_pandas_file=True)
+    source = InMemorySource(_read_indexed_columns(body, limits), {})
+    source.notices = warnings_if_assumed(body)
+    return source
+
+
+def read_list(items: Sequence[Any], limits: Limits, first_row: int = 1) -> ArrayBatch:
+    """Read records, or lists nested to any rank. `first_row` is the number of the first item."""
+    types = set(map(type, items))
+    record_types = [each for each in types if issubclass(each, dict)]
+    if record_types:
+        if len(record_types) < len(types):
+            _refuse_mixture(items, first_row)
+        return _read_records(items, Orientation.RECORDS, limits)
+    if any(issubclass(each, _LISTS) for each in types):
+        return _batch(ArrayBatch, *_flatten(items, limits, first_row), None)
+    return _batch(ArrayBatch, items, [len(items)], None)
+
+
+def _length(item: Any) -> int | None:
+    """The length of a list, or None for a cell."""
+    if not isinstance(item, _LISTS) or (isinstance(item, np.ndarray) and not item.ndim):
+        return None
+    return len(item)
+
+
+def _flatten(items: Sequence[Any], limits: Limits, first_row: int) -> tuple[list[Any], list[int]]:
+    """The cells and the shape of nested lists. A list in a row of plain values is one cell."""
+    shape = [len(items)]
+    while True:
+        lengths = list(map(_length, items))
+        width = lengths[0]
+        if width is None or lengths.count(width) < len(lengths):
+            _refuse_ragged(lengths, len(items) // shape[0], first_row)
+        shape.append(width)
+        limits.check("max_rank", len(shape), "The rank of the data", "Use fewer axes")
+        if len(shape) > _NUMPY_MAX_RANK:
+            raise InvalidData("The lists are nested too deeply for an array. Use fewer axes.")
+        items = list(chain.from_iterable(items))
+        if not width or any(_length(item) is None for item in items[:width]):
+            return items, shape
+
+
+def _refuse_ragged(lengths: list[int | None], per_row: int, first_row: int) -> NoReturn:
+    odd = next((i for i, length in enumerate(lengths) if length != lengths[0]), 0)
+    found, expected = (
+        "a single value" if length is None else f"a list of {length:,}"
+        for length in (lengths[odd], lengths[0])
+    )
+    raise InvalidData(
+        f"The data is ragged: row {first_row + odd // per_row:,} has {found} where row "
+        f"{first_row:,} has {expected}. Give all rows one shape, with null for what is missing."
+    )
+
+
+def _refuse_mixture(items: Sequence[Any], first_row: int) -> NoReturn:
+    is_record = [isinstance(item, dict) for item in items]
+    odd = is_record.index(False)
+    raise InvalidData(
+        f"Row {first_row + odd:,} is {quoted(items[odd])}, but row "
+        f"{first_row + is_record.index(True):,} is a record. Send every row as an object."
+    )
+
+
+def _read_records(
+    records: Sequence[Mapping[Any, Any]], orientation: Orientation, limits: Limits
+) -> TableBatch:
+    keys = tuple(records[0])
+    if len(records) == 1:
+        cells = list(records[0].values())
+    elif all(tuple(record) == keys for record in records):
+        cells = list(chain.from_iterable(record.values() for record in records))
+    else:
+        keys = tuple(dict.fromkeys(chain.from_iterable(records)))
+        gaps = len(records) * len(keys) - sum(map(len, records))
+        subject = "The memory in bytes for keys that some records lack"
+        limits.check("max_whole_bytes", 8 * gaps, subject, "Send records with the same keys")
+        cells = [record.get(key, ABSENT) for record in records for key in keys]
+    return _table(cells, len(records), keys, orientation, records, limits)
+
+
+def _read_object(data: Mapping[Any, Any], limits: Limits) -> TableBatch:
+    """Read a dictionary: one record, columns, or pandas' default or `split` orientation."""
+    first = next(iter(data.values()), None)
+    if isinstance(first, dict) and all(isinstance(value, dict) for value in data.values()):
+        refuse_unless_columns(data, is_pandas_file=False)
+        return _read_indexed_columns(data, limits)
+    if _length(first) is None or None in map(_length, data.values()):
+        return _read_records([data], Orientation.RECORD, limits)
+    if {"columns", "data"} <= data.keys() <= _SPLIT_KEYS and None not in map(_length, data["data"]):
+        return _read_split(data, limits)
+    return _read_columns(data, Orientation.COLUMNS, data, limits)
+
+
+def _read_indexed_columns(data: Mapping[Any, Any], limits: Limits) -> TableBatch:
+    columns = {key: list(column.values()) for key, column in data.items()}
+    return _read_columns(columns, Orientation.INDEXED, data, limits)
+
+
+def _read_columns(
+    columns: Mapping[Any, Any], orientation: Orientation, sent: Any, limits: Limits
+) -> TableBatch:
+    keys = tuple(columns)
+    rows = len(columns[keys[0]])
+    for key, column in columns.items():
+        if len(column) != rows:
+            raise InvalidData(
+                f"Column {quoted(key)} has {len(column):,} values, but {quoted(keys[0])} has "
+                f"{rows:,}. Give all columns one length, with null for what is missing."
+            )
+    cells = list(chain.from_iterable(zip(*columns.values(), strict=True)))
+    return _table(cells, rows, keys, orientation, sent, limits)
+
+
+def _read_split(data: Mapping[Any, Any], limits: Limits) -> TableBatch:
+    keys, rows = tuple(data["columns"]), data["data"]
+    for number, row in enumerate(rows, 1):
+        if len(row) != len(keys):
+            raise InvalidData(
+                f"Row {number:,} has {len(row):,} values, but `columns` has {len(keys):,} names. "
+                "Give each row a value for each column."
+            )
+    unique_names(keys)
+    return _table(list(chain.from_iterable(rows)), len(rows), keys, Orientation.SPLIT, data, limits)
+
+
+def _table(
+    cells: list[Any],
+    rows: int,
+    keys: tuple[Any, ...],
+    orientation: Orientation,
+    sent: Any,
+    limits: Limits,
+) -> TableBatch:
+    limits.check("max_features", len(keys), "The number of columns")
+    try:
+        "".join(keys)  # the quickest way to learn that all are text
+        names = keys
+    except TypeError:
+        names = unique_names(keys)
+    batch = _batch(TableBatch, cells, (rows, len(keys)), names)
+    batch.orientation, batch.sent, batch.keys = orientation, sent, keys
+    return batch
+
+
+def _batch(
+    kind: type[_B], cells: Sequence[Any], shape: Sequence[int], names: tuple[str, ...] | None
+) -> _B:
+    """A batch of float64 if all cells are numbers or None, and else one of Python objects."""
+
+    def originals() -> NDArray[np.object_]:
+        return np.fromiter(cells, object, len(cells)).reshape(shape)
+
+    floats = plain_floats(cells)
+    if floats is None:
+        return kind(originals(), names)
+    return kind(floats.reshape(shape), names, originals)
+
+
+def to_values(results: Iterable[Result]) -> Any:
+    """The answer to `open_values`, in the same layout. A missing result is None."""
+    [result] = results
+    return to_original_layout(result, for_json=False)
+
+
+def to_original_layout(result: Result, *, for_json: bool) -> Any:
+    """A result arranged as its data was sent. Data that was no dictionary becomes a list of rows.
+
+    With `for_json`, arrays and NaN may stay, since `dumps` writes them as lists and null.
+    """
+    batch = result.batch
+    if not isinstance(batch, TableBatch) or batch.orientation is Orientation.RECORDS:
+        return list_rows(result, for_json=for_json)
+    if batch.orientation is Orientation.RECORD:
+        return list_rows(result, for_json=for_json)[0]
+    keys, cells = _keys(result), _cells(result, for_json)
+    if batch.orientation is Orientation.SPLIT:
+        return {**batch.sent, "columns": list(keys), "data": cells.tolist()}
+    columns = dict(zip(keys, cells.T.tolist(), strict=True))
+    if batch.orientation is Orientation.COLUMNS:
+        return columns
+    index = next(iter(batch.sent.values()))
+    return {key: dict(zip(index, column, strict=True)) for key, column in columns.items()}
+
+
+def list_rows(result: Result, *, for_json: bool) -> Any:
+    """A result as a list: of records if it has column names, else nested as it was sent."""
+    batch = result.batch
+    if batch.names is None:
+        cells = restore_axes(result, _cells(result, for_json))
+        return cells if for_json and cells.dtype.kind == "f" else cells.tolist()
+    keys = _keys(result)
+    if not isinstance(batch, TableBatch) or batch.orientation not in (
+        Orientation.RECORDS,
+        Orientation.RECORD,
+    ):
+        return [dict(zip(keys, row, strict=True)) for row in _cells(result, for_json).tolist()]
+    features = keys if result.columns == range(len(keys)) else [keys[i] for i in result.columns]
+    values = as_float_array(result) if for_json else None
+    rows = (new_cells(result) if values is None else values).tolist()
+    records = list(map(dict, batch.sent))  # copies, which keep each record's own order of keys
+    for record, row in zip(records, rows, strict=True):
+        record.update(zip(features, row, strict=True))
+    return records
+
+
+def _keys(result: Result) -> Sequence[Any]:
+    """The column names as the caller sent them, followed by those of any added columns."""
+    if not isinstance(result.batch, TableBatch):
+        return result.names
+    keys = result.batch.keys
+    return keys if len(keys) == len(result.names) else [*keys, *result.names[len(keys) :]]
+
+
+def _cells(result: Result, for_json: bool) -> NDArray[Any]:
+    values = as_float_array(result) if for_json and replaces_all_columns(result) else None
+    return all_cells(result) if values is None else values
+
+
+Objects = Mapping[Any, Mapping[Any, Any]]
+
+_IS_NUMBER_OR_INSTANT = re.compile(r"-?[0-9]+|[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:.]+Z?").fullmatch
+_IS_YEAR = re.compile(r"1[89][0-9]{2}|20[0-9]{2}|2100").fullmatch  # as often a column as a row
+_REMEDY = 'records or an object of lists; in pandas, use orient="table", "records" or "split".'
+
+
+def refuse_unless_columns(data: Objects, *, is_pandas_file: bool) -> None:
+    """pandas writes columns by default, so its files are refused only if they look like rows."""
+    index = _index(data)
+    is_shared = all(list(map(str, column)) == index for column in data.values())
+    if is_shared and (_is_plainly_columns(data) or (is_pandas_file and not _looks_like_rows(data))):
+        return
+    raise InvalidData(
+        f"`data` is an object of objects, which could be columns or rows. Send {_REMEDY}"
+    )
+
+
+def warnings_if_assumed(data: Objects) -> list[Notice]:
+    """A warning, unless the keys show that the objects are columns."""
+    if _is_plainly_columns(data):
+        return []
+    message = (
+        f"The objects {listed(list(data))} were read as columns, as pandas writes them by "
+        f"default. If they are rows, send {_REMEDY}"
+    )
+    return [Notice("orientation_assumed", message)]
+
+
+def _index(data: Objects) -> list[str]:
+    return list(map(str, next(iter(data.values()))))
+
+
+def _is_plainly_columns(data: Objects) -> bool:
+    return _are_row_labels(_index(data)) and not all(str(key).isdigit() for key in data)
+
+
+def _looks_like_rows(data: Objects) -> bool:
+    """Only the outer keys are labels of rows, or every object holds both text and numbers."""
+    if _are_row_labels(list(data)) and not _are_row_labels(_index(data)):
+        return True
+    types = [set(map(type, each.values())) for each in data.values()]
+    return all(str in own and not own.isdisjoint((int, float)) for own in types)
+
+
+def _are_row_labels(keys: list[str]) -> bool:
+    return all(map(_IS_NUMBER_OR_INSTANT, keys)) and not (keys and all(map(_IS_YEAR, keys)))

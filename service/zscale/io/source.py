@@ -1,0 +1,108 @@
+"""The interface that every format implements: a `Source` to read, and a `Writer` for answers."""
+
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, BinaryIO
+
+from zscale.errors import InvalidInput, Notice
+from zscale.io.batch import Batch, Result
+from zscale.io.notation import NumberStyle
+from zscale.limits import MIB
+
+BATCH_BYTES = 2 * MIB  # small enough to stay in the cache, large enough to hide Python's overhead
+PER_SAMPLE_OPTIONS = ("mask", "groups", "weights")  # they match the data by position
+
+
+@dataclass(frozen=True, slots=True)
+class ReadHints:
+    """What the call and the earlier fit say about how to read CSV. Other formats ignore it."""
+
+    # The call's `delimiter`, `decimal`, `thousands`, `encoding`, `header`, `skip_rows`,
+    # `skip_footer` and `escape_formulas`, where given. They override detection.
+    dialect: Mapping[str, Any] = field(default_factory=dict)
+    fitted_names: Sequence[str] = ()  # a first row of these is a header
+    fitted_source: Mapping[str, Any] | None = None  # the dialect that the fit detected
+    missing_texts: frozenset[str] = frozenset()  # cells that the caller declared missing
+    number_style: NumberStyle = NumberStyle()  # noqa: RUF009 (it is immutable)
+    declares_header: bool | None = None  # as `Source.declares_header`
+    fitted_labels: Sequence[str] = ()  # the version's groups, which may look like escaped cells
+
+
+class Source(ABC):
+    """Data that has been opened, and can be read any number of times if `can_reread`."""
+
+    options: Mapping[str, Any] = {}  # options that came with the data: JSON fields, npz arrays
+    notices: Sequence[Notice] = ()  # complete once the batches have been read
+    declares_header: bool | None = None  # what the media type's parameter `header` says
+    caveat: str | None = None  # a doubt about how it was read, which may explain a refusal
+    can_reread = True
+    reads_escapes = False  # `escape_formulas` applies to reading it
+    # For data in several parts, once it has been read: each set of column names that some part
+    # has, and the name of the first such part.
+    columns_of_parts: Mapping[tuple[str, ...], str] = {}
+
+    @abstractmethod
+    def batches(self, hints: ReadHints) -> Iterator[Batch]:
+        """The data, cut along axis 0 into batches of a few MiB. There is always at least one.
+
+        Unnamed numbers come as an `ArrayBatch`, of any rank; every other batch has rank 2.
+        """
+
+    def describe(self) -> dict[str, Any] | None:
+        """What was detected, such as a CSV's delimiter, for a fit to report and store."""
+        return None
+
+    def explain(self, refusal: InvalidInput) -> None:
+        """Add the `caveat`, if there is one, to the refusal's message."""
+        if self.caveat and self.caveat not in str(refusal):
+            refusal.args = (f"{refusal} {self.caveat}",)
+
+    @contextmanager
+    def explaining_refusals(self) -> Iterator[None]:
+        """`explain` a refusal in this block."""
+        try:
+            yield
+        except InvalidInput as refusal:
+            self.explain(refusal)
+            raise
+
+    def answer_file(self, new_file: Callable[[], BinaryIO]) -> BinaryIO:
+        """An empty file to write the answer to.
+
+        A source may reuse its own file for this, and can then be read only once more.
+        """
+        return new_file()
+
+
+class InMemorySource(Source):
+    """Data that is all in memory, as one batch."""
+
+    def __init__(self, batch: Batch, options: Mapping[str, Any]) -> None:
+        self.batch, self.options = batch, options
+
+    def batches(self, hints: ReadHints) -> Iterator[Batch]:
+        return iter((self.batch,))
+
+
+@dataclass(slots=True)
+class AnswerContext:
+    """What a writer needs beside the results."""
+
+    source: Source  # so that an answer in the request's own format can keep its layout
+    # The other fields of the answer, for formats that can hold them. Values may be NumPy
+    # arrays. Call it after the last result, when the warnings are known.
+    fields: Callable[[], Mapping[str, Any]]
+    spool: Callable[[], BinaryIO] = tempfile.TemporaryFile  # for a writer that needs two passes
+    escape_formulas: bool | None = None  # as the call gave it; CSV escapes unless it is False
+
+
+def notices_as_json(notices: Iterable[Notice]) -> list[dict[str, str]]:
+    """Warnings as JSON objects with a `code` and a `message`."""
+    return [notice._asdict() for notice in notices]
+
+
+Writer = Callable[[Iterable[Result], AnswerContext, BinaryIO], None]
+"""Writes at least one result to a file, which is empty and seekable."""

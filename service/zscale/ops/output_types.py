@@ -1,0 +1,87 @@
+"""The type of a result, and making sure that the type can hold it."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zscale.errors import InvalidData
+from zscale.io.array_batch import FLOAT64
+from zscale.io.batch import Batch
+from zscale.schema.columns import FeatureColumns
+from zscale.schema.samples import Samples
+from zscale.steps.apply import Scaled
+
+DType = np.dtype[Any]
+
+_FLOAT32 = np.dtype(np.float32)
+
+
+def output_types(batch: Batch, columns: FeatureColumns, asked: str | None) -> list[DType]:
+    """The type that was asked for; else float32 for narrow floats, and float64 for the rest."""
+    positions, width = columns.positions, batch.shape[-1]
+    if asked is not None:
+        return [np.dtype(asked)] * len(positions)
+    if len(columns.names) > width:  # the batch lacks some features
+        own = iter(_for_types(batch.dtypes([column for column in positions if column < width])))
+        return [next(own) if column < width else FLOAT64 for column in positions]
+    return _for_types(batch.dtypes(positions))
+
+
+def _for_types(given: list[DType]) -> list[DType]:
+    if given and given.count(first := given[0]) == len(given):
+        return given if first is FLOAT64 else [_for_type(first)] * len(given)
+    return list(map(_for_type, given))
+
+
+def _for_type(given: DType) -> DType:
+    return _FLOAT32 if given.itemsize < 8 and given.kind == "f" else FLOAT64
+
+
+def working_type(dtypes: list[DType]) -> DType:
+    """What the kernel writes: float32 only if that is the final type of every column."""
+    return _FLOAT32 if dtypes[0].char == "f" and len(set(dtypes)) == 1 else FLOAT64
+
+
+@np.errstate(all="ignore")
+def fit_to_types(samples: Samples, scaled: Scaled, dtypes: list[DType]) -> NDArray[Any]:
+    """The values, rounded for an integer type and with the padding back, if they all fit."""
+    values = scaled.values
+    if not scaled.finite:
+        complaint = f", whose result is beyond what {values.dtype} can hold."
+        became_nan = np.isnan(values) & ~np.isnan(samples.values)  # as infinity times 0 does
+        lost = np.isinf(values) | became_nan
+        samples.refuse(lost, complaint + " Check its unit, gamma and 'dtype'.")
+    if dtypes[0].kind in "iu":
+        np.rint(values, out=values)
+    if samples.valid_mask is not None:
+        np.copyto(values, samples.values, where=~samples.valid_mask, casting="unsafe")
+    elif dtypes.count(values.dtype) == len(dtypes):
+        return values
+    checked = (
+        values
+        if samples.valid_mask is None
+        else np.where(samples.valid_mask, values, samples.values)
+    )
+    for dtype in set(dtypes) - {FLOAT64}:
+        own = [each == dtype for each in dtypes]
+        faulty = _does_not_fit(checked, dtype) & (
+            own[:1] if samples.columns.all_one_feature else own
+        )
+        if faulty.any():
+            feature = int(np.argmax(faulty)) % faulty.shape[-1]
+            raise InvalidData(
+                f"{samples.describe(faulty[..., feature], feature)}, which comes back as "
+                f"{checked.flat[np.argmax(faulty)]} and so does not fit {dtype}. "
+                "Ask for a wider 'dtype'."
+            )
+    return values
+
+
+def _does_not_fit(values: NDArray[Any], dtype: DType) -> NDArray[np.bool_]:
+    """Where a type cannot hold a value. Missing values fit, and infinity fits any float."""
+    if dtype.kind == "f":
+        return np.isinf(values.astype(dtype)) & np.isfinite(values)  # type: ignore[no-any-return]
+    limits = np.iinfo(dtype)
+    outside = (values < float(limits.min)) | (values >= float(limits.max + 1))
+    return outside | (np.abs(values - np.rint(values)) > 0)  # type: ignore[no-any-return]

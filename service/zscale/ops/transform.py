@@ -1,0 +1,216 @@
+"""Transform and inverse: a scaler's steps, applied to each batch of a call's data."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zscale.errors import InvalidOption, Notice, listed, quoted
+from zscale.io.array_batch import FLOAT64
+from zscale.io.batch import CellKind, Result
+from zscale.io.source import Source
+from zscale.limits import Limits
+from zscale.ops.output_types import fit_to_types, output_types, working_type
+from zscale.ops.transform_plan import Options, plan_for
+from zscale.scaler import gamma_beta
+from zscale.scaler.checks import check_group_parameters
+from zscale.scaler.fitted import FittedScaler
+from zscale.scaler.pre_transform import (
+    pre_transform_chains,
+    refuse_outside_ranges,
+    values_outside_domains,
+)
+from zscale.schema.samples import INFINITE, CheckedBatch, Observer, Samples
+from zscale.steps import CenterScale
+from zscale.steps.apply import FAR, apply
+
+_ECHOED = (
+    *("columns", "index", "features", "absent", "feature_axis", "mask"),
+    *("group_by", "groups", "unseen_group", *gamma_beta.OPTIONS),
+)
+_ANY_ECHOED = frozenset(_ECHOED)
+
+
+class Transformation:
+    """One call. The type of its options gives the direction."""
+
+    def __init__(self, fitted: FittedScaler, options: Options) -> None:
+        self._fitted, self._options = fitted, options
+        self.notices: list[Notice] = []  # complete after the last result
+
+    def results(
+        self, source: Source, limits: Limits, observer: Observer | None = None
+    ) -> Iterator[Result]:
+        """A result for each batch. `observer` sees each batch that has passed every check."""
+        fitted, options = self._fitted, self._options
+        if not options.model_fields_set.isdisjoint(gamma_beta.OPTIONS):
+            check_group_parameters(len(fitted.features), limits, fitted.recipe, options)
+        self._plan = plan = plan_for(fitted, options)
+        for samples in plan.input.samples(source, options, limits):
+            result = self._result(samples)
+            if observer is not None:
+                observer(CheckedBatch.of(samples, plan.input.indices))
+            yield result
+        if source.notices or plan.input.notices:
+            self.notices[:0] = (*source.notices, *plan.input.notices)
+
+    def echo(self) -> dict[str, Any]:
+        """The options that the opposite call needs to undo this one."""
+        options = self._options
+        if options.model_fields_set.isdisjoint(_ANY_ECHOED):
+            return {}
+        echo = options.given(*_ECHOED)
+        # Keys that are added come last, so a list would be out of order.
+        if options.absent == "missing" and not options.features and gamma_beta.has_list(options):
+            for name, given in options.given(*gamma_beta.OPTIONS).items():
+                echo[name] = gamma_beta.by_name(given, self._fitted.features)
+        return echo
+
+    def _result(self, samples: Samples) -> Result:
+        plan, has_empty = self._plan, self._fitted.has_empty_statistics
+        batch, columns, valid_mask = samples.arranged.batch, samples.columns, samples.valid_mask
+        if plan.listed and columns.by_name:
+            self._check_order(samples, plan.listed)
+        dtypes = output_types(batch, columns, self._options.dtype)
+        given = (
+            samples.values if valid_mask is None else np.where(valid_mask, samples.values, np.nan)
+        )
+        dtype, room = working_type(dtypes), None
+        is_final = dtypes.count(dtype) == len(dtypes)
+        if is_final and not (has_empty or columns.all_one_feature):
+            room = batch.output_buffer(len(dtypes), dtype)
+        scaled = apply(plan.chains, plan.direction, given, samples.groups, dtype, room)
+        if not scaled.finite:
+            self._refuse_undefined(samples, given)
+        if has_empty:
+            self._refuse_without_statistics(samples, given, scaled.values)
+        if scaled.far or samples.groups is not None:
+            self._warn(samples, given, is_far=scaled.far)
+        values, padding = scaled.values, None if valid_mask is None else ~valid_mask
+        if not (is_final and scaled.finite and valid_mask is None):
+            values = fit_to_types(samples, scaled, dtypes)
+        if columns.all_one_feature:
+            values, padding = values[..., 0], None if padding is None else padding[..., 0]
+        result = Result(batch, columns.names, columns.positions, values, dtypes, padding)
+        result.is_complete, result.is_in_output_buffer = (
+            scaled.complete and valid_mask is None,
+            room is not None,
+        )
+        if has_empty:
+            result = self._without_empty(result, samples)
+        if batch.names is None and len(result.names) > (width := batch.shape[-1]):
+            # Rows have no names for features that they lack, so they keep their width.
+            return _only(result, [i for i, column in enumerate(result.columns) if column < width])
+        return result
+
+    def _warn(self, samples: Samples, values: NDArray[Any], *, is_far: bool) -> None:
+        """Add each warning that this batch deserves, unless an earlier one has."""
+        warned = [notice.code for notice in self.notices]
+        if is_far and "far_from_center" not in warned:
+            self._warn_of_distance(samples, values)
+        if self._plan.direction == "forward" and "small_group" not in warned:
+            notice = small_group_notice(self._fitted, self._plan.input.indices, samples)
+            self.notices += [notice] if notice else []
+
+    def _refuse_undefined(self, samples: Samples, values: NDArray[Any]) -> None:
+        """Raise for a value that is infinite, or that a pre-transform has no result for."""
+        samples.refuse(np.isinf(values), INFINITE)
+        if self._plan.direction == "backward":
+            return refuse_outside_ranges(self._plan.chains, samples, values)
+        for flags, complaint in values_outside_domains(self._plan.chains, values):
+            samples.refuse(flags, complaint)
+        return None
+
+    def _refuse_without_statistics(
+        self, samples: Samples, values: NDArray[Any], results: NDArray[Any]
+    ) -> None:
+        no_values = "the fit had no values for that feature, or for its group"
+        samples.refuse(np.isnan(results) & ~np.isnan(values), f", but {no_values}. Append some.")
+        if self._plan.direction == "forward":
+            samples.refuse(
+                np.isnan(results) & self._plan.parameters.is_filled[0],
+                f", and cannot be filled, as {no_values}. Append some, exclude the feature, or "
+                "turn its 'fill' off in 'per_feature'.",
+            )
+
+    def _check_order(self, samples: Samples, option: str) -> None:
+        present = [c for c in samples.columns.positions if c < samples.batch.shape[-1]]
+        if present != sorted(present):
+            raise InvalidOption(
+                f"{option!r} is a list, but the columns are not in the fitted order, "
+                f"{listed(samples.features)}. Give it as an object by name, or send 'features'."
+            )
+
+    def _warn_of_distance(self, samples: Samples, values: NDArray[Any]) -> None:
+        chains = [chain.up_to(CenterScale) for chain in self._plan.chains]
+        far = np.abs(apply(chains, "forward", values, samples.groups, FLOAT64).values) > FAR
+        far &= ~np.isnan(values) & ~self._plan.parameters.has_knots  # a far fill value is intended
+        if not far.any():
+            return
+        feature = int(np.argmax(far)) % far.shape[-1]
+        message = f", more than {FAR} scales from the centre. Check its unit."
+        self.notices.append(
+            Notice("far_from_center", samples.describe(far[..., feature], feature) + message)
+        )
+
+    def _without_empty(self, result: Result, samples: Samples) -> Result:
+        """A feature with no values yet may hold text, so it passes through, if it is there.
+
+        Only where `missing_values` may have to turn its cells into nulls is it written.
+        """
+        empty = self._plan.input.empty_features
+        assert empty is not None
+        passes = np.broadcast_to(empty, len(result.columns)).copy()
+        width = result.batch.shape[-1]
+        if self._fitted.recipe.missing_values:
+            kinds = np.zeros(1) if samples.kinds is None else samples.kinds
+            is_text = (kinds == CellKind.NOT_A_NUMBER).any(axis=tuple(range(kinds.ndim - 1)))
+            passes &= is_text | np.greater_equal(result.columns, width)
+        return _only(result, np.flatnonzero(~passes).tolist()) if passes.any() else result
+
+
+def _only(result: Result, indices: Sequence[int]) -> Result:
+    width = result.batch.shape[-1]
+    names, columns = list(result.names[:width]), []
+    for column in (result.columns[index] for index in indices):
+        columns.append(column if column < width else len(names))
+        if column >= width:
+            names.append(result.names[column])
+    padding = None if result.padding is None else result.padding[..., indices]
+    dtypes = [result.dtypes[index] for index in indices]
+    return Result(result.batch, names, columns, result.values[..., indices], dtypes, padding)
+
+
+def small_group_notice(
+    fitted: FittedScaler, indices: Sequence[int] | None, samples: Samples
+) -> Notice | None:
+    """Warn of a group of one value, or of a constant one that a row differs from.
+
+    `indices` are those of the samples' features among the fitted ones; None for all.
+    """
+    if samples.groups is None or fitted.constant_groups is None or fitted.summary is None:
+        return None
+    rows = samples.groups.reshape(-1, *[1] * (samples.values.ndim - 2))
+    columns = slice(None) if indices is None else indices
+    if not (constant := fitted.constant_groups[rows][..., columns]).any():
+        return None
+    values, statistics = samples.values, fitted.statistics
+    if chains := pre_transform_chains(fitted.recipe, samples.features):
+        values = apply(chains, "forward", values, None, FLOAT64).values
+    count, low, high = (
+        each[rows][..., columns]
+        for each in (fitted.summary.n_values, statistics.min, statistics.max)
+    )
+    flags = constant & ~np.isnan(values) & ((count <= 1) | (values < low) | (values > high))
+    flags = flags if samples.valid_mask is None else flags & samples.valid_mask
+    if not flags.any():
+        return None
+    sample, *_, feature = np.unravel_index(np.argmax(flags), flags.shape)
+    label = fitted.labels[samples.groups[sample] - 1]
+    return Notice(
+        "small_group",
+        f"{samples.describe(flags[..., feature], int(feature))}, and its group {quoted(label)} was "
+        "fitted on one value or a constant, so its scale is a guess. Set 'min_group_count' to "
+        "use the statistics of all rows for small groups.",
+    )

@@ -1,0 +1,66 @@
+"""The base of all options models: how they are parsed, and how a refusal is worded."""
+
+import difflib
+from collections.abc import Collection, Mapping
+from typing import Any, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from zscale.errors import InvalidOption, quoted
+from zscale.io.array_batch import tensor_as_array
+
+
+class Options(BaseModel):
+    """Strict, so that `true` is never 1. An option that is null counts as not given."""
+
+    model_config = ConfigDict(
+        strict=True,
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        defer_build=True,
+        use_attribute_docstrings=True,
+    )
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any], beside: Collection[str] = ()) -> Self:
+        """`beside` names what else the caller takes, which a misspelt name may have meant."""
+        fields = cls.__pydantic_fields__
+        values = {
+            name: value.item() if isinstance(value, np.generic) else tensor_as_array(value)
+            for name, value in given.items()
+            if value is not None or name not in fields
+        }
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise InvalidOption(cls._explain(error, values, beside)) from None
+
+    def given(self, *names: str) -> dict[str, Any]:
+        """Those of these options that the caller set."""
+        chosen = self.__pydantic_fields_set__
+        if chosen.isdisjoint(names):
+            return {}
+        return {name: getattr(self, name) for name in names if name in chosen}
+
+    @classmethod
+    def _explain(
+        cls, error: ValidationError, values: Mapping[str, Any], beside: Collection[str]
+    ) -> str:
+        faults = error.errors(include_url=False)
+        # A misspelt name is the likeliest reason for any other fault.
+        fault = next((each for each in faults if each["type"] == "extra_forbidden"), faults[0])
+        reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        reason = reason.removesuffix(".")
+        if not fault["loc"]:
+            return f"{reason[0].upper()}{reason[1:]}."
+        name = str(fault["loc"][0])
+        if fault["type"] == "missing" and len(fault["loc"]) == 1:
+            return f"The option {name!r} is required."
+        if name not in cls.__pydantic_fields__:
+            known = [*cls.__pydantic_fields__, *beside]
+            close = difflib.get_close_matches(name[:100], known, 1)
+            remedy = f"Did you mean {close[0]!r}?" if close else f"Known: {', '.join(known)}."
+            return f"Unknown option {quoted(name)}. {remedy}"
+        return f"The option {name!r} cannot be {quoted(values.get(name))}: {reason}."

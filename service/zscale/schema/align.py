@@ -1,0 +1,122 @@
+"""Reading data that is laid out as a scaler's was: for an append, a transform or a drift report."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from zscale.errors import InvalidData, Notice, listed, quoted
+from zscale.io.array_batch import ArrayBatch
+from zscale.io.batch import Batch
+from zscale.io.notation import NumberStyle
+from zscale.io.source import ReadHints, Source
+from zscale.limits import Limits
+from zscale.options import MethodOptions, ReadOptions
+from zscale.schema.axes import ArrangedBatch, arrange_all, feature_axis
+from zscale.schema.formatted_numbers import FormattedCellReader, number_style
+from zscale.schema.groups import GroupReader
+from zscale.schema.missing_values import missing_texts
+from zscale.schema.reader import Reader
+from zscale.schema.schema import Schema
+
+_PER_ROW = ("columns", "groups", "weights")  # as lists, they tell how a flat list is meant
+
+
+def reader_for(
+    schema: Schema,
+    options: ReadOptions,
+    recipe: MethodOptions | None,
+    groups: GroupReader | None,
+    chosen: Sequence[str] | None = None,
+) -> Reader:
+    """`chosen` narrows the features, and unnamed data must then have just those.
+
+    `recipe` says which cells are missing or formatted. Standardized data needs none.
+    """
+    formatted = None
+    if recipe is not None and (style := number_style(recipe)):
+        formatted = FormattedCellReader(style, options, (schema.source or {}).get("decimal"))
+    table = schema.columns if chosen is None else chosen
+    return Reader(
+        features=schema.features if chosen is None else chosen,
+        table=table,
+        known_columns=schema.columns,
+        given_names=options.columns,
+        any_shape=len(table) == 1 and options.feature_axis is None,
+        mask=options.mask,
+        missing_values=None if recipe is None else recipe.missing_values,
+        formatted=formatted,
+        groups=groups,
+    )
+
+
+def open_batches(
+    source: Source,
+    reader: Reader,
+    schema: Schema,
+    labels: Sequence[str],
+    fitted_axis: int | None,
+    options: ReadOptions,
+    limits: Limits,
+) -> Iterator[ArrangedBatch]:
+    """The source's batches. What the call does not say about them is taken from the fit."""
+    batches = source.batches(read_hints(reader, schema, labels, options))
+    return arrange_like(batches, reader, schema, fitted_axis, options, limits)
+
+
+def read_hints(
+    reader: Reader, schema: Schema, labels: Sequence[str], options: ReadOptions
+) -> ReadHints:
+    texts = missing_texts(reader.missing_values) if reader.missing_values else frozenset()
+    style = reader.formatted.style if reader.formatted else NumberStyle()
+    return ReadHints(
+        options.dialect, schema.columns, schema.source, texts, style, fitted_labels=labels
+    )
+
+
+def arrange_like(
+    batches: Iterator[Batch],
+    reader: Reader,
+    schema: Schema,
+    fitted_axis: int | None,
+    options: ReadOptions,
+    limits: Limits,
+) -> Iterator[ArrangedBatch]:
+    """The batches with their features on the last axis, which by default is the fit's."""
+    first, table = next(batches), reader.table
+    if first.names is not None and options.feature_axis is None:
+        return arrange_all(first, batches, 1, limits)
+    names = reader.features if options.columns is None else options.columns
+    if first.shape == (0,):
+        first = ArrayBatch(np.empty((0, len(names))))
+    rank = len(first.shape)
+    inherits_axis = rank > 2 if schema.rank is None else rank == schema.rank
+    axis = feature_axis(
+        first,
+        options.feature_axis,
+        fitted_axis if inherits_axis else None,
+        one_feature=len(table if rank > 1 and options.columns is None else names) == 1,
+    )
+    if axis is None and first.shape[0] == len(table) > 1 and not _explains_flat_list(options):
+        raise InvalidData(
+            f"A flat list of {first.shape[0]} values can be one row of the fitted table, or as "
+            f"many values of {quoted(names[0])}. Send a list of rows, or name it in 'features'."
+        )
+    is_unnamed = first.names is None and options.columns is None and table is schema.columns
+    if is_unnamed and axis is not None and (width := first.shape[axis]) in schema.earlier_widths:
+        raise InvalidData(
+            f"The data has {width} columns without names, as it did before features were added, "
+            f"so it may lack them. Name the columns, or send all of {listed(table)}."
+        )
+    return arrange_all(first, batches, axis, limits)
+
+
+def _explains_flat_list(options: ReadOptions) -> bool:
+    return any(not isinstance(each, str) for each in options.given(*_PER_ROW).values())
+
+
+def mask_notices(schema: Schema, options: ReadOptions) -> list[Notice]:
+    """A warning, if the call seems to have forgotten its mask."""
+    if not schema.masked or options.mask is not None:
+        return []
+    message = "The fit had a mask and this call has none, so any padding counts as data."
+    return [Notice("no_mask", message)]

@@ -1,0 +1,212 @@
+"""One batch as the operations see it, and the messages that name its faulty cells."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zscale.errors import InvalidData, listed, quoted
+from zscale.io.array_batch import ArrayBatch
+from zscale.io.batch import Batch, CellKind
+from zscale.schema.advice import advice_for_cell
+from zscale.schema.axes import ArrangedBatch
+from zscale.schema.columns import FeatureColumns
+from zscale.schema.names import flagged, match_names
+from zscale.schema.schema import Schema
+from zscale.stats.moments import Floats
+
+Flags = NDArray[np.bool_]
+
+# How sentences that start with `Samples.describe` end.
+INFINITE = ", which is infinite or beyond float64. Send null for a missing value."
+COMPLAINTS = {
+    CellKind.NOT_A_NUMBER: ", which is not a number. Mend it, or have the fit exclude the column "
+    "or list the value in 'missing_values'.",
+    CellKind.AMBIGUOUS: ", which can be read two ways. Say which with 'decimal': '.' or ','.",
+    CellKind.OTHER_UNIT: ", whose currency or percent sign, or lack of one, does not go with that "
+    "of an earlier cell. Convert the column to one unit or, if they mean the same, give the fit "
+    "the signs in 'strip'.",
+    CellKind.ABSENT: " is absent. Send null for a missing value, or pass absent='missing'.",
+}
+_BY_SAMPLE = ("values", "kinds", "valid_mask", "groups", "weights")
+EDGE_ROWS = 5
+HEADER_REMEDY = " If a CSV header has more rows, count them in 'header', or set 'skip_rows'."
+_FOOTER_REMEDY = " If it is in a total or a note below a CSV table, set 'skip_footer'."
+
+
+@dataclass(slots=True)
+class Samples:
+    """One batch as numbers. Its arrays of cells are shaped `[samples, ..., features]`."""
+
+    arranged: ArrangedBatch
+    columns: FeatureColumns
+    features: Sequence[str]
+    first_row: int
+    values: NDArray[Any]  # NaN where missing or not a number; never written to
+    kinds: NDArray[np.uint8] | None
+    valid_mask: Flags | None  # false for padding and blank rows; None if all is real
+    groups: NDArray[np.intp] | None = None  # the summary's row for each sample
+    weights: Floats | None = None  # of each sample
+    offset: int = 0  # of a slice, within the batch
+
+    @property
+    def batch(self) -> Batch:
+        return self.arranged.batch
+
+    @property
+    def count(self) -> int:
+        """How many samples were sent."""
+        sent, blank = self.arranged.sent_shape, self.batch.blank
+        if self.arranged.axis == 0:
+            return sent[0] if len(sent) > 1 else 1
+        return sent[0] - (0 if blank is None else int(blank.sum()))
+
+    def slices(self, size: int) -> Iterator["Samples"]:
+        """Runs of samples that hold about this many values."""
+        step = max(size * len(self.values) // max(self.values.size, 1), 1)
+        for start in range(0, len(self.values) if self.values.size else 0, step):
+            rows = slice(start, start + step)
+            arrays = {name: getattr(self, name) for name in _BY_SAMPLE}
+            sliced = {name: array[rows] for name, array in arrays.items() if array is not None}
+            yield replace(self, offset=start, **sliced)
+
+    @property
+    def all_padding(self) -> Flags | None:
+        """The samples that have no real value, and so need no group and no weight."""
+        if self.valid_mask is None:
+            return None
+        return np.logical_not(self.valid_mask.any(axis=tuple(range(1, self.valid_mask.ndim))))
+
+    @property
+    def own_names(self) -> Sequence[str]:
+        return self.columns.names[: self.batch.shape[-1]]
+
+    def column_of(self, name: str, schema: Schema) -> int | None:
+        """Where the batch has a column that is no feature, such as that of the groups."""
+        if (
+            name not in self.own_names
+            and (fitted := match_names([name], schema.columns)[0]) is not None
+        ):
+            name = schema.columns[fitted]  # an option may spell it loosely
+        (column,) = match_names([name], self.own_names, schema.columns)
+        return column
+
+    def refuse(self, faulty: Flags, complaint: str) -> None:
+        """Raise for the first real cell that is faulty, if there is one."""
+        faulty = faulty if self.valid_mask is None else faulty & self.valid_mask
+        if faulty.any():
+            feature = int(np.argmax(faulty)) % faulty.shape[-1]
+            raise InvalidData(self.complain(faulty[..., feature], feature, complaint))
+
+    def refuse_non_numbers(self, *, allow_absent: bool, exempt: Flags | None = None) -> None:
+        """Raise for a cell that is neither a number nor missing. `exempt` is by feature."""
+        if self.kinds is None or not self.kinds.any():
+            return
+        checked = np.ones(len(self.features), np.bool_) if exempt is None else ~exempt
+        if not allow_absent and not self.columns.all_one_feature:
+            lacking = checked & np.greater_equal(self.columns.positions, self.batch.shape[-1])
+            if lacking.any():
+                raise InvalidData(
+                    f"The data lacks the feature {flagged(self.features, lacking)}; its columns "
+                    f"are {listed(self.own_names)}. Send every feature, or choose some with "
+                    "'features'."
+                )
+        for kind, complaint in COMPLAINTS.items():
+            if kind != CellKind.ABSENT or not allow_absent:
+                self.refuse(
+                    (self.kinds == kind) & (checked | (kind == CellKind.AMBIGUOUS)), complaint
+                )
+
+    def complain(self, flags: Flags, feature: int, complaint: str) -> str:
+        """A message on one feature's first flagged cell."""
+        batch, message = self.batch, self.describe(flags, feature) + complaint
+        if complaint != COMPLAINTS[CellKind.NOT_A_NUMBER]:
+            return message
+        column, cell = self._first_cell(flags, feature)
+        message += advice_for_cell(cell, has_notation=bool(batch.notation(column)))
+        if isinstance(batch, ArrayBatch):
+            return message
+        row = self.offset + int(np.unravel_index(np.argmax(flags), flags.shape)[0])
+        if self.first_row + row < EDGE_ROWS:
+            message += HEADER_REMEDY
+        return message + _FOOTER_REMEDY if row >= batch.shape[0] - EDGE_ROWS else message
+
+    def describe(self, flags: Flags, feature: int) -> str:
+        """The start of a sentence on one feature's first flagged cell: column, row and value."""
+        index = [int(i) for i in np.unravel_index(np.argmax(flags), flags.shape)]
+        is_absent = self.kinds is not None and self.kinds[(*index, feature)] == CellKind.ABSENT
+        index[0] += self.offset
+        unit = "row" if len(self.arranged.sent_shape) < 3 else "sample"
+        where = f"Column {quoted(self.features[feature])} of {unit} {self.first_row + index[0] + 1}"
+        if (origin := self.batch.origin) is not None:
+            where = f"{origin.part}: {where}"
+        return (
+            where if is_absent else f"{where} holds {quoted(self._first_cell(flags, feature)[1])}"
+        )
+
+    def _first_cell(self, flags: Flags, feature: int) -> tuple[int, Any]:
+        """The batch's column of one feature's first flagged cell, and that cell."""
+        index = [int(i) for i in np.unravel_index(np.argmax(flags), flags.shape)]
+        index[0] += self.offset
+        column = index.pop() if self.columns.all_one_feature else self.columns.positions[feature]
+        row = np.ravel_multi_index(index, self.batch.shape[:-1])
+        return column, self.batch.cells_at(column, np.array([row]))[0]
+
+
+Arrays = tuple[NDArray[Any], Flags | None, NDArray[np.intp] | None]
+
+
+class CheckedBatch(NamedTuple):
+    """Values in the data's own units: not yet filled or pre-transformed, and NaN where missing."""
+
+    values: NDArray[Any]  # [samples, ..., features]
+    n_samples: int  # as a report counts them
+    indices: Sequence[int] | None = None  # of its features among the fitted ones; None for all
+    valid_mask: Flags | None = None  # false for padding
+    groups: NDArray[np.intp] | None = None  # the summary's row for each sample
+
+    @classmethod
+    def of(cls, samples: Samples, indices: Sequence[int] | None) -> "CheckedBatch":
+        values, valid_mask, groups = samples.values, samples.valid_mask, samples.groups
+        # With features on axis 0 all is read as one sample, but its next axis has observations.
+        if samples.arranged.axis == 0 and values.ndim > 2:
+            values = values[0]
+            valid_mask = None if valid_mask is None else valid_mask[0]
+            groups = None if groups is None else groups.repeat(len(values))
+        return cls(values, samples.count, indices, valid_mask, groups)
+
+    @classmethod
+    def joined(cls, batches: Sequence["CheckedBatch"]) -> "CheckedBatch":
+        """One or more batches of the same `kind`, as one."""
+        values, n_samples, indices, valid_mask, groups = zip(*batches, strict=True)
+        return cls(
+            np.concatenate(values, dtype=np.float64),
+            sum(n_samples),
+            indices[0],
+            None if valid_mask[0] is None else np.concatenate(valid_mask),
+            None if groups[0] is None else np.concatenate(groups),
+        )
+
+    @property
+    def kind(self) -> Hashable:
+        """Equal for batches that can be joined."""
+        values, _, indices, valid_mask, groups = self
+        return indices and tuple(indices), values.shape[1:], valid_mask is None, groups is None
+
+    def slices(self, size: int) -> Iterator[Arrays]:
+        """The values, mask and groups of runs of samples that hold about this many values."""
+        values, valid_mask, groups = self.values, self.valid_mask, self.groups
+        step = max(size * len(values) // max(values.size, 1), 1)
+        for start in range(0, len(values) if values.size else 0, step):
+            rows = slice(start, start + step)
+            yield (
+                values[rows],
+                None if valid_mask is None else valid_mask[rows],
+                None if groups is None else groups[rows],
+            )
+
+
+Observer = Callable[[CheckedBatch], None]
+"""Sees each batch of a transform once. The arrays are valid only until it returns."""

@@ -1,0 +1,1 @@
+"""Mergeable statistics on plain arrays: moments, quantile sketches, and the norms."""

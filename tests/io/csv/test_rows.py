@@ -1,0 +1,31 @@
+import pytest
+
+from tests.io.csv.reading import first_batch, read
+from zscale.errors import InvalidData
+
+
+@pytest.mark.parametrize(
+    "rest", ["3", "3,4,5,6", "Source: x", "\nSource: x\n3,4,5", "\n3", "Smith, J,4,", "# note"]
+)
+def test_a_short_or_long_row_is_refused_by_its_number(rest):
+    with pytest.raises(InvalidData, match=r"Row 3 \(line"):
+        read(f"a,b,c\n1,2,3\n1,2,\n{rest}\n")
+
+
+def test_a_short_row_after_many_batches_is_refused_by_its_number():
+    with pytest.raises(InvalidData, match=r"Row 3,001 \(line 3,002\)"):
+        read("a,b\n" + f"{'x' * 1000},1.5\n" * 3000 + "1\n")
+
+
+def test_a_footer_is_left_out_and_counted():
+    table = read("a,b\n1,2\n\nSource: x\n\nNotes\n\n")
+    assert (table.rows, table.source["skip_footer"]) == ([[1, 2]], 3)
+
+
+def test_bare_separators_are_blank_rows_and_blank_lines_are_none():
+    assert first_batch("a;b;c\n1;2;3\n\n;\n;;;;\n4;5;6").blank.tolist() == [0, 1, 1, 0]
+
+
+def test_a_total_is_kept_with_a_warning_only_in_the_last_row():
+    assert read("k,n\nx,1\nTotal,1\n,\n").warnings == ["total_row"]
+    assert read("k,n\nx,1\nTotal,1\ny,2").warnings == []

@@ -1,0 +1,95 @@
+import gzip
+import io
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from tests.io import files
+from zscale.errors import NotAcceptable, TooLarge, Unreadable, UnsupportedFormat
+from zscale.io import formats
+from zscale.io.source import ReadHints
+
+
+def open_body(content, content_type=None, **options):
+    return formats.open_body(io.BytesIO(content), content_type, files.LIMITS, **options)
+
+
+@pytest.mark.parametrize(
+    "content_type", ["image/png", "application/json; charset=zlib", "text/csv; charset=nonsense"]
+)
+def test_an_unknown_type_or_charset_is_refused(content_type):
+    with pytest.raises(UnsupportedFormat):
+        open_body(b"[1]", content_type)
+
+
+def test_a_binary_file_that_is_called_csv_is_not_read_as_text():
+    with pytest.raises(Unreadable, match="application/x-npy"):
+        open_body(files.npy(np.ones(1)), "text/csv")
+
+
+@pytest.mark.parametrize("media_type", ["Application/JSON", "application/jsonl", "text/plain"])
+def test_a_charset_is_honoured(media_type):
+    text = '{"цена": 1}' if media_type.endswith("l") else '[{"цена": 1}]'
+    source = open_body(text.encode("koi8-r"), f'{media_type}; Charset="KOI8-R"').source
+    assert next(source.batches(ReadHints())).names == ("цена",)
+
+
+def test_the_charset_of_csv_is_its_encoding_option():
+    assert open_body(b"a\n1\n", "text/csv; charset=koi8-r").source.options == {"encoding": "koi8-r"}
+    assert open_body(b"a\n1\n", "text/csv; charset=UTF-8").source.options == {}
+
+
+def test_a_gzipped_file_may_be_gzipped_again_in_transit():
+    assert open_body(gzip.compress(gzip.compress(b"[1]")), gzipped=True).format is formats.JSON
+
+
+@pytest.mark.parametrize(
+    "content", [b"[1]", gzip.compress(b"[1]")[:-3], b""], ids=["not gzip", "cut off", "empty"]
+)
+def test_damaged_gzip_is_unreadable(content):
+    with pytest.raises(Unreadable):
+        open_body(content, gzipped=True)
+
+
+@pytest.mark.parametrize("limit", ["max_body_bytes", "max_whole_bytes"])
+def test_gzip_stops_at_a_limit(limit):
+    with pytest.raises(TooLarge, match=f"so far .*{limit.upper()}"):
+        files.opened(gzip.compress(b" " * 3_000_000), formats.JSON, **{limit: 1000})
+
+
+@pytest.mark.parametrize(
+    ("accept", "expected"),
+    [
+        (None, formats.NPY),
+        ("*/*", formats.NPY),
+        ("application/json, application/x-npy", formats.NPY),
+        ("application/json, */*;q=0.1", formats.JSON),
+        ("text/html, */*; q=.2", formats.NPY),
+        ("text/*", formats.CSV),
+        ("TEXT/CSV; charset=utf-8; q=0.5, application/x-parquet; q=0.9", formats.PARQUET),
+        ("application/x-npy;q=0, */*", formats.JSON),
+        ("application/x-npz, application/json", formats.NPZ),
+    ],
+)
+def test_the_most_welcome_format_answers(accept, expected):
+    assert formats.negotiate(accept, formats.NPY) is expected
+
+
+@pytest.mark.parametrize("accept", ["text/html", "*/*;q=0"])
+def test_no_welcome_format_is_not_acceptable(accept):
+    with pytest.raises(NotAcceptable, match="application/json"):
+        formats.negotiate(accept, formats.NPY)
+
+
+def test_an_extension_chooses_a_format():
+    assert formats.by_extension("out/a.b.JSONL.gz") is formats.NDJSON
+    with pytest.raises(UnsupportedFormat, match=r"\.csv"):
+        formats.by_extension("a.xlsx")
+
+
+def test_json_and_numpy_files_do_not_load_pyarrow():
+    modules = ", ".join(f"zscale.io.{name}" for name in ("media", "json.ndjson", "numpy.npz"))
+    script = f"import sys, {modules}; print('pyarrow' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script]).strip() == b"False"
