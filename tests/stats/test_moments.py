@@ -1,14 +1,15 @@
 from functools import reduce
 from operator import add
+from unittest.mock import patch
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.exact import assert_exact, exact_moments
 from zscale.stats.grouped import Chunks
-from zscale.stats.moments import Accumulator, Moments, merge_all
+from zscale.stats.moments import BLOCK_ROWS, Accumulator, Moments, merge_all
 from zscale.stats.summarizer import Summarizer
 
 RNG = np.random.default_rng(0)
@@ -88,24 +89,24 @@ def test_a_value_of_weight_zero_is_not_even_missing():
 
 
 def test_each_group_is_exact_across_chunks(monkeypatch):
-    monkeypatch.setattr("zscale.stats.grouped._CHUNK_VALUES", 3000)
+    monkeypatch.setattr("zscale.stats.grouped._CHUNK_ROWS", 1000)
     rng = np.random.default_rng(1)
     groups = np.sort(rng.geometric(0.1, 4000))
     values = groups[:, None] * 1e8 + rng.normal(size=(4000, 2))
     weights = np.r_[np.ones(1600), rng.integers(0, 4, 2400)]
     summarizer = Summarizer("ab", sketched=False)
-    summarizer.add(values[:1500], None, groups[:1500])  # large enough to be a chunk as it is
+    summarizer.add(values[:1500], None, groups[:1500])
     summarizer.add(values[1500:1600], None, groups[1500:1600])
     summarizer.add(values[1600:], weights[1600:, None], groups[1600:])
     summary = summarizer.result(len(groups), [str(group) for group in range(1, groups.max() + 1)])
     assert set(map(int, summary.labels)) == set(groups[weights > 0])
     for row, label in enumerate(summary.labels, 1):
-        own = groups == int(label)
-        check(summary.moments, values[own, 1], weights[own], (row, 1))
+        in_group = groups == int(label)
+        check(summary.moments, values[in_group, 1], weights[in_group], (row, 1))
 
 
 def test_chunks_of_a_table_stored_by_column_have_rows_that_are_quick_to_gather(monkeypatch):
-    monkeypatch.setattr("zscale.stats.grouped._CHUNK_VALUES", 30)
+    monkeypatch.setattr("zscale.stats.grouped._CHUNK_ROWS", 10)
     values = np.asfortranarray(NOISE[:40].reshape(20, 2))
     first, second = Chunks(2).add(values, None, np.ones(20, np.intp))
     assert first.values.flags.c_contiguous
@@ -149,3 +150,33 @@ def test_the_layout_and_type_of_the_values_change_no_bit(rows, width):
         == Moments.of(np.asfortranarray(gappy)).state.tobytes()
         == Moments.of(gappy, np.ones((rows, 1))).state.tobytes()
     )
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(
+    shape=st.sampled_from(
+        [(1, 3), (9, 200), (300, 7), (BLOCK_ROWS + 1, 70), (5000, 3), (70 * BLOCK_ROWS, 2)]
+    ),
+    weighted=st.booleans(),
+    order=st.sampled_from("CF"),
+    seed=st.integers(0, 1000),
+)
+def test_moments_do_not_depend_on_other_columns_layout_or_batches(shape, weighted, order, seed):
+    rows, width = shape
+    rng = np.random.default_rng(seed)
+    values = rng.lognormal(size=shape) + rng.choice([0, 1e9], width)
+    values[rng.random(shape) < rng.choice([0, 0, 0.1, 1], width)] = np.nan
+    weights = rng.choice([0, 0.1, 1, 3], (rows, 1)) if weighted else None
+    groups = rng.integers(1, 4, rows)
+
+    def summarize(table, cuts):
+        summarizer = Summarizer([str(i) for i in range(table.shape[1])], sketched=False)
+        for batch in map(slice, [0, *cuts], [*cuts, rows]):
+            summarizer.add(table[batch], None if weights is None else weights[batch], groups[batch])
+        return summarizer.result(rows, "abc").moments.state
+
+    kept = rng.permutation(width)[: rng.integers(1, width)]
+    with patch("zscale.stats.grouped._CHUNK_ROWS", 4 * BLOCK_ROWS):
+        together = summarize(values, [])
+        apart = summarize(np.array(values[:, kept], order=order), sorted(rng.integers(0, rows, 3)))
+    assert together[..., kept].tobytes() == apart.tobytes()

@@ -38,7 +38,6 @@ class ReferenceStats(NamedTuple):
 @np.errstate(all="ignore")
 def of_table(values: Floats, reference: ReferenceStats) -> Floats:
     """The sums, shaped `[3, features]`, of contiguous rows."""
-    np.setbufsize(_LANES // 2)  # or NumPy copies what it broadcasts; `errstate` undoes this
     rows, width = values.shape
     fold = max(_LANES // width, 1)  # this many rows are laid side by side
     folded = rows - rows % fold
@@ -85,7 +84,6 @@ def of_tensor(
         real_counts: How many values of each feature and sample are not padding.
         yardstick: With one row, or one for each sample.
     """
-    np.setbufsize(_LANES // 2)  # as above
     mean, per_std, low, high = (array.T[..., None] for array in reference)
     outside = values < low
     outside |= values > high

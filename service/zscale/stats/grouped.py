@@ -17,8 +17,9 @@ Codes = NDArray[np.intp]
 BlockObserver = Callable[[Codes, NDArray[Any]], None]
 """Sees some groups, and their rows side by side: `[rows, groups * width]`."""
 
-# Every chunk costs a merge over all the groups, so chunks are as large as memory allows.
-_CHUNK_VALUES = 2**23
+# Every chunk costs a merge over all the groups, so chunks are long. Their length decides where a
+# group's sums are cut, so it must not depend on the number of columns.
+_CHUNK_ROWS = 2**16
 
 
 class Chunk:
@@ -61,14 +62,10 @@ class Chunks:
     """Gathers a stream into chunks. Each is valid until the next."""
 
     def __init__(self, width: int) -> None:
-        self._rows = max(_CHUNK_VALUES // (width + 1), 1)
-        self._values, self._groups = Blocks(self._rows, width), Blocks(self._rows, 1, np.intp)
+        self._values, self._groups = Blocks(_CHUNK_ROWS, width), Blocks(_CHUNK_ROWS, 1, np.intp)
 
     def add(self, values: NDArray[Any], weights: Floats | None, groups: Codes) -> Iterator[Chunk]:
         """The chunks that these rows complete."""
-        # Uncut, a whole array saves those merges, though its last bits may differ from a stream's.
-        if not self._values.held and len(values) >= self._rows and values.flags.c_contiguous:
-            return iter([Chunk(values, weights, groups)])
         return _paired(self._values.cut(values, weights), self._groups.cut(groups[:, None], None))
 
     def rest(self) -> Iterator[Chunk]:

@@ -1,7 +1,11 @@
-"""Count, mean, M2 and extremes: one way to measure a block, and one formula to merge.
+"""Count, mean, M2 and extremes: measured in blocks of rows, which are then merged.
 
 Count, mean and M2 are each kept as a sum of two floats, high and low. One float is not enough:
 at a mean of 1e9 its rounding alone puts an error of 1e-9 into a merged variance of 1.
+
+A column's moments depend only on its own values and weights, bit for bit: not on the columns
+beside it, the memory layout or the batch sizes. So no constant that decides where a sum is cut
+may depend on the number of columns.
 """
 
 from collections import namedtuple
@@ -12,17 +16,18 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from zscale.stats.blocks import LANES, Blocks, Lanes, rows_side_by_side
+from zscale.stats.blocks import Blocks, transposed
 
 Floats = NDArray[np.float64]
 
 _State = namedtuple("_State", "count count_low mean mean_low m2 m2_low min max missing")
 
 FIELDS = _State._fields
-BLOCK_VALUES = 2**18  # a block and its centred copy stay in the processor's cache
+BLOCK_ROWS = 2**11
+BLOCK_VALUES = 2**17  # measured at once, so that temporary arrays stay in the processor's cache
 
 _EMPTY = np.array([0, 0, 0, 0, 0, 0, np.inf, -np.inf, 0])
-_FEWEST_BLOCK_ROWS = 16
+_MAX_UNMERGED_BLOCKS = 64
 _MERGED_AT_ONCE = 2**11  # keeps a merge's many temporary arrays in the cache
 
 
@@ -39,7 +44,7 @@ class Moments:
     @classmethod
     def of(cls, values: NDArray[Any], weights: Floats | None = None) -> "Moments":
         """The moments of each column. See `Accumulator.add` for the arguments."""
-        if 0 < len(values) <= _block_rows(values.shape[1]):
+        if 0 < len(values) <= BLOCK_ROWS:
             return _measure(values, weights)
         accumulator = Accumulator(values.shape[1])
         accumulator.add(values, weights)
@@ -76,7 +81,7 @@ class Moments:
         return self.state[FIELDS.index(name), ...]
 
     def __add__(self, other: "Moments") -> "Moments":
-        ours, theirs = (each.state.reshape(len(FIELDS), -1) for each in (self, other))
+        ours, theirs = (side.state.reshape(len(FIELDS), -1) for side in (self, other))
         merged = np.empty(ours.shape)
         for start in range(0, merged.shape[1], _MERGED_AT_ONCE):
             part = np.s_[:, start : start + _MERGED_AT_ONCE]
@@ -100,7 +105,7 @@ def _merge(one: Floats, other: Floats) -> tuple[Floats, ...]:
 
 
 def merge_all(parts: Sequence[Moments]) -> Moments:
-    """The sum of one or more parts, pairwise, so that each round is one vectorised merge."""
+    """Merge one or more parts pairwise, so that each round is one vectorised merge."""
     state = np.stack([part.state for part in parts], axis=1)
     while (half := state.shape[1] // 2) > 0:
         merged = Moments(state[:, :half]) + Moments(state[:, half : 2 * half])
@@ -109,23 +114,23 @@ def merge_all(parts: Sequence[Moments]) -> Moments:
 
 
 class Accumulator:
-    """Measures a stream in blocks of fixed size, so that how it was cut changes no bit."""
+    """Accumulates the moments of a stream. The result does not depend on the batch sizes."""
 
     def __init__(self, width: int) -> None:
-        self._width, self._blocks = width, Blocks(_block_rows(width), width, like_input=True)
+        self._blocks = Blocks(BLOCK_ROWS, width)
         self._parts = [Moments.empty(width)]
 
     def add(self, values: NDArray[Any], weights: Floats | None = None) -> bool:
-        """Take `[rows, width]` values, and weights shaped `[rows, 1]` or as the values.
+        """Add `[rows, width]` values, and weights shaped `[rows, 1]` or as the values.
 
         A value of weight 0 is left out, whatever it holds: it does not even count as missing.
-        True tells that every value is finite, which saves the caller a pass; False tells nothing.
+        Returns True if every value is known to be finite, which saves the caller a pass.
         """
         all_finite = weights is None
         for block, block_weights in self._blocks.cut(values, weights):
             self._parts.append(part := _measure(block, block_weights))
             all_finite &= not part.missing.any() and bool(np.isfinite(part.state).all())
-            if len(self._parts) * self._width > 4 * LANES:
+            if len(self._parts) >= _MAX_UNMERGED_BLOCKS:
                 self._parts = [merge_all(self._parts)]
         unmeasured = values[max(len(values) - self._blocks.held, 0) :]
         return all_finite and bool(np.isfinite(unmeasured).all())
@@ -135,84 +140,53 @@ class Accumulator:
         return merge_all(self._parts)
 
 
-def _block_rows(width: int) -> int:
-    return max(BLOCK_VALUES // max(width, LANES) * rows_side_by_side(width), _FEWEST_BLOCK_ROWS)
-
-
-@np.errstate(all="ignore")
 def _measure(values: NDArray[Any], weights: Floats | None) -> Moments:
-    """The corrected two-pass algorithm (Chan, Golub and LeVeque 1983), on one block."""
-    np.setbufsize(LANES // 2)  # or NumPy copies what it broadcasts; `errstate` undoes this
-    lanes = Lanes(values)
+    """The moments of one block of rows, computed a few columns at a time."""
     rows, width = values.shape
-    if weights is not None:
-        return _measure_weighted(lanes, weights)
-    if lanes.padding:
-        return _measure_with_gaps(lanes)
-    low = lanes.lowest()
-    (gaps,) = np.isnan(low).nonzero()
-    if len(gaps) > width // 2:
-        return _measure_with_gaps(lanes)
-    high, count = lanes.highest(), np.full(width, float(rows))
-    pivot = _pivot(lanes.sum(lanes.values), count, low, high)
-    centred = lanes.floats()
-    centred -= lanes.spread(pivot)
-    moments = _moments(lanes, centred, centred, pivot, count, low, high, np.zeros(width))
-    if len(gaps):  # apart, so that one column of text does not slow the rest
-        moments.state[:, gaps] = _measure(values[:, gaps], None).state
-    return moments
+    state = np.empty((len(FIELDS), width))
+    step = BLOCK_VALUES // rows
+    for start in range(0, width, step):
+        part = np.s_[:, start : start + step]
+        column_weights = None
+        if weights is not None:
+            column_weights = transposed(np.broadcast_to(weights, values.shape)[part], np.float64)
+        state[part] = _measure_columns(transposed(values[part], np.float64), column_weights)
+    return Moments(state)
 
 
-def _measure_with_gaps(lanes: Lanes) -> Moments:
-    """As with a weight of 0 for each NaN and of 1 for the rest, but in far fewer passes."""
-    floats = lanes.floats()
-    low, high = _extremes(lanes, floats)
-    # All ones for a number and all zeros for NaN: a bitwise AND clears gaps without a branch.
-    kept = np.negative(np.equal(floats, floats).view(np.int8))
-    count = -lanes.total(np.add, kept.sum(0, np.int16))
-    bits = floats.view(np.int64)
-    bits &= kept
-    pivot = _pivot(lanes.sum(floats), count, low, high)
-    floats -= lanes.spread(pivot)
-    bits &= kept
-    return _moments(lanes, floats, floats, pivot, count + 0.0, low, high, lanes.rows - count)
+@np.errstate(all="ignore")  # an overflow shows in the result
+def _measure_columns(columns: Floats, weights: Floats | None) -> _State:
+    """The corrected two-pass algorithm (Chan, Golub and LeVeque 1983). Overwrites its arguments.
 
+    Both are shaped `[width, rows]` in C order, so NumPy sums each column pairwise and by itself.
+    """
+    unused = np.isnan(columns)
+    if weights is None:
+        missing = unused.sum(axis=1) if unused.any() else np.zeros(len(columns))
+        count = columns.shape[1] - missing
+    else:
+        missing = (weights * unused).sum(axis=1)
+        unused |= weights == 0
+        columns[unused], weights[unused] = np.nan, 0
+        count = weights.sum(axis=1)
+    # Adding 0.0 turns -0.0 into 0.0: which of the two a search finds is not defined.
+    low = np.fmin.reduce(columns, axis=1, initial=np.inf) + 0.0
+    high = np.fmax.reduce(columns, axis=1, initial=-np.inf) + 0.0
 
-def _measure_weighted(lanes: Lanes, weights: Floats) -> Moments:
-    floats, shares = lanes.floats(), lanes.of_weights(weights)
-    unused = np.isnan(floats)
-    missing = lanes.sum(shares * unused)
-    unused |= shares == 0
-    shares, floats = np.where(unused, 0.0, shares), np.where(unused, np.nan, floats)
-    count = lanes.sum(shares)
-    low, high = _extremes(lanes, floats)
-    floats[unused] = 0
-    pivot = _pivot(lanes.sum(floats * shares), count, low, high)
-    floats -= lanes.spread(pivot)
-    return _moments(lanes, floats, floats * shares, pivot, count, low, high, missing)
+    columns[unused] = 0
+    total = (columns if weights is None else columns * weights).sum(axis=1)
+    # Kept within the extremes, this first mean is exact for a constant, even if its sum overflows.
+    pivot = np.where(count > 0, np.fmax(np.fmin(total / count, high), low), 0) + 0.0
 
-
-def _extremes(lanes: Lanes, floats: Floats) -> tuple[Floats, Floats]:
-    """Of each column's values that are not NaN."""
-    low = lanes.total(np.minimum, np.fmin.reduce(floats, initial=np.inf))
-    high = lanes.total(np.maximum, np.fmax.reduce(floats, initial=-np.inf))
-    return low + 0.0, high + 0.0  # which of 0.0 and -0.0 `fmin` picks depends on the lane
-
-
-def _pivot(total: Floats, count: Floats, low: Floats, high: Floats) -> Floats:
-    """A first mean. Held within the extremes, it is exact for a constant whose sum overflows."""
-    return np.where(count > 0, np.fmax(np.fmin(total / count, high), low), 0)
-
-
-def _moments(
-    lanes: Lanes, centred: Floats, weighted: Floats, pivot: Floats, count: Floats, *rest: Floats
-) -> Moments:
-    """The second pass, over the values less the pivot. `rest` are the fields that follow M2."""
-    residual = lanes.sum(weighted)
-    shift = np.where(count > 0, residual / count, 0)
-    m2 = lanes.total(np.add, np.einsum("ij,ij->j", weighted, centred)) - residual * shift
-    zero = np.zeros(len(count))
-    return Moments(np.array([count, zero, *_two_sum(pivot, shift), np.maximum(m2, 0), zero, *rest]))
+    columns -= pivot[:, None]
+    columns[unused] = 0
+    weighted = columns if weights is None else columns * weights
+    residual = weighted.sum(axis=1)
+    correction = np.where(count > 0, residual / count, 0)
+    mean, mean_low = _two_sum(pivot, correction)
+    m2 = np.multiply(weighted, columns, out=columns).sum(axis=1) - residual * correction
+    zero = np.zeros(len(columns))
+    return _State(count, zero, mean, mean_low, np.maximum(m2, 0), zero, low, high, missing)
 
 
 def _two_sum(a: Floats, b: Floats) -> tuple[Floats, Floats]:
@@ -223,5 +197,6 @@ def _two_sum(a: Floats, b: Floats) -> tuple[Floats, Floats]:
 
 
 def _add(high: Floats, low: Floats, addend: Floats) -> tuple[Floats, Floats]:
+    """Add a float to the two-float number `high + low`."""
     total, error = _two_sum(high, addend)
     return _two_sum(total, error + low)

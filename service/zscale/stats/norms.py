@@ -7,13 +7,13 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from zscale.stats.moments import BLOCK_VALUES, Floats, Moments
+from zscale.stats.moments import Floats, Moments
 from zscale.stats.statistics import ROUNDING
 
 NormKind = Literal["batch", "layer", "rms", "instance", "group"]
 
 _SAFE_EXPONENT = 400  # squares of values within 2**±400 can be summed without leaving float64
-_MANY_SETS = 1024
+_SETS_AT_ONCE = 1024  # bounds the size of temporary arrays
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +75,7 @@ class NormStatistics:
         eps: float,
     ) -> Self:
         """Measure each column of `sets`, without its NaNs and where `valid_mask` is true."""
-        step = _sets_per_block(sets)
+        step = _SETS_AT_ONCE
         parts = [
             _measure(
                 sets[:, at : at + step],
@@ -91,16 +91,6 @@ class NormStatistics:
             center, spread = np.zeros_like(mean), np.hypot(mean, std)
         scale = np.hypot(spread, math.sqrt(eps))
         return cls(center, np.where((count == 0) | (scale == 0), 1, scale), spread, count, missing)
-
-
-def _sets_per_block(sets: NDArray[Any]) -> int:
-    """Sets that lie along the last axes are transposed, which is only quick within the cache."""
-    if sets.flags.c_contiguous:
-        return _MANY_SETS
-    fitting = max(BLOCK_VALUES // 2 >> (len(sets) - 1).bit_length(), 1)
-    # Moments fold a narrow block into wide rows, and padding an odd length costs more than that.
-    is_odd = _MANY_SETS < len(sets) < BLOCK_VALUES and len(sets) * fitting % _MANY_SETS
-    return _MANY_SETS if is_odd else fitting
 
 
 def _measure(sets: NDArray[Any], valid_mask: NDArray[np.bool_] | None) -> Floats:

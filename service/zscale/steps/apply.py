@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 
 from zscale.stats.blocks import vecdot
 from zscale.steps.base import Chain, Step
-from zscale.steps.byte_tables import every_byte, is_worth_a_table, look_up
 
 FAR = 100  # scales from the centre
 
@@ -59,11 +58,6 @@ def apply(
     if values.size <= _FEW_VALUES:
         own = chains if groups is None else _for_samples(chains, groups, values.ndim)
         return Scaled(result, *_apply_chains(own, direction, values, result))
-    if groups is None and is_worth_a_table(values):
-        every = apply(chains, direction, every_byte(values), None, dtype)
-        if every.complete and every.finite and not every.far:  # else the data has to tell
-            look_up(every.values, values, result)
-            return every._replace(values=result)
     return Scaled(result, *_apply_in_blocks(chains, direction, values, groups, result))
 
 
@@ -76,7 +70,6 @@ def _apply_in_blocks(
 ) -> _Checks:
     @np.errstate(all="ignore")
     def run(rows: slice) -> _Checks:
-        np.setbufsize(_LONG_RUN)  # or NumPy copies what it broadcasts; `errstate` undoes this
         if groups is None and _is_by_column(result):
             return _apply_by_column(chains, direction, values[rows], result[rows])
         blocks = _blocks(
