@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zscale.errors import NotAcceptable, quoted
-from zscale.io.batch import Batch, CellKind, Numbers
+from zscale.io.batch import Batch, CellKind, ColumnType, Numbers
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -31,6 +31,15 @@ SPELLED_PATTERN: Final = rf"{NUMBER_PATTERN}|[+-]?inf(?:inity)?|nan"  # in any l
 _SPELLS_NUMBER = re.compile(SPELLED_PATTERN, re.IGNORECASE | re.ASCII)
 _PLAIN_TYPES = frozenset({float, int, type(None)})
 _NUMBER_TYPES = (float, int, Decimal, np.integer, np.floating)
+_TYPES_BY_KIND: dict[str, ColumnType | None] = {
+    "i": "integer",
+    "u": "integer",
+    "f": "float",
+    "b": "boolean",
+    "U": "text",
+    "T": "text",
+    "O": None,
+}
 _MANY_ROWS = 32  # with this many, columns are read one by one, so text slows only its own
 
 
@@ -72,6 +81,10 @@ class ArrayBatch(Batch):
         view._feature_axis = -1 if feature_axis is None else feature_axis
         return view
 
+    def with_names(self, names: tuple[str, ...]) -> ArrayBatch:
+        """The same cells with these column names."""
+        return ArrayBatch(self.array, names, self._originals and self.exact)
+
     def restored(self, array: NDArray[Any]) -> NDArray[Any]:
         """Undo `arranged` on an array that is shaped as this batch."""
         if self._feature_axis == 0:
@@ -96,6 +109,13 @@ class ArrayBatch(Batch):
     def dtypes(self, columns: Sequence[int]) -> list[np.dtype[Any]]:
         own = self.array.dtype if self.array.dtype.kind in "fiu" else FLOAT64
         return [own if own.isnative else own.newbyteorder("=")] * len(columns)
+
+    def declared_types(self) -> Sequence[ColumnType | None]:
+        is_parsed = self._originals is not None  # then float64 is the reader's choice
+        types = [None if is_parsed else numpy_column_type(self.array.dtype)] * self.shape[-1]
+        for column in self.categorical_columns:  # from the schema in pandas' `orient="table"`
+            types[column] = "category"
+        return types
 
     def cells(self, column: int) -> list[Any]:
         cells: list[Any] = self.exact()[..., column].ravel().tolist()
@@ -125,6 +145,13 @@ class ArrayBatch(Batch):
         raise NotAcceptable(
             f"Column {quoted(name)} has cells that no one Arrow type can hold. Accept JSON or CSV."
         )
+
+
+def numpy_column_type(dtype: np.dtype[Any]) -> ColumnType | None:
+    """The column type that a NumPy dtype declares; None for Python objects."""
+    if dtype.kind == "M":
+        return "date" if np.datetime_data(dtype)[0] in ("Y", "M", "W", "D") else "timestamp"
+    return _TYPES_BY_KIND.get(dtype.kind, "other")
 
 
 def _unique_with_inverse(numbers: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:

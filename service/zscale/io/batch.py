@@ -108,6 +108,11 @@ class Batch(ABC):
         return None
 
 
+def list_column_type(item_type: ColumnType | None) -> ColumnType:
+    """The type of a column of lists whose items have `item_type`."""
+    return "vector" if item_type in ("integer", "float", "vector") else "other"
+
+
 def unique_names(keys: Iterable[object]) -> tuple[str, ...]:
     """Column names as text, of which none may be repeated."""
     names = tuple(map(str, keys))

@@ -116,7 +116,7 @@ def _named(batch: ArrayBatch, names: Sequence[str]) -> Batch:
             f"Its 'columns' do not name each column of a table of shape {list(batch.shape)} once. "
             "Mend them, or give 'columns' once, in the call."
         )
-    return ArrayBatch(batch.array, tuple(names), batch.exact) if batch.shape[0] else batch
+    return batch.with_names(tuple(names)) if batch.shape[0] else batch
 
 
 def _like(hints: ReadHints, first: Batch | None) -> ReadHints:

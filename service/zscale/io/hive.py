@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zscale.io.array_batch import FLOAT64, read_cells
-from zscale.io.batch import Batch, Numbers
+from zscale.io.batch import Batch, ColumnType, Numbers
 from zscale.limits import UNLIMITED, Limits
 
 if TYPE_CHECKING:
@@ -95,6 +95,10 @@ class _WithConstantColumns(Batch):
     def dtypes(self, columns: Sequence[int]) -> list[np.dtype[Any]]:
         own = iter(self._table.dtypes([column for column in columns if column < self._width]))
         return [FLOAT64 if column in self._values else next(own) for column in columns]
+
+    def declared_types(self) -> Sequence[ColumnType | None]:
+        added: list[ColumnType] = ["category"] * len(self._values)  # as pandas reads them
+        return [*self._table.declared_types(), *added]
 
     def cells(self, column: int) -> list[Any]:
         if column in self._values:

@@ -3,8 +3,8 @@
 import io
 import math
 import tokenize
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, BinaryIO, NamedTuple, cast
+from collections.abc import Iterable, Iterator
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.lib import format as npy_format
@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from zscale.errors import InvalidData, NotAcceptable, Unreadable, UnsupportedFormat
 from zscale.io.array_batch import FLOAT64, ArrayBatch
 from zscale.io.batch import Batch, Result
-from zscale.io.in_place_answer import InPlaceAnswerFile
 from zscale.io.results import to_array
 from zscale.io.source import BATCH_BYTES, AnswerContext, ReadHints, Source
 from zscale.limits import MIB, Limits
@@ -99,12 +98,6 @@ class NpySource(Source):
 
     def __init__(self, file: BinaryIO, header: NpyHeader) -> None:
         self._file, self._header = file, header
-        self._read_to = 0  # where the last read ended
-
-    def answer_file(self, new_file: Callable[[], BinaryIO]) -> BinaryIO:
-        if self._header.fortran_order:
-            return new_file()
-        return cast(BinaryIO, InPlaceAnswerFile(self._file, lambda: self._read_to, new_file))
 
     def batches(self, hints: ReadHints) -> Iterator[Batch]:
         shape, fortran_order, dtype, _ = self._header
@@ -150,7 +143,6 @@ class NpySource(Source):
             if not count:
                 raise Unreadable("The npy file shrank while it was read. Send it again.")
             unread = unread[count:]
-        self._read_to = self._file.tell()
         return array
 
 

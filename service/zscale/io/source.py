@@ -69,13 +69,6 @@ class Source(ABC):
             self.explain(refusal)
             raise
 
-    def answer_file(self, new_file: Callable[[], BinaryIO]) -> BinaryIO:
-        """An empty file to write the answer to.
-
-        A source may reuse its own file for this, and can then be read only once more.
-        """
-        return new_file()
-
 
 class InMemorySource(Source):
     """Data that is all in memory, as one batch."""

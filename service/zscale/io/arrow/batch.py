@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -22,7 +22,7 @@ from zscale.io.arrow.buffers import (
     to_mask,
     to_numpy,
 )
-from zscale.io.batch import Batch, CellKind, Numbers, unique_names
+from zscale.io.batch import Batch, CellKind, ColumnType, Numbers, list_column_type, unique_names
 from zscale.io.source import BATCH_BYTES
 
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
@@ -35,6 +35,24 @@ _INTEGRAL_DECIMALS = {
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _FARTHEST_SECOND = 30_000 * 365 * 86_400  # from 1970; past the year 32767, Arrow's calendar wraps
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
+_LIST_TYPES = (
+    pa.ListType,
+    pa.LargeListType,
+    pa.FixedSizeListType,
+    pa.ListViewType,
+    pa.LargeListViewType,
+)
+_COLUMN_TYPES: tuple[tuple[Callable[[pa.DataType], bool], ColumnType | None], ...] = (
+    (pa.types.is_floating, "float"),
+    (pa.types.is_integer, "integer"),
+    (pa.types.is_boolean, "boolean"),
+    (_TEXT_TYPES.__contains__, "text"),
+    (pa.types.is_dictionary, "category"),
+    (pa.types.is_date, "date"),
+    (pa.types.is_timestamp, "timestamp"),
+    (pa.types.is_null, None),
+    (pa.types.is_union, None),
+)
 
 
 class ColumnBatch(Batch):
@@ -115,8 +133,7 @@ class ArrowBatch(ColumnBatch):
         self.categorical_columns = _categorical_columns(self.names, self._schema)
 
     def column_numbers(self, column: int) -> Numbers:
-        # An extension type that this process does not know looks like its storage, say int64.
-        if b"ARROW:extension:name" in (self._schema.field(column).metadata or ()):
+        if _is_unregistered_extension(self._schema.field(column)):
             return _as_non_numeric(self.arrow(column))
         return _read_array(self.arrow(column))
 
@@ -124,8 +141,31 @@ class ArrowBatch(ColumnBatch):
         types = self._schema.types
         return [number_type(types[column]) for column in columns]
 
+    def declared_types(self) -> Sequence[ColumnType | None]:
+        types = [
+            "other" if _is_unregistered_extension(field) else arrow_column_type(field.type)
+            for field in self._schema
+        ]
+        for column in self.categorical_columns:
+            types[column] = "category"
+        return types
+
     def arrow(self, column: int) -> pa.Array:
         return self.record_batch.column(column)
+
+
+def arrow_column_type(arrow_type: pa.DataType) -> ColumnType | None:
+    """The column type that an Arrow type declares; None for nulls and unions."""
+    for matches, column_type in _COLUMN_TYPES:
+        if matches(arrow_type):
+            return column_type
+    if pa.types.is_decimal(arrow_type):
+        return "float" if arrow_type.scale > 0 else "integer"
+    if pa.types.is_run_end_encoded(arrow_type):
+        return arrow_column_type(arrow_type.value_type)
+    if isinstance(arrow_type, _LIST_TYPES):
+        return list_column_type(arrow_column_type(arrow_type.value_type))
+    return "other"
 
 
 def index_columns(names: Sequence[str], schema: pa.Schema | None = None) -> frozenset[int]:
@@ -191,6 +231,11 @@ def number_type(arrow_type: pa.DataType) -> np.dtype[Any]:
     if pa.types.is_floating(arrow_type) or pa.types.is_integer(arrow_type):
         return numpy_type(arrow_type)
     return FLOAT64
+
+
+def _is_unregistered_extension(field: pa.Field) -> bool:
+    """Whether the field has an extension type that pyarrow shows as its storage, such as int64."""
+    return b"ARROW:extension:name" in (field.metadata or ())
 
 
 def _read_array(array: pa.Array) -> Numbers:

@@ -10,11 +10,19 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from zscale.io.array_batch import FLOAT64
+from zscale.io.array_batch import FLOAT64, numpy_column_type
+from zscale.io.arrow.batch import arrow_column_type
+from zscale.io.batch import ColumnType
 from zscale.io.frames.source import Column, ColumnBlock, ColumnSource, NewColumns
 from zscale.io.json.text import portable
 
 _PLAIN_NUMBERS = frozenset(map(np.dtype, "bhiqBHIQefd"))
+_EXTENSION_TYPES: dict[type, ColumnType] = {
+    pd.CategoricalDtype: "category",
+    pd.StringDtype: "text",
+    pd.BooleanDtype: "boolean",
+    pd.DatetimeTZDtype: "timestamp",
+}
 _NULLABLE = (pd.arrays.IntegerArray, pd.arrays.FloatingArray)
 
 
@@ -31,11 +39,16 @@ class PandasSource(ColumnSource):
             for dtype in self._dtypes
         ]
         others = (column for column, plain in enumerate(self.number_types) if plain is None)
-        self.categorical_columns = frozenset(i for i in others if _is_categorical(self._dtypes[i]))
+        self.categorical_columns = frozenset(
+            i for i in others if _column_type(self._dtypes[i]) == "category"
+        )
 
     @cached_property
     def _columns(self) -> list[pd.Series]:
         return [column for _, column in self._frame.items()]
+
+    def declared_types(self) -> Sequence[ColumnType | None]:
+        return list(map(_column_type, self._dtypes))
 
     def to_view(self, columns: Sequence[int]) -> NDArray[Any] | None:
         first = self._frame.iloc[:1]  # on which a copy, if that is what pandas makes, costs little
@@ -142,10 +155,17 @@ def _to_arrow(column: pd.Series) -> Column:
     return from_cells(cells.tolist())
 
 
-def _is_categorical(dtype: Any) -> bool:
+def _column_type(dtype: Any) -> ColumnType | None:
+    """The column type that a pandas dtype declares; None for Python objects."""
+    if isinstance(dtype, np.dtype):
+        return numpy_column_type(dtype)
     if isinstance(dtype, pd.ArrowDtype):
-        return bool(pa.types.is_dictionary(dtype.pyarrow_dtype))
-    return isinstance(dtype, pd.CategoricalDtype)
+        return arrow_column_type(dtype.pyarrow_dtype)
+    if isinstance(dtype, pd.SparseDtype):
+        return numpy_column_type(dtype.subtype)
+    if issubclass(dtype.construct_array_type(), _NULLABLE):
+        return numpy_column_type(dtype.numpy_dtype)
+    return _EXTENSION_TYPES.get(type(dtype), "other")
 
 
 def _has_nulls(dtype: Any) -> bool:

@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from zscale.io.array_batch import FLOAT64
+from zscale.io.batch import ColumnType, list_column_type
 from zscale.io.frames.pandas import from_cells
 from zscale.io.frames.source import FEW_VALUES, Column, ColumnBlock, ColumnSource, NewColumns
 
@@ -18,6 +19,16 @@ _PLAIN_NUMBERS = {
         *(f"{kind}{bits}" for kind in ("Int", "UInt") for bits in (8, 16, 32, 64)),
         *("Float32", "Float64"),
     )
+}
+_COLUMN_TYPES: dict[type, ColumnType | None] = {
+    pl.Boolean: "boolean",
+    pl.String: "text",
+    pl.Categorical: "category",
+    pl.Enum: "category",
+    pl.Date: "date",
+    pl.Datetime: "timestamp",
+    pl.Null: None,
+    pl.Object: None,
 }
 
 
@@ -30,6 +41,9 @@ class PolarsSource(ColumnSource):
         super().__init__(frame.columns, len(frame))
         self._columns = frame.get_columns()
         self.number_types = [_PLAIN_NUMBERS.get(type(dtype)) for dtype in frame.dtypes]
+
+    def declared_types(self) -> Sequence[ColumnType | None]:
+        return list(map(_column_type, self._frame.dtypes))
 
     def to_view(self, columns: Sequence[int]) -> NDArray[Any] | None:
         try:
@@ -80,6 +94,19 @@ open_frame = PolarsSource
 def series_like(series: pl.Series, cells: pa.Array) -> pl.Series:
     """New cells with the series' name."""
     return pl.Series(series.name, cells)
+
+
+def _column_type(dtype: Any) -> ColumnType | None:
+    """The column type that a Polars dtype declares; None for nulls and Python objects."""
+    if dtype.is_float():
+        return "float"
+    if dtype.is_integer():
+        return "integer"
+    if isinstance(dtype, pl.Decimal):
+        return "float" if dtype.scale else "integer"
+    if isinstance(dtype, (pl.List, pl.Array)):
+        return list_column_type(_column_type(dtype.inner))
+    return _COLUMN_TYPES.get(dtype.base_type(), "other")
 
 
 def _to_series(names: Sequence[str], block: ColumnBlock) -> list[pl.Series]:

@@ -14,7 +14,7 @@ from zscale.errors import InvalidData
 from zscale.io.arrow.batch import ArrowBatch, ColumnBatch, batch_rows, index_columns, number_type
 from zscale.io.arrow.buffers import from_numpy
 from zscale.io.arrow.results import new_field, updated_metadata
-from zscale.io.batch import Batch, Numbers, Result, unique_names
+from zscale.io.batch import Batch, ColumnType, Numbers, Result, unique_names
 from zscale.io.results import cast_checked
 from zscale.io.source import ReadHints, Source
 
@@ -193,6 +193,10 @@ class ColumnSource(FrameSource):
         self._views: dict[tuple[int, ...], NDArray[Any] | None] = {}
 
     @abstractmethod
+    def declared_types(self) -> Sequence[ColumnType | None]:
+        """The type of each column, from the frame's dtypes alone."""
+
+    @abstractmethod
     def to_numpy(self, column: int) -> NDArray[Any] | None:
         """A column of numbers as an array, if that takes no copy."""
 
@@ -283,6 +287,9 @@ class _Rows(ColumnBatch):
             number_type(frame.in_arrow(column).type) if (own := plain[column]) is None else own
             for column in columns
         ]
+
+    def declared_types(self) -> Sequence[ColumnType | None]:
+        return self._frame.declared_types()
 
     def arrow(self, column: int) -> pa.Array:
         cells = self._frame.in_arrow(column)[self._rows]

@@ -76,7 +76,7 @@ async def transform(call: Call, options: TransformRequest | InverseRequest) -> R
     is_quick = body and body.is_quick and body.size * width < _QUICK_CELLS
     if is_quick and answer_format in (JSON, NPY):
         return work(BytesIO())
-    return await call.compute(lambda: work(call.data.source.answer_file(call.spool.new_file)))
+    return await call.compute(lambda: work(call.spool.new_file()))
 
 
 @router.operation(
