@@ -127,7 +127,7 @@ def test_the_bytes_are_the_same_on_every_machine():
         struct.pack("<BddHqHq2d", 2, 0, 1, 1, 0, 1, 0, 0.5, 7.0),
         struct.pack("<Bdd" + "Hq" * 70, 70, 0, 0, *[1, 0] * 70) + bytes(8 * 70),
     ],
-    ids=["empty", "short", "long", "nan", "lean", "hollow", "extremes", "deep"],
+    ids=["empty", "short", "long", "nan", "bias", "hollow", "extremes", "deep"],
 )
 def test_malformed_bytes_are_refused(data):
     with pytest.raises(ValueError, match="sketch"):

@@ -31,7 +31,7 @@ class Baseline:
     partitions: PartitionHistory | None = None  # if given, data is judged as one more of them
 
     def select(self, indices: Sequence[int]) -> "Baseline":
-        """The baseline of the features at these places, in this order."""
+        """The baseline of the features at these indices, in this order."""
         partitions = self.partitions
         if partitions is not None:
             partitions = replace(partitions, statistics=partitions.statistics.select(indices))

@@ -1,7 +1,7 @@
 """The rule of `baseline=partitions`: whether new data could be one more of the partitions.
 
-A day of a time series is no random sample of a month, so its rows cannot be held against the
-month's rows. Its mean, spread and missing rate can be held against those of the other days.
+A day of a time series is no random sample of a month, so its rows cannot be compared with the
+month's rows. Its mean, spread and missing rate can be compared with those of the other days.
 """
 
 import numpy as np
@@ -27,39 +27,44 @@ def drifted_features(
     fitted_std: Floats,
     threshold: float,
 ) -> Flags:
-    """The features whose mean, spread or missing rate is both unusual and changed by much.
+    """Flag features whose mean, spread or missing rate changed unusually and by over `threshold`.
 
     `new` pools all the new data, which had `samples` samples of each feature.
     """
     old, level = history.statistics, LEVEL / len(fitted_std)
-    old_rates, new_rate = (each.missing / (each.count + each.missing) for each in (old, new))
+    old_rates, new_rate = (side.missing / (side.count + side.missing) for side in (old, new))
     # Data that is smaller than the partitions varies more by chance: by this much, for a mean of
     # values with variance 1.
     old_sizes = np.where(old.count > 0, history.n_samples[:, None] * (1 - old_rates), np.nan)
     fewer_values = np.fmax(1 / (samples * (1 - new_rate)) - _mean(1 / old_sizes), 0)
     fewer_samples = np.fmax(1 / samples - np.mean(1 / history.n_samples), 0)
 
-    moved, shift = _outside_interval(old.mean, new.mean, _mean(old.var) * fewer_values, level)
+    mean_drifted, shift = _outside_interval(
+        old.mean, new.mean, _mean(old.var) * fewer_values, level
+    )
     rounding = np.where(fitted_std == 0, float32_rounding(new.mean, 0), 0)
-    moved &= shift > np.maximum(threshold * fitted_std, rounding)
+    mean_drifted &= shift > np.maximum(threshold * fitted_std, rounding)
 
-    # A constant has no logarithm of its spread. It is news only if no partition was constant, and
+    # A constant has no logarithm of its spread. It is drift only if no partition was constant, and
     # only if it has enough values to vary.
     old_spreads = np.log(np.where(old.var > 0, old.std, np.nan))
     may_be_constant = ((old.var == 0) & (old_sizes > 1)).any(axis=0) | (new.count < 2)
     new_spread = np.log(np.where((new.var == 0) & may_be_constant, np.nan, new.std))
-    spread, log_ratio = _outside_interval(old_spreads, new_spread, fewer_values / 2, level)
-    spread &= log_ratio > np.log1p(threshold)
-    # With heavy tails, one value widens some feature on most days. A wider spread must outlast it.
+    spread_drifted, log_ratio = _outside_interval(old_spreads, new_spread, fewer_values / 2, level)
+    spread_drifted &= log_ratio > np.log1p(threshold)
+    # With heavy tails, one value widens some feature on most days. A wider spread must remain
+    # without that value.
     trimmed = np.log(_std_without_farthest(new))
     still_outside, _ = _outside_interval(old_spreads, trimmed, fewer_values / 2, level)
     centre = _mean(old_spreads)
-    spread &= (new_spread < centre) | still_outside & (trimmed > centre)
+    spread_drifted &= (new_spread < centre) | still_outside & (trimmed > centre)
 
     rate = (_mean(old_rates) + new_rate) / 2
-    gaps, change = _outside_interval(old_rates, new_rate, rate * (1 - rate) * fewer_samples, level)
-    gaps &= change > threshold
-    return moved | spread | gaps
+    missing_drifted, change = _outside_interval(
+        old_rates, new_rate, rate * (1 - rate) * fewer_samples, level
+    )
+    missing_drifted &= change > threshold
+    return mean_drifted | spread_drifted | missing_drifted
 
 
 def _outside_interval(
@@ -72,7 +77,7 @@ def _outside_interval(
     moments = Moments.of(old)
     count, distance = moments.count, np.abs(new - moments.mean)
     error = np.sqrt(moments.m2 / (count - 1) * (1 + 1 / count) + extra_variance)
-    critical = [significance.student_critical_value(level, int(each) - 1) for each in count]
+    critical = [significance.student_critical_value(level, int(size) - 1) for size in count]
     return distance > error * critical, distance
 
 

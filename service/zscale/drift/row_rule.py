@@ -1,4 +1,4 @@
-"""The drift rule: which changes are large, and how likely each is to be chance.
+"""The rule of `baseline=rows`: which changes are large, and how likely each is to be chance.
 
 Arrays are shaped `[groups, features]`. A test counts only where its change passes the threshold,
 and gives NaN where it lacks what it needs. docs/drift.md has the rule's measured error rates.
@@ -14,16 +14,16 @@ from zscale.drift import significance
 from zscale.drift.distances import float32_rounding
 from zscale.stats.moments import Floats, Moments
 
-LEVEL = 0.001  # of each test; most are conservative, and few apply at once
+LEVEL = 0.001  # the significance level of each test; most are conservative, and few apply at once
 CLIP = 4.0  # fitted standard deviations; beyond, a value adds no more evidence of a wider spread
 
 _NORMAL_KURTOSIS = 3
-_LEAST_REACH = 2.0  # standard deviations that a fitted distribution is always taken to extend
-_UNKNOWN_REACH = 5.0  # the same, where its extremes are not known
+_MIN_EXTENT = 2.0  # standard deviations that a fitted distribution is always taken to extend
+_UNKNOWN_EXTENT = 5.0  # the same, where its extremes are not known
 
 
 class SampleStatistics(NamedTuple):
-    """The fitted data or the new. Sizes count independent values, which may be fewer than all."""
+    """Statistics of the fitted or the new data. Sizes are effective sample sizes."""
 
     size: Floats
     mean: Floats
@@ -48,11 +48,12 @@ class Evidence:
 
     @property
     def size(self) -> Floats:
+        """The effective sample size for a difference between the two samples."""
         return significance.effective_size(self.old.size, self.new.size)
 
     @property
     def degrees_of_freedom(self) -> Floats:
-        """Kept low for few values, whose mean can be far from normal."""
+        """Degrees of freedom for t-tests: low for small samples, whose mean may not be normal."""
         return np.minimum(self.size + 3, self.old.size + self.new.size - 2)
 
     @property
@@ -63,7 +64,7 @@ class Evidence:
         return np.where(is_rounding, 0, shift)
 
     @property
-    def reach(self) -> Floats:
+    def extent(self) -> Floats:
         """How many standard deviations the fitted distribution may extend from its mean."""
         old, new = self.old, self.new
         farthest = np.maximum(
@@ -71,12 +72,12 @@ class Evidence:
         )
         # A constant just off the mean may be the usual value of a flag, whose other lies far out.
         rare = np.where((new.std == 0) & (self.shift != 0), old.std / np.abs(self.shift), 0)
-        least = np.where(np.isnan(old.max), np.maximum(rare, _UNKNOWN_REACH), _LEAST_REACH)
-        return np.maximum(farthest / old.std, least)
+        minimum = np.where(np.isnan(old.max), np.maximum(rare, _UNKNOWN_EXTENT), _MIN_EXTENT)
+        return np.maximum(farthest / old.std, minimum)
 
 
 class PValues(NamedTuple):
-    """P-values that allow for the number of groups. Below `LEVEL` is drift."""
+    """P-values corrected for the number of groups. One below `LEVEL` means drift."""
 
     by_group: Floats
     by_feature: Floats
@@ -97,57 +98,62 @@ _Test = tuple[NDArray[np.bool_], Floats]  # where the change is large, and its p
 
 
 def _smallest_p_value(tests: list[_Test]) -> Floats:
+    """The smallest p-value among the tests whose change is large, or 1 if there is none."""
     return np.asarray(np.fmin.reduce([np.where(large, p, 1) for large, p in tests], initial=1))
 
 
 def _within_groups(evidence: Evidence, threshold: float) -> list[_Test]:
-    old, new, size, degrees_of_freedom = (
-        evidence.old,
-        evidence.new,
-        evidence.size,
-        evidence.degrees_of_freedom,
-    )
+    """Test each group for a change of mean, spread, range, distribution or missing rate."""
+    old, new = evidence.old, evidence.new
+    size, degrees_of_freedom = evidence.size, evidence.degrees_of_freedom
     shift, ratio = np.abs(evidence.shift), new.std / old.std
     wider = ratio > 1 + threshold
 
     # The larger spread guards both ways: against an outlier that came, and a tail that did not.
-    moved = significance.student_test(
+    p_mean = significance.student_test(
         shift / np.maximum(old.std, new.std) * np.sqrt(size), degrees_of_freedom
     )
     # A constant may be a rare event that the fit missed: then only the two sizes are evidence.
-    apart = significance.proportion_test(np.zeros(1), old.size, np.ones(1), new.size)
-    moved = np.where(old.std == 0, np.maximum(moved, apart), moved)
+    p_disjoint = significance.proportion_test(np.zeros(1), old.size, np.ones(1), new.size)
+    p_mean = np.where(old.std == 0, np.maximum(p_mean, p_disjoint), p_mean)
 
     # The fit's kurtosis is unknown, and tests that assume one fail on heavy tails. But clipping
     # can only lower the mean of z**2, and the extremes bound how much of it a tail can hide.
     noise = np.maximum(evidence.excess_squared, _NORMAL_KURTOSIS - 1)
-    widened = significance.student_test(
+    p_wider = significance.student_test(
         evidence.excess.clip(0) * np.sqrt(size / noise), degrees_of_freedom
     )
-    share = evidence.reach**-2
-    narrowed = significance.proportion_test(share, old.size, share * ratio**2, new.size)
+    share = evidence.extent**-2
+    p_narrower = significance.proportion_test(share, old.size, share * ratio**2, new.size)
 
     expected = 2 / (old.size + 1)  # a new value is as likely as any to be an extreme
-    escaped = significance.proportion_test(expected, old.size, evidence.out_of_range, new.size)
-    escaped = np.maximum(escaped, expected ** (evidence.out_of_range * new.size))  # exact for one
-    gaps = significance.proportion_test(
+    p_out_of_range = significance.proportion_test(
+        expected, old.size, evidence.out_of_range, new.size
+    )
+    p_out_of_range = np.maximum(
+        p_out_of_range, expected ** (evidence.out_of_range * new.size)
+    )  # exact for one
+    p_missing = significance.proportion_test(
         old.missing_rate, old.size_with_missing, new.missing_rate, new.size_with_missing
     )
     return [
-        (shift > threshold * old.std, moved),
-        (wider, widened),
-        (ratio < 1 / (1 + threshold), narrowed),
-        (evidence.out_of_range > np.maximum(expected, np.where(wider, 0, threshold)), escaped),
+        (shift > threshold * old.std, p_mean),
+        (wider, p_wider),
+        (ratio < 1 / (1 + threshold), p_narrower),
+        (
+            evidence.out_of_range > np.maximum(expected, np.where(wider, 0, threshold)),
+            p_out_of_range,
+        ),
         (
             np.fmax(evidence.ks, evidence.wasserstein) > threshold,
             significance.ks_test(evidence.ks, size),
         ),
-        (np.abs(new.missing_rate - old.missing_rate) > threshold, gaps),
+        (np.abs(new.missing_rate - old.missing_rate) > threshold, p_missing),
     ]
 
 
 def _across_groups(evidence: Evidence, threshold: float) -> list[_Test]:
-    """Changes that no group shows alone, because each has few rows.
+    """Test for changes that no group shows alone, because each has few rows.
 
     Each group is scaled by the spread of its old and new values together. Its score then has
     mean 0 for any distribution (Pitman 1937), so thousands of them can be added without bias.
@@ -159,34 +165,34 @@ def _across_groups(evidence: Evidence, threshold: float) -> list[_Test]:
         np.hypot(old.std * np.sqrt(old_share), new.std * np.sqrt(new_share)),
         shift * np.sqrt(old_share * new_share),
     )
-    moves = shift / joint_std * np.sqrt(1 - 1 / total)
-    move_scores = moves * np.sqrt(size)
-    moved = significance.stouffer_test(move_scores, np.sqrt(size), np.nansum(size, 0))
-    scatter = mean_of_groups(moves**2 - 1 / size, size)
+    shifts = shift / joint_std * np.sqrt(1 - 1 / total)
+    shift_scores = shifts * np.sqrt(size)
+    p_mean = significance.stouffer_test(shift_scores, np.sqrt(size), np.nansum(size, 0))
+    scatter = mean_of_groups(shifts**2 - 1 / size, size)
 
     growth = ((np.hypot(new.std, shift * old_share) / joint_std) ** 2 - 1) / old_share
     variance_ratio = 1 + mean_of_groups(growth, size)
     kurtosis = np.where(
-        variance_ratio > 1, _NORMAL_KURTOSIS, mean_of_groups(evidence.reach**2, size)
+        variance_ratio > 1, _NORMAL_KURTOSIS, mean_of_groups(evidence.extent**2, size)
     )
     growth_scores = growth * np.sqrt(size / (kurtosis - 1))
     # The kurtosis is a guess, so this test rests on the scatter among the groups.
-    spread = significance.stouffer_test(
+    p_spread = significance.stouffer_test(
         growth_scores, np.sqrt(size), np.isfinite(growth).sum(0) - 1
     )
 
-    gaps = new.missing_rate - old.missing_rate
+    missing_change = new.missing_rate - old.missing_rate
     rows = significance.effective_size(old.size_with_missing, new.size_with_missing)
-    joint_rate = old.missing_rate + gaps * rows / old.size_with_missing
-    gap_error = np.sqrt(joint_rate * (1 - joint_rate) / rows)
-    gaps_changed = significance.stouffer_test(
-        gaps / gap_error, gap_error * rows, np.nansum(rows, 0)
+    joint_rate = old.missing_rate + missing_change * rows / old.size_with_missing
+    missing_error = np.sqrt(joint_rate * (1 - joint_rate) / rows)
+    p_missing = significance.stouffer_test(
+        missing_change / missing_error, missing_error * rows, np.nansum(rows, 0)
     )
     return [
-        (np.abs(mean_of_groups(moves, size)) > threshold, moved),
-        (scatter > threshold**2, significance.chi_squared_test(move_scores)),
-        (np.maximum(variance_ratio, 1 / variance_ratio) > (1 + threshold) ** 2, spread),
-        (np.abs(mean_of_groups(gaps, rows)) > threshold, gaps_changed),
+        (np.abs(mean_of_groups(shifts, size)) > threshold, p_mean),
+        (scatter > threshold**2, significance.chi_squared_test(shift_scores)),
+        (np.maximum(variance_ratio, 1 / variance_ratio) > (1 + threshold) ** 2, p_spread),
+        (np.abs(mean_of_groups(missing_change, rows)) > threshold, p_missing),
     ]
 
 

@@ -15,6 +15,12 @@ import numpy as np
 from zscale.stats.moments import Floats, Moments
 
 _LARGEST_SQUARE = 9  # of one score among several, so that no outlier decides alone
+_CRITICAL_SCORE = 3.3  # about where the tests decide
+_SIGNALS = 3  # the standardized value, its clipped square, and being present
+# Standardized values should have variance 1. If they show less, the rest is taken to lie between
+# samples: a rare kind of sample may just not have come.
+_EXPECTED_VARIANCES = np.array([[1.0], [0.0], [0.0]])
+
 _erfc = np.vectorize(math.erfc, otypes=[np.float64])
 
 
@@ -74,19 +80,19 @@ def ks_test(distance: Floats, size: Floats) -> Floats:
 
 
 def stouffer_test(scores: Floats, weights: Floats, degrees_of_freedom: Floats) -> Floats:
-    """Whether scores of mean 0 and variance 1 tend to one sign along axis 0 (Stouffer's method).
+    """Stouffer's test of whether standard scores tend to one sign along axis 0.
 
     Where they scatter more than they should, their own scatter is the measure.
     """
-    known = np.isfinite(scores * weights)
-    scores, weights = np.where(known, scores, 0), np.where(known, weights, 0)
+    is_finite = np.isfinite(scores * weights)
+    scores, weights = np.where(is_finite, scores, 0), np.where(is_finite, weights, 0)
     total, variance = (weights * scores).sum(0), (weights**2).sum(0)
     scatter = ((weights * (scores - weights * total / variance)) ** 2).sum(0)
     return student_test(total / np.sqrt(np.maximum(variance, scatter)), degrees_of_freedom)
 
 
 def chi_squared_test(scores: Floats) -> Floats:
-    """Whether scores of mean 0 and variance 1 are too large along axis 0, in either direction.
+    """Test whether standard scores are too large along axis 0, in either direction.
 
     This is the chi-squared test in Wilson and Hilferty's form, with fewer degrees of freedom
     where the scores have heavy tails.
@@ -99,6 +105,7 @@ def chi_squared_test(scores: Floats) -> Floats:
 
 
 def _normal_test(score: Floats) -> Floats:
+    """The two-sided p-value of a non-negative standard normal score."""
     return np.asarray(_erfc(score / math.sqrt(2)))
 
 
@@ -109,16 +116,9 @@ def _divergence(rate: Floats, other: Floats) -> Floats:
     return heads + tails
 
 
-_CRITICAL_SCORE = 3.3  # about where the tests decide
-_SIGNALS = 3  # the standardized value, its clipped square, and being present
-# Standardized values should have variance 1. If they show less, the rest is taken to lie between
-# samples: a rare kind of sample may just not have come.
-_EXPECTED_VARIANCES = np.array([[1.0], [0.0], [0.0]])
-
-
 @dataclass(frozen=True, slots=True, eq=False)
 class Scatter:
-    """How three signals vary within samples and between them. It merges with `+`."""
+    """The variance within and between samples, for the design effect. It merges with `+`."""
 
     # Of the samples' means, weighted by their counts and by the squares of those.
     means: Moments  # [2, signals, features]
@@ -132,14 +132,14 @@ class Scatter:
     @classmethod
     @np.errstate(all="ignore")
     def of(cls, by_sample: Floats) -> "Scatter":
-        """From sums over each sample's values, shaped `[6, features, samples]`.
+        """Build a scatter from per-sample sums, shaped `[6, features, samples]`.
 
         They are of the first two signals, each followed by that of its square; then how many
         values are present, and how many are not padding.
         """
-        counts, real_counts = by_sample[4:]
+        counts, valid_counts = by_sample[4:]
         signals = np.array([by_sample[:2], by_sample[2:4], [counts, counts]])
-        weights = np.array([counts, counts, real_counts])
+        weights = np.array([counts, counts, valid_counts])
         means = signals[:, 0] / weights.clip(1)
         within = (signals[:, 1] - signals[:, 0] * means).clip(0)
         width, samples = counts.shape
@@ -156,7 +156,7 @@ class Scatter:
 
     @np.errstate(all="ignore")
     def correlations(self) -> tuple[Floats, Floats]:
-        """Within a sample, for each feature: that of its values, and that of its gaps.
+        """Each feature's intraclass correlations: of its values, and of being missing.
 
         They run from 0 to 1. Few samples give a high estimate, and no basis for one gives 1.
         """
@@ -164,13 +164,15 @@ class Scatter:
         total = within + self.means.m2[0]
         effect = self.means.m2[1] / total * samples / (samples - 1)
         effect *= student_variance_factor(_CRITICAL_SCORE, samples - 1)
-        found = (effect - 1) / (squared_count / count - 1)
-        shown = np.fmin(total / count / _EXPECTED_VARIANCES, 1)
-        scores, squares, gaps = np.where(np.isfinite(found), 1 - (1 - found.clip(0, 1)) * shown, 1)
+        estimate = (effect - 1) / (squared_count / count - 1)
+        observed_share = np.fmin(total / count / _EXPECTED_VARIANCES, 1)
+        scores, squares, gaps = np.where(
+            np.isfinite(estimate), 1 - (1 - estimate.clip(0, 1)) * observed_share, 1
+        )
         return np.maximum(scores, squares), gaps
 
 
 def effective_count(count: Floats, per_sample: Floats, correlation: Floats) -> Floats:
-    """How many independent values say as much as `count` that come `per_sample` at a time."""
+    """The effective sample size of `count` values in correlated clusters of `per_sample`."""
     effect: Floats = 1 + correlation * (np.maximum(per_sample, 1) - 1)
     return count / effect

@@ -1,4 +1,4 @@
-"""From a comparison to its measures, and to the verdict of its baseline's rule."""
+"""Computes a comparison's drift measures, and decides whether it has drifted."""
 
 from typing import NamedTuple
 
@@ -39,17 +39,17 @@ class Drift(NamedTuple):
 
 @np.errstate(all="ignore")
 def judge(baseline: Baseline, comparison: Comparison, threshold: float) -> Drift:
-    """The verdict on a comparison that was made with this baseline."""
+    """Measure a comparison made with this baseline, and decide which features have drifted."""
     rows, count = comparison.rows, comparison.moments.count
     fitted_std = np.sqrt(baseline.statistics.var[rows])
-    old, new = _sides(baseline, comparison)
+    old, new = _old_and_new_statistics(baseline, comparison)
     outside, squares, fourth_powers = comparison.deviations / count
     outside[np.isnan(old.min)] = np.nan
     psi, ks, area, error = _distances(baseline, comparison, fitted_std)
-    wasserstein = _relative(area, fitted_std)
+    wasserstein = _in_std_units(area, fitted_std)
     excess, excess_squared = squares - 1, fourth_powers - 2 * squares + 1
     evidence = Evidence(old, new, outside, excess, excess_squared, ks - error, wasserstein)
-    shifts, missing = _relative(evidence.shift, fitted_std), comparison.moments.missing
+    shifts, missing = _in_std_units(evidence.shift, fitted_std), comparison.moments.missing
     measures = {
         "mean_shift": mean_of_groups(shifts, count),
         "std_ratio": _std_ratio(shifts, new.std, fitted_std, count, baseline.ddof),
@@ -83,8 +83,10 @@ def judge(baseline: Baseline, comparison: Comparison, threshold: float) -> Drift
     )
 
 
-def _sides(baseline: Baseline, comparison: Comparison) -> tuple[SampleStatistics, SampleStatistics]:
-    """The fitted data and the new, for the groups that the new data has."""
+def _old_and_new_statistics(
+    baseline: Baseline, comparison: Comparison
+) -> tuple[SampleStatistics, SampleStatistics]:
+    """The statistics of the fitted and the new data, for the groups in the new data."""
     fitted, rows, moments = baseline.statistics, comparison.rows, comparison.moments
     per_sample, correlations = np.ones(1), (np.ones(1), np.ones(1))
     if comparison.scatter:
@@ -95,7 +97,7 @@ def _sides(baseline: Baseline, comparison: Comparison) -> tuple[SampleStatistics
         old = _sample_statistics(fitted, rows, 1, np.ones(1), *correlations)
         return old._replace(size=np.full(old.mean.shape, _SIZE_OF_KNOWN_STATISTICS)), new
     per_sample = (fitted.count[0] + fitted.missing[0]) / baseline.samples
-    # Weights count as repeats, unless they are shares: a sample is worth at least one value.
+    # Weights count as repeats, unless they are fractions: a sample is worth at least one value.
     counted = baseline.masked and (fitted.count % 1 == 0).all(axis=0)
     unit = np.where(counted, 1, np.minimum(per_sample, 1))
     per_sample = per_sample if baseline.tensor else unit
@@ -110,25 +112,25 @@ def _sample_statistics(
     rows: Rows | slice,
     unit: Floats | float,
     per_sample: Floats,
-    of_values: Floats,
-    of_gaps: Floats,
+    value_correlation: Floats,
+    missing_correlation: Floats,
 ) -> SampleStatistics:
-    """`unit` is the weight of one value. The last two are correlations within a sample."""
+    """The statistics of these rows, with effective sizes. `unit` is the weight of one value."""
     count, missing = statistics.count[rows] / unit, statistics.missing[rows] / unit
     return SampleStatistics(
-        size=effective_count(count, per_sample * count / (count + missing), of_values),
+        size=effective_count(count, per_sample * count / (count + missing), value_correlation),
         mean=statistics.mean[rows],
         std=np.sqrt(statistics.var[rows]),
         min=statistics.min[rows],
         max=statistics.max[rows],
         missing_rate=missing / (count + missing),
-        size_with_missing=effective_count(count + missing, per_sample, of_gaps),
+        size_with_missing=effective_count(count + missing, per_sample, missing_correlation),
     )
 
 
 def _distances(baseline: Baseline, comparison: Comparison, fitted_std: Floats) -> Floats:
     """The `Distances` of each group and feature, and the most that `ks` may be off by."""
-    found = np.full((*fitted_std.shape, len(Distances._fields) + 1), np.nan)
+    table = np.full((*fitted_std.shape, len(Distances._fields) + 1), np.nan)
     if baseline.sketches and comparison.sketches:
         for index, feature in np.ndindex(fitted_std.shape):
             old = baseline.sketches[int(comparison.rows[index])][feature]
@@ -136,12 +138,12 @@ def _distances(baseline: Baseline, comparison: Comparison, fitted_std: Floats) -
             if old.count and new.count:
                 error = _RANK_ERROR * (2 - old.exact - new.exact)
                 std = fitted_std.item(index, feature)
-                found[index, feature] = *distances(old, new, std), error
-    return np.moveaxis(found, -1, 0)
+                table[index, feature] = *distances(old, new, std), error
+    return np.moveaxis(table, -1, 0)
 
 
-def _relative(amount: Floats, std: Floats) -> Floats:
-    """In standard deviations. For a constant, nothing is 0 of them, and all else is infinite."""
+def _in_std_units(amount: Floats, std: Floats) -> Floats:
+    """Divide by `std`. For a constant, 0 stays 0 and any other amount is infinite."""
     return np.where(amount == 0, 0, amount / std)
 
 
@@ -151,7 +153,7 @@ def _std_ratio(shifts: Floats, new: Floats, fitted: Floats, count: Floats, ddof:
     between = shifts - mean_of_groups(shifts, weights)
     spreads = np.hypot(new / fitted, between)
     largest = np.fmax.reduce(np.where(weights > 0, spreads, 0))  # keeps the squares in range
-    pooled = largest * np.sqrt(mean_of_groups(_relative(spreads, largest) ** 2, weights))
+    pooled = largest * np.sqrt(mean_of_groups(_in_std_units(spreads, largest) ** 2, weights))
     total = weights.sum(axis=0)
     still_constant = np.fmax.reduce(new + fitted) == 0
     return np.where(still_constant, 1, pooled * np.sqrt(total / (total - ddof)))

@@ -28,7 +28,7 @@ class NormAxes:
     def of(
         cls, kind: NormKind, shape: tuple[int, ...], from_axis: int = -1, num_groups: int = 1
     ) -> Self:
-        """For data shaped `[samples, ..., features]`."""
+        """The axes of a kind of norm, for data shaped `[samples, ..., features]`."""
         axes = tuple(range(len(shape)))
         pooled = {
             "batch": axes[:-1],
@@ -43,12 +43,12 @@ class NormAxes:
         return cls((*shape[:-1], num_groups, shape[-1] // num_groups), (*pooled, len(shape)), kept)
 
     def columns(self, array: NDArray[Any]) -> NDArray[Any]:
-        """An array of the data's shape as a table with one column for each set."""
+        """Reshape an array of the data's shape into a table with one column for each set."""
         moved = np.moveaxis(array.reshape(self.shape), self.pooled, range(len(self.pooled)))
         return moved.reshape(math.prod(self.shape[axis] for axis in self.pooled), -1)
 
     def to_statistics_shape(self, by_set: Floats) -> Floats:
-        """One number for each set, in `statistics_shape`: a group's goes to all its features."""
+        """Reshape one number per set to `statistics_shape`, repeating it within a group."""
         repeats = math.prod(self.statistics_shape) // len(by_set)
         return by_set.repeat(repeats).reshape(self.statistics_shape)
 
@@ -74,14 +74,14 @@ class NormStatistics:
         ddof: float,
         eps: float,
     ) -> Self:
-        """Measure each column of `sets`, without its NaNs and where `valid_mask` is true."""
+        """Measure each column of `sets`, skipping NaNs and cells where `valid_mask` is false."""
         step = _SETS_AT_ONCE
         parts = [
             _measure(
-                sets[:, at : at + step],
-                None if valid_mask is None else valid_mask[:, at : at + step],
+                sets[:, start : start + step],
+                None if valid_mask is None else valid_mask[:, start : start + step],
             )
-            for at in range(0, sets.shape[1], step)
+            for start in range(0, sets.shape[1], step)
         ]
         count, missing, mean, std = np.concatenate(parts, axis=1)
         if centred:
@@ -99,7 +99,7 @@ def _measure(sets: NDArray[Any], valid_mask: NDArray[np.bool_] | None) -> Floats
     moments = Moments.of(sets, weights)
     _, exponent = np.frexp(np.maximum(moments.max, -moments.min).clip(0))
     exponent[np.abs(exponent) < _SAFE_EXPONENT] = 0
-    if exponent.any():  # a power of two changes no digit
+    if exponent.any():  # scaling by a power of two is exact
         moments = Moments.of(np.ldexp(sets, -exponent), weights)
     std = np.sqrt(moments.m2 / np.maximum(moments.count, 1))
     return np.stack([moments.count, moments.missing, *np.ldexp([moments.mean, std], exponent)])

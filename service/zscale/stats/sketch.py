@@ -22,19 +22,19 @@ from zscale.stats.moments import Floats
 EXACT_VALUES = 4096
 
 _BLOCK = EXACT_VALUES
-_MOST_LEVELS = 48  # the count then fits a 64-bit integer
+_MAX_LEVELS = 48  # the count then fits a 64-bit integer
 _VALUES_AT_ONCE = 2**18
 _HEADER = struct.Struct("<Bdd")  # the number of levels, and the extremes
-_LEVEL = struct.Struct("<Hq")  # its number of values, and its lean
+_LEVEL = struct.Struct("<Hq")  # its number of values, and its bias
 _VALUE = np.dtype("<f8")
 
 
 class _Level(NamedTuple):
     values: Floats
-    lean: int = 0  # halvings that kept the upper value of each pair, less those that kept the lower
+    bias: int = 0  # halvings that kept the upper value of each pair, less those that kept the lower
 
 
-_NOTHING = _Level(np.empty(0))
+_EMPTY_LEVEL = _Level(np.empty(0))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -47,21 +47,21 @@ class Sketch:
     _high: float = -math.inf
 
     def extended(self, values: Floats) -> "Sketch":
-        """This sketch and then `values`, which have one axis and no NaN."""
-        first, *upper = self._levels or (_NOTHING,)
+        """A new sketch with `values` appended. They must be one-dimensional, without NaN."""
+        first, *upper = self._levels or (_EMPTY_LEVEL,)
         joined = np.empty(len(first.values) + len(values))
         joined[: len(first.values)] = first.values
         # Adding zero makes -0.0 into 0.0: processors sort the two differently.
         np.add(values, 0.0, out=joined[len(first.values) :], dtype=np.float64)
-        return _compacted([_Level(joined, first.lean), *upper], self._low, self._high)
+        return _compacted([_Level(joined, first.bias), *upper], self._low, self._high)
 
     def __add__(self, other: "Sketch") -> "Sketch":
         for kept, rest in ((self, other), (other, self)):
             if len(rest._levels) <= len(kept._levels) and not rest.count:
                 return kept
         levels = [
-            _Level(np.concatenate([mine.values, theirs.values]), mine.lean + theirs.lean)
-            for mine, theirs in zip_longest(self._levels, other._levels, fillvalue=_NOTHING)
+            _Level(np.concatenate([ours.values, theirs.values]), ours.bias + theirs.bias)
+            for ours, theirs in zip_longest(self._levels, other._levels, fillvalue=_EMPTY_LEVEL)
         ]
         return _compacted(levels, min(self._low, other._low), max(self._high, other._high))
 
@@ -85,8 +85,8 @@ class Sketch:
         return size
 
     def points(self) -> tuple[Floats, NDArray[np.int64]]:
-        """The values that are held, in order, and how many of the stream each stands for."""
-        levels = self._levels or (_NOTHING,)
+        """The retained values, sorted, and how many values of the stream each represents."""
+        levels = self._levels or (_EMPTY_LEVEL,)
         values = np.concatenate([level.values for level in levels])
         weights = np.repeat(1 << np.arange(len(levels)), [len(level.values) for level in levels])
         order = values.argsort(kind="stable")
@@ -101,9 +101,9 @@ class Sketch:
             with np.errstate(all="ignore"):  # an overflow shows in the result
                 return np.asarray(np.quantile(self._levels[0].values, wanted))
         values, weights = self.points()
-        found = values[np.searchsorted(weights.cumsum()[:-1], wanted * self.count)]
-        found = np.where(wanted <= 0, min(self._low, values[0]), found)
-        return np.where(wanted >= 1, max(self._high, values[-1]), found)
+        quantiles = values[np.searchsorted(weights.cumsum()[:-1], wanted * self.count)]
+        quantiles = np.where(wanted <= 0, min(self._low, values[0]), quantiles)
+        return np.where(wanted >= 1, max(self._high, values[-1]), quantiles)
 
     def histogram(self, edges: ArrayLike) -> NDArray[np.int64]:
         """How many values lie between neighbouring edges, as `numpy.histogram` counts them."""
@@ -114,21 +114,21 @@ class Sketch:
         return b"".join(
             [
                 _HEADER.pack(len(self._levels), self._low, self._high),
-                *(_LEVEL.pack(len(level.values), level.lean) for level in self._levels),
+                *(_LEVEL.pack(len(level.values), level.bias) for level in self._levels),
                 *(level.values.astype(_VALUE).tobytes() for level in self._levels),
             ]
         )
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Sketch":
-        """Undo `to_bytes`. Bytes that it cannot have written raise `ValueError`."""
+        """Parse the output of `to_bytes`. Raises `ValueError` for invalid bytes."""
         if not data or len(data) < (start := _HEADER.size + data[0] * _LEVEL.size):
             raise ValueError("the sketch is cut off")
         depth, low, high = _HEADER.unpack_from(data)
         shapes = list(_LEVEL.iter_unpack(data[_HEADER.size : start]))
         if len(data) != start + _VALUE.itemsize * sum(size for size, _ in shapes):
             raise ValueError("the sketch's length is not the one that it declares")
-        if not _possible(shapes):
+        if not _are_valid_levels(shapes):
             raise ValueError("the sketch's levels have impossible sizes")
         values = np.frombuffer(data, _VALUE, offset=start) + 0.0
         if not np.isfinite(values).all():
@@ -136,12 +136,12 @@ class Sketch:
         parts = np.split(values, np.cumsum([size for size, _ in shapes]))
         if depth > 1:
             promoted = values[len(parts[0]) :]
-            sound = -math.inf < low <= promoted.min() and promoted.max() <= high < math.inf
+            is_consistent = -math.inf < low <= promoted.min() and promoted.max() <= high < math.inf
         else:
-            sound = (low, high) == (math.inf, -math.inf)
-        if not sound:
+            is_consistent = (low, high) == (math.inf, -math.inf)
+        if not is_consistent:
             raise ValueError("the sketch's extremes contradict its values")
-        levels = (_Level(part, lean) for part, (_, lean) in zip(parts, shapes, strict=False))
+        levels = (_Level(part, bias) for part, (_, bias) in zip(parts, shapes, strict=False))
         return cls(tuple(levels), low, high)
 
 
@@ -150,68 +150,73 @@ SketchRow = tuple[Sketch, ...]  # one for each feature
 
 def quantiles_of_each(sketches: Sequence[Sketch], fractions: Sequence[float]) -> Floats:
     """`Sketch.quantiles`, as `[fractions, sketches]`. Small sketches of one size share a call."""
-    found = np.empty((len(fractions), len(sketches)))
+    quantiles = np.empty((len(fractions), len(sketches)))
     by_count = defaultdict(list)
     for index, sketch in enumerate(sketches):
         if sketch.exact and (count := sketch.count):
             by_count[count].append(index)
         else:
-            found[:, index] = sketch.quantiles(fractions)
-    for count, alike in by_count.items():
+            quantiles[:, index] = sketch.quantiles(fractions)
+    for count, same_size in by_count.items():
         step = _VALUES_AT_ONCE // count
-        for indices in (alike[start : start + step] for start in range(0, len(alike), step)):
+        for indices in (
+            same_size[start : start + step] for start in range(0, len(same_size), step)
+        ):
             values = np.array([sketches[index]._levels[0].values for index in indices])
             values.sort()
             with np.errstate(all="ignore"):  # an overflow shows in the result
-                found[:, indices] = np.quantile(values, np.asarray(fractions, np.float64), axis=1)
-    return found
+                quantiles[:, indices] = np.quantile(
+                    values, np.asarray(fractions, np.float64), axis=1
+                )
+    return quantiles
 
 
 def _compacted(levels: list[_Level], low: float, high: float) -> Sketch:
     """The sketch with each full level halved. Those levels' values are sorted in place."""
     height = 0
     while height < len(levels):
-        values, lean = levels[height]
+        values, bias = levels[height]
         if len(values) > _capacity(height, len(levels)):
             full = (len(values) - 1) // _BLOCK * _BLOCK
             blocks = values[:full].reshape(-1, _BLOCK)
             blocks.sort()
             low, high = min(low, *blocks[:, 0].tolist()), max(high, *blocks[:, -1].tolist())
-            halves, lean = _halve(blocks, lean)
-            levels[height] = _Level(values[full:].copy(), lean)
+            halves, bias = _halve(blocks, bias)
+            levels[height] = _Level(values[full:].copy(), bias)
             if height + 1 == len(levels):
-                levels.append(_NOTHING)
+                levels.append(_EMPTY_LEVEL)
             above = levels[height + 1]
-            levels[height + 1] = _Level(np.concatenate([above.values, *halves]), above.lean)
+            levels[height + 1] = _Level(np.concatenate([above.values, *halves]), above.bias)
         height += 1
     return Sketch(tuple(levels), low, high)
 
 
 def _capacity(height: int, depth: int) -> int:
-    """The heaviest values cause most of the error, so the top level waits for a second block."""
+    """How many values a level holds before it is halved."""
+    # The heaviest values cause most of the error, so the top level waits for a second block.
     return 2 * _BLOCK if 0 < height == depth - 1 else _BLOCK
 
 
-def _halve(blocks: Floats, lean: int) -> tuple[list[Floats], int]:
+def _halve(blocks: Floats, bias: int) -> tuple[list[Floats], int]:
     """Every second value of each sorted block, on alternating sides so that errors cancel.
 
     A checksum breaks the tie. With a fixed first side, all the sketches in a tree of merges
-    would lean the same way, and their errors would add up.
+    would be biased the same way, and their errors would add up.
     """
     halves = []
     for block in blocks:
-        upper = lean < 0 if lean else zlib.crc32(block[::64].astype(_VALUE).tobytes()) % 2 == 1
+        upper = bias < 0 if bias else zlib.crc32(block[::64].astype(_VALUE).tobytes()) % 2 == 1
         halves.append(block[int(upper) :: 2])
-        lean += 1 if upper else -1
-    return halves, lean
+        bias += 1 if upper else -1
+    return halves, bias
 
 
-def _possible(shapes: Sequence[tuple[int, int]]) -> bool:
-    """Whether levels of these sizes and leans can come from a stream."""
+def _are_valid_levels(shapes: Sequence[tuple[int, int]]) -> bool:
+    """Whether a stream can produce levels of these sizes and biases."""
     depth = len(shapes)
-    halvings = 0  # of the level in hand: each sent half a block to the one above
-    for height, (size, lean) in reversed(list(enumerate(shapes))):
-        if not (depth > 1) <= size <= _capacity(height, depth) or abs(lean) > halvings:
+    halvings = 0  # of the current level: each sent half a block to the one above
+    for height, (size, bias) in reversed(list(enumerate(shapes))):
+        if not (depth > 1) <= size <= _capacity(height, depth) or abs(bias) > halvings:
             return False
         halvings = 2 * halvings + size // (_BLOCK // 2)
-    return depth <= _MOST_LEVELS
+    return depth <= _MAX_LEVELS

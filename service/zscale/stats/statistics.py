@@ -1,4 +1,4 @@
-"""The statistics that people know, worked out from a summary's moments."""
+"""Count, mean, variance and extremes, derived from a summary's moments."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -28,14 +28,15 @@ class Statistics:
         return iter((self.count, self.missing, self.mean, self.var, self.min, self.max))
 
     def select(self, features: Sequence[int]) -> "Statistics":
-        """These features, in this order."""
+        """The statistics of the features at these indices, in this order."""
         return Statistics(*(array[:, list(features)] for array in self))
 
     def pooled_where(self, flags: NDArray[np.bool_]) -> "Statistics":
-        """Where flagged, the statistics of all rows stand in for a group's own."""
+        """Replace a group's statistics with the pooled ones (row 0) where `flags` is true."""
         return Statistics(*(np.where(flags, array[:1], array) for array in self))
 
     def of_rows(self, rows: Sequence[int]) -> "Statistics":
+        """The statistics of the groups in these rows, in this order."""
         return Statistics(*(array.take(rows, axis=0) for array in self))
 
     @property
@@ -44,10 +45,12 @@ class Statistics:
 
     @classmethod
     def of(cls, moments: Moments, ddof: int) -> "Statistics":
-        def where_filled(values: Floats) -> Floats:
+        def nan_where_empty(values: Floats) -> Floats:
             return np.where(moments.count > 0, values, np.nan)
 
-        known = map(where_filled, (moments.mean, variance(moments, ddof), moments.min, moments.max))
+        known = map(
+            nan_where_empty, (moments.mean, variance(moments, ddof), moments.min, moments.max)
+        )
         return cls(moments.count, moments.missing, *known)
 
 
@@ -55,17 +58,17 @@ class Statistics:
 def variance(moments: Moments, ddof: int) -> Floats:
     """The variance: exactly 0 for a constant, and NaN where float64 cannot hold it."""
     raw = moments.m2 / (moments.count - ddof)
-    held = (np.minimum(raw, moments.m2) >= SMALLEST_NORMAL) & np.isfinite(raw)
+    is_representable = (np.minimum(raw, moments.m2) >= SMALLEST_NORMAL) & np.isfinite(raw)
     # An M2 that underflowed says nothing, but the range still bounds the spread.
-    spread = np.where(held, np.sqrt(raw), moments.max - moments.min)
+    spread = np.where(is_representable, np.sqrt(raw), moments.max - moments.min)
     constant = spread <= ROUNDING * np.abs(moments.mean)
-    # If the range is ordinary and M2 still underflowed, the values that differ have faded away.
-    is_weighty = moments.count > SMALLEST_FADED_COUNT / 2
+    # If the range is ordinary and M2 still underflowed, the values that differ have decayed away.
+    has_weight = moments.count > SMALLEST_FADED_COUNT / 2
     constant |= (
         (np.minimum(raw, moments.m2) < SMALLEST_NORMAL)
         & (raw >= 0)
-        & is_weighty
+        & has_weight
         & (spread > 1e-100)
     )
-    intact = np.isfinite(moments.state[:6]).all(axis=0)
-    return np.select([intact & constant, intact & held], [0, raw], np.nan)
+    is_finite = np.isfinite(moments.state[:6]).all(axis=0)
+    return np.select([is_finite & constant, is_finite & is_representable], [0, raw], np.nan)

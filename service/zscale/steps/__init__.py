@@ -1,4 +1,4 @@
-"""The steps of a transform, one a file, and `apply`, which runs them over an array.
+"""The steps of a transform. `apply` runs them over an array.
 
 They come in this order: a pre-transform, fill, centre and scale or else knots, clip, and gamma
 and beta.

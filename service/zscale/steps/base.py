@@ -1,4 +1,4 @@
-"""What every step is, and how steps are put in order."""
+"""The base class of steps, and the chain that puts steps in order."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -13,7 +13,7 @@ from zscale.stats.moments import Floats
 
 @dataclass(frozen=True, eq=False)
 class Step(ABC):
-    """One operation on each value by itself, computed in float64.
+    """An elementwise operation, computed in float64.
 
     A step's arrays have a column for each feature. They have one row if all groups share it, and
     otherwise a row for each group. Missing values are NaN.
@@ -21,7 +21,7 @@ class Step(ABC):
 
     # The step can turn infinity into a finite number, so its input has to be checked first.
     hides_infinity: ClassVar[bool] = False
-    # The step's results count scales from the centre, so a large one deserves a warning.
+    # The step's results are standardized, so a large one deserves a warning.
     standardizes: ClassVar[bool] = False
 
     @abstractmethod
@@ -37,10 +37,12 @@ class Step(ABC):
         """Whether the step is known to change no value."""
         return False
 
-    def map_arrays(self, change: Callable[[NDArray[Any]], NDArray[Any]]) -> Self:
-        """The same step with each of its arrays changed."""
+    def map_arrays(self, function: Callable[[NDArray[Any]], NDArray[Any]]) -> Self:
+        """A copy of the step with `function` applied to each of its arrays."""
         fields = vars(self).values()
-        return type(self)(*(change(f) if isinstance(f, np.ndarray) else f for f in fields))
+        return type(self)(
+            *(function(field) if isinstance(field, np.ndarray) else field for field in fields)
+        )
 
     def for_samples(self, groups: NDArray[np.intp]) -> Self:
         """The step with a row for each sample, taken from the row of that sample's group."""
@@ -54,7 +56,7 @@ class Step(ABC):
 class Chain(NamedTuple):
     """The steps that a set of features goes through. A transform has a chain for each such set."""
 
-    features: Sequence[int]  # their positions, rising
+    features: Sequence[int]  # their indices, ascending
     steps: Sequence[Step]
 
     def up_to(self, kind: type[Step]) -> "Chain":

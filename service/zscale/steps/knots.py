@@ -1,4 +1,4 @@
-"""The step that maps values along straight lines through knots."""
+"""The step that interpolates linearly between knots, for the quantile methods."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -11,12 +11,12 @@ from zscale.stats.grouped import rows_by_group
 from zscale.stats.moments import Floats
 from zscale.steps.base import Step
 
-_WORTH_SORTING = 2**12  # values
+_MIN_VALUES_TO_SORT = 2**12  # values
 
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """The knots of one feature in one group. Both arrays rise."""
+    """The knots of one feature in one group. Both arrays are ascending."""
 
     x: Floats
     y: Floats
@@ -57,12 +57,13 @@ class Knots(Step):
 
 
 def _interpolate(values: NDArray[Any], x: Floats, y: Floats) -> Floats:
+    """Interpolate `values` on the curve through `x` and `y`. NaN stays NaN."""
     if len(x) == 1:  # NumPy would give the one knot for NaN too
         return np.where(np.isnan(values), np.nan, y[0])
-    if values.size < _WORTH_SORTING:
+    if values.size < _MIN_VALUES_TO_SORT:
         return np.asarray(np.interp(values, x, y))
     # `np.interp` starts each search where the last one ended, so it is quickest on sorted values.
-    flat, found = values.ravel(), np.empty(values.size)
+    flat, results = values.ravel(), np.empty(values.size)
     order = np.fmax(flat, x[0]).argsort()  # NaN would slow the sort
-    found[order] = np.interp(flat.take(order), x, y)
-    return found.reshape(values.shape)
+    results[order] = np.interp(flat.take(order), x, y)
+    return results.reshape(values.shape)

@@ -14,10 +14,10 @@ from zscale.stats.sketch import Sketch, SketchRow, quantiles_of_each
 from zscale.stats.statistics import Statistics
 from zscale.steps import CenterScale, Curve, Knots
 
-MOST_QUANTILES = 1000
-_CLEAR_RANGE = 1e-6  # of the mean; far more than the rounding errors of a constant can span
+MAX_QUANTILES = 1000
+_MIN_REAL_RANGE = 1e-6  # of the mean; far more than the rounding errors of a constant can span
 _SMALLEST_FRACTION = 1e-7  # the scores of 0 and 1 would be infinite
-_normal_score = lru_cache(4 * MOST_QUANTILES)(NormalDist().inv_cdf)
+_normal_score = lru_cache(4 * MAX_QUANTILES)(NormalDist().inv_cdf)
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class MethodInput:
         return np.not_equal(self.statistics.var, 0).astype(np.float64)
 
     def quantiles(self, fractions: Sequence[float]) -> Floats:
-        """One array for each fraction, shaped as the statistics."""
+        """The quantiles at these fractions, shaped `[fractions, groups, features]`."""
         sketches = [sketch for row in self.sketches or () for sketch in row]
         return quantiles_of_each(sketches, fractions).reshape(-1, *self.statistics.mean.shape)
 
@@ -68,42 +68,42 @@ class Method:
     sketch: bool = False  # it needs the summary's quantile sketch
 
 
-def _standard(given: MethodInput) -> CenterScale:
+def _standard(inputs: MethodInput) -> CenterScale:
     """Subtract the mean, and divide by the standard deviation."""
-    statistics = given.statistics
-    return given.center_scale(statistics.mean, np.sqrt(statistics.var + given.eps))
+    statistics = inputs.statistics
+    return inputs.center_scale(statistics.mean, np.sqrt(statistics.var + inputs.eps))
 
 
-def _robust(given: MethodInput) -> CenterScale:
+def _robust(inputs: MethodInput) -> CenterScale:
     """Subtract the median, and divide by the distance between two percentiles."""
-    first, last = given.quantile_range
-    low, median, high = given.quantiles([first / 100, 0.5, last / 100])
-    return given.center_scale(median, (high - low) * given.varies)
+    first, last = inputs.quantile_range
+    low, median, high = inputs.quantiles([first / 100, 0.5, last / 100])
+    return inputs.center_scale(median, (high - low) * inputs.varies)
 
 
-def _minmax(given: MethodInput) -> CenterScale:
+def _minmax(inputs: MethodInput) -> CenterScale:
     """Map the minimum to 0 and the maximum to 1."""
-    low, high = given.statistics.min, given.statistics.max
-    # Decay can take the variance to 0 and leaves the extremes, so a clear range counts by itself.
-    is_clear = high - low > _CLEAR_RANGE * np.abs(given.statistics.mean)
-    return given.center_scale(low, (high - low) * np.maximum(given.varies, is_clear))
+    low, high = inputs.statistics.min, inputs.statistics.max
+    # Decay can take the variance to 0 and leaves the extremes, so the range is checked too.
+    has_real_range = high - low > _MIN_REAL_RANGE * np.abs(inputs.statistics.mean)
+    return inputs.center_scale(low, (high - low) * np.maximum(inputs.varies, has_real_range))
 
 
-def _maxabs(given: MethodInput) -> CenterScale:
+def _maxabs(inputs: MethodInput) -> CenterScale:
     """Divide by the largest magnitude, which keeps zeros and signs."""
-    largest = np.maximum(np.abs(given.statistics.min), np.abs(given.statistics.max))
-    return given.center_scale(largest * 0, largest)
+    largest = np.maximum(np.abs(inputs.statistics.min), np.abs(inputs.statistics.max))
+    return inputs.center_scale(largest * 0, largest)
 
 
-def _percentile(given: MethodInput) -> CenterScale:
+def _percentile(inputs: MethodInput) -> CenterScale:
     """Map the two percentiles of `quantile_range` to 0 and 1."""
-    low, high = given.quantiles([percentile / 100 for percentile in given.quantile_range])
-    return given.center_scale(low, (high - low) * given.varies)
+    low, high = inputs.quantiles([percentile / 100 for percentile in inputs.quantile_range])
+    return inputs.center_scale(low, (high - low) * inputs.varies)
 
 
-def _quantile_uniform(given: MethodInput) -> Knots:
+def _quantile_uniform(inputs: MethodInput) -> Knots:
     """Map a value to the fraction of the fitted values below it."""
-    return given.knots(quantile_curve)
+    return inputs.knots(quantile_curve)
 
 
 def quantile_curve(sketch: Sketch) -> Curve:
@@ -117,33 +117,37 @@ def quantile_curve(sketch: Sketch) -> Curve:
 
     # Without knots of their own, rare values beside a common one would get nearly its fraction.
     ties = x[repeats > 1]
-    beside = np.concatenate([values.searchsorted(ties) - 1, values.searchsorted(ties, "right")])
-    neighbours = np.setdiff1d(values[beside[(beside >= 0) & (beside < len(values))]], x)
+    adjacent = np.concatenate([values.searchsorted(ties) - 1, values.searchsorted(ties, "right")])
+    neighbours = np.setdiff1d(values[adjacent[(adjacent >= 0) & (adjacent < len(values))]], x)
     ranks = np.append(0, weights.cumsum())
     below, up_to = (ranks[values.searchsorted(neighbours, side)] for side in ("left", "right"))
-    own_fractions = (below + up_to - 1) / 2 / (sketch.count - 1)
+    neighbour_fractions = (below + up_to - 1) / 2 / (sketch.count - 1)
     # The points all lie on one rising curve, so each coordinate can be sorted by itself.
-    return Curve(np.sort(np.append(x, neighbours)), np.sort(np.append(fractions, own_fractions)))
+    return Curve(
+        np.sort(np.append(x, neighbours)), np.sort(np.append(fractions, neighbour_fractions))
+    )
 
 
 def _evenly_spaced_quantiles(sketch: Sketch, values: Floats) -> Floats:
+    """At most `MAX_QUANTILES` quantiles. `values` are the sketch's sorted points."""
     if not sketch.exact:
-        return sketch.quantiles(np.linspace(0, 1, MOST_QUANTILES))
-    if len(values) <= MOST_QUANTILES:
+        return sketch.quantiles(np.linspace(0, 1, MAX_QUANTILES))
+    if len(values) <= MAX_QUANTILES:
         return values
     # In whole numbers: a rank that is off by a rounding error would split a tie.
-    intervals = MOST_QUANTILES - 1
-    rank, rest = np.divmod(np.arange(MOST_QUANTILES) * (len(values) - 1), intervals)
-    low, high = values[rank], values[rank + (rest > 0)]
-    return np.asarray(low + (high - low) * (rest / intervals))
+    intervals = MAX_QUANTILES - 1
+    rank, remainder = np.divmod(np.arange(MAX_QUANTILES) * (len(values) - 1), intervals)
+    low, high = values[rank], values[rank + (remainder > 0)]
+    return np.asarray(low + (high - low) * (remainder / intervals))
 
 
-def _quantile_normal(given: MethodInput) -> Knots:
+def _quantile_normal(inputs: MethodInput) -> Knots:
     """Give the fitted values a standard normal distribution."""
-    return given.knots(_normal_curve)
+    return inputs.knots(_normal_curve)
 
 
 def _normal_curve(sketch: Sketch) -> Curve:
+    """The quantile curve, with its fractions converted to standard normal scores."""
     curve = quantile_curve(sketch)
     fractions = curve.y.clip(_SMALLEST_FRACTION, 1 - _SMALLEST_FRACTION)
     return Curve(curve.x, np.array([_normal_score(fraction) for fraction in fractions.tolist()]))

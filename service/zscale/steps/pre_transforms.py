@@ -18,7 +18,7 @@ _ALMOST_ZERO = 2.0**-100
 
 @dataclass(frozen=True, eq=False)
 class PreTransform(Step):
-    """A rising function. A value that it cannot take becomes infinity, which `apply` reports.
+    """An increasing function. A value outside its domain becomes infinity, which `apply` reports.
 
     NaN would not do for that, as it would be taken for a missing value and filled.
     """
@@ -42,12 +42,12 @@ class PreTransform(Step):
         return None
 
     def forward(self, values: NDArray[Any], out: Floats) -> Floats:
-        outside = self.outside_domain(_copied(values, out))
+        outside = self.outside_domain(_copy_to(values, out))
         self._forward_in_place(out)
         return _infinite_where(outside, out)
 
     def backward(self, values: NDArray[Any], out: Floats) -> Floats:
-        outside = self.outside_range(_copied(values, out))
+        outside = self.outside_range(_copy_to(values, out))
         self._backward_in_place(out)
         return _infinite_where(outside, out)
 
@@ -59,17 +59,18 @@ class PreTransform(Step):
 
 
 def nonzero(power: Floats) -> Floats:
-    """The power with a tiny one in place of 0, at which the formulas give exactly the logarithm."""
+    """Replace a power of 0 with a tiny one, at which the formulas give exactly the logarithm."""
     return np.where(np.abs(power) < _ALMOST_ZERO, _ALMOST_ZERO, power)
 
 
-def _copied(values: NDArray[Any], out: Floats) -> Floats:
+def _copy_to(values: NDArray[Any], out: Floats) -> Floats:
     if values is not out:
         out[...] = values
     return out
 
 
 def _infinite_where(outside: Flags | None, values: Floats) -> Floats:
+    """Set the flagged values to infinity, in place."""
     if outside is not None and outside.any():
         values[outside] = np.inf
     return values
@@ -186,21 +187,9 @@ class YeoJohnson(PreTransform):
         np.copysign(np.expm1(np.log1p(np.abs(y) * power) / power), y, out=y)
 
     def _power_for(self, values: NDArray[Any]) -> Floats:
-        """A value and its result have the same sign, so this serves both directions."""
+        """The power for each value, by its sign. Signs are kept, so this serves both directions."""
         return np.where(values < 0, nonzero(2 - self.power), nonzero(self.power))
 
-
-__all__ = [
-    "PRE_TRANSFORMS",
-    "Asinh",
-    "BoxCox",
-    "Log",
-    "Log1p",
-    "PreTransform",
-    "PreTransformName",
-    "Sqrt",
-    "YeoJohnson",
-]
 
 PRE_TRANSFORMS: Mapping[str, type[PreTransform]] = {
     step.name: step for step in (Log, Log1p, Sqrt, Asinh, BoxCox, YeoJohnson)
