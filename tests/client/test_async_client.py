@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import zscale
-from zscale.client import async_connection
+from zscale.client import connection
 
 
 def call(url, use, **arguments):
@@ -80,7 +80,7 @@ def test_a_write_is_retried_with_the_same_key_and_body(monkeypatch):
             return httpx.Response(503, headers={"Retry-After": "7"})
         return httpx.Response(200, json={"version": 1, "warnings": []})
 
-    monkeypatch.setattr(async_connection, "sleep", sleep)
+    monkeypatch.setattr(connection, "async_sleep", sleep)
     transport = httpx.MockTransport(answer)
     stored = call("http://127.0.0.1", lambda client: client.fit("a", [1, 2]), transport=transport)
     assert stored["version"] == 1

@@ -4,8 +4,9 @@ import pandas as pd
 import pytest
 
 import zscale
+from zscale.client import messages
 from zscale.client.messages import ServiceResponse
-from zscale.client.operations import catalogue, common
+from zscale.client.operations import catalogue
 
 
 def test_scalers_are_pushed_merged_derived_and_pulled(client, dataset):
@@ -21,7 +22,7 @@ def test_scalers_are_pushed_merged_derived_and_pulled(client, dataset):
 
 
 def test_the_registry_is_listed_across_pages_and_tidied(client, dataset, monkeypatch):
-    monkeypatch.setattr(common, "_PAGE_SIZE", 2)
+    monkeypatch.setattr(messages, "_PAGE_SIZE", 2)
     for _ in range(5):
         client.fit(dataset.id, [1, 2])
     assert client.set_alias(dataset.id, "prod", 1, expected_version=0) == 1

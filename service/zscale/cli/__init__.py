@@ -6,29 +6,28 @@ from typing import Annotated
 import typer
 
 import zscale
-from zscale.cli import admin, datasets, flags, monitoring, scaling, terminal
-from zscale.cli.serve import serve
+from zscale.cli import admin, arguments, datasets, monitoring, scaling, terminal
 from zscale.errors import Error
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-app.command()(serve)
-flags.add_command(app, "fit", scaling.fit, "FitOptions", "service.PublishOptions")
-flags.add_command(app, "transform", scaling.transform, "service.ServiceTransformOptions")
-flags.add_command(app, "inverse", scaling.inverse, "InverseOptions")
-flags.add_command(app, "drift", scaling.drift, "service.ServiceDriftOptions")
+app.command()(admin.serve)
+arguments.add_command(app, "fit", scaling.fit, "FitOptions", "service.PublishOptions")
+arguments.add_command(app, "transform", scaling.transform, "service.ServiceTransformOptions")
+arguments.add_command(app, "inverse", scaling.inverse, "InverseOptions")
+arguments.add_command(app, "drift", scaling.drift, "service.ServiceDriftOptions")
 app.command("list")(datasets.list_datasets)
-for manage in (datasets.show, datasets.history, datasets.partitions, datasets.alias):
-    app.command()(manage)
-flags.add_command(app, "export", datasets.export, "export.FormatOptions")
-flags.add_command(app, "import", datasets.import_scaler, "service.PushOptions")
+for command in (datasets.show, datasets.history, datasets.partitions, datasets.alias):
+    app.command()(command)
+arguments.add_command(app, "export", datasets.export, "export.FormatOptions")
+arguments.add_command(app, "import", datasets.import_scaler, "service.PushOptions")
 app.command()(datasets.delete)
 app.command()(monitoring.usage)
-flags.add_command(app, "monitor", monitoring.monitor, "service.MonitorOptions")
+arguments.add_command(app, "monitor", monitoring.monitor, "service.MonitorOptions")
 app.command()(monitoring.traffic)
 app.add_typer(admin.keys_app, name="keys")
-for maintain in (admin.backup, admin.restore):
-    app.command()(maintain)
+app.command()(admin.backup)
+app.command()(admin.restore)
 
 
 @app.callback(invoke_without_command=True, no_args_is_help=True)

@@ -1,4 +1,4 @@
-"""The commands that work on the database itself, whether or not the service is running."""
+"""The commands for operators, which use the database directly: serve, keys, backup and restore."""
 
 from pathlib import Path
 from typing import Annotated
@@ -73,7 +73,7 @@ def list_keys(database: DatabaseOption = _DEFAULT_DATABASE) -> None:
 
 @keys_app.command("revoke")
 def revoke_key(name: KeyName, database: DatabaseOption = _DEFAULT_DATABASE) -> None:
-    """End a key. Every worker refuses it within a second."""
+    """Revoke a key. Every worker refuses it within a second."""
     from zscale.registry import Registry
 
     with Registry.open(database, create=False) as registry:
@@ -101,3 +101,27 @@ def restore(
 
     registry.restore(database, file)
     typer.echo(f"Restored the database from {typer.format_filename(file)}.", err=True)
+
+
+def serve(
+    host: Annotated[
+        str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")
+    ] = None,
+    port: Annotated[int | None, typer.Option(help="The port.", show_default="8000")] = None,
+    workers: Annotated[
+        int | None, typer.Option(help="The number of processes.", show_default="1")
+    ] = None,
+    database: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PATH|URL",
+            help="A SQLite file, or a postgresql:// URL.",
+            show_default="./zscale.db",
+        ),
+    ] = None,
+) -> None:
+    """Run the service. Each option is also a variable, such as ZSCALE_PORT."""
+    from zscale.server.run import serve as server
+    from zscale.server.settings import Settings
+
+    server.serve(Settings.from_flags(host=host, port=port, workers=workers, database=database))

@@ -13,13 +13,12 @@ from zscale.cli.arguments import (
     Description,
     ExpectedVersion,
     IdempotencyKey,
+    Limit,
     Mode,
     Url,
     Version,
 )
-from zscale.cli.connecting import open_client
-
-Limit = Annotated[int | None, typer.Option(min=1, metavar="NUMBER", help="The most to list.")]
+from zscale.cli.terminal import open_client
 
 _STATISTICS = ("count", "missing", "mean", "std", "min", "max", "center", "scale")
 # The columns of each printed list: a header, and the field of an item that it shows.
@@ -164,6 +163,7 @@ def export(
 
 
 def _export_format(output: Path) -> Literal["json", "onnx", "sql"]:
+    """The export format that the file's extension names."""
     for kind in ("json", "onnx", "sql"):
         if output.name.lower().removesuffix(".gz").endswith(f".{kind}"):
             return kind
@@ -206,13 +206,13 @@ def delete(
     ] = None,
     keep: Annotated[
         int | None,
-        typer.Option(metavar="NUMBER", help="Keep so many of the newest, and all with an alias."),
+        typer.Option(metavar="NUMBER", help="Keep this many of the newest, and all with an alias."),
     ] = None,
     unused_days: Annotated[
         int | None,
         typer.Option(
             metavar="NUMBER",
-            help="With --keep: also keep those that were used or had an alias in so many days. "
+            help="With --keep: also keep those that were used or had an alias in this many days. "
             "By default 30; 0 turns it off.",
         ),
     ] = None,
@@ -230,7 +230,7 @@ def delete(
     url: Url = None,
 ) -> None:
     """Delete a dataset, one version, the old versions, or a partition."""
-    if sum(each is not None for each in (version, keep, partition)) > 1:
+    if sum(flag is not None for flag in (version, keep, partition)) > 1:
         raise typer.BadParameter("give only one of --version, --keep and --partition.")
     if keep is None and (dry_run or unused_days is not None):
         raise typer.BadParameter("--unused-days and --dry-run need --keep.")
@@ -267,6 +267,7 @@ def delete(
 
 
 def print_description(described: dict[str, Any], *, as_json: bool) -> None:
+    """Print a version's details and a table of its statistics."""
     if as_json:
         terminal.print_json(described)
         return
@@ -276,23 +277,24 @@ def print_description(described: dict[str, Any], *, as_json: bool) -> None:
         f"{described['dataset_id']} version {described['version']}: "
         f"{described['options']['method']}, from {basis}"
     )
-    facts = {name: described[name] for name in ("description", "aliases", "ignored")}
-    facts["partitions"] = described.get("n_partitions")
-    facts["groups"] = described.get("n_groups", len(described.get("groups", ())))
-    for name, fact in facts.items():
-        if fact:
-            terminal.print_line(f"{name}: {terminal.cell_text(fact)}")
+    details = {name: described[name] for name in ("description", "aliases", "ignored")}
+    details["partitions"] = described.get("n_partitions")
+    details["groups"] = described.get("n_groups", len(described.get("groups", ())))
+    for name, detail in details.items():
+        if detail:
+            terminal.print_line(f"{name}: {terminal.cell_text(detail)}")
     statistics = described["statistics"]
-    is_repeated = (statistics["center"], statistics["scale"]) == (
+    scales_by_mean_and_std = (statistics["center"], statistics["scale"]) == (
         statistics["mean"],
         statistics["std"],
     )
-    shown = _STATISTICS[:-2] if is_repeated else _STATISTICS
+    shown = _STATISTICS[:-2] if scales_by_mean_and_std else _STATISTICS
     rows = zip(described["features"], *(statistics[name] for name in shown), strict=True)
     terminal.print_table(["feature", *shown], rows)
 
 
 def _print_items(items: list[dict[str, Any]], columns: dict[str, str], *, as_json: bool) -> None:
+    """Print items as JSON or as a table. `columns` maps each header to a field."""
     if as_json:
         terminal.print_json(items)
         return

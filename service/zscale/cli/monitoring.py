@@ -5,9 +5,8 @@ from typing import Annotated, Any
 import typer
 
 from zscale.cli import terminal
-from zscale.cli.arguments import AsJson, Dataset, IdempotencyKey, Url
-from zscale.cli.connecting import open_client
-from zscale.cli.datasets import Limit
+from zscale.cli.arguments import AsJson, Dataset, IdempotencyKey, Limit, Url
+from zscale.cli.terminal import open_client
 
 
 def usage(

@@ -1,6 +1,6 @@
 """The commands that send files: fit, transform, inverse and drift.
 
-Each gets its `**options`, parsed, from the flags that `flags.add_command` gives it.
+Each gets its `**options`, parsed, from the flags that `arguments.add_command` gives it.
 """
 
 from pathlib import Path
@@ -19,8 +19,8 @@ from zscale.cli.arguments import (
     Url,
     Version,
 )
-from zscale.cli.connecting import open_client
 from zscale.cli.datasets import print_description
+from zscale.cli.terminal import open_client
 
 DRIFTED = 3  # 1 is a failure, and 2 a wrong command line
 
@@ -43,9 +43,9 @@ def fit(
     **options: Any,
 ) -> None:
     """Fit statistics, and store them as a new version."""
-    from zscale.cli.several_files import fit_together, latest
+    from zscale.cli.several_files import fit_together, pull_latest
     from zscale.client.keywords import split_publishing
-    from zscale.local.folders import find_files
+    from zscale.local.files import find_files
     from zscale.options.service import PublishOptions
 
     publishing, options = split_publishing(options)
@@ -56,10 +56,10 @@ def fit(
     sends_data = is_one_file or options.get("new_features") == "add"
     with open_client(url, show_progress=sends_data) as client:
         if sends_data:
-            stored = client.fit(dataset, _as_data(files), **publishing, **options)
+            stored = client.fit(dataset, _path_or_paths(files), **publishing, **options)
         else:
             appends = PublishOptions(mode=mode, partition=publishing.get("partition")).appends
-            base = latest(client, dataset) if appends else None
+            base = pull_latest(client, dataset) if appends else None
             scaler = fit_together(find_files(files), options, base)
             stored = client.push(dataset, scaler, **publishing)
     print_description(stored, as_json=as_json)
@@ -109,7 +109,7 @@ def drift(
 ) -> None:
     """Compare files or folders with what was fitted. Exits with 3 if it has drifted."""
     with open_client(url, show_progress=True) as client:
-        report = client.drift(dataset, _as_data(files), version=version, **options)
+        report = client.drift(dataset, _path_or_paths(files), version=version, **options)
     if as_json:
         terminal.print_json(report)
     else:
@@ -118,8 +118,8 @@ def drift(
         raise typer.Exit(DRIFTED)
 
 
-def _as_data(files: list[Path]) -> Path | list[Path]:
-    """One file is sent as it is, and not in an archive."""
+def _path_or_paths(files: list[Path]) -> Path | list[Path]:
+    """Unwrap a single path, so that one file is sent directly and not in an archive."""
     return files[0] if len(files) == 1 else files
 
 
@@ -132,7 +132,9 @@ def _print_drift(report: dict[str, Any]) -> None:
     measures = [
         measure
         for measure in next(iter(features.values()))
-        if any(found[measure] is not None for found in features.values())
+        if any(feature[measure] is not None for feature in features.values())
     ]
-    rows = ([name, *(found[each] for each in measures)] for name, found in features.items())
+    rows = (
+        [name, *(feature[measure] for measure in measures)] for name, feature in features.items()
+    )
     terminal.print_table(["feature", *measures], rows)

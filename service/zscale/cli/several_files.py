@@ -13,7 +13,7 @@ from zscale.io.chain import Part
 from zscale.io.files import chain_files
 from zscale.limits import UNLIMITED
 from zscale.local.calls import warn, with_file_options
-from zscale.local.folders import DataFiles
+from zscale.local.files import DataFiles
 from zscale.local.scaler import Scaler
 from zscale.ops.fit.build import contribution
 from zscale.ops.fit.summarize import summarize
@@ -21,7 +21,8 @@ from zscale.options import FitOptions
 from zscale.scaler.fitted import FittedScaler
 
 
-def latest(client: Client, dataset_id: str) -> FittedScaler | None:
+def pull_latest(client: Client, dataset_id: str) -> FittedScaler | None:
+    """Download a dataset's latest version, or return None if it has none."""
     try:
         return client.pull(dataset_id, "latest")._fitted
     except NotFound:
@@ -31,14 +32,14 @@ def latest(client: Client, dataset_id: str) -> FittedScaler | None:
 def fit_together(
     files: DataFiles, keywords: Mapping[str, Any], base: FittedScaler | None
 ) -> Scaler:
-    """The scaler of these files' rows alone; read as `base` was, if they are to be added to it."""
+    """Fit a scaler on these files alone. For an append, read them with the options of `base`."""
 
     def parts() -> Iterator[Part]:
         console, hidden = Console(stderr=True), not sys.stderr.isatty()
         yield from track(
             files.parts(),
             "Reading",
-            len(files.found),
+            len(files.entries),
             console=console,
             transient=True,
             disable=hidden,

@@ -1,12 +1,26 @@
-"""Printing for the command line. Users' text is escaped, so that it cannot control a terminal."""
+"""Terminal output: tables, messages, and a client that shows its progress and warnings.
+
+Users' text is escaped, so that it cannot control a terminal.
+"""
+
+from __future__ import annotations
 
 import json
 import re
+import signal
 import sys
-from collections.abc import Iterable, Sequence
-from typing import Any
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 import typer
+
+from zscale.errors import DataWarning
+
+if TYPE_CHECKING:
+    from zscale.client.client import Client
+    from zscale.client.connection import Progress
 
 # Control characters, line separators, lone surrogates, and marks that reverse the text after them.
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -14,7 +28,7 @@ _UNBOUNDED_WIDTH = 100_000
 
 
 def escape_controls(text: str) -> str:
-    """One line, with anything that a terminal would obey spelled as an escape."""
+    """Escape line breaks and control characters, so that a terminal prints them as text."""
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
@@ -49,6 +63,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 
 
 def cell_text(value: Any) -> str:
+    """Format a JSON value for a table cell."""
     match value:
         case None:
             return "-"
@@ -64,5 +79,43 @@ def cell_text(value: Any) -> str:
 
 
 def short_time(timestamp: str) -> str:
-    """An ISO timestamp from the service, cut to the minute."""
+    """Shorten an ISO timestamp to its date, hour and minute."""
     return timestamp[:16].replace("T", " ")
+
+
+@contextmanager
+def open_client(url: str | None, *, show_progress: bool = False) -> Iterator[Client]:
+    """A client for one command. Its warnings are printed at the end, each once."""
+    from zscale.client.client import Client
+
+    # An ordinary exit, so that a half-written file is removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    with (
+        warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught,
+        _progress_bar(shown=show_progress and sys.stderr.isatty()) as progress,
+        Client(url, progress=progress) as client,
+    ):
+        yield client
+    for message in dict.fromkeys(str(warning.message) for warning in caught):
+        print_message(f"warning: {message}")
+
+
+@contextmanager
+def _progress_bar(*, shown: bool) -> Iterator[Progress | None]:
+    """Yield a callback that updates a progress bar, or None if no bar is shown."""
+    if not shown:
+        yield None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = "{task.description}", progress.BarColumn(), progress.DownloadColumn()
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Reading", total=None)
+
+        def update(direction: str, done: int, total: int | None) -> None:
+            sending = "Working" if done == total else "Sending"
+            stage = sending if direction == "send" else "Receiving"
+            bar.update(task, description=stage, completed=done, total=total)
+
+        yield update

@@ -1,6 +1,5 @@
 """The HTTP clients.
 
-`operations` say what each call sends and what its answer means, and never touch the network.
-`connection` and `async_connection` send their requests, by the rule in `retries`. `Client` and
-`AsyncClient` each join the operations to one of the two.
+`operations` define each call's requests and result, without network I/O. `connection` sends the
+requests, and `Client` and `AsyncClient` expose the operations as methods.
 """

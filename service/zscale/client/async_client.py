@@ -1,26 +1,38 @@
 """The client for asyncio: a method for each operation."""
 
+import re
+from collections.abc import Callable, Coroutine
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, Unpack, overload
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar, Unpack, overload
 
 import httpx
 
-from zscale.client.async_connection import AsyncConnection
+from zscale.client.connection import AsyncConnection, Progress
 from zscale.client.keywords import ServiceTransformKeywords
-from zscale.client.messages import Version
-from zscale.client.methods import awaitable
-from zscale.client.operations import (
-    catalogue,
-    monitoring,
-    norms,
-    partitions,
-    scalers,
-    scaling,
-    status,
-)
-from zscale.client.running import Progress
+from zscale.client.messages import Operation, Version
+from zscale.client.operations import catalogue, document_method, monitoring, scaling
 from zscale.local import keywords as kw
 from zscale.local.data import Data, FilePath
+
+Arguments = ParamSpec("Arguments")
+T = TypeVar("T")
+
+_EXAMPLE = re.compile(r"\n\n *Example:\n.*?(?=\n\n|\Z)", re.DOTALL)
+
+
+def awaitable(
+    operation: Callable[Arguments, Operation[T]],
+) -> Callable[Concatenate["AsyncClient", Arguments], Coroutine[Any, Any, T]]:
+    """Turn an operation into a method of `AsyncClient`. Its blocking example is left out."""
+
+    async def method(
+        self: "AsyncClient", /, *arguments: Arguments.args, **keywords: Arguments.kwargs
+    ) -> T:
+        return await self._connection.run(partial(operation, *arguments, **keywords))
+
+    document_method(method, operation, "AsyncClient", _EXAMPLE.sub("", operation.__doc__ or ""))
+    return method
 
 
 class AsyncClient:
@@ -115,14 +127,14 @@ class AsyncClient:
         transform = awaitable(scaling.transform)
         inverse = awaitable(scaling.inverse)
 
-    normalize = awaitable(norms.normalize)
-    denormalize = awaitable(norms.denormalize)
+    normalize = awaitable(scaling.normalize)
+    denormalize = awaitable(scaling.denormalize)
 
-    describe = awaitable(scalers.describe)
-    pull = awaitable(scalers.pull)
-    export = awaitable(scalers.export)
-    push = awaitable(scalers.push)
-    add_version = awaitable(scalers.add_version)
+    describe = awaitable(catalogue.describe)
+    pull = awaitable(catalogue.pull)
+    export = awaitable(catalogue.export)
+    push = awaitable(catalogue.push)
+    add_version = awaitable(catalogue.add_version)
 
     datasets = awaitable(catalogue.datasets)
     versions = awaitable(catalogue.versions)
@@ -133,8 +145,8 @@ class AsyncClient:
     delete_dataset = awaitable(catalogue.delete_dataset)
     prune = awaitable(catalogue.prune)
 
-    delete_partition = awaitable(partitions.delete_partition)
-    partitions = awaitable(partitions.partitions)
+    delete_partition = awaitable(catalogue.delete_partition)
+    partitions = awaitable(catalogue.partitions)
 
     usage = awaitable(monitoring.usage)
     traffic = awaitable(monitoring.traffic)
@@ -142,6 +154,6 @@ class AsyncClient:
     set_monitor = awaitable(monitoring.set_monitor)
     delete_monitor = awaitable(monitoring.delete_monitor)
 
-    health = awaitable(status.health)
-    readiness = awaitable(status.readiness)
-    metrics = awaitable(status.metrics)
+    health = awaitable(monitoring.health)
+    readiness = awaitable(monitoring.readiness)
+    metrics = awaitable(monitoring.metrics)

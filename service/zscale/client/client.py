@@ -1,26 +1,33 @@
 """The blocking client: a method for each operation."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, Unpack, overload
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar, Unpack, overload
 
 import httpx
 
-from zscale.client.connection import Connection
+from zscale.client.connection import Connection, Progress
 from zscale.client.keywords import ServiceTransformKeywords
-from zscale.client.messages import Version
-from zscale.client.methods import blocking
-from zscale.client.operations import (
-    catalogue,
-    monitoring,
-    norms,
-    partitions,
-    scalers,
-    scaling,
-    status,
-)
-from zscale.client.running import Progress
+from zscale.client.messages import Operation, Version
+from zscale.client.operations import catalogue, document_method, monitoring, scaling
 from zscale.local import keywords as kw
 from zscale.local.data import Data, FilePath
+
+Arguments = ParamSpec("Arguments")
+T = TypeVar("T")
+
+
+def blocking(
+    operation: Callable[Arguments, Operation[T]],
+) -> Callable[Concatenate["Client", Arguments], T]:
+    """Turn an operation into a method of `Client`."""
+
+    def method(self: "Client", /, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> T:
+        return self._connection.run(partial(operation, *arguments, **keywords))
+
+    document_method(method, operation, "Client", operation.__doc__)
+    return method
 
 
 class Client:
@@ -130,14 +137,14 @@ class Client:
         transform = blocking(scaling.transform)
         inverse = blocking(scaling.inverse)
 
-    normalize = blocking(norms.normalize)
-    denormalize = blocking(norms.denormalize)
+    normalize = blocking(scaling.normalize)
+    denormalize = blocking(scaling.denormalize)
 
-    describe = blocking(scalers.describe)
-    pull = blocking(scalers.pull)
-    export = blocking(scalers.export)
-    push = blocking(scalers.push)
-    add_version = blocking(scalers.add_version)
+    describe = blocking(catalogue.describe)
+    pull = blocking(catalogue.pull)
+    export = blocking(catalogue.export)
+    push = blocking(catalogue.push)
+    add_version = blocking(catalogue.add_version)
 
     datasets = blocking(catalogue.datasets)
     versions = blocking(catalogue.versions)
@@ -148,8 +155,8 @@ class Client:
     delete_dataset = blocking(catalogue.delete_dataset)
     prune = blocking(catalogue.prune)
 
-    delete_partition = blocking(partitions.delete_partition)
-    partitions = blocking(partitions.partitions)
+    delete_partition = blocking(catalogue.delete_partition)
+    partitions = blocking(catalogue.partitions)
 
     usage = blocking(monitoring.usage)
     traffic = blocking(monitoring.traffic)
@@ -157,6 +164,6 @@ class Client:
     set_monitor = blocking(monitoring.set_monitor)
     delete_monitor = blocking(monitoring.delete_monitor)
 
-    health = blocking(status.health)
-    readiness = blocking(status.readiness)
-    metrics = blocking(status.metrics)
+    health = blocking(monitoring.health)
+    readiness = blocking(monitoring.readiness)
+    metrics = blocking(monitoring.metrics)

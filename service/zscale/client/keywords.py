@@ -55,6 +55,6 @@ class ExportKeywords(TypedDict, total=False):
 
 
 def split_publishing(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The keywords that are for the service alone, and those that the engine parses."""
+    """Split keywords into the options for publishing a version, and all others."""
     rest = dict(keywords)
     return {name: rest.pop(name) for name in PublishKeywords.__annotations__ if name in rest}, rest

@@ -1,7 +1,10 @@
-"""The requests and responses that pass between an operation and a connection."""
+"""The requests, responses and warnings that pass between an operation and a connection."""
 
+import re
 import uuid
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, BinaryIO, Self, TypeVar
 from urllib.parse import quote
@@ -9,12 +12,13 @@ from urllib.parse import quote
 import httpx
 import orjson
 
-from zscale.client import failures
-from zscale.client.configuration import checked_header_value
-from zscale.client.encoding.bodies import OutgoingBody
+from zscale.client.bodies import OutgoingBody, serialize_options
+from zscale.client.retries import foreign_response_error
 from zscale.errors import InvalidOption, Notice, quoted
+from zscale.local import calls
 
 T = TypeVar("T")
+_HEADER_VALUE = re.compile(r"[!-~]([ -~]*[!-~])?")
 Json = dict[str, Any]
 Version = int | str | None  # a number, an alias or "latest"; None is the service's default
 
@@ -41,7 +45,7 @@ class ServiceRequest:
         body: OutgoingBody | None = None,
         idempotency_key: str | None = None,
     ) -> Self:
-        """A request that changes something. Its key makes it count once, even if it is retried."""
+        """Build a write request, with an idempotency key so that a retry is applied only once."""
         key = str(uuid.uuid4()) if idempotency_key is None else idempotency_key
         return cls(method, path, query, body, idempotency_key=key)
 
@@ -58,7 +62,7 @@ class ServiceResponse:
 
     def __init__(self, url: str, request: ServiceRequest, head: httpx.Response) -> None:
         if head.headers.get("Content-Type", "").startswith("text/html"):  # a proxy's sign-in page
-            raise failures.not_from_zscale(url, head)
+            raise foreign_response_error(url, head)
         self._url, self._head, self._file = url, head, request.download_to
         length = head.headers.get("Content-Length", "")
         self.size = int(length) if length.isdecimal() else None
@@ -79,27 +83,27 @@ class ServiceResponse:
 
     @property
     def version(self) -> int | None:
-        """The number of the version that the answer is of, unless a proxy dropped that header."""
+        """The version that served the request, or None if a proxy dropped that header."""
         number = self._head.headers.get("Zscale-Version", "")
         return int(number) if number.isdecimal() else None
 
     def header_notices(self) -> list[Notice]:
-        """The warnings in the header, which is where an answer with data carries them."""
-        return notices_in(self._parse(self._head.headers.get("Zscale-Warning-Details", "[]")))
+        """The warnings from the header, where responses that hold data carry them."""
+        return parse_notices(self._parse(self._head.headers.get("Zscale-Warning-Details", "[]")))
 
     def _parse(self, text: str | bytearray) -> Any:
         try:
             return orjson.loads(text)
         except orjson.JSONDecodeError:
-            raise failures.not_from_zscale(self._url, self._head) from None
+            raise foreign_response_error(self._url, self._head) from None
 
 
 # Yields requests and returns a T. Each `yield` gives the response, or raises the request's error.
 Operation = Generator[ServiceRequest, ServiceResponse, T]
 
 
-def notices_in(warnings: list[dict[str, str]]) -> list[Notice]:
-    """An answer's `warnings`, as notices."""
+def parse_notices(warnings: list[dict[str, str]]) -> list[Notice]:
+    """Convert a response's `warnings` field to notices."""
     return [Notice(warning["code"], warning["message"]) for warning in warnings]
 
 
@@ -114,4 +118,61 @@ def url_path(*segments: object) -> str:
                 f"{quoted(segment)} cannot name a dataset, a version, an alias or a partition. "
                 "Use letters, digits, '.', '_' and '-', and start with a letter or a digit."
             )
-    return "".join(f"/{quote(str(each), safe='', errors='replace')}" for each in segments)
+    return "".join(f"/{quote(str(segment), safe='', errors='replace')}" for segment in segments)
+
+
+def checked_header_value(what: str, text: str) -> str:
+    """Return the text if it is a valid header value. httpx's error would show the secret."""
+    if not isinstance(text, str) or not _HEADER_VALUE.fullmatch(text):
+        raise InvalidOption(f"The {what} must be one line of printable ASCII. Copy it again.")
+    return text
+
+
+_deferred: ContextVar[list[Notice]] = ContextVar("held_notices")
+
+
+def warn(notices: Iterable[Notice]) -> None:
+    """Issue each notice as a `DataWarning`: at once, or at the end of `defer_warnings`."""
+    if (deferred := _deferred.get(None)) is None:
+        calls.warn(notices)
+    else:
+        deferred.extend(notices)
+
+
+@contextmanager
+def defer_warnings() -> Iterator[list[Notice]]:
+    """Collect the notices of a block that works in threads, where the caller's line is unknown."""
+    deferred: list[Notice] = []
+    token = _deferred.set(deferred)
+    try:
+        yield deferred
+    finally:
+        _deferred.reset(token)
+
+
+_PAGE_SIZE = 1000
+
+
+def get_json(path: str, **query: Any) -> Operation[Json]:
+    """Get a JSON object. Query values that are None are left out."""
+    response = yield ServiceRequest("GET", path, serialize_options(query))
+    return dict(response.json())
+
+
+def get_items(path: str, limit: int | None, **query: Any) -> Operation[list[Json]]:
+    """Get a list page by page, up to its end or to `limit` items."""
+    items: list[Json] = []
+    while True:
+        size = _PAGE_SIZE if limit is None else min(_PAGE_SIZE, limit - len(items))
+        page = yield from get_json(path, limit=size, **query)
+        items += page["items"]
+        query["cursor"] = page["next_cursor"]
+        if page["next_cursor"] is None or len(items) == limit:
+            return items
+
+
+def json_with_warnings(response: ServiceResponse) -> Json:
+    """Return the JSON answer, and issue each of its `warnings` as a `DataWarning`."""
+    answer: Json = response.json()
+    warn(parse_notices(answer["warnings"]))
+    return answer

@@ -24,7 +24,7 @@ _SERVICE_FIELDS = ("dataset_id", "version", *PublishOptions.model_fields)
 
 @contextmanager
 def open_data(data: InMemoryData | Path) -> Iterator[Source]:
-    """The data as a source of batches. A file is closed afterwards."""
+    """Open the data as a source of batches. A file is closed afterwards."""
     if isinstance(data, Path):
         with files.open_source(data) as source:
             yield source
@@ -33,7 +33,7 @@ def open_data(data: InMemoryData | Path) -> Iterator[Source]:
 
 
 def wrap_for(fitted: FittedScaler, data: Any, options: Mapping[str, Any]) -> InMemoryData | Path:
-    """As `wrap_data`, for a call on this scaler."""
+    """Wrap data as `wrap_data` does, and match a frame to the scaler's columns."""
     wrapped = wrap_data(data, options)
     if isinstance(wrapped, FrameData) and wrapped.depends_on_fit:
         wrapped.match_fit(fitted.schema.columns, fitted.recipe.group_columns)
@@ -41,18 +41,22 @@ def wrap_for(fitted: FittedScaler, data: Any, options: Mapping[str, Any]) -> InM
 
 
 def with_file_options(source: Source, keywords: Mapping[str, Any]) -> Mapping[str, Any]:
-    """The call's options, and those that a JSON or npz file brings along."""
+    """Merge the call's options with those stored in a JSON or npz file."""
     if not source.options:
         return keywords
-    own = {name: value for name, value in source.options.items() if name not in _SERVICE_FIELDS}
-    given = {name: value for name, value in keywords.items() if value is not None}
-    for name in own.keys() & given.keys():
-        if not np.array_equal(np.asarray(own[name], object), np.asarray(given[name], object)):
+    file_options = {
+        name: value for name, value in source.options.items() if name not in _SERVICE_FIELDS
+    }
+    call_options = {name: value for name, value in keywords.items() if value is not None}
+    for name in file_options.keys() & call_options.keys():
+        if not np.array_equal(
+            np.asarray(file_options[name], object), np.asarray(call_options[name], object)
+        ):
             raise InvalidOption(
                 f"The option {name!r} has one value in the file and another in the call. "
                 "Give it once."
             )
-    return own | given
+    return file_options | call_options
 
 
 def deliver(

@@ -40,7 +40,7 @@ _FRAMES = {
 }
 
 
-def _unchanged(answer: Any) -> Any:
+def _identity(answer: Any) -> Any:
     return answer
 
 
@@ -48,7 +48,7 @@ class ArrayData:
     """A numeric array, read without a copy. `to_callers_type` converts the resulting array."""
 
     def __init__(
-        self, array: NDArray[Any], to_callers_type: Callable[[Any], Any] = _unchanged
+        self, array: NDArray[Any], to_callers_type: Callable[[Any], Any] = _identity
     ) -> None:
         npy.check_numbers(array.shape, array.dtype)
         self.array = array if array.dtype.isnative and array.itemsize <= 8 else npy.native(array)
@@ -58,17 +58,19 @@ class ArrayData:
         )
 
     def from_results(self, results: Iterable[Result]) -> Any:
+        """Convert results to the type that the caller passed."""
         [result] = results
         return self.to_callers_type(to_array(result))
 
 
 class ListData:
-    """Lists and dictionaries, in the layouts that JSON has."""
+    """Lists and dictionaries, structured as in a JSON request."""
 
-    def __init__(self, values: Any, to_callers_type: Callable[[Any], Any] = _unchanged) -> None:
+    def __init__(self, values: Any, to_callers_type: Callable[[Any], Any] = _identity) -> None:
         self.source, self.to_callers_type = open_values(values, UNLIMITED), to_callers_type
 
     def from_results(self, results: Iterable[Result]) -> Any:
+        """Convert results to the type that the caller passed."""
         return self.to_callers_type(to_values(results))
 
 
@@ -77,16 +79,18 @@ class FrameData:
 
     def __init__(self, frame: Any, library: str, options: Mapping[str, Any]) -> None:
         self._frame, self._library, self._options = frame, _frame_module(library), options
-        self._own: FrameSource = self._library.open_frame(frame)
-        self._whole = self._own  # as it is read: perhaps renamed, or with levels of its index
-        self.source = self._whole  # the client may put one with fewer columns in its place
+        self._original: FrameSource = self._library.open_frame(frame)
+        self._full_source = (
+            self._original
+        )  # as it is read: perhaps renamed, or with levels of its index
+        self.source = self._full_source  # the client may put one with fewer columns in its place
         self.rewritten: list[str] = []  # the columns that the last answer gave new values
-        self._read_levels(stored=())
+        self._add_index_levels(stored=())
 
     @property
     def depends_on_fit(self) -> bool:
         """Whether `match_fit` may change how the frame is read."""
-        return bool(self._own.level_names) or self._feature_of_series() is not None
+        return bool(self._original.level_names) or self._feature_of_series() is not None
 
     def match_fit(self, columns: Sequence[str], roles: Sequence[str]) -> None:
         """Read the frame for a scaler with these columns, whose groups and weights are in `roles`.
@@ -95,33 +99,37 @@ class FrameData:
         model's predictions are, unless it has the name of another of the columns.
         """
         feature = self._feature_of_series()
-        if feature is not None and match_names(self._own.names, columns) == [None]:
-            self._whole = self.source = self._library.open_frame(self._frame.rename(feature))
-        self._read_levels(roles)
+        if feature is not None and match_names(self._original.names, columns) == [None]:
+            self._full_source = self.source = self._library.open_frame(self._frame.rename(feature))
+        self._add_index_levels(roles)
 
     def _feature_of_series(self) -> str | None:
         """The one feature that the call names, if the data is a series with another name."""
         features = _as_names(self._options.get("features")) if len(self._frame.shape) == 1 else []
-        return features[0] if len(features) == 1 and features[0] != self._own.names[0] else None
+        return (
+            features[0] if len(features) == 1 and features[0] != self._original.names[0] else None
+        )
 
-    def _read_levels(self, stored: Sequence[str]) -> None:
-        if levels := self._whole.level_names:
-            given = (self._options.get(option) for option in ("group_by", "weight_column"))
-            wanted = {normalized_name(n) for n in chain(stored, *map(_as_names, given))}
-            wanted -= set(map(normalized_name, self._whole.names))  # a column comes first
+    def _add_index_levels(self, stored: Sequence[str]) -> None:
+        """Read the index levels that hold groups or weights as columns."""
+        if levels := self._full_source.level_names:
+            role_options = (self._options.get(option) for option in ("group_by", "weight_column"))
+            wanted = {normalized_name(n) for n in chain(stored, *map(_as_names, role_options))}
+            wanted -= set(map(normalized_name, self._full_source.names))  # a column comes first
             if names := [name for name in levels if normalized_name(name) in wanted]:
-                self._whole = self.source = self._whole.with_levels(names)
+                self._full_source = self.source = self._full_source.with_levels(names)
 
     def from_results(self, results: Iterable[Result]) -> Any:
-        new = self._whole.collect(results)
-        if self._whole is not self._own:
-            new = new.for_columns(self._own.names, len(self._whole.names))
+        """Convert results to the type that the caller passed."""
+        new = self._full_source.collect(results)
+        if self._full_source is not self._original:
+            new = new.for_columns(self._original.names, len(self._full_source.names))
         self.rewritten = new.rewritten
-        return self._own.with_columns(new)
+        return self._original.with_columns(new)
 
     def to_callers_type(self, answer: pa.Table) -> Any:
         """The frame with the new columns in a service's answer."""
-        return self.from_results(self._whole.results_in(answer))
+        return self.from_results(self._full_source.results_in(answer))
 
 
 def _as_names(option: Any) -> list[str]:
@@ -140,12 +148,12 @@ def wrap_data(data: Any, options: Mapping[str, Any] | None = None) -> InMemoryDa
 
     `options` are the call's keywords before parsing, which still have their pandas labels.
     """
-    for name, given in (options or {}).items():
+    for name, value in (options or {}).items():
         if name in PER_SAMPLE_OPTIONS:
-            _check_order(data, name, given)
+            _check_label_order(data, name, value)
     data = tensor_as_array(data)
     if isinstance(data, np.ndarray):
-        return _masked(data) if hasattr(data, "mask") else _array(np.asarray(data))
+        return _wrap_masked_array(data) if hasattr(data, "mask") else _wrap_array(np.asarray(data))
     if isinstance(data, list | tuple | range):
         return ListData(data)
     if isinstance(data, Mapping):
@@ -154,10 +162,10 @@ def wrap_data(data: Any, options: Mapping[str, Any] | None = None) -> InMemoryDa
         return Path(data)
     if library := frame_library(data):
         if _is_unnamed_series(data):
-            return _unnamed_series(data, library)
+            return _wrap_unnamed_series(data, library)
         return FrameData(data, library, options or {})
     if hasattr(data, "__array__"):
-        return _array(np.asarray(data))
+        return _wrap_array(np.asarray(data))
     raise InvalidData(
         f"The data is of type {type(data).__name__}. Pass lists or dicts, a NumPy array, a frame "
         "of pandas, Polars or Arrow, or a file's path."
@@ -174,26 +182,28 @@ def frame_library(data: Any) -> str | None:
 
 
 def is_array(value: Any) -> bool:
-    """Whether this is an array, a tensor or a series of any library, and no single number."""
+    """Whether this is an array, a tensor or a series of any library, and not a scalar."""
     return hasattr(value, "__array__") and len(getattr(value, "shape", ())) > 0
 
 
 def _with_plain_columns(data: Mapping[Any, Any]) -> Mapping[Any, Any]:
     """A dict of columns with its tensors as arrays. A record stays as it is."""
-    if not all(isinstance(each, list | tuple | range) or is_array(each) for each in data.values()):
+    if not all(
+        isinstance(column, list | tuple | range) or is_array(column) for column in data.values()
+    ):
         return data
     if any(map(frame_library, data.values())):  # series may need aligning by their labels
         raise InvalidData("The dict holds series. Pass a frame, as in DataFrame(data).")
     return {name: tensor_as_array(column) for name, column in data.items()}
 
 
-def _check_order(data: Any, name: str, given: Any) -> None:
+def _check_label_order(data: Any, name: str, value: Any) -> None:
     """Refuse an option that is matched by position but has the data's labels in another order."""
     for axis in ("columns", "index"):
-        ours, theirs = (_labels(each, axis) for each in (given, data))
-        if ours is not None and theirs is not None:
-            ours, theirs = list(ours), list(theirs)
-            if ours != theirs and set(ours) == set(theirs):
+        option_labels, data_labels = _labels(value, axis), _labels(data, axis)
+        if option_labels is not None and data_labels is not None:
+            option_labels, data_labels = list(option_labels), list(data_labels)
+            if option_labels != data_labels and set(option_labels) == set(data_labels):
                 raise InvalidOption(
                     f"{name!r} goes by position, but has the data's {axis} in another order. "
                     "Reorder it like the data, or pass an array."
@@ -201,6 +211,7 @@ def _check_order(data: Any, name: str, given: Any) -> None:
 
 
 def _labels(table: Any, axis: str) -> Iterable[Any] | None:
+    """A table's labels on the axis `columns` or `index`, or None if it has none."""
     is_arrow = axis == "columns" and hasattr(table, "column_names")  # its `columns` are the data
     labels = getattr(table, "column_names" if is_arrow else axis, None)
     return labels if isinstance(labels, Iterable) else None
@@ -227,36 +238,37 @@ def _is_same_file(one: Path, other: FilePath) -> bool:
         return False
 
 
-def _array(
-    array: NDArray[Any], to_callers_type: Callable[[Any], Any] = _unchanged
+def _wrap_array(
+    array: NDArray[Any], to_callers_type: Callable[[Any], Any] = _identity
 ) -> ArrayData | ListData:
-    array = _in_numpys_own_type(array)
+    """Wrap an array: directly if it is numeric, and as lists if it holds objects or text."""
+    array = _to_builtin_dtype(array)
     if array.dtype.kind not in "OUT":
         return ArrayData(array, to_callers_type)
-    return ListData(array.tolist(), lambda rows: to_callers_type(_objects(rows, array.shape)))
+    return ListData(array.tolist(), lambda rows: to_callers_type(_object_array(rows, array.shape)))
 
 
-def _in_numpys_own_type(array: NDArray[Any]) -> NDArray[Any]:
-    """Types that a library adds to NumPy, such as bfloat16, as float32, if that holds them."""
-    is_added = array.dtype.isbuiltin == _USER_DEFINED and np.can_cast(array.dtype, np.float32)
-    return array.astype(np.float32) if is_added else array
+def _to_builtin_dtype(array: NDArray[Any]) -> NDArray[Any]:
+    """Convert an extension dtype such as bfloat16 to float32, if that is lossless."""
+    is_extension = array.dtype.isbuiltin == _USER_DEFINED and np.can_cast(array.dtype, np.float32)
+    return array.astype(np.float32) if is_extension else array
 
 
-def _objects(rows: list[Any], shape: tuple[int, ...]) -> NDArray[np.object_]:
+def _object_array(rows: list[Any], shape: tuple[int, ...]) -> NDArray[np.object_]:
     cells = np.empty(shape, object)
     if cells.size:
         cells[...] = rows
     return cells
 
 
-def _masked(array: Any) -> ArrayData | ListData:
+def _wrap_masked_array(array: Any) -> ArrayData | ListData:
     """Wrap a NumPy masked array. Its masked values count as missing, and stay masked."""
-    hidden, values = np.ma.getmaskarray(array), _in_numpys_own_type(np.asarray(array.data))
-    if values.dtype.kind in "fiuOUT" and hidden.any():
+    mask, values = np.ma.getmaskarray(array), _to_builtin_dtype(np.asarray(array.data))
+    if values.dtype.kind in "fiuOUT" and mask.any():
         is_number = values.dtype.kind in "fiu"
         values = values.astype(FLOAT64) if values.dtype.kind in "iu" else values
-        values = np.where(hidden, np.nan if is_number else None, values)  # type: ignore[arg-type]
-    return _array(values, lambda answer: np.ma.MaskedArray(answer, hidden.copy()))
+        values = np.where(mask, np.nan if is_number else None, values)  # type: ignore[arg-type]
+    return _wrap_array(values, lambda answer: np.ma.MaskedArray(answer, mask.copy()))
 
 
 def _frame_module(library: str) -> ModuleType:
@@ -267,7 +279,7 @@ def _is_unnamed_series(frame: Any) -> bool:
     return len(frame.shape) == 1 and (frame.name is None or str(frame.name) == "")
 
 
-def _unnamed_series(series: Any, library: str) -> ArrayData | ListData:
+def _wrap_unnamed_series(series: Any, library: str) -> ArrayData | ListData:
     """Wrap a series as a table of one column, since a flat list could be read as one row."""
     frames = _frame_module(library)  # first, as it tells what to do if pyarrow is missing
     import pyarrow as pa
@@ -287,4 +299,4 @@ def _unnamed_series(series: Any, library: str) -> ArrayData | ListData:
         )
         return frames.series_like(series, new)
 
-    return _array(cells[:, None], to_callers_type)
+    return _wrap_array(cells[:, None], to_callers_type)

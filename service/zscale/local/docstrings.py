@@ -24,7 +24,7 @@ def lists_options(*models: type[Options]) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
         if function.__doc__:  # `python -OO` removes docstrings
             fields = ordered_fields(*models).items()
-            lines = (line for name, field in fields for line in _entry(name, field))
+            lines = (line for name, field in fields for line in _option_lines(name, field))
             section = "\n".join(["Options:", *lines])
             function.__doc__ = f"{inspect.cleandoc(function.__doc__)}\n\n{section}"
         return function
@@ -53,7 +53,7 @@ def allowed_types(annotation: Any) -> list[Any]:
     return [] if annotation is NoneType else [annotation]
 
 
-def _entry(name: str, field: FieldInfo) -> Iterator[str]:
+def _option_lines(name: str, field: FieldInfo) -> Iterator[str]:
     yield f"    {name} (required)" if field.is_required() else f"    {name}={field.default!r}"
     text = field.description or ""
     literals = [kind for kind in allowed_types(field.annotation) if get_origin(kind) is Literal]

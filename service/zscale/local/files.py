@@ -1,19 +1,24 @@
-"""Reading a call's data from a file, and writing its results to one."""
+"""Local files: opening inputs, writing outputs atomically, and finding a folder's data files."""
 
 import gzip
+import os
 import re
 import secrets
 import shutil
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple, NoReturn
 
-from zscale.errors import InvalidOption, Unreadable, quoted
-from zscale.io.files import media_type
+from zscale.errors import InvalidData, InvalidOption, Notice, Unreadable, listed, quoted
+from zscale.io.chain import Part
+from zscale.io.files import is_hidden, media_type, named_format
 from zscale.io.formats import open_body
+from zscale.io.hive import FolderColumns
 from zscale.io.source import Source
 from zscale.limits import MIB, UNLIMITED
 
@@ -26,16 +31,16 @@ _URL_REMEDY = (
 
 @contextmanager
 def open_input(path: Path) -> Iterator[BinaryIO]:
-    """The file, open and seekable. A pipe is spooled first."""
-    with ExitStack() as files:
+    """Open a file for reading and seeking. A pipe is copied to a temporary file first."""
+    with ExitStack() as stack:
         try:
-            file: BinaryIO = files.enter_context(path.open("rb"))
+            file: BinaryIO = stack.enter_context(path.open("rb"))
             if not file.seekable():
-                pipe, file = file, files.enter_context(tempfile.TemporaryFile())
+                pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
                 shutil.copyfileobj(pipe, file, MIB)
                 file.seek(0)
         except (OSError, ValueError) as error:
-            raise Unreadable(f"The file {_failure(path, 'read', error)}") from None
+            raise Unreadable(f"The file {_describe_failure(path, 'read', error)}") from None
         yield file
 
 
@@ -45,12 +50,12 @@ def read_content(path: Path) -> bytes:
         try:
             return gzip.decompress(file.read()) if path.suffix.lower() == ".gz" else file.read()
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise Unreadable(f"The file {_failure(path, 'unpacked', error)}") from None
+            raise Unreadable(f"The file {_describe_failure(path, 'unpacked', error)}") from None
 
 
 @contextmanager
 def open_source(path: Path) -> Iterator[Source]:
-    """A file of any format, as a source of batches."""
+    """Open a file of any supported format as a source of batches."""
     with open_input(path) as file, ExitStack() as spools:
 
         def spool() -> BinaryIO:
@@ -66,32 +71,120 @@ def open_output(path: Path) -> Iterator[BinaryIO]:
         target = path.resolve()  # a link stays a link
         if target.exists() and not target.is_file():
             raise ValueError("It is not a regular file")
-        draft = target.with_name(f".zscale-{secrets.token_hex(8)}.part")
-        file = draft.open("xb+")
+        temporary = target.with_name(f".zscale-{secrets.token_hex(8)}.part")
+        file = temporary.open("xb+")
     except (OSError, ValueError) as error:
-        raise InvalidOption(f"The output {_failure(path, 'written', error)}") from None
+        raise InvalidOption(f"The output {_describe_failure(path, 'written', error)}") from None
     try:
         with file:
             if target.exists():
-                shutil.copymode(target, draft)
+                shutil.copymode(target, temporary)
             if path.suffix.lower() != ".gz":
                 yield file
             else:
                 with tempfile.TemporaryFile(dir=target.parent) as plain:
                     yield plain
                     plain.seek(0)
-                    with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
-                        shutil.copyfileobj(plain, packed, MIB)
-        draft.replace(target)
+                    with gzip.GzipFile("", "wb", 6, file, mtime=0) as compressed:
+                        shutil.copyfileobj(plain, compressed, MIB)
+        temporary.replace(target)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 def quoted_path(path: Path | str) -> str:
+    """Quote a path for an error message."""
     return quoted(str(path), 300)
 
 
-def _failure(path: Path, verb: str, error: Exception) -> str:
+def _describe_failure(path: Path, verb: str, error: Exception) -> str:
     reason = getattr(error, "strerror", None) or error
     remedy = _URL_REMEDY if _URL_SCHEME.match(path.as_posix()) else "Check the path."
     return f"{quoted_path(path)} cannot be {verb}: {reason}. {remedy}"
+
+
+# These keep files whose rows were deleted or replaced, and only their log tells which.
+_TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
+
+
+class DataFile(NamedTuple):
+    path: Path
+    within_folder: Path  # its `key=value` folders are columns; just the name, if it was listed
+
+
+@dataclass
+class DataFiles:
+    """The files that make up the data, in the order in which they are read."""
+
+    entries: list[DataFile] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+
+    @property
+    def notices(self) -> list[Notice]:
+        message = f"Left out, as the name tells no format of data: {listed(self.skipped)}."
+        remedy = "If it holds data, rename it, or pass a list of the files."
+        return [Notice("skipped_file", f"{message} {remedy}")] if self.skipped else []
+
+    def parts(self) -> Iterator[Part]:
+        columns = FolderColumns(file.within_folder for file in self.entries)
+        for path, within_folder in self.entries:
+            yield Part(str(path), partial(open_source, path), columns.of(within_folder))
+
+
+def find_files(paths: Sequence[Path]) -> DataFiles:
+    """List these files and the data files in these folders. Duplicates are refused."""
+    data, seen = DataFiles(), set[Path]()
+
+    def add(path: Path, within_folder: Path) -> None:
+        if path.resolve() in seen:
+            raise InvalidOption(
+                f"{path} is named twice, so its rows would count twice. Name it once."
+            )
+        seen.add(path.resolve())
+        data.entries.append(DataFile(path, within_folder))
+
+    for root in paths:
+        if not os.path.isdir(root):  # noqa: PTH112 (it never raises)
+            add(root, Path(root.name))
+            continue
+        count_before = len(data.entries)
+        for path in _walk_visible_files(root):
+            if named_format(path) is None and not _is_bare_parquet(path):
+                data.skipped.append(str(path.relative_to(root)))
+            elif not path.exists() or path.stat().st_size:  # Hadoop leaves empty files
+                add(path, path.relative_to(root))
+        if len(data.entries) == count_before:
+            raise InvalidData(
+                f"The folder {quoted_path(root)} has no data files, such as Parquet "
+                "or CSV. Check the path."
+            )
+    return data
+
+
+def _walk_visible_files(folder: Path) -> Iterator[Path]:
+    def refuse(error: OSError) -> NoReturn:
+        shown = quoted_path(error.filename)
+        raise Unreadable(f"The folder {shown} cannot be read: {error.strerror}. Check the path.")
+
+    for name, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        _refuse_table_with_log(directory := Path(name))
+        folders[:] = sorted(entry for entry in folders if not is_hidden(entry))
+        yield from (directory / entry for entry in sorted(names) if not is_hidden(entry))
+
+
+def _refuse_table_with_log(folder: Path) -> None:
+    """Refuse a Delta Lake, Hudi or Iceberg table, whose files may hold deleted rows."""
+    for pattern, kind in _TABLE_LOGS.items():
+        if any(folder.glob(pattern)):
+            raise InvalidData(
+                f"{quoted_path(folder)} is a table of {kind}, whose files may hold "
+                "deleted rows. Pass a Polars LazyFrame or a DuckDB relation that reads it."
+            )
+
+
+def _is_bare_parquet(path: Path) -> bool:
+    """Whether this is a Parquet file without an extension, as Hive and Athena write."""
+    if path.suffix or not path.is_file():
+        return False
+    with open_input(path) as file:
+        return file.read(4) == b"PAR1"

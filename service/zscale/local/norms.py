@@ -75,6 +75,7 @@ def _run(
     output: FilePath | None,
     keywords: Mapping[str, Any],
 ) -> dict[str, Any]:
+    """Run a norm operation, and return its fields with `data` in the caller's type."""
     wrapped = wrap_data(data, keywords)
     path = output_path(wrapped, output)
     with calls.open_data(wrapped) as source:

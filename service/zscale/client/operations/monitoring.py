@@ -1,11 +1,18 @@
-"""The operations that tell who uses a dataset, and on what data."""
+"""The operations for monitoring: a dataset's usage and traffic, and the service's health."""
 
 from collections.abc import Sequence
 
-from zscale.client.encoding import bodies
-from zscale.client.encoding.options import given_options
-from zscale.client.messages import Json, Operation, ServiceRequest, Version, url_path
-from zscale.client.operations.common import get_items, get_json
+from zscale.client import bodies
+from zscale.client.bodies import explicit_options
+from zscale.client.messages import (
+    Json,
+    Operation,
+    ServiceRequest,
+    Version,
+    get_items,
+    get_json,
+    url_path,
+)
 from zscale.options.service import BaselineName, MonitorOptions
 
 
@@ -98,7 +105,7 @@ def set_monitor(
     force: bool = False,
     idempotency_key: str | None = None,
 ) -> Operation[Json]:
-    """Have the rows of each transform summarized. Options that are left out keep their values.
+    """Start or change the monitoring of transformed rows. Omitted options keep their values.
 
     Args:
         dataset_id: The dataset's id, such as `risk.loans`.
@@ -131,7 +138,10 @@ def set_monitor(
             "force": force or None,
         }
     )
-    path, body = url_path("datasets", dataset_id, "monitor"), bodies.of_json(given_options(options))
+    path, body = (
+        url_path("datasets", dataset_id, "monitor"),
+        bodies.of_json(explicit_options(options)),
+    )
     response = yield ServiceRequest.write("PUT", path, body=body, idempotency_key=idempotency_key)
     return dict(response.json())
 
@@ -154,3 +164,52 @@ def delete_monitor(dataset_id: str, *, idempotency_key: str | None = None) -> Op
     path = url_path("datasets", dataset_id, "monitor")
     response = yield ServiceRequest.write("DELETE", path, idempotency_key=idempotency_key)
     response.json()  # raises if something other than zscale answered
+
+
+def health() -> Operation[Json]:
+    """Check that the service answers.
+
+    Returns:
+        A dict with the `status`.
+
+    Raises:
+        Unavailable: The service does not answer.
+
+    Example:
+        >>> client.health()
+        {'status': 'ok'}
+    """
+    return get_json("/healthz")
+
+
+def readiness() -> Operation[Json]:
+    """Check that the service and its database answer.
+
+    Returns:
+        A dict with the `status`.
+
+    Raises:
+        Unavailable: The service or its database does not answer.
+
+    Example:
+        >>> client.readiness()
+        {'status': 'ok'}
+    """
+    return get_json("/readyz")
+
+
+def metrics() -> Operation[str]:
+    """Get the service's metrics.
+
+    Returns:
+        Text in the format that Prometheus reads.
+
+    Raises:
+        Unavailable: The service does not answer.
+
+    Example:
+        >>> "# TYPE" in client.metrics()
+        True
+    """
+    response = yield ServiceRequest("GET", "/metrics", accept="*/*")
+    return response.content.decode()

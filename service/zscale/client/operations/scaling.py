@@ -1,13 +1,15 @@
-"""The operations that send data to a dataset: fit, transform, inverse and drift."""
+"""The operations that send data: fit, transform, inverse, drift, normalize and denormalize."""
 
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, Unpack
 
-from zscale.client.encoding import needed_columns
-from zscale.client.encoding.archive import encode_any_data
-from zscale.client.encoding.data import encode
-from zscale.client.encoding.options import as_texts, given_options
+import numpy as np
+
+from zscale.client import encoding
+from zscale.client.bodies import explicit_options, serialize_options
+from zscale.client.encoding import encode, encode_any_data
 from zscale.client.keywords import (
     FitAndPublishKeywords,
     PublishKeywords,
@@ -15,15 +17,29 @@ from zscale.client.keywords import (
     ServiceTransformKeywords,
     split_publishing,
 )
-from zscale.client.messages import Json, Operation, ServiceRequest, Version, url_path
-from zscale.client.notices import warn
-from zscale.client.operations.common import get_json, json_with_warnings
+from zscale.client.messages import (
+    Json,
+    Operation,
+    ServiceRequest,
+    Version,
+    get_json,
+    json_with_warnings,
+    url_path,
+    warn,
+)
 from zscale.errors import NotFound, Unavailable
 from zscale.local import keywords as kw
-from zscale.local.data import FilePath, FrameData, output_path, wrap_data
+from zscale.local.data import ArrayData, FilePath, FrameData, ListData, output_path, wrap_data
 from zscale.local.docstrings import lists_options
+from zscale.local.keywords import DenormalizeKeywords, NormalizeKeywords
 from zscale.local.several import as_parts
-from zscale.options import ApplyOptions, FitOptions, InverseOptions
+from zscale.options import (
+    ApplyOptions,
+    DenormalizeOptions,
+    FitOptions,
+    InverseOptions,
+    NormalizeOptions,
+)
 from zscale.options.service import PublishOptions, ServiceDriftOptions, ServiceTransformOptions
 from zscale.options.types import as_names
 
@@ -53,18 +69,18 @@ def fit(dataset_id: str, data: Any, **options: Unpack[FitAndPublishKeywords]) ->
         >>> client.fit("shop.sales", {"price": [20]}, mode="append")["n_samples"]
         3
     """
-    publishing, rest = split_publishing(options)
+    publishing, fit_keywords = split_publishing(options)
     wrapped = as_parts(data, options) or wrap_data(data, options)
-    parsed = FitOptions.parse(rest, PublishKeywords.__annotations__)
+    parsed = FitOptions.parse(fit_keywords, PublishKeywords.__annotations__)
     key = publishing.pop("idempotency_key", None)
     if isinstance(wrapped, FrameData) and not PublishOptions.parse(publishing).appends:
-        needed_columns.keep_for_new_fit(wrapped, parsed)
+        encoding.keep_fit_columns(wrapped, parsed)
     elif isinstance(wrapped, FrameData) and wrapped.depends_on_fit:
         with suppress(NotFound):  # then the append makes the first version
             latest = yield from get_json(url_path("datasets", dataset_id), version="latest")
             _match_fit(wrapped, latest)
-    sent = {"dataset_id": dataset_id, **publishing, **given_options(parsed)}
-    with encode_any_data(wrapped, sent) as (query, body):
+    request_options = {"dataset_id": dataset_id, **publishing, **explicit_options(parsed)}
+    with encode_any_data(wrapped, request_options) as (query, body):
         response = yield ServiceRequest.write("POST", "/fit", query, body, key)
     return json_with_warnings(response)
 
@@ -168,8 +184,8 @@ def drift(
     wrapped = as_parts(data, options) or wrap_data(data, options)
     parsed = ServiceDriftOptions.parse(options, ["version"])
     version = yield from _prepare_frame(dataset_id, version, wrapped, parsed)
-    sent = {"dataset_id": dataset_id, "version": version, **given_options(parsed)}
-    with encode_any_data(wrapped, sent) as (query, body):
+    request_options = {"dataset_id": dataset_id, "version": version, **explicit_options(parsed)}
+    with encode_any_data(wrapped, request_options) as (query, body):
         response = yield ServiceRequest("POST", "/drift", query, body)
     return json_with_warnings(response)
 
@@ -183,13 +199,14 @@ def _scale(
     output: FilePath | None,
     options: Mapping[str, Any],
 ) -> Operation[Any]:
+    """Send a transform or an inverse request, and return the resulting data."""
     wrapped = wrap_data(data, options)
     target, parsed = output_path(wrapped, output), model.parse(options, ["version", "output"])
     pinned = yield from _prepare_frame(dataset_id, version, wrapped, parsed)
     # Pinning would hide from the service that the caller of an inverse named no version.
     version = None if version is None and model is InverseOptions else pinned
-    sent = {"dataset_id": dataset_id, "version": version, **given_options(parsed)}
-    with encode(wrapped, sent) as encoded:
+    request_options = {"dataset_id": dataset_id, "version": version, **explicit_options(parsed)}
+    with encode(wrapped, request_options) as encoded:
         scaled = yield from encoded.post_for_data(path, target)
     warn(encoded.notices)
     return scaled
@@ -202,18 +219,103 @@ def _prepare_frame(
 
     Returns the version to use.
     """
-    if isinstance(data, FrameData) and (data.depends_on_fit or needed_columns.is_large(data)):
-        path, query = url_path("datasets", dataset_id), as_texts({"version": version})
+    if isinstance(data, FrameData) and (data.depends_on_fit or encoding.is_large_frame(data)):
+        path, query = url_path("datasets", dataset_id), serialize_options({"version": version})
         # A pinned version scales data while the database is down, but has no description.
         with suppress(Unavailable):
             description = (yield ServiceRequest("GET", path, query, may_retry=False)).json()
             version = description["version"]  # an alias may move before the data arrives
             _match_fit(data, description)
-            needed_columns.keep_for_version(data, options, description)
+            encoding.keep_version_columns(data, options, description)
     return version
 
 
 def _match_fit(frame: FrameData, description: Json) -> None:
+    """Match a frame's index levels or a series' name to the described version's columns."""
     stored = description["options"]
     roles = [*as_names(stored["group_by"]), *as_names(stored["weight_column"])]
     frame.match_fit([*description["features"], *description["ignored"]], roles)
+
+
+_ARRAY_FIELDS = {"center": float, "scale": float, "gamma": float, "beta": float, "mask": bool}
+
+
+@lists_options(NormalizeOptions)
+def normalize(
+    data: Any, *, output: FilePath | None = None, **options: Unpack[NormalizeKeywords]
+) -> Operation[Json]:
+    """Scale data by its own statistics, as `zscale.normalize` does without a service.
+
+    Args:
+        data: Lists or dicts, an array, a pandas, Polars or Arrow table, or a file's path.
+        output: The file to write, if `data` is a file. Its extension chooses the format.
+        **options: See Options below. `dtype` is required.
+
+    Returns:
+        A dict with `data`, `center`, `scale` and the options, which `denormalize` takes as it is.
+
+    Raises:
+        InvalidInput: The data or an option is wrong.
+
+    Example:
+        >>> client.normalize([[1, 3], [10, 30]], kind="layer", eps=0)["data"]
+        [[-1.0, 1.0], [-1.0, 1.0]]
+    """
+    wrapped, request_options = (
+        wrap_data(data, options),
+        explicit_options(NormalizeOptions.parse(options)),
+    )
+    target = output_path(wrapped, output)
+    with encode(wrapped, request_options) as encoded:
+        if isinstance(wrapped, ArrayData | ListData):
+            fields = yield from encoded.post_for_fields("/normalize")
+            scaled = encoded.decode_data_field(fields["data"])
+        else:
+            scaled = yield from encoded.post_for_data("/normalize", target)
+    if isinstance(wrapped, FrameData | Path):  # table formats cannot hold the statistics
+        if isinstance(wrapped, FrameData):
+            request_options = {"features": wrapped.rewritten, **request_options}
+            encoding.keep_columns(wrapped, wrapped.rewritten)
+        with encode(wrapped, request_options) as statistics_request:
+            fields = yield from statistics_request.post_for_fields("/normalize")
+    warn(encoded.notices)
+    del fields["warnings"]
+    arrays = {
+        name: np.array(fields[name], dtype)
+        for name, dtype in _ARRAY_FIELDS.items()
+        if name in fields
+    }
+    echoed = {
+        name: request_options[name] for name in ("columns", "index") if name in request_options
+    }
+    return fields | arrays | echoed | {"data": scaled}
+
+
+@lists_options(DenormalizeOptions)
+def denormalize(
+    data: Any, *, output: FilePath | None = None, **options: Unpack[DenormalizeKeywords]
+) -> Operation[Any]:
+    """Undo `normalize`, as `zscale.denormalize` does without a service.
+
+    Args:
+        data: The `data` that `normalize` returned, or other data of its shape.
+        output: The file to write, if `data` is a file. Its extension chooses the format.
+        **options: See Options below. They are the other fields that `normalize` returned.
+
+    Returns:
+        The data in its original units, of the same kind as `data`.
+
+    Raises:
+        InvalidInput: The data or an option is wrong.
+
+    Example:
+        >>> answer = client.normalize([[1, 3], [10, 30]], kind="layer", eps=0)
+        >>> client.denormalize(**answer)
+        [[1.0, 3.0], [10.0, 30.0]]
+    """
+    wrapped = wrap_data(data, options)
+    target = output_path(wrapped, output)
+    with encode(wrapped, explicit_options(DenormalizeOptions.parse(options))) as encoded:
+        original = yield from encoded.post_for_data("/denormalize", target)
+    warn(encoded.notices)
+    return original
