@@ -103,12 +103,12 @@ class ArrayBatch(Batch):
 
     def numbers(self, columns: Sequence[int]) -> Numbers:
         everything = columns == range(self.shape[-1])
-        chosen = self.array if everything else self.array[..., list(columns)]
-        return Numbers(chosen) if chosen.dtype.kind in "fiu" else read_cells(chosen)
+        selected = self.array if everything else self.array[..., list(columns)]
+        return Numbers(selected) if selected.dtype.kind in "fiu" else read_cells(selected)
 
     def dtypes(self, columns: Sequence[int]) -> list[np.dtype[Any]]:
-        own = self.array.dtype if self.array.dtype.kind in "fiu" else FLOAT64
-        return [own if own.isnative else own.newbyteorder("=")] * len(columns)
+        dtype = self.array.dtype if self.array.dtype.kind in "fiu" else FLOAT64
+        return [dtype if dtype.isnative else dtype.newbyteorder("=")] * len(columns)
 
     def declared_types(self) -> Sequence[ColumnType | None]:
         is_parsed = self._originals is not None  # then float64 is the reader's choice

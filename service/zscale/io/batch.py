@@ -50,7 +50,7 @@ class Numbers:
 
 
 class Origin(NamedTuple):
-    """Where a batch lies, if the data has several parts, such as files."""
+    """A batch's position in data that has several parts, such as files."""
 
     part: str  # its name, for messages
     is_first: bool  # of the parts that have rows
@@ -84,7 +84,7 @@ class Batch(ABC):
         """A column as Python values, flattened: exact numbers, text as it was sent, or None."""
 
     def cells_at(self, column: int, rows: NDArray[np.intp]) -> list[Any]:
-        """Some of a column's `cells`, to look at and not to pass on."""
+        """Some of a column's `cells`, for inspection and messages; not for output."""
         cells = self.cells(column) if len(rows) else []
         return [cells[row] for row in rows.tolist()]
 
@@ -104,7 +104,7 @@ class Batch(ABC):
         """A column of a table, unchanged, for an answer in Arrow or Parquet."""
 
     def output_buffer(self, width: int, dtype: np.dtype[Any]) -> NDArray[Any] | None:
-        """This batch's rows of the whole answer, if results that are written there save a copy."""
+        """This batch's slice of the final output array, if writing there avoids a copy."""
         return None
 
 
@@ -149,7 +149,7 @@ class Result:
     # True where a mask marked padding, shaped as `values`, which holds the padding's own number.
     # Formats that can hold any cell keep the original one. Only padding can be infinite.
     padding: NDArray[np.bool_] | None = None
-    is_complete: bool = False  # no value is missing; False tells nothing
+    is_complete: bool = False  # True if the result is known to have no NaN
     is_in_output_buffer: bool = False  # `values` is the batch's `output_buffer`
 
 

@@ -15,7 +15,7 @@ from zscale.io.hive import FolderValue, with_folder_columns
 from zscale.io.source import ReadHints, Source
 from zscale.limits import UNLIMITED, Limits
 
-_NOTICES_OF_A_KIND = 3  # a lake may have the same flaw in thousands of files
+_MAX_NOTICES_PER_CODE = 3  # a folder may have the same flaw in thousands of files
 
 
 @dataclass(frozen=True)
@@ -41,39 +41,41 @@ class ChainedSource(Source):
         limits: Limits = UNLIMITED,
     ) -> None:
         self._parts, self.can_reread, self._limits = parts, can_reread, limits
-        self._rows: int | None = None  # that a whole pass found
+        self._rows: int | None = None  # counted by the last complete pass
         self._description: dict[str, Any] | None = None
         self._reading: tuple[str, Source | None] | None = None
 
     def batches(self, hints: ReadHints) -> Iterator[Batch]:
         first: Batch | None = None
         empty: Batch = ArrayBatch(np.empty(0))
-        rows, held, notices = 0, 0, dict[str, list[Notice]]()
+        rows, name_bytes, notices = 0, 0, dict[str, list[Notice]]()
         columns_of_parts: dict[tuple[str, ...], str] = {}
         for part in self._parts():
-            self._reading, is_first, own_rows = (part.name, None), first is None, 0
+            self._reading, is_first, part_rows = (part.name, None), first is None, 0
             names: dict[str, None] = {}
             with part.open() as source:
                 self._reading = part.name, source
-                for batch in _batches_of(part, source, _like(hints, first)):
+                for batch in _batches_of(part, source, _with_first_names(hints, first)):
                     if not batch.shape[0]:
                         empty = batch
                         continue
                     first = first or batch
                     _check_rank(batch, first)
                     names |= dict.fromkeys(batch.names or ())
-                    batch.origin = Origin(part.name, is_first, own_rows)
-                    own_rows += batch.shape[0]
+                    batch.origin = Origin(part.name, is_first, part_rows)
+                    part_rows += batch.shape[0]
                     yield batch
                 self._description = source.describe() if is_first else self._description
                 for code, message in source.notices:
-                    if len(kept := notices.setdefault(code, [])) < _NOTICES_OF_A_KIND:
+                    if len(kept := notices.setdefault(code, [])) < _MAX_NOTICES_PER_CODE:
                         kept.append(Notice(code, f"{part.name}: {message}"))
             if names and tuple(names) not in columns_of_parts:
                 columns_of_parts[tuple(names)] = part.name
-                held += sum(map(sys.getsizeof, (part.name, *names)))
-                self._limits.check("max_whole_bytes", held, "The size in bytes of the column names")
-            rows, self._reading = rows + own_rows, None
+                name_bytes += sum(map(sys.getsizeof, (part.name, *names)))
+                self._limits.check(
+                    "max_whole_bytes", name_bytes, "The size in bytes of the column names"
+                )
+            rows, self._reading = rows + part_rows, None
         self._check_unchanged(rows)
         self.columns_of_parts = columns_of_parts
         self.notices = [notice for kept in notices.values() for notice in kept]
@@ -84,7 +86,7 @@ class ChainedSource(Source):
         return self._description
 
     def explain(self, refusal: InvalidInput) -> None:
-        """Name the part that was being read, and add what that has to say."""
+        """Prefix the error with the name of the current part, and add that part's caveat."""
         if self._reading is not None:
             name, source = self._reading
             if not str(refusal).startswith(f"{name}: "):
@@ -93,6 +95,7 @@ class ChainedSource(Source):
                 source.explain(refusal)
 
     def _check_unchanged(self, rows: int) -> None:
+        """Raise if this pass read another number of rows than the previous one."""
         if self._rows not in (None, rows):
             raise InvalidData(
                 f"The data had {self._rows:,} rows when it was first read, and {rows:,} the "
@@ -102,6 +105,7 @@ class ChainedSource(Source):
 
 
 def _batches_of(part: Part, source: Source, hints: ReadHints) -> Iterator[Batch]:
+    """A part's batches, with its column names and folder columns applied."""
     # A JSON or npz file may name its columns in an option, and each may have its own order.
     names = source.options.get("columns")
     for batch in source.batches(hints):
@@ -111,6 +115,7 @@ def _batches_of(part: Part, source: Source, hints: ReadHints) -> Iterator[Batch]
 
 
 def _named(batch: ArrayBatch, names: Sequence[str]) -> Batch:
+    """Give a batch the names from its file's `columns` option."""
     if batch.shape[0] and (batch.shape[1:] != (len(names),) or len(set(names)) < len(names)):
         raise InvalidData(
             f"Its 'columns' do not name each column of a table of shape {list(batch.shape)} once. "
@@ -119,7 +124,7 @@ def _named(batch: ArrayBatch, names: Sequence[str]) -> Batch:
     return batch.with_names(tuple(names)) if batch.shape[0] else batch
 
 
-def _like(hints: ReadHints, first: Batch | None) -> ReadHints:
+def _with_first_names(hints: ReadHints, first: Batch | None) -> ReadHints:
     """In a new fit, the first part's names help to tell the header of a later CSV file."""
     if hints.fitted_names or first is None or first.names is None:
         return hints

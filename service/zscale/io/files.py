@@ -25,7 +25,13 @@ from zscale.io.hive import FolderColumns
 from zscale.io.source import PER_SAMPLE_OPTIONS, Source
 from zscale.limits import UNLIMITED, Limits
 
-_OF_ONE_FILE = ("columns", "index", "warnings")
+_PER_FILE_OPTIONS = ("columns", "index", "warnings")
+
+END = bytes(2 * tarfile.BLOCKSIZE)
+
+_MAX_HEADER_BYTES = 2**14
+_MAX_NAME_LENGTH = 300
+_DAMAGED = "The tar archive is damaged or cut off. Pack and send it again."
 
 
 def named_format(path: PurePath) -> Format | None:
@@ -45,7 +51,7 @@ def media_type(path: PurePath) -> str:
 
 
 def is_hidden(name: str) -> bool:
-    """Whether a file or folder is a writer's own, such as `_SUCCESS` or `.part-0.crc`."""
+    """Whether a file or folder is a writer's metadata, such as `_SUCCESS` or `.part-0.crc`."""
     return name.startswith(".") or (name.startswith("_") and "=" not in name)
 
 
@@ -69,57 +75,32 @@ def chain_files(parts: Callable[[], Iterable[Part]], limits: Limits = UNLIMITED)
                 and array.ndim
                 and (name in entries or options is first[1])
             ):
-                (own := entries.setdefault(name, [])).append(array)
+                (per_file := entries.setdefault(name, [])).append(array)
                 size += array.nbytes
                 limits.check("max_whole_bytes", size, "The size in bytes of the files' options")
-                is_alike = array.shape[1:] == own[0].shape[1:]
+                is_compatible = array.shape[1:] == per_file[0].shape[1:]
             else:
-                is_alike = np.array_equal(array, np.array(first[1][name], object))
-            if not is_alike:
+                is_compatible = np.array_equal(array, np.array(first[1][name], object))
+            if not is_compatible:
                 raise InvalidOption(
                     f"{part.name}: Its option {name!r} does not go with that of the first file. "
                     "Make them alike, or append the files one by one."
                 )
     source = ChainedSource(parts, limits=limits)
-    joined = {name: _joined(arrays) for name, arrays in entries.items()}
+    joined = {name: _concatenate_option(arrays) for name, arrays in entries.items()}
     source.options = {**(first[1] if first else {}), **joined}
     return source
 
 
-def _options_in(part: Part) -> Mapping[str, Any]:
-    if named_format(PurePath(part.name)) not in (JSON, NPZ):
-        return {}
-    try:
-        with part.open() as source:
-            given = source.options.items()
-            return {name: v for name, v in given if v is not None and name not in _OF_ONE_FILE}
-    except InvalidInput as refusal:
-        raise type(refusal)(f"{part.name}: {refusal}") from None
-
-
-def _joined(arrays: list[NDArray[Any]]) -> Any:
-    """The files' entries end to end. Labels of different types keep their own, as in one list."""
-    if len({array.dtype.kind for array in arrays}) == 1 and arrays[0].dtype != object:
-        return np.concatenate(arrays)
-    return [entry for array in arrays for entry in array.tolist()]
-
-
-END = bytes(2 * tarfile.BLOCKSIZE)
-
-_LONGEST_HEADER = 2**14
-_LONGEST_NAME = 300
-_DAMAGED = "The tar archive is damaged or cut off. Pack and send it again."
-
-
 def member_header(path: str, size: int, name: str) -> bytes:
-    """What comes before a file's bytes. Messages call the file `name`, which is its comment."""
+    """A file's tar header. `name` is stored as its comment, and used in error messages."""
     member = tarfile.TarInfo(path)
     member.size, member.pax_headers = size, {"comment": name}
     return member.tobuf(tarfile.PAX_FORMAT, "utf-8", "replace")
 
 
 def member_padding(size: int) -> bytes:
-    """What comes after a file's bytes."""
+    """The zeros that pad a file of this size to a whole tar block."""
     return bytes(-size % tarfile.BLOCKSIZE)
 
 
@@ -136,48 +117,22 @@ def open_archive(file: BinaryIO, limits: Limits, spool: Callable[[], BinaryIO]) 
             nonlocal total
             unpacked.seek(0)
             unpacked.truncate()
-            content = io.BufferedReader(_Window(file, member.offset_data, member.size))
-            kind = media_type(PurePosixPath(member.name))
-            yield open_body(cast(BinaryIO, content), kind, limits, spool=lambda: unpacked).source
+            content = io.BufferedReader(_FileSlice(file, member.offset_data, member.size))
+            content_type = media_type(PurePosixPath(member.name))
+            yield open_body(
+                cast(BinaryIO, content), content_type, limits, spool=lambda: unpacked
+            ).source
             total += max(member.size, unpacked.seek(0, io.SEEK_END))
             limits.check("max_body_bytes", total, "The unpacked size in bytes so far")
 
         for member in _members(file):
-            name = member.pax_headers.get("comment", member.name)[-_LONGEST_NAME:]
+            name = member.pax_headers.get("comment", member.name)[-_MAX_NAME_LENGTH:]
             yield Part(name, partial(open_member, member), columns.of(PurePosixPath(member.name)))
 
     return chain_files(parts, limits)
 
 
-def _members(file: BinaryIO) -> Iterator[tarfile.TarInfo]:
-    """The archive's data files. No list of them is kept, as there may be millions."""
-    size, position = file.seek(0, io.SEEK_END), 0
-    while True:
-        # tarfile would read a header of any declared size, and take a damaged one for the end.
-        file.seek(position)
-        head = file.read(_LONGEST_HEADER)
-        if head.startswith(END):
-            return
-        try:
-            with tarfile.TarFile(fileobj=io.BytesIO(head), errors="replace") as archive:
-                member = archive.firstmember  # type: ignore[attr-defined]
-        except (tarfile.TarError, ValueError, OverflowError, IndexError):
-            member = None
-        if member is None or not 0 <= member.size <= size - position - member.offset_data:
-            raise Unreadable(_DAMAGED)
-        member.offset_data += position
-        position = member.offset_data + member.size + len(member_padding(member.size))
-        if member.isdir() or any(map(is_hidden, PurePosixPath(member.name).parts)):
-            continue
-        if not member.isreg() or member.issparse():
-            raise InvalidData(
-                f"{quoted(member.name)} in the archive is no plain file. Pack the file itself."
-            )
-        if member.size or "comment" in member.pax_headers:  # as in a folder, unless it was listed
-            yield member
-
-
-class _Window(io.RawIOBase):
+class _FileSlice(io.RawIOBase):
     """A range of a file's bytes, as a file."""
 
     def __init__(self, file: BinaryIO, start: int, size: int) -> None:
@@ -199,3 +154,50 @@ class _Window(io.RawIOBase):
         buffer[: len(content)] = content
         self._position += len(content)
         return len(content)
+
+
+def _options_in(part: Part) -> Mapping[str, Any]:
+    """The options that a JSON or npz file holds beside its data."""
+    if named_format(PurePath(part.name)) not in (JSON, NPZ):
+        return {}
+    try:
+        with part.open() as source:
+            items = source.options.items()
+            return {name: v for name, v in items if v is not None and name not in _PER_FILE_OPTIONS}
+    except InvalidInput as refusal:
+        raise type(refusal)(f"{part.name}: {refusal}") from None
+
+
+def _concatenate_option(arrays: list[NDArray[Any]]) -> Any:
+    """Concatenate the files' values of a per-sample option, keeping each label's type."""
+    if len({array.dtype.kind for array in arrays}) == 1 and arrays[0].dtype != object:
+        return np.concatenate(arrays)
+    return [entry for array in arrays for entry in array.tolist()]
+
+
+def _members(file: BinaryIO) -> Iterator[tarfile.TarInfo]:
+    """The archive's data files. No list of them is kept, as there may be millions."""
+    size, position = file.seek(0, io.SEEK_END), 0
+    while True:
+        # tarfile would read a header of any declared size, and take a damaged one for the end.
+        file.seek(position)
+        head = file.read(_MAX_HEADER_BYTES)
+        if head.startswith(END):
+            return
+        try:
+            with tarfile.TarFile(fileobj=io.BytesIO(head), errors="replace") as archive:
+                member = archive.firstmember  # type: ignore[attr-defined]
+        except (tarfile.TarError, ValueError, OverflowError, IndexError):
+            member = None
+        if member is None or not 0 <= member.size <= size - position - member.offset_data:
+            raise Unreadable(_DAMAGED)
+        member.offset_data += position
+        position = member.offset_data + member.size + len(member_padding(member.size))
+        if member.isdir() or any(map(is_hidden, PurePosixPath(member.name).parts)):
+            continue
+        if not member.isreg() or member.issparse():
+            raise InvalidData(
+                f"{quoted(member.name)} in the archive is no plain file. Pack the file itself."
+            )
+        if member.size or "comment" in member.pax_headers:  # as in a folder, unless it was listed
+            yield member

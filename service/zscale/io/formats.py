@@ -1,8 +1,9 @@
-"""The table of file formats, and the choice among them by media type, extension or content."""
+"""The table of file formats, and their detection by media type, extension or content."""
 
 import codecs
 import gzip
 import importlib
+import json
 import os
 import re
 import tempfile
@@ -16,10 +17,66 @@ from typing import BinaryIO, NamedTuple
 
 from zscale.errors import InvalidOption, NotAcceptable, Unreadable, UnsupportedFormat, quoted
 from zscale.io.batch import Result
-from zscale.io.detection import detect_binary_format, detect_format
-from zscale.io.json.text import utf8_chunks
+from zscale.io.json.text import loads, utf8_chunks
 from zscale.io.source import AnswerContext, Source
 from zscale.limits import MIB, Limits
+
+_GENERIC_TYPES = frozenset(
+    {
+        "",
+        "*/*",
+        "application/gzip",
+        "application/octet-stream",
+        "application/vnd.ms-excel",  # what browsers on Windows call a .csv file
+        "application/x-gzip",
+        "application/x-www-form-urlencoded",
+        "application/zip",
+        "binary/octet-stream",
+        "text/plain",
+    }
+)
+_CHARSET = re.compile(r';\s*charset\s*=\s*"?([^";\s]+)', re.IGNORECASE)
+_HEADER = re.compile(r';\s*header\s*=\s*"?(present|absent)\b', re.IGNORECASE)
+_QUALITY = re.compile(r";\s*q\s*=\s*([01]?\.[0-9]*[0-9]|[01])")
+GZIP_MAGIC = b"\x1f\x8b"
+ONLY_FOR_CSV = "'escape_formulas' is for data or an answer in CSV or TSV. Leave it out."
+
+_MAGIC_NUMBERS = {
+    "npy": rb"\x93NUMPY",
+    "npz": rb"PK\x03\x04.{26}[^/]{1,200}?\.npy",
+    "parquet": rb"PAR1.{0,16}[\x00-\x08\x15]",  # and not a CSV whose first column is named PAR1
+    "arrow_file": rb"ARROW1\x00\x00",
+    "arrow": rb"\xff\xff\xff\xff",
+}
+_UNSUPPORTED = {
+    rb"PK\x03\x04.{26}(?:\[Content_Types|_rels|docProps|xl/|mimetype)|\xd0\xcf\x11\xe0": (
+        "a spreadsheet or another office document. Save it as CSV"
+    ),
+    rb"PK\x03\x04|PK\x05\x06|7z\xbc\xaf|Rar!\x1a|.{257}ustar[ \x00]{2}": (
+        "an archive. Unpack it, and send one file"
+    ),
+    rb"\x80[\x02-\x05]": "a pickle, which is never loaded. Save it as npy or Parquet",
+    rb"\x28\xb5\x2f\xfd|BZh\d1AY&SY|\xfd7zXZ|\x04\x22\x4d\x18": (
+        "compressed, but not with gzip. Unpack it, or use gzip"
+    ),
+    rb"\x89HDF|CDF[\x01\x02]|MATLAB \d\.\d MAT": "HDF5, NetCDF or MATLAB data. Save it as npy",
+    rb"SQLite format 3\x00|Obj\x01|ORC[\x00-\x08\x11]|FEA1\x00": (
+        "SQLite, Avro, ORC or Feather 1 data. Save it as Parquet"
+    ),
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\x00|MM\x00\*": "an image. Send its pixels as npy",
+    rb"%PDF-|(?i:\s*<(?:!doctype|html|\?xml))": "PDF, HTML or XML. Save the table as CSV",
+}
+_BINARY_PATTERN = re.compile(
+    b"|".join(b"(?P<%s>%s)" % (name.encode(), magic) for name, magic in _MAGIC_NUMBERS.items()),
+    re.DOTALL,
+)
+# JSON under a comment or a code fence is still JSON, to be refused as such and not read as CSV.
+_STARTS_JSON = re.compile(
+    r"(?:(?:```|//|#)[^\r\n]*+\s*|/\*[^*]*\*/\s*)*+"
+    r'(?:\{|\[\s*(?:[-0-9"\[\]{]|null|true|false|NaN|Infinity|$))'
+)
+# One document would need a comma between the two values.
+_TWO_LINES = re.compile(r"[^\r\n]*[\]}][ \t]*[\r\n]\s*[\[{]")
 
 
 def import_for(kind_of_data: str, module_name: str) -> ModuleType:
@@ -99,32 +156,13 @@ FORMATS = (JSON, NDJSON, CSV, TSV, ARROW, ARROW_FILE, PARQUET, NPY, NPZ)
 # Several files in one body, for a fit or a drift report. No answer is written in it.
 TAR = Format("tar", "application/x-tar", (), (), "files")
 
-_BY_NAME = {each.name: each for each in FORMATS}
+_BY_NAME = {file_format.name: file_format for file_format in FORMATS}
 _BY_MEDIA_TYPE = {
-    media_type: each
-    for each in FORMATS
-    for media_type in (each.media_type, *each.other_media_types)
+    media_type: file_format
+    for file_format in FORMATS
+    for media_type in (file_format.media_type, *file_format.other_media_types)
 }
-_ALL_MEDIA_TYPES = ", ".join(each.media_type for each in FORMATS)
-_GENERIC_TYPES = frozenset(
-    {
-        "",
-        "*/*",
-        "application/gzip",
-        "application/octet-stream",
-        "application/vnd.ms-excel",  # what browsers on Windows call a .csv file
-        "application/x-gzip",
-        "application/x-www-form-urlencoded",
-        "application/zip",
-        "binary/octet-stream",
-        "text/plain",
-    }
-)
-_CHARSET = re.compile(r';\s*charset\s*=\s*"?([^";\s]+)', re.IGNORECASE)
-_HEADER = re.compile(r';\s*header\s*=\s*"?(present|absent)\b', re.IGNORECASE)
-_QUALITY = re.compile(r";\s*q\s*=\s*([01]?\.[0-9]*[0-9]|[01])")
-GZIP_MAGIC = b"\x1f\x8b"
-ONLY_FOR_CSV = "'escape_formulas' is for data or an answer in CSV or TSV. Leave it out."
+_ALL_MEDIA_TYPES = ", ".join(file_format.media_type for file_format in FORMATS)
 
 
 class OpenedBody(NamedTuple):
@@ -154,53 +192,21 @@ def open_body(
         file, gzipped = gunzip(file, spool(), limits, declared), True
     if declared is TAR:
         return OpenedBody(TAR, TAR._module.open_archive(file, limits, spool), gzipped)
-    found = declared or _BY_NAME[detect_format(_head(file, MIB))]
+    file_format = declared or _BY_NAME[detect_format(_head(file, MIB))]
     if declared in (CSV, TSV) and (name := detect_binary_format(_head(file, 512))):
         media_type = _BY_NAME[name].media_type
         raise Unreadable(f"The data is not text. Send it with the Content-Type {media_type}.")
-    if charset and found in (JSON, NDJSON):
+    if charset and file_format in (JSON, NDJSON):
         file, text = spool(), file
         for chunk in utf8_chunks(text, charset):
             file.write(chunk)
         file.seek(0)
-    source = found.open(file, limits)
-    if charset and found in (CSV, TSV):
+    source = file_format.open(file, limits)
+    if charset and file_format in (CSV, TSV):
         source.options = {"encoding": charset}
-    if found in (CSV, TSV) and (header := _HEADER.search(content_type or "")):
+    if file_format in (CSV, TSV) and (header := _HEADER.search(content_type or "")):
         source.declares_header = header[1].lower() == "present"
-    return OpenedBody(found, source, gzipped)
-
-
-def _head(file: BinaryIO, size: int) -> bytes:
-    file.seek(0)
-    head = file.read(size)
-    file.seek(0)
-    return head
-
-
-@lru_cache(maxsize=64)
-def _parse_content_type(content_type: str) -> tuple[Format | None, str | None]:
-    """The format and charset that a Content-Type names. None for a generic type, or UTF-8."""
-    media_type = content_type.partition(";")[0].strip().lower()
-    if media_type == TAR.media_type:
-        return TAR, None
-    declared = JSON if media_type.endswith("+json") else _BY_MEDIA_TYPE.get(media_type)
-    if declared is None and media_type not in _GENERIC_TYPES:
-        raise UnsupportedFormat(
-            f"The Content-Type {quoted(media_type)} is not supported. Save a spreadsheet as CSV, "
-            f"and send one of {_ALL_MEDIA_TYPES}."
-        )
-    match = _CHARSET.search(content_type)
-    if not match or match[1].lower() == "binary":
-        return declared, None
-    try:
-        "x".encode(match[1])  # unlike `lookup`, this refuses codecs that are not for text
-    except (LookupError, ValueError):
-        raise UnsupportedFormat(
-            f"The charset {quoted(match[1])} is unknown. Send the text as UTF-8."
-        ) from None
-    # Many clients claim UTF-8 for any text, so that claim does not turn detection off.
-    return declared, None if codecs.lookup(match[1]).name in ("utf-8", "ascii") else match[1]
+    return OpenedBody(file_format, source, gzipped)
 
 
 def gunzip(file: BinaryIO, out: BinaryIO, limits: Limits, declared: Format | None) -> BinaryIO:
@@ -240,9 +246,13 @@ def negotiate(accept: str | None, sent: Format) -> Format:
     def quality(candidate: Format) -> float:
         family = candidate.media_type.partition("/")[0]
         ranges = (candidate.media_type, *candidate.other_media_types, f"{family}/*", "*/*", "*")
-        return next((qualities[each] for each in ranges if each in qualities), 0.0)
+        return next(
+            (qualities[media_range] for media_range in ranges if media_range in qualities), 0.0
+        )
 
-    named = [_BY_MEDIA_TYPE[each] for each in qualities if each in _BY_MEDIA_TYPE]
+    named = [
+        _BY_MEDIA_TYPE[media_range] for media_range in qualities if media_range in _BY_MEDIA_TYPE
+    ]
     best = max((sent, *named, *FORMATS), key=quality)
     if not quality(best):
         raise NotAcceptable(
@@ -255,8 +265,75 @@ def by_extension(path: str | os.PathLike[str]) -> Format:
     """The format that a file's name stands for, with or without `.gz` after it."""
     name = PurePath(path).name
     suffix = PurePath(name.lower().removesuffix(".gz")).suffix
-    for each in FORMATS:
-        if suffix in each.extensions:
-            return each
-    known = ", ".join(each.extensions[0] for each in FORMATS)
+    for file_format in FORMATS:
+        if suffix in file_format.extensions:
+            return file_format
+    known = ", ".join(file_format.extensions[0] for file_format in FORMATS)
     raise UnsupportedFormat(f"The name {quoted(name)} does not tell a format. End it in {known}.")
+
+
+def detect_format(head: bytes) -> str:
+    """The name of the format that starts with these bytes. Text that is not JSON is CSV."""
+    if not head:
+        raise Unreadable("The body is empty. Send the data.")
+    if name := detect_binary_format(head):
+        return name
+    text = head.decode(json.detect_encoding(head), "replace").lstrip()
+    if not _STARTS_JSON.match(text):
+        return "csv"
+    return "ndjson" if _TWO_LINES.match(text) or _is_one_record(text) else "json"
+
+
+def detect_binary_format(head: bytes) -> str | None:
+    """The name of the supported binary format that starts with these bytes, or None.
+
+    Raises `UnsupportedFormat`, with advice, for a known other format such as xlsx or a pickle.
+    """
+    if match := _BINARY_PATTERN.match(head):
+        return match.lastgroup
+    for magic, advice in _UNSUPPORTED.items():
+        if re.match(magic, head, re.DOTALL):
+            raise UnsupportedFormat(f"The data is {advice}.")
+    return None
+
+
+def _head(file: BinaryIO, size: int) -> bytes:
+    file.seek(0)
+    head = file.read(size)
+    file.seek(0)
+    return head
+
+
+@lru_cache(maxsize=64)
+def _parse_content_type(content_type: str) -> tuple[Format | None, str | None]:
+    """The format and charset that a Content-Type names. None for a generic type, or UTF-8."""
+    media_type = content_type.partition(";")[0].strip().lower()
+    if media_type == TAR.media_type:
+        return TAR, None
+    declared = JSON if media_type.endswith("+json") else _BY_MEDIA_TYPE.get(media_type)
+    if declared is None and media_type not in _GENERIC_TYPES:
+        raise UnsupportedFormat(
+            f"The Content-Type {quoted(media_type)} is not supported. Save a spreadsheet as CSV, "
+            f"and send one of {_ALL_MEDIA_TYPES}."
+        )
+    match = _CHARSET.search(content_type)
+    if not match or match[1].lower() == "binary":
+        return declared, None
+    try:
+        "x".encode(match[1])  # unlike `lookup`, this refuses codecs that are not for text
+    except (LookupError, ValueError):
+        raise UnsupportedFormat(
+            f"The charset {quoted(match[1])} is unknown. Send the text as UTF-8."
+        ) from None
+    # Many clients claim UTF-8 for any text, so that claim does not turn detection off.
+    return declared, None if codecs.lookup(match[1]).name in ("utf-8", "ascii") else match[1]
+
+
+def _is_one_record(text: str) -> bool:
+    """Whether this is NDJSON of one line, and not a request that lacks its `data`."""
+    if '"data"' in text or '"dataset_id"' in text or "\n" in text.rstrip() or text[0] != "{":
+        return False
+    try:
+        return any(type(value) in (int, float) for value in loads(text.encode()).values())
+    except Unreadable:
+        return False

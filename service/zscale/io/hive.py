@@ -27,7 +27,7 @@ _INTEGER = re.compile(r"-?[0-9]{1,18}")
 
 
 class FolderColumns:
-    """The columns that the paths of a folder's files spell, typed as pyarrow and Spark type them.
+    """The columns encoded in the paths of a folder's files, typed as pyarrow and Spark type them.
 
     A column whose values are all integers holds integers, and any other holds text.
     """
@@ -35,21 +35,22 @@ class FolderColumns:
     def __init__(self, paths: Iterable[PurePath], limits: Limits = UNLIMITED) -> None:
         self._is_integer: dict[str, bool] = {}
         for path in paths:
-            for key, text in _texts(path).items():
+            for key, text in _parse_partition_path(path).items():
                 is_integer = text is None or bool(_INTEGER.fullmatch(text))
                 self._is_integer[key] = self._is_integer.get(key, True) and is_integer
             limits.check("max_features", len(self._is_integer), "The number of columns")
 
     def of(self, path: PurePath) -> dict[str, FolderValue]:
         """One file's value in each column."""
-        texts = _texts(path)
+        texts = _parse_partition_path(path)
         return {
             key: int(text) if (text := texts.get(key)) and is_integer else text
             for key, is_integer in self._is_integer.items()
         }
 
 
-def _texts(path: PurePath) -> dict[str, str | None]:
+def _parse_partition_path(path: PurePath) -> dict[str, str | None]:
+    """The decoded `key=value` pairs in the folders of a path."""
     pairs = (folder.partition("=") for folder in path.parent.parts)
     return {
         unquote(key): None if text in (_NULL, "") else unquote(text)
@@ -59,7 +60,7 @@ def _texts(path: PurePath) -> dict[str, str | None]:
 
 
 def with_folder_columns(batch: Batch, columns: Mapping[str, FolderValue]) -> Batch:
-    """A table with the columns that it does not have already. Unnamed data gets none."""
+    """Append the folder columns that the table lacks. Unnamed data is returned unchanged."""
     if batch.names is None:
         return batch
     added = {name: value for name, value in columns.items() if name not in batch.names}
@@ -77,24 +78,28 @@ class _WithConstantColumns(Batch):
         self.categorical_columns = table.categorical_columns | self._values.keys()
 
     def numbers(self, columns: Sequence[int]) -> Numbers:
-        is_own = np.less(columns, self._width)
-        if is_own.all():
+        is_in_table = np.less(columns, self._width)
+        if is_in_table.all():
             return self._table.numbers(columns)
         constants = read_cells(np.array([self._values.get(c) for c in columns], object))
         values, kinds = np.tile(constants.values, (self.shape[0], 1)), None
         if constants.kinds is not None and constants.kinds.any():
             kinds = np.tile(constants.kinds, (self.shape[0], 1))
-        if is_own.any():
-            own = self._table.numbers([column for column in columns if column < self._width])
-            values[:, is_own] = own.values
-            if own.kinds is not None:
+        if is_in_table.any():
+            table_numbers = self._table.numbers(
+                [column for column in columns if column < self._width]
+            )
+            values[:, is_in_table] = table_numbers.values
+            if table_numbers.kinds is not None:
                 kinds = np.zeros(values.shape, np.uint8) if kinds is None else kinds
-                kinds[:, is_own] = own.kinds
+                kinds[:, is_in_table] = table_numbers.kinds
         return Numbers(values, kinds)
 
     def dtypes(self, columns: Sequence[int]) -> list[np.dtype[Any]]:
-        own = iter(self._table.dtypes([column for column in columns if column < self._width]))
-        return [FLOAT64 if column in self._values else next(own) for column in columns]
+        table_dtypes = iter(
+            self._table.dtypes([column for column in columns if column < self._width])
+        )
+        return [FLOAT64 if column in self._values else next(table_dtypes) for column in columns]
 
     def declared_types(self) -> Sequence[ColumnType | None]:
         added: list[ColumnType] = ["category"] * len(self._values)  # as pandas reads them

@@ -13,7 +13,7 @@ _WHOLE_NUMBER = re.compile(r"(0|-?[1-9][0-9]*)\.0+")
 
 
 def label_text(cell: object) -> str | None:
-    """The label that a cell stands for, or None if it is missing. ValueError if it is none."""
+    """The label that a cell stands for, or None if it is missing. Raises ValueError if invalid."""
     match cell:
         case None:
             return None

@@ -10,6 +10,20 @@ SIGN: Final = "[+\u2212-]?"
 AMBIGUOUS_NUMBER: Final = SIGN + "[1-9][0-9]{0,2}[.,][0-9]{3}"  # as 1,064
 MISSING: Final = r"(?i:|na|n/a|#n/a|<na>|null|[+-]?nan)|\?|\*{3,}|[" + "\u2013\u2014-]"
 
+PERCENT: Final = "%"
+LONGEST_CELL: Final = 100  # a longer one is prose
+CURRENCY: Final = r"[A-Z]{0,3}\$|[¢£¥฿\u20a0-\u20c0\uffe0\uffe1\uffe5\uffe6]"
+_EXPONENTS = {None: "", "k": "e3", "K": "e3", "M": "e6", "B": "e9"}
+_FORMATTED = re.compile(
+    rf"""
+    (?P<outer>[(+\u2212-])? \s*+ (?P<before>{CURRENCY}|%)? \s*+ (?P<inner>[(+\u2212-])?? \s*+
+    (?: (?P<digits>[.,]?[0-9](?:[0-9.,{UNAMBIGUOUS_GROUPING}]*[0-9])?) \s*+ (?P<multiplier>[kKMB])?
+        (?P<minus>-)? | [\u2013\u2014-] )
+    \s*+ (?P<inner_end>\))? \s*+ (?P<after>{CURRENCY}|%)? \s*+ (?P<outer_end>\))?
+    """,
+    re.VERBOSE,
+)
+
 
 @dataclass(frozen=True, slots=True)
 class Notation:
@@ -64,25 +78,11 @@ def given_decimal(decimal: str | None, thousands: str | None) -> str | None:
     return decimal or {",": ".", ".": ","}.get(thousands or "")
 
 
-PERCENT: Final = "%"
-LONGEST_CELL: Final = 100  # a longer one is prose
-
 _NUMBER = re.compile(ANY_NUMBER)
-CURRENCY: Final = r"[A-Z]{0,3}\$|[¢£¥฿\u20a0-\u20c0\uffe0\uffe1\uffe5\uffe6]"
-_EXPONENTS = {None: "", "k": "e3", "K": "e3", "M": "e6", "B": "e9"}
-_FORMATTED = re.compile(
-    rf"""
-    (?P<outer>[(+\u2212-])? \s*+ (?P<before>{CURRENCY}|%)? \s*+ (?P<inner>[(+\u2212-])?? \s*+
-    (?: (?P<digits>[.,]?[0-9](?:[0-9.,{UNAMBIGUOUS_GROUPING}]*[0-9])?) \s*+ (?P<multiplier>[kKMB])?
-        (?P<minus>-)? | [\u2013\u2014-] )
-    \s*+ (?P<inner_end>\))? \s*+ (?P<after>{CURRENCY}|%)? \s*+ (?P<outer_end>\))?
-    """,
-    re.VERBOSE,
-)
 
 
 class BareNumber(NamedTuple):
-    """A number without what stood around it. Its decimal and thousands marks are still unread."""
+    """A number stripped of its affixes, with its decimal and thousands marks still unparsed."""
 
     text: str
     unit: str = ""  # a currency sign, a percent sign, or nothing
@@ -90,7 +90,7 @@ class BareNumber(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class NumberStyle:
-    """What may stand around a number: the options `formatted_numbers` and `strip`."""
+    """The prefixes and suffixes allowed on numbers: the options `formatted_numbers` and `strip`."""
 
     formatted: bool = False
     strip: tuple[str, ...] = ()
@@ -104,7 +104,7 @@ class NumberStyle:
             return None
         while not _NUMBER.fullmatch(text):
             if (shorter := self._stripped_once(text)) is None:
-                return _unformatted(text) if self.formatted else None
+                return _parse_formatted(text) if self.formatted else None
             text = shorter.strip()
         return BareNumber(text)
 
@@ -120,7 +120,7 @@ class NumberStyle:
         return None
 
 
-def _unformatted(text: str) -> BareNumber | None:
+def _parse_formatted(text: str) -> BareNumber | None:
     """Read a currency or percent sign, accounting's negatives and dash, and K, M or B."""
     if (parts := _FORMATTED.fullmatch(text)) is None:
         return None

@@ -19,7 +19,7 @@ from zscale.limits import MIB, Limits
 
 _MAX_HEADER_BYTES = 10_240
 _FORTRAN_BLOCK_BYTES = 32 * MIB  # each block costs a pass over the file, so they are large
-_WORTH_A_SEEK = 16_384  # bytes; shorter gaps are read through
+_MIN_SEEK_BYTES = 16_384  # shorter gaps are read through
 _NOT_NUMBERS = {"b": "booleans", "c": "complex numbers", "M": "dates", "m": "durations"}
 
 
@@ -51,11 +51,11 @@ def read_header(head: bytes, size: int, limits: Limits, subject: str = "The npy 
             f"{subject} holds pickled objects, which are never loaded. Convert them with `astype`."
         )
     limits.check("max_rank", len(shape), "The rank of the array", "Use fewer axes")
-    declared, found = math.prod(shape) * dtype.itemsize, size - stream.tell()
-    if declared != found:
-        remedy = "Send all of it" if found < declared else "Send one array in a file"
+    declared, actual = math.prod(shape) * dtype.itemsize, size - stream.tell()
+    if declared != actual:
+        remedy = "Send all of it" if actual < declared else "Send one array in a file"
         raise Unreadable(
-            f"{subject} declares {declared:,} bytes of values, but has {found:,}. {remedy}."
+            f"{subject} declares {declared:,} bytes of values, but has {actual:,}. {remedy}."
         )
     if not declared:  # its axes take no bytes here, but would as lists or names
         extent = 8 * math.prod(filter(None, shape))
@@ -105,9 +105,8 @@ class NpySource(Source):
             yield ArrayBatch(native(np.empty(shape, dtype)))
             return
         width = math.prod(shape[1:])
-        step = max(
-            1, BATCH_BYTES // (width * max(dtype.itemsize, 4))
-        )  # small integers become floats
+        item_bytes = max(dtype.itemsize, 4)  # small integers become floats
+        step = max(1, BATCH_BYTES // (width * item_bytes))
         if not fortran_order:
             for start in range(0, shape[0], step):
                 rows = np.empty((min(step, shape[0] - start), *shape[1:]), dtype)
@@ -123,7 +122,7 @@ class NpySource(Source):
         """Gather some rows from a file that holds one column after another."""
         (length, *rest), _, dtype, _ = self._header
         columns = np.empty((math.prod(rest), stop - start), dtype)
-        if length * dtype.itemsize >= _WORTH_A_SEEK:
+        if length * dtype.itemsize >= _MIN_SEEK_BYTES:
             for number, column in enumerate(columns):
                 self._read_into(column, number * length + start)
         else:
@@ -144,10 +143,6 @@ class NpySource(Source):
                 raise Unreadable("The npy file shrank while it was read. Send it again.")
             unread = unread[count:]
         return array
-
-
-def _bytes_of(array: NDArray[Any]) -> memoryview:
-    return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
 
 
 def open_source(file: BinaryIO, limits: Limits) -> Source:
@@ -182,6 +177,10 @@ def write_array(array: NDArray[Any], out: BinaryIO) -> None:
     """Write a whole npy file, with no copy of an array that is in C order."""
     _write_header(array.shape, array.dtype, out)
     out.write(_bytes_of(array))
+
+
+def _bytes_of(array: NDArray[Any]) -> memoryview:
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
 
 
 def _write_header(shape: tuple[int, ...], dtype: np.dtype[Any], out: BinaryIO) -> None:

@@ -22,7 +22,7 @@ from zscale.io.results import to_array
 from zscale.io.source import AnswerContext, InMemorySource, Source
 from zscale.limits import MIB, Limits
 
-_DAMAGE = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, OverflowError, RuntimeError)
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, OverflowError, RuntimeError)
 _FREE_TEXT = frozenset({"description", "group_by", "weight_column"})  # never taken for JSON
 _COMPRESSIONS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # the others inflate without a bound
 
@@ -36,7 +36,7 @@ def open_source(file: BinaryIO, limits: Limits) -> Source:
             arrays = _read_arrays(archive, size, limits)
     except InvalidInput:
         raise
-    except (*_DAMAGE, ValueError):
+    except (*_ZIP_ERRORS, ValueError):
         raise Unreadable("The npz file is damaged or cut off. Write it with numpy.savez.") from None
     data = arrays.pop("arr_0" if list(arrays) == ["arr_0"] else "data", None)
     if data is None:
@@ -47,6 +47,17 @@ def open_source(file: BinaryIO, limits: Limits) -> Source:
     npy.check_numbers(data.shape, data.dtype)
     options = {name: _to_option(name, array) for name, array in arrays.items()}
     return InMemorySource(ArrayBatch(npy.native(data)), options)
+
+
+def write(results: Iterable[Result], reply: AnswerContext, out: BinaryIO) -> None:
+    """Write the array `data`, and an array for each other field of the answer."""
+    with zipfile.ZipFile(out, "w") as archive:
+        with _entry(archive, "data") as entry:
+            _write_data(iter(results), reply, entry)
+        for name, value in reply.fields().items():
+            if value is not None:
+                with _entry(archive, name) as entry:
+                    npy.write_array(_to_array(value), entry)
 
 
 def _check_size(size: int, limits: Limits) -> None:
@@ -61,8 +72,8 @@ def _read_arrays(archive: zipfile.ZipFile, size: int, limits: Limits) -> dict[st
         if name in arrays:
             raise Unreadable(f"{subject} is in the npz file twice. Keep one.")
         # An entry with a comment is damage too: a wrong length there hides the entries after it.
-        in_place = 0 <= member.header_offset < size and not member.comment
-        if not in_place or member.compress_type not in _COMPRESSIONS:
+        is_well_formed = 0 <= member.header_offset < size and not member.comment
+        if not is_well_formed or member.compress_type not in _COMPRESSIONS:
             raise zipfile.BadZipFile
         with archive.open(member) as stream:
             content = stream.read(member.file_size)
@@ -104,17 +115,6 @@ def _to_array(value: Any) -> NDArray[Any]:
         if array.dtype.kind in "fiubU" and array.size and array.tolist() == expected:
             return array
     return np.array(dumps(value).decode())
-
-
-def write(results: Iterable[Result], reply: AnswerContext, out: BinaryIO) -> None:
-    """Write the array `data`, and an array for each other field of the answer."""
-    with zipfile.ZipFile(out, "w") as archive:
-        with _entry(archive, "data") as entry:
-            _write_data(iter(results), reply, entry)
-        for name, value in reply.fields().items():
-            if value is not None:
-                with _entry(archive, name) as entry:
-                    npy.write_array(_to_array(value), entry)
 
 
 def _entry(archive: zipfile.ZipFile, name: str) -> BinaryIO:

@@ -29,6 +29,12 @@ _LISTS = (list, tuple, range, np.ndarray)
 _NUMPY_MAX_RANK = 64
 _SPLIT_KEYS = frozenset({"columns", "index", "data"})
 
+Objects = Mapping[Any, Mapping[Any, Any]]
+
+_IS_NUMBER_OR_INSTANT = re.compile(r"-?[0-9]+|[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:.]+Z?").fullmatch
+_IS_YEAR = re.compile(r"1[89][0-9]{2}|20[0-9]{2}|2100").fullmatch  # as often a column as a row
+_REMEDY = 'records or an object of lists; in pandas, use orient="table", "records" or "split".'
+
 
 class Orientation(Enum):
     """How a table with column names is arranged in lists and dictionaries; pandas' `orient`."""
@@ -63,23 +69,70 @@ def open_values(
 
 def open_pandas_file(body: Mapping[str, Mapping[str, Any]], limits: Limits) -> InMemorySource:
     """Open a JSON body that is an object of objects, as pandas' `to_json` writes by default."""
-    refuse_unless_columns(body, is_pandas_file=True)
+    _require_column_orientation(body, is_pandas_file=True)
     source = InMemorySource(_read_indexed_columns(body, limits), {})
-    source.notices = warnings_if_assumed(body)
+    source.notices = _orientation_warnings(body)
     return source
 
 
 def read_list(items: Sequence[Any], limits: Limits, first_row: int = 1) -> ArrayBatch:
     """Read records, or lists nested to any rank. `first_row` is the number of the first item."""
     types = set(map(type, items))
-    record_types = [each for each in types if issubclass(each, dict)]
+    record_types = [item_type for item_type in types if issubclass(item_type, dict)]
     if record_types:
         if len(record_types) < len(types):
             _refuse_mixture(items, first_row)
         return _read_records(items, Orientation.RECORDS, limits)
-    if any(issubclass(each, _LISTS) for each in types):
+    if any(issubclass(item_type, _LISTS) for item_type in types):
         return _batch(ArrayBatch, *_flatten(items, limits, first_row), None)
     return _batch(ArrayBatch, items, [len(items)], None)
+
+
+def to_values(results: Iterable[Result]) -> Any:
+    """The answer to `open_values`, in the same orientation. A missing result is None."""
+    [result] = results
+    return to_original_orientation(result, for_json=False)
+
+
+def to_original_orientation(result: Result, *, for_json: bool) -> Any:
+    """A result arranged as its data was sent. Data that was no dictionary becomes a list of rows.
+
+    With `for_json`, arrays and NaN may stay, since `dumps` writes them as lists and null.
+    """
+    batch = result.batch
+    if not isinstance(batch, TableBatch) or batch.orientation is Orientation.RECORDS:
+        return list_rows(result, for_json=for_json)
+    if batch.orientation is Orientation.RECORD:
+        return list_rows(result, for_json=for_json)[0]
+    keys, cells = _keys(result), _cells(result, for_json)
+    if batch.orientation is Orientation.SPLIT:
+        return {**batch.sent, "columns": list(keys), "data": cells.tolist()}
+    columns = dict(zip(keys, cells.T.tolist(), strict=True))
+    if batch.orientation is Orientation.COLUMNS:
+        return columns
+    index = next(iter(batch.sent.values()))
+    return {key: dict(zip(index, column, strict=True)) for key, column in columns.items()}
+
+
+def list_rows(result: Result, *, for_json: bool) -> Any:
+    """A result as a list: of records if it has column names, else nested as it was sent."""
+    batch = result.batch
+    if batch.names is None:
+        cells = restore_axes(result, _cells(result, for_json))
+        return cells if for_json and cells.dtype.kind == "f" else cells.tolist()
+    keys = _keys(result)
+    if not isinstance(batch, TableBatch) or batch.orientation not in (
+        Orientation.RECORDS,
+        Orientation.RECORD,
+    ):
+        return [dict(zip(keys, row, strict=True)) for row in _cells(result, for_json).tolist()]
+    features = keys if result.columns == range(len(keys)) else [keys[i] for i in result.columns]
+    values = as_float_array(result) if for_json else None
+    rows = (new_cells(result) if values is None else values).tolist()
+    records = list(map(dict, batch.sent))  # copies, which keep each record's own order of keys
+    for record, row in zip(records, rows, strict=True):
+        record.update(zip(features, row, strict=True))
+    return records
 
 
 def _length(item: Any) -> int | None:
@@ -108,12 +161,12 @@ def _flatten(items: Sequence[Any], limits: Limits, first_row: int) -> tuple[list
 
 def _refuse_ragged(lengths: list[int | None], per_row: int, first_row: int) -> NoReturn:
     odd = next((i for i, length in enumerate(lengths) if length != lengths[0]), 0)
-    found, expected = (
+    actual, expected = (
         "a single value" if length is None else f"a list of {length:,}"
         for length in (lengths[odd], lengths[0])
     )
     raise InvalidData(
-        f"The data is ragged: row {first_row + odd // per_row:,} has {found} where row "
+        f"The data is ragged: row {first_row + odd // per_row:,} has {actual} where row "
         f"{first_row:,} has {expected}. Give all rows one shape, with null for what is missing."
     )
 
@@ -148,7 +201,7 @@ def _read_object(data: Mapping[Any, Any], limits: Limits) -> TableBatch:
     """Read a dictionary: one record, columns, or pandas' default or `split` orientation."""
     first = next(iter(data.values()), None)
     if isinstance(first, dict) and all(isinstance(value, dict) for value in data.values()):
-        refuse_unless_columns(data, is_pandas_file=False)
+        _require_column_orientation(data, is_pandas_file=False)
         return _read_indexed_columns(data, limits)
     if _length(first) is None or None in map(_length, data.values()):
         return _read_records([data], Orientation.RECORD, limits)
@@ -197,6 +250,7 @@ def _table(
     sent: Any,
     limits: Limits,
 ) -> TableBatch:
+    """Build a table from its cells, which are listed row by row."""
     limits.check("max_features", len(keys), "The number of columns")
     try:
         "".join(keys)  # the quickest way to learn that all are text
@@ -222,53 +276,6 @@ def _batch(
     return kind(floats.reshape(shape), names, originals)
 
 
-def to_values(results: Iterable[Result]) -> Any:
-    """The answer to `open_values`, in the same layout. A missing result is None."""
-    [result] = results
-    return to_original_layout(result, for_json=False)
-
-
-def to_original_layout(result: Result, *, for_json: bool) -> Any:
-    """A result arranged as its data was sent. Data that was no dictionary becomes a list of rows.
-
-    With `for_json`, arrays and NaN may stay, since `dumps` writes them as lists and null.
-    """
-    batch = result.batch
-    if not isinstance(batch, TableBatch) or batch.orientation is Orientation.RECORDS:
-        return list_rows(result, for_json=for_json)
-    if batch.orientation is Orientation.RECORD:
-        return list_rows(result, for_json=for_json)[0]
-    keys, cells = _keys(result), _cells(result, for_json)
-    if batch.orientation is Orientation.SPLIT:
-        return {**batch.sent, "columns": list(keys), "data": cells.tolist()}
-    columns = dict(zip(keys, cells.T.tolist(), strict=True))
-    if batch.orientation is Orientation.COLUMNS:
-        return columns
-    index = next(iter(batch.sent.values()))
-    return {key: dict(zip(index, column, strict=True)) for key, column in columns.items()}
-
-
-def list_rows(result: Result, *, for_json: bool) -> Any:
-    """A result as a list: of records if it has column names, else nested as it was sent."""
-    batch = result.batch
-    if batch.names is None:
-        cells = restore_axes(result, _cells(result, for_json))
-        return cells if for_json and cells.dtype.kind == "f" else cells.tolist()
-    keys = _keys(result)
-    if not isinstance(batch, TableBatch) or batch.orientation not in (
-        Orientation.RECORDS,
-        Orientation.RECORD,
-    ):
-        return [dict(zip(keys, row, strict=True)) for row in _cells(result, for_json).tolist()]
-    features = keys if result.columns == range(len(keys)) else [keys[i] for i in result.columns]
-    values = as_float_array(result) if for_json else None
-    rows = (new_cells(result) if values is None else values).tolist()
-    records = list(map(dict, batch.sent))  # copies, which keep each record's own order of keys
-    for record, row in zip(records, rows, strict=True):
-        record.update(zip(features, row, strict=True))
-    return records
-
-
 def _keys(result: Result) -> Sequence[Any]:
     """The column names as the caller sent them, followed by those of any added columns."""
     if not isinstance(result.batch, TableBatch):
@@ -278,31 +285,28 @@ def _keys(result: Result) -> Sequence[Any]:
 
 
 def _cells(result: Result, for_json: bool) -> NDArray[Any]:
+    """Every column of the result: as floats if JSON can take them, else as Python values."""
     values = as_float_array(result) if for_json and replaces_all_columns(result) else None
     return all_cells(result) if values is None else values
 
 
-Objects = Mapping[Any, Mapping[Any, Any]]
+def _require_column_orientation(data: Objects, *, is_pandas_file: bool) -> None:
+    """Raise unless an object of objects can be read as columns.
 
-_IS_NUMBER_OR_INSTANT = re.compile(r"-?[0-9]+|[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:.]+Z?").fullmatch
-_IS_YEAR = re.compile(r"1[89][0-9]{2}|20[0-9]{2}|2100").fullmatch  # as often a column as a row
-_REMEDY = 'records or an object of lists; in pandas, use orient="table", "records" or "split".'
-
-
-def refuse_unless_columns(data: Objects, *, is_pandas_file: bool) -> None:
-    """pandas writes columns by default, so its files are refused only if they look like rows."""
+    pandas writes columns by default, so its files are refused only if they look like rows.
+    """
     index = _index(data)
     is_shared = all(list(map(str, column)) == index for column in data.values())
-    if is_shared and (_is_plainly_columns(data) or (is_pandas_file and not _looks_like_rows(data))):
+    if is_shared and (_is_clearly_columns(data) or (is_pandas_file and not _looks_like_rows(data))):
         return
     raise InvalidData(
         f"`data` is an object of objects, which could be columns or rows. Send {_REMEDY}"
     )
 
 
-def warnings_if_assumed(data: Objects) -> list[Notice]:
+def _orientation_warnings(data: Objects) -> list[Notice]:
     """A warning, unless the keys show that the objects are columns."""
-    if _is_plainly_columns(data):
+    if _is_clearly_columns(data):
         return []
     message = (
         f"The objects {listed(list(data))} were read as columns, as pandas writes them by "
@@ -312,20 +316,25 @@ def warnings_if_assumed(data: Objects) -> list[Notice]:
 
 
 def _index(data: Objects) -> list[str]:
+    """The keys of the first inner object, as text."""
     return list(map(str, next(iter(data.values()))))
 
 
-def _is_plainly_columns(data: Objects) -> bool:
+def _is_clearly_columns(data: Objects) -> bool:
+    """Whether the inner keys are row labels, and the outer keys are not all numbers."""
     return _are_row_labels(_index(data)) and not all(str(key).isdigit() for key in data)
 
 
 def _looks_like_rows(data: Objects) -> bool:
-    """Only the outer keys are labels of rows, or every object holds both text and numbers."""
+    """Whether only the outer keys are row labels, or every object mixes text and numbers."""
     if _are_row_labels(list(data)) and not _are_row_labels(_index(data)):
         return True
-    types = [set(map(type, each.values())) for each in data.values()]
-    return all(str in own and not own.isdisjoint((int, float)) for own in types)
+    types = [set(map(type, column.values())) for column in data.values()]
+    return all(
+        str in cell_types and not cell_types.isdisjoint((int, float)) for cell_types in types
+    )
 
 
 def _are_row_labels(keys: list[str]) -> bool:
+    """Whether the keys are all integers or timestamps, and not all years."""
     return all(map(_IS_NUMBER_OR_INSTANT, keys)) and not (keys and all(map(_IS_YEAR, keys)))

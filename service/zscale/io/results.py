@@ -46,8 +46,8 @@ def new_cells(result: Result) -> NDArray[np.object_]:
     values = np.where(missing, 0, values)
     cells = np.empty(values.shape, object)
     for dtype in set(result.dtypes):
-        chosen = [own == dtype for own in result.dtypes]
-        cells[..., chosen] = values[..., chosen].astype(dtype)
+        has_dtype = [column_dtype == dtype for column_dtype in result.dtypes]
+        cells[..., has_dtype] = values[..., has_dtype].astype(dtype)
     cells[missing] = None
     if padding is not None:
         for position, column in enumerate(result.columns):
@@ -65,11 +65,6 @@ def all_cells(result: Result) -> NDArray[np.object_]:
     for column in kept:
         cells[..., column] = _original_cells(result, column)
     return cells
-
-
-def _original_cells(result: Result, column: int) -> NDArray[np.object_]:
-    cells = result.batch.cells(column)
-    return np.fromiter(cells, object, len(cells)).reshape(result.batch.shape[:-1])
 
 
 def to_array(result: Result) -> NDArray[Any]:
@@ -93,18 +88,6 @@ def to_array(result: Result) -> NDArray[Any]:
     return restore_axes(result, array)
 
 
-def _cast_to_common_type(result: Result) -> NDArray[Any]:
-    """The new values in one type that holds the output types of all their columns."""
-    dtypes = result.dtypes
-    if dtypes and dtypes.count(dtypes[0]) == len(dtypes):
-        return cast_checked(result.values, dtypes[0], result)
-    values = np.empty(result.values.shape, np.result_type(*set(dtypes) or [FLOAT64]))
-    for position, (column, own) in enumerate(zip(result.columns, dtypes, strict=True)):
-        dtype = own if own.kind == "f" else values.dtype
-        values[..., position] = cast_checked(result.values[..., position], dtype, result, column)
-    return values
-
-
 def cast_checked(
     values: NDArray[Any], dtype: np.dtype[Any], result: Result, column: int | None = None
 ) -> NDArray[Any]:
@@ -126,17 +109,34 @@ def cast_checked(
     return typed
 
 
+def _original_cells(result: Result, column: int) -> NDArray[np.object_]:
+    cells = result.batch.cells(column)
+    return np.fromiter(cells, object, len(cells)).reshape(result.batch.shape[:-1])
+
+
+def _cast_to_common_type(result: Result) -> NDArray[Any]:
+    """The new values in one type that holds the output types of all their columns."""
+    dtypes = result.dtypes
+    if dtypes and dtypes.count(dtypes[0]) == len(dtypes):
+        return cast_checked(result.values, dtypes[0], result)
+    values = np.empty(result.values.shape, np.result_type(*set(dtypes) or [FLOAT64]))
+    for position, (column, column_dtype) in enumerate(zip(result.columns, dtypes, strict=True)):
+        dtype = column_dtype if column_dtype.kind == "f" else values.dtype
+        values[..., position] = cast_checked(result.values[..., position], dtype, result, column)
+    return values
+
+
 def _cast_passthrough_column(result: Result, column: int, dtype: np.dtype[Any]) -> NDArray[Any]:
     """An unchanged column in the answer's type. Refuses a cell that the cast would change."""
-    read = result.batch.numbers([column])
-    values = read.values[..., 0]
+    numbers = result.batch.numbers([column])
+    values = numbers.values[..., 0]
     with np.errstate(invalid="ignore", over="ignore"):
         typed = values.astype(dtype)
         doubtful = (typed != values) | (np.abs(values.astype(FLOAT64)) >= 2**53)
     if dtype.kind == "f":
         doubtful &= ~np.isnan(values)
-    if read.kinds is not None:
-        doubtful |= read.kinds[..., 0] != 0
+    if numbers.kinds is not None:
+        doubtful |= numbers.kinds[..., 0] != 0
     if doubtful.any():  # Python compares integers with floats exactly, which NumPy does not
         cells = _original_cells(result, column)[doubtful].tolist()
         for cell, number in zip(cells, typed[doubtful].tolist(), strict=True):

@@ -37,7 +37,7 @@ class Source(ABC):
     options: Mapping[str, Any] = {}  # options that came with the data: JSON fields, npz arrays
     notices: Sequence[Notice] = ()  # complete once the batches have been read
     declares_header: bool | None = None  # what the media type's parameter `header` says
-    caveat: str | None = None  # a doubt about how it was read, which may explain a refusal
+    caveat: str | None = None  # an assumption made in reading, appended to error messages
     can_reread = True
     reads_escapes = False  # `escape_formulas` applies to reading it
     # For data in several parts, once it has been read: each set of column names that some part
@@ -84,7 +84,7 @@ class InMemorySource(Source):
 class AnswerContext:
     """What a writer needs beside the results."""
 
-    source: Source  # so that an answer in the request's own format can keep its layout
+    source: Source  # so that an answer in the request's format can keep its dialect or orientation
     # The other fields of the answer, for formats that can hold them. Values may be NumPy
     # arrays. Call it after the last result, when the warnings are known.
     fields: Callable[[], Mapping[str, Any]]

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.io.csv.reading import opened, read, result, written
+from tests.io.csv.reading import first_batch, opened, read, result, written
 from zscale.errors import InvalidInput
 from zscale.io.source import ReadHints
 
@@ -80,3 +80,25 @@ def test_a_damaged_file_gives_a_result_or_a_refusal(content, dialect, names):
             assert len(batch.labels(0)[0]) == batch.shape[0]
             assert batch.names is None or len(set(batch.names)) == batch.shape[1]
             written([result(batch, [0], values[:, :1])], source)
+
+
+def test_cells_keep_their_text():
+    batch = first_batch('k,n\n" a, b ",1.50\n,007\nNA,NA\n')
+    assert batch.cells(0) == [" a, b ", None, "NA"]
+    assert batch.arrow(1).to_pylist() == ["1.50", "007", "NA"]
+
+
+def test_labels_are_numbers_by_the_marks_of_the_file_and_missing_only_if_empty():
+    cells = ["1,0", "2,5", "NA", "", "007", "12E3", "12345678901234567891", "1,0"]
+    codes, labels = first_batch("k;n\n" + "".join(f"{cell};1,5\n" for cell in cells)).labels(0)
+    expected = [1, 2.5, "NA", None, "007", "12E3", 12345678901234567891, 1]
+    assert [labels[code] for code in codes] == expected
+
+
+def test_columns_come_in_the_order_asked_for():
+    assert first_batch("a,b,c\n1,x,3\n4,y,6").numbers([2, 0]).values.tolist() == [[3, 1], [6, 4]]
+
+
+def test_identifiers_and_infinity_are_kept_apart_from_plain_numbers():
+    infinity = float("inf")
+    assert read("a,b,c,d\n007,0.5,inf,1e999").rows == [["ZERO_PADDED", 0.5, infinity, infinity]]

@@ -1,19 +1,29 @@
+import io
 import json
+from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.io import files
 from tests.io.files import LIMITS, answer, batches
+from tests.io.json.strategies import nearly_regular, texts, values
+from tests.serving import ok, refused, warning_codes
 from zscale.errors import (
     InvalidData,
+    InvalidInput,
     InvalidOption,
     TooLarge,
 )
 from zscale.io import formats
+from zscale.io.json import document
+from zscale.io.json.document import open_source
+from zscale.io.json.pieces import dump_in_pieces
 from zscale.io.python import open_values, to_values
+from zscale.io.source import ReadHints
 
 
 @given(
@@ -66,3 +76,107 @@ def test_a_cell_passes_through_as_it_was_written(cell):
 def test_infinity_cannot_pass_through(accept, cell):
     with pytest.raises(InvalidData, match="'b' has infinity in row 2"):
         answer(b'[{"a": 1}, {"a": 2, "b": %s}]' % cell, accept, ["a"])
+
+
+def outcome(open_it):
+    try:
+        source = open_it()
+    except InvalidInput as error:
+        return repr(error)
+    [batch] = source.batches(ReadHints())
+    read = batch.numbers(range(batch.shape[-1]))
+    return repr((dict(source.options), read.values.tolist(), read.kinds, batch.exact().tolist()))
+
+
+@settings(max_examples=300)
+@given(nearly_regular(), st.none() | st.dictionaries(texts, values, max_size=2), st.booleans())
+def test_the_fast_reader_agrees_with_the_general_one(data, options, escape):
+    body = data if options is None else {**options, "data": data}
+    text = json.dumps(body).replace('"[', '"\\u005b' if escape and options else '"[', 1)
+    try:
+        body = json.loads(text)
+    except ValueError:  # the replacement hit a closing quote
+        return
+    data = body if options is None else body.pop("data")
+    expected = outcome(lambda: open_values(data, LIMITS, options and body))
+    assert outcome(lambda: open_source(io.BytesIO(text.encode()), LIMITS)) == expected
+
+
+@settings(max_examples=1000)
+@given(
+    nearly_regular(), st.sampled_from(["%s", '{"a":[1],"data": %s ,"b":{"data":[2]}}']), st.data()
+)
+def test_the_fast_reader_takes_nothing_that_is_not_json_wherever_it_is_cut(data, frame, draws):
+    text = frame % json.dumps(data, indent=draws.draw(st.sampled_from([None, 1])))
+    if draws.draw(st.booleans()):
+        at = draws.draw(st.integers(0, len(text)))
+        text = text[:at] + draws.draw(st.text('[],"}1', max_size=2)) + text[at + 1 :]
+    with patch.object(document, "_PIECE_BYTES", draws.draw(st.integers(1, 40))):
+        found = document.read_numbers(text.encode(), 8)
+    if found is not None:
+        body = json.loads(text)
+        cells = np.array(body.pop("data") if isinstance(body, dict) else body, object)
+        assert set(map(type, cells.flat)) <= {int, float}
+        assert found[0].tolist() == cells.astype(float).tolist()
+        assert found[1] == (body if isinstance(body, dict) else {})
+
+
+@pytest.mark.parametrize("shape", [(50_000,), (5000, 10), (50, 10, 100), (2, 25_000)])
+def test_a_large_array_goes_there_and_back_in_pieces(shape):
+    array = np.random.default_rng(0).normal(size=shape)
+    text = b"".join(dump_in_pieces(array))
+    assert json.loads(text) == array.tolist()
+    pytest.importorskip("simdjson", reason="pysimdjson has no wheel for this Python")
+    read, options = document.read_numbers(b'{"data":%s,"beta":[1]}' % text, 8)
+    assert np.array_equal(read, array)
+    assert options == {"beta": [1]}
+
+
+FRAME = pd.DataFrame({"a": [1, 3], "b": [2.5, 4.5]})
+
+
+@pytest.mark.parametrize("orient", ["columns", "table"])
+@pytest.mark.parametrize("index", [[0, 1], [7, 2], pd.date_range("2026-01-01", periods=2)])
+def test_the_columns_are_fitted_and_the_index_is_not(dataset, orient, index):
+    text = FRAME.set_axis(index).to_json(orient=orient, date_format="iso")
+    answer = ok(dataset.upload("/fit", text)).json()
+    assert (answer["features"], answer["statistics"]["mean"]) == (["a", "b"], [2, 3.5])
+    scaled = ok(dataset.upload("/transform", text))
+    assert pd.DataFrame(scaled.json()["data"])["a"].tolist() == [-1, 1]
+    sent = json.loads(text)
+    assert ok(dataset.upload("/inverse", scaled.content)).json()["data"] == sent.get("data", sent)
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        FRAME.set_axis(["Oslo", "Rome"]),
+        FRAME.set_axis([2019, 2020]),
+        FRAME.set_axis([0.5, 1.0]),
+        FRAME.set_axis([0, 1], axis=1),
+    ],
+)
+def test_a_file_that_could_hold_rows_is_read_as_columns_with_a_warning(dataset, frame):
+    answer = ok(dataset.upload("/fit", frame.to_json())).json()
+    assert answer["statistics"]["mean"] == [2, 3.5]
+    assert warning_codes(answer) == ["orientation_assumed"]
+    scaled = ok(dataset.upload("/transform", frame.to_json())).json()["data"]
+    assert scaled == json.loads((frame - [2, 3.5]).to_json())
+    refused(dataset.post("/fit", json.loads(frame.to_json())), 422, "invalid_data", "orient")
+
+
+@pytest.mark.parametrize("frame", [FRAME, FRAME.assign(t="x").set_axis(["Oslo", "Rome"])])
+def test_a_file_that_looks_like_rows_needs_another_orientation(dataset, frame):
+    text = frame.to_json(orient="index")
+    refused(dataset.upload("/fit", text), 422, "invalid_data", 'orient="table"')
+    answer = ok(dataset.upload("/fit", frame.to_json(orient="table"))).json()
+    assert answer["features"] == ["a", "b"]
+
+
+def test_the_schema_tells_categories(dataset):
+    text = FRAME.astype({"a": "category"}).to_json(orient="table")
+    assert warning_codes(ok(dataset.upload("/fit", text)).json()) == ["categorical_feature"]
+
+
+def test_any_other_schema_is_an_unknown_option(dataset):
+    refused(dataset.post("/fit", [1, 3], schema="v1"), 422, "invalid_option", "'schema'")

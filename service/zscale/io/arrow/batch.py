@@ -33,7 +33,7 @@ _INTEGRAL_DECIMALS = {
     256: pa.decimal256(76, 0),
 }
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-_FARTHEST_SECOND = 30_000 * 365 * 86_400  # from 1970; past the year 32767, Arrow's calendar wraps
+_MAX_EPOCH_SECONDS = 30_000 * 365 * 86_400  # from 1970; past the year 32767, Arrow's calendar wraps
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
 _LIST_TYPES = (
     pa.ListType,
@@ -61,18 +61,18 @@ class ColumnBatch(Batch):
     names: tuple[str, ...]
 
     def numbers(self, columns: Sequence[int]) -> Numbers:
-        read = [self.column_numbers(column) for column in columns]
-        dtypes = {each.values.dtype for each in read}
+        per_column = [self.column_numbers(column) for column in columns]
+        dtypes = {numbers.values.dtype for numbers in per_column}
         rows, dtype = self.shape[0], dtypes.pop() if len(dtypes) == 1 else FLOAT64
         # Columns a power of two apart would share cache lines, and transpose several times slower.
-        values = np.empty((len(read), rows | 8 if rows >= 64 else rows), dtype)[:, :rows]
+        values = np.empty((len(per_column), rows | 8 if rows >= 64 else rows), dtype)[:, :rows]
         kinds = None
         with np.errstate(invalid="ignore"):  # a signalling NaN is missing like any other
-            for position, each in enumerate(read):
-                values[position] = each.values
-                if each.kinds is not None:
+            for position, numbers in enumerate(per_column):
+                values[position] = numbers.values
+                if numbers.kinds is not None:
                     kinds = np.zeros(values.shape, np.uint8) if kinds is None else kinds
-                    kinds[position] = each.kinds
+                    kinds[position] = numbers.kinds
         return Numbers(values.T, None if kinds is None else kinds.T)
 
     def column_numbers(self, column: int) -> Numbers:
@@ -81,7 +81,7 @@ class ColumnBatch(Batch):
 
     def cells(self, column: int) -> list[Any]:
         array = self.arrow(column)
-        if _has_dates_without_text(array):
+        if _has_out_of_range_dates(array):
             raise NotAcceptable(
                 f"Column {quoted(self.names[column])} has a date or time that is too far out to "
                 "be written as text. Leave it out, or accept Arrow or Parquet."
@@ -92,11 +92,11 @@ class ColumnBatch(Batch):
         array = self.arrow(column)
         with suppress(pa.ArrowNotImplementedError):
             array, rows = array.take(from_numpy(rows)), np.arange(len(rows))
-        if not _has_dates_without_text(array):
+        if not _has_out_of_range_dates(array):
             with suppress(InvalidData):
                 cells = self._to_python(array, column)
                 return [cells[row] for row in rows.tolist()]
-        return [array.type] * len(rows)  # all that can be said of what Python cannot hold
+        return [array.type] * len(rows)  # placeholders for values that Python cannot hold
 
     def labels(self, column: int) -> tuple[NDArray[np.intp], list[Any]]:
         array = self.arrow(column)
@@ -180,12 +180,18 @@ def index_columns(names: Sequence[str], schema: pa.Schema | None = None) -> froz
 
 def _categorical_columns(names: Sequence[str], schema: pa.Schema) -> frozenset[int]:
     """Dictionaries, and what pandas noted as categorical: Parquet unpacks those of numbers."""
-    found = {column for column, own in enumerate(schema.types) if type(own) is pa.DictionaryType}
+    categorical = {
+        column
+        for column, arrow_type in enumerate(schema.types)
+        if type(arrow_type) is pa.DictionaryType
+    }
     if b"categorical" in (schema.metadata or {}).get(b"pandas", b""):
-        noted = pandas_metadata(schema).get("columns", [])
-        coded = {str(n.get("field_name")) for n in noted if n.get("pandas_type") == "categorical"}
-        found |= {column for column, name in enumerate(names) if name in coded}
-    return frozenset(found)
+        metadata = pandas_metadata(schema).get("columns", [])
+        coded = {
+            str(n.get("field_name")) for n in metadata if n.get("pandas_type") == "categorical"
+        }
+        categorical |= {column for column, name in enumerate(names) if name in coded}
+    return frozenset(categorical)
 
 
 def split_record_batch(record_batch: pa.RecordBatch) -> Iterator[ArrowBatch]:
@@ -206,12 +212,12 @@ def pandas_metadata(schema: pa.Schema) -> dict[str, Any]:
     """The metadata that pandas stores in a schema; empty if it is absent or malformed."""
     text = (schema.metadata or {}).get(b"pandas")
     try:
-        noted: dict[str, Any] = json.loads(text) if text else {}
-        columns, index = noted["columns"], noted["index_columns"]
+        metadata: dict[str, Any] = json.loads(text) if text else {}
+        columns, index = metadata["columns"], metadata["index_columns"]
         valid = isinstance(index, list) and all(isinstance(column, dict) for column in columns)
     except (ValueError, TypeError, KeyError, RecursionError):
         return {}
-    return noted if valid else {}
+    return metadata if valid else {}
 
 
 def without_views(arrow_type: pa.DataType) -> pa.DataType:
@@ -280,30 +286,32 @@ def _read_dictionary(array: pa.DictionaryArray) -> Numbers:
     entries, codes = array.dictionary, array.indices.cast(pa.int64())
     if len(entries) > len(codes):
         return _read_array(entries.take(codes))
-    read = _read_array(entries)
+    parsed = _read_array(entries)
     positions = np.nan_to_num(to_numpy(codes), nan=len(entries)).astype(np.intp)
     with np.errstate(invalid="ignore"):
-        values = np.append(read.values, np.nan) if codes.null_count else read.values
+        values = np.append(parsed.values, np.nan) if codes.null_count else parsed.values
     kinds = (
-        None if read.kinds is None else np.append(read.kinds, np.uint8(CellKind.PLAIN))[positions]
+        None
+        if parsed.kinds is None
+        else np.append(parsed.kinds, np.uint8(CellKind.PLAIN))[positions]
     )
     return Numbers(values[positions], kinds)
 
 
 def _read_text(array: pa.Array) -> Numbers:
     """Read the strings that are numbers, such as "1.5". Others become NaN."""
-    read = _as_non_numeric(array)
-    assert read.kinds is not None
-    rows = np.flatnonzero(may_start_with(array, b"0123456789+-.iInN") & (read.kinds > 0))
+    parsed = _as_non_numeric(array)
+    assert parsed.kinds is not None
+    rows = np.flatnonzero(may_start_with(array, b"0123456789+-.iInN") & (parsed.kinds > 0))
     if len(rows):
         trimmed = pc.utf8_trim_whitespace(select(array, rows))
         spelled = pc.match_substring_regex(trimmed, f"^(?:{SPELLED_PATTERN})$", ignore_case=True)
         rows = rows[to_mask(spelled)]
-        read.values[rows], read.kinds[rows] = (
+        parsed.values[rows], parsed.kinds[rows] = (
             _parse(trimmed.filter(spelled)),
             CellKind.NUMERIC_STRING,
         )
-    return read
+    return parsed
 
 
 def _parse(texts: pa.Array) -> NDArray[np.float64]:
@@ -317,13 +325,13 @@ def _as_non_numeric(array: pa.Array) -> Numbers:
     )
 
 
-def _has_dates_without_text(array: pa.Array) -> bool:
+def _has_out_of_range_dates(array: pa.Array) -> bool:
     """Whether Arrow would write a placeholder, or a wrong year, for one of these values."""
     kind = array.type
     if pa.types.is_timestamp(kind):
-        limit = _FARTHEST_SECOND * _PER_SECOND[kind.unit]
+        limit = _MAX_EPOCH_SECONDS * _PER_SECOND[kind.unit]
     elif pa.types.is_date(kind):
-        limit = _FARTHEST_SECOND // 86_400 if kind == pa.date32() else _FARTHEST_SECOND * 1000
+        limit = _MAX_EPOCH_SECONDS // 86_400 if kind == pa.date32() else _MAX_EPOCH_SECONDS * 1000
     else:
         return False
     ends = pc.min_max(array.view(pa.int32() if kind.bit_width == 32 else pa.int64()))

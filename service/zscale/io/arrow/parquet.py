@@ -40,13 +40,14 @@ def open_source(file: BinaryIO, limits: Limits) -> Source:
         step = batch_rows(metadata.num_columns, _check_sizes(groups, limits))
 
         def read() -> Iterator[pa.RecordBatch]:
-            found = 0
+            rows_read = 0
             for batch in reader.iter_batches(step, use_threads=False):
-                found += len(batch)
+                rows_read += len(batch)
                 yield batch
-            if not found == rows == metadata.num_rows:
+            if not rows_read == rows == metadata.num_rows:
                 raise Unreadable(
-                    f"The Parquet file has {found:,} rows, which is not what its footer declares. "
+                    f"The Parquet file has {rows_read:,} rows, which is not what its footer "
+                    "declares. "
                     "Write and send it again."
                 )
 
@@ -88,7 +89,8 @@ def write(results: Iterable[Result], reply: AnswerContext, out: BinaryIO) -> Non
     sent, batches = with_one_schema(results)
     instants = reply.source.instant_columns if isinstance(reply.source, _ParquetSource) else ()
     fields = (_in_utc(field) if field.name in instants else field for field in sent)
-    schema = pa.schema([each.with_type(without_views(each.type)) for each in fields], sent.metadata)
+    plain_fields = [field.with_type(without_views(field.type)) for field in fields]
+    schema = pa.schema(plain_fields, sent.metadata)
     # Floats seldom repeat, and the search for repeats would take most of the time.
     repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
     with (

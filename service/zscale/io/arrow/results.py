@@ -74,12 +74,14 @@ def updated_metadata(
         for key, value in (sent.metadata or {}).items()
         if key != b"pandas" and not key.startswith(_STALE_METADATA)
     }
-    if noted := pandas_metadata(sent):
-        entries = {str(each.get("field_name", each.get("name"))): each for each in noted["columns"]}
+    if pandas_entry := pandas_metadata(sent):
+        entries = {
+            str(each.get("field_name", each.get("name"))): each for each in pandas_entry["columns"]
+        }
         for name, dtype in new_types.items():
             entry = entries.setdefault(name, {"name": name, "field_name": name})
             entry.update(pandas_type=dtype.name, numpy_type=dtype.name, metadata=None)
-        kept[b"pandas"] = json.dumps({**noted, "columns": list(entries.values())}).encode()
+        kept[b"pandas"] = json.dumps({**pandas_entry, "columns": list(entries.values())}).encode()
     return kept or None
 
 

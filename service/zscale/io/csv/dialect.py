@@ -15,6 +15,10 @@ from zscale.io.notation import Notation, given_decimal
 
 WHITESPACE: Final = "whitespace"  # the delimiter that stands for runs of spaces and tabs
 
+_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t"}
+# Python counts these as text encodings, but they are ways to escape text, not to save it.
+_ESCAPES = {"idna", "punycode", "raw-unicode-escape", "undefined", "unicode-escape"}
+
 
 @dataclass(frozen=True, slots=True)
 class CsvLayout:
@@ -50,11 +54,6 @@ class Dialect:
     number_formats: NumberFormats
     skip_footer: int | None  # None if a footer is to be detected while reading
     notices: list[Notice]
-
-
-_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t"}
-# Python counts these as text encodings, but they are ways to escape text, not to save it.
-_ESCAPES = {"idna", "punycode", "raw-unicode-escape", "undefined", "unicode-escape"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,34 +99,34 @@ def _is_mark(character: str) -> bool:
     return not character.isalnum() and character not in '+-"\r\n\0'
 
 
-def _delimiter(given: str | None) -> str | None:
-    if given is None or given == WHITESPACE:
-        return given
-    delimiter = _DELIMITER_NAMES.get(given, given)
+def _delimiter(value: str | None) -> str | None:
+    if value is None or value == WHITESPACE:
+        return value
+    delimiter = _DELIMITER_NAMES.get(value, value)
     if not is_delimiter(delimiter):
         expected = "'tab', 'whitespace', or one character that is no part of a number or a quote"
-        raise _invalid("delimiter", given, expected)
+        raise _invalid("delimiter", value, expected)
     return delimiter
 
 
-def _encoding(given: str | None) -> str | None:
-    if given is None:
+def _encoding(value: str | None) -> str | None:
+    if value is None:
         return None
     try:
-        io.TextIOWrapper(io.BytesIO(), given)  # refuses codecs such as zlib
-        name = codecs.lookup(given).name
+        io.TextIOWrapper(io.BytesIO(), value)  # refuses codecs such as zlib
+        name = codecs.lookup(value).name
     except (LookupError, ValueError):
         name = None
     if name is None or name in _ESCAPES:
-        raise _invalid("encoding", given, "a text encoding, such as 'utf-8' or 'cp1252'")
+        raise _invalid("encoding", value, "a text encoding, such as 'utf-8' or 'cp1252'")
     return name
 
 
-def _count(option: str, given: int | None) -> int | None:
-    if given is not None and given < 0:
-        raise _invalid(option, given, "a number of lines, 0 or more")
-    return None if given is None else int(given)
+def _count(option: str, value: int | None) -> int | None:
+    if value is not None and value < 0:
+        raise _invalid(option, value, "a number of lines, 0 or more")
+    return None if value is None else int(value)
 
 
-def _invalid(option: str, given: object, expected: str) -> InvalidOption:
-    return InvalidOption(f"`{option}` is {quoted(given)}, but must be {expected}.")
+def _invalid(option: str, value: object, expected: str) -> InvalidOption:
+    return InvalidOption(f"`{option}` is {quoted(value)}, but must be {expected}.")

@@ -14,8 +14,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from zscale.errors import InvalidData, quoted
-from zscale.io.arrow.buffers import Mask, from_numpy, may_start_with, select, text_scalar
-from zscale.io.csv.string_arrays import matches, to_texts
+from zscale.io.arrow.buffers import (
+    Mask,
+    from_numpy,
+    matches,
+    may_start_with,
+    select,
+    text_scalar,
+    to_texts,
+)
 from zscale.io.csv.tokenize import Records
 from zscale.io.notation import ANY_NUMBER
 from zscale.io.source import ReadHints
@@ -38,12 +45,12 @@ def escape_formulas(cells: pa.Array) -> pa.Array:
 
 def _find_formulas(cells: pa.Array, initials: bytes, prefix: str) -> Mask:
     """Which cells are a formula after the pattern `prefix`. They start with one of `initials`."""
-    found = may_start_with(cells, initials)
-    if found.any():
-        found[found] = matches(select(cells, found), prefix + _FORMULA)
-    if found.any():
-        found[found] = ~matches(select(cells, found), f"{prefix}(?:{_HARMLESS})")
-    return found
+    is_formula = may_start_with(cells, initials)
+    if is_formula.any():
+        is_formula[is_formula] = matches(select(cells, is_formula), prefix + _FORMULA)
+    if is_formula.any():
+        is_formula[is_formula] = ~matches(select(cells, is_formula), f"{prefix}(?:{_HARMLESS})")
+    return is_formula
 
 
 class Unescaper:

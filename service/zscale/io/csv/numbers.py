@@ -5,9 +5,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from zscale.io.arrow.buffers import Mask, bitmap, may_start_with, select, string_buffers, to_numpy
+from zscale.io.arrow.buffers import (
+    Mask,
+    bitmap,
+    content,
+    lengths,
+    matches,
+    may_start_with,
+    replace_characters,
+    select,
+    string_buffers,
+    to_numpy,
+)
 from zscale.io.batch import CellKind
-from zscale.io.csv.string_arrays import content, lengths, matches, replace_characters
 from zscale.io.notation import ANY_NUMBER, MISSING, Notation
 
 _FIRST_BYTES = b"0123456789+-.,iInN#<?*"  # how an ASCII number or missing word can start

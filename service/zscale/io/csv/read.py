@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from zscale.errors import Notice, Unreadable
 from zscale.io.array_batch import FLOAT64
-from zscale.io.arrow.buffers import from_texts, select, to_numpy
+from zscale.io.arrow.buffers import from_texts, matches, select, to_numpy, to_texts
 from zscale.io.batch import Batch, Numbers
 from zscale.io.csv.dialect import Dialect, NumberFormats
 from zscale.io.csv.encoding import advice_from_fit, guess_caveat, guess_notice
@@ -21,7 +21,6 @@ from zscale.io.csv.numbers import ValuesAndKinds, read_numbers, to_plain_text
 from zscale.io.csv.rows import RowBlock, RowReader
 from zscale.io.csv.sniff import sniff_dialect
 from zscale.io.csv.sniff.header import column_names
-from zscale.io.csv.string_arrays import matches, to_texts
 from zscale.io.csv.tokenize import read_records
 from zscale.io.notation import Notation
 from zscale.io.source import ReadHints, Source

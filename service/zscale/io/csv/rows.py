@@ -15,9 +15,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from zscale.errors import InvalidData, Notice, quoted
-from zscale.io.arrow.buffers import select
+from zscale.io.arrow.buffers import matches, select
 from zscale.io.csv.dialect import WHITESPACE, CsvLayout
-from zscale.io.csv.string_arrays import matches
 from zscale.io.csv.tokenize import Records
 from zscale.io.notation import ANY_NUMBER
 

@@ -13,10 +13,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from zscale.errors import InvalidData
-from zscale.io.arrow.buffers import Mask, from_bytes, select
+from zscale.io.arrow.buffers import Mask, are_filled, from_bytes, select
 from zscale.io.csv.dialect import WHITESPACE
 from zscale.io.csv.encoding import CR, LF, DecodedFile, line_ends
-from zscale.io.csv.string_arrays import are_filled
 from zscale.limits import Limits
 
 Bytes = NDArray[np.uint8]
@@ -169,6 +168,7 @@ def tokenize_general(text: bytes, delimiter: str, line: int) -> Records:
 
 
 def _starts_after(ends: Positions) -> Positions:
+    """Where each piece of text starts, given the positions of the bytes that end the pieces."""
     return np.concatenate(([0], ends + 1))
 
 
@@ -187,12 +187,12 @@ def _find_delimiters(data: Bytes, delimiter: str) -> tuple[Mask, Mask]:
     if delimiter == WHITESPACE:
         return (data == _SPACE) | (data == _TAB), others
     *leading, last = delimiter.encode()
-    found: Mask = data == last
+    last_bytes: Mask = data == last
     for distance, byte in enumerate(reversed(leading), 1):
-        found &= np.roll(data, distance) == byte
+        last_bytes &= np.roll(data, distance) == byte
     for distance in range(1, len(leading) + 1):
-        others |= np.roll(found, -distance)
-    return found, others
+        others |= np.roll(last_bytes, -distance)
+    return last_bytes, others
 
 
 def _between_cells(blanks: Mask, breaks: Mask) -> Mask:

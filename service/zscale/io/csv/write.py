@@ -13,17 +13,30 @@ from numpy.typing import NDArray
 from zscale.errors import NotAcceptable, quoted
 from zscale.io.array_batch import ArrayBatch
 from zscale.io.arrow.batch import ArrowBatch
-from zscale.io.arrow.buffers import from_numpy, from_texts, select, text_scalar, to_numpy
+from zscale.io.arrow.buffers import (
+    content,
+    from_numpy,
+    from_texts,
+    lengths,
+    matches,
+    offsets,
+    replace_characters,
+    select,
+    text_scalar,
+    to_numpy,
+)
 from zscale.io.batch import Batch, Result
 from zscale.io.csv.dialect import WHITESPACE
 from zscale.io.csv.formulas import escape_formulas
 from zscale.io.csv.read import CsvBatch, CsvSource
-from zscale.io.csv.string_arrays import content, lengths, matches, offsets, replace_characters
 from zscale.io.notation import AMBIGUOUS_NUMBER
 from zscale.io.source import AnswerContext
 
 _CELLS_AT_ONCE = 2**17
 _MISSING = "NaN"  # where an empty cell would be lost
+
+_CAST_BY_ARROW = (pa.string(), pa.large_string(), pa.bool_())
+_NOTHING, _QUOTE = map(text_scalar, ("", '"'))
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +102,64 @@ def write_tsv(results: Iterable[Result], reply: AnswerContext, out: BinaryIO) ->
     _write(results, reply, out, "\t")
 
 
+def format_numbers(values: NDArray[Any], dtype: np.dtype[Any], decimal: str) -> pa.Array:
+    """The shortest text that reads back as each value in this type. NaN becomes an empty cell."""
+    missing = np.isnan(values)
+    if dtype.kind in "iu":
+        is_finite = np.isfinite(values)
+        integers = np.rint(np.where(is_finite, values, 0)).astype(dtype)
+        return _as_text(from_numpy(integers, ~is_finite))
+    with np.errstate(over="ignore"):  # only padding overflows, and its own cell is written
+        floats = values.astype(dtype, copy=False)
+    if dtype.itemsize == 2:  # Arrow would write the digits of a wider type
+        floats = floats.astype(str).astype(np.float64)
+    cells = _as_text(from_numpy(floats, missing))
+    cells = _append_where_matching(cells, floats == np.trunc(floats), "-?[0-9]+", ".0")
+    # 1.064 could be read as a thousand, and 1.0640 cannot.
+    data = np.frombuffer(b"    " + content(cells), np.uint8)
+    cells = _append_where_matching(
+        cells, data[offsets(cells)[1:]] == ord("."), AMBIGUOUS_NUMBER, "0"
+    )
+    return cells if decimal == "." else replace_characters(cells, ".", decimal)
+
+
+def format_column(batch: Batch, column: int) -> pa.Array:
+    """The text of a column that passes through unchanged from another format."""
+    if isinstance(batch, ArrowBatch):
+        array = batch.arrow(column)
+        if pa.types.is_floating(array.type):
+            values = to_numpy(array)
+            return format_numbers(values, values.dtype, ".")
+        if pa.types.is_integer(array.type) or array.type in _CAST_BY_ARROW:
+            return _as_text(array)
+    return format_cells(batch.cells(column))
+
+
+def format_cells(cells: list[Any]) -> pa.Array:
+    """The text of Python values. Booleans, lists and dictionaries are written as JSON."""
+    try:
+        return from_texts(map(_format_cell, cells))
+    except UnicodeError:
+        raise NotAcceptable(
+            "A cell holds bytes that are not text. Accept another format."
+        ) from None
+
+
+def quote(cells: pa.Array, specials: str, also_empty: bool = False) -> pa.Array:
+    """Put quotes around the cells that hold a quote, a line end or one of these characters."""
+    data = content(cells)
+    present = [mark for mark in '"\r\n' + specials if mark.encode() in data]
+    needs = (lengths(cells) == 0) & also_empty
+    if present:
+        marks = "".join(f"\\x{ord(mark):02x}" if mark.isascii() else mark for mark in present)
+        needs |= matches(cells, f"(?s:.*[{marks}].*)")
+    if not needs.any():
+        return cells
+    inner = pc.replace_substring(select(cells, needs), '"', '""')
+    enclosed = pc.binary_join_element_wise(_QUOTE, inner, _QUOTE, _NOTHING)
+    return pc.replace_with_mask(cells, from_numpy(needs), enclosed)
+
+
 def _write(
     results: Iterable[Result], reply: AnswerContext, out: BinaryIO, delimiter: str | None
 ) -> None:
@@ -145,6 +216,7 @@ def _choose_style(result: Result, reply: AnswerContext, delimiter: str | None) -
 
 
 def _header(style: _OutputStyle) -> bytes:
+    """The encoded header lines of the answer."""
     if not style.header:
         return b""
     width = len(style.header[0])
@@ -212,9 +284,13 @@ def _add_numbers(
     """Put the new values of these rows into the grid. Padding keeps its original cell."""
     dtypes = set(result.dtypes)
     for dtype in dtypes:
-        own = slice(None) if len(dtypes) == 1 else [each == dtype for each in result.dtypes]
-        values = result.values[rows][:, own]
-        padding = None if result.padding is None else result.padding[rows][:, own]
+        selection = (
+            slice(None)
+            if len(dtypes) == 1
+            else [column_dtype == dtype for column_dtype in result.dtypes]
+        )
+        values = result.values[rows][:, selection]
+        padding = None if result.padding is None else result.padding[rows][:, selection]
         if padding is not None:
             values = np.where(padding, np.nan, values)
         cells = format_numbers(values.ravel(), dtype, style.decimal)
@@ -222,8 +298,8 @@ def _add_numbers(
             cells = quote(cells, style.decimal)
         indices = grid.add(cells).reshape(values.shape)
         if padding is not None:
-            indices = np.where(padding, grid.indices[:, columns[own]], indices)
-        grid.indices[:, columns[own]] = indices
+            indices = np.where(padding, grid.indices[:, columns[selection]], indices)
+        grid.indices[:, columns[selection]] = indices
 
 
 def _mark_missing(
@@ -240,31 +316,6 @@ def _mark_missing(
     if batch.blank is not None:
         lost[batch.blank[rows]] = False
     grid.indices[lost & ~filled] = grid.add(from_texts([_MISSING]))[0]
-
-
-_CAST_BY_ARROW = (pa.string(), pa.large_string(), pa.bool_())
-_NOTHING, _QUOTE = map(text_scalar, ("", '"'))
-
-
-def format_numbers(values: NDArray[Any], dtype: np.dtype[Any], decimal: str) -> pa.Array:
-    """The shortest text that reads back as each value in this type. NaN becomes an empty cell."""
-    missing = np.isnan(values)
-    if dtype.kind in "iu":
-        is_finite = np.isfinite(values)
-        integers = np.rint(np.where(is_finite, values, 0)).astype(dtype)
-        return _as_text(from_numpy(integers, ~is_finite))
-    with np.errstate(over="ignore"):  # only padding overflows, and its own cell is written
-        floats = values.astype(dtype, copy=False)
-    if dtype.itemsize == 2:  # Arrow would write the digits of a wider type
-        floats = floats.astype(str).astype(np.float64)
-    cells = _as_text(from_numpy(floats, missing))
-    cells = _append_where_matching(cells, floats == np.trunc(floats), "-?[0-9]+", ".0")
-    # 1.064 could be read as a thousand, and 1.0640 cannot.
-    data = np.frombuffer(b"    " + content(cells), np.uint8)
-    cells = _append_where_matching(
-        cells, data[offsets(cells)[1:]] == ord("."), AMBIGUOUS_NUMBER, "0"
-    )
-    return cells if decimal == "." else replace_characters(cells, ".", decimal)
 
 
 def _as_text(array: pa.Array) -> pa.Array:
@@ -284,28 +335,6 @@ def _append_where_matching(
     return pc.replace_with_mask(cells, from_numpy(candidates), longer)
 
 
-def format_column(batch: Batch, column: int) -> pa.Array:
-    """The text of a column that passes through unchanged from another format."""
-    if isinstance(batch, ArrowBatch):
-        own = batch.arrow(column)
-        if pa.types.is_floating(own.type):
-            values = to_numpy(own)
-            return format_numbers(values, values.dtype, ".")
-        if pa.types.is_integer(own.type) or own.type in _CAST_BY_ARROW:
-            return _as_text(own)
-    return format_cells(batch.cells(column))
-
-
-def format_cells(cells: list[Any]) -> pa.Array:
-    """The text of Python values. Booleans, lists and dictionaries are written as JSON."""
-    try:
-        return from_texts(map(_format_cell, cells))
-    except UnicodeError:
-        raise NotAcceptable(
-            "A cell holds bytes that are not text. Accept another format."
-        ) from None
-
-
 def _format_cell(cell: object) -> str:
     if isinstance(cell, str):
         return cell
@@ -314,18 +343,3 @@ def _format_cell(cell: object) -> str:
     if isinstance(cell, bool | list | dict):
         return json.dumps(cell, ensure_ascii=False, default=str)
     return cell.decode() if isinstance(cell, bytes) else str(cell)
-
-
-def quote(cells: pa.Array, specials: str, also_empty: bool = False) -> pa.Array:
-    """Put quotes around the cells that hold a quote, a line end or one of these characters."""
-    data = content(cells)
-    present = [mark for mark in '"\r\n' + specials if mark.encode() in data]
-    needs = (lengths(cells) == 0) & also_empty
-    if present:
-        marks = "".join(f"\\x{ord(mark):02x}" if mark.isascii() else mark for mark in present)
-        needs |= matches(cells, f"(?s:.*[{marks}].*)")
-    if not needs.any():
-        return cells
-    inner = pc.replace_substring(select(cells, needs), '"', '""')
-    enclosed = pc.binary_join_element_wise(_QUOTE, inner, _QUOTE, _NOTHING)
-    return pc.replace_with_mask(cells, from_numpy(needs), enclosed)

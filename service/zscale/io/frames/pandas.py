@@ -14,7 +14,7 @@ from zscale.io.array_batch import FLOAT64, numpy_column_type
 from zscale.io.arrow.batch import arrow_column_type
 from zscale.io.batch import ColumnType
 from zscale.io.frames.source import Column, ColumnBlock, ColumnSource, NewColumns
-from zscale.io.json.text import portable
+from zscale.io.frames.source import from_cells as from_cells
 
 _PLAIN_NUMBERS = frozenset(map(np.dtype, "bhiqBHIQefd"))
 _EXTENSION_TYPES: dict[type, ColumnType] = {
@@ -29,9 +29,9 @@ _NULLABLE = (pd.arrays.IntegerArray, pd.arrays.FloatingArray)
 class PandasSource(ColumnSource):
     """A frame, or a series as a frame of one column."""
 
-    def __init__(self, given: pd.DataFrame | pd.Series) -> None:
-        self._given = given
-        self._frame = frame = given.to_frame() if isinstance(given, pd.Series) else given
+    def __init__(self, data: pd.DataFrame | pd.Series) -> None:
+        self._original = data
+        self._frame = frame = data.to_frame() if isinstance(data, pd.Series) else data
         super().__init__(frame.columns.tolist(), len(frame))
         self._dtypes = frame.dtypes.tolist()
         self.number_types = [
@@ -52,13 +52,13 @@ class PandasSource(ColumnSource):
 
     def to_view(self, columns: Sequence[int]) -> NDArray[Any] | None:
         first = self._frame.iloc[:1]  # on which a copy, if that is what pandas makes, costs little
-        if not np.may_share_memory(*(_chosen(first, columns).to_numpy() for _ in range(2))):
+        if not np.may_share_memory(*(_select_columns(first, columns).to_numpy() for _ in range(2))):
             return None
-        values: NDArray[Any] = _chosen(self._frame, columns).to_numpy()
+        values: NDArray[Any] = _select_columns(self._frame, columns).to_numpy()
         return values
 
     def to_copy(self, columns: Sequence[int]) -> NDArray[Any]:
-        dtypes, chosen = self.types_of(columns), _chosen(self._frame, columns)
+        dtypes, chosen = self.types_of(columns), _select_columns(self._frame, columns)
         with np.errstate(invalid="ignore"):  # a signalling NaN is missing like any other
             values: NDArray[Any] = chosen.to_numpy(dtypes.pop() if len(dtypes) == 1 else FLOAT64)
         return values
@@ -99,8 +99,8 @@ class PandasSource(ColumnSource):
             result.columns = labels
         result.index = frame.index.copy()
         result = result.__finalize__(frame)
-        if isinstance(self._given, pd.Series) and not added:
-            return result.iloc[:, 0].rename(self._given.name)
+        if isinstance(self._original, pd.Series) and not added:
+            return result.iloc[:, 0].rename(self._original.name)
         return result
 
     def _to_frame(self, block: ColumnBlock, labels: pd.Index) -> pd.DataFrame:
@@ -123,7 +123,7 @@ open_frame = PandasSource
 
 
 def series_like(series: pd.Series, cells: pa.Array) -> pd.Series:
-    """New cells with the series' index and name, stored as its own are."""
+    """New cells with the series' index and name, in the same kind of array."""
     if isinstance(series.dtype, pd.ArrowDtype):
         values = pd.arrays.ArrowExtensionArray(cells)
     elif pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
@@ -135,7 +135,7 @@ def series_like(series: pd.Series, cells: pa.Array) -> pd.Series:
     return pd.Series(values, series.index.copy(), name=series.name, copy=True).__finalize__(series)
 
 
-def _chosen(frame: pd.DataFrame, columns: Sequence[int]) -> pd.DataFrame:
+def _select_columns(frame: pd.DataFrame, columns: Sequence[int]) -> pd.DataFrame:
     every = range(frame.shape[1])
     is_everything = columns == every or list(columns) == list(every)
     return frame if is_everything else frame.take(list(columns), axis=1)
@@ -182,32 +182,3 @@ def _stored_like(old: Any, values: NDArray[Any], missing: NDArray[np.bool_]) -> 
     if _has_nulls(old) and values.dtype != np.float16:
         return pd.arrays.FloatingArray(values, missing)
     return values
-
-
-_TYPES = {str: pa.large_string(), float: pa.float64(), int: pa.int64(), bool: pa.bool_()}
-
-
-def from_cells(cells: Sequence[Any]) -> pa.Array:
-    """An Arrow array of these cells; a union array if their types differ.
-
-    `pa.array` alone would refuse text among numbers, and read True among floats as 1.0.
-    """
-    if len(set(map(type, cells)) - {type(None)}) <= 1:
-        with suppress(pa.ArrowException, OverflowError, TypeError, ValueError):
-            return pa.array(cells)
-    kinds, members = list(_TYPES), [list[Any]() for _ in _TYPES]
-    codes, offsets = np.empty(len(cells), np.int8), np.empty(len(cells), np.int32)
-    for row, cell in enumerate(map(_storable, cells)):
-        code = kinds.index(float if cell is None else type(cell))
-        codes[row], offsets[row] = code, len(members[code])
-        members[code].append(cell)
-    children = list(map(pa.array, members, _TYPES.values()))
-    return pa.UnionArray.from_dense(pa.array(codes), pa.array(offsets), children)
-
-
-def _storable(cell: Any) -> Any:
-    """A cell as a value that Arrow can hold: valid Unicode, a float, a bool or an int64."""
-    cell = portable(cell)
-    if isinstance(cell, str):
-        return cell.encode(errors="backslashreplace").decode()
-    return str(cell) if isinstance(cell, int) and not -(2**63) <= cell < 2**63 else cell

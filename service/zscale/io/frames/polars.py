@@ -10,8 +10,14 @@ from numpy.typing import NDArray
 
 from zscale.io.array_batch import FLOAT64
 from zscale.io.batch import ColumnType, list_column_type
-from zscale.io.frames.pandas import from_cells
-from zscale.io.frames.source import FEW_VALUES, Column, ColumnBlock, ColumnSource, NewColumns
+from zscale.io.frames.source import (
+    FEW_VALUES,
+    Column,
+    ColumnBlock,
+    ColumnSource,
+    NewColumns,
+    from_cells,
+)
 
 _PLAIN_NUMBERS = {
     getattr(pl, name): np.dtype(name.lower())
@@ -35,9 +41,9 @@ _COLUMN_TYPES: dict[type, ColumnType | None] = {
 class PolarsSource(ColumnSource):
     """A frame, or a series as a frame of one column."""
 
-    def __init__(self, given: pl.DataFrame | pl.Series) -> None:
-        self._is_series = isinstance(given, pl.Series)
-        self._frame = frame = given.to_frame() if isinstance(given, pl.Series) else given
+    def __init__(self, data: pl.DataFrame | pl.Series) -> None:
+        self._is_series = isinstance(data, pl.Series)
+        self._frame = frame = data.to_frame() if isinstance(data, pl.Series) else data
         super().__init__(frame.columns, len(frame))
         self._columns = frame.get_columns()
         self.number_types = [_PLAIN_NUMBERS.get(type(dtype)) for dtype in frame.dtypes]
@@ -47,15 +53,17 @@ class PolarsSource(ColumnSource):
 
     def to_view(self, columns: Sequence[int]) -> NDArray[Any] | None:
         try:
-            return self._chosen(columns).to_numpy(allow_copy=False)
+            return self._select_columns(columns).to_numpy(allow_copy=False)
         except RuntimeError:  # the columns lie apart, or have nulls
             return None
 
     def to_copy(self, columns: Sequence[int]) -> NDArray[Any] | None:
         # Without a float64 among them, Polars might choose another type than we do.
-        return self._chosen(columns).to_numpy() if FLOAT64 in self.types_of(columns) else None
+        return (
+            self._select_columns(columns).to_numpy() if FLOAT64 in self.types_of(columns) else None
+        )
 
-    def _chosen(self, columns: Sequence[int]) -> pl.DataFrame:
+    def _select_columns(self, columns: Sequence[int]) -> pl.DataFrame:
         if columns == range(len(self.names)):
             return self._frame
         return pl.DataFrame([self._columns[column] for column in columns])

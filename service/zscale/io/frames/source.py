@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache, cached_property
 from typing import Any, NamedTuple, TypeAlias
 
@@ -15,8 +16,26 @@ from zscale.io.arrow.batch import ArrowBatch, ColumnBatch, batch_rows, index_col
 from zscale.io.arrow.buffers import from_numpy
 from zscale.io.arrow.results import new_field, updated_metadata
 from zscale.io.batch import Batch, ColumnType, Numbers, Result, unique_names
+from zscale.io.json.text import portable
 from zscale.io.results import cast_checked
 from zscale.io.source import ReadHints, Source
+
+Column: TypeAlias = pa.Array | pa.ChunkedArray
+_MakeArray = Callable[[int, np.dtype[Any]], NDArray[Any]]
+
+# pandas and Polars copy this many in less time than they take to hand out each column.
+FEW_VALUES = 2**16
+_ZERO_COPY_BATCH_FACTOR = 16  # batches that are read without a copy need not fit the cache
+
+# A column that passes through keeps its field's metadata, and a rewritten one gets a new field.
+_AS_SENT = b"zscale:as_sent"
+
+_UNION_MEMBER_TYPES = {
+    str: pa.large_string(),
+    float: pa.float64(),
+    int: pa.int64(),
+    bool: pa.bool_(),
+}
 
 
 class ColumnBlock:
@@ -71,7 +90,7 @@ class NewColumns(NamedTuple):
 
     @classmethod
     def of(cls, results: Iterable[Result], n_rows: int) -> "NewColumns":
-        """From the results for a frame's batches, of which there is at least one."""
+        """Collect the results for a frame's batches, of which there is at least one."""
         start, first = 0, None
         for result in results:
             if first is None:
@@ -84,12 +103,12 @@ class NewColumns(NamedTuple):
                 block.write(result, rows)
         return new
 
-    def for_columns(self, own: Sequence[str], read: int) -> "NewColumns":
-        """For a frame with the columns `own`, which was read as the first of `read` columns."""
-        extra = read - len(own)
+    def for_columns(self, frame_names: Sequence[str], n_read: int) -> "NewColumns":
+        """Drop the index levels that were read after `frame_names`, `n_read` columns in all."""
+        extra = n_read - len(frame_names)
         for block in self.blocks if extra else ():
-            block.positions = [at if at < read else at - extra for at in block.positions]
-        return NewColumns([*own, *self.names[read:]], self.blocks)
+            block.positions = [at if at < n_read else at - extra for at in block.positions]
+        return NewColumns([*frame_names, *self.names[n_read:]], self.blocks)
 
     @property
     def positions(self) -> list[int]:
@@ -97,29 +116,8 @@ class NewColumns(NamedTuple):
 
     @property
     def rewritten(self) -> list[str]:
-        """Their names, in the frame's order."""
+        """The names of the new columns, in the frame's order."""
         return [self.names[position] for position in self.positions]
-
-
-def _blocks_for(first: Result, n_rows: int) -> list[ColumnBlock]:
-    if first.is_in_output_buffer:
-        assert first.values.base is not None
-        return [ColumnBlock(list(first.columns), first.values.base)]
-    by_type = defaultdict(list)
-    for column, dtype in zip(first.columns, first.dtypes, strict=True):
-        by_type[dtype].append(column)
-    return [
-        ColumnBlock(columns, np.empty((len(columns), n_rows), dtype))
-        for dtype, columns in by_type.items()
-    ]
-
-
-Column: TypeAlias = pa.Array | pa.ChunkedArray
-_MakeArray = Callable[[int, np.dtype[Any]], NDArray[Any]]
-
-# pandas and Polars copy this many in less time than they take to hand out each column.
-FEW_VALUES = 2**16
-_LARGER_IN_PLACE = 16  # batches that are read without a copy need not fit the cache
 
 
 class FrameSource(Source):
@@ -160,7 +158,7 @@ class FrameSource(Source):
 
     def record_batches(self) -> list[pa.RecordBatch]:
         """`table` in pieces of a few MiB; at least one."""
-        return _pieces(self.table)
+        return _split_table(self.table)
 
     def with_only(self, needed: Collection[int]) -> "FrameSource":
         """A copy in which all but the `needed` columns are null, so that they take no bytes."""
@@ -175,12 +173,12 @@ class FrameSource(Source):
     def results_in(self, answer: pa.Table) -> Iterator[Result]:
         """The new columns in a service's answer to `table`."""
         new = [i for i, field in enumerate(answer.schema) if _AS_SENT not in (field.metadata or ())]
-        for batch in map(ArrowBatch, _pieces(answer)):
+        for batch in map(ArrowBatch, _split_table(answer)):
             yield Result(batch, batch.names, new, batch.numbers(new).values, batch.dtypes(new))
 
 
 class ColumnSource(FrameSource):
-    """A frame whose columns can be had one by one, as pandas' and Polars' can."""
+    """A frame with access to single columns, as in pandas and Polars."""
 
     # The type of each column that holds plain integers or floats, and None for any other.
     number_types: list[np.dtype[Any] | None]
@@ -218,8 +216,8 @@ class ColumnSource(FrameSource):
             return None if None in self.types_of(columns) else self.to_copy(columns)
         if (key := tuple(columns)) not in self._views:
             dtypes = self.types_of(columns)
-            is_alike = len(dtypes) == 1 and None not in dtypes
-            self._views[key] = self.to_view(columns) if is_alike else None
+            has_one_dtype = len(dtypes) == 1 and None not in dtypes
+            self._views[key] = self.to_view(columns) if has_one_dtype else None
         return self._views[key]
 
     def types_of(self, columns: Sequence[int]) -> set[np.dtype[Any] | None]:
@@ -227,11 +225,13 @@ class ColumnSource(FrameSource):
         return {self.number_types[column] for column in columns}
 
     def in_numpy(self, column: int) -> NDArray[Any] | None:
+        """`to_numpy`, cached."""
         if column not in self._in_numpy:
             self._in_numpy[column] = self.to_numpy(column)
         return self._in_numpy[column]
 
     def in_arrow(self, column: int) -> Column:
+        """`to_arrow`, cached."""
         if column not in self._in_arrow:
             self._in_arrow[column] = self.to_arrow(column)
         return self._in_arrow[column]
@@ -247,31 +247,31 @@ class ColumnSource(FrameSource):
     def batches(self, hints: ReadHints) -> Iterator[Batch]:
         step = batch_rows(len(self.names), 0)
         if self.n_rows > step and self._holds_numbers_in_one_array():
-            step *= _LARGER_IN_PLACE
+            step *= _ZERO_COPY_BATCH_FACTOR
 
         @cache
-        def whole_answer(width: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+        def output_array(width: int, dtype: np.dtype[Any]) -> NDArray[Any]:
             return np.empty((width, self.n_rows), dtype)
 
         for start in range(0, max(self.n_rows, 1), step):
-            yield _Rows(self, slice(start, min(start + step, self.n_rows)), whole_answer)
+            yield _FrameBatch(self, slice(start, min(start + step, self.n_rows)), output_array)
 
     def _holds_numbers_in_one_array(self) -> bool:
-        numeric = [column for column, own in enumerate(self.number_types) if own is not None]
+        numeric = [column for column, dtype in enumerate(self.number_types) if dtype is not None]
         return self.as_one_array(numeric) is not None
 
 
-class _Rows(ColumnBatch):
+class _FrameBatch(ColumnBatch):
     """Some consecutive rows of a frame."""
 
-    def __init__(self, frame: ColumnSource, rows: slice, whole_answer: _MakeArray) -> None:
-        self._frame, self._rows, self._whole_answer = frame, rows, whole_answer
+    def __init__(self, frame: ColumnSource, rows: slice, output_array: _MakeArray) -> None:
+        self._frame, self._rows, self._output_array = frame, rows, output_array
         self.names, self.shape = frame.names, (rows.stop - rows.start, len(frame.names))
         self.index_columns = frame.index_columns
         self.categorical_columns = frame.categorical_columns
 
     def output_buffer(self, width: int, dtype: np.dtype[Any]) -> NDArray[Any]:
-        return self._whole_answer(width, dtype)[:, self._rows].T
+        return self._output_array(width, dtype)[:, self._rows].T
 
     def numbers(self, columns: Sequence[int]) -> Numbers:
         whole = self._frame.as_one_array(columns)
@@ -284,7 +284,7 @@ class _Rows(ColumnBatch):
     def dtypes(self, columns: Sequence[int]) -> list[np.dtype[Any]]:
         frame, plain = self._frame, self._frame.number_types
         return [
-            number_type(frame.in_arrow(column).type) if (own := plain[column]) is None else own
+            number_type(frame.in_arrow(column).type) if (dtype := plain[column]) is None else dtype
             for column in columns
         ]
 
@@ -298,10 +298,6 @@ class _Rows(ColumnBatch):
         return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
 
 
-# A column that passes through keeps its field's metadata, and a rewritten one gets a new field.
-_AS_SENT = b"zscale:as_sent"
-
-
 class TableSource(FrameSource):
     """An Arrow table or record batch."""
 
@@ -313,7 +309,7 @@ class TableSource(FrameSource):
         return pa.table(self._frame)
 
     def batches(self, hints: ReadHints) -> Iterator[Batch]:
-        return map(ArrowBatch, _pieces(self.to_table()))
+        return map(ArrowBatch, _split_table(self.to_table()))
 
     def with_columns(self, new: NewColumns) -> pa.Table | pa.RecordBatch:
         frame = self._frame
@@ -331,9 +327,50 @@ class TableSource(FrameSource):
         return type(frame).from_arrays([columns[i] for i in order], schema=schema)
 
 
-def _pieces(table: pa.Table) -> list[pa.RecordBatch]:
+def from_cells(cells: Sequence[Any]) -> pa.Array:
+    """An Arrow array of these cells; a union array if their types differ.
+
+    `pa.array` alone would refuse text among numbers, and read True among floats as 1.0.
+    """
+    if len(set(map(type, cells)) - {type(None)}) <= 1:
+        with suppress(pa.ArrowException, OverflowError, TypeError, ValueError):
+            return pa.array(cells)
+    kinds, members = list(_UNION_MEMBER_TYPES), [list[Any]() for _ in _UNION_MEMBER_TYPES]
+    codes, offsets = np.empty(len(cells), np.int8), np.empty(len(cells), np.int32)
+    for row, cell in enumerate(map(_storable, cells)):
+        code = kinds.index(float if cell is None else type(cell))
+        codes[row], offsets[row] = code, len(members[code])
+        members[code].append(cell)
+    children = list(map(pa.array, members, _UNION_MEMBER_TYPES.values()))
+    return pa.UnionArray.from_dense(pa.array(codes), pa.array(offsets), children)
+
+
+def _blocks_for(first: Result, n_rows: int) -> list[ColumnBlock]:
+    """Allocate a block for each output dtype, or reuse the output buffer."""
+    if first.is_in_output_buffer:
+        assert first.values.base is not None
+        return [ColumnBlock(list(first.columns), first.values.base)]
+    by_type = defaultdict(list)
+    for column, dtype in zip(first.columns, first.dtypes, strict=True):
+        by_type[dtype].append(column)
+    return [
+        ColumnBlock(columns, np.empty((len(columns), n_rows), dtype))
+        for dtype, columns in by_type.items()
+    ]
+
+
+def _split_table(table: pa.Table) -> list[pa.RecordBatch]:
+    """Cut a table into record batches of a few MiB; at least one."""
     if not len(table):
         empty = [pa.nulls(0, field.type) for field in table.schema]
         return [pa.RecordBatch.from_arrays(empty, schema=table.schema)]
     pieces = table.to_batches(batch_rows(table.num_columns, table.nbytes // len(table)))
     return [piece for piece in pieces if len(piece)]
+
+
+def _storable(cell: Any) -> Any:
+    """A cell as a value that Arrow can hold: valid Unicode, a float, a bool or an int64."""
+    cell = portable(cell)
+    if isinstance(cell, str):
+        return cell.encode(errors="backslashreplace").decode()
+    return str(cell) if isinstance(cell, int) and not -(2**63) <= cell < 2**63 else cell

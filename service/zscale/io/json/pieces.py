@@ -1,7 +1,7 @@
 """Writes large JSON a piece at a time, so that other threads can run in between.
 
-orjson holds the interpreter for as long as it writes, even if it only copies a fragment.
-`b"".join` lets go of it, so a whole text is best made by joining these pieces.
+orjson holds the GIL for as long as it writes, even if it only copies a fragment.
+`b"".join` releases it, so a whole text is best made by joining these pieces.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -45,6 +45,7 @@ def merged_in_pieces(objects: Iterable[Mapping[str, Any]]) -> Iterator[bytes]:
 
 
 def list_in_pieces(items: Iterable[Any]) -> Iterator[bytes]:
+    """Yield the text of a JSON list, an item at a time."""
     yield b"["
     for index, item in enumerate(items):
         yield (b"," if index else b"") + dump_whole(item)

@@ -120,17 +120,17 @@ def _count_keys(values: Iterable[Any], containers: int) -> int:
     """
     keys = 0
     for _ in range(_MAX_DEPTH + 1):
-        found: list[Any] = []
+        nested: list[Any] = []
         for value in values:
             if type(value) is dict:
                 keys += len(value)
-                found.append(value.values())
+                nested.append(value.values())
             elif type(value) is list:
-                found.append(value)
-        if not found:
+                nested.append(value)
+        if not nested:
             return keys
-        containers -= len(found)
-        values = chain.from_iterable(found) if containers else []
+        containers -= len(nested)
+        values = chain.from_iterable(nested) if containers else []
     raise Unreadable(_TOO_DEEP)
 
 
@@ -163,7 +163,7 @@ def _load_with_stdlib(raw: bytes, line: int | None = None) -> Any:
 
 
 def _explain(error: json.JSONDecodeError, line: int | None) -> str:
-    """The cause and place of a syntax error, and how to mend it."""
+    """The cause and position of a syntax error, and how to fix it."""
     index = f"column {error.colno:,}" if line else f"line {error.lineno:,}, column {error.colno:,}"
     rest = error.doc[error.pos : error.pos + 20]
     if rest.startswith(("//", "/*", "#", "```")):

@@ -2,6 +2,7 @@ import pytest
 
 from tests.io.csv.reading import read
 from zscale.errors import InvalidData
+from zscale.io.csv.sniff.header import column_names
 
 
 @pytest.mark.parametrize(
@@ -88,3 +89,7 @@ def test_fitted_names_are_recognised_as_loosely_as_columns_are_matched():
 
 def test_the_name_of_an_index_is_no_row_under_fitted_names():
     assert len(read(",A,A\n,x,y\ncity,,\nKiel,1,2", names=["A/x", "A/y"]).rows) == 1
+
+
+def test_made_up_names_never_take_a_written_one():
+    assert column_names([["a", "a", "a.1", "", "x3"]], 5) == ("a", "a.2", "a.1", "x3.1", "x3")

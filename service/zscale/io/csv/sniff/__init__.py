@@ -1,11 +1,11 @@
-"""Detects a CSV file's dialect. Code outside this folder calls only `sniff_dialect`.
+"""Detects a CSV file's dialect. The entry point is `sniff_dialect`.
 
 Each step builds on the one before it:
 
 1. `encoding` finds the text encoding.
 2. `delimiter` finds what separates the cells.
-3. `sample` reads the first rows. From them `table_layout` finds the comments and titles above the
-   table, and its width; `header` and `numeric_header` decide which rows hold the column names.
+3. `sample` reads the first rows. From them `table_bounds` finds the comments and titles above the
+   table, and its width; `header` decides which rows hold the column names.
 4. `decimal_mark` finds the decimal and thousands marks.
 
 Where a file can be read in two ways, a step refuses it or warns, and names the option to set.
@@ -14,6 +14,7 @@ Where a file can be read in two ways, a step refuses it or warns, and names the 
 from dataclasses import replace
 from typing import BinaryIO
 
+from zscale.io.arrow.buffers import bare_numbers
 from zscale.io.csv.dialect import Dialect, parse_overrides
 from zscale.io.csv.encoding import DecodedFile, detect_encoding
 from zscale.io.csv.formulas import Unescaper
@@ -22,7 +23,6 @@ from zscale.io.csv.sniff.decimal_mark import detect_number_formats, may_have_mar
 from zscale.io.csv.sniff.delimiter import DetectedDelimiter, declared_delimiter, detect_delimiter
 from zscale.io.csv.sniff.sample import sample_rows
 from zscale.io.csv.sniff.table_bounds import detect_layout
-from zscale.io.csv.string_arrays import bare_numbers
 from zscale.io.csv.tokenize import read_records
 from zscale.io.source import ReadHints
 from zscale.limits import Limits
@@ -44,8 +44,8 @@ def sniff_dialect(
         text = replace(text, start=start)
     if overrides.skip_footer:
         text = replace(text, stop=max(text.count_lines() - overrides.skip_footer, 0))
-    if given := overrides.delimiter or declared:
-        detected = DetectedDelimiter(given)
+    if explicit := overrides.delimiter or declared:
+        detected = DetectedDelimiter(explicit)
     else:
         detected = detect_delimiter(text.head() if start or text.stop else head, overrides, hints)
     delimiter = detected.delimiter

@@ -12,12 +12,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from zscale.io.arrow.buffers import Mask, from_texts, may_start_with, select, to_mask, to_numpy
+from zscale.io.arrow.buffers import (
+    Mask,
+    content,
+    from_texts,
+    matches,
+    may_start_with,
+    offsets,
+    select,
+    to_mask,
+    to_numpy,
+)
 from zscale.io.batch import CellKind
 from zscale.io.csv.dialect import DialectOverrides, NumberFormats
 from zscale.io.csv.encoding import DecodedFile
 from zscale.io.csv.numbers import read_numbers
-from zscale.io.csv.string_arrays import content, matches, offsets
 from zscale.io.csv.tokenize import Positions
 from zscale.io.notation import (
     ANY_NUMBER,

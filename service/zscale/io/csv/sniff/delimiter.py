@@ -51,10 +51,12 @@ def detect_delimiter(
 ) -> DetectedDelimiter:
     """The delimiter that makes the best table. A single column gets one that splits nothing."""
     head = _sample_lines(head)
-    own = str((hints.fitted_source or {}).get("delimiter"))
-    delimiters = dict.fromkeys([*_USUAL_DELIMITERS, *([own] if is_delimiter(own) else [])])
+    fitted_delimiter = str((hints.fitted_source or {}).get("delimiter"))
+    delimiters = dict.fromkeys(
+        [*_USUAL_DELIMITERS, *([fitted_delimiter] if is_delimiter(fitted_delimiter) else [])]
+    )
     styled = ReadHints(number_style=hints.number_style)
-    tried = (_split_with(head, each, styled) for each in delimiters)
+    tried = (_split_with(head, delimiter, styled) for delimiter in delimiters)
     candidates = [candidate for candidate in tried if candidate.run]
     if not candidates:
         return DetectedDelimiter(",")
@@ -169,7 +171,7 @@ def _column_or_table(
         return DetectedDelimiter(
             column.delimiter, _assumption_warning("one column", "delimiter=,") if is_even else None
         )
-    return _without_heading(bare, table, hints)
+    return _split_headerless(bare, table, hints)
 
 
 def _spaces_separate_cells(
@@ -184,7 +186,7 @@ def _spaces_separate_cells(
     return len(heading.split()) > 1 and counts == {len(heading.split())}
 
 
-def _without_heading(
+def _split_headerless(
     bare: list[str], table: DetectedDelimiter, hints: ReadHints
 ) -> DetectedDelimiter:
     """Read lines such as `1,5`, with no header, as several cells, unless there is doubt.

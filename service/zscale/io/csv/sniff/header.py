@@ -25,6 +25,10 @@ _UNIT = re.compile(
 )
 _FURTHER_ROW = ("a further row of the header, or data", "`header` to the number of its rows")
 
+_LONG_SERIES = 8  # this many numbers are not in order by chance
+_ROWS_FOR_A_RANGE = 5
+_ROWS_FOR_A_STYLE = 3
+
 
 class RowRole(Enum):
     """What a row at the top of a table is taken to be."""
@@ -36,22 +40,26 @@ class RowRole(Enum):
 
 def count_header_rows(rows: Sequence[SampleRow], width: int, hints: ReadHints) -> int:
     """How many of a table's first rows are its header. Refuses a row that may also be data."""
-    in_the_fit = (hints.fitted_source or {}).get("header")
+    fitted_header_rows = (hints.fitted_source or {}).get("header")
     if fitted := count_fitted_rows(rows, width, hints):
-        return fitted if fitted == in_the_fit else max(fitted, _count_to_index_name(rows, width))
+        return (
+            fitted
+            if fitted == fitted_header_rows
+            else max(fitted, _count_pandas_header_rows(rows, width))
+        )
     role = classify_first_row(rows, width)
     if role is RowRole.DATA and rows[0].only_styled:
         role = RowRole.AMBIGUOUS
     if hints.declares_header:
         role = RowRole.NAMES
-    has_none = in_the_fit == 0 or hints.declares_header is False
-    if role is RowRole.DATA or (role is RowRole.AMBIGUOUS and has_none):
+    expects_no_header = fitted_header_rows == 0 or hints.declares_header is False
+    if role is RowRole.DATA or (role is RowRole.AMBIGUOUS and expects_no_header):
         return 0
     if role is RowRole.AMBIGUOUS:
         raise _ambiguous_row_error(
             rows[0], "a header or a row of data", "`header` to true or false"
         )
-    if count := _count_to_index_name(rows, width):
+    if count := _count_pandas_header_rows(rows, width):
         return count
     count = 1
     while count < _MAX_HEADER_ROWS and _continues_header(rows[count - 1], rows[count:], width):
@@ -72,30 +80,9 @@ def count_fitted_rows(rows: Sequence[SampleRow], width: int, hints: ReadHints) -
     return 0
 
 
-def _count_to_index_name(rows: Sequence[SampleRow], width: int) -> int:
-    """How many rows a pandas header has whose last row names only the index; else 0."""
-    count = next((i for i, row in enumerate(rows) if len(row.kinds) < width), 0)
-    if not 2 <= count < min(_MAX_HEADER_ROWS, len(rows) - 1) or set(rows[count].kinds) != {TEXT}:
-        return 0
-    levels, name, data = rows[:count], rows[count], rows[count + 1 :]
-    if any(row.kinds == name.kinds for row in data):  # headings of sections, or missing values
-        return 0
-    if all(level.kinds.startswith(EMPTY * len(name.kinds)) for level in levels):
-        return count + 1
-    # The first cells may name the header's levels. Then a word above dates or numbers is the
-    # index's name, and not the label of a row.
-    are_words = all(set(row.kinds) == {TEXT} for row in levels) and name.cells[0].isalpha()
-    is_over_data = all(row.cells[0][:1].isdigit() for row in data) and NUMBER in data[0].kinds
-    return count + 1 if are_words and is_over_data else 0
-
-
 def has_units(row: SampleRow) -> bool:
     """Whether at least half of a row's text cells are units, such as `kg` or `(m/s)`."""
     return _are_units(row.texts(TEXT))
-
-
-def _are_units(labels: Sequence[str]) -> bool:
-    return 2 * sum(bool(_UNIT.fullmatch(label)) for label in labels) >= len(labels)
 
 
 def classify_first_row(rows: Sequence[SampleRow], width: int) -> RowRole:
@@ -123,6 +110,97 @@ def classify_first_row(rows: Sequence[SampleRow], width: int) -> RowRole:
     if below and any(row.kind(column) == TEXT for column in unfilled):
         return RowRole.NAMES
     return RowRole.DATA if numeric or MISSING_WORD in row.kinds else RowRole.NAMES
+
+
+def may_be_numeric_header(row: SampleRow, below: Sequence[SampleRow]) -> bool:
+    """Whether a first row of numbers differs enough from the rows below to be column names."""
+    if not below:
+        return False
+    if row.cells == ["0"]:  # what pandas calls a series without a name; it writes zero as 0.0
+        return len(below) >= _ROWS_FOR_A_STYLE and all("." in other.source for other in below)
+    if len(below) > 1 and is_over_row_numbers(row, below):
+        return True
+    numbers = _values(row.texts(NUMBER))
+    if len(numbers) < 3 or not _is_ordered(numbers):
+        return False
+    if has_empty_corner(row, below) and below[0].kind(0) == TEXT:
+        return True
+    lower = (_values(_cells_under(row, [other])) for other in below)
+    if (
+        len(numbers) >= _LONG_SERIES
+        and _is_evenly_spaced(numbers)
+        and not any(map(_is_ordered, lower))
+    ):
+        return True
+    return len(below) >= _ROWS_FOR_A_RANGE and _is_far_outside(
+        numbers, _values(_cells_under(row, below))
+    )
+
+
+def has_empty_corner(row: SampleRow, below: Sequence[SampleRow]) -> bool:
+    """Whether only the row's first cell is empty, above a column that is filled in every row."""
+    is_labelled = bool(below) and all(other.kind(0) != EMPTY for other in below)
+    return row.kinds[0] == EMPTY and EMPTY not in row.kinds[1:] and is_labelled
+
+
+def is_over_row_numbers(row: SampleRow, below: Sequence[SampleRow]) -> bool:
+    """Whether the row's first cell is empty, above 0, 1, 2 and so on, as pandas writes."""
+    labels = [other.cells[0].strip() for other in below]
+    return row.kinds[0] == EMPTY and bool(below) and labels == list(map(str, range(len(below))))
+
+
+def repeats_a_series(row: SampleRow) -> bool:
+    """Whether its numbers are the same few over and over, as in `1,2,1,2`."""
+    numbers = row.texts(NUMBER)
+    series = list(dict.fromkeys(numbers))
+    return 1 < len(series) < len(numbers) and numbers == series * (len(numbers) // len(series))
+
+
+def column_names(header: Sequence[Sequence[str]], width: int) -> tuple[str, ...]:
+    """A unique name for each column.
+
+    The cells of several header rows are joined with `/`. A column without a name gets one such as
+    `x2`, and a second `a` becomes `a.1`.
+    """
+    levels = [[cell.strip() for cell in row[:width]] + [""] * (width - len(row)) for row in header]
+    for upper, lower in zip(levels[-2::-1], levels[::-1], strict=False):
+        _fill_merged_cells(upper, lower)
+    joined = ["/".join(filter(None, parts)) for parts in zip(*levels, strict=True)]
+
+    names, written = [], set(joined)
+    seen = {""}
+    repeats: Counter[str] = Counter()
+    for column, label in enumerate(joined):
+        name = stem = label or f"x{column}"
+        if label in seen:
+            while name in written:
+                repeats[stem] += 1
+                name = f"{stem}.{repeats[stem]}"
+            written.add(name)
+        seen.add(label)
+        names.append(name)
+    return tuple(names)
+
+
+def _count_pandas_header_rows(rows: Sequence[SampleRow], width: int) -> int:
+    """How many rows a pandas header has whose last row names only the index; else 0."""
+    count = next((i for i, row in enumerate(rows) if len(row.kinds) < width), 0)
+    if not 2 <= count < min(_MAX_HEADER_ROWS, len(rows) - 1) or set(rows[count].kinds) != {TEXT}:
+        return 0
+    levels, name, data = rows[:count], rows[count], rows[count + 1 :]
+    if any(row.kinds == name.kinds for row in data):  # headings of sections, or missing values
+        return 0
+    if all(level.kinds.startswith(EMPTY * len(name.kinds)) for level in levels):
+        return count + 1
+    # The first cells may name the header's levels. Then a word above dates or numbers is the
+    # index's name, and not the label of a row.
+    are_words = all(set(row.kinds) == {TEXT} for row in levels) and name.cells[0].isalpha()
+    is_over_data = all(row.cells[0][:1].isdigit() for row in data) and NUMBER in data[0].kinds
+    return count + 1 if are_words and is_over_data else 0
+
+
+def _are_units(labels: Sequence[str]) -> bool:
+    return 2 * sum(bool(_UNIT.fullmatch(label)) for label in labels) >= len(labels)
 
 
 def _numeric_columns(rows: Sequence[SampleRow], width: int) -> list[int]:
@@ -153,24 +231,24 @@ def _classify_row_with_numbers(
 
     `has_labels` says that the row also has text above a numeric column.
     """
-    own = _integers(row)
-    if not own:
+    numbers = _integers(row)
+    if not numbers:
         return RowRole.AMBIGUOUS if has_labels else RowRole.DATA
     columns = [column for column, kind in enumerate(row.kinds) if kind == NUMBER]
     lower = [other.cells[c].strip() for other in below for c in columns if other.kind(c) == NUMBER]
-    steps = {after - before for before, after in pairwise(own)}
-    if all(number in _YEARS for number in own):
+    steps = {after - before for before, after in pairwise(numbers)}
+    if all(number in _YEARS for number in numbers):
         role = _classify_row_of_years(row, steps, lower, has_labels)
-    elif steps <= {1} and own[0] == 0 and (has_labels or is_over_row_numbers(row, below)):
-        role = RowRole.NAMES if len(own) > 1 or not has_labels else RowRole.AMBIGUOUS
+    elif steps <= {1} and numbers[0] == 0 and (has_labels or is_over_row_numbers(row, below)):
+        role = RowRole.NAMES if len(numbers) > 1 or not has_labels else RowRole.AMBIGUOUS
     else:
-        are_positions = steps == {1} and own[0] == 0
-        is_scale = len(steps) == 1 and 0 not in steps and len(own) + (TEXT in row.kinds) > 3
+        are_positions = steps == {1} and numbers[0] == 0
+        is_scale = len(steps) == 1 and 0 not in steps and len(numbers) + (TEXT in row.kinds) > 3
         has_fractions = bool(lower) and sum(map(str.isdigit, lower)) < len(lower) / 2
         has_fractions = has_fractions and any("." in cell or "," in cell for cell in lower)
         is_doubtful = (are_positions or is_scale) and has_fractions
         is_doubtful |= (
-            are_positions and len(own) > 2 and bool(below) and not _is_evenly_stepped(below[0])
+            are_positions and len(numbers) > 2 and bool(below) and not _is_evenly_stepped(below[0])
         )
         role = RowRole.AMBIGUOUS if is_doubtful else RowRole.DATA
     return RowRole.AMBIGUOUS if has_labels and role is RowRole.DATA else role
@@ -261,51 +339,6 @@ def _ambiguous_row_error(row: SampleRow, readings: str, remedy: str) -> InvalidD
     )
 
 
-_LONG_SERIES = 8  # this many numbers are not in order by chance
-_ROWS_FOR_A_RANGE = 5
-_ROWS_FOR_A_STYLE = 3
-
-
-def may_be_numeric_header(row: SampleRow, below: Sequence[SampleRow]) -> bool:
-    """Whether a first row of numbers differs enough from the rows below to be column names."""
-    if not below:
-        return False
-    if row.cells == ["0"]:  # what pandas calls a series without a name; it writes zero as 0.0
-        return len(below) >= _ROWS_FOR_A_STYLE and all("." in other.source for other in below)
-    if len(below) > 1 and is_over_row_numbers(row, below):
-        return True
-    own = _values(row.texts(NUMBER))
-    if len(own) < 3 or not _is_ordered(own):
-        return False
-    if has_empty_corner(row, below) and below[0].kind(0) == TEXT:
-        return True
-    lower = (_values(_cells_under(row, [other])) for other in below)
-    if len(own) >= _LONG_SERIES and _is_evenly_spaced(own) and not any(map(_is_ordered, lower)):
-        return True
-    return len(below) >= _ROWS_FOR_A_RANGE and _is_far_outside(
-        own, _values(_cells_under(row, below))
-    )
-
-
-def has_empty_corner(row: SampleRow, below: Sequence[SampleRow]) -> bool:
-    """Whether only the row's first cell is empty, above a column that is filled in every row."""
-    is_labelled = bool(below) and all(other.kind(0) != EMPTY for other in below)
-    return row.kinds[0] == EMPTY and EMPTY not in row.kinds[1:] and is_labelled
-
-
-def is_over_row_numbers(row: SampleRow, below: Sequence[SampleRow]) -> bool:
-    """Whether the row's first cell is empty, above 0, 1, 2 and so on, as pandas writes."""
-    labels = [other.cells[0].strip() for other in below]
-    return row.kinds[0] == EMPTY and bool(below) and labels == list(map(str, range(len(below))))
-
-
-def repeats_a_series(row: SampleRow) -> bool:
-    """Whether its numbers are the same few over and over, as in `1,2,1,2`."""
-    own = row.texts(NUMBER)
-    series = list(dict.fromkeys(own))
-    return 1 < len(series) < len(own) and own == series * (len(own) // len(series))
-
-
 def _cells_under(row: SampleRow, below: Sequence[SampleRow]) -> list[str]:
     columns = [column for column, kind in enumerate(row.kinds) if kind == NUMBER]
     return [other.cells[c] for other in below for c in columns if other.kind(c) == NUMBER]
@@ -328,38 +361,12 @@ def _is_evenly_spaced(values: list[float]) -> bool:
     return max(steps) <= 2 * min(steps)
 
 
-def _is_far_outside(own: list[float], others: list[float]) -> bool:
+def _is_far_outside(numbers: list[float], others: list[float]) -> bool:
     """Whether `own` lies outside the range of `others`, by more than twice that range's width."""
     if not others:
         return False
     low, high = min(others), max(others)
-    return max(min(own) - high, low - max(own)) > 2 * (high - low) > 0
-
-
-def column_names(header: Sequence[Sequence[str]], width: int) -> tuple[str, ...]:
-    """A unique name for each column.
-
-    The cells of several header rows are joined with `/`. A column without a name gets one such as
-    `x2`, and a second `a` becomes `a.1`.
-    """
-    levels = [[cell.strip() for cell in row[:width]] + [""] * (width - len(row)) for row in header]
-    for upper, lower in zip(levels[-2::-1], levels[::-1], strict=False):
-        _fill_merged_cells(upper, lower)
-    joined = ["/".join(filter(None, parts)) for parts in zip(*levels, strict=True)]
-
-    names, written = [], set(joined)
-    seen = {""}
-    repeats: Counter[str] = Counter()
-    for column, own in enumerate(joined):
-        name = stem = own or f"x{column}"
-        if own in seen:
-            while name in written:
-                repeats[stem] += 1
-                name = f"{stem}.{repeats[stem]}"
-            written.add(name)
-        seen.add(own)
-        names.append(name)
-    return tuple(names)
+    return max(min(numbers) - high, low - max(numbers)) > 2 * (high - low) > 0
 
 
 def _fill_merged_cells(upper: list[str], lower: list[str]) -> None:

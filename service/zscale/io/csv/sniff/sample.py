@@ -8,8 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from zscale.io.arrow.buffers import select
-from zscale.io.csv.string_arrays import bare_numbers, lengths, matches, to_texts
+from zscale.io.arrow.buffers import bare_numbers, lengths, matches, select, to_texts
 from zscale.io.csv.tokenize import Records
 from zscale.io.notation import ANY_NUMBER, MISSING
 from zscale.io.source import ReadHints
@@ -48,7 +47,7 @@ class SampleRow:
     def texts(self, kind: str) -> list[str]:
         """The trimmed cells of one kind."""
         pairs = zip(self.cells, self.kinds, strict=False)
-        return [cell.strip() for cell, own in pairs if own == kind]
+        return [cell.strip() for cell, cell_kind in pairs if cell_kind == kind]
 
 
 def sample_rows(blocks: Iterable[Records], hints: ReadHints) -> list[SampleRow]:
@@ -93,8 +92,10 @@ def _rows(records: Records, chosen: list[int], hints: ReadHints) -> list[SampleR
     indices = np.array(chosen)
     widths = records.widths[indices]
     stops = np.cumsum(widths)
-    places = np.arange(stops[-1]) + np.repeat(records.first_cells[indices + 1] - stops, widths)
-    cells = select(records.cells, places)
+    cell_indices = np.arange(stops[-1]) + np.repeat(
+        records.first_cells[indices + 1] - stops, widths
+    )
+    cells = select(records.cells, cell_indices)
     texts, plain_kinds = to_texts(cells), _cell_kinds(cells, hints.missing_texts)
     all_kinds = plain_kinds
     if hints.number_style:

@@ -58,19 +58,19 @@ def detect_layout(
     if overrides.skip_rows is None and overrides.header is None:
         _check_no_later_header(table[max(count - 1, 0) :], size)
 
-    width = _width(header, data, size, hints)
+    width = _table_width(header, data, size, hints)
     if header:
         start = header[0].line
     elif titles or width == 1:
         start = table[0].line
     # Where the last column can be empty, an extra separator may mean that cells have shifted.
-    can_slip = any(len(row.kinds) < width for row in data)
+    may_be_shifted = any(len(row.kinds) < width for row in data)
     return CsvLayout(
         start=start,
         data_start=header[-1].next_line if header else start,
         header=[(row.cells + [""] * width)[:width] for row in header],
         width=width,
-        padded_width=size.cells if can_slip else None,
+        padded_width=size.cells if may_be_shifted else None,
         has_index=width > 1 and _has_index(header, data),
         notice=notice,
     )
@@ -188,18 +188,18 @@ def _looks_like_title(rows: list[SampleRow], size: _RowWidth, is_stacked: bool) 
     row = rows[0]
     if len(rows) < 2:
         return False
-    is_set_off = rows[1].line > row.next_line
+    is_separated = rows[1].line > row.next_line
     if size.filled == 1:
-        return is_set_off and row.kinds == TEXT and rows[1].kinds == TEXT
-    if is_stacked and not is_set_off:
+        return is_separated and row.kinds == TEXT and rows[1].kinds == TEXT
+    if is_stacked and not is_separated:
         return False
     is_sentence = all(cell.startswith(" ") for cell in row.cells[1 : len(row.kinds)])
     if row.kinds[0] == TEXT and is_sentence and not rows[1].cells[-1].startswith(" "):
         return True
-    if row.kinds.strip() == TEXT and (is_set_off or row.kinds == TEXT):
+    if row.kinds.strip() == TEXT and (is_separated or row.kinds == TEXT):
         return True
     is_entry = row.kinds[0] == TEXT and len(row.kinds) == 2  # as in "Updated,2024-01-01"
-    return is_entry and size.filled > (2 if is_set_off else 3) and EMPTY not in row.kinds
+    return is_entry and size.filled > (2 if is_separated else 3) and EMPTY not in row.kinds
 
 
 def _check_titles(
@@ -210,14 +210,14 @@ def _check_titles(
         numbers = row.kinds.count(NUMBER)
         if header:
             is_prose = delimiter == WHITESPACE and row.kinds[0] == TEXT
-            is_sure = is_prose or (numbers < 2 and (row.kinds[0] != NUMBER or len(row.kinds) == 1))
+            is_title = is_prose or (numbers < 2 and (row.kinds[0] != NUMBER or len(row.kinds) == 1))
         else:
-            is_set_off = table[0].line > titles[-1].next_line
+            is_separated = table[0].line > titles[-1].next_line
             is_words = " " in row.source or len(table[0].kinds) > 2
             is_foreign = is_words and table[0].kinds.startswith(NUMBER * 2)
             is_alone = row.kinds == TEXT or (delimiter == WHITESPACE and not numbers)
-            is_sure = is_alone and (is_set_off or (is_foreign and delimiter != WHITESPACE))
-        if not is_sure:
+            is_title = is_alone and (is_separated or (is_foreign and delimiter != WHITESPACE))
+        if not is_title:
             raise InvalidData(
                 f"Line {row.line + 1:,}, {quoted(row.source)}, has {len(row.cells):,} cells, but "
                 f"the row in line {table[0].line + 1:,} has {len(table[0].cells):,}. Mend it or, "
@@ -247,7 +247,7 @@ def _check_no_later_header(rows: list[SampleRow], size: _RowWidth) -> None:
             )
 
 
-def _width(
+def _table_width(
     header: list[SampleRow], data: list[SampleRow], size: _RowWidth, hints: ReadHints
 ) -> int:
     """The number of columns, not counting trailing separators."""

@@ -1,7 +1,9 @@
 import gzip
 import io
+import pickle
 import subprocess
 import sys
+import zipfile
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ import pytest
 from tests.io import files
 from zscale.errors import NotAcceptable, TooLarge, Unreadable, UnsupportedFormat
 from zscale.io import formats
+from zscale.io.formats import detect_format
 from zscale.io.source import ReadHints
 
 
@@ -93,3 +96,50 @@ def test_json_and_numpy_files_do_not_load_pyarrow():
     modules = ", ".join(f"zscale.io.{name}" for name in ("media", "json.ndjson", "numpy.npz"))
     script = f"import sys, {modules}; print('pyarrow' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script]).strip() == b"False"
+
+
+def zipped(name):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr(name, "a,b")
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        (b'\n{\n"data": [\n[1],\n[2]\n]\n}\n', "json"),
+        (b"[[1]\n,[2]]", "json"),
+        (b"{dataset_id: demo}", "json"),
+        (b'{"a": [1, 2]}', "json"),
+        (b'{"n": 1}\n', "ndjson"),
+        (b"[1]\r\n[2]", "ndjson"),
+        (b"1\n2\n", "csv"),
+        (b"# units: [1]\na,b\n", "csv"),
+        (b"[mm],[kg]\n1,2\n", "csv"),
+        (b"PAR1,PAR2\n1,2\n", "csv"),
+    ],
+)
+def test_text_is_told_apart(content, name):
+    assert detect_format(content) == name
+
+
+@pytest.mark.parametrize("above", [b"```json\n", b"// rows\r\n", b"/* rows */ ", b"# rows\n\n"])
+def test_json_under_a_comment_or_a_fence_is_not_taken_for_csv(above):
+    with pytest.raises(Unreadable, match="Remove comments and code fences"):
+        files.batches(above + b"[1,2,3]\n[4,5,6]\n")
+
+
+@pytest.mark.parametrize("content_type", [None, "text/csv"])
+@pytest.mark.parametrize(
+    ("content", "remedy"),
+    [
+        (zipped("[Content_Types].xml"), "Save it as CSV"),
+        (zipped("table.csv"), "Unpack"),
+        (pickle.dumps([1]), "never loaded"),
+        (b"<!DOCTYPE html>", "HTML"),
+    ],
+    ids=["xlsx", "zip", "pickle", "html"],
+)
+def test_a_well_known_other_format_is_refused_with_a_remedy(content, remedy, content_type):
+    with pytest.raises(UnsupportedFormat, match=remedy):
+        formats.open_body(io.BytesIO(content), content_type, files.LIMITS)
