@@ -93,7 +93,7 @@ def test_an_extension_chooses_a_format():
 
 
 def test_json_and_numpy_files_do_not_load_pyarrow():
-    modules = ", ".join(f"zscale.io.{name}" for name in ("media", "json.ndjson", "numpy.npz"))
+    modules = ", ".join(f"zscale.io.{name}" for name in ("formats", "json.ndjson", "npz"))
     script = f"import sys, {modules}; print('pyarrow' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script]).strip() == b"False"
 
