@@ -4,7 +4,7 @@ import numpy as np
 
 from zscale.io.array_batch import ArrayBatch
 from zscale.io.source import Source
-from zscale.ops.fit.build import fit
+from zscale.ops.fit import fit
 from zscale.options import FitOptions
 
 

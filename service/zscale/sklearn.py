@@ -20,7 +20,7 @@ from zscale.io.array_batch import tensor_as_array
 from zscale.local import calls
 from zscale.local.data import FrameData, wrap_data
 from zscale.local.scaler import Scaler
-from zscale.ops.fit import build as fitting
+from zscale.ops import fit as fitting
 from zscale.options import FitOptions
 from zscale.scaler.fitted import FittedScaler
 from zscale.schema.names import match_names
@@ -214,7 +214,7 @@ class LocalStandardizer(_ScalerStep):
             fitted, notices = fitting.fit(source, options, base)
         calls.warn(notices)
         # Levels of an index that `group_by` names are read as further columns.
-        self.scaler_, self.columns_ = Scaler(fitted), list(fitted.schema.columns[: table.shape[1]])
+        self.scaler_, self.columns_ = Scaler(fitted), list(fitted.schema.names[: table.shape[1]])
         return self
 
     def _checked(self, data: Any, *, is_first: bool) -> Any:
@@ -254,13 +254,13 @@ def _table(data: Any, fitted: FittedScaler) -> tuple[Any, list[str] | None]:
     names = list(taken.source.names)
     # The labels 0, 1, ... of pandas are no names, unless the scaler knows a column by one.
     is_numbered = names == [str(column) for column in range(len(names))]
-    if is_numbered and set(names).isdisjoint(fitted.schema.columns):
+    if is_numbered and set(names).isdisjoint(fitted.schema.names):
         return np.asarray(table), None
     return table, names
 
 
 def _names_by_position(fitted: FittedScaler, width: int) -> list[str]:
-    for names in (fitted.features, fitted.schema.columns):
+    for names in (fitted.features, fitted.schema.names):
         if len(names) == width:
             return list(names)
     raise InvalidData(
@@ -274,7 +274,7 @@ def _check_columns(fitted: FittedScaler, columns: Sequence[str]) -> None:
     needed = [name for name, has_values in zip(fitted.features, filled, strict=True) if has_values]
     if recipe.group_by and fitted.label_rows and recipe.unseen_group == "error":
         needed += recipe.group_columns
-    indices = match_names(needed, columns, fitted.schema.columns)
+    indices = match_names(needed, columns, fitted.schema.names)
     if lacking := [name for name, index in zip(needed, indices, strict=True) if index is None]:
         raise InvalidData(
             f"The data lacks {listed(lacking)}, which the scaler needs; its columns are "

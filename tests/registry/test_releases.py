@@ -10,7 +10,7 @@ import zscale
 from tests.fitting import fitted
 from tests.registry.steps import publish
 from tests.serving import Service
-from zscale.registry import ANONYMOUS, Idempotency, Registry, idempotency, restore
+from zscale.registry import ANONYMOUS, Idempotency, Registry, answers, restore
 
 RELEASES = ["0.1.0", "0.2.0"]
 SINCE_0_2 = RELEASES[1:]
@@ -21,7 +21,7 @@ FOR_EVER = 36_500  # days
 @pytest.fixture(autouse=True)
 def _keep_old_answers(monkeypatch):
     """The files are older than the day for which an idempotent answer is kept."""
-    monkeypatch.setattr(idempotency, "_KEPT_FOR", timedelta(days=FOR_EVER))
+    monkeypatch.setattr(answers, "_KEPT_FOR", timedelta(days=FOR_EVER))
 
 
 def check_feed(registry):

@@ -3,7 +3,7 @@ import pytest
 
 from zscale.io.python import open_values
 from zscale.limits import Limits
-from zscale.ops.fit.build import fit
+from zscale.ops.fit import fit
 from zscale.options import FitOptions
 from zscale.scaler import document
 

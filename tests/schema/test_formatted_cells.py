@@ -11,7 +11,8 @@ import zscale
 from tests.serving import ok, refused, warning_codes
 from zscale.io.python import open_values
 from zscale.limits import UNLIMITED
-from zscale.ops.fit.summarize import summarize
+from zscale.ops.fit.accumulate import accumulate
+from zscale.ops.fit.plan import plan_new_fit
 from zscale.options import FitOptions
 
 FORMATTED = {"formatted_numbers": True}
@@ -91,13 +92,12 @@ def test_units_are_compared_across_batches(tmp_path):
 
 
 def test_units_are_compared_across_parts_that_were_read_apart():
-    dollars, euros = (
-        summarize(open_values({"v": [cell]}, UNLIMITED), FitOptions.parse(FORMATTED), UNLIMITED)
-        for cell in ("$5", "€7")
-    )
+    sources = [open_values({"v": [cell]}, UNLIMITED) for cell in ("$5", "€7")]
+    plan, _ = plan_new_fit(sources[0], FitOptions.parse(FORMATTED), UNLIMITED)
+    dollars, euros = (accumulate(source, plan, UNLIMITED) for source in sources)
     dollars += euros
     with pytest.raises(zscale.InvalidData, match=r"'v'.*currency"):
-        dollars.types.refuse_faults(lambda _: False, [0])
+        dollars.profiles[0].refuse_faults({"v"})
 
 
 def test_padding_is_not_read():

@@ -44,10 +44,10 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs."
 
 # Declared by hand, so that a wrong value is a wrong command line, with exit status 2.
 Mode = Annotated[
-    Literal["new", "append"] | None,
+    Literal["new", "append", "refit"] | None,
     typer.Option(
-        help="'append' merges into the latest version. By default 'append' with --partition, "
-        "and 'new' without."
+        help="'append' merges into the latest version. 'refit' fits the data alone, with the "
+        "latest version's options. By default 'append' with --partition, and 'new' without."
     ),
 ]
 ExpectedVersion = Annotated[

@@ -273,9 +273,9 @@ def print_description(described: dict[str, Any], *, as_json: bool) -> None:
         return
     n_samples = described["n_samples"]
     basis = "known statistics" if n_samples is None else f"{n_samples:,} samples"
+    version = "(dry run)" if described["version"] is None else f"version {described['version']}"
     terminal.print_line(
-        f"{described['dataset_id']} version {described['version']}: "
-        f"{described['options']['method']}, from {basis}"
+        f"{described['dataset_id']} {version}: {described['options']['method']}, from {basis}"
     )
     details = {name: described[name] for name in ("description", "aliases", "ignored")}
     details["partitions"] = described.get("n_partitions")

@@ -52,8 +52,8 @@ def fit(
     publishing |= {"mode": mode, "expected_version": expected_version, "description": description}
     publishing["idempotency_key"] = idempotency_key
     is_one_file = len(files) == 1 and not files[0].is_dir()
-    # A summary cannot add features to a version, so the service must read the data for that.
-    sends_data = is_one_file or options.get("new_features") == "add"
+    # A summary cannot add features or inherit options, so the service must read the data for that.
+    sends_data = is_one_file or mode == "refit" or options.get("new_features") == "add"
     with open_client(url, show_progress=sends_data) as client:
         if sends_data:
             stored = client.fit(dataset, _path_or_paths(files), **publishing, **options)

@@ -15,8 +15,7 @@ from zscale.limits import UNLIMITED
 from zscale.local.calls import warn, with_file_options
 from zscale.local.files import DataFiles
 from zscale.local.scaler import Scaler
-from zscale.ops.fit.build import contribution
-from zscale.ops.fit.summarize import summarize
+from zscale.ops.fit import fit_source
 from zscale.options import FitOptions
 from zscale.scaler.fitted import FittedScaler
 
@@ -47,7 +46,6 @@ def fit_together(
 
     source = chain_files(parts)
     options = FitOptions.parse(with_file_options(source, keywords))
-    found = summarize(source, options, UNLIMITED, base)
-    recipe, schema, summary, notices = contribution(found, options, UNLIMITED, base)
+    fitted, notices, _ = fit_source(source, options, UNLIMITED, base)
     warn([*files.notices, *notices])
-    return Scaler(FittedScaler.of_summary(recipe, schema, summary))
+    return Scaler(fitted.validated())

@@ -15,12 +15,13 @@ from zscale.options.service import BaselineName
 
 
 class PublishKeywords(TypedDict, total=False):
-    mode: Literal["new", "append"] | None
+    mode: Literal["new", "append", "refit"] | None
     partition: str | None
     window: int | Literal[False] | None
     half_life: float | Literal[False] | None
     expected_version: int | None
     description: str | None
+    dry_run: bool | None
     brief: bool | None
     idempotency_key: str | None
 
@@ -47,6 +48,7 @@ class ServiceDriftKeywords(DriftKeywords, total=False):
 
 class ExportKeywords(TypedDict, total=False):
     format: ExportFormat | None
+    sketches: bool | None
     dtype: ModelType | None
     table: str | None
     dialect: SqlDialect | None

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from zscale.stats.moments import Floats
-from zscale.stats.sketch import SketchRow
 from zscale.stats.statistics import Statistics
+from zscale.stats.summary import Sketches
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +24,7 @@ class Baseline:
     statistics: Statistics
     ddof: int
     labels: Sequence[str]
-    sketches: Sequence[SketchRow] | None
+    sketches: Sequence[Sketches] | None
     samples: Floats | None  # how many each feature had; None for known statistics
     tensor: bool = False  # a sample held many values of each feature
     masked: bool = False

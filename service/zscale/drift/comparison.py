@@ -18,9 +18,9 @@ from zscale.drift.row_rule import CLIP
 from zscale.drift.significance import Scatter
 from zscale.stats.blocks import vecdot
 from zscale.stats.moments import Floats, Moments
-from zscale.stats.sketch import SketchRow
 from zscale.stats.statistics import Statistics
 from zscale.stats.summarizer import Summarizer
+from zscale.stats.summary import Sketches
 
 Rows = NDArray[np.intp]
 
@@ -42,7 +42,7 @@ class Comparison:
     moments: Moments  # [groups, features]
     deviations: Floats  # [3, groups, features]: the sums that the module's docstring lists
     scatter: Scatter | None = None  # of tensors only
-    sketches: Sequence[SketchRow] | None = None  # a sum has none, and they are never stored
+    sketches: Sequence[Sketches] | None = None  # a sum has none, and they are never stored
 
     @property
     def nbytes(self) -> int:
@@ -137,7 +137,7 @@ class Comparer:
         self._groups = _SeenGroups(baseline.statistics)
         self._summarizer = Summarizer(
             baseline.features,
-            sketched=baseline.sketches is not None,
+            sketched=[*map(bool, baseline.sketches[0])] if baseline.sketches else False,
             observer=self._groups.add_deviations,
         )
         self._pooled = ReferenceStats.of(baseline.statistics, 0)

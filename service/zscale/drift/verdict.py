@@ -135,7 +135,7 @@ def _distances(baseline: Baseline, comparison: Comparison, fitted_std: Floats) -
         for index, feature in np.ndindex(fitted_std.shape):
             old = baseline.sketches[int(comparison.rows[index])][feature]
             new = comparison.sketches[index][feature]
-            if old.count and new.count:
+            if old and new and old.count and new.count:
                 error = _RANK_ERROR * (2 - old.exact - new.exact)
                 std = fitted_std.item(index, feature)
                 table[index, feature] = *distances(old, new, std), error

@@ -43,8 +43,9 @@ def from_sklearn(estimator: Any) -> FittedScaler:
         )
     unknown = dict.fromkeys(Statistics.__dataclass_fields__, np.full((1, width), np.nan))
     statistics = Statistics(**unknown | known)
-    schema = Schema(names, names, rank=None)
-    return FittedScaler(Recipe.parse(options), schema, None, statistics, Learned(center, scale))
+    return FittedScaler(
+        Schema.of_features(names), Recipe.parse(options), statistics, Learned(center, scale)
+    )
 
 
 class _Converted(NamedTuple):
@@ -89,7 +90,6 @@ def _from_robust(estimator: Any) -> _Converted:
     )
     options = {
         "method": "robust",
-        "quantiles": True,
         "quantile_range": [float(percentile) for percentile in estimator.quantile_range],
         "with_mean": with_mean,
         "with_std": with_std,

@@ -27,7 +27,7 @@ def to_sklearn(fitted: FittedScaler) -> Any:
     if isinstance(estimator, MinMaxScaler):
         _check_minmax_range(estimator, fitted.features)
     estimator.n_features_in_ = len(fitted.features)
-    columns = fitted.schema.columns
+    columns = fitted.schema.names
     if columns not in (numbered_names("x", len(columns)), numbered_names("", len(columns))):
         estimator.feature_names_in_ = np.array(fitted.features, object)
     return estimator
@@ -51,9 +51,9 @@ def _check_expressible(fitted: FittedScaler) -> None:
 
 
 def _center_scale(step: CenterScale, fitted: FittedScaler, _: None) -> Any:
-    if fitted.method not in _WRITERS:
-        _refuse(f"the method {fitted.method!r}", "Choose another with derive")
-    return _WRITERS[fitted.method](fitted, step.center[0].copy(), step.scale[0].copy())
+    if fitted.recipe.method not in _WRITERS:
+        _refuse(f"the method {fitted.recipe.method!r}", "Choose another with derive")
+    return _WRITERS[fitted.recipe.method](fitted, step.center[0].copy(), step.scale[0].copy())
 
 
 def _inexpressible(what: str, remedy: str) -> Callable[..., NoReturn]:

@@ -36,7 +36,7 @@ def wrap_for(fitted: FittedScaler, data: Any, options: Mapping[str, Any]) -> InM
     """Wrap data as `wrap_data` does, and match a frame to the scaler's columns."""
     wrapped = wrap_data(data, options)
     if isinstance(wrapped, FrameData) and wrapped.depends_on_fit:
-        wrapped.match_fit(fitted.schema.columns, fitted.recipe.group_columns)
+        wrapped.match_fit(fitted.schema.names, fitted.recipe.group_columns)
     return wrapped
 
 

@@ -2,13 +2,9 @@
 
 from typing import Any, Unpack
 
-from zscale.local import calls
-from zscale.local.data import wrap_data
 from zscale.local.docstrings import lists_options
 from zscale.local.keywords import FitKeywords
-from zscale.local.scaler import Scaler
-from zscale.local.several import as_parts, open_any_data
-from zscale.ops.fit import build
+from zscale.local.scaler import Scaler, fit_scaler
 from zscale.options import FitOptions
 
 
@@ -37,8 +33,4 @@ def fit(data: Any, **options: Unpack[FitKeywords]) -> Scaler:
         >>> scaler.transform({"id": 9, "income": 56})
         {'id': 9, 'income': 2.0}
     """
-    with open_any_data(as_parts(data, options) or wrap_data(data, options)) as source:
-        parsed = FitOptions.parse(calls.with_file_options(source, options))
-        fitted, notices = build.fit(source, parsed)
-    calls.warn(notices)
-    return Scaler(fitted)
+    return fit_scaler(data, options, template=None)

@@ -16,23 +16,31 @@ from zscale.export.sql import to_sql
 from zscale.io.source import notices_as_json
 from zscale.limits import UNLIMITED
 from zscale.local import calls
-from zscale.local.data import Data, FilePath, output_path
+from zscale.local.data import Data, FilePath, output_path, wrap_data
 from zscale.local.docstrings import lists_options
 from zscale.local.keywords import (
     DeriveKeywords,
     DriftKeywords,
+    FitKeywords,
     InverseKeywords,
     Names,
     TransformKeywords,
 )
 from zscale.local.several import as_parts, open_any_data
+from zscale.ops import fit as fitting
 from zscale.ops.drift import drift
 from zscale.ops.transform import Transformation
-from zscale.options import DeriveOptions, DriftOptions, InverseOptions, TransformOptions
+from zscale.options import DeriveOptions, DriftOptions, FitOptions, InverseOptions, TransformOptions
 from zscale.options.export import ModelType, OnnxOptions, SqlDialect, SqlOptions
-from zscale.scaler import derive, document
-from zscale.scaler.describe import pooled_statistics, statistics_by_group
+from zscale.scaler import derive, document, merge
+from zscale.scaler.describe import (
+    describe_schema,
+    pooled_statistics,
+    scaler_notices,
+    statistics_by_group,
+)
 from zscale.scaler.fitted import FittedScaler
+from zscale.scaler.known_statistics import from_statistics
 
 
 @final
@@ -90,6 +98,27 @@ class Scaler:
             ['age']
         """
         return list(self._fitted.features)
+
+    @property
+    def schema(self) -> list[dict[str, Any]]:
+        """Each column of the fitted table: its `name`, `type`, `role`, `reason` and `unit`.
+
+        Example:
+            >>> scaler = zscale.fit({"age": [30, 40], "city": ["Oslo", "Rome"]})
+            >>> [column["role"] for column in scaler.schema]
+            ['feature', 'passthrough']
+        """
+        return describe_schema(self._fitted)
+
+    @property
+    def outputs(self) -> list[str]:
+        """The names of the result columns that the features produce, in order.
+
+        Example:
+            >>> zscale.fit({"age": [30, 40], "city": ["Oslo", "Rome"]}).outputs
+            ['age']
+        """
+        return list(self._fitted.schema.outputs)
 
     @property
     def n_samples(self) -> int | None:
@@ -235,6 +264,28 @@ class Scaler:
         calls.warn(report["warnings"])
         return report | {"warnings": notices_as_json(report["warnings"])}
 
+    @lists_options(FitOptions)
+    def refit(self, data: Any, **options: Unpack[FitKeywords]) -> Scaler:
+        """Fit new data alone, with this scaler's options and its choice of columns.
+
+        Args:
+            data: Anything that `zscale.fit` takes.
+            **options: See Options below. They override the stored ones.
+
+        Returns:
+            A new `Scaler`, which has none of this one's data.
+
+        Raises:
+            InvalidOption: An option is unknown, has a wrong value, or contradicts another.
+            InvalidData: The data has no rows or no features, or a feature holds text or infinity.
+            Unreadable: A file is absent or damaged.
+
+        Example:
+            >>> zscale.fit([1, 3], gamma=2).refit([10, 30]).transform([30])
+            [2.0]
+        """
+        return fit_scaler(data, options, template=self._fitted)
+
     @lists_options(DeriveOptions)
     def derive(self, **options: Unpack[DeriveKeywords]) -> Scaler:
         """Make a scaler with the same statistics and other options, such as a learned gamma.
@@ -279,10 +330,14 @@ class Scaler:
         parsed = DeriveOptions.parse(options)
         if parsed.mean is None:
             raise InvalidOption("Known statistics are 'mean' and one of 'std' and 'var'.")
-        return _with_warnings(derive.from_statistics(parsed, UNLIMITED))
+        return _with_warnings(from_statistics(parsed, UNLIMITED))
 
-    def to_json(self) -> str:
+    def to_json(self, *, sketches: bool = True) -> str:
         """Write the scaler document, which is the form to store: later releases can read it.
+
+        Args:
+            sketches: Whether to include the quantile sketches, which hold some of the fitted
+                values. Without them the scaler gives the same results, but cannot be merged.
 
         Returns:
             JSON text, the same document that the service exports and imports.
@@ -290,9 +345,10 @@ class Scaler:
         Example:
             >>> import json
             >>> json.loads(zscale.fit([1, 3]).to_json())["format_version"]
-            1
+            3
         """
-        return document.export(self._fitted).decode()
+        fitted = self._fitted if sketches else self._fitted.without_sketches()
+        return document.export(fitted).decode()
 
     @staticmethod
     def from_json(text: str | bytes) -> Scaler:
@@ -426,7 +482,7 @@ class Scaler:
         """
         if not isinstance(other, Scaler):
             return NotImplemented
-        return Scaler(self._fitted + other._fitted)
+        return Scaler(merge.merged(self._fitted, other._fitted))
 
     def __radd__(self, start: Literal[0]) -> Scaler:
         """Accept `0 + scaler`, so that `sum(scalers)` works."""
@@ -449,7 +505,9 @@ class Scaler:
         fitted = self._fitted
         basis = "known statistics" if fitted.summary is None else f"{self.n_samples:,} samples"
         groups = f" in {len(fitted.labels):,} groups" if fitted.labels else ""
-        return f"<Scaler: {fitted.method}, of {listed(fitted.features)}, from {basis}{groups}>"
+        return (
+            f"<Scaler: {fitted.recipe.method}, of {listed(fitted.features)}, from {basis}{groups}>"
+        )
 
     def _apply(
         self,
@@ -473,6 +531,18 @@ class Scaler:
         return answer
 
 
+def fit_scaler(data: Any, keywords: Mapping[str, Any], template: FittedScaler | None) -> Scaler:
+    """Fit any kind of data in process, and issue the warnings. A refit has a `template`."""
+    wrapped = as_parts(data, keywords) or (
+        wrap_data(data, keywords) if template is None else calls.wrap_for(template, data, keywords)
+    )
+    with open_any_data(wrapped) as source:
+        options = FitOptions.parse(calls.with_file_options(source, keywords))
+        fitted, notices = fitting.fit(source, options, template, refit=True)
+    calls.warn(notices)
+    return Scaler(fitted)
+
+
 def _with_warnings(fitted: FittedScaler) -> Scaler:
-    calls.warn(fitted.notices())
+    calls.warn(scaler_notices(fitted))
     return Scaler(fitted)

@@ -39,13 +39,12 @@ def baseline_of(
 
     Args:
         fitted: The scaler.
-        sketches: Compare shapes too, if it kept sketches. It must have been loaded with them.
+        sketches: Compare shapes too, for the features whose sketches it has loaded.
         faded_samples: With a `half_life`, its samples counted with the weights of their partitions.
         partitions: Judge data as one more of these, in place of row by row.
     """
     summary, samples = fitted.summary, None
     if summary is not None:
-        assert summary.sketches or not (sketches and fitted.recipe.quantiles), "load its sketches"
         samples = np.full(len(fitted.features), faded_samples or float(summary.n_samples))
         totals = summary.moments.count[0] + summary.moments.missing[0]
         if not fitted.schema.masked and totals.any():  # a feature with less was added later

@@ -16,7 +16,8 @@ from zscale.steps.pre_transforms import PreTransform
 MOST_BINS = 1_000_000  # in one answer
 
 _NO_SKETCH = Notice(
-    "no_sketch", "This version kept no sketch, so it has no histograms. Fit with 'quantiles'."
+    "no_sketch",
+    "A feature without a sketch has no histogram. Fit with 'quantiles' to keep them all.",
 )
 
 
@@ -30,14 +31,16 @@ def histograms(fitted: FittedScaler, options: HistogramOptions) -> dict[str, Any
             f"{MOST_BINS:,} bins. Name fewer 'features', or lower 'bins'."
         )
     row, ranges = _row(options.group, fitted), _ranges(options.ranges or {}, fitted)
-    sketches = fitted.whole_summary().sketches if fitted.recipe.quantiles else None
+    sketches = (
+        fitted.complete_summary().sketches if fitted.summary and any(fitted.sketched) else None
+    )
     if sketches is None:
         return {"features": {names[index]: None for index in indices}, "warnings": [_NO_SKETCH]}
     lows, highs = fitted.statistics.min[row], fitted.statistics.max[row]
 
     def histogram(index: int) -> dict[str, Any] | None:
         sketch, extremes = sketches[row][index], np.array([lows[index], highs[index]])
-        if not sketch.count:
+        if sketch is None or not sketch.count:
             return None
         if options.standardized:
             extremes = np.sort(_standardized(extremes, fitted, row, index))
@@ -51,7 +54,8 @@ def histograms(fitted: FittedScaler, options: HistogramOptions) -> dict[str, Any
             counts = sketch.histogram(edges)
         return {"edges": edges, "counts": counts, "exact": sketch.exact}
 
-    return {"features": {names[index]: histogram(index) for index in indices}, "warnings": []}
+    warnings = [] if all(sketches[row][index] for index in indices) else [_NO_SKETCH]
+    return {"features": {names[index]: histogram(index) for index in indices}, "warnings": warnings}
 
 
 @np.errstate(all="ignore")

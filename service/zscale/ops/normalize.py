@@ -25,10 +25,12 @@ from zscale.schema.axes import (
 )
 from zscale.schema.columns import column_names
 from zscale.schema.formatted_numbers import FormattedCellReader
-from zscale.schema.infer import ColumnTypes
+from zscale.schema.infer import settle_columns
 from zscale.schema.names import select_features
+from zscale.schema.profile import ColumnProfile
 from zscale.schema.reader import Reader
 from zscale.schema.samples import INFINITE, Flags, Samples
+from zscale.schema.schema import Column
 from zscale.stats.moments import Floats
 from zscale.stats.norms import NormAxes, NormStatistics
 from zscale.stats.statistics import SMALLEST_NORMAL
@@ -171,10 +173,14 @@ class NormInput:
             names, options.features, options.exclude, index_columns=batch.index_columns
         )
         if options.features is None and self.is_named and chosen:
-            types = ColumnTypes([names[column] for column in chosen])
-            types.add(self._read(chosen))
-            numeric, notices = types.numeric_columns()
-            chosen = [chosen[index] for index in numeric]
+            profile = ColumnProfile([names[column] for column in chosen])
+            profile.add_batch(self._read(chosen))
+            columns, notices = settle_columns(
+                [*map(Column, profile.names)], [profile], is_listed=False
+            )
+            chosen = [
+                i for i, column in zip(chosen, columns, strict=True) if column.role == "feature"
+            ]
             self.notices += notices
         if not chosen:
             raise InvalidData(f"No column of numbers is left to work on among {listed(names)}.")

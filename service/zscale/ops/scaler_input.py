@@ -35,7 +35,7 @@ class ScalerInput:
 
         `missing_values` and the like apply only to data `in_data_units`, not to standardized data.
         """
-        self._layout, self._recipe, self._label_rows = fitted.schema, fitted.recipe, label_rows
+        self._schema, self._recipe, self._label_rows = fitted.schema, fitted.recipe, label_rows
         self._has_own_statistics, self._in_data_units = bool(fitted.labels), in_data_units
         self.indices: Sequence[int] | None = None  # among the fitted features; None for all
         self.features = fitted.features
@@ -49,7 +49,9 @@ class ScalerInput:
         self.pools_unseen = (options.unseen_group or fitted.recipe.unseen_group) == "pooled"
         reader = self._new_reader(options)
         labels = fitted.labels or tuple(label_rows)
-        self._hints = align.read_hints(reader, fitted.schema, labels, options)
+        self._hints = align.read_hints(
+            fitted.recipe if in_data_units else None, fitted.schema, labels, options
+        )
         self._columns = reader.column_finder
         self._shared_reader = reader if reader.is_reusable else None
         self.notices = align.mask_notices(fitted.schema, options)
@@ -71,7 +73,7 @@ class ScalerInput:
         if (reader := self._shared_reader) is None:
             reader = self._new_reader(options)
             reader.column_finder = self._columns
-        schema, axis = self._layout, self._recipe.feature_axis
+        schema, axis = self._schema, self._recipe.feature_axis
         try:
             as_sent = source.batches(self._hints)
             batches = align.arrange_like(as_sent, reader, schema, axis, options, limits)
@@ -89,7 +91,7 @@ class ScalerInput:
     def _new_reader(self, options: ApplyOptions) -> Reader:
         recipe = self._recipe if self._in_data_units else None
         chosen = None if self.indices is None else self.features
-        return align.reader_for(self._layout, options, recipe, self._groups(options), chosen)
+        return align.reader_for(self._schema, options, recipe, self._groups(options), chosen)
 
     def _groups(self, options: ApplyOptions) -> GroupReader | None:
         rows = self._label_rows
@@ -105,7 +107,7 @@ class ScalerInput:
         return GroupReader(
             options.groups,
             options.group_columns or self._recipe.group_columns,
-            self._layout,
+            self._schema,
             known=rows,
             unknown="error" if is_strict else "pooled",
             allow_missing=self.pools_unseen,

@@ -12,6 +12,12 @@ ModelType = Literal["float32", "float64"]
 SqlDialect = Literal["duckdb", "postgres", "sqlite", "spark"]
 
 
+class DocumentOptions(Options):
+    sketches: bool = True
+    """JSON: include the quantile sketches, which hold some of the fitted values. Without them the
+    document gives the same results, but cannot be merged or given another quantile method."""
+
+
 class OnnxOptions(Options):
     dtype: ModelType = "float64"
     """ONNX: the type of the model's input and output. It computes in float64 either way."""
@@ -31,7 +37,7 @@ class SqlOptions(_QueryOptions):
     """SQL: the table or view to select from, such as `loans` or `risk.loans`."""
 
 
-class FormatOptions(OnnxOptions, _QueryOptions):
+class FormatOptions(DocumentOptions, OnnxOptions, _QueryOptions):
     """Those of all formats together. They are the command line's flags."""
 
     table: Text | None = None
@@ -44,7 +50,7 @@ class ExportOptions(FormatOptions):
 
     @model_validator(mode="after")
     def _options_suit_format(self) -> Self:
-        for owner, model in (("onnx", OnnxOptions), ("sql", SqlOptions)):
+        for owner, model in (("json", DocumentOptions), ("onnx", OnnxOptions), ("sql", SqlOptions)):
             if self.format != owner and (given := self.given(*model.model_fields)):
                 raise ValueError(f"{next(iter(given))!r} applies only with format={owner}")
         if self.format == "sql" and self.table is None:

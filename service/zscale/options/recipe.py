@@ -28,7 +28,7 @@ from zscale.options.types import (
     as_names,
     checked_name,
 )
-from zscale.steps.methods import MethodName
+from zscale.steps.methods import METHODS, MethodName
 from zscale.steps.pre_transforms import PRE_TRANSFORMS
 
 
@@ -101,7 +101,8 @@ class MethodOptions(FeatureOptions, GammaBetaOptions):
     eps: Eps = 0.0
     """Added to the variance in the method `standard`: `scale = sqrt(var + eps)`."""
     quantiles: bool = False
-    """Keep a quantile sketch, which holds some of the data. On whenever the recipe needs one."""
+    """Keep a quantile sketch of every feature, and not only of those whose recipe needs one. A
+    sketch holds some of the data."""
     missing_values: MissingValues | None = None
     """More values that mean "missing": a list, or lists by column."""
     formatted_numbers: bool = False
@@ -127,6 +128,20 @@ class FeatureRecipe(NamedTuple):
     @property
     def has_power(self) -> bool:
         return self.pre_transform is not None and PRE_TRANSFORMS[self.pre_transform].has_power
+
+    @property
+    def lacks_power(self) -> bool:
+        """Whether a power is still to be estimated."""
+        return self.has_power and self.power is None
+
+    @property
+    def has_knots(self) -> bool:
+        """Whether the method maps values along a curve, and has no centre or scale."""
+        return "with_std" not in METHODS[self.method].options
+
+    @property
+    def needs_sketch(self) -> bool:
+        return METHODS[self.method].sketch or self.fill == "median"
 
 
 class Recipe(MethodOptions):
@@ -166,6 +181,20 @@ class Recipe(MethodOptions):
         for index, name in enumerate(features):
             sets.setdefault(self.of_feature(name) if name in special else shared, []).append(index)
         return sets
+
+    def sketched(self, features: Sequence[str]) -> tuple[bool, ...]:
+        """Whether a quantile sketch is kept of each of these features."""
+        flags = [self.quantiles] * len(features)
+        for recipe, indices in self.feature_sets(features).items():
+            for index in indices if recipe.needs_sketch else ():
+                flags[index] = True
+        return tuple(flags)
+
+    def features_without_power(self, features: Sequence[str]) -> tuple[str, ...]:
+        """Those of these features whose power is still to be estimated."""
+        sets = self.feature_sets(features).items()
+        lacking = (index for recipe, indices in sets if recipe.lacks_power for index in indices)
+        return tuple(features[index] for index in sorted(lacking))
 
 
 CAN_BE_OFF = ("pre_transform", "fill", "clip")  # false turns these off

@@ -66,9 +66,10 @@ class DescribeOptions(Options):
 class PublishOptions(DescribeOptions):
     """The options of every call that stores a new version."""
 
-    mode: Literal["new", "append"] | None = None
-    """`append` merges into the latest version, and inherits its features and options. By
-    default `append` with a `partition`, and `new` without."""
+    mode: Literal["new", "append", "refit"] | None = None
+    """`append` merges into the latest version, and inherits its features and options. `refit`
+    fits the data alone, with the latest version's options. By default `append` with a
+    `partition`, and `new` without."""
     partition: PartitionName | None = None
     """A name for this data, such as its date. It replaces a partition of the same name."""
     window: _Window | None = None
@@ -79,10 +80,12 @@ class PublishOptions(DescribeOptions):
     """Refuse, unless this is the latest version. 0 stands for none."""
     description: Text | None = None
     """Free text. A version that builds on another inherits it."""
+    dry_run: bool = False
+    """Answer with the description, in which `version` is null, and store nothing."""
 
     @property
     def appends(self) -> bool:
-        """Whether the new version builds on the latest, if there is one."""
+        """Whether the data is merged into the latest version, if there is one."""
         return self.partition is not None if self.mode is None else self.mode == "append"
 
 

@@ -1,8 +1,8 @@
 """Where versions, aliases, history and keys are kept: a SQLite file, or PostgreSQL."""
 
+from zscale.registry.answers import Answer, Idempotency
 from zscale.registry.backups import backup, restore
 from zscale.registry.callers import ANONYMOUS, ENVIRONMENT_ADMIN, Caller
-from zscale.registry.idempotency import Answer, Idempotency
 from zscale.registry.keys import KeyItem
 from zscale.registry.listings import DatasetItem, HistoryItem, Page, VersionItem
 from zscale.registry.partitions.listing import PartitionItem

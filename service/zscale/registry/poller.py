@@ -10,7 +10,7 @@ from time import monotonic
 import sqlalchemy as sa
 
 from zscale.errors import Unavailable
-from zscale.registry import idempotency
+from zscale.registry import answers
 from zscale.registry.db import tables
 from zscale.registry.db.database import Database
 
@@ -83,4 +83,4 @@ class Poller:
     def _purge(self) -> None:
         if monotonic() - self._purged_at > _PURGE_SECONDS:
             self._purged_at = monotonic()
-            idempotency.delete_expired(self._database)
+            answers.delete_expired(self._database)

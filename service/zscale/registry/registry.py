@@ -12,11 +12,11 @@ from zscale.errors import Unavailable
 from zscale.limits import MIB
 from zscale.registry import listings, versions
 from zscale.registry.activity import Activity
+from zscale.registry.answers import Answer, Idempotency, find_answer, store_answer
 from zscale.registry.cache import VersionCache
 from zscale.registry.callers import Caller
 from zscale.registry.db import tables
 from zscale.registry.db.database import Database, reader_of
-from zscale.registry.idempotency import Answer, Idempotency, find_answer, store_answer
 from zscale.registry.keys import Keys
 from zscale.registry.listings import DatasetItem, HistoryItem, Page, VersionItem
 from zscale.registry.partitions import listing as partition_listing

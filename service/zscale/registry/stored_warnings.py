@@ -2,8 +2,7 @@
 
 import re
 
-from zscale.ops.fit.new_columns import UNREAD_REMEDY
-from zscale.schema.infer import MIXED_REMEDY
+from zscale.schema.infer import MIXED_REMEDY, NEW_COLUMN_REMEDY
 
 # These patterns describe the messages of 0.2.0, and must not follow later changes of wording.
 _QUOTED = r"""(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")"""
@@ -23,7 +22,7 @@ def without_quoted_cells(code: str, message: str) -> str:
         # Only the names are kept, because the advice after a cell can repeat a part of it.
         sentences = [f"{names} {MIXED_REMEDY}" for names in _MIXED_COLUMNS.findall(message)]
         if "A new column also needs new_features='add'" in message:
-            sentences.append(UNREAD_REMEDY)
+            sentences.append(NEW_COLUMN_REMEDY)
         return " ".join(sentences) or MIXED_REMEDY
     if code in _REPLACEMENTS:
         pattern, replacement = _REPLACEMENTS[code]

@@ -1,7 +1,6 @@
 """The changes that can be made to one dataset, inside one transaction."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
@@ -103,7 +102,7 @@ class Writer:
             "dataset_id": self._dataset_id,
             "number": number,
             "digest": fitted.digest,
-            "method": fitted.method,
+            "method": fitted.recipe.method,
             "n_samples": fitted.n_samples,
             "n_features": len(fitted.features),
             "created_at": now,
@@ -115,9 +114,7 @@ class Writer:
         }
         insert_large(self._connection, stored, row)
         if partitions is not None:
-            version = replace(
-                version, n_partitions=partitions.n_partitions, fold_options=partitions.fold_options
-            )
+            version = partitions.applied_to(version)
             self.partitions.record(version, partitions)
         self._record(action, [number])
         self.published.append(LoadedVersion(version, has_all_sketches=True))

@@ -1,4 +1,4 @@
-"""What a scaler is, as the service and the Python API describe it.
+"""The description of a scaler that the service and the Python API give, and its warnings.
 
 Statistics are arrays by feature, in which NaN stands for null.
 """
@@ -10,9 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from zscale.errors import Notice
 from zscale.io.json.pieces import dump_in_pieces, merged_in_pieces, object_in_pieces
+from zscale.scaler.checks import flagged_in_groups
 from zscale.scaler.fitted import FittedScaler
 from zscale.stats.moments import Floats
+from zscale.steps.methods import METHODS
 
 ByName = dict[str, NDArray[Any]]
 
@@ -28,6 +31,8 @@ def describe(fitted: FittedScaler, *, brief: bool = False) -> dict[str, Any]:
         "n_samples": fitted.n_samples,
         "features": list(fitted.features),
         "ignored": fitted.schema.ignored,
+        "schema": describe_schema(fitted),
+        "outputs": fitted.schema.outputs,
         "statistics": object_in_pieces(pooled),
     }
     if brief:
@@ -37,6 +42,10 @@ def describe(fitted: FittedScaler, *, brief: bool = False) -> dict[str, Any]:
     if fitted.schema.source is not None:
         description["source"] = fitted.schema.source
     return description
+
+
+def describe_schema(fitted: FittedScaler) -> list[dict[str, Any]]:
+    return [column._asdict() for column in fitted.schema.columns]
 
 
 def pooled_statistics(fitted: FittedScaler) -> ByName:
@@ -49,6 +58,47 @@ def statistics_by_group(fitted: FittedScaler) -> Iterator[tuple[str, ByName]]:
     arrays = _arrays(fitted)
     for row, label in enumerate(fitted.labels, 1):
         yield label, {name: array[row] for name, array in arrays.items()}
+
+
+def scaler_notices(fitted: FittedScaler) -> list[Notice]:
+    """The warnings about a scaler's statistics."""
+    checks = {
+        "empty_feature": (
+            np.isnan(fitted.center),
+            "No values yet, so no statistics: {}. An append can add them.",
+        ),
+        "constant_feature": (fitted.group_statistics.var == 0, "Constant, so the std is 0: {}."),
+        "zero_spread": (
+            _varies_without_spread(fitted),
+            "The two percentiles are equal, so the scale is 1 although the values vary: {}. "
+            "Widen 'quantile_range', or choose another 'method'.",
+        ),
+    }
+    notices = [
+        Notice(code, message.format(flagged_in_groups(flags, fitted.features, fitted.labels)))
+        for code, (flags, message) in checks.items()
+        if flags.any()
+    ]
+    if fitted.summary is not None and (sketches := fitted.summary.sketches):
+        sets = fitted.recipe.feature_sets(fitted.features).items()
+        used = (sketches[0][i] for recipe, indices in sets if recipe.needs_sketch for i in indices)
+        if not all(sketch.exact for sketch in filter(None, used)):
+            message = "Past 4,096 values, quantiles come from a sketch, within 0.1% of their rank."
+            notices.append(Notice("approximate_quantiles", message))
+    return notices
+
+
+def _varies_without_spread(fitted: FittedScaler) -> NDArray[np.bool_]:
+    flags = np.zeros(fitted.scale.shape, np.bool_)
+    suspects = (fitted.scale == 1) & (fitted.group_statistics.var > 0)
+    for recipe, indices in fitted.recipe.feature_sets(fitted.features).items():
+        is_by_percentiles = recipe.with_std and "quantile_range" in METHODS[recipe.method].options
+        if is_by_percentiles and suspects[:, indices].any() and (rows := fitted.group_sketches()):
+            for row, at in np.argwhere(suspects[:, indices]).tolist():
+                if sketch := rows[row][indices[at]]:
+                    low, high = sketch.quantiles(np.divide(recipe.quantile_range, 100))
+                    flags[row, indices[at]] = low == high
+    return flags
 
 
 def _a_few_groups_at_a_time(fitted: FittedScaler) -> Iterator[dict[str, ByName]]:

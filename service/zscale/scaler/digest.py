@@ -1,54 +1,69 @@
-"""The digest: a hash of what determines a scaler's results, however its options were spelled."""
+"""The digest: a hash of what determines a scaler's results, however its options were spelled.
 
-from __future__ import annotations
+A stored version keeps its digest in every later release. So the lists here are spelled out and
+never change, and an option that was added later is hashed only if it is turned on.
+"""
 
 import hashlib
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import orjson
 
+from zscale.options import Recipe
 from zscale.options.recipe import FeatureRecipe
-from zscale.scaler import format_1, format_2
+from zscale.scaler.parameters import Parameters
 from zscale.schema.missing_values import for_columns
-from zscale.stats.moments import Floats
+from zscale.schema.schema import Schema
 
-if TYPE_CHECKING:
-    from zscale.scaler.fitted import FittedScaler
+_FIRST_METHODS = ("standard", "robust", "minmax", "maxabs")
+_HASHED_AS_GIVEN = (
+    *("method", "ddof", "eps", "with_mean", "with_std", "quantile_range"),
+    *("feature_axis", "group_by", "unseen_group", "max_value"),
+)
+FIRST_OPTIONS = (
+    *_HASHED_AS_GIVEN,
+    *("gamma", "beta", "group_gamma", "group_beta", "quantiles", "missing_values", "weight_column"),
+)
+_LATER_OPTIONS = tuple(
+    name for name in Recipe.model_fields if name not in (*FIRST_OPTIONS, "estimated_powers")
+)
 
 
-def digest_of(fitted: FittedScaler) -> str:
-    recipe, schema, parameters = fitted.recipe, fitted.schema, fitted.parameters
-    features = set(schema.features)
+def later_options(recipe: Recipe) -> dict[str, Any]:
+    """The options beyond `FIRST_OPTIONS` that are turned on."""
+    values = {name: getattr(recipe, name) for name in _LATER_OPTIONS}
+    return {name: v for name, v in values.items() if v is not None and v is not False and v != ()}
+
+
+def digest_of(schema: Schema, recipe: Recipe, parameters: Parameters, labels: Sequence[str]) -> str:
+    features, learned = set(schema.features), parameters.learned
     facts = {
-        **{name: getattr(recipe, name) for name in format_1.HASHED_OPTIONS},
+        **{name: getattr(recipe, name) for name in _HASHED_AS_GIVEN},
+        "quantiles": any(recipe.sketched(schema.features)),
         "missing_values": for_columns(recipe.missing_values, features),
-        "columns": [name if name in features else None for name in schema.columns],
+        "columns": [name if name in features else None for name in schema.names],
         "rank": None if recipe.feature_axis is None else schema.rank,
-        "groups": list(fitted.label_rows),
+        "groups": labels,
     }
-    arrays = [fitted.center, fitted.scale, parameters.gamma, parameters.beta]
-    if format_2.is_needed(recipe):
-        facts = _facts_of_format_2(fitted, facts)
-        arrays += _arrays_of_format_2(fitted)
+    arrays = [learned.center, learned.scale, parameters.gamma, parameters.beta]
+    later = later_options(recipe)
+    if later or recipe.method not in _FIRST_METHODS or len(recipe.group_columns) > 1:
+        # Each feature's own recipe replaces the shared options and `per_feature`.
+        replaced = (*FeatureRecipe._fields, "per_feature")
+        facts = {name: value for name, value in (facts | later).items() if name not in replaced}
+        sets = recipe.feature_sets(schema.features).items()
+        facts["recipes"] = [(in_force._asdict(), list(indices)) for in_force, indices in sets]
+        arrays += [] if learned.fill is None else [learned.fill]
+        arrays += [np.concatenate([[len(c.x)], c.x, c.y]) for c in learned.all_curves()]
     digest = hashlib.sha256(orjson.dumps(facts, option=orjson.OPT_SORT_KEYS))
     for array in arrays:
-        canonical = np.where(np.isnan(array), np.inf, array + 0.0)  # one NaN, and one zero
-        digest.update(canonical.astype("<f8").tobytes())
+        digest.update(canonical_bytes(array))
     return f"sha256:{digest.hexdigest()}"
 
 
-def _facts_of_format_2(fitted: FittedScaler, facts: dict[str, Any]) -> dict[str, Any]:
-    """Each feature's own recipe takes the place of the shared options and `per_feature`."""
-    facts = facts | format_2.added_options(fitted.recipe)
-    for name in (*FeatureRecipe._fields, "per_feature"):
-        facts.pop(name, None)
-    sets = fitted.recipe.feature_sets(fitted.features)
-    return facts | {"recipes": [(own._asdict(), list(indices)) for own, indices in sets.items()]}
-
-
-def _arrays_of_format_2(fitted: FittedScaler) -> list[Floats]:
-    arrays = [] if fitted.learned.fill is None else [fitted.learned.fill]
-    for curve in fitted.learned.all_curves():
-        arrays.append(np.concatenate([[len(curve.x)], curve.x, curve.y]))
-    return arrays
+def canonical_bytes(numbers: Any) -> bytes:
+    """Numbers as little-endian float64, with one representation of NaN and one of zero."""
+    array = np.asarray(numbers, np.float64)
+    return np.where(np.isnan(array), np.inf, array + 0.0).astype("<f8").tobytes()

@@ -2,48 +2,57 @@
 
 What a transform needs is in plain numbers, so any program can apply a document, and a stored
 version keeps its results whatever later releases compute. The summary, which only merging needs,
-is base64 of little-endian float64.
+is base64 of little-endian float64. Formats 1 and 2 have a subset of the fields of format 3.
 """
 
 import base64
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 import orjson
-from pydantic import InstanceOf
+from numpy.typing import NDArray
+from pydantic import InstanceOf, TypeAdapter, ValidationError
 
 from zscale.errors import InvalidOption, TooLarge, quoted
 from zscale.io.json.pieces import dump_in_pieces, list_in_pieces, object_in_pieces
 from zscale.limits import Limits
 from zscale.options import Options, Recipe
 from zscale.options.types import Names
-from zscale.scaler import format_1, format_2, gamma_beta, recipes
+from zscale.scaler import gamma_beta
 from zscale.scaler.checks import check_group_parameters, check_summary_size
-from zscale.scaler.consistency import check_layout, check_numbers
+from zscale.scaler.digest import FIRST_OPTIONS, canonical_bytes, later_options
 from zscale.scaler.fitted import FittedScaler
+from zscale.scaler.integrity import check_structure
 from zscale.scaler.learn import Learned
-from zscale.schema.schema import Schema
+from zscale.schema.schema import Column, Role, Schema
 from zscale.stats.moments import FIELDS, Floats, Moments
-from zscale.stats.sketch import Sketch, SketchRow
+from zscale.stats.sketch import Sketch
 from zscale.stats.statistics import Statistics
-from zscale.stats.summary import Summary
+from zscale.stats.summary import Sketches, Summary
+from zscale.steps import Curve
 
-FORMAT_VERSIONS = (1, 2)
+FORMAT_VERSION = 3
 
-_KNOWN = ("mean", "var", "min", "max")
+_KNOWN_STATISTICS = ("mean", "var", "min", "max")
+_SCHEMA_FLAGS = ("rank", "masked", "features_listed", "excluded", "has_footer", "source")
 _BASE64_AT_ONCE = 3 * 2**16  # bytes; a multiple of 3 needs no padding
+_COLUMNS = TypeAdapter(tuple[Column, ...])
 
 
 class _Document(Options):
-    format_version: Literal[1, 2]
-    digest: str | None = None
+    format_version: Literal[1, 2, 3]
+    digest: str
+    checksum: str | None = None
     options: dict[str, Any]
     features: Names
     columns: Names
     rank: int | None = None
     masked: bool
+    features_listed: bool = False
+    excluded: Names | None = None
+    has_footer: bool = False
     source: dict[str, Any] | None = None
     n_samples: int | None = None
     groups: Names
@@ -54,51 +63,49 @@ class _Document(Options):
     knots: InstanceOf[list[Any]] | None = None
     known: dict[str, Any] | None = None
     moments: str | None = None
-    sketches: list[list[str]] | None = None
+    sketches: list[list[str | None]] | None = None
     unfaded_count: InstanceOf[list[Any]] | None = None
 
 
 def export(fitted: FittedScaler) -> bytes:
-    """The whole document, as JSON."""
+    """The whole document as JSON, with the sketches that the scaler has loaded."""
     if fitted.labels:  # the gamma and beta of a group that has left a window are no part of it
-        fitted = replace(fitted, recipe=gamma_beta.for_labels(fitted.recipe, fitted.label_rows))
-    return b"".join(object_in_pieces(_fields(fitted) | {"sketches": _sketches_text(fitted)}))
+        fitted = fitted.with_recipe(gamma_beta.for_labels(fitted.recipe, fitted.label_rows))
+    fields = _fields(fitted) | {"sketches": _sketches_json(fitted)}
+    fields["checksum"] = _checksum(fitted, fields)
+    return b"".join(object_in_pieces(fields))
 
 
 def dump(fitted: FittedScaler) -> tuple[bytes, bytes | None]:
-    """The document without its sketches, which few calls need, and the sketches."""
-    fields, sketches = _fields(fitted), _sketches_text(fitted)
+    """The document and its sketches, which the registry stores apart since few calls need them."""
+    fields, sketches = _fields(fitted), _sketches_json(fitted)
     if fitted.schema.earlier_widths:
         fields["earlier_widths"] = fitted.schema.earlier_widths
     return b"".join(object_in_pieces(fields)), None if sketches is None else b"".join(sketches)
 
 
 def load(document: bytes, sketches: bytes | None = None) -> FittedScaler:
-    """Undo `dump`."""
-    texts = None if sketches is None else orjson.loads(sketches)
-    fields = orjson.loads(document) | {"sketches": texts}
-    earlier_widths = tuple(fields.pop("earlier_widths", ()))
-    return _fitted(_Document.parse(fields), earlier_widths)
+    """Read what `dump` wrote, in this release or an earlier one."""
+    fields = orjson.loads(document) | {"sketches": sketches and orjson.loads(sketches)}
+    return _read_scaler(fields, tuple(fields.pop("earlier_widths", ())))
 
 
-def imported(given: Mapping[str, Any], limits: Limits) -> FittedScaler:
-    """The scaler in a caller's document, which must be whole and agree with itself."""
-    version = given.get("format_version")
-    if type(version) is not int or version not in FORMAT_VERSIONS:
+def imported(fields: Mapping[str, Any], limits: Limits) -> FittedScaler:
+    """Read a caller's document. It must have a sound structure, and match its hashes."""
+    version = fields.get("format_version")
+    if type(version) is not int or not 1 <= version <= FORMAT_VERSION:
         raise InvalidOption(
             f"The scaler document has the format_version {quoted(version)}, and this release "
-            "reads 1 and 2. Upgrade zscale, or export the document again."
+            f"reads 1 to {FORMAT_VERSION}. Upgrade zscale, or export the document again."
         )
     try:
-        document = _Document.parse(given)
-        fitted = _fitted(document)
+        fitted = _read_scaler(fields)
         check_group_parameters(len(fitted.features), limits, fitted.recipe)
-        if version != _format_version(fitted.recipe):
-            raise ValueError("its format_version is not the one that its options need")
-        check_layout(fitted, document.n_samples)
-        check_numbers(fitted)
-        if document.digest not in (None, fitted.digest):
+        check_structure(fitted)
+        if fields["digest"] != fitted.digest:
             raise ValueError("its content does not match its digest")
+        if version >= 3 and fields.get("checksum") != _checksum(fitted, fields):
+            raise ValueError("its content does not match its checksum")
     except TooLarge:
         raise
     except (ValueError, TypeError, KeyError, OverflowError) as fault:
@@ -106,123 +113,66 @@ def imported(given: Mapping[str, Any], limits: Limits) -> FittedScaler:
             f"The scaler document is damaged or was edited: {str(fault).rstrip('.')}. "
             "Export it again; 'from_version' changes a scaler's options."
         ) from None
-    limits.check("max_features", len(document.columns), "The number of columns")
+    limits.check("max_features", len(fitted.schema.columns), "The number of columns")
     if fitted.summary is not None:
         check_summary_size(fitted.summary.nbytes, limits)
     return fitted
 
 
+def _checksum(fitted: FittedScaler, fields: Mapping[str, Any]) -> str:
+    """A hash of what the digest leaves out: the schema and the summary.
+
+    It hashes values and not text, so a document survives any program that rewrites its JSON.
+    """
+    facts = {name: fields.get(name) for name in ("schema", "n_samples", *_SCHEMA_FLAGS)}
+    facts |= {name: fields["options"].get(name) for name in ("quantiles", "weight_column")}
+    checksum = hashlib.sha256(orjson.dumps(facts, option=orjson.OPT_SORT_KEYS))
+    if (summary := fitted.summary) is None:
+        checksum.update(canonical_bytes([getattr(fitted.statistics, n) for n in _KNOWN_STATISTICS]))
+    else:
+        checksum.update(np.ascontiguousarray(summary.moments.state, "<f8").data)
+        if fields.get("unfaded_count") is not None:
+            checksum.update(canonical_bytes(summary.unfaded_count))
+        for row in summary.sketches or ():
+            for sketch in filter(None, row):
+                checksum.update(sketch.to_bytes())
+    return f"sha256:{checksum.hexdigest()}"
+
+
 def _fields(fitted: FittedScaler) -> dict[str, Any]:
-    schema, summary = fitted.schema, fitted.summary
-    known = {name: getattr(fitted.statistics, name) for name in _KNOWN}
-    options = {name: getattr(fitted.recipe, name) for name in format_1.STORED_OPTIONS}
+    """The fields of the document but for its sketches and checksum, for `object_in_pieces`."""
+    schema, recipe, summary, learned = fitted.schema, fitted.recipe, fitted.summary, fitted.learned
+    known = {name: getattr(fitted.statistics, name) for name in _KNOWN_STATISTICS}
     fields = {
-        "format_version": _format_version(fitted.recipe),
+        "format_version": FORMAT_VERSION,
         "digest": fitted.digest,
-        "options": options | format_2.added_options(fitted.recipe),
+        "options": {name: getattr(recipe, name) for name in FIRST_OPTIONS} | later_options(recipe),
         "features": schema.features,
-        "columns": schema.columns,
-        "rank": schema.rank,
-        "masked": schema.masked,
-        "source": schema.source,
+        "columns": schema.names,
+        "schema": [column._asdict() for column in schema.columns],
+        **{name: getattr(schema, name) for name in _SCHEMA_FLAGS},
         "n_samples": fitted.n_samples,
         "groups": fitted.labels,
-        "center": dump_in_pieces(fitted.center),
-        "scale": dump_in_pieces(fitted.scale),
+        "center": dump_in_pieces(learned.center),
+        "scale": dump_in_pieces(learned.scale),
+        "power": fitted.parameters.power[0],
+        "fill": dump_in_pieces(learned.fill),
+        "knots": None if learned.curves is None else list_in_pieces(_knot_rows(learned.curves)),
         "known": None if summary else known,
-        "moments": summary and _moments_text(summary.moments),
+        "moments": summary and _moments_json(summary.moments),
     }
-    if format_2.is_needed(fitted.recipe):
-        fields["power"] = fitted.parameters.power[0]
-        fields["fill"] = dump_in_pieces(fitted.learned.fill)
-        curves = fitted.learned.curves
-        fields["knots"] = None if curves is None else list_in_pieces(format_2.knot_rows(curves))
-    if summary and summary.unfaded_count is not None and fitted.recipe.min_group_count:
+    if summary and summary.unfaded_count is not None and recipe.min_group_count:
         fields["unfaded_count"] = dump_in_pieces(summary.unfaded_count)
     return fields
 
 
-def _format_version(recipe: Recipe) -> int:
-    return 2 if format_2.is_needed(recipe) else 1
+def _knot_rows(curves: NDArray[np.object_]) -> Iterator[list[Any]]:
+    for row in curves:
+        yield [curve and {"x": curve.x, "y": curve.y} for curve in row]
 
 
-def _recipe(document: _Document) -> Recipe:
-    """The options, and those of the document's powers that they do not give."""
-    if "estimated_powers" in document.options:
-        raise ValueError("it has an unknown option")
-    recipe, features = Recipe.parse(document.options), document.features
-    if document.power is None:
-        return recipe
-    [powers] = _floats([document.power], (1, len(features)))
-    estimated: dict[str, float] = {}
-    for own, indices in recipe.feature_sets(features).items():
-        if own.has_power and own.power is None and np.isfinite(powers[indices]).all():
-            estimated |= {features[index]: float(powers[index]) for index in indices}
-        elif not np.array_equal(powers[indices], np.full(len(indices), own.power, float), True):
-            raise ValueError("its powers do not follow from its options")
-    return recipe.model_copy(update={"estimated_powers": estimated or None})
-
-
-def _fitted(document: _Document, earlier_widths: tuple[int, ...] = ()) -> FittedScaler:
-    recipe = _recipe(document)
-    features, labels = tuple(document.features), tuple(document.groups)
-    schema = Schema(
-        features,
-        tuple(document.columns),
-        document.rank,
-        document.masked,
-        document.source,
-        earlier_widths,
-    )
-    shape = (1 + len(labels), len(features))
-    if document.moments is None:
-        unknown = np.full(shape, np.nan)
-        known = (_floats((document.known or {})[name], (1, len(features))) for name in _KNOWN)
-        summary, statistics = None, Statistics(unknown, unknown, *known)
-    else:
-        state = np.frombuffer(base64.b64decode(document.moments, validate=True), "<f8")
-        moments = Moments(state.reshape(len(FIELDS), *shape))
-        reading = recipes.reading_of(recipe, features, grouped=bool(labels))
-        n_samples, sketches = document.n_samples or 0, document.sketches
-        counts = None if document.unfaded_count is None else _floats(document.unfaded_count, shape)
-        summary = Summary(
-            features, n_samples, moments, labels, _sketches(sketches), reading, counts
-        )
-        statistics = Statistics.of(moments, recipe.ddof)
-    learned = Learned(
-        _floats(document.center, shape),
-        _floats(document.scale, shape),
-        None if document.fill is None else _floats(document.fill, shape),
-        None if document.knots is None else format_2.read_knots(document.knots, shape),
-    )
-    return FittedScaler(recipe, schema, summary, statistics, learned)
-
-
-def _floats(rows: Any, shape: tuple[int, int]) -> Floats:
-    array = np.array(rows, np.float64)
-    if array.shape != shape:
-        raise ValueError(f"it has an array of shape {list(array.shape)}, not {list(shape)}")
-    return array
-
-
-def _sketches_text(fitted: FittedScaler) -> Iterator[bytes] | None:
-    if not fitted.recipe.quantiles or fitted.summary is None:
-        return None
-    rows = fitted.whole_summary().sketches or ()
-    return list_in_pieces([_base64(sketch.to_bytes()) for sketch in row] for row in rows)
-
-
-def _sketches(texts: list[list[str]] | None) -> tuple[SketchRow, ...] | None:
-    if texts is None:
-        return None
-    return tuple(
-        tuple(Sketch.from_bytes(base64.b64decode(text, validate=True)) for text in row)
-        for row in texts
-    )
-
-
-def _moments_text(moments: Moments) -> Iterator[bytes]:
-    """Base64, as a JSON string."""
+def _moments_json(moments: Moments) -> Iterator[bytes]:
+    """The moments in base64, as the pieces of a JSON string."""
     data = np.ascontiguousarray(moments.state, "<f8").reshape(-1).view(np.uint8).data
     yield b'"'
     for start in range(0, len(data), _BASE64_AT_ONCE):
@@ -230,5 +180,113 @@ def _moments_text(moments: Moments) -> Iterator[bytes]:
     yield b'"'
 
 
-def _base64(data: bytes) -> str:
-    return base64.b64encode(data).decode()
+def _sketches_json(fitted: FittedScaler) -> Iterator[bytes] | None:
+    if fitted.summary is None or fitted.summary.sketches is None:
+        return None
+    return list_in_pieces(
+        [sketch and base64.b64encode(sketch.to_bytes()).decode() for sketch in row]
+        for row in fitted.summary.sketches
+    )
+
+
+def _read_scaler(fields: Mapping[str, Any], earlier_widths: tuple[int, ...] = ()) -> FittedScaler:
+    document = _Document.parse({name: value for name, value in fields.items() if name != "schema"})
+    recipe, labels = _read_recipe(document), tuple(document.groups)
+    schema = _read_schema(document, fields.get("schema"), recipe, earlier_widths)
+    shape = (1 + len(labels), len(schema.features))
+    data: Summary | Statistics
+    if (document.moments is None) != (document.n_samples is None):
+        raise ValueError("it mixes known statistics with those of data")
+    if document.moments is None:
+        unknown, known = np.full(shape, np.nan), document.known or {}
+        rows = (_read_floats(known[name], (1, shape[1])) for name in _KNOWN_STATISTICS)
+        data = Statistics(unknown, unknown, *rows)
+    else:
+        state = np.frombuffer(base64.b64decode(document.moments, validate=True), "<f8")
+        data = Summary(
+            schema.features,
+            document.n_samples or 0,
+            Moments(state.reshape(len(FIELDS), *shape)),
+            labels,
+            None if document.sketches is None else tuple(map(_read_sketches, document.sketches)),
+            None if document.unfaded_count is None else _read_floats(document.unfaded_count, shape),
+        )
+    learned = Learned(
+        _read_floats(document.center, shape),
+        _read_floats(document.scale, shape),
+        None if document.fill is None else _read_floats(document.fill, shape),
+        None if document.knots is None else _read_knots(document.knots, shape),
+    )
+    return FittedScaler(schema, recipe, data, learned)
+
+
+def _read_recipe(document: _Document) -> Recipe:
+    """The options, with the document's powers as estimated ones where the options give none."""
+    if "estimated_powers" in document.options:
+        raise ValueError("it has an unknown option")
+    recipe, features = Recipe.parse(document.options), document.features
+    if document.power is None:
+        return recipe
+    [powers] = _read_floats([document.power], (1, len(features)))
+    estimated: dict[str, float] = {}
+    for in_force, indices in recipe.feature_sets(features).items():
+        if in_force.lacks_power and np.isfinite(powers[indices]).all():
+            estimated |= {features[index]: float(powers[index]) for index in indices}
+        elif not np.array_equal(
+            powers[indices], np.full(len(indices), in_force.power, float), True
+        ):
+            raise ValueError("its powers do not follow from its options")
+    return recipe.model_copy(update={"estimated_powers": estimated or None})
+
+
+def _read_schema(
+    document: _Document, entries: Any, recipe: Recipe, earlier_widths: tuple[int, ...]
+) -> Schema:
+    """The document's schema. Formats 1 and 2 have none, and tell only the columns' roles."""
+    flags = {name: getattr(document, name) for name in _SCHEMA_FLAGS}
+    if document.format_version >= 3:
+        try:
+            columns = _COLUMNS.validate_python(entries)
+        except ValidationError:
+            raise ValueError("its schema is not a list of columns") from None
+        flags["excluded"] = tuple(document.excluded or ())
+    else:
+        roles: dict[str | None, Role] = {recipe.weight_column: "weight"}
+        roles |= dict.fromkeys(recipe.group_columns, "group")
+        roles |= dict.fromkeys(document.features, "feature")
+        columns = tuple(Column(n, role=roles.get(n, "passthrough")) for n in document.columns)
+        # The caller may have excluded any of these, such as a target, so a refit must not add them.
+        flags["excluded"] = tuple(name for name in document.columns if name not in roles)
+    schema = Schema(columns, **flags, earlier_widths=earlier_widths)
+    names = tuple(document.columns), tuple(document.features)
+    if not document.features or (schema.names, schema.features) != names:
+        raise ValueError("its features are not among its columns, in their order")
+    return schema
+
+
+def _read_floats(rows: Any, shape: tuple[int, int]) -> Floats:
+    array = np.array(rows, np.float64)
+    if array.shape != shape:
+        raise ValueError(f"it has an array of shape {list(array.shape)}, not {list(shape)}")
+    return array
+
+
+def _read_sketches(texts: Iterable[str | None]) -> Sketches:
+    return tuple(
+        None if text is None else Sketch.from_bytes(base64.b64decode(text, validate=True))
+        for text in texts
+    )
+
+
+def _read_knots(rows: Sequence[Sequence[Any]], shape: tuple[int, int]) -> NDArray[np.object_]:
+    curves = np.array([[k if k is None else _read_curve(**k) for k in row] for row in rows], object)
+    if curves.shape != shape:
+        raise ValueError(f"its knots have the shape {list(curves.shape)}, not {list(shape)}")
+    return curves
+
+
+def _read_curve(x: Sequence[float], y: Sequence[float]) -> Curve:
+    curve = Curve(np.array(x, np.float64), np.array(y, np.float64))
+    if curve.x.ndim != 1 or curve.x.shape != curve.y.shape or not len(curve.x):
+        raise ValueError("its knots are not pairs of numbers")
+    return curve

@@ -1,77 +1,56 @@
-"""A fitted scaler: a summary, the recipe that reads it, and the steps that result."""
+"""The fitted scaler: a schema, a recipe and a summary, and the steps that follow from them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from zscale.errors import Conflict, Notice
-from zscale.options import GammaBetaOptions, Recipe
-from zscale.scaler import gamma_beta, recipes
-from zscale.scaler.checks import check_statistics, notices_about
+from zscale.errors import Conflict
+from zscale.options import Recipe
+from zscale.scaler import gamma_beta
+from zscale.scaler.checks import check_statistics
 from zscale.scaler.digest import digest_of
-from zscale.scaler.learn import Earlier, Learned, learn, learn_changed_rows
+from zscale.scaler.learn import Learned, learn, learn_after_append, small_groups
 from zscale.scaler.parameters import Parameters
-from zscale.scaler.recipes import check_same_results, different_options
 from zscale.schema.schema import Schema
 from zscale.stats.moments import Floats
-from zscale.stats.sketch import SketchRow
 from zscale.stats.statistics import Statistics
-from zscale.stats.summary import Summary
+from zscale.stats.summary import Sketches, Summary
 from zscale.steps import Chain
 
-_BYTES_PER_NAME = 120  # a string, and its places in tuples and dictionaries
+_BYTES_PER_NAME = 200  # a string, and its entries in tuples and dictionaries
 
 
-@dataclass(frozen=True, eq=False)
 class FittedScaler:
-    """Immutable. Its arrays are shaped as a summary's moments: row 0 pools all groups."""
+    """An immutable scaler. Its arrays are shaped as a summary's moments: row 0 pools all groups.
 
-    recipe: Recipe
-    schema: Schema
-    summary: Summary | None  # None for known statistics, which cannot be merged
-    statistics: Statistics
-    learned: Learned
+    What it learns from its summary is computed on first use. So the scaler of one append or
+    partition costs nothing beyond its summary, and need not be usable by itself.
+    """
 
-    def __post_init__(self) -> None:
-        moments = () if self.summary is None else (self.summary.moments.state,)
-        _make_read_only(self.center, self.scale, *self.statistics, *moments)
+    def __init__(
+        self,
+        schema: Schema,
+        recipe: Recipe,
+        data: Summary | Statistics,
+        learned: Learned | None = None,
+    ) -> None:
+        """`data` is a summary, or else known statistics, which cannot be merged.
 
-    @classmethod
-    def of_summary(
-        cls, recipe: Recipe, schema: Schema, summary: Summary, earlier: Earlier | None = None
-    ) -> Self:
-        """The scaler that `recipe` makes of a summary of the layout's features."""
-        summary = recipes.as_read_by(recipe, schema.features, summary, bool(summary.labels))
-        statistics = Statistics.of(summary.moments, recipe.ddof)
-        check_statistics(statistics, recipe.ddof, schema.features, summary.labels)
-        if earlier is None:
-            learned = learn(recipe, schema.features, statistics, summary.sketches)
-        else:
-            learned = learn_changed_rows(recipe, summary, statistics, earlier)
-        if (small := _small_groups(recipe, summary)) is not None:
-            learned = learned.pooled_where(small)
-        return cls(recipe, schema, summary, statistics, learned)
-
-    @property
-    def center(self) -> Floats:
-        """NaN where there are no values yet."""
-        return self.learned.center
-
-    @property
-    def scale(self) -> Floats:
-        return self.learned.scale
+        `learned` is given for known statistics, and for a stored scaler, which keeps its results.
+        """
+        self.schema, self.recipe, self._data, self._learned = schema, recipe, data, learned
+        self.summary = data if isinstance(data, Summary) else None
+        if self.summary is not None:
+            assert self.summary.features == schema.features
+            _make_read_only(self.summary.moments.state)
 
     @property
     def features(self) -> tuple[str, ...]:
         return self.schema.features
-
-    @property
-    def method(self) -> str:
-        return self.recipe.method
 
     @property
     def n_samples(self) -> int | None:
@@ -83,15 +62,50 @@ class FittedScaler:
         return () if self.summary is None else self.summary.labels
 
     @cached_property
+    def statistics(self) -> Statistics:
+        data = self._data
+        statistics = (
+            Statistics.of(data.moments, self.recipe.ddof) if isinstance(data, Summary) else data
+        )
+        _make_read_only(*statistics)
+        return statistics
+
+    @property
+    def learned(self) -> Learned:
+        """The centres, scales, knots and fill values. Raises if the statistics allow none."""
+        # Not a `cached_property`: in Python 3.11 that would block other scalers while it computes.
+        if self._learned is None:
+            self._check_statistics()
+            assert self.summary is not None
+            if any(recipe.needs_sketch for recipe in self.recipe.feature_sets(self.features)):
+                self.complete_summary()
+            self._learned = learn(self.recipe, self.summary, self.statistics)
+        return self._learned
+
+    @property
+    def center(self) -> Floats:
+        """NaN where there are no values yet."""
+        return self.learned.center
+
+    @property
+    def scale(self) -> Floats:
+        return self.learned.scale
+
+    def validated(self) -> Self:
+        """This scaler, after learning from its summary. Raises now what first use would raise."""
+        _ = self.learned
+        return self
+
+    @cached_property
     def label_rows(self) -> Mapping[str, int]:
         """The row of each group that has its own statistics, or else its own gamma or beta."""
-        with_own = {*(self.recipe.group_gamma or ()), *(self.recipe.group_beta or ())}
-        return {label: row for row, label in enumerate(self.labels or sorted(with_own), 1)}
+        with_gamma_beta = {*(self.recipe.group_gamma or ()), *(self.recipe.group_beta or ())}
+        return {label: row for row, label in enumerate(self.labels or sorted(with_gamma_beta), 1)}
 
     @cached_property
     def parameters(self) -> Parameters:
         gamma, beta = (self.stored_table(name, self.label_rows) for name in gamma_beta.NEUTRAL)
-        _make_read_only(gamma, beta)
+        _make_read_only(gamma, beta, self.center, self.scale)
         return Parameters.of(self.recipe, self.features, self.learned, gamma, beta)
 
     @cached_property
@@ -108,8 +122,8 @@ class FittedScaler:
 
     @cached_property
     def group_statistics(self) -> Statistics:
-        """Those that scale each group: its own, or the pooled ones under `min_group_count`."""
-        small = _small_groups(self.recipe, self.summary)
+        """The statistics that scale each group: its own, or the pooled under `min_group_count`."""
+        small = small_groups(self.recipe, self.summary)
         return self.statistics if small is None else self.statistics.pooled_where(small)
 
     @cached_property
@@ -119,10 +133,10 @@ class FittedScaler:
         flags[0] = False
         return flags if flags.any() and self.recipe.min_group_count is None else None
 
-    def group_sketches(self) -> Sequence[SketchRow] | None:
-        """The sketches that go with `group_statistics`."""
+    def group_sketches(self) -> Sequence[Sketches] | None:
+        """The sketches that go with `group_statistics`, if any are loaded."""
         sketches = self.summary and self.summary.sketches
-        small = _small_groups(self.recipe, self.summary)
+        small = small_groups(self.recipe, self.summary)
         if not sketches or small is None:
             return sketches or None
         return [
@@ -136,69 +150,70 @@ class FittedScaler:
         return bool(np.isnan(self.center).any())
 
     @cached_property
+    def sketched(self) -> tuple[bool, ...]:
+        """Whether the recipe keeps a sketch of each feature. The sketches may not be loaded."""
+        return self.recipe.sketched(self.features)
+
+    @cached_property
     def digest(self) -> str:
-        return digest_of(self)
+        return digest_of(self.schema, self.recipe, self.parameters, list(self.label_rows))
 
     @cached_property
     def nbytes(self) -> int:
-        """About how much memory it takes, with what it works out on demand."""
+        """About how much memory it takes, with what it computes on demand."""
         names = len(self.schema.columns) + len(self.label_rows)
         summary = 0 if self.summary is None else self.summary.nbytes
         return (
             summary + self.learned.nbytes + 6 * self.center.nbytes + _BYTES_PER_NAME * names + 4096
         )
 
-    def notices(self) -> list[Notice]:
-        return notices_about(self)
-
-    def __add__(self, other: "FittedScaler") -> "FittedScaler":
-        """The scaler of both one's data and the other's."""
-        self.check_same_as(other)
-        schema = replace(self.schema, masked=self.schema.masked or other.schema.masked)
-        return self.extended(self.recipe, schema, other.whole_summary())
-
-    def check_same_as(self, other: "FittedScaler") -> None:
-        """Raise `Conflict` unless the two have the same features, and treat them the same way."""
-        self.whole_summary().check_mergeable(other.whole_summary())
-        reordered = gamma_beta.to_store(
-            other.recipe, GammaBetaOptions(), self.features, other.features
-        )
-        check_same_results(self.recipe, other.recipe.model_copy(update=reordered), self.features)
-
-    def extended(self, recipe: Recipe, schema: Schema, more: Summary) -> "FittedScaler":
-        """The scaler with more data. `recipe` and `schema` are its own, but for added features."""
-        own = recipes.as_read_by(recipe, schema.features, self.whole_summary(), bool(self.labels))
-        earlier = None
-        if own.sketches and schema.features == self.features:  # quantiles are slow to work out
-            earlier = Earlier(self.learned, self.label_rows, set(more.labels))
-        return FittedScaler.of_summary(recipe, schema, own + more, earlier)
-
-    def check_mergeable(self) -> None:
+    def check_has_summary(self) -> None:
         if self.summary is None:
             raise Conflict(
                 "A scaler made from known statistics has no summary of its data, so nothing can "
                 "be merged with it. Fit a new version from data."
             )
 
-    def whole_summary(self) -> Summary:
-        """The summary with its sketches. Raises `Conflict` for known statistics."""
-        self.check_mergeable()
+    def complete_summary(self) -> Summary:
+        """The summary, with every sketch that the recipe keeps. Raises `Conflict` without them."""
+        self.check_has_summary()
         assert self.summary is not None
-        assert self.summary.sketches or not self.recipe.quantiles, "load it with its sketches"
+        if self.summary.sketches is None and any(self.sketched):
+            raise Conflict(
+                "This needs the scaler's quantile sketches, and it was exported without them. "
+                "Export it with 'sketches', using a key that may write, or fit the data again."
+            )
         return self.summary
 
-    def differences(self, other: "FittedScaler") -> list[str]:
-        """The names of the options that differ, and "features" or "groups" if those do."""
-        names = different_options(self.recipe, other.recipe, self.features)
-        names += ["groups"] * (bool(self.labels) != bool(other.labels))
-        return ["features"] * (self.features != other.features) + names
+    def with_recipe(self, recipe: Recipe) -> "FittedScaler":
+        """The scaler with a recipe that differs in nothing that it has learned."""
+        return FittedScaler(self.schema, recipe, self._data, self.learned)
 
+    def without_sketches(self) -> "FittedScaler":
+        """A scaler with the same results that holds none of the fitted values."""
+        if self.summary is None or self.summary.sketches is None:
+            return self
+        summary = replace(self.summary, sketches=None)
+        return FittedScaler(self.schema, self.recipe, summary, self.learned)
 
-def _small_groups(recipe: Recipe, summary: Summary | None) -> NDArray[np.bool_] | None:
-    """Where a group has fewer values than `min_group_count`, if that is set."""
-    if summary is None or recipe.min_group_count is None:
-        return None
-    return summary.n_values < recipe.min_group_count
+    def extended(self, addition: "FittedScaler") -> "FittedScaler":
+        """This scaler with more data. `addition` has its schema and recipe, or adds features."""
+        earlier = self.complete_summary().select(addition.features, addition.sketched)
+        summary = earlier + addition.complete_summary()
+        extended = FittedScaler(addition.schema, addition.recipe, summary)
+        if earlier.sketches and addition.features == self.features:  # quantiles are slow to compute
+            extended._check_statistics()
+            touched = set(addition.labels)
+            untouched = {
+                label: row for label, row in self.label_rows.items() if label not in touched
+            }
+            extended._learned = learn_after_append(
+                extended.recipe, summary, extended.statistics, self.learned, untouched
+            )
+        return extended.validated()
+
+    def _check_statistics(self) -> None:
+        check_statistics(self.statistics, self.recipe.ddof, self.features, self.labels)
 
 
 def _make_read_only(*arrays: Floats) -> None:

@@ -10,8 +10,8 @@ import numpy as np
 import orjson
 
 from zscale.errors import Conflict, InvalidOption
-from zscale.options import Recipe
 from zscale.options.service import PublishOptions
+from zscale.scaler.fitted import FittedScaler
 from zscale.stats.moments import FIELDS, Floats, Moments
 from zscale.stats.sketch import Sketch
 from zscale.stats.summary import MOMENT_BYTES, Summary
@@ -54,17 +54,17 @@ class FoldOptions:
                     f"{own or 'none'}. Leave it out, or change it first with 'from_version'."
                 )
 
-    def check_recipe(self, recipe: Recipe) -> None:
-        """Refuse a decay together with what needs each value to count once."""
+    def check_scaler(self, fitted: FittedScaler) -> None:
+        """Refuse a decay together with options that need each value to count once."""
         if self.half_life is None:
             return
-        if recipe.quantiles:
+        if any(fitted.sketched):
             raise InvalidOption(
                 "'half_life' weights the partitions, and a quantile sketch cannot take weights. "
                 "Use 'window' instead, or use neither 'quantiles', nor a 'method' or 'fill' that "
                 "needs a median or other quantiles."
             )
-        if recipe.ddof:
+        if fitted.recipe.ddof:
             raise InvalidOption(
                 "'half_life' weights the partitions, so there is no number of values from which "
                 "'ddof' could take 1. Use ddof=0, or 'window' instead."
@@ -76,8 +76,7 @@ class FoldOptions:
         It goes strictly from left to right. So the fold of all but the last partition may stand
         in for those partitions, and the result has the same bits.
         """
-        factor = self.decay
-        return reduce(lambda total, later: total.faded_and_added(factor, later), summaries)
+        return reduce(lambda total, later: total.merge(later, decay=self.decay), summaries)
 
 
 _FLOAT = np.dtype("<f8")
@@ -101,20 +100,22 @@ def encode(summary: Summary) -> EncodedSummary:
         sketches = summary.sketches or ()
         header = {
             "labels": summary.labels,
-            "sketch_sizes": [[sketch.nbytes for sketch in row] for row in sketches],
+            "sketch_sizes": [
+                [sketch.nbytes if sketch else 0 for sketch in row] for row in sketches
+            ],
             "unfaded_count": None if unfaded is None else unfaded.tolist(),
         }
-        contents = (sketch.to_bytes() for row in sketches for sketch in row)
+        contents = (sketch.to_bytes() for row in sketches for sketch in filter(None, row))
         details = b"".join([orjson.dumps(header), b"\n", state[:, 1:].tobytes(), *contents])
     features = orjson.dumps(summary.features)
     return EncodedSummary(summary.n_samples, features, state[:, 0].tobytes(), details)
 
 
 def decode(encoded: EncodedSummary, like: Summary) -> Summary:
-    """The stored summary, with the features and the reading of `like`, a version's summary.
+    """The stored summary, with the features and sketches of `like`, a version's summary.
 
-    Since the partition was stored, a version may have gained or dropped features, dropped its
-    sketches, or renamed its group column.
+    Since the partition was stored, a version may have gained or dropped features, or dropped
+    sketches.
     """
     features = tuple(orjson.loads(encoded.features))
     state, labels, sketches = _state(encoded.pooled, len(features)), (), None
@@ -128,16 +129,15 @@ def decode(encoded: EncodedSummary, like: Summary) -> Summary:
         if header["unfaded_count"] is not None:
             unfaded = np.array(header["unfaded_count"], np.float64)
         if like.sketches is not None:
-            sketches = tuple(
-                tuple(Sketch.from_bytes(details.read(size)) for size in row)
-                for row in header["sketch_sizes"]
+            sketches = (
+                tuple(
+                    tuple(Sketch.from_bytes(details.read(size)) if size else None for size in row)
+                    for row in header["sketch_sizes"]
+                )
+                or None
             )
-    summary = Summary(
-        features, encoded.n_samples, Moments(state), labels, sketches, like.reading, unfaded
-    )
-    if features == like.features:
-        return summary
-    return replace(summary.select(like.features), reading=like.reading)
+    summary = Summary(features, encoded.n_samples, Moments(state), labels, sketches, unfaded)
+    return summary.select(like.features, like.sketched)
 
 
 def pooled_moments(partitions: Sequence[tuple[bytes, bytes]], features: Sequence[str]) -> Moments:

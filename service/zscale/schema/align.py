@@ -8,7 +8,7 @@ from zscale.errors import InvalidData, Notice, listed, quoted
 from zscale.io.array_batch import ArrayBatch
 from zscale.io.batch import Batch
 from zscale.io.notation import NumberStyle
-from zscale.io.source import ReadHints, Source
+from zscale.io.source import ReadHints
 from zscale.limits import Limits
 from zscale.options import MethodOptions, ReadOptions
 from zscale.schema.axes import ArrangedBatch, arrange_all, feature_axis
@@ -18,6 +18,7 @@ from zscale.schema.missing_values import missing_texts
 from zscale.schema.reader import Reader
 from zscale.schema.schema import Schema
 
+READING_OPTIONS = ("missing_values", "formatted_numbers", "strip")  # they decide what a cell means
 _PER_ROW = ("columns", "groups", "weights")  # as lists, they tell how a flat list is meant
 
 
@@ -35,11 +36,11 @@ def reader_for(
     formatted = None
     if recipe is not None and (style := number_style(recipe)):
         formatted = FormattedCellReader(style, options, (schema.source or {}).get("decimal"))
-    table = schema.columns if chosen is None else chosen
+    table = schema.names if chosen is None else chosen
     return Reader(
         features=schema.features if chosen is None else chosen,
         table=table,
-        known_columns=schema.columns,
+        known_columns=schema.names,
         given_names=options.columns,
         any_shape=len(table) == 1 and options.feature_axis is None,
         mask=options.mask,
@@ -49,28 +50,24 @@ def reader_for(
     )
 
 
-def open_batches(
-    source: Source,
-    reader: Reader,
-    schema: Schema,
-    labels: Sequence[str],
-    fitted_axis: int | None,
-    options: ReadOptions,
-    limits: Limits,
-) -> Iterator[ArrangedBatch]:
-    """The source's batches. What the call does not say about them is taken from the fit."""
-    batches = source.batches(read_hints(reader, schema, labels, options))
-    return arrange_like(batches, reader, schema, fitted_axis, options, limits)
-
-
 def read_hints(
-    reader: Reader, schema: Schema, labels: Sequence[str], options: ReadOptions
+    recipe: MethodOptions | None, schema: Schema | None, labels: Sequence[str], options: ReadOptions
 ) -> ReadHints:
-    texts = missing_texts(reader.missing_values) if reader.missing_values else frozenset()
-    style = reader.formatted.style if reader.formatted else NumberStyle()
+    """What the CSV reader should know of the call's options and of the earlier fit, if any."""
     return ReadHints(
-        options.dialect, schema.columns, schema.source, texts, style, fitted_labels=labels
+        options.dialect,
+        () if schema is None else schema.names,
+        None if schema is None else schema.source,
+        missing_texts(None if recipe is None else recipe.missing_values),
+        NumberStyle() if recipe is None else number_style(recipe),
+        fitted_labels=labels,
     )
+
+
+def inherited_axis(schema: Schema, fitted_axis: int | None, batch: Batch) -> int | None:
+    """The fit's feature axis, if it applies to data of this batch's rank."""
+    rank = len(batch.shape)
+    return fitted_axis if (rank > 2 if schema.rank is None else rank == schema.rank) else None
 
 
 def arrange_like(
@@ -89,11 +86,10 @@ def arrange_like(
     if first.shape == (0,):
         first = ArrayBatch(np.empty((0, len(names))))
     rank = len(first.shape)
-    inherits_axis = rank > 2 if schema.rank is None else rank == schema.rank
     axis = feature_axis(
         first,
         options.feature_axis,
-        fitted_axis if inherits_axis else None,
+        inherited_axis(schema, fitted_axis, first),
         one_feature=len(table if rank > 1 and options.columns is None else names) == 1,
     )
     if axis is None and first.shape[0] == len(table) > 1 and not _explains_flat_list(options):
@@ -101,7 +97,7 @@ def arrange_like(
             f"A flat list of {first.shape[0]} values can be one row of the fitted table, or as "
             f"many values of {quoted(names[0])}. Send a list of rows, or name it in 'features'."
         )
-    is_unnamed = first.names is None and options.columns is None and table is schema.columns
+    is_unnamed = first.names is None and options.columns is None and table is schema.names
     if is_unnamed and axis is not None and (width := first.shape[axis]) in schema.earlier_widths:
         raise InvalidData(
             f"The data has {width} columns without names, as it did before features were added, "

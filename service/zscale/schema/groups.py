@@ -41,7 +41,7 @@ class GroupReader:
         """
         self._label_of_all = labels if isinstance(labels, str) else None
         self._labels = PerSampleOption("groups", labels) if isinstance(labels, np.ndarray) else None
-        self._columns, self._layout = columns, schema
+        self._columns, self._schema = columns, schema
         self._missing = [set(map(label_text, values)) for values in missing_values]
         self._known, self._unknown, self._allow_missing = known, unknown, allow_missing
         self.new: dict[str, int] = {}  # the rows that unknown labels were given
@@ -70,7 +70,7 @@ class GroupReader:
 
     def _find_columns(self, samples: Samples) -> list[int]:
         """Where the labels are. The list is empty if the data may lack them, and does."""
-        found = {name: samples.column_of(name, self._layout) for name in self._columns}
+        found = {name: samples.column_of(name, self._schema) for name in self._columns}
         for name, column in found.items():
             is_tensor = len(samples.batch.shape) > 2
             if column is not None and (is_tensor or column in samples.columns.positions):

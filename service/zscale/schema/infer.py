@@ -1,214 +1,151 @@
-"""Which columns hold numbers. Only the last row can settle that, so their cells are counted."""
+"""Infers a table's schema: the role that the options give each column, and what its cells say."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from zscale.errors import InvalidData, Notice, listed, quoted
-from zscale.io.batch import CellKind
-from zscale.schema.advice import ColumnAdvice, advice_for_column
-from zscale.schema.formatted_numbers import units_conflict
-from zscale.schema.missing_codes import ExtremeValues
-from zscale.schema.names import flagged
-from zscale.schema.samples import COMPLAINTS, EDGE_ROWS, HEADER_REMEDY, INFINITE, Samples
-from zscale.stats.blocks import count_by_column
-
-Counts = NDArray[np.int64]
+from zscale.errors import InvalidData, Notice, listed
+from zscale.io.batch import Batch, CellKind, ColumnType
+from zscale.options import FitOptions
+from zscale.options.types import as_names
+from zscale.schema.advice import ColumnAdvice
+from zscale.schema.cell_types import sample_type
+from zscale.schema.columns import column_names
+from zscale.schema.names import find_names, flagged, select_features
+from zscale.schema.profile import ColumnProfile
+from zscale.schema.samples import HEADER_REMEDY
+from zscale.schema.schema import Column, Reason, Role
 
 _NUMBERS_NEEDED = 0.9  # of a column's cells that are not missing
-_TEXTS_SEEN = 16  # of a column, to tell what they look like
-_SHOWN = 8
+_SENTENCES_SHOWN = 8
 # A fit stores its warnings for every reader to see, so only a refusal quotes the cell.
 MIXED_REMEDY = (
     "Name it in 'features' to see its first cell that is not a number. 'missing_values', "
     "'formatted_numbers' or 'strip' may read such cells, and in CSV 'header', 'skip_rows' or "
     "'skip_footer' may leave them out."
 )
+NEW_COLUMN_REMEDY = (
+    "A new column also needs new_features='add', and a stored option is set first with "
+    "'from_version'. Naming the column in 'exclude' silences this."
+)
 
 
-@dataclass
-class ColumnTypes:
-    """How many cells of each kind each column has held, and its first faulty cells."""
+def candidate_columns(
+    names: Sequence[str], first: Batch, options: FitOptions
+) -> tuple[Column, ...]:
+    """The columns of a new fit. Every one that the options leave free has the role of a feature.
 
-    names: Sequence[str]
-    counts: Counts = field(init=False)  # [kind, column]
-    seen: NDArray[np.bool_] = field(init=False)  # some batch had the column
-    # By column: its first text, and its first other cell that no feature may hold.
-    texts: dict[int, str] = field(default_factory=dict)
-    faults: dict[int, str] = field(default_factory=dict)
-    # By column: what its first texts look like, if an option or another layout would make numbers.
-    advice: dict[int, ColumnAdvice] = field(default_factory=dict)
-    units: dict[str, set[str]] = field(default_factory=dict)  # by name, with `formatted_numbers`
-    categorical: set[int] = field(default_factory=set)
-    padded_at_top: Counts = field(init=False)  # cells with leading zeros in the first few rows
-    extremes: ExtremeValues = field(default_factory=ExtremeValues)
+    `names` starts with the columns of `first`, which is the data's first batch.
+    """
+    groups = find_names("group_by", options.group_columns, names, "columns")
+    weights = find_names("weight_column", as_names(options.weight_column), names, "columns")
+    taken = {"group_by": groups, "weight_column": weights}
+    index = first.index_columns
+    chosen = select_features(
+        names, options.features, options.exclude, roles=taken, index_columns=index
+    )
+    if not chosen:
+        raise InvalidData(f"No column is left to be a feature; the data has {listed(names)}.")
+    roles: dict[int, Role] = dict.fromkeys(chosen, "feature")
+    roles.update(dict.fromkeys(weights, "weight"))
+    roles.update(dict.fromkeys(groups, "group"))
+    types = [*first.declared_types(), *[None] * (len(names) - first.shape[-1])]
+    columns = []
+    for position, (name, declared) in enumerate(zip(names, types, strict=True)):
+        role = roles.get(position, "passthrough")
+        if role == "feature":  # its profile will tell its type
+            columns.append(Column(name, declared))
+        elif role != "passthrough" or position not in index or not first.names:
+            reason: Reason = "index" if position in index else "excluded"
+            sampled = declared or (
+                sample_type(first, position) if position < first.shape[-1] else None
+            )
+            columns.append(Column(name, sampled, role, reason if role == "passthrough" else None))
+    return tuple(columns)
 
-    def __post_init__(self) -> None:
-        self.counts = np.zeros((len(CellKind), len(self.names)), np.int64)
-        self.seen = np.zeros(len(self.names), np.bool_)
-        self.padded_at_top = np.zeros(len(self.names), np.int64)
 
-    def note_columns(self, samples: Samples) -> None:
-        """Note which of the columns this batch has."""
-        columns, width = samples.columns, samples.batch.shape[-1]
-        self.seen |= len(columns.names) == width or np.less(columns.positions, width)
-        if coded := samples.batch.categorical_columns:
-            self.categorical |= {i for i, at in enumerate(columns.positions) if at in coded}
+def describe_columns(
+    names: Sequence[str], batch: Batch, given_names: list[str] | None
+) -> list[Column]:
+    """Some columns of a batch, as candidate features with the types that the format declares."""
+    types = dict(zip(column_names(batch, given_names) or (), batch.declared_types(), strict=True))
+    return [Column(name, types[name]) for name in names]
 
-    def add(self, samples: Samples, *, all_finite: bool = False) -> None:
-        """`all_finite` is True if that is already known."""
-        self.extremes.add(samples)
-        plain_counts, is_irregular = _count_plain(samples, all_finite)
-        self.counts[CellKind.PLAIN] += plain_counts * ~is_irregular
-        if not len(irregular := np.flatnonzero(is_irregular)):
-            return
-        chosen = slice(None) if len(irregular) == len(self.names) else irregular
-        values = samples.values[..., chosen]
-        valid_mask = True if samples.valid_mask is None else samples.valid_mask[..., chosen]
 
-        def note(notes: dict[int, str], flags: NDArray[np.bool_], complaint: str) -> Counts:
-            """Describe each column's first flagged cell, and count them all."""
-            counts = _by_column(flags := flags & valid_mask)
-            for index in np.flatnonzero(counts).tolist():
-                if (column := int(irregular[index])) not in notes:
-                    notes[column] = samples.complain(flags[..., index], column, complaint)
-            return counts
+def settle_columns(
+    columns: Sequence[Column], profiles: Sequence[ColumnProfile], *, is_listed: bool
+) -> tuple[tuple[Column, ...], list[Notice]]:
+    """Decide which candidates are features, and give each its type. Also returns the warnings.
 
-        note(self.faults, np.isinf(values), INFINITE)
-        is_number = ~np.isnan(values) & valid_mask
-        if samples.kinds is None:
-            self.counts[CellKind.PLAIN, irregular] += _by_column(is_number)
-            return
-        kinds = samples.kinds[..., chosen]
-        for kind in (CellKind.PLAIN, CellKind.NUMERIC_STRING, CellKind.ZERO_PADDED):
-            self.counts[kind, irregular] += _by_column(is_number & (kinds == kind.value))
-        self._note_advice(samples, irregular, (kinds == CellKind.NOT_A_NUMBER.value) & valid_mask)
-        for kind in (CellKind.NOT_A_NUMBER, CellKind.AMBIGUOUS, CellKind.OTHER_UNIT):
-            notes = self.texts if kind == CellKind.NOT_A_NUMBER else self.faults
-            self.counts[kind, irregular] += note(notes, kinds == kind.value, COMPLAINTS[kind])
-        top = kinds[: max(EDGE_ROWS - samples.first_row - samples.offset, 0)]
-        self.padded_at_top[irregular] += _by_column(top == CellKind.ZERO_PADDED.value)
+    With `is_listed`, the caller named the candidates in `features`, so they all stay.
+    """
+    settled, notices = {column.name: column for column in columns}, []
+    for profile in profiles:
+        is_candidate = np.array([name in settled for name in profile.names], np.bool_)
+        reasons: dict[int, Reason] = {}
+        if not is_listed:
+            reasons, warnings = _reasons_to_pass_through(profile, is_candidate)
+            notices += warnings
+        for index in np.flatnonzero(is_candidate).tolist():
+            column = settled[profile.names[index]]
+            if index in reasons:
+                cell_type = column.type or profile.text_types.get(index, "text")
+                settled[column.name] = Column(column.name, cell_type, "passthrough", reasons[index])
+            elif column.type not in ("integer", "float", "category"):
+                settled[column.name] = column._replace(type=_number_type(profile, index))
+    return tuple(settled.values()), notices
 
-    def _note_advice(
-        self, samples: Samples, columns: NDArray[np.intp], is_text: NDArray[np.bool_]
-    ) -> None:
-        """Look at some texts of each of these columns that has had none before."""
-        if is_text.ndim != 2 or samples.columns.all_one_feature:
-            return
-        batch = samples.batch
-        for index in np.flatnonzero(is_text.any(axis=0)).tolist():
-            if (column := int(columns[index])) not in self.texts:
-                rows, at = np.flatnonzero(is_text[:, index]), samples.columns.positions[column]
-                cells = batch.cells_at(at, samples.offset + rows[:: len(rows) // _TEXTS_SEEN + 1])
-                if advice := advice_for_column(cells, has_notation=bool(batch.notation(at))):
-                    self.advice[column] = advice
 
-    def note_faults(self, samples: Samples, flags: NDArray[np.bool_], complaint: str) -> None:
-        """Keep each column's first flagged cell, to be refused if that column is a feature."""
-        flags = flags if samples.valid_mask is None else flags & samples.valid_mask
-        for column in np.flatnonzero(_by_column(flags)).tolist():
-            if column not in self.faults:
-                self.faults[column] = samples.complain(flags[..., column], column, complaint)
+def _number_type(profile: ColumnProfile, index: int) -> ColumnType:
+    return "integer" if profile.all_whole[index] and profile.counts[:, index].any() else "float"
 
-    def __iadd__(self, later: "ColumnTypes") -> "ColumnTypes":
-        self.counts += later.counts
-        self.seen |= later.seen
-        self.texts, self.faults = later.texts | self.texts, later.faults | self.faults
-        self.advice = later.advice | self.advice
-        self.categorical |= later.categorical
-        self.padded_at_top += later.padded_at_top
-        self.extremes += later.extremes
-        for name, units in later.units.items():
-            self.units[name] = both = units | self.units.get(name, set())
-            if units_conflict(both):
-                message = f"Column {quoted(name)} holds a cell{COMPLAINTS[CellKind.OTHER_UNIT]}"
-                self.faults.setdefault(self.names.index(name), message)
-        return self
 
-    def reword_notes(self, reword: Callable[[str], str]) -> None:
-        """Have each note say which part of a larger table it counts rows in."""
-        for notes in (self.texts, self.faults):
-            notes.update({column: reword(note) for column, note in notes.items()})
-
-    @property
-    def has_numbers(self) -> NDArray[np.bool_]:
-        return np.greater(self.counts.sum(axis=0), self.counts[CellKind.NOT_A_NUMBER])  # type: ignore[no-any-return]
-
-    def numeric_columns(self) -> tuple[list[int], list[Notice]]:
-        """The columns that hold numbers, and warnings about those that nearly do or should not."""
-        spelled, foreign = self.counts[CellKind.NUMERIC_STRING], self.counts[CellKind.NOT_A_NUMBER]
-        cells = self.counts.sum(axis=0)
-        identifiers = self.counts[CellKind.ZERO_PADDED] > 0
-        mostly_text = cells - foreign < _NUMBERS_NEEDED * cells * (1 - 1e-15)
-        only_strings = (spelled > 0) & (spelled + foreign == cells)
-        padded = self.counts[CellKind.ZERO_PADDED]
-        padded_only_at_top = identifiers & (padded == self.padded_at_top) & (cells > 2 * padded)
-        notices = []
-        if (mixed := mostly_text & self.has_numbers).any():
-            message = f"Ignored, as under 90% are numbers: {flagged(self.names, mixed)}."
-            notices.append(Notice("mixed_column", f"{message} {MIXED_REMEDY}"))
-        for code, flags, reason in (
-            ("numbers_as_text", only_strings & ~mostly_text, "the numbers are all strings"),
-            ("identifier_column", identifiers & ~mostly_text, "leading zeros mark an identifier"),
-        ):
-            if flags.any():
-                message = f"Ignored, as {reason}: {flagged(self.names, flags)}."
-                remedy = "Name it in 'features' to fit it."
-                if (flags & padded_only_at_top).any():
-                    remedy += f" But only its first rows have them.{HEADER_REMEDY}"
-                notices.append(Notice(code, f"{message} {remedy}"))
-        chosen = np.flatnonzero(~(identifiers | mostly_text | only_strings)).tolist()
-        notices += self._advice_notices(mostly_text)
-        return chosen, notices + self._categorical_notices(chosen)
-
-    def _advice_notices(self, is_ignored: NDArray[np.bool_]) -> list[Notice]:
-        """One warning for each kind of ignored column that has advice."""
-        names: dict[ColumnAdvice, list[str]] = {}
-        for column, advice in sorted(self.advice.items()):
-            if is_ignored[column]:
-                names.setdefault(advice, []).append(self.names[column])
-        sentences: dict[str, list[str]] = {}
-        for (code, reason, remedy), own in names.items():
-            sentences.setdefault(code, []).append(f"Ignored, as {reason}: {listed(own)}. {remedy}")
-        return [Notice(code, " ".join(own[:_SHOWN])) for code, own in sentences.items()]
-
-    def _categorical_notices(self, chosen: Sequence[int]) -> list[Notice]:
-        coded = sorted(self.categorical.intersection(chosen))
-        if not (names := [self.names[column] for column in coded if self.has_numbers[column]]):
-            return []
+def _reasons_to_pass_through(
+    profile: ColumnProfile, is_candidate: NDArray[np.bool_]
+) -> tuple[dict[int, Reason], list[Notice]]:
+    """Why each column without measurements is left out, and warnings about near misses."""
+    counts, names = profile.counts * is_candidate, profile.names
+    spelled, foreign = counts[CellKind.NUMERIC_STRING], counts[CellKind.NOT_A_NUMBER]
+    cells, padded = counts.sum(axis=0), counts[CellKind.ZERO_PADDED]
+    identifiers = padded > 0
+    mostly_text = cells - foreign < _NUMBERS_NEEDED * cells * (1 - 1e-15)
+    only_strings = (spelled > 0) & (spelled + foreign == cells)
+    padded_only_at_top = identifiers & (padded == profile.padded_at_top) & (cells > 2 * padded)
+    notices = []
+    if (mixed := mostly_text & profile.has_numbers).any():
+        message = f"Ignored, as under 90% are numbers: {flagged(names, mixed)}."
+        notices.append(Notice("mixed_column", f"{message} {MIXED_REMEDY}"))
+    for code, flags, reason in (
+        ("numbers_as_text", only_strings & ~mostly_text, "the numbers are all strings"),
+        ("identifier_column", identifiers & ~mostly_text, "leading zeros mark an identifier"),
+    ):
+        if flags.any():
+            message = f"Ignored, as {reason}: {flagged(names, flags)}."
+            remedy = "Name it in 'features' to fit it."
+            if (flags & padded_only_at_top).any():
+                remedy += f" But only its first rows have them.{HEADER_REMEDY}"
+            notices.append(Notice(code, f"{message} {remedy}"))
+    reasons: dict[int, Reason] = dict.fromkeys(np.flatnonzero(identifiers).tolist(), "identifier")
+    reasons |= dict.fromkeys(np.flatnonzero(mostly_text | only_strings).tolist(), "not_numeric")
+    notices += _advice_notices(profile, mostly_text)
+    coded = sorted(index for index in profile.categorical if index not in reasons)
+    if fitted := [names[i] for i in coded if is_candidate[i] and profile.has_numbers[i]]:
         message = (
-            f"Fitted as amounts, though their type says that they are categories: {listed(names)}. "
-            "List them in 'exclude' or, if they are amounts, in 'features'."
+            "Fitted as amounts, though their type says that they are categories: "
+            f"{listed(fitted)}. List them in 'exclude' or, if they are amounts, in 'features'."
         )
-        return [Notice("categorical_feature", message)]
-
-    def refuse_faults(self, may_hold_text: Callable[[int], bool], features: Sequence[int]) -> None:
-        for column in features:
-            if column in self.faults:
-                raise InvalidData(self.faults[column])
-            if column in self.texts and not may_hold_text(column):
-                raise InvalidData(self.texts[column])
+        notices.append(Notice("categorical_feature", message))
+    return reasons, notices
 
 
-def _count_plain(samples: Samples, all_finite: bool) -> tuple[Counts, NDArray[np.bool_]]:
-    """Each column's number of finite values, and whether it may hold more than those and gaps."""
-    values, width = samples.values, samples.values.shape[-1]
-    counts, is_irregular = np.full(width, values.size // width), np.zeros(width, np.bool_)
-    if samples.valid_mask is not None:
-        return counts, ~is_irregular
-    if not all_finite:
-        finite = _by_column(np.isfinite(values))
-        lacking, counts = np.flatnonzero(finite < counts), finite
-        chosen = slice(None) if len(lacking) > width // 8 else lacking
-        is_irregular[chosen] = _by_column(np.isinf(values[..., chosen])) > 0
-    if samples.kinds is not None:
-        is_irregular |= samples.kinds.reshape(-1, width).max(axis=0, initial=0) > 0
-    return counts, is_irregular
-
-
-def _by_column(flags: NDArray[np.bool_]) -> Counts:
-    if not flags.any():
-        return np.zeros(flags.shape[-1], np.int64)
-    return count_by_column(flags.reshape(-1, flags.shape[-1]))
+def _advice_notices(profile: ColumnProfile, is_ignored: NDArray[np.bool_]) -> list[Notice]:
+    """One warning for each kind of ignored column that has advice."""
+    by_advice: dict[ColumnAdvice, list[str]] = {}
+    for column, advice in sorted(profile.advice.items()):
+        if is_ignored[column]:
+            by_advice.setdefault(advice, []).append(profile.names[column])
+    sentences: dict[str, list[str]] = {}
+    for (code, reason, remedy), names in by_advice.items():
+        sentences.setdefault(code, []).append(f"Ignored, as {reason}: {listed(names)}. {remedy}")
+    return [Notice(code, " ".join(texts[:_SENTENCES_SHOWN])) for code, texts in sentences.items()]

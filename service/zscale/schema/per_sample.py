@@ -87,7 +87,7 @@ class WeightReader:
         """`missing_values` knows the column as `fitted_column`, whatever an append calls it."""
         self._listed = None if weights is None else PerSampleOption("weights", weights)
         self._column, self._fitted_column = column, fitted_column
-        self._layout, self._sentinels = schema, missing_values
+        self._schema, self._sentinels = schema, missing_values
 
     def read(self, samples: Samples) -> Floats:
         if self._listed is not None:
@@ -100,7 +100,7 @@ class WeightReader:
             self._listed.check_all_taken()
 
     def _from_column(self, samples: Samples, name: str) -> Floats:
-        batch, column = samples.batch, samples.column_of(name, self._layout)
+        batch, column = samples.batch, samples.column_of(name, self._schema)
         if column is None or len(batch.shape) > 2 or column in samples.columns.positions:
             raise InvalidData(
                 f"The weights are to be in {quoted(name)}, but the data is no table with such a "

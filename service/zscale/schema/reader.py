@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from zscale.io.batch import Batch, CellKind, Numbers
 from zscale.limits import Limits
 from zscale.schema.axes import ArrangedBatch
-from zscale.schema.columns import ColumnFinder, FeatureColumns
+from zscale.schema.columns import ColumnFinder, FeatureColumns, find_by_name
 from zscale.schema.formatted_numbers import FormattedCellReader
 from zscale.schema.groups import GroupReader
 from zscale.schema.missing_values import MissingValues, with_missing_as_nan
@@ -55,6 +55,26 @@ class Reader:
             if per_sample is not None:
                 per_sample.check_all_taken()
 
+    def reread(self, samples: Samples, features: Sequence[str], limits: Limits) -> Samples:
+        """Other columns of the same named rows, with those rows' groups, weights and padding."""
+        batch, padding = samples.batch, samples.all_padding
+        columns = find_by_name(samples.own_names, features, self.known_columns)
+        shape = (*batch.shape[:-1], len(features))
+        valid_mask = (
+            None
+            if padding is None
+            else np.broadcast_to(~padding.reshape(-1, *[1] * (len(shape) - 1)), shape)
+        )
+        numbers = self._numbers(batch, columns, features, valid_mask, limits)
+        return replace(
+            samples,
+            columns=columns,
+            features=features,
+            values=numbers.values,
+            kinds=numbers.kinds,
+            valid_mask=valid_mask,
+        )
+
     def _samples(
         self, arranged: ArrangedBatch, first_row: int, mask: PerSampleOption | None, limits: Limits
     ) -> Samples:
@@ -67,7 +87,7 @@ class Reader:
             )
         if valid_mask is not None:
             valid_mask = np.broadcast_to(valid_mask, (*batch.shape[:-1], len(columns.positions)))
-        numbers = self._numbers(batch, columns, valid_mask, limits)
+        numbers = self._numbers(batch, columns, self.features, valid_mask, limits)
         values, kinds = numbers.values, numbers.kinds
         if columns.all_one_feature:
             values = values[..., None]
@@ -81,11 +101,16 @@ class Reader:
         return samples
 
     def _numbers(
-        self, batch: Batch, columns: FeatureColumns, valid_mask: Flags | None, limits: Limits
+        self,
+        batch: Batch,
+        columns: FeatureColumns,
+        features: Sequence[str],
+        valid_mask: Flags | None,
+        limits: Limits,
     ) -> Numbers:
         """The features' values. Those of a feature that the batch lacks are marked absent."""
         positions, width = columns.positions, batch.shape[-1]
-        features = [*self.features] * len(positions) if columns.all_one_feature else self.features
+        features = [*features] * len(positions) if columns.all_one_feature else features
         if len(columns.names) == width:
             return self._present_numbers(batch, positions, features, valid_mask)
         indices = [index for index, position in enumerate(positions) if position < width]

@@ -87,10 +87,10 @@ class Samples:
         """Where the batch has a column that is no feature, such as that of the groups."""
         if (
             name not in self.own_names
-            and (fitted := match_names([name], schema.columns)[0]) is not None
+            and (fitted := match_names([name], schema.names)[0]) is not None
         ):
-            name = schema.columns[fitted]  # an option may spell it loosely
-        (column,) = match_names([name], self.own_names, schema.columns)
+            name = schema.names[fitted]  # an option may spell it loosely
+        (column,) = match_names([name], self.own_names, schema.names)
         return column
 
     def refuse(self, faulty: Flags, complaint: str) -> None:

@@ -1,24 +1,113 @@
-"""The columns of the table that a scaler was fitted on."""
+"""The schema: the columns of the table that a scaler was fitted on, with their types and roles."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, NamedTuple, Self
+
+from zscale.io.batch import ColumnType
+
+Role = Literal["feature", "group", "weight", "passthrough"]
+# Why a column passes through. Only "excluded" is the caller's choice.
+Reason = Literal["excluded", "identifier", "index", "not_numeric"]
+
+
+class Column(NamedTuple):
+    """One column of the fitted table. What an older version never recorded is None."""
+
+    name: str
+    type: ColumnType | None = None
+    role: Role = "feature"
+    reason: Reason | None = None
+    unit: str | None = None
+
+    def passed_through(self, reason: Reason | None) -> Self:
+        return self._replace(role="passthrough", reason=reason)
 
 
 @dataclass(frozen=True)
 class Schema:
-    """Later data is matched with this, by name or by position."""
+    """The layout of the fitted data. Later data is aligned with it, by name or by position."""
 
-    features: tuple[str, ...]
-    columns: tuple[str, ...]  # the features and all the rest, in the table's order
-    rank: int | None = 2  # None if any rank from 3 inherits the feature axis
+    columns: tuple[Column, ...]
+    rank: int | None = 2  # None if data of any rank from 3 inherits the feature axis
     masked: bool = False
+    # The caller's choice of columns, which a refit inherits: whether `features` listed the
+    # features, and what `exclude` listed. An excluded name need not be among the columns.
+    features_listed: bool = False
+    excluded: tuple[str, ...] = ()
+    has_footer: bool = False  # a fit was given `skip_footer`, so later CSV must give it too
     source: Mapping[str, Any] | None = field(default=None, compare=False)  # the CSV dialect
-    # The widths that unnamed data could have before features were added. Exports do not keep them.
+    # The widths that unnamed data could have before features were added. Exports omit them.
     earlier_widths: tuple[int, ...] = ()
 
+    @classmethod
+    def of_features(cls, names: Iterable[str]) -> Self:
+        """The schema of known statistics, which come without data."""
+        return cls(tuple(Column(name, "float") for name in names), rank=None)
+
     @cached_property
-    def ignored(self) -> list[str]:
-        features = set(self.features)
-        return [name for name in self.columns if name not in features]
+    def names(self) -> tuple[str, ...]:
+        """The names of all columns, in the table's order."""
+        return tuple(column.name for column in self.columns)
+
+    @cached_property
+    def features(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns if column.role == "feature")
+
+    @cached_property
+    def ignored(self) -> tuple[str, ...]:
+        """The names of the columns that are not features."""
+        return tuple(column.name for column in self.columns if column.role != "feature")
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """The names of the result columns that the features produce."""
+        return self.features
+
+    def with_features_only(self, kept: Collection[str], *, listed: bool) -> Self:
+        """The schema with all other features excluded. `listed` means that `features` chose."""
+        dropped = dict.fromkeys(name for name in self.features if name not in kept)
+        return replace(
+            self,
+            columns=tuple(
+                column.passed_through("excluded") if column.name in dropped else column
+                for column in self.columns
+            ),
+            features_listed=self.features_listed or listed,
+            excluded=self.excluded if listed else tuple(sorted({*self.excluded, *dropped})),
+        )
+
+    def with_group_columns(self, names: Collection[str]) -> Self:
+        """The schema in which these columns, and no others, hold the groups."""
+
+        def with_role(column: Column) -> Column:
+            if column.name in names and column.role == "passthrough":
+                return column._replace(role="group", reason=None)
+            if column.name not in names and column.role == "group":
+                return column.passed_through("excluded")
+            return column
+
+        return replace(self, columns=tuple(map(with_role, self.columns)))
+
+    def with_added_features(self, added: Sequence[Column]) -> Self:
+        """The schema after an append that brings these new features."""
+        if not added:
+            return self
+        widths = {*self.earlier_widths, len(self.features), len(self.columns)}
+        names = {column.name for column in added}
+        return replace(
+            self,
+            columns=(*self.columns, *added),
+            excluded=tuple(name for name in self.excluded if name not in names),
+            earlier_widths=tuple(sorted(widths)),
+        )
+
+    def merged(self, later: "Schema") -> Self:
+        """The schema after an append of data with the schema `later`."""
+        return replace(
+            self,
+            masked=self.masked or later.masked,
+            excluded=tuple(sorted({*self.excluded, *later.excluded}.difference(self.features))),
+            has_footer=self.has_footer or later.has_footer,
+        )

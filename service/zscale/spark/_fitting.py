@@ -1,7 +1,8 @@
 """A fit: each partition is summarized where it lies, and the summaries are added in a tree."""
 
 import pickle
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
@@ -9,20 +10,22 @@ import pyarrow as pa
 from pyspark import TaskContext
 from pyspark.sql import DataFrame, functions, types
 
-from zscale.errors import Error, Notice, listed
+from zscale.errors import Error, InvalidData, Notice, listed
 from zscale.io.arrow.batch import ArrowBatch
+from zscale.io.batch import ColumnType
 from zscale.io.source import InMemorySource
 from zscale.limits import UNLIMITED
 from zscale.local.calls import warn
 from zscale.local.docstrings import lists_options
 from zscale.local.keywords import FitKeywords
 from zscale.local.scaler import Scaler
-from zscale.ops.fit.build import build_scaler
-from zscale.ops.fit.one_pass import SummarizedData
-from zscale.ops.fit.powers import EstimatedPowers, estimate_powers
-from zscale.ops.fit.summarize import summarize, summarize_once
+from zscale.ops.fit.accumulate import Totals, accumulate
+from zscale.ops.fit.build import build
+from zscale.ops.fit.plan import FitPlan, plan_new_fit
+from zscale.ops.fit.powers import plan_second_pass
 from zscale.options import FitOptions
 from zscale.scaler import gamma_beta, recipes
+from zscale.scaler.describe import scaler_notices
 from zscale.spark._columns import (
     Columns,
     by_position,
@@ -33,9 +36,16 @@ from zscale.spark._columns import (
 )
 
 # An error travels as a value, or Spark would retry it and wrap it.
-_Outcome = SummarizedData | Error
+_Outcome = Totals | Error
 _OUTCOMES = "place long, outcome binary"
 _FAN_IN, _LEVELS = 32, 2  # so the driver gets one summary for each 1,024 partitions
+_COLUMN_TYPES: list[tuple[Any, ColumnType]] = [
+    (types.NumericType, "float"),
+    (types.StringType, "text"),
+    (types.BooleanType, "boolean"),
+    (types.DateType, "date"),
+    ((types.TimestampType, types.TimestampNTZType), "timestamp"),
+]
 
 
 @lists_options(FitOptions)
@@ -58,23 +68,24 @@ def fit(df: DataFrame, **options: Unpack[FitKeywords]) -> Scaler:
     """
     parsed = FitOptions.parse(options)
     names = checked_names(df, parsed)
-    list_notices = _list_column_notices(df, parsed)
-    parsed, nothing = _dry_run(df, names, parsed)
-    read = {*nothing.schema.features, *nothing.recipe.group_columns, nothing.recipe.weight_column}
-    columns = Columns(names, [place for place, name in enumerate(names) if name in read])
+    no_rows = InMemorySource(ArrowBatch(pa.record_batch(dict.fromkeys(names, pa.nulls(0)))), {})
+    plan = _plan(df, no_rows, parsed)
+    sent = {column.name for column in plan.schema.columns if column.role != "passthrough"}
+    columns = Columns(names, [index for index, name in enumerate(names) if name in sent])
+    empty = accumulate(no_rows, plan, UNLIMITED)  # refuses options before any task runs
 
-    def read_all(powers: EstimatedPowers | None) -> SummarizedData:
-        rows = _outcomes(df, columns, parsed, powers).collect()
-        found = _merged(rows) if rows else nothing
-        if isinstance(found, Error):
-            raise found
-        return found
+    def read_all(plan: FitPlan) -> Totals:
+        rows = _outcomes(df, columns, plan).collect()
+        totals = _merged(rows) if rows else empty
+        if isinstance(totals, Error):
+            raise totals
+        return totals
 
-    found = read_all(powers=None)
-    if found.needs_second_pass:
-        found = read_all(estimate_powers(found.recipe, found.summary))
-    fitted, notices = build_scaler(found, parsed)
-    warn([*list_notices, *notices])
+    totals = read_all(plan)
+    if totals.needs_second_pass:
+        totals = read_all(plan_second_pass(totals))
+    fitted, notices, _ = build(totals, UNLIMITED)
+    warn([*_list_column_notices(df, parsed), *notices, *scaler_notices(fitted)])
     return Scaler(fitted)
 
 
@@ -91,30 +102,45 @@ def _list_column_notices(df: DataFrame, options: FitOptions) -> list[Notice]:
     return [Notice("list_column", message)] if names and options.features is None else []
 
 
-def _dry_run(
-    df: DataFrame, names: Sequence[str], options: FitOptions
-) -> tuple[FitOptions, SummarizedData]:
-    """The options without the columns that types rule out, and the summary of no rows."""
-    fields = dict(zip(names, df.schema.fields, strict=True))
-    source = InMemorySource(ArrowBatch(pa.record_batch(dict.fromkeys(names, pa.nulls(0)))), {})
-    if options.features is None:
-        others = [name for name in names if not may_be_feature(fields[name])]
-        excluded = summarize(source, options, UNLIMITED).schema.ignored
-        options = options.model_copy(update={"exclude": list({*excluded, *others})})
-    nothing = summarize(source, options, UNLIMITED)
-    recipe, schema = nothing.recipe, nothing.schema
-    check_types(fields[n] for n in (*schema.features, recipe.weight_column) if n is not None)
+def _plan(df: DataFrame, no_rows: InMemorySource, options: FitOptions) -> FitPlan:
+    """The plan that every task follows. A column whose type holds no numbers stays in the JVM."""
+    plan, _ = plan_new_fit(no_rows, options, UNLIMITED)
+    fields = dict(zip(no_rows.batch.names or (), df.schema.fields, strict=True))
+    columns = []
+    for column in plan.schema.columns:
+        field = fields[column.name]
+        typed = column._replace(type=_column_type(field.dataType))
+        is_ruled_out = (
+            column.role == "feature" and options.features is None and not may_be_feature(field)
+        )
+        columns.append(typed.passed_through("not_numeric") if is_ruled_out else typed)
+    check_types(fields[column.name] for column in columns if column.role in ("feature", "weight"))
+    schema = replace(plan.schema, columns=tuple(columns))
+    if not schema.features:
+        raise InvalidData(
+            f"No column is left to be a feature; the data has {listed(schema.names)}."
+        )
+    recipe = recipes.for_features(plan.recipe, plan.schema.features, schema.features)
     # Without `features`, the data decides how long a list of gammas must be.
     if options.features or not gamma_beta.has_list(options):
-        recipes.revised(recipe, recipes.changes(options, recipe, schema), schema.features)
-    return options, nothing
+        recipes.with_gamma_beta(recipe, options, schema.features, options.features)
+    return replace(plan, schema=schema, recipe=recipe)
 
 
-def _outcomes(
-    df: DataFrame, columns: Columns, options: FitOptions, powers: EstimatedPowers | None
-) -> DataFrame:
+def _column_type(data_type: types.DataType) -> ColumnType | None:
+    match data_type:
+        case types.NullType():
+            return None
+        case types.IntegralType() | types.DecimalType(scale=0):
+            return "integer"
+        case types.ArrayType(elementType=types.NumericType()):
+            return "vector"
+    return next((name for kind, name in _COLUMN_TYPES if isinstance(data_type, kind)), "other")
+
+
+def _outcomes(df: DataFrame, columns: Columns, plan: FitPlan) -> DataFrame:
     sent = by_position(df).select(*columns.aliases)
-    outcomes = sent.mapInArrow(partial(_summarize_partition, columns, options, powers), _OUTCOMES)
+    outcomes = sent.mapInArrow(partial(_summarize_partition, columns, plan), _OUTCOMES)
     for _ in range(_LEVELS):
         parents = outcomes.withColumn("parent", functions.expr(f"place div {_FAN_IN}"))
         outcomes = parents.groupBy("parent").applyInArrow(_merge_siblings, _OUTCOMES)
@@ -123,19 +149,19 @@ def _outcomes(
 
 def _summarize_partition(
     columns: Columns,
-    options: FitOptions,
-    powers: EstimatedPowers | None,
+    plan: FitPlan,
     pieces: Iterator[pa.RecordBatch],
 ) -> Iterator[pa.RecordBatch]:
     if (source := columns.partition(piece.columns for piece in pieces)) is None:
         return
     outcome: _Outcome
     try:
-        outcome = summarize_once(source, options, UNLIMITED, powers)
+        outcome = accumulate(source, plan, UNLIMITED)
     except Error as error:
         outcome = type(error)(in_partition(error))
     else:
-        outcome.types.reword_notes(in_partition)
+        for profile in outcome.profiles:
+            profile.reword_notes(in_partition)
     yield _as_row(TaskContext.get().partitionId(), outcome)
 
 

@@ -72,9 +72,7 @@ def _label_columns(names: Sequence[str], fitted: FittedScaler, options: Options)
 
 def _empty_columns(names: Sequence[str], fitted: FittedScaler) -> set[int]:
     empty = [fitted.features[place] for place in np.flatnonzero(np.isnan(fitted.center[0]))]
-    return {
-        place for place in match_names(empty, names, fitted.schema.columns) if place is not None
-    }
+    return {place for place in match_names(empty, names, fitted.schema.names) if place is not None}
 
 
 def _dry_run(

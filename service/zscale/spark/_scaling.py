@@ -1,7 +1,6 @@
 """Transform and inverse: one Arrow function over the columns that take part."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Unpack
 
 import pyarrow as pa
@@ -85,8 +84,7 @@ def _for_tasks(scaler: Scaler) -> FittedScaler:
     """Every task gets a copy, and none needs the sketches."""
     if not isinstance(scaler, Scaler):
         raise InvalidOption("Pass a Scaler, from zscale.spark.fit, zscale.fit or Client.pull.")
-    fitted = scaler._fitted
-    return replace(fitted, summary=fitted.summary and replace(fitted.summary, sketches=None))
+    return scaler._fitted.without_sketches()
 
 
 def _new_columns(fitted: FittedScaler, options: Options, columns: Columns, plan: Plan) -> Column:

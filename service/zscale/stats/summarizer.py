@@ -19,14 +19,24 @@ class Summarizer:
     """Takes rows a batch at a time, in memory that does not grow with their number."""
 
     def __init__(
-        self, features: Sequence[str], *, sketched: bool, observer: BlockObserver | None = None
+        self,
+        features: Sequence[str],
+        *,
+        sketched: bool | Sequence[bool],
+        observer: BlockObserver | None = None,
     ) -> None:
-        """`observer` sees each grouped row once, when it has been sorted into its group."""
+        """`sketched` says which features get a sketch.
+
+        `observer` sees each grouped row once, when it has been sorted into its group.
+        """
         self._features, self._observer = tuple(features), observer
         self._width = width = len(features)
         self._pooled, self._grouped = Accumulator(width), Moments.empty(0, width)
         self._chunks = Chunks(width)
-        self._sketches = {0: [_EMPTY] * width} if sketched else {}
+        flags = np.broadcast_to(sketched, width)
+        self._sketched = np.flatnonzero(flags).tolist()
+        self._empty_row = [_EMPTY if flag else None for flag in flags.tolist()]
+        self._sketches = {0: [*self._empty_row]} if self._sketched else {}
         self.sketch_bytes = 0
 
     def add(
@@ -75,10 +85,13 @@ class Summarizer:
 
     def _sketch(self, group: int, values: NDArray[Any], weights: Floats | None) -> None:
         values = values if weights is None else np.where(weights > 0, values, np.nan)
-        row = self._sketches.setdefault(group, [_EMPTY] * self._width)
+        if len(self._sketched) < self._width:
+            values = values[:, self._sketched]
+        row = self._sketches.setdefault(group, [*self._empty_row])
         columns = values.T if is_by_column(values) else transposed(values, values.dtype)
-        finite = np.isfinite(columns)
-        for feature, is_whole in enumerate(finite.all(axis=1).tolist()):
-            before, column = row[feature], columns[feature]
-            row[feature] = before.extended(column if is_whole else column[finite[feature]])
-            self.sketch_bytes += row[feature].nbytes - before.nbytes
+        for feature, column, finite in zip(
+            self._sketched, columns, np.isfinite(columns), strict=True
+        ):
+            before = row[feature] or _EMPTY
+            row[feature] = after = before.extended(column if finite.all() else column[finite])
+            self.sketch_bytes += after.nbytes - before.nbytes

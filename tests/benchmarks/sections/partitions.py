@@ -51,11 +51,13 @@ def fill(database, count, half_life):
     def publish(writer):
         latest = None
         for day in range(count):
-            sent = changes.Partition(f"day{day}", fitted.recipe, fitted.schema, fitted.summary)
+            sent = f"day{day}", fitted
             if latest is None:
-                new = changes.start(writer.partitions, None, sent, FoldOptions(half_life=half_life))
+                new = changes.start(
+                    writer.partitions, None, *sent, FoldOptions(half_life=half_life)
+                )
             else:
-                new = changes.put(writer.partitions, latest, sent)
+                new = changes.put(writer.partitions, latest, *sent)
             latest = writer.publish(new.fitted, partitions=new.change)
         return Answer(200, b"")
 

@@ -8,7 +8,6 @@ from zscale.errors import Gone, TooLarge
 from zscale.registry import Registry, backup, restore
 from zscale.registry.partitions import changes
 from zscale.scaler import document
-from zscale.scaler.derive import Derivation
 from zscale.scaler.partitions import FoldOptions
 
 
@@ -23,22 +22,20 @@ def publish(registry, fold):
 
 
 def send(registry, name, values, half_life=None, **options):
-    own = fitted(values, **options)
-    sent = changes.Partition(str(name), own.recipe, own.schema, own.summary)
+    sent = fitted(values, **options)
 
     def fold(store, latest):
         if latest is None:
-            return changes.start(store, None, sent, FoldOptions(half_life=half_life))
-        return changes.put(store, latest, sent)
+            return changes.start(store, None, str(name), sent, FoldOptions(half_life=half_life))
+        return changes.put(store, latest, str(name), sent)
 
     return publish(registry, fold)
 
 
 def derive(registry, parent, **options):
-    same = Derivation(parent.fitted, parent.fitted.recipe)
     return publish(
         registry,
-        lambda store, _: changes.derive(store, parent, same, FoldOptions(**options)),
+        lambda store, _: changes.derive(store, parent, parent.fitted, FoldOptions(**options)),
     )
 
 

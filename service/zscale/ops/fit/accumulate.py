@@ -1,46 +1,141 @@
-"""Feeding samples to a summarizer, as rows with weights."""
+"""One pass over a fit's data, which summarizes the candidate features and profiles their cells."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from zscale.errors import InvalidOption, Notice
 from zscale.io.array_batch import FLOAT64
+from zscale.io.source import Source
+from zscale.limits import Limits
+from zscale.ops.fit.plan import FitPlan
 from zscale.options import Recipe
+from zscale.scaler.checks import check_summary_size
 from zscale.scaler.pre_transform import pre_transform_chains, values_outside_domains
-from zscale.schema.infer import ColumnTypes
+from zscale.schema.axes import ArrangedBatch
+from zscale.schema.infer import describe_columns
+from zscale.schema.profile import ColumnProfile
+from zscale.schema.reader import Reader
 from zscale.schema.samples import Samples
 from zscale.stats.summarizer import Summarizer
-from zscale.stats.summary import Summary
+from zscale.stats.summary import MOMENT_BYTES, Summary
 from zscale.steps.apply import apply
 
 _SLICE_VALUES = 2**20  # stays in the cache between passes, and bounds what must be copied
 
 
-class SampleAccumulator:
-    """Summarizes the samples' values, and counts the kinds of cell in each column."""
+@dataclass
+class Totals:
+    """What a pass has gathered. The totals of a table's parts add up, as on Spark.
+
+    If the plan lacks a power, the summary only holds sketches of those features' raw values.
+    """
+
+    plan: FitPlan  # with the columns that appeared after the first rows
+    summary: Summary
+    profiles: list[ColumnProfile]  # together, they cover the plan's features
+    ignored: list[ColumnProfile]  # of the later columns that cannot become features
+    notices: list[Notice]
+
+    @property
+    def needs_second_pass(self) -> bool:
+        lacks_power = self.plan.recipe.features_without_power(self.plan.schema.features)
+        return bool(lacks_power and self.summary.n_samples)
+
+    def __iadd__(self, later: Self) -> Self:
+        self.summary += later.summary
+        for profile, more in zip(self.profiles, later.profiles, strict=True):
+            profile += more
+        self.notices += [notice for notice in later.notices if notice not in self.notices]
+        return self
+
+
+def accumulate(
+    source: Source, plan: FitPlan, limits: Limits, batches: Iterable[ArrangedBatch] | None = None
+) -> Totals:
+    """Read the source once. `batches` are its batches, if they have been opened already."""
+    reader = _reader(source, plan)
+    measured = [_Accumulator(reader.features, plan.recipe)]
+    late = _LateColumns(plan, limits)
+    groups = reader.groups
+    labels = {} if groups is None else groups.new
+    for samples in reader.read(batches or plan.batches(source, limits), limits):
+        measured += late.discover(samples, source)
+        size = (1 + len(labels)) * MOMENT_BYTES * sum(len(one.features) for one in measured)
+        size += 0 if groups is None else groups.label_bytes
+        for accumulator in measured:
+            others = size + sum(one.sketch_bytes for one in measured if one is not accumulator)
+            is_first = accumulator is measured[0]
+            columns = samples if is_first else reader.reread(samples, accumulator.features, limits)
+            accumulator.add(columns, others, limits)
+        for profile in late.ignored:
+            profile.add_batch(reader.reread(samples, profile.names, limits))
+    plan, profiles = late.plan, [accumulator.profile for accumulator in measured]
+    for profile in profiles:
+        profile.finish(source, reader, plan.schema.names)
+    plan = replace(plan, schema=replace(plan.schema, source=source.describe()))
+    summary = reduce(Summary.join, (accumulator.summary(list(labels)) for accumulator in measured))
+    return Totals(plan, summary, profiles, late.ignored, list(source.notices))
+
+
+def _reader(source: Source, plan: FitPlan) -> Reader:
+    """The plan's reader, or one of just the features whose power must be estimated first."""
+    reader = plan.reader()
+    if lacking := plan.recipe.features_without_power(plan.schema.features):
+        _check_can_estimate(source, plan)
+        return replace(reader, features=lacking, groups=None)
+    return reader
+
+
+def _check_can_estimate(source: Source, plan: FitPlan) -> None:
+    options = plan.options
+    if options.weights is not None or options.weight_column or plan.recipe.weight_column:
+        raise InvalidOption(
+            "A power is estimated from a quantile sketch, which cannot take weights. Give 'power'."
+        )
+    if not source.can_reread:
+        raise InvalidOption(
+            "Estimating a power takes two passes, and this data can be read only once. Give "
+            "'power', or pass data that can be read again, such as a folder or a LazyFrame."
+        )
+
+
+class _Accumulator:
+    """Summarizes and profiles a fixed set of columns."""
 
     def __init__(self, features: Sequence[str], recipe: Recipe) -> None:
-        sketched, self._pre_transforms = recipe.quantiles, pre_transform_chains(recipe, features)
-        self.types = ColumnTypes(features)
+        if recipe.features_without_power(features):  # sketch the raw values, to estimate it
+            recipe = Recipe(quantiles=True)
+        sketched = recipe.sketched(features)
+        self.features, self.profile = features, ColumnProfile(features)
+        self._pre_transforms = pre_transform_chains(recipe, features)
         self._summarizer = Summarizer(features, sketched=sketched)
-        self._sketched, self._n_samples = sketched, 0
+        self._has_sketches, self._n_samples = any(sketched), 0
 
     @property
     def sketch_bytes(self) -> int:
         return self._summarizer.sketch_bytes
 
-    def slices(self, samples: Samples) -> Iterator[Samples]:
-        """Count a batch, and cut it into the pieces to `add`."""
-        self.types.note_columns(samples)
+    def add(self, samples: Samples, other_bytes: int, limits: Limits) -> None:
+        """Take a batch. `other_bytes` is the summary's size apart from these columns' sketches."""
+        self.profile.note_columns(samples)
         self._n_samples += samples.count
         # Sorting into groups pays the more, the more rows it sees, if they need no copy.
         is_table = samples.values.ndim == 2 and samples.valid_mask is None
-        in_one_piece = samples.groups is not None and is_table and not self._sketched
-        return samples.slices(samples.values.size if in_one_piece else _SLICE_VALUES)
+        in_one_piece = samples.groups is not None and is_table and not self._has_sketches
+        for piece in samples.slices(samples.values.size if in_one_piece else _SLICE_VALUES):
+            check_summary_size(other_bytes + self.sketch_bytes, limits)
+            self._add_slice(piece)
 
-    def add(self, samples: Samples) -> None:
+    def summary(self, labels: Sequence[str]) -> Summary:
+        """The summary, in which group `1 + i` gets the name `labels[i]`."""
+        return self._summarizer.result(self._n_samples, labels)
+
+    def _add_slice(self, samples: Samples) -> None:
         """Pool every axis but the features', so that each sample becomes some rows."""
         values, no_infinity = self._pre_transformed(samples)
         values = _as_rows(values)
@@ -51,11 +146,7 @@ class SampleAccumulator:
             weights = np.where(valid_mask, 1.0 if weights is None else weights, 0)
         groups = None if samples.groups is None else np.repeat(samples.groups, repeats)
         all_finite = self._summarizer.add(values, weights, groups)
-        self.types.add(samples, all_finite=all_finite and no_infinity)
-
-    def result(self, labels: Sequence[str]) -> Summary:
-        """The summary, in which group `1 + i` gets the name `labels[i]`."""
-        return self._summarizer.result(self._n_samples, labels)
+        self.profile.add(samples, all_finite=all_finite and no_infinity)
 
     def _pre_transformed(self, samples: Samples) -> tuple[NDArray[Any], bool]:
         """The values to summarize, and False if a pre-transform met or made infinity."""
@@ -64,8 +155,41 @@ class SampleAccumulator:
         scaled = apply(self._pre_transforms, "forward", samples.values, None, FLOAT64)
         if not scaled.finite:
             for flags, complaint in values_outside_domains(self._pre_transforms, samples.values):
-                self.types.note_faults(samples, flags, complaint)
+                self.profile.note_faults(samples, flags, complaint)
         return scaled.values, scaled.finite
+
+
+class _LateColumns:
+    """The columns that a plan lacks: later keys of records, or those of a later file or append."""
+
+    def __init__(self, plan: FitPlan, limits: Limits) -> None:
+        self.plan, self._limits = plan, limits
+        self.ignored: list[ColumnProfile] = []
+        self._seen = plan  # also has the ignored columns
+        self._last_names: Sequence[str] | None = None
+
+    def discover(self, samples: Samples, source: Source) -> list[_Accumulator]:
+        """Register the batch's new columns. Returns an accumulator if they may become features."""
+        batch, plan = samples.batch, self.plan
+        if not samples.columns.by_name or samples.columns.names == self._last_names:
+            return []
+        self._last_names = samples.columns.names
+        if not (names := self._seen.new_names(batch)):
+            return []
+        columns = describe_columns(names, batch, plan.options.columns)
+        self._seen = self._seen.with_columns(columns)
+        self._limits.check("max_features", len(self._seen.schema.columns), "The number of columns")
+        is_first_part = batch.origin is None or batch.origin.is_first
+        if not (is_first_part if plan.base is None else plan.options.new_features == "add"):
+            self.ignored.append(ColumnProfile(names))
+            return []
+        if plan.base is None and plan.options.features is not None:
+            self.plan = plan.with_columns([column.passed_through("excluded") for column in columns])
+            return []
+        self.plan = plan.with_columns(columns)
+        if self.plan.recipe.features_without_power(names):
+            _check_can_estimate(source, plan)
+        return [_Accumulator(names, self.plan.recipe)]
 
 
 def _as_rows(values: NDArray[Any]) -> NDArray[Any]:

@@ -1,127 +1,143 @@
-"""From summarized data to a scaler. This is quick, so it can run under a dataset's lock."""
+"""Builds a scaler from a fit's totals: settles the features, and refuses data that is unfit."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from zscale.errors import InvalidData, Notice, listed
-from zscale.io.source import Source
-from zscale.limits import UNLIMITED, Limits
-from zscale.ops.fit.notices import data_notices
-from zscale.ops.fit.one_pass import SummarizedData
-from zscale.ops.fit.summarize import NO_ROWS, summarize
-from zscale.options import FitOptions, Recipe
+from zscale.io.array_batch import FLOAT64
+from zscale.limits import Limits
+from zscale.ops.fit.accumulate import Totals
+from zscale.ops.fit.plan import NO_ROWS, check_same_options
 from zscale.scaler import gamma_beta, recipes
 from zscale.scaler.checks import check_group_parameters
 from zscale.scaler.fitted import FittedScaler
-from zscale.schema.names import find_names, flagged
-from zscale.schema.schema import Schema
-from zscale.stats.summary import Summary
+from zscale.scaler.merge import new_column_notices
+from zscale.scaler.pre_transform import pre_transform_chains
+from zscale.schema import align
+from zscale.schema.infer import NEW_COLUMN_REMEDY, settle_columns
+from zscale.schema.missing_codes import missing_code_notices
+from zscale.schema.schema import Column
+from zscale.steps.apply import apply
 
-Fit = tuple[FittedScaler, list[Notice]]
 
+class Fit(NamedTuple):
+    """The scaler of one call's data alone, and the warnings about that data."""
 
-class Contribution(NamedTuple):
-    """The summary of one call's data alone, with the recipe and layout of the scaler to be."""
-
-    recipe: Recipe
-    schema: Schema
-    summary: Summary
+    scaler: FittedScaler
     notices: list[Notice]
+    ignored_columns: Sequence[str] = ()  # numeric ones that an append left out
 
 
-def fit(source: Source, options: FitOptions, base: FittedScaler | None = None) -> Fit:
-    """A new scaler, or `base` with more data. It is made in process, so no limit applies."""
-    return build_scaler(summarize(source, options, UNLIMITED, base), options, base)
-
-
-def build_scaler(
-    found: SummarizedData, options: FitOptions, base: FittedScaler | None = None
-) -> Fit:
-    """The scaler of the data, added to `base`. That must read data as the one in `summarize`."""
-    recipe, schema, summary, notices = contribution(found, options, UNLIMITED, base)
-    if base is None:
-        fitted = FittedScaler.of_summary(recipe, schema, summary)
-    else:
-        fitted = base.extended(recipe, schema, summary)
-    return fitted, [*notices, *fitted.notices()]
-
-
-def contribution(
-    found: SummarizedData, options: FitOptions, limits: Limits, base: FittedScaler | None = None
-) -> Contribution:
-    """Settle the features, and refuse data that does not suit them. Nothing is merged yet."""
-    if not found.summary.n_samples:
+def build(totals: Totals, limits: Limits) -> Fit:
+    if not totals.summary.n_samples:
         raise InvalidData(NO_ROWS)
-    new = _of_new_fit(found, options, limits) if base is None else _of_append(found, options, base)
-    notices = [*found.notices, *new.notices, *data_notices(found, new.schema.features)]
-    if assumed := [n for n in found.assumed_powers if n in (new.recipe.estimated_powers or ())]:
+    plan = totals.plan
+    fit = _build_new(totals, limits) if plan.base is None else _build_append(totals, plan.base)
+    notices = [*totals.notices, *fit.notices, *_missing_code_notices(totals, fit.scaler.features)]
+    if assumed := [name for name in plan.assumed_powers if name in fit.scaler.features]:
         message = f"Empty or constant, so the power is 1, also for appends: {listed(assumed)}."
         notices.append(Notice("power_assumed", f"{message} Give 'power' for another."))
-    return new._replace(notices=notices)
+    return fit._replace(notices=notices)
 
 
-def is_append_compatible(one: FittedScaler | None, other: FittedScaler | None) -> bool:
-    """Whether data that was summarized for an append to one may be appended to the other."""
-    if one is None or other is None:
-        return one is other
-    same_table = replace(one.schema, masked=other.schema.masked) == other.schema
-    same_powers = one.recipe.estimated_powers == other.recipe.estimated_powers
-    return same_table and same_powers and not one.differences(other)
-
-
-def differences_from_previous(previous: FittedScaler | None, fitted: FittedScaler) -> list[Notice]:
-    """A warning, if a fresh version has other features or options than the one before it."""
-    if previous is None or not (names := fitted.differences(previous)):
-        return []
-    message = f"This version differs from the one before in {listed(names)}."
-    if "features" in names:
-        message += f" It has {listed(fitted.features)}, where that had {listed(previous.features)}."
-    return [Notice("differs_from_previous", message)]
-
-
-def _of_new_fit(found: SummarizedData, options: FitOptions, limits: Limits) -> Contribution:
-    candidates, order = found.schema.features, None
-    if options.features is None:
-        chosen, notices = found.types.numeric_columns()
-    else:
-        chosen, notices = list(range(len(candidates))), []
-        indices = find_names("features", options.features, candidates, "columns")
-        order = [candidates[index] for index in indices]
-    if not chosen:
+def _build_new(totals: Totals, limits: Limits) -> Fit:
+    plan, options = totals.plan, totals.plan.options
+    is_listed = options.features is not None
+    columns, notices = settle_columns(plan.schema.columns, totals.profiles, is_listed=is_listed)
+    schema = replace(plan.schema, columns=columns)
+    features = schema.features
+    if not features:
         reasons = "".join(f" {notice.message}" for notice in notices)
         raise InvalidData(
-            f"No column holds numbers, so there is no feature among {listed(candidates)}.{reasons}"
+            "No column holds numbers, so there is no feature among "
+            f"{listed(plan.schema.features)}.{reasons}"
         )
-    found.types.refuse_faults(lambda _: False, chosen)
-    if options.has_groups and not found.summary.labels:
+    for profile in totals.profiles:
+        profile.refuse_faults(set(features))
+    if plan.grouped and not totals.summary.labels:
         raise InvalidData(
             "No sample that counts has a label, so there is no group to fit. Send some that "
             "have one, or leave out 'groups' and 'group_by'."
         )
-    features = tuple(candidates[index] for index in chosen)
-    check_group_parameters(len(features), limits, options)
-    gamma_beta.check_labels(options, found.summary.labels)
-    schema, stored = replace(found.schema, features=features), found.recipe
-    stored = recipes.for_features(stored, features)
-    recipe = recipes.revised(stored, recipes.changes(options, stored, schema, order), features)
-    return Contribution(recipe, schema, found.summary.select(features), notices)
+    check_group_parameters(len(features), limits, plan.recipe, options)
+    gamma_beta.check_labels(options, totals.summary.labels)
+    recipe = recipes.for_features(plan.recipe, plan.schema.features, features)
+    recipe = recipes.with_options(recipe, options, schema)  # refuses options for a non-feature
+    recipe = recipes.with_gamma_beta(recipe, options, features, options.features)
+    recipe = recipes.without_unused(recipe, features, options)
+    recipes.check_applicable(recipe, features)
+    if later := _ignored_numeric_columns(totals)[0]:
+        message = f"Ignored, as the first file does not have it: {listed(later)}."
+        remedy = "Give every file every feature, or name those to fit in 'features'."
+        notices.append(Notice("new_column", f"{message} {remedy}"))
+    return Fit(FittedScaler(schema, recipe, totals.summary.select(features)), notices)
 
 
-def _of_append(found: SummarizedData, options: FitOptions, base: FittedScaler) -> Contribution:
-    features = found.schema.features
-    was_empty = np.pad(np.isnan(base.center[0]), (0, len(features) - len(base.features)))
-    empty = was_empty & ~found.types.has_numbers
-    if (lacking := ~found.types.seen & ~empty).any():
-        doubts = "".join(f" {n.message}" for n in found.notices if n.code == "encoding_guessed")
-        raise InvalidData(
-            f"The data lacks the feature {flagged(features, lacking)}. An append needs "
-            f"every feature; send null where one has no value.{doubts}"
-        )
-    found.types.refuse_faults(lambda column: bool(empty[column]), range(len(features)))
-    recipe, schema = (base.recipe, base.schema)
-    if features != base.features:
-        recipe, schema = found.recipe, replace(found.schema, source=base.schema.source)
-    schema = replace(schema, masked=base.schema.masked or options.mask is not None)
-    return Contribution(recipe, schema, found.summary, [])
+def _build_append(totals: Totals, base: FittedScaler) -> Fit:
+    plan, options = totals.plan, totals.plan.options
+    candidates = plan.schema.columns[len(base.schema.columns) :]
+    is_listed = options.features is not None
+    new_columns, unread = settle_columns(candidates, totals.profiles, is_listed=is_listed)
+    schema = base.schema.with_added_features([c for c in new_columns if c.role == "feature"])
+    recipe = recipes.for_features(plan.recipe, plan.schema.features, schema.features)
+    if options.new_features == "add":
+        check_same_options(replace(plan, schema=schema, recipe=recipe))
+    _refuse_unfit_append(totals, base, schema.features)
+    ignored, more_unread = _ignored_numeric_columns(totals)
+    notices = [*new_column_notices(ignored), *align.mask_notices(base.schema, options)]
+    if not is_listed:  # otherwise each new column was either named or ruled out
+        notices += [
+            Notice(code, f"{text} {NEW_COLUMN_REMEDY}") for code, text in unread + more_unread
+        ]
+    appended = replace(
+        schema,
+        masked=options.mask is not None,
+        excluded=tuple(options.exclude or ()),
+        has_footer=bool(options.skip_footer),
+    )
+    scaler = FittedScaler(schema.merged(appended), recipe, totals.summary.select(schema.features))
+    return Fit(scaler, notices, ignored)
+
+
+def _refuse_unfit_append(totals: Totals, base: FittedScaler, features: Sequence[str]) -> None:
+    """Refuse an append that lacks a feature, or has text in one.
+
+    A feature that has never had a value may turn out to be a column of text, so it is exempt.
+    """
+    empty = {base.features[index] for index in np.flatnonzero(np.isnan(base.center[0])).tolist()}
+    for profile in totals.profiles:
+        exempt = empty - profile.names_with_numbers()
+        if lacking := [n for n in profile.unseen_names() if n in features and n not in exempt]:
+            doubts = "".join(
+                f" {n.message}" for n in totals.notices if n.code == "encoding_guessed"
+            )
+            raise InvalidData(
+                f"The data lacks the feature {listed(lacking)}. An append needs every feature; "
+                f"send null where one has no value.{doubts}"
+            )
+        profile.refuse_faults(set(features), may_hold_text=exempt)
+
+
+def _ignored_numeric_columns(totals: Totals) -> tuple[list[str], list[Notice]]:
+    """The ignored late columns that a first fit would have made features, and its warnings."""
+    late = [Column(name) for profile in totals.ignored for name in profile.names]
+    columns, notices = settle_columns(late, totals.ignored, is_listed=False)
+    with_numbers = set().union(*(profile.names_with_numbers() for profile in totals.ignored))
+    return [c.name for c in columns if c.role == "feature" and c.name in with_numbers], notices
+
+
+def _missing_code_notices(totals: Totals, features: Sequence[str]) -> list[Notice]:
+    notices, chosen = [], set(features)
+    for profile in totals.profiles:
+        moments = totals.summary.select(profile.names).moments
+        ends = np.array([moments.min[0], moments.max[0]])
+        ends[np.isinf(ends)] = np.nan
+        ends[1, moments.count[0] < 3] = np.nan  # of two values, neither is far from the rest
+        if chains := pre_transform_chains(totals.plan.recipe, profile.names):
+            ends = apply(chains, "backward", ends, None, FLOAT64).values
+        columns = [column for column, name in enumerate(profile.names) if name in chosen]
+        notices += missing_code_notices(profile.names, columns, ends, profile.extremes)
+    return notices

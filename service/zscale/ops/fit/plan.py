@@ -1,98 +1,316 @@
-"""A fit's options, checked against the data's columns or against the scaler to append to."""
+"""Plans a fit from its options and first rows: which columns to measure, and how."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, takewhile
+from typing import Any, Self
 
-from zscale.errors import Conflict, InvalidData, listed
+from zscale.errors import Conflict, InvalidData, InvalidOption, listed
+from zscale.io.array_batch import ArrayBatch
+from zscale.io.batch import Batch
+from zscale.io.source import ReadHints, Source
+from zscale.limits import Limits
 from zscale.options import FitOptions, Recipe
 from zscale.options.types import as_names
-from zscale.scaler import recipes
+from zscale.scaler import gamma_beta, recipes
 from zscale.scaler.fitted import FittedScaler
-from zscale.scaler.recipes import check_same_results
-from zscale.schema.axes import ArrangedBatch
-from zscale.schema.names import find_names, match_names, select_features
-from zscale.schema.schema import Schema
+from zscale.schema import align
+from zscale.schema.axes import ArrangedBatch, arrange_all, feature_axis
+from zscale.schema.columns import column_names
+from zscale.schema.groups import GroupReader
+from zscale.schema.infer import candidate_columns
+from zscale.schema.names import find_names, match_names, numbered_names
+from zscale.schema.per_sample import WeightReader
+from zscale.schema.reader import Reader
+from zscale.schema.schema import Column, Schema
+
+NO_ROWS = "The data has no rows, so there is nothing to fit."
 
 
-class FitPlan(NamedTuple):
-    """What is to be summarized, and how. In a new fit, the features are only candidates."""
+@dataclass(frozen=True)
+class FitPlan:
+    """What a pass over the data measures.
 
+    The schema's features are only candidates, apart from those of `base`: which columns hold
+    numbers is known after the last row. The recipe still lacks the call's gamma and beta.
+    """
+
+    options: FitOptions
     schema: Schema
-    recipe: Recipe  # in a new fit, it lacks what depends on the final choice of features
+    recipe: Recipe
     grouped: bool
+    hints: ReadHints
+    axis: int | None  # where the data has its features
+    base: FittedScaler | None = None  # the scaler that the data will be appended to
+    assumed_powers: Sequence[str] = ()  # features whose power could not be estimated
+
+    def with_columns(self, columns: Sequence[Column]) -> Self:
+        """The plan with these further columns at the end of its schema."""
+        schema = replace(self.schema, columns=(*self.schema.columns, *columns))
+        recipe = recipes.for_features(self.recipe, self.schema.features, schema.features)
+        return replace(self, schema=schema, recipe=recipe)
+
+    def new_names(self, batch: Batch) -> list[str]:
+        """The batch's columns that the schema lacks and the options do not rule out."""
+        options, names = self.options, column_names(batch, self.options.columns) or ()
+        if names == self.schema.names:
+            return []
+        ruled_out = [*(options.exclude or ()), *options.group_columns]
+        ruled_out += as_names(options.weight_column)
+        known = {*match_names(self.schema.names, names), *batch.index_columns}
+        known.update(match_names(ruled_out, names, self.schema.names))
+        wanted = set(range(len(names)))
+        if self.base is not None and options.features is not None:
+            wanted.intersection_update(match_names(options.features, names))
+        return [names[index] for index in sorted(wanted - known)]
+
+    def batches(self, source: Source, limits: Limits) -> Iterator[ArrangedBatch]:
+        """The source's batches from the start, with the features on their last axis."""
+        batches = source.batches(self.hints)
+        return arrange_all(next(batches), batches, self.axis, limits)
+
+    def reader(self) -> Reader:
+        """A reader of the features, with their groups and weights, for one pass."""
+        schema, recipe, options = self.schema, self.recipe, self.options
+        reader = align.reader_for(schema, options, recipe, groups=None)
+        if self.grouped:
+            # A plain list is meant for measurements: 0 or -1 is as good a label as any.
+            by_column = recipe.missing_values if isinstance(recipe.missing_values, dict) else {}
+            reader.groups = GroupReader(
+                options.groups,
+                options.group_columns or recipe.group_columns,
+                schema,
+                known={},
+                unknown="new",
+                allow_missing=(options.unseen_group or recipe.unseen_group) == "pooled",
+                missing_values=[by_column.get(name, ()) for name in recipe.group_columns],
+            )
+        column = options.weight_column or recipe.weight_column
+        if options.weights is not None or column:
+            if any(recipe.sketched(schema.features)):
+                raise InvalidOption(
+                    "A quantile sketch cannot take weights. Repeat the rows instead, or use "
+                    "neither 'quantiles', nor a 'method' or 'fill' that needs a median or other "
+                    "quantiles."
+                )
+            reader.weights = WeightReader(
+                options.weights, column, recipe.weight_column, schema, recipe.missing_values
+            )
+        return reader
 
 
-def plan_new_fit(names: Sequence[str], first: ArrangedBatch, options: FitOptions) -> FitPlan:
-    """`names` are those of all the data's columns, and `first` is its first batch."""
-    roles = {
-        "group_by": find_names("group_by", options.group_columns, names, "columns"),
-        "weight_column": find_names(
-            "weight_column", as_names(options.weight_column), names, "columns"
-        ),
-    }
-    index = first.batch.index_columns
-    chosen = select_features(
-        names, options.features, options.exclude, roles=roles, index_columns=index
-    )
-    if not chosen:
-        raise InvalidData(f"No column is left to be a feature; the data has {listed(names)}.")
-    unused_index = index.difference(chosen, *roles.values()) if first.batch.names else ()
+def plan_new_fit(
+    source: Source, options: FitOptions, limits: Limits, template: FittedScaler | None = None
+) -> tuple[FitPlan, Iterator[ArrangedBatch]]:
+    """Plan a fit that starts afresh, and open its batches. A refit inherits from `template`."""
+    stored = Recipe() if template is None else template.recipe
+    # The options are matched with the columns below. The sniffer only needs their texts.
+    for_sniffing = stored.model_copy(update=options.given(*align.READING_OPTIONS))
+    hints = align.read_hints(for_sniffing, template.schema if template else None, (), options)
+    batches = _open_batches(source, hints, options, limits, template)
+    first = next(batches)
+    width = first.batch.shape[-1]
+    limits.check("max_features", width, "The number of columns")
+    names = column_names(first.batch, options.columns)
+    if names is None:
+        is_like_template = template is not None and width == len(template.schema.columns)
+        names = (
+            template.schema.names if template and is_like_template else numbered_names("x", width)
+        )
+    if _may_gain_columns(source, first.batch, _named_columns(options, template), names):
+        first_part = takewhile(_is_of_first_part, source.batches(hints))
+        names = _all_names(first_part, limits)
+        batches = _open_batches(source, hints, options, limits, template)
+        first = next(batches)
+    if template is not None:
+        options = _with_inherited_columns(options, template, names)
     schema = Schema(
-        features=tuple(names[place] for place in sorted(chosen)),
-        columns=tuple(name for place, name in enumerate(names) if place not in unused_index),
+        candidate_columns(names, first.batch, options),
         rank=len(first.sent_shape),
         masked=options.mask is not None,
+        features_listed=options.features is not None,
+        excluded=_excluded_names(options, template, names),
+        has_footer=bool(options.skip_footer),
     )
-    reading = options.given("feature_axis", "unseen_group")
-    for option, indices in roles.items():
-        if exact := [names[place] for place in indices]:
-            reading[option] = exact if len(exact) > 1 else exact[0]
-    recipe = recipes.for_reading(options, schema).model_copy(update=reading)
-    recipes.check_min_group_count(recipe, grouped=options.has_groups)
-    return FitPlan(schema, recipe, options.has_groups)
+    recipe = _new_recipe(options, schema, template)
+    grouped = options.has_groups or bool(template and template.labels)
+    recipes.check_min_group_count(recipe, grouped=grouped)
+    plan = FitPlan(options, schema, recipe, grouped, hints, first.axis)
+    return plan, _checking_footer(chain([first], batches), options, template)
 
 
-def plan_like(base: FittedScaler) -> FitPlan:
-    """The plan by which `base` read its data. Raises `Conflict` for known statistics."""
-    base.check_mergeable()
-    return FitPlan(base.schema, base.recipe, bool(base.labels))
+def plan_append(
+    source: Source, options: FitOptions, limits: Limits, base: FittedScaler
+) -> tuple[FitPlan, Iterator[ArrangedBatch]]:
+    """Plan a fit whose result will be appended to `base`, and open its batches."""
+    base.check_has_summary()
+    schema, recipe = base.schema, base.recipe
+    hints = align.read_hints(recipe, schema, base.labels, options)
+    plan = FitPlan(options, schema, recipe, bool(base.labels), hints, None, base)
+    _check_same_groups(plan)
+    if options.new_features == "ignore":
+        check_same_options(plan)
+    reader = plan.reader()
+
+    def open_batches() -> Iterator[ArrangedBatch]:
+        axis = recipe.feature_axis
+        return align.arrange_like(source.batches(hints), reader, schema, axis, options, limits)
+
+    batches = open_batches()
+    first = next(batches)
+    plan = replace(plan, axis=first.axis)
+    if options.new_features == "add":
+        plan = plan.with_columns([Column(name) for name in plan.new_names(first.batch)])
+        wanted = [*(options.features or ()), *(options.per_feature or ())]
+        if _may_gain_columns(source, first.batch, wanted, plan.schema.names):
+            for batch in source.batches(hints):
+                plan = plan.with_columns([Column(name) for name in plan.new_names(batch)])
+                limits.check("max_features", len(plan.schema.columns), "The number of columns")
+            batches = open_batches()
+            first = next(batches)
+        plan = _with_recipes_of_new_features(plan, base)
+    return plan, _checking_footer(chain([first], batches), options, base)
 
 
-def plan_append(plan: FitPlan, options: FitOptions, added: Sequence[str] = ()) -> FitPlan:
-    """Raises `Conflict` if the options ask for anything but what `plan` has.
-
-    The features that this append has `added` may still get options of their own.
-    """
-    schema, stored, grouped = plan
-    features, order = schema.features, None
-    if options.features is not None:
-        indices = match_names(options.features, features, schema.columns)
-        order = [features[index] for index in indices if index is not None]
-    excluded = match_names(options.exclude or [], features, schema.columns)
-    if any(index is not None for index in excluded) or (
-        order is not None and not len(order) == len(features) == len(options.features or ())
+def check_same_options(plan: FitPlan) -> None:
+    """Raise `Conflict` if an append asks for other features or options than its plan has."""
+    options, schema, features = plan.options, plan.schema, plan.schema.features
+    excluded = match_names(options.exclude or [], features, schema.names)
+    chosen = match_names(
+        features if options.features is None else options.features, features, schema.names
+    )
+    if (
+        any(index is not None for index in excluded)
+        or None in chosen
+        or len(chosen) < len(features)
     ):
         raise Conflict(
             f"An append keeps the features {listed(features)}, but 'features' or 'exclude' asks "
             "for others. Leave them out, add a new column with new_features='add', or start "
             "afresh with mode 'new'."
         )
-    if options.has_groups and not grouped:
+    asked = recipes.with_options(plan.recipe, options, schema)
+    with_gamma_beta = recipes.with_gamma_beta(asked, options, features, options.features)
+    changes = {name: getattr(with_gamma_beta, name) for name in options.given(*gamma_beta.OPTIONS)}
+    # A power that the call gives is compared with the estimated one, and not overruled by it.
+    given = asked.model_copy(update={"estimated_powers": None})
+    estimated = (asked.estimated_powers or {}).items()
+    changes["estimated_powers"] = {n: p for n, p in estimated if given.of_feature(n).power is None}
+    recipes.check_same_results(plan.recipe, asked.model_copy(update=changes), features)
+
+
+def _open_batches(
+    source: Source,
+    hints: ReadHints,
+    options: FitOptions,
+    limits: Limits,
+    template: FittedScaler | None,
+) -> Iterator[ArrangedBatch]:
+    batches = source.batches(hints)
+    first = next(batches)
+    if first.shape == (0,):
+        raise InvalidData(NO_ROWS)
+    inherited = None
+    if template is not None:
+        inherited = align.inherited_axis(template.schema, template.recipe.feature_axis, first)
+    is_flat = len(first.shape) == 1 and len(options.columns or ()) < 2
+    axis = feature_axis(first, options.feature_axis, inherited, one_feature=is_flat)
+    return arrange_all(first, batches, axis, limits)
+
+
+def _named_columns(options: FitOptions, template: FittedScaler | None) -> list[str]:
+    """The columns that the call's options name, and those that a refit inherits options for."""
+    names = [*(options.features or ()), *(options.exclude or ()), *(options.per_feature or ())]
+    names += [*options.group_columns, *as_names(options.weight_column)]
+    names += options.missing_values if isinstance(options.missing_values, dict) else ()
+    return names if template is None else [*names, *template.schema.names]
+
+
+def _may_gain_columns(
+    source: Source, first: Batch, wanted: Sequence[str], names: Sequence[str]
+) -> bool:
+    """Whether a wanted column that the first rows lack may still come, as a record's key can."""
+    has_open_keys = isinstance(first, ArrayBatch) or first.origin is not None
+    can_look_ahead = first.names is not None and has_open_keys and source.can_reread
+    return can_look_ahead and None in match_names([*dict.fromkeys(wanted)], names)
+
+
+def _is_of_first_part(batch: Batch) -> bool:
+    return batch.origin is None or batch.origin.is_first
+
+
+def _all_names(batches: Iterable[Batch], limits: Limits) -> tuple[str, ...]:
+    names: dict[str, None] = {}
+    for batch in batches:
+        names |= dict.fromkeys(batch.names or ())
+        limits.check("max_features", len(names), "The number of columns")
+    return tuple(names)
+
+
+def _with_inherited_columns(
+    options: FitOptions, template: FittedScaler, names: Sequence[str]
+) -> FitOptions:
+    """A refit's options, with the roles that the template's caller gave to columns."""
+    schema, recipe = template.schema, template.recipe
+    inherited: dict[str, Any] = {}
+    if options.features is None and schema.features_listed:
+        dropped = match_names(options.exclude or (), schema.features)
+        inherited["features"] = [n for i, n in enumerate(schema.features) if i not in dropped]
+    elif options.features is None and options.exclude is None:
+        indices = match_names(schema.excluded, names)
+        inherited["exclude"] = [names[index] for index in indices if index is not None]
+    if not options.has_groups and recipe.group_by is not None:
+        inherited["group_by"] = recipe.group_by
+    if options.weights is None and options.weight_column is None and recipe.weight_column:
+        inherited["weight_column"] = recipe.weight_column
+    return options.model_copy(update=inherited)
+
+
+def _excluded_names(
+    options: FitOptions, template: FittedScaler | None, names: Sequence[str]
+) -> tuple[str, ...]:
+    """What the caller excluded. A refit remembers an excluded column that its own data lacks."""
+    excluded = {names[i] for i in find_names("exclude", options.exclude or (), names, "columns")}
+    if template is not None and options.features is None:
+        earlier = template.schema.excluded
+        indices = match_names(earlier, names)
+        excluded.update(name for name, at in zip(earlier, indices, strict=True) if at is None)
+    return tuple(sorted(excluded))
+
+
+def _new_recipe(options: FitOptions, schema: Schema, template: FittedScaler | None) -> Recipe:
+    """The call's options, on top of the template's if there is one."""
+    recipe = Recipe()
+    if template is not None:
+        recipe = recipes.for_features(template.recipe, template.features, schema.features)
+        changes: dict[str, Any] = {"estimated_powers": None, "max_value": None}
+        if template.schema.rank != schema.rank and (template.schema.rank or (schema.rank or 0) < 3):
+            changes["feature_axis"] = None  # it applies only to data of the fitted rank
+        if isinstance(by_column := recipe.missing_values, dict):
+            pairs = zip(match_names([*by_column], schema.names), by_column.values(), strict=True)
+            changes["missing_values"] = {
+                schema.names[i]: v for i, v in pairs if i is not None
+            } or None
+        recipe = recipe.model_copy(update=changes)
+    layout = options.given("feature_axis", "unseen_group")
+    for option in ("group_by", "weight_column"):
+        indices = find_names(option, as_names(getattr(options, option)), schema.names, "columns")
+        exact = [schema.names[index] for index in indices]
+        layout[option] = exact if len(exact) > 1 else next(iter(exact), None)
+    recipe = recipes.with_options(recipe, options, schema).model_copy(update=layout)
+    recipe = recipes.without_unused(recipe, schema.features, options)
+    recipes.check_applicable(recipe, schema.features)
+    return recipe
+
+
+def _check_same_groups(plan: FitPlan) -> None:
+    """Group columns may be renamed. Moved, added or left out, they would give other labels."""
+    if plan.options.has_groups and not plan.grouped:
         raise Conflict(
             "The scaler was fitted without groups, so an append cannot have 'groups' or "
             "'group_by'. Start afresh with mode 'new'."
         )
-    _check_group_columns(stored.group_columns, options.group_columns)
-    changed = recipes.changes(options, stored, schema, order)
-    asked = stored.model_copy(update={name: changed[name] for name in options.given(*changed)})
-    if own := {name: each for name, each in (asked.per_feature or {}).items() if name in added}:
-        stored = _with_added_recipes(stored, own, features)
-    check_same_results(stored, _with_given_powers(asked), features)
-    return FitPlan(schema, stored, grouped)
-
-
-def _check_group_columns(stored: Sequence[str], given: Sequence[str]) -> None:
-    """Columns may have been renamed. But moved, added or left out, they would give other labels."""
+    stored, given = plan.recipe.group_columns, plan.options.group_columns
     kept = set(stored).intersection(given)
     if any(len(stored) != len(given) or stored.index(name) != given.index(name) for name in kept):
         raise Conflict(
@@ -101,24 +319,26 @@ def _check_group_columns(stored: Sequence[str], given: Sequence[str]) -> None:
         )
 
 
-def _with_added_recipes(
-    stored: Recipe, added: Mapping[str, dict[str, Any]], features: Sequence[str]
-) -> Recipe:
-    """The recipe with these entries in `per_feature`, for the features that an append adds."""
-    recipe = recipes.revised(
-        stored, {"per_feature": {**(stored.per_feature or {}), **added}}, features
-    )
-    if recipe.quantiles and not stored.quantiles:
-        raise Conflict(
-            f"{recipes.user_of_sketch(recipe, features)} needs a sketch, which this scaler does "
-            "not keep. Give the new feature another recipe, or start afresh with mode 'new'."
-        )
-    return recipe
+def _with_recipes_of_new_features(plan: FitPlan, base: FittedScaler) -> FitPlan:
+    """The plan with the call's `per_feature` entries for the features that an append adds."""
+    asked = recipes.with_options(plan.recipe, plan.options, plan.schema).per_feature or {}
+    added = {name: entry for name, entry in asked.items() if name not in base.schema.names}
+    if not added:
+        return plan
+    recipe = plan.recipe.model_copy(update={"per_feature": (plan.recipe.per_feature or {}) | added})
+    recipes.check_applicable(recipe, plan.schema.features)
+    return replace(plan, recipe=recipe)
 
 
-def _with_given_powers(recipe: Recipe) -> Recipe:
-    """The recipe with estimated powers only for features that the options give none."""
-    given = recipe.model_copy(update={"estimated_powers": None})
-    estimated = (recipe.estimated_powers or {}).items()
-    kept = {name: power for name, power in estimated if given.of_feature(name).power is None}
-    return recipe.model_copy(update={"estimated_powers": kept or None})
+def _checking_footer(
+    batches: Iterable[ArrangedBatch], options: FitOptions, earlier: FittedScaler | None
+) -> Iterator[ArrangedBatch]:
+    """Refuse CSV without `skip_footer` if an earlier fit needed it, since totals read as data."""
+    must_give = earlier is not None and earlier.schema.has_footer and options.skip_footer is None
+    for arranged in batches:
+        if must_give and arranged.batch.shape[-1] and arranged.batch.notation(0) is not None:
+            raise InvalidOption(
+                "An earlier fit was given 'skip_footer', and this file may have a footer too. "
+                "Give 'skip_footer' again, or 0 if the file has none."
+            )
+        yield arranged

@@ -5,27 +5,14 @@ from itertools import chain, pairwise
 from typing import NamedTuple
 
 from zscale.errors import Conflict, NotFound, Notice, TooLarge
-from zscale.options import Recipe
 from zscale.registry.partitions.store import Member, NewPartition, PartitionChange, PartitionStore
 from zscale.registry.versions import Version
-from zscale.scaler.derive import Derivation
 from zscale.scaler.fitted import FittedScaler
 from zscale.scaler.partition_names import check_same_order, check_sorts_by_time, sort_key
 from zscale.scaler.partitions import FoldOptions, encode
-from zscale.scaler.recipes import as_read_by
-from zscale.schema.schema import Schema
 from zscale.stats.summary import Summary
 
 MOST_PARTITIONS = 10_000  # in one version: a backfill folds them all while it holds the lock
-
-
-class Partition(NamedTuple):
-    """A partition that was sent, with the recipe and the layout of the version that it makes."""
-
-    name: str
-    recipe: Recipe
-    schema: Schema
-    summary: Summary
 
 
 class Folded(NamedTuple):
@@ -36,61 +23,65 @@ class Folded(NamedTuple):
 
 
 def start(
-    store: PartitionStore, latest: Version | None, sent: Partition, options: FoldOptions
+    store: PartitionStore,
+    latest: Version | None,
+    name: str,
+    sent: FittedScaler,
+    options: FoldOptions,
 ) -> Folded | Notice:
     """A version of this partition alone, or a warning if `latest` is just that."""
-    options.check_recipe(sent.recipe)
+    options.check_scaler(sent)
     if options.depends_on_order:
-        check_sorts_by_time(sent.name)
-    fitted = FittedScaler.of_summary(sent.recipe, sent.schema, sent.summary)
+        check_sorts_by_time(name)
+    summary = sent.complete_summary()
     if (
         latest is not None
         and (latest.n_partitions, latest.fold_options) == (1, options)
         and latest.fitted.recipe.as_options() == sent.recipe.as_options()
-        and (latest.fitted.schema, latest.fitted.digest) == (sent.schema, fitted.digest)
-        and _is_stored(store, store.find(latest, sent.name), sent)
+        and (latest.fitted.schema, latest.fitted.digest) == (sent.schema, sent.digest)
+        and _is_stored(store, store.find(latest, name), summary)
     ):
-        return _unchanged(latest, sent.name)
-    added = NewPartition(sent.name, encode(sent.summary))
-    return Folded(fitted, PartitionChange(None, options, added=added))
+        return _unchanged(latest, name)
+    return Folded(sent, PartitionChange(None, options, added=NewPartition(name, encode(summary))))
 
 
-def put(store: PartitionStore, parent: Version, sent: Partition) -> Folded | Notice:
-    """`parent` with this partition added or replaced, or a warning if that changes nothing."""
-    options, key = parent.fold_options, sort_key(sent.name)
-    last, replaced = store.last(parent), _replaced_member(store, parent, sent.name)
+def put(store: PartitionStore, parent: Version, name: str, sent: FittedScaler) -> Folded | Notice:
+    """`parent` with this partition added or replaced, or a warning if that changes nothing.
+
+    `sent` is the scaler of the partition's data, with the schema and recipe of the version to be.
+    """
+    options, key, summary = parent.fold_options, sort_key(name), sent.complete_summary()
+    options.check_scaler(sent)
+    last, replaced = store.last(parent), _replaced_member(store, parent, name)
     if options.depends_on_order:
-        check_sorts_by_time(sent.name)
+        check_sorts_by_time(name)
         check_sorts_by_time(last.name)
-        check_same_order(sent.name, last.name)
-    is_last = key > last.sort_key
-    if sent.schema.features == parent.fitted.features and _is_stored(store, replaced, sent):
-        return _unchanged(parent, sent.name)
+        check_same_order(name, last.name)
+    if sent.features == parent.fitted.features and _is_stored(store, replaced, summary):
+        return _unchanged(parent, name)
     pushes_one_out = replaced is None and parent.n_partitions == options.window
     if replaced is None and not pushes_one_out:
         _check_room(parent)
-    added = NewPartition(sent.name, encode(sent.summary))
-    is_grouped = bool(parent.fitted.labels)
-    total = as_read_by(sent.recipe, sent.schema.features, parent.fitted.whole_summary(), is_grouped)
+    added = NewPartition(name, encode(summary))
+    total = parent.fitted.complete_summary().select(sent.features, sent.sketched)
 
-    if is_last and not pushes_one_out:  # one more step of the fold that made the parent
+    if key > last.sort_key and not pushes_one_out:  # one more step of the parent's fold
         change = PartitionChange(parent, options, added=added)
         if options.half_life is None:  # as an append, which reuses other groups' quantiles
-            return Folded(parent.fitted.extended(sent.recipe, sent.schema, sent.summary), change)
-        return _folded(sent.recipe, sent.schema, [total, sent.summary], change)
+            return Folded(parent.fitted.extended(sent), change)
+        return _folded(sent, [total, summary], change)
 
     members = store.members(parent)
     if pushes_one_out and key < members[0].sort_key:
-        return _outside_window(parent, sent.name)
+        return _outside_window(parent, name)
     removed = [replaced] if replaced else members[:1] if pushes_one_out else []
     kept = [member for member in members if member not in removed]
     summaries = chain(
         store.summaries([member for member in kept if member.sort_key < key], total),
-        [sent.summary],
+        [summary],
         store.summaries([member for member in kept if member.sort_key > key], total),
     )
-    change = PartitionChange(parent, options, removed, added)
-    return _folded(sent.recipe, sent.schema, summaries, change)
+    return _folded(sent, summaries, PartitionChange(parent, options, removed, added))
 
 
 def remove(store: PartitionStore, parent: Version, name: str) -> Folded:
@@ -108,15 +99,15 @@ def remove(store: PartitionStore, parent: Version, name: str) -> Folded:
         )
     kept = [member for member in store.members(parent) if member != removed]
     fitted, change = parent.fitted, PartitionChange(parent, parent.fold_options, [removed])
-    summaries = store.summaries(kept, fitted.whole_summary())
-    return _folded(fitted.recipe, fitted.schema, summaries, change)
+    summaries = store.summaries(kept, fitted.complete_summary())
+    return _folded(fitted, summaries, change)
 
 
 def derive(
-    store: PartitionStore, parent: Version, derived: Derivation, options: FoldOptions
+    store: PartitionStore, parent: Version, derived: FittedScaler, options: FoldOptions
 ) -> Folded:
     """`derived`, which is `parent`'s scaler with other options, folded as `options` say."""
-    options.check_recipe(derived.recipe)
+    options.check_scaler(derived)
     if options.depends_on_order and options != parent.fold_options:
         names = [member.name for member in store.members(parent)]
         for name in names:
@@ -127,11 +118,11 @@ def derive(
     # A version with decay need not have kept the plain counts that `min_group_count` reads.
     needs_counts = options.half_life and derived.recipe.min_group_count
     if not (n_leaving or needs_counts) and options.half_life == parent.fold_options.half_life:
-        return Folded(derived.scaler(), PartitionChange(parent, options))
+        return Folded(derived, PartitionChange(parent, options))
     members = store.members(parent)
-    summaries = store.summaries(members[n_leaving:], derived.summary())
+    summaries = store.summaries(members[n_leaving:], derived.complete_summary())
     change = PartitionChange(parent, options, members[:n_leaving])
-    return _folded(derived.recipe, derived.source.schema, summaries, change)
+    return _folded(derived, summaries, change)
 
 
 def _replaced_member(store: PartitionStore, parent: Version, name: str) -> Member | None:
@@ -146,24 +137,23 @@ def _replaced_member(store: PartitionStore, parent: Version, name: str) -> Membe
     return spellings.get(name)
 
 
-def _folded(
-    recipe: Recipe, schema: Schema, summaries: Iterable[Summary], change: PartitionChange
-) -> Folded:
+def _folded(like: FittedScaler, summaries: Iterable[Summary], change: PartitionChange) -> Folded:
+    """The fold of these summaries, with the schema and recipe of `like`."""
     summary = change.fold_options.fold(summaries)
-    if summary.reading.grouped and not summary.labels:
+    if change.parent and change.parent.fitted.labels and not summary.labels:
         raise Conflict(
             "No sample in the partitions that would be left has a label, so the version would "
             "have no group. Send a partition with labels first, or start afresh with mode 'new'."
         )
-    return Folded(FittedScaler.of_summary(recipe, schema, summary), change)
+    return Folded(FittedScaler(like.schema, like.recipe, summary), change)
 
 
-def _is_stored(store: PartitionStore, member: Member | None, sent: Partition) -> bool:
+def _is_stored(store: PartitionStore, member: Member | None, sent: Summary) -> bool:
     """Whether `member` has the summary that was sent, bit for bit."""
     if member is None:
         return False
-    [stored] = store.summaries([member], sent.summary)
-    return encode(stored) == encode(sent.summary)
+    [stored] = store.summaries([member], sent)
+    return encode(stored) == encode(sent)
 
 
 def _check_room(parent: Version) -> None:

@@ -7,7 +7,7 @@ the newest partitioned version; a version without partitions ignores all ranges.
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -52,6 +52,9 @@ class PartitionChange:
     def n_partitions(self) -> int:
         inherited = self.parent.n_partitions if self.parent else 0
         return inherited - len(self.removed) + (self.added is not None)
+
+    def applied_to(self, version: Version) -> Version:
+        return replace(version, n_partitions=self.n_partitions, fold_options=self.fold_options)
 
 
 _ranges, _partitions = partition_ranges.c, partitions.c

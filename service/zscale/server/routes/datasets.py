@@ -6,16 +6,16 @@ from typing import Any
 from zscale.export.onnx import to_onnx
 from zscale.export.sql import memory_for_sql, to_sql
 from zscale.registry import Answer, DatasetItem, HistoryItem, Page, VersionItem, Writer
+from zscale.registry.answers import describe_version, json_answer
 from zscale.registry.usage import UseKey
 from zscale.registry.validation import UNAMBIGUOUS
 from zscale.scaler import document
 from zscale.scaler.fitted import FittedScaler
 from zscale.server.access import Permission
-from zscale.server.publisher import description_of
 from zscale.server.schemas import requests, responses
 from zscale.server.transport.call import Call
 from zscale.server.transport.operation import BodyKind
-from zscale.server.transport.response import JSON_TYPE, Response, json_answer, version_header
+from zscale.server.transport.response import JSON_TYPE, Response, version_header
 from zscale.server.transport.router import Router
 
 _ONNX_TYPE = "application/octet-stream"
@@ -71,14 +71,19 @@ async def history(call: Call, options: requests.DatasetPageRequest) -> Response:
     media_types=(_ONNX_TYPE, _SQL_TYPE),
 )
 async def export(call: Call, options: requests.ExportRequest) -> Response:
-    """A version as a scaler document, an ONNX model or a SQL query"""
-    is_json = options.format == "json"
+    """A version as a scaler document, an ONNX model or a SQL query
+
+    Quantile sketches hold fitted values, so a document has them only for a key that may write.
+    """
+    may_write = call.caller.may_write(options.dataset_id)
+    sketches = options.format == "json" and options.sketches and may_write
     ref = UNAMBIGUOUS if options.inverse and options.version is None else options.version
-    version = await call.version(options.dataset_id, ref, sketches=is_json)
+    version = await call.version(options.dataset_id, ref, sketches=sketches)
+    fitted = version.fitted if sketches else version.fitted.without_sketches()
     call.expect_memory(version.fitted.nbytes)
     if options.format == "sql":
         call.expect_memory(memory_for_sql(version.fitted))
-    body, media_type = await call.compute(lambda: _exported(version.fitted, options))
+    body, media_type = await call.compute(lambda: _exported(fitted, options))
     call.resources.recorder.count_use(version, call.caller.name)
     return Response(body, media_type, [version_header(version.number)])
 
@@ -177,8 +182,7 @@ async def describe(call: Call, options: requests.DescribeRequest) -> Response:
 
     def work() -> Answer:
         aliases = call.registry.aliases(options.dataset_id)
-        names = [alias for alias, number in aliases.items() if number == version.number]
-        return description_of(version, names, brief=options.brief)
+        return describe_version(version, aliases, brief=options.brief)
 
     return Response.of_answer(await call.compute(work))
 

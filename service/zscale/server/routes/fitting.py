@@ -1,18 +1,12 @@
 """Routes that make a version: from data, or from what is already known."""
 
-from functools import partial
-
-from zscale.errors import Conflict, InvalidOption, NotFound
-from zscale.ops.fit.build import contribution, is_append_compatible
-from zscale.ops.fit.one_pass import SummarizedData
-from zscale.ops.fit.partition import summarize_partition
-from zscale.ops.fit.summarize import summarize
+from zscale.errors import Conflict, InvalidOption
 from zscale.options import DeriveOptions
-from zscale.registry import Answer, Writer
-from zscale.scaler import derive, document
-from zscale.scaler.fitted import FittedScaler
+from zscale.registry import Answer
+from zscale.registry.validation import LATEST
+from zscale.scaler import document
+from zscale.scaler.known_statistics import from_statistics
 from zscale.server.access import Permission
-from zscale.server.publisher import Publisher, refuse_fold_options
 from zscale.server.schemas.requests import FitRequest, ImportRequest
 from zscale.server.schemas.responses import Description
 from zscale.server.transport.call import Call
@@ -21,10 +15,6 @@ from zscale.server.transport.response import Response
 from zscale.server.transport.router import Router
 
 router = Router("Fitting")
-
-
-class _BaseChanged(Exception):
-    """While the data was read, a version with other features or options became the latest."""
 
 
 @router.operation(
@@ -41,47 +31,13 @@ async def fit(call: Call, options: FitRequest) -> Response:
     With `partition`, the data is added to the latest version under that name, or replaces the
     partition that has it.
     """
-    if options.partition is None:
-        refuse_fold_options(options)
-    return Response.of_answer(await call.compute(lambda: _fit(call, options)))
+    if options.appends:
+        await call.expect_version(options.dataset_id, LATEST)
 
+    def work() -> Answer:
+        return call.publisher(options.dataset_id, options).fit(call.data.source, options)
 
-def _fit(call: Call, options: FitRequest) -> Answer:
-    """Read the data outside the dataset's lock, and only merge inside it."""
-    registry, idempotency = call.registry, call.idempotency()
-    if idempotency and (answer := registry.replay(call.caller, idempotency)):
-        return answer
-    read = summarize if options.partition is None else summarize_partition
-    while True:
-        base = _latest(call, options.dataset_id) if options.appends else None
-        call.expect_memory(base.nbytes if base else 0)
-        found = read(call.data.source, options, call.limits, base)
-        commit = partial(_commit_fit, call, options, found, base)
-        try:
-            return registry.write(options.dataset_id, call.caller, commit, idempotency)
-        except _BaseChanged:
-            continue
-
-
-def _latest(call: Call, dataset_id: str) -> FittedScaler | None:
-    try:
-        return call.registry.resolve(dataset_id, "latest").fitted
-    except NotFound:
-        return None
-
-
-def _commit_fit(
-    call: Call,
-    options: FitRequest,
-    found: SummarizedData,
-    read_for: FittedScaler | None,
-    writer: Writer,
-) -> Answer:
-    publisher = Publisher(writer, options, call)
-    if not is_append_compatible(publisher.base, read_for):
-        raise _BaseChanged
-    version = publisher.publish_data(contribution(found, options, call.limits, publisher.base))
-    return publisher.answer(version, also_ignored=found.new_columns)
+    return Response.of_answer(await call.compute(work))
 
 
 @router.operation(
@@ -106,8 +62,6 @@ async def add_version(call: Call, options: ImportRequest) -> Response:
         raise InvalidOption(f"Only a 'scaler' can be a 'partition'; {sources[0]!r} brings no data.")
     if options.new_features is not None and options.scaler is None:
         raise InvalidOption("'new_features' only applies to a 'scaler'. Leave it out.")
-    if options.partition is None and options.from_version is None:
-        refuse_fold_options(options)
     if options.appends and options.scaler is None:
         raise Conflict(f"Only a 'scaler' can be appended; {sources[0]!r} brings no data to merge.")
     if options.scaler is not None and (others := options.given(*DeriveOptions.model_fields)):
@@ -115,21 +69,17 @@ async def add_version(call: Call, options: ImportRequest) -> Response:
             f"A 'scaler' brings its own options, so {next(iter(others))!r} cannot go with it. "
             "Import it, and then change it with 'from_version'."
         )
-    imported = await call.compute(lambda: _scaler_in_request(call, options))
-    return await call.write(options.dataset_id, partial(_commit_import, call, options, imported))
+    if options.appends or options.from_version is not None:
+        await call.expect_version(options.dataset_id, options.from_version or LATEST)
 
+    def work() -> Answer:
+        publisher = call.publisher(options.dataset_id, options)
+        if options.scaler is not None:
+            return publisher.push(
+                document.imported(options.scaler, call.limits), options.new_features
+            )
+        if options.mean is not None:
+            return publisher.push(from_statistics(options, call.limits), None)
+        return publisher.derive(options.from_version, options)
 
-def _scaler_in_request(call: Call, options: ImportRequest) -> FittedScaler | None:
-    """The scaler that the request itself holds. Checking it needs no lock."""
-    if options.scaler is not None:
-        return document.imported(options.scaler, call.limits)
-    return None if options.mean is None else derive.from_statistics(options, call.limits)
-
-
-def _commit_import(
-    call: Call, options: ImportRequest, fitted: FittedScaler | None, writer: Writer
-) -> Answer:
-    publisher = Publisher(writer, options, call)
-    if fitted is None:
-        return publisher.answer(publisher.publish_derived(options.from_version, options))
-    return publisher.answer(*publisher.publish_scaler(fitted, options))
+    return Response.of_answer(await call.compute(work))

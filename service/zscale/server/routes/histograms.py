@@ -45,15 +45,15 @@ class Histograms(TypedDict):
 async def get_histograms(call: Call, options: HistogramRequest) -> Response:
     """Histograms of the fitted values, from a version's quantile sketch
 
-    A feature's is null if it has no values, or if the version was fitted without `quantiles`.
+    A feature's is null if it has no values, or no sketch. A fit with `quantiles` keeps one of each.
     """
     version = await call.version(options.dataset_id, options.version, sketches=True)
     call.expect_memory(version.fitted.nbytes)
 
     def work() -> Response:
         found = histograms(version.fitted, options)
-        index = {"dataset_id": options.dataset_id, "version": version.number}
+        names = {"dataset_id": options.dataset_id, "version": version.number}
         warnings = notices_as_json(found["warnings"])
-        return Response.of_json({**index, **found, "warnings": warnings}, version.number)
+        return Response.of_json({**names, **found, "warnings": warnings}, version.number)
 
     return await call.compute(work)

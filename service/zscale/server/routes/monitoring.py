@@ -14,6 +14,7 @@ from zscale.errors import InvalidOption, Unavailable
 from zscale.options.service import BaselineName, MonitorOptions
 from zscale.options.types import Names
 from zscale.registry import Answer, Page, Writer, drift_reports, monitors
+from zscale.registry.answers import json_answer
 from zscale.registry.drift_reports import TrafficItem
 from zscale.registry.recorder import MOST_MONITORED_CELLS, can_be_monitored
 from zscale.registry.usage import KEPT_DAYS, UsageItem
@@ -23,7 +24,7 @@ from zscale.server.access import Permission
 from zscale.server.schemas.requests import DatasetPageRequest, DatasetRequest, Ref
 from zscale.server.transport.call import Call
 from zscale.server.transport.operation import BodyKind
-from zscale.server.transport.response import Response, json_answer
+from zscale.server.transport.response import Response
 from zscale.server.transport.router import Router
 
 router = Router("Monitoring")

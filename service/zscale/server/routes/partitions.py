@@ -1,13 +1,11 @@
 """Routes that list a version's partitions, and take one out. `/fit` sends them."""
 
-from zscale.options.service import DescribeOptions, PartitionName
+from zscale.options.service import DescribeOptions, PartitionName, PublishOptions
 from zscale.options.types import Names, Text
-from zscale.registry import Answer, Page, PartitionItem, Writer
-from zscale.registry.partitions import changes
+from zscale.registry import Answer, Page, PartitionItem
 from zscale.registry.validation import LATEST
 from zscale.schema.names import find_names
 from zscale.server.access import Permission
-from zscale.server.publisher import description_of
 from zscale.server.schemas.requests import DatasetRequest, NonNegative, PageRequest, VersionRequest
 from zscale.server.schemas.responses import Description
 from zscale.server.transport.call import Call
@@ -71,20 +69,10 @@ async def delete_partition(call: Call, options: DeletePartitionRequest) -> Respo
     Earlier versions keep it. To try it, fit twice with different names as `partition`, and give one
     of those here.
     """
+    await call.expect_version(options.dataset_id, LATEST)
+    publishing = PublishOptions.parse(options.given("brief", "expected_version", "description"))
 
-    def remove(writer: Writer) -> Answer:
-        if options.expected_version is not None:
-            writer.expect_latest(options.expected_version)
-        latest = writer.resolve(LATEST, sketches=True)
-        call.expect_memory(latest.fitted.nbytes)
-        fitted, change = changes.remove(writer.partitions, latest, options.name)
-        version = writer.publish(
-            fitted,
-            partitions=change,
-            description=latest.description if options.description is None else options.description,
-            warnings=fitted.notices(),
-            action="delete_partition",
-        )
-        return description_of(version, aliases=[], brief=options.brief)
+    def work() -> Answer:
+        return call.publisher(options.dataset_id, publishing).remove_partition(options.name)
 
-    return await call.write(options.dataset_id, remove)
+    return Response.of_answer(await call.compute(work))

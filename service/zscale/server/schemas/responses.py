@@ -8,6 +8,9 @@ from typing import Any, NotRequired
 
 from typing_extensions import TypedDict  # pydantic cannot read the standard one before 3.12
 
+from zscale.io.batch import ColumnType
+from zscale.schema.schema import Role
+
 ByFeature = list[float | None]
 
 
@@ -43,11 +46,21 @@ class Statistics(TypedDict):
     power: NotRequired[ByFeature]  # not for a group, since all share it
 
 
+class Column(TypedDict):
+    """A column of the fitted table. `reason` says why it passes through."""
+
+    name: str
+    type: ColumnType | None
+    role: Role
+    reason: str | None
+    unit: str | None
+
+
 class Description(TypedDict):
     """A version: its options and statistics, and who made it."""
 
     dataset_id: str
-    version: int
+    version: int | None  # null after a dry run
     digest: str
     created_at: datetime
     created_by: str | None
@@ -58,6 +71,8 @@ class Description(TypedDict):
     n_partitions: int
     features: list[str]
     ignored: list[str]
+    schema: list[Column]
+    outputs: list[str]
     statistics: Statistics
     groups: NotRequired[dict[str, Statistics]]
     n_groups: NotRequired[int]  # with `brief`, in place of `groups`

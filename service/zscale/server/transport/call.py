@@ -4,16 +4,19 @@ import asyncio
 import hashlib
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from starlette._utils import get_route_path
 from starlette.types import Scope
 
-from zscale.errors import InvalidOption
+from zscale.errors import InvalidOption, NotFound
 from zscale.io.formats import OpenedBody
 from zscale.limits import MIB, Limits
 from zscale.options.query import split_query
+from zscale.options.service import PublishOptions
 from zscale.registry import ANONYMOUS, Answer, Idempotency, Registry, Version, Writer
+from zscale.registry.publishing import Publisher
 from zscale.server.resources import Resources
 from zscale.server.transport.light_limits import LIGHT_MEMORY_BYTES, NeedsBulkLane
 from zscale.server.transport.response import Response
@@ -110,6 +113,17 @@ class Call:
                 lambda: self.registry.write(dataset_id, self.caller, action, self.idempotency())
             )
         )
+
+    def publisher(self, dataset_id: str, options: PublishOptions) -> Publisher:
+        """This caller's request for a new version. It reads the whole body, so use a thread."""
+        return Publisher(
+            self.registry, dataset_id, self.caller, options, self.limits, self.idempotency()
+        )
+
+    async def expect_version(self, dataset_id: str, ref: int | str) -> None:
+        """As `expect_memory`, for work on a stored version, if that exists."""
+        with suppress(NotFound):
+            self.expect_memory((await self.version(dataset_id, ref, sketches=True)).fitted.nbytes)
 
     def idempotency(self) -> Idempotency | None:
         """The request's key, with a hash of all that it asks for. This reads the whole body."""

@@ -11,10 +11,9 @@ from typing import Any, BinaryIO
 from starlette.types import Send
 
 from zscale.errors import Error, Notice
-from zscale.io.json.pieces import dump_whole, object_in_pieces
 from zscale.io.source import notices_as_json
 from zscale.limits import MIB
-from zscale.registry import Answer
+from zscale.registry.answers import Answer, json_answer
 from zscale.server.transport.spool import Spool
 from zscale.server.transport.stall_timer import StallTimer
 
@@ -90,13 +89,6 @@ class Response:
             message = {"type": "http.response.body", "body": chunk, "more_body": more}
             await stall_timer.wait_for(send(message))
         return None
-
-
-def json_answer(value: Any, version: int | None = None) -> Answer:
-    if not isinstance(value, dict):
-        return Answer(200, dump_whole(value), version)
-    codes = tuple(dict.fromkeys(warning["code"] for warning in value.get("warnings", ())))
-    return Answer(200, b"".join(object_in_pieces(value)), version, warning_codes=codes)
 
 
 def version_header(number: int) -> Header:

@@ -1,17 +1,23 @@
-"""Stores the answer to a write that has an Idempotency-Key, so that a retry changes nothing."""
+"""The JSON answers to writes, and their storage under an Idempotency-Key for a later retry."""
 
 import hashlib
 import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 import sqlalchemy as sa
 
 from zscale.errors import InvalidOption, quoted
+from zscale.io.json.pieces import dump_whole, object_in_pieces
+from zscale.io.source import notices_as_json
 from zscale.registry.callers import Caller
 from zscale.registry.db.database import Database, Read
 from zscale.registry.db.large_rows import insert_large
 from zscale.registry.db.tables import answers
+from zscale.registry.versions import Version
+from zscale.scaler.describe import describe
 
 _KEPT_FOR = timedelta(hours=24)
 
@@ -33,6 +39,39 @@ class Idempotency:
 
     key: str
     fingerprint: str
+
+
+def json_answer(value: Any, version: int | None = None) -> Answer:
+    if not isinstance(value, dict):
+        return Answer(200, dump_whole(value), version)
+    codes = tuple(dict.fromkeys(warning["code"] for warning in value.get("warnings", ())))
+    return Answer(200, b"".join(object_in_pieces(value)), version, warning_codes=codes)
+
+
+def describe_version(
+    version: Version,
+    aliases: Mapping[str, int],
+    *,
+    brief: bool,
+    also_ignored: Sequence[str] = (),
+    dry_run: bool = False,
+) -> Answer:
+    """Describe a version. `also_ignored` are columns of the request that it does not have."""
+    described, number = describe(version.fitted, brief=brief), None if dry_run else version.number
+    fields = {
+        "dataset_id": version.dataset_id,
+        "version": number,
+        "created_at": version.created_at,
+        "created_by": version.created_by,
+        "aliases": [alias for alias, target in aliases.items() if target == number],
+        "description": version.description,
+        "n_partitions": version.n_partitions,
+        **described,
+        "options": described["options"] | version.fold_options.as_options(),
+        "ignored": [*described["ignored"], *also_ignored],
+        "warnings": notices_as_json(version.warnings),
+    }
+    return json_answer(fields, number)
 
 
 def find_answer(read: Read, caller: Caller, idempotency: Idempotency) -> Answer | None:
