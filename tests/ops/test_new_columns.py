@@ -98,7 +98,8 @@ def test_the_remedies_for_unread_numbers_work(dataset):
     assert dataset.fit(feed | {"price": ["$4", "$6"]}, **adding)["statistics"]["mean"] == [1, 2, 5]
 
 
-def test_an_added_feature_cannot_have_a_sketch_if_the_others_have_none(dataset):
+def test_an_added_feature_can_have_a_sketch_if_the_others_have_none(dataset):
     dataset.fit({"temp": [0, 2]})
     options = {"mode": "append", "new_features": "add", "per_feature": {"wind": {"fill": "median"}}}
-    refused(dataset.post("/fit", FEED, **options), 409, "conflict", "does not keep")
+    dataset.fit(FEED, **options)
+    assert dataset.transform({"temp": None, "wind": None}) == {"temp": None, "wind": 0}

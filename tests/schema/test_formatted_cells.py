@@ -151,11 +151,10 @@ def test_a_power_is_estimated_from_the_same_numbers():
     assert priced.transform({"v": "$2"}) == plain.transform({"v": 2})
 
 
-def test_only_a_scaler_that_uses_them_needs_the_new_document():
+def test_the_document_keeps_the_options_only_while_they_are_on():
     plain, off = zscale.fit([1, 3]), zscale.fit([1, 3], formatted_numbers=False, strip=[])
     assert off.to_json() == plain.to_json()
     on = zscale.Scaler.from_json(zscale.fit([1, 3], strip=["kg", "*"]).to_json())
-    assert json.loads(on.to_json())["format_version"] == 2
     assert on.transform(["4 kg"]) == [2]
     assert on == zscale.fit([1, 3], strip=["*", "kg", "*"]) != plain
     assert on.derive(strip=[]).to_json() == plain.to_json()

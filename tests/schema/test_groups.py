@@ -1,7 +1,5 @@
 """Groups by several columns, one label for all samples, and small groups."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,7 +18,6 @@ def test_the_labels_of_several_columns_are_joined_so_that_none_collide():
     scaler = zscale.fit(SHOPS, group_by=["shop", "ITEM"])
     assert scaler.groups.keys() == {r"a\/b/c", r"a/b\/c", r"a\\/7"}
     assert scaler.options["group_by"] == ["shop", "item"]
-    assert json.loads(scaler.to_json())["format_version"] == 2
     again = zscale.Scaler.from_json(scaler.to_json())
     assert again.transform({"item": "c", "shop": "a/b", "n": 3})["n"] == 2
     assert again.transform([3], groups=[r"a\/b/c"], features="n") == [2]

@@ -146,3 +146,18 @@ def test_allowing_anonymous_callers_admits_other_machines_but_no_other_site(tmp_
         with Registry.open(service.database) as registry:
             registry.keys.create("first", admin=True)
         refused(dataset.post("/transform", [1]), 401, "unauthorized")
+
+
+def test_only_a_key_that_may_write_gets_the_sketches(guarded, keys):
+    dataset = guarded.dataset("demo")
+    ok(dataset.post("/fit", [[0, 1], [2, 3]], keys["writer"], quantiles=True))
+
+    def exported(key, **params):
+        return ok(
+            guarded.http.get("/datasets/demo/export", headers=keys[key], params=params)
+        ).json()
+
+    whole = exported("writer")
+    assert whole["sketches"]
+    for bare in (exported("reader", sketches=True), exported("writer", sketches=False)):
+        assert (bare["sketches"], bare["digest"]) == (None, whole["digest"])

@@ -284,7 +284,7 @@ def _wrap_unnamed_series(series: Any, library: str) -> ArrayData | ListData:
     frames = _frame_module(library)  # first, as it tells what to do if pyarrow is missing
     import pyarrow as pa
 
-    from zscale.io.frames.pandas import from_cells
+    from zscale.io.frames.source import from_cells
 
     column = frames.open_frame(series).table.column(0)
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):

@@ -43,7 +43,7 @@ _COLUMNS = TypeAdapter(tuple[Column, ...])
 
 class _Document(Options):
     format_version: Literal[1, 2, 3]
-    digest: str
+    digest: str | None = None
     checksum: str | None = None
     options: dict[str, Any]
     features: Names
@@ -102,8 +102,10 @@ def imported(fields: Mapping[str, Any], limits: Limits) -> FittedScaler:
         fitted = _read_scaler(fields)
         check_group_parameters(len(fitted.features), limits, fitted.recipe)
         check_structure(fitted)
-        if fields["digest"] != fitted.digest:
+        if fields.get("digest") != fitted.digest:
             raise ValueError("its content does not match its digest")
+        if version < 3 and "schema" in fields:
+            raise ValueError("it has fields of a later format_version")
         if version >= 3 and fields.get("checksum") != _checksum(fitted, fields):
             raise ValueError("its content does not match its checksum")
     except TooLarge:

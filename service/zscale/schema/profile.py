@@ -105,7 +105,7 @@ class ColumnProfile:
         self.padded_at_top[irregular] += _by_column(top == CellKind.ZERO_PADDED.value)
 
     def _note_fractions(self, samples: Samples) -> None:
-        """Look for a fraction in each column that has had none, unless the format declares types."""
+        """Look for a fraction in each column that has had none, and has no declared type."""
         values = samples.values
         if values.dtype.kind != "f" or not self._is_undeclared.any():
             return

@@ -92,6 +92,8 @@ class Summarizer:
         for feature, column, finite in zip(
             self._sketched, columns, np.isfinite(columns), strict=True
         ):
+            if not finite.any():
+                continue
             before = row[feature] or _EMPTY
             row[feature] = after = before.extended(column if finite.all() else column[finite])
             self.sketch_bytes += after.nbytes - before.nbytes

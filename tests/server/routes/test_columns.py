@@ -188,7 +188,6 @@ def test_a_feature_without_values_waits_for_an_append(dataset):
         ([[1, 2]], {"columns": ["x", "x"]}, "invalid_option", "columns"),
         ([1, True], {"features": "x0"}, "invalid_data", "True"),
         ([1, 2], {"method": "minmax", "eps": 1}, "invalid_option", "eps"),
-        ([1, 2], {"method": "robust", "quantiles": False}, "invalid_option", "quantiles"),
     ],
 )
 def test_a_fit_that_cannot_be_right_stores_nothing(dataset, data, options, code, word):

@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 from zscale.io.array_batch import FLOAT64, numpy_column_type
 from zscale.io.arrow.batch import arrow_column_type
 from zscale.io.batch import ColumnType
-from zscale.io.frames.source import Column, ColumnBlock, ColumnSource, NewColumns
-from zscale.io.frames.source import from_cells as from_cells
+from zscale.io.frames.source import Column, ColumnBlock, ColumnSource, NewColumns, from_cells
 
 _PLAIN_NUMBERS = frozenset(map(np.dtype, "bhiqBHIQefd"))
 _EXTENSION_TYPES: dict[type, ColumnType] = {

@@ -81,7 +81,11 @@ def _build_append(totals: Totals, base: FittedScaler) -> Fit:
     candidates = plan.schema.columns[len(base.schema.columns) :]
     is_listed = options.features is not None
     new_columns, unread = settle_columns(candidates, totals.profiles, is_listed=is_listed)
-    schema = base.schema.with_added_features([c for c in new_columns if c.role == "feature"])
+    with_numbers = set().union(*(profile.names_with_numbers() for profile in totals.profiles))
+    added = [
+        c for c in new_columns if c.role == "feature" and (is_listed or c.name in with_numbers)
+    ]
+    schema = base.schema.with_added_features(added)
     recipe = recipes.for_features(plan.recipe, plan.schema.features, schema.features)
     if options.new_features == "add":
         check_same_options(replace(plan, schema=schema, recipe=recipe))
