@@ -101,7 +101,7 @@ def test_nothing_is_lost_while_workers_flush_and_versions_are_deleted(registry, 
     with ThreadPoolExecutor(3) as pool:
         working = pool.map(work, (recorder, recorder, Recorder(other.activity)))
         for keep in range(5, 0, -1):
-            change(registry, lambda writer, keep=keep: writer.prune(keep))
+            change(registry, lambda writer, keep=keep: writer.prune(keep, unused_days=0))
         list(working)
     assert (samples(registry), usage(registry)[0]) == ([(6, 4500)], (6, None, 4500))
 

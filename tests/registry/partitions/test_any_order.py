@@ -146,7 +146,7 @@ class Feed(RuleBasedStateMachine):
     )
     def derive(self, data, changes):
         source = data.draw(st.sampled_from(sorted(self.versions, reverse=True)))
-        answer = ok(self.dataset.add_version(from_version=source, **changes)).json()
+        answer = ok(self.dataset.add_version(from_version=source, mode="new", **changes)).json()
         self.expect(answer, replace(self.versions[source], **changes))
 
     @rule(keep=st.integers(1, 4))
