@@ -24,8 +24,3 @@ def test_a_footer_is_left_out_and_counted():
 
 def test_bare_separators_are_blank_rows_and_blank_lines_are_none():
     assert first_batch("a;b;c\n1;2;3\n\n;\n;;;;\n4;5;6").blank.tolist() == [0, 1, 1, 0]
-
-
-def test_a_total_is_kept_with_a_warning_only_in_the_last_row():
-    assert read("k,n\nx,1\nTotal,1\n,\n").warnings == ["total_row"]
-    assert read("k,n\nx,1\nTotal,1\ny,2").warnings == []

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from decimal import Decimal
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -25,9 +24,6 @@ from zscale.io.csv.tokenize import read_records
 from zscale.io.notation import Notation
 from zscale.io.source import ReadHints, Source
 from zscale.limits import Limits
-
-# Identifiers such as 007 and 12E3 stay text when they are labels.
-_IDENTIFIER = r"0[0-9]+|.*[a-zA-Z].*|.{100,}"
 
 
 class CsvBatch(Batch):
@@ -89,14 +85,15 @@ class CsvBatch(Batch):
         return [cell or None for cell in to_texts(chosen)]
 
     def labels(self, column: int) -> tuple[NDArray[np.intp], list[Any]]:
+        """Each label is trimmed text. A number keeps its digits, so `1,10` becomes `1.10`."""
         encoded = pc.dictionary_encode(self.arrow(column))
         trimmed = pc.utf8_trim_whitespace(encoded.dictionary)
         labels: list[Any] = [cell or None for cell in to_texts(trimmed)]
         notation = self.notation(column)
-        is_number = matches(trimmed, notation.pattern) & ~matches(trimmed, _IDENTIFIER)
+        is_number = matches(trimmed, notation.pattern)
         numbers = to_texts(to_plain_text(select(trimmed, is_number), notation))
-        for code, number in zip(np.flatnonzero(is_number), map(Decimal, numbers), strict=True):
-            labels[code] = int(number) if number == int(number) else float(number)
+        for code, number in zip(np.flatnonzero(is_number), numbers, strict=True):
+            labels[code] = number
         return to_numpy(encoded.indices).astype(np.intp), labels
 
     def arrow(self, column: int) -> pa.Array:
@@ -130,7 +127,7 @@ class CsvSource(Source):
             yield CsvBatch(block, dialect.number_formats, names, layout.has_index)
             block = next(blocks, None)
         self._footer_lines = dialect.skip_footer or reader.footer_lines
-        self.notices = [*filter(None, [self._guess, *dialect.notices, reader.notice])]
+        self.notices = [*filter(None, [self._guess, *dialect.notices])]
 
     def _sniff(self, hints: ReadHints) -> None:
         is_guessing = not hints.dialect.get("encoding")

@@ -1,10 +1,8 @@
 """Turns the records below the header into rows of the table.
 
-It refuses a row of the wrong width, drops blank lines and a footer of notes, and warns of a last
-row that looks like a total.
+It refuses a row of the wrong width, and drops blank lines and a footer of notes.
 """
 
-import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
@@ -14,18 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from zscale.errors import InvalidData, Notice, quoted
+from zscale.errors import InvalidData, quoted
 from zscale.io.arrow.buffers import matches, select
 from zscale.io.csv.dialect import WHITESPACE, CsvLayout
 from zscale.io.csv.tokenize import Records
 from zscale.io.notation import ANY_NUMBER
-
-_TOTAL = re.compile(
-    r"(?:(?:grand |sub-?)?totals?|sum|average|mean|overall|summe|gesamt(?:summe|ergebnis)?"
-    r"|insgesamt|totale|totaal|somme|suma|razem|итого|всего|合计|合計|总计|総計)"
-    r"(?: general| général| \(.*\))?:?|total\b.*",
-    re.IGNORECASE,
-)
 
 
 class RowBlock(NamedTuple):
@@ -36,13 +27,12 @@ class RowBlock(NamedTuple):
 
 
 class RowReader:
-    """Reads the rows once. `footer_lines` and `notice` are set when `blocks` has ended."""
+    """Reads the rows once. `footer_lines` is set when `blocks` has ended."""
 
     def __init__(self, layout: CsvLayout, delimiter: str, may_have_footer: bool) -> None:
         self._layout, self._delimiter, self._may_have_footer = layout, delimiter, may_have_footer
         self._rows = 0
         self.footer_lines = 0
-        self.notice: Notice | None = None
 
     def blocks(self, chunks: Iterable[Records]) -> Iterator[RowBlock]:
         """The rows of each chunk. Refuses a row of the wrong width, unless it starts a footer."""
@@ -82,22 +72,8 @@ class RowReader:
             # A row of bare separators may be short, so its last cell serves for the rest.
             columns = np.minimum(np.arange(width), records.widths[rows, None] - 1)
             cells = select(records.cells, (records.first_cells[rows, None] + columns).ravel())
-        if len(filled := np.flatnonzero(records.filled_widths[rows])):
-            last = int(filled[-1])
-            self._look_for_total(cells[last * width : (last + 1) * width], self._rows + last + 1)
         self._rows += len(rows)
         return RowBlock(cells, blank if blank.any() else None)
-
-    def _look_for_total(self, cells: pa.Array, row: int) -> None:
-        """Set `notice` if this row, the last so far, has a label such as "Total"; else clear it."""
-        labels = [cell.strip() for cell in cells[:4].to_pylist()]
-        self.notice = None
-        if row > 1 and any(map(_TOTAL.fullmatch, labels)):
-            self.notice = Notice(
-                "total_row",
-                f"The last row, {row:,}, is labelled as a total, and was read as data. "
-                "If it sums up the others, set `skip_footer` to leave it out.",
-            )
 
     def _ends_in_footer(self, records: Records, start: int, rest: Iterator[Records]) -> bool:
         """Whether only notes without numbers follow from this record on. Consumes `rest`."""
