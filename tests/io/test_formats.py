@@ -39,6 +39,13 @@ def test_a_charset_is_honoured(media_type):
     assert next(source.batches(ReadHints())).names == ("цена",)
 
 
+def test_ndjson_that_is_not_unicode_needs_its_encoding():
+    source = open_body('{"a": 1}\n{"цена": 1}'.encode("koi8-r")).source
+    with pytest.raises(Unreadable, match=r"Line 2 .*`encoding`"):
+        next(source.batches(ReadHints()))
+    assert [*source.batches(ReadHints({"encoding": "koi8-r"}))][-1].names[-1] == "цена"
+
+
 def test_the_charset_of_csv_is_its_encoding_option():
     assert open_body(b"a\n1\n", "text/csv; charset=koi8-r").source.options == {"encoding": "koi8-r"}
     assert open_body(b"a\n1\n", "text/csv; charset=UTF-8").source.options == {}
@@ -114,6 +121,7 @@ def zipped(name):
         (b'{"n": 1}\n', "ndjson"),
         (b"[1]\r\n[2]", "ndjson"),
         (b"1\n2\n", "csv"),
+        (b"1 10:30 11:45\n2 9:05 9:50\n", "csv"),
         (b"# units: [1]\na,b\n", "csv"),
         (b"[mm],[kg]\n1,2\n", "csv"),
         (b"PAR1,PAR2\n1,2\n", "csv"),
@@ -133,12 +141,16 @@ def test_json_under_a_comment_or_a_fence_is_not_taken_for_csv(above):
 @pytest.mark.parametrize(
     ("content", "remedy"),
     [
-        (zipped("[Content_Types].xml"), "Save it as CSV"),
+        (zipped("mimetype"), "Save it as xlsx"),
+        (b"% iris\n\n@RELATION iris\n@attribute a real\n@data\n1\n", "ARFF.*loadarff"),
+        (b"+1 1:0.5 7:3\n-1 2:1\n", "libsvm.*load_svmlight_file"),
+        (b"<stata_dta><header>", "Stata.*read_stata"),
+        (b"\x72\x02\x01\x00\x02\x00", "Stata.*read_stata"),
         (zipped("table.csv"), "Unpack"),
         (pickle.dumps([1]), "never loaded"),
         (b"<!DOCTYPE html>", "HTML"),
     ],
-    ids=["xlsx", "zip", "pickle", "html"],
+    ids=["ods", "arff", "libsvm", "dta 117", "dta 114", "zip", "pickle", "html"],
 )
 def test_a_well_known_other_format_is_refused_with_a_remedy(content, remedy, content_type):
     with pytest.raises(UnsupportedFormat, match=remedy):

@@ -12,6 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.dataset
 import pytest
+from scipy import sparse
 from scipy.stats import boxcox_normmax
 
 import zscale
@@ -176,7 +177,8 @@ def test_each_file_may_bring_its_own_groups_and_hold_features_on_axis_0(fit, tmp
         ({"2.parquet": "PAR1"}, zscale.Unreadable, r"2\.parquet: "),
         ({"2.json": "[1, 2]"}, zscale.InvalidData, r"2\.json: It has the shape \[2\]"),
         ({"2.json": '{"data": [[1, 2]], "ddof": 1}'}, zscale.InvalidOption, "'ddof'"),
-        ({"_delta_log/0.json": "{}"}, zscale.InvalidData, "Delta Lake"),
+        ({"2.dat": "a,b\n7,8\n"}, zscale.UnsupportedFormat, r"2\.dat: .*Rename"),
+        ({"2.csv.bz2": "BZh91AY&SY"}, zscale.UnsupportedFormat, r"2\.csv\.bz2: .*Unpack"),
     ],
 )
 def test_a_faulty_file_is_named_and_nothing_is_stored(fit, dataset, tmp_path, files, kind, said):
@@ -316,5 +318,58 @@ def test_the_service_takes_a_whole_and_plain_tar_archive_for_fit_and_drift(servi
     assert (stored["n_samples"], stored["ignored"]) == (600, ["city"])
     refused(post("/transform", whole), 415, "unsupported_format")
     refused(post("/fit", packed(link)), 422, "invalid_data")
+    refused(post("/fit", whole * 2), 400, "unreadable", "end marker")
+    refused(post("/fit", whole[:2048] + bytes(1024) + whole[3072:]), 400, "unreadable")
     for size in range(0, len(whole.rstrip(b"\0")), 1024):
         refused(post("/fit", whole[:size]), 400, "unreadable")
+
+
+@pytest.mark.parametrize(
+    ("log", "name"),
+    [
+        ("_delta_log/0.json", "Delta Lake"),
+        (".hoodie/hoodie.properties", "Hudi"),
+        ("metadata/v1.metadata.json", "Iceberg"),
+        ("_spark_metadata/0", "Spark"),
+    ],
+)
+def test_a_table_with_a_log_is_refused_however_it_is_passed(dataset, tmp_path, log, name):
+    write(tmp_path, {log: "{}", "data/k=1/0.csv": "a\n1\n3\n"})
+    for folder in (tmp_path, tmp_path / "data/k=1"):
+        with pytest.raises(zscale.UnsupportedFormat, match=f"{name}.*Polars"):
+            zscale.fit(folder)
+    with tarfile.open(fileobj=(out := io.BytesIO()), mode="w") as archive:
+        archive.add(tmp_path, "table")
+    headers, params = {"Content-Type": "application/x-tar"}, {"dataset_id": dataset.id}
+    answer = dataset.http.post("/fit", content=out.getvalue(), headers=headers, params=params)
+    refused(answer, 415, "unsupported_format", name)
+
+
+def test_a_sparse_matrix_is_refused_with_its_conversion(fit, tmp_path):
+    sparse.save_npz(tmp_path / "m.npz", matrix := sparse.csr_array(np.eye(3)))
+    for data in (matrix, matrix.todok(), tmp_path / "m.npz"):
+        with pytest.raises(zscale.UnsupportedFormat, match=r"SciPy sparse.*toarray"):
+            fit(data)
+
+
+def test_a_sparse_tensor_is_refused_with_its_conversion(fit):
+    torch = pytest.importorskip("torch")
+    with pytest.raises(zscale.UnsupportedFormat, match="to_dense"):
+        fit(torch.eye(3).to_sparse())
+
+
+def test_a_data_loader_without_a_batch_size_may_yield_samples_or_batches(fit):
+    torch = pytest.importorskip("torch")
+    batches = torch.arange(12.0).reshape(2, 2, 3)
+    loader = torch.utils.data.DataLoader(batches, batch_size=None)
+    with pytest.raises(zscale.InvalidData, match=r"batch_size.*iter\(loader\)"):
+        fit(loader)
+    assert fit(iter(loader)).statistics["mean"].tolist() == [4.5, 5.5, 6.5]
+
+
+def test_an_object_of_rows_comes_back_as_one(client, dataset):
+    people = {"ann": {"h": 170, "w": 60}, "bo": {"w": 80, "h": 180}}
+    expected = {"ann": {"h": -1, "w": -1}, "bo": {"h": 1, "w": 1}}
+    assert zscale.fit(people, orient="index").transform(people) == expected
+    client.fit(dataset.id, people, orient="index")
+    assert client.transform(dataset.id, people, orient="index") == expected

@@ -21,7 +21,7 @@ from zscale.io.batch import Result, normalized_name
 from zscale.io.files import END, media_type, member_header, member_padding
 from zscale.io.formats import ARROW, FORMATS, JSON, NPY, NPZ, TAR, by_extension
 from zscale.io.json.text import loads, portable
-from zscale.io.source import InMemorySource
+from zscale.io.source import InMemorySource, ReadHints
 from zscale.limits import MIB, UNLIMITED, Limits
 from zscale.local import files
 from zscale.local.data import ArrayData, FrameData, InMemoryData, ListData
@@ -37,8 +37,8 @@ _JSON_TYPES = frozenset({float, int, str, bool, type(None), type(ABSENT)})
 class JsonCells:
     """Lists or dicts sent as JSON. Cells that come back unchanged keep their Python objects."""
 
-    def __init__(self, values: ListData) -> None:
-        batch = values.source.batch
+    def __init__(self, values: ListData, orient: str | None = None) -> None:
+        batch = next(values.source.batches(ReadHints({"orient": orient})))
         assert isinstance(batch, ArrayBatch)
         self._values, self._batch = values, batch
         cells = batch.exact().ravel().tolist()
@@ -108,7 +108,7 @@ def encode(data: InMemoryData | Path, options: Mapping[str, Any]) -> Iterator["E
     elif isinstance(data, FrameData):
         yield EncodedData(data, bodies.of_record_batches(data.source.record_batches()), options)
     elif isinstance(data, ListData):
-        cells = JsonCells(data)
+        cells = JsonCells(data, options.get("orient"))
         yield EncodedData(cells, bodies.of_json({"data": cells.encode()}), options)
     else:
         yield EncodedData(data, *_array_body(data, options))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Final
 import numpy as np
 from numpy.typing import NDArray
 
-from zscale.errors import NotAcceptable, quoted
+from zscale.errors import NotAcceptable, UnsupportedFormat, quoted
 from zscale.io.batch import Batch, CellKind, ColumnType, Numbers
 
 if TYPE_CHECKING:
@@ -223,6 +223,8 @@ def tensor_as_array(value: Any) -> Any:
     torch = sys.modules.get("torch")  # no tensor can exist before its library is loaded
     if torch is None or not isinstance(value, torch.Tensor):
         return value
+    if value.layout != torch.strided:
+        raise UnsupportedFormat("The data is a sparse PyTorch tensor. Convert it with to_dense().")
     if value.is_floating_point() and value.element_size() < 4 and value.dtype != torch.float16:
         value = value.float()
     return value.numpy(force=True)

@@ -43,7 +43,7 @@ class ChainedSource(Source):
         self._parts, self.can_reread, self._limits = parts, can_reread, limits
         self._rows: int | None = None  # counted by the last complete pass
         self._description: dict[str, Any] | None = None
-        self._reading: tuple[str, Source | None] | None = None
+        self._reading: str | None = None  # the name of the open part
 
     def batches(self, hints: ReadHints) -> Iterator[Batch]:
         first: Batch | None = None
@@ -51,10 +51,9 @@ class ChainedSource(Source):
         rows, name_bytes, notices = 0, 0, dict[str, list[Notice]]()
         columns_of_parts: dict[tuple[str, ...], str] = {}
         for part in self._parts():
-            self._reading, is_first, part_rows = (part.name, None), first is None, 0
+            self._reading, is_first, part_rows = part.name, first is None, 0
             names: dict[str, None] = {}
             with part.open() as source:
-                self._reading = part.name, source
                 for batch in _batches_of(part, source, _with_first_names(hints, first)):
                     if not batch.shape[0]:
                         empty = batch
@@ -86,13 +85,9 @@ class ChainedSource(Source):
         return self._description
 
     def explain(self, refusal: InvalidInput) -> None:
-        """Prefix the error with the name of the current part, and add that part's caveat."""
-        if self._reading is not None:
-            name, source = self._reading
-            if not str(refusal).startswith(f"{name}: "):
-                refusal.args = (f"{name}: {refusal}",)
-            if source is not None:
-                source.explain(refusal)
+        """Prefix the error with the name of the current part."""
+        if self._reading is not None and not str(refusal).startswith(f"{self._reading}: "):
+            refusal.args = (f"{self._reading}: {refusal}",)
 
     def _check_unchanged(self, rows: int) -> None:
         """Raise if this pass read another number of rows than the previous one."""

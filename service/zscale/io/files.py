@@ -20,10 +20,19 @@ from zscale.errors import (
     quoted,
 )
 from zscale.io.chain import ChainedSource, Part
-from zscale.io.formats import CSV, JSON, NPZ, Format, by_extension, open_body
+from zscale.io.format_table import CSV, JSON, NPZ, named_format
 from zscale.io.hive import FolderColumns
 from zscale.io.source import PER_SAMPLE_OPTIONS, Source
-from zscale.limits import UNLIMITED, Limits
+from zscale.limits import MIB, UNLIMITED, Limits
+
+# These tables keep files whose rows were deleted or never committed. Only their log tells which.
+TABLE_LOGS = {
+    "_delta_log": "a Delta Lake table",
+    ".hoodie": "a Hudi table",
+    ".hoodie_partition_metadata*": "a Hudi table",
+    "metadata/*.metadata.json": "an Iceberg table",
+    "_spark_metadata": "the output of a Spark stream (_spark_metadata)",
+}
 
 _PER_FILE_OPTIONS = ("columns", "index", "warnings")
 
@@ -32,14 +41,6 @@ END = bytes(2 * tarfile.BLOCKSIZE)
 _MAX_HEADER_BYTES = 2**14
 _MAX_NAME_LENGTH = 300
 _DAMAGED = "The tar archive is damaged or cut off. Pack and send it again."
-
-
-def named_format(path: PurePath) -> Format | None:
-    """The format that a file's extension stands for, if any."""
-    try:
-        return by_extension(path)
-    except UnsupportedFormat:
-        return None
 
 
 def media_type(path: PurePath) -> str:
@@ -51,8 +52,17 @@ def media_type(path: PurePath) -> str:
 
 
 def is_hidden(name: str) -> bool:
-    """Whether a file or folder is a writer's metadata, such as `_SUCCESS` or `.part-0.crc`."""
-    return name.startswith(".") or (name.startswith("_") and "=" not in name)
+    """Whether a file or folder is a writer's metadata, such as `_SUCCESS` or `~$book.xlsx`."""
+    is_dotted = name.startswith((".", "~$")) and name != ".."
+    return is_dotted or (name.startswith("_") and "=" not in name)
+
+
+def table_log_error(subject: str, log: str) -> UnsupportedFormat:
+    """The error for a folder or archive that has this entry of `TABLE_LOGS`."""
+    return UnsupportedFormat(
+        f"{subject} holds files of {TABLE_LOGS[log]}, and only its log tells which rows are "
+        "current. Read it with Polars, DuckDB or Spark, and pass the result or save it as Parquet."
+    )
 
 
 def chain_files(parts: Callable[[], Iterable[Part]], limits: Limits = UNLIMITED) -> ChainedSource:
@@ -104,10 +114,14 @@ def member_padding(size: int) -> bytes:
     return bytes(-size % tarfile.BLOCKSIZE)
 
 
-def open_archive(file: BinaryIO, limits: Limits, spool: Callable[[], BinaryIO]) -> Source:
-    """The archive's files as one source. They are read in place, and never extracted."""
+def open_archive(
+    file: BinaryIO, limits: Limits, open_file: Callable[[BinaryIO, str], Source], unpacked: BinaryIO
+) -> Source:
+    """The archive's files as one source. They are read in place, and never extracted.
+
+    `open_file` opens a member, given its media type, and unpacks a gzipped one into `unpacked`.
+    """
     columns = FolderColumns((PurePosixPath(member.name) for member in _members(file)), limits)
-    unpacked = spool()  # each gzipped file in turn
 
     def parts() -> Iterator[Part]:
         total = 0
@@ -119,9 +133,7 @@ def open_archive(file: BinaryIO, limits: Limits, spool: Callable[[], BinaryIO]) 
             unpacked.truncate()
             content = io.BufferedReader(_FileSlice(file, member.offset_data, member.size))
             content_type = media_type(PurePosixPath(member.name))
-            yield open_body(
-                cast(BinaryIO, content), content_type, limits, spool=lambda: unpacked
-            ).source
+            yield open_file(cast(BinaryIO, content), content_type)
             total += max(member.size, unpacked.seek(0, io.SEEK_END))
             limits.check("max_body_bytes", total, "The unpacked size in bytes so far")
 
@@ -183,6 +195,7 @@ def _members(file: BinaryIO) -> Iterator[tarfile.TarInfo]:
         file.seek(position)
         head = file.read(_MAX_HEADER_BYTES)
         if head.startswith(END):
+            _check_only_zeros(file, position)
             return
         try:
             with tarfile.TarFile(fileobj=io.BytesIO(head), errors="replace") as archive:
@@ -193,7 +206,12 @@ def _members(file: BinaryIO) -> Iterator[tarfile.TarInfo]:
             raise Unreadable(_DAMAGED)
         member.offset_data += position
         position = member.offset_data + member.size + len(member_padding(member.size))
-        if member.isdir() or any(map(is_hidden, PurePosixPath(member.name).parts)):
+        path = PurePosixPath(member.name)
+        is_metadata = any(map(is_hidden, path.parts))
+        for log in TABLE_LOGS if is_metadata or path.suffix == ".json" else ():
+            if path.match(log) or log in path.parts:
+                raise table_log_error("The archive", log)
+        if member.isdir() or is_metadata:
             continue
         if not member.isreg() or member.issparse():
             raise InvalidData(
@@ -201,3 +219,14 @@ def _members(file: BinaryIO) -> Iterator[tarfile.TarInfo]:
             )
         if member.size or "comment" in member.pax_headers:  # as in a folder, unless it was listed
             yield member
+
+
+def _check_only_zeros(file: BinaryIO, position: int) -> None:
+    """Refuse data after the end marker, which would otherwise be lost."""
+    file.seek(position)
+    while chunk := file.read(MIB):
+        if chunk.count(0) < len(chunk):
+            raise Unreadable(
+                "The tar archive has data after its end marker, so it is damaged or is several "
+                "archives joined. Pack all the files into one archive."
+            )

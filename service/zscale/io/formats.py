@@ -1,25 +1,67 @@
-"""The table of file formats, and their detection by media type, extension or content."""
+"""Opens a body or file in its format, and chooses the format of the answer.
+
+The formats themselves are defined in `format_table`, and exported from here.
+"""
 
 import codecs
 import gzip
-import importlib
 import json
-import os
 import re
 import tempfile
 import zlib
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from pathlib import PurePath
-from types import ModuleType
+from collections.abc import Callable
+from functools import lru_cache
 from typing import BinaryIO, NamedTuple
 
-from zscale.errors import InvalidOption, NotAcceptable, Unreadable, UnsupportedFormat, quoted
-from zscale.io.batch import Result
+from zscale.errors import NotAcceptable, Unreadable, UnsupportedFormat, quoted
+from zscale.io.files import open_archive
+from zscale.io.format_table import (
+    ARROW,
+    ARROW_FILE,
+    CSV,
+    FORMATS,
+    JSON,
+    NDJSON,
+    NPY,
+    NPZ,
+    ONLY_FOR_CSV,
+    PARQUET,
+    TAR,
+    TSV,
+    WORKBOOKS,
+    Format,
+    by_extension,
+    import_for,
+)
 from zscale.io.json.text import loads, utf8_chunks
-from zscale.io.source import AnswerContext, Source
+from zscale.io.source import Source
 from zscale.limits import MIB, Limits
+
+__all__ = [
+    "ARROW",
+    "ARROW_FILE",
+    "CSV",
+    "FORMATS",
+    "GZIP_MAGIC",
+    "JSON",
+    "NDJSON",
+    "NPY",
+    "NPZ",
+    "ONLY_FOR_CSV",
+    "PARQUET",
+    "TAR",
+    "TSV",
+    "WORKBOOKS",
+    "Format",
+    "OpenedBody",
+    "by_extension",
+    "detect_binary_format",
+    "detect_format",
+    "gunzip",
+    "import_for",
+    "negotiate",
+    "open_body",
+]
 
 _GENERIC_TYPES = frozenset(
     {
@@ -39,7 +81,6 @@ _CHARSET = re.compile(r';\s*charset\s*=\s*"?([^";\s]+)', re.IGNORECASE)
 _HEADER = re.compile(r';\s*header\s*=\s*"?(present|absent)\b', re.IGNORECASE)
 _QUALITY = re.compile(r";\s*q\s*=\s*([01]?\.[0-9]*[0-9]|[01])")
 GZIP_MAGIC = b"\x1f\x8b"
-ONLY_FOR_CSV = "'escape_formulas' is for data or an answer in CSV or TSV. Leave it out."
 
 _MAGIC_NUMBERS = {
     "npy": rb"\x93NUMPY",
@@ -47,10 +88,16 @@ _MAGIC_NUMBERS = {
     "parquet": rb"PAR1.{0,16}[\x00-\x08\x15]",  # and not a CSV whose first column is named PAR1
     "arrow_file": rb"ARROW1\x00\x00",
     "arrow": rb"\xff\xff\xff\xff",
+    "xlsx": rb"PK\x03\x04.{26}(?:\[Content_Types|_rels|docProps|xl/)",
+    "xls": rb"\xd0\xcf\x11\xe0",
 }
 _UNSUPPORTED = {
-    rb"PK\x03\x04.{26}(?:\[Content_Types|_rels|docProps|xl/|mimetype)|\xd0\xcf\x11\xe0": (
-        "a spreadsheet or another office document. Save it as CSV"
+    rb"PK\x03\x04.{26}mimetype": "an OpenDocument file. Save it as xlsx or CSV",
+    rb"(?:\xef\xbb\xbf)?(?:\s|%[^\r\n]*+)*+(?i:@relation)\s": (
+        "ARFF. Read it with scipy.io.arff.loadarff, and save it as CSV or Parquet"
+    ),
+    rb"<stata_dta>|[\x6e-\x73][\x01\x02]\x01\x00": (
+        "a Stata file. Read it with pandas.read_stata, and save it as Parquet"
     ),
     rb"PK\x03\x04|PK\x05\x06|7z\xbc\xaf|Rar!\x1a|.{257}ustar[ \x00]{2}": (
         "an archive. Unpack it, and send one file"
@@ -66,6 +113,9 @@ _UNSUPPORTED = {
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\x00|MM\x00\*": "an image. Send its pixels as npy",
     rb"%PDF-|(?i:\s*<(?:!doctype|html|\?xml))": "PDF, HTML or XML. Save the table as CSV",
 }
+_LIBSVM_LINE = re.compile(rb"[-+0-9.,eE]++(?:[ \t]++(?:qid|[0-9]++):[-+0-9.eE]++)++\s*+(?:#.*)?")
+_TIME_OF_DAY = re.compile(rb"[0-9]{1,2}:[0-5][0-9]")
+_SIGNATURE_BYTES = 2**16  # enough for the comments above an ARFF header
 _BINARY_PATTERN = re.compile(
     b"|".join(b"(?P<%s>%s)" % (name.encode(), magic) for name, magic in _MAGIC_NUMBERS.items()),
     re.DOTALL,
@@ -79,88 +129,12 @@ _STARTS_JSON = re.compile(
 _TWO_LINES = re.compile(r"[^\r\n]*[\]}][ \t]*[\r\n]\s*[\[{]")
 
 
-def import_for(kind_of_data: str, module_name: str) -> ModuleType:
-    """Import a module. If it lacks pyarrow, say how to get that."""
-    try:
-        return importlib.import_module(module_name)
-    except ModuleNotFoundError as error:
-        if error.name != "pyarrow":
-            raise
-        raise UnsupportedFormat(
-            f"{kind_of_data} needs the package pyarrow. Install zscale-lite's extra 'arrow', "
-            "or pass a NumPy array or lists."
-        ) from None
-
-
-@dataclass(frozen=True, eq=False)
-class Format:
-    """A file format that can be read and written. Its module is imported on first use."""
-
-    name: str
-    media_type: str
-    other_media_types: tuple[str, ...]
-    extensions: tuple[str, ...]
-    module_name: str
-    writer_name: str = "write"
-    held_whole: bool = False  # read into memory at once, so `max_whole_bytes` applies
-
-    @cached_property
-    def _module(self) -> ModuleType:
-        return import_for(f"The format {self.name!r}", f"zscale.io.{self.module_name}")
-
-    def open(self, file: BinaryIO, limits: Limits) -> Source:
-        source: Source = self._module.open_source(file, limits)
-        return source
-
-    def write(self, results: Iterable[Result], reply: AnswerContext, out: BinaryIO) -> None:
-        if reply.escape_formulas and self not in (CSV, TSV) and not reply.source.reads_escapes:
-            raise InvalidOption(ONLY_FOR_CSV)
-        getattr(self._module, self.writer_name)(results, reply, out)
-
-
-JSON = Format(
-    "json", "application/json", ("text/json",), (".json",), "json.document", held_whole=True
-)
-NDJSON = Format(
-    "ndjson",
-    "application/x-ndjson",
-    ("application/ndjson", "application/jsonl", "application/jsonlines", "application/x-jsonlines"),
-    (".ndjson", ".jsonl"),
-    "json.ndjson",
-)
-CSV = Format(
-    "csv", "text/csv", ("application/csv", "text/x-csv"), (".csv", ".txt"), "csv", "write_csv"
-)
-TSV = Format(
-    "tsv", "text/tab-separated-values", ("text/tsv",), (".tsv", ".tab"), "csv", "write_tsv"
-)
-ARROW = Format("arrow", "application/vnd.apache.arrow.stream", (), (".arrows",), "arrow.ipc")
-ARROW_FILE = Format(
-    "arrow_file",
-    "application/vnd.apache.arrow.file",
-    ("application/x-feather",),
-    (".arrow", ".feather", ".ipc"),
-    "arrow.ipc",
-    "write_file",
-)
-PARQUET = Format(
-    "parquet",
-    "application/vnd.apache.parquet",
-    ("application/x-parquet", "application/parquet", "application/vnd.apache.arrow.parquet"),
-    (".parquet", ".pq"),
-    "arrow.parquet",
-)
-NPY = Format("npy", "application/x-npy", ("application/npy",), (".npy",), "npy")
-NPZ = Format("npz", "application/x-npz", ("application/npz",), (".npz",), "npz", held_whole=True)
-FORMATS = (JSON, NDJSON, CSV, TSV, ARROW, ARROW_FILE, PARQUET, NPY, NPZ)
-# Several files in one body, for a fit or a drift report. No answer is written in it.
-TAR = Format("tar", "application/x-tar", (), (), "files")
-
-_BY_NAME = {file_format.name: file_format for file_format in FORMATS}
+_BY_NAME = {file_format.name: file_format for file_format in (*FORMATS, *WORKBOOKS)}
 _BY_MEDIA_TYPE = {
     media_type: file_format
-    for file_format in FORMATS
+    for file_format in _BY_NAME.values()
     for media_type in (file_format.media_type, *file_format.other_media_types)
+    if media_type not in _GENERIC_TYPES
 }
 _ALL_MEDIA_TYPES = ", ".join(file_format.media_type for file_format in FORMATS)
 
@@ -191,9 +165,14 @@ def open_body(
     if _head(file, 2) == GZIP_MAGIC:
         file, gzipped = gunzip(file, spool(), limits, declared), True
     if declared is TAR:
-        return OpenedBody(TAR, TAR._module.open_archive(file, limits, spool), gzipped)
+        unpacked = spool()  # holds each gzipped member in turn
+
+        def open_member(member: BinaryIO, media_type: str) -> Source:
+            return open_body(member, media_type, limits, spool=lambda: unpacked).source
+
+        return OpenedBody(TAR, open_archive(file, limits, open_member, unpacked), gzipped)
     file_format = declared or _BY_NAME[detect_format(_head(file, MIB))]
-    if declared in (CSV, TSV) and (name := detect_binary_format(_head(file, 512))):
+    if declared in (CSV, TSV) and (name := detect_binary_format(_head(file, _SIGNATURE_BYTES))):
         media_type = _BY_NAME[name].media_type
         raise Unreadable(f"The data is not text. Send it with the Content-Type {media_type}.")
     if charset and file_format in (JSON, NDJSON):
@@ -233,7 +212,11 @@ def gunzip(file: BinaryIO, out: BinaryIO, limits: Limits, declared: Format | Non
 
 @lru_cache(maxsize=64)
 def negotiate(accept: str | None, sent: Format) -> Format:
-    """The format that an Accept header prefers. In a tie, the request's own format wins."""
+    """The format that an Accept header prefers. In a tie, the request's own format wins.
+
+    A workbook is answered as if it had been sent as CSV.
+    """
+    sent = CSV if sent in WORKBOOKS else sent
     if sent is TAR:
         raise UnsupportedFormat("An archive can only go to /fit or /drift. Send one of its files.")
     if not accept or not accept.strip():
@@ -250,26 +233,13 @@ def negotiate(accept: str | None, sent: Format) -> Format:
             (qualities[media_range] for media_range in ranges if media_range in qualities), 0.0
         )
 
-    named = [
-        _BY_MEDIA_TYPE[media_range] for media_range in qualities if media_range in _BY_MEDIA_TYPE
-    ]
+    named = [each for each in map(_BY_MEDIA_TYPE.get, qualities) if each and each in FORMATS]
     best = max((sent, *named, *FORMATS), key=quality)
     if not quality(best):
         raise NotAcceptable(
             f"No answer can be written as {quoted(accept)}. Accept one of {_ALL_MEDIA_TYPES}."
         )
     return best
-
-
-def by_extension(path: str | os.PathLike[str]) -> Format:
-    """The format that a file's name stands for, with or without `.gz` after it."""
-    name = PurePath(path).name
-    suffix = PurePath(name.lower().removesuffix(".gz")).suffix
-    for file_format in FORMATS:
-        if suffix in file_format.extensions:
-            return file_format
-    known = ", ".join(file_format.extensions[0] for file_format in FORMATS)
-    raise UnsupportedFormat(f"The name {quoted(name)} does not tell a format. End it in {known}.")
 
 
 def detect_format(head: bytes) -> str:
@@ -287,14 +257,28 @@ def detect_format(head: bytes) -> str:
 def detect_binary_format(head: bytes) -> str | None:
     """The name of the supported binary format that starts with these bytes, or None.
 
-    Raises `UnsupportedFormat`, with advice, for a known other format such as xlsx or a pickle.
+    Raises `UnsupportedFormat`, with advice, for a known other format such as ARFF or a pickle.
     """
     if match := _BINARY_PATTERN.match(head):
         return match.lastgroup
     for magic, advice in _UNSUPPORTED.items():
         if re.match(magic, head, re.DOTALL):
             raise UnsupportedFormat(f"The data is {advice}.")
+    if _is_libsvm(head):
+        raise UnsupportedFormat(
+            "The data is in the libsvm format. Read it with sklearn.datasets.load_svmlight_file, "
+            "and save the matrix's toarray() as npy."
+        )
     return None
+
+
+def _is_libsvm(head: bytes) -> bool:
+    """Whether the first lines are each a label and `index:value` pairs, and not times of day."""
+    lines = [line for line in head[:_SIGNATURE_BYTES].splitlines() if not line.startswith(b"#")]
+    lines = lines[:1] + lines[1:-1][:10]  # the last may be cut off
+    if not all(map(_LIBSVM_LINE.fullmatch, lines)):
+        return False
+    return not all(_TIME_OF_DAY.fullmatch(pair) for line in lines for pair in line.split()[1:])
 
 
 def _head(file: BinaryIO, size: int) -> bytes:
@@ -313,8 +297,8 @@ def _parse_content_type(content_type: str) -> tuple[Format | None, str | None]:
     declared = JSON if media_type.endswith("+json") else _BY_MEDIA_TYPE.get(media_type)
     if declared is None and media_type not in _GENERIC_TYPES:
         raise UnsupportedFormat(
-            f"The Content-Type {quoted(media_type)} is not supported. Save a spreadsheet as CSV, "
-            f"and send one of {_ALL_MEDIA_TYPES}."
+            f"The Content-Type {quoted(media_type)} is not supported. Send one of "
+            f"{_ALL_MEDIA_TYPES}, or application/octet-stream to have the format detected."
         )
     match = _CHARSET.search(content_type)
     if not match or match[1].lower() == "binary":
@@ -325,7 +309,7 @@ def _parse_content_type(content_type: str) -> tuple[Format | None, str | None]:
         raise UnsupportedFormat(
             f"The charset {quoted(match[1])} is unknown. Send the text as UTF-8."
         ) from None
-    # Many clients claim UTF-8 for any text, so that claim does not turn detection off.
+    # Many clients claim UTF-8 for any text, so that claim must not conflict with `encoding`.
     return declared, None if codecs.lookup(match[1]).name in ("utf-8", "ascii") else match[1]
 
 

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from zscale.errors import InvalidInput, InvalidOption, Unreadable, quoted
+from zscale.errors import InvalidInput, InvalidOption, Unreadable, UnsupportedFormat, quoted
 from zscale.io import npy
 from zscale.io.array_batch import ArrayBatch
 from zscale.io.batch import Result
@@ -38,6 +38,11 @@ def open_source(file: BinaryIO, limits: Limits) -> Source:
         raise
     except (*_ZIP_ERRORS, ValueError):
         raise Unreadable("The npz file is damaged or cut off. Write it with numpy.savez.") from None
+    if {"data", "format", "shape"} <= arrays.keys():
+        raise UnsupportedFormat(
+            "The npz file holds a SciPy sparse matrix. Read it with scipy.sparse.load_npz, and "
+            "save its toarray() as npy."
+        )
     data = arrays.pop("arr_0" if list(arrays) == ["arr_0"] else "data", None)
     if data is None:
         raise InvalidOption(

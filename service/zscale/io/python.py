@@ -3,7 +3,7 @@
 from __future__ import annotations  # else each call evaluates its inner function's annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import Enum, auto
 from itertools import chain
 from typing import Any, NoReturn, TypeVar
@@ -11,9 +11,9 @@ from typing import Any, NoReturn, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from zscale.errors import InvalidData, Notice, listed, quoted
+from zscale.errors import InvalidData, listed, quoted
 from zscale.io.array_batch import ABSENT, ArrayBatch, plain_floats
-from zscale.io.batch import Result, unique_names
+from zscale.io.batch import Batch, Result, unique_names
 from zscale.io.results import (
     all_cells,
     as_float_array,
@@ -21,7 +21,7 @@ from zscale.io.results import (
     replaces_all_columns,
     restore_axes,
 )
-from zscale.io.source import InMemorySource
+from zscale.io.source import InMemorySource, ReadHints
 from zscale.limits import Limits
 
 _B = TypeVar("_B", bound=ArrayBatch)
@@ -33,7 +33,6 @@ Objects = Mapping[Any, Mapping[Any, Any]]
 
 _IS_NUMBER_OR_INSTANT = re.compile(r"-?[0-9]+|[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:.]+Z?").fullmatch
 _IS_YEAR = re.compile(r"1[89][0-9]{2}|20[0-9]{2}|2100").fullmatch  # as often a column as a row
-_REMEDY = 'records or an object of lists; in pandas, use orient="table", "records" or "split".'
 
 
 class Orientation(Enum):
@@ -52,6 +51,20 @@ class TableBatch(ArrayBatch):
     orientation: Orientation
     sent: Any  # the caller's own values; one record is kept as a list of one
     keys: Sequence[Any]  # the names as they were sent, which in process need not be text
+    row_keys: Sequence[Any] | None = None  # if the records were the values of an object
+
+
+class NestedObjectsSource(InMemorySource):
+    """An object of objects. It is read only once the call's `orient` and the fit are known."""
+
+    def __init__(self, data: Objects, limits: Limits, options: Mapping[str, Any]) -> None:
+        self._data, self._limits, self.options = data, limits, options
+
+    def batches(self, hints: ReadHints) -> Iterator[Batch]:
+        orient = hints.dialect.get("orient") or _detect_orient(self._data, hints.fitted_names)
+        read = _read_indexed_rows if orient == "index" else _read_indexed_columns
+        self.batch = read(self._data, self._limits)
+        return super().batches(hints)
 
 
 def open_values(
@@ -59,6 +72,8 @@ def open_values(
 ) -> InMemorySource:
     """Open rows, records, one record, an object of columns, a flat list or a nested tensor."""
     if isinstance(data, (dict, Mapping)):
+        if is_object_of(data, dict):
+            return NestedObjectsSource(data, limits, options or {})
         return InMemorySource(_read_object(data, limits), options or {})
     if _length(data) is not None:
         return InMemorySource(read_list(data, limits), options or {})
@@ -67,12 +82,10 @@ def open_values(
     )
 
 
-def open_pandas_file(body: Mapping[str, Mapping[str, Any]], limits: Limits) -> InMemorySource:
-    """Open a JSON body that is an object of objects, as pandas' `to_json` writes by default."""
-    _require_column_orientation(body, is_pandas_file=True)
-    source = InMemorySource(_read_indexed_columns(body, limits), {})
-    source.notices = _orientation_warnings(body)
-    return source
+def is_object_of(data: Mapping[Any, Any], value_type: type) -> bool:
+    """Whether an object has values, and all of them are of this type."""
+    first = next(iter(data.values()), None)
+    return isinstance(first, value_type) and all(isinstance(v, value_type) for v in data.values())
 
 
 def read_list(items: Sequence[Any], limits: Limits, first_row: int = 1) -> ArrayBatch:
@@ -100,6 +113,8 @@ def to_original_orientation(result: Result, *, for_json: bool) -> Any:
     With `for_json`, arrays and NaN may stay, since `dumps` writes them as lists and null.
     """
     batch = result.batch
+    if isinstance(batch, TableBatch) and batch.row_keys is not None:
+        return dict(zip(batch.row_keys, list_rows(result, for_json=for_json), strict=True))
     if not isinstance(batch, TableBatch) or batch.orientation is Orientation.RECORDS:
         return list_rows(result, for_json=for_json)
     if batch.orientation is Orientation.RECORD:
@@ -198,11 +213,8 @@ def _read_records(
 
 
 def _read_object(data: Mapping[Any, Any], limits: Limits) -> TableBatch:
-    """Read a dictionary: one record, columns, or pandas' default or `split` orientation."""
+    """Read a dictionary: one record, columns, or pandas' `split` orientation."""
     first = next(iter(data.values()), None)
-    if isinstance(first, dict) and all(isinstance(value, dict) for value in data.values()):
-        _require_column_orientation(data, is_pandas_file=False)
-        return _read_indexed_columns(data, limits)
     if _length(first) is None or None in map(_length, data.values()):
         return _read_records([data], Orientation.RECORD, limits)
     if {"columns", "data"} <= data.keys() <= _SPLIT_KEYS and None not in map(_length, data["data"]):
@@ -210,9 +222,24 @@ def _read_object(data: Mapping[Any, Any], limits: Limits) -> TableBatch:
     return _read_columns(data, Orientation.COLUMNS, data, limits)
 
 
-def _read_indexed_columns(data: Mapping[Any, Any], limits: Limits) -> TableBatch:
-    columns = {key: list(column.values()) for key, column in data.items()}
+def _read_indexed_columns(data: Objects, limits: Limits) -> TableBatch:
+    first_key, index = next(iter(data.items()))
+    columns = {}
+    for key, column in data.items():
+        if column.keys() != index.keys():
+            raise InvalidData(
+                f"The columns {quoted(first_key)} and {quoted(key)} have different row labels. "
+                "Give all the same ones, with null for what is missing, or set `orient` to "
+                "'index' if they are rows."
+            )
+        columns[key] = [column[label] for label in index]
     return _read_columns(columns, Orientation.INDEXED, data, limits)
+
+
+def _read_indexed_rows(data: Objects, limits: Limits) -> TableBatch:
+    batch = _read_records(list(data.values()), Orientation.RECORDS, limits)
+    batch.row_keys = list(data)
+    return batch
 
 
 def _read_columns(
@@ -290,48 +317,17 @@ def _cells(result: Result, for_json: bool) -> NDArray[Any]:
     return all_cells(result) if values is None else values
 
 
-def _require_column_orientation(data: Objects, *, is_pandas_file: bool) -> None:
-    """Raise unless an object of objects can be read as columns.
-
-    pandas writes columns by default, so its files are refused only if they look like rows.
-    """
-    index = _index(data)
-    is_shared = all(list(map(str, column)) == index for column in data.values())
-    if is_shared and (_is_clearly_columns(data) or (is_pandas_file and not _looks_like_rows(data))):
-        return
+def _detect_orient(data: Objects, fitted_names: Sequence[str]) -> str:
+    """pandas' `orient` for an object of objects, if its keys or the fit's names settle it."""
+    outer, inner = list(map(str, data)), list(map(str, next(iter(data.values()))))
+    fitted = set(fitted_names)
+    if fitted.isdisjoint(outer) != fitted.isdisjoint(inner):
+        return "index" if fitted.isdisjoint(outer) else "columns"
+    if _are_row_labels(inner) and not all(map(str.isdigit, outer)):
+        return "columns"
     raise InvalidData(
-        f"`data` is an object of objects, which could be columns or rows. Send {_REMEDY}"
-    )
-
-
-def _orientation_warnings(data: Objects) -> list[Notice]:
-    """A warning, unless the keys show that the objects are columns."""
-    if _is_clearly_columns(data):
-        return []
-    message = (
-        f"The objects {listed(list(data))} were read as columns, as pandas writes them by "
-        f"default. If they are rows, send {_REMEDY}"
-    )
-    return [Notice("orientation_assumed", message)]
-
-
-def _index(data: Objects) -> list[str]:
-    """The keys of the first inner object, as text."""
-    return list(map(str, next(iter(data.values()))))
-
-
-def _is_clearly_columns(data: Objects) -> bool:
-    """Whether the inner keys are row labels, and the outer keys are not all numbers."""
-    return _are_row_labels(_index(data)) and not all(str(key).isdigit() for key in data)
-
-
-def _looks_like_rows(data: Objects) -> bool:
-    """Whether only the outer keys are row labels, or every object mixes text and numbers."""
-    if _are_row_labels(list(data)) and not _are_row_labels(_index(data)):
-        return True
-    types = [set(map(type, column.values())) for column in data.values()]
-    return all(
-        str in cell_types and not cell_types.isdisjoint((int, float)) for cell_types in types
+        f"The data is an object of objects, whose keys {listed(outer)} could be columns or rows. "
+        "Set `orient` to 'columns', which pandas writes by default, or to 'index' for rows."
     )
 
 

@@ -1,5 +1,7 @@
 """The interface that every format implements: a `Source` to read, and a `Writer` for answers."""
 
+import codecs
+import io
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -7,21 +9,22 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
-from zscale.errors import InvalidInput, Notice
+from zscale.errors import InvalidInput, InvalidOption, Notice, quoted
 from zscale.io.batch import Batch, Result
 from zscale.io.notation import NumberStyle
 from zscale.limits import MIB
 
 BATCH_BYTES = 2 * MIB  # small enough to stay in the cache, large enough to hide Python's overhead
 PER_SAMPLE_OPTIONS = ("mask", "groups", "weights")  # they match the data by position
+# Python counts these as text encodings, but they are ways to escape text, not to save it.
+_ESCAPES = {"idna", "punycode", "raw-unicode-escape", "undefined", "unicode-escape"}
 
 
 @dataclass(frozen=True, slots=True)
 class ReadHints:
-    """What the call and the earlier fit say about how to read CSV. Other formats ignore it."""
+    """What the call and the earlier fit say about how to read a file."""
 
-    # The call's `delimiter`, `decimal`, `thousands`, `encoding`, `header`, `skip_rows`,
-    # `skip_footer` and `escape_formulas`, where given. They override detection.
+    # The call's `CsvOptions`, such as `delimiter` and `sheet`. They override detection.
     dialect: Mapping[str, Any] = field(default_factory=dict)
     fitted_names: Sequence[str] = ()  # a first row of these is a header
     fitted_source: Mapping[str, Any] | None = None  # the dialect that the fit detected
@@ -31,13 +34,28 @@ class ReadHints:
     fitted_labels: Sequence[str] = ()  # the version's groups, which may look like escaped cells
 
 
+def text_encoding(value: str | None) -> str | None:
+    """The standard name for a value of the option `encoding`. Raises if it is no text encoding."""
+    if value is None:
+        return None
+    try:
+        io.TextIOWrapper(io.BytesIO(), value)  # refuses codecs such as zlib
+        name = codecs.lookup(value).name
+    except (LookupError, ValueError):
+        name = None
+    if name is None or name in _ESCAPES:
+        raise InvalidOption(
+            f"`encoding` is {quoted(value)}, but must be a text encoding, such as 'cp1252'."
+        )
+    return name
+
+
 class Source(ABC):
     """Data that has been opened, and can be read any number of times if `can_reread`."""
 
     options: Mapping[str, Any] = {}  # options that came with the data: JSON fields, npz arrays
     notices: Sequence[Notice] = ()  # complete once the batches have been read
     declares_header: bool | None = None  # what the media type's parameter `header` says
-    caveat: str | None = None  # an assumption made in reading, appended to error messages
     can_reread = True
     reads_escapes = False  # `escape_formulas` applies to reading it
     # For data in several parts, once it has been read: each set of column names that some part
@@ -55,10 +73,8 @@ class Source(ABC):
         """What was detected, such as a CSV's delimiter, for a fit to report and store."""
         return None
 
-    def explain(self, refusal: InvalidInput) -> None:
-        """Add the `caveat`, if there is one, to the refusal's message."""
-        if self.caveat and self.caveat not in str(refusal):
-            refusal.args = (f"{refusal} {self.caveat}",)
+    def explain(self, refusal: InvalidInput) -> None:  # noqa: B027 (most sources have one part)
+        """Add to an error's message which part of the data was being read, if it has parts."""
 
     @contextmanager
     def explaining_refusals(self) -> Iterator[None]:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from zscale.errors import InvalidData, InvalidOption
+from zscale.errors import InvalidData, InvalidOption, UnsupportedFormat
 from zscale.io import npy
 from zscale.io.array_batch import FLOAT64, ArrayBatch, tensor_as_array
 from zscale.io.batch import Result, normalized_name
@@ -156,6 +156,7 @@ def wrap_data(data: Any, options: Mapping[str, Any] | None = None) -> InMemoryDa
         return _wrap_masked_array(data) if hasattr(data, "mask") else _wrap_array(np.asarray(data))
     if isinstance(data, list | tuple | range):
         return ListData(data)
+    _refuse_sparse_matrix(data)  # one kind is also a Mapping
     if isinstance(data, Mapping):
         return ListData(_with_plain_columns(data))
     if isinstance(data, str | os.PathLike):
@@ -170,6 +171,11 @@ def wrap_data(data: Any, options: Mapping[str, Any] | None = None) -> InMemoryDa
         f"The data is of type {type(data).__name__}. Pass lists or dicts, a NumPy array, a frame "
         "of pandas, Polars or Arrow, or a file's path."
     )
+
+
+def _refuse_sparse_matrix(data: Any) -> None:
+    if type(data).__module__.startswith("scipy.sparse"):
+        raise UnsupportedFormat("The data is a SciPy sparse matrix. Convert it with toarray().")
 
 
 def frame_library(data: Any) -> str | None:

@@ -14,14 +14,29 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, NoReturn
 
-from zscale.errors import InvalidData, InvalidOption, Notice, Unreadable, listed, quoted
+from zscale.errors import (
+    InvalidData,
+    InvalidOption,
+    Notice,
+    Unreadable,
+    UnsupportedFormat,
+    listed,
+    quoted,
+)
 from zscale.io.chain import Part
-from zscale.io.files import is_hidden, media_type, named_format
-from zscale.io.formats import open_body
+from zscale.io.files import TABLE_LOGS, is_hidden, media_type, table_log_error
+from zscale.io.format_table import named_format
+from zscale.io.formats import detect_binary_format, open_body
 from zscale.io.hive import FolderColumns
 from zscale.io.source import Source
 from zscale.limits import MIB, UNLIMITED
 
+# Documents, code, settings and checksums, which may lie beside the data in a folder.
+_NOT_DATA = re.compile(
+    r"readme|licen[cs]e|notice|makefile|thumbs\.db|.*\.(?:md|rst|pdf|docx?|pptx?|html|png|jpe?g|svg"
+    r"|py|pyc|ipynb|r|sh|sql|ya?ml|toml|ini|cfg|dvc|crc|md5|sha[0-9]*)",
+    re.IGNORECASE,
+)
 _URL_SCHEME = re.compile(r"\w{2,}:/")  # one letter is a drive, and `Path` drops the second slash
 _URL_REMEDY = (
     "A path must be local, not a URL. Use a local copy, or in Python pass a Polars LazyFrame or a "
@@ -103,10 +118,6 @@ def _describe_failure(path: Path, verb: str, error: Exception) -> str:
     return f"{quoted_path(path)} cannot be {verb}: {reason}. {remedy}"
 
 
-# These keep files whose rows were deleted or replaced, and only their log tells which.
-_TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
-
-
 class DataFile(NamedTuple):
     path: Path
     within_folder: Path  # its `key=value` folders are columns; just the name, if it was listed
@@ -121,8 +132,8 @@ class DataFiles:
 
     @property
     def notices(self) -> list[Notice]:
-        message = f"Left out, as the name tells no format of data: {listed(self.skipped)}."
-        remedy = "If it holds data, rename it, or pass a list of the files."
+        message = f"These files are not data, and were skipped: {listed(self.skipped)}."
+        remedy = "To read them, pass a list of the files."
         return [Notice("skipped_file", f"{message} {remedy}")] if self.skipped else []
 
     def parts(self) -> Iterator[Part]:
@@ -149,9 +160,11 @@ def find_files(paths: Sequence[Path]) -> DataFiles:
             continue
         count_before = len(data.entries)
         for path in _walk_visible_files(root):
-            if named_format(path) is None and not _is_bare_parquet(path):
+            if _NOT_DATA.fullmatch(path.name):
                 data.skipped.append(str(path.relative_to(root)))
             elif not path.exists() or path.stat().st_size:  # Hadoop leaves empty files
+                if named_format(path) is None and not _is_bare_parquet(path):
+                    _refuse_unknown_file(path)
                 add(path, path.relative_to(root))
         if len(data.entries) == count_before:
             raise InvalidData(
@@ -166,6 +179,8 @@ def _walk_visible_files(folder: Path) -> Iterator[Path]:
         shown = quoted_path(error.filename)
         raise Unreadable(f"The folder {shown} cannot be read: {error.strerror}. Check the path.")
 
+    for parent in folder.resolve().parents:  # the folder may be a partition of such a table
+        _refuse_table_with_log(parent)
     for name, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
         _refuse_table_with_log(directory := Path(name))
         folders[:] = sorted(entry for entry in folders if not is_hidden(entry))
@@ -173,13 +188,23 @@ def _walk_visible_files(folder: Path) -> Iterator[Path]:
 
 
 def _refuse_table_with_log(folder: Path) -> None:
-    """Refuse a Delta Lake, Hudi or Iceberg table, whose files may hold deleted rows."""
-    for pattern, kind in _TABLE_LOGS.items():
-        if any(folder.glob(pattern)):
-            raise InvalidData(
-                f"{quoted_path(folder)} is a table of {kind}, whose files may hold "
-                "deleted rows. Pass a Polars LazyFrame or a DuckDB relation that reads it."
-            )
+    for log in TABLE_LOGS:
+        if any(folder.glob(log)):
+            raise table_log_error(f"The folder {quoted_path(folder)}", log)
+
+
+def _refuse_unknown_file(path: Path) -> NoReturn:
+    """Refuse a folder's file that may hold data, but whose name gives no supported format."""
+    try:
+        if path.is_file():
+            with open_input(path) as file:
+                detect_binary_format(file.read(MIB))  # raises with advice for a known format
+    except UnsupportedFormat as error:
+        raise UnsupportedFormat(f"{path}: {error}") from None
+    raise UnsupportedFormat(
+        f"{path}: The file may hold data, but its extension is not that of a supported format. "
+        "Rename it, move it out of the folder, or pass a list of the files to read."
+    )
 
 
 def _is_bare_parquet(path: Path) -> bool:

@@ -25,6 +25,8 @@ class _Table(TypedDict, total=False):
     skip_rows: int | None
     skip_footer: int | None
     escape_formulas: bool | None
+    sheet: str | None
+    orient: Literal["columns", "index"] | None
     index: Any
     mask: ArrayLike | None
 

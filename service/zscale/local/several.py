@@ -16,7 +16,8 @@ from zscale.errors import InvalidData, InvalidInput, InvalidOption, listed
 from zscale.io.array_batch import tensor_as_array
 from zscale.io.batch import Batch
 from zscale.io.chain import ChainedSource, Part
-from zscale.io.files import chain_files, named_format
+from zscale.io.files import chain_files
+from zscale.io.format_table import named_format
 from zscale.io.formats import import_for
 from zscale.io.source import PER_SAMPLE_OPTIONS, ReadHints, Source
 from zscale.local import calls
@@ -32,6 +33,7 @@ class BatchStream:
     start: Callable[[], Iterable[Any]]
     can_reread: bool
     is_batched: bool = False  # each item is known to be a batch, even if it is flat
+    may_be_samples: bool = False  # an array among the items may as well be one sample
 
     def batches(self) -> Iterator[tuple[str, InMemoryData]]:
         """The name and the data of each batch that has rows."""
@@ -63,6 +65,11 @@ class BatchStream:
         if isinstance(item, Mapping):
             item = {name: tensor_as_array(column) for name, column in item.items()}
         elif isinstance(item := tensor_as_array(item), np.ndarray):
+            if self.may_be_samples:
+                raise InvalidData(
+                    "The DataLoader has batch_size=None, so this array may be one sample or a "
+                    "batch. Give it a batch_size, or pass iter(loader) if it yields batches."
+                )
             item = item[:, None] if self.is_batched and item.ndim == 1 else item
         if isinstance(data := wrap_data(item), Path):
             raise InvalidData("It is text or a path. Pass files as a list of pathlib paths.")
@@ -74,7 +81,8 @@ def as_stream(data: Any) -> BatchStream | None:
     if hasattr(type(data), "__array__"):  # all in memory, even if it can be streamed
         return None
     if _is_instance(data, "torch.utils.data", "DataLoader"):
-        return BatchStream(lambda: data, True, is_batched=data.batch_sampler is not None)
+        is_batched = data.batch_sampler is not None
+        return BatchStream(lambda: data, True, is_batched, may_be_samples=not is_batched)
     if _is_instance(data, "polars", "LazyFrame"):
         return BatchStream(data.collect_batches, True)
     if _is_instance(data, "pyarrow.dataset", "Dataset"):

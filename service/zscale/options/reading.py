@@ -19,7 +19,7 @@ from zscale.options.types import (
 
 
 class CsvOptions(Options):
-    """How to read CSV. Each option overrides a default, or what would be detected."""
+    """How to read CSV, a workbook or JSON. Each option overrides a default or a detection."""
 
     delimiter: Text | None = None
     """CSV: the character between cells, or `tab` or `whitespace`."""
@@ -28,7 +28,7 @@ class CsvOptions(Options):
     thousands: Text | None = None
     """CSV: the mark between groups of digits; empty for none."""
     encoding: Text | None = None
-    """CSV: the text encoding."""
+    """CSV and NDJSON: the text encoding, if it is not Unicode."""
     header: bool | Count | None = None
     """CSV: whether there is a header, or how many rows it has."""
     skip_rows: Count | None = None
@@ -38,6 +38,10 @@ class CsvOptions(Options):
     escape_formulas: bool | None = None
     """CSV: write `'` before text that a spreadsheet would run, such as `=1+1`, and remove it on
     reading. On by default; false turns off both."""
+    sheet: Text | None = None
+    """Workbooks: the name of the sheet to read. Required if several hold numbers."""
+    orient: Literal["columns", "index"] | None = None
+    """An object of objects: whether its outer keys are `columns`, or rows (`index`)."""
 
     @property
     def dialect(self) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from zscale.io import csv
 from zscale.io.batch import CellKind, Result
+from zscale.io.notation import NumberStyle
 from zscale.io.source import AnswerContext, ReadHints
 from zscale.limits import Limits
 
@@ -23,9 +24,10 @@ def opened(content, limits=None):
     return csv.open_source(io.BytesIO(raw), limits or Limits())
 
 
-def read(content, *, names=(), fitted=None, limits=None, **dialect):
+def read(content, *, names=(), fitted=None, limits=None, formatted=False, **dialect):
+    hints = ReadHints(dialect, names, fitted, number_style=NumberStyle(formatted))
     source, rows = opened(content, limits), []
-    for batch in source.batches(ReadHints(dialect, names, fitted)):
+    for batch in source.batches(hints):
         numbers = batch.numbers(range(batch.shape[1]))
         cells = np.where(np.isnan(numbers.values), None, numbers.values)
         for place in np.argwhere(numbers.kinds) if numbers.kinds is not None else ():

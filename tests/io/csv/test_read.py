@@ -37,6 +37,7 @@ JUNK = [*(bytes([byte]) for byte in b'",;\t \n\r#.-0x\0\xff\x81'), b"\n\n", b"20
 @pytest.mark.parametrize("name", SAVED_AS)
 def test_a_table_is_the_same_however_it_was_saved(name):
     assert read(SAVED_AS[name])[:2] == TABLE
+    assert read(SAVED_AS[name], formatted=True)[:2] == TABLE
 
 
 @pytest.mark.parametrize("name", SAVED_AS)
@@ -88,10 +89,10 @@ def test_cells_keep_their_text():
     assert batch.arrow(1).to_pylist() == ["1.50", "007", "NA"]
 
 
-def test_labels_are_numbers_by_the_marks_of_the_file_and_missing_only_if_empty():
-    cells = ["1,0", "2,5", "NA", "", "007", "12E3", "12345678901234567891", "1,0"]
+def test_labels_keep_their_digits_and_are_missing_only_if_empty():
+    cells = ["1,0", "2,50", "NA", "", "007", "12E3", "12345678901234567891", "1,0"]
     codes, labels = first_batch("k;n\n" + "".join(f"{cell};1,5\n" for cell in cells)).labels(0)
-    expected = [1, 2.5, "NA", None, "007", "12E3", 12345678901234567891, 1]
+    expected = ["1.0", "2.50", "NA", None, "007", "12E3", "12345678901234567891", "1.0"]
     assert [labels[code] for code in codes] == expected
 
 

@@ -24,3 +24,10 @@ def test_a_footer_is_left_out_and_counted():
 
 def test_bare_separators_are_blank_rows_and_blank_lines_are_none():
     assert first_batch("a;b;c\n1;2;3\n\n;\n;;;;\n4;5;6").blank.tolist() == [0, 1, 1, 0]
+
+
+@pytest.mark.parametrize("total", ["Total,3,7", ",3,7", "Total,,7", "x,Total,7"])
+def test_a_row_of_totals_is_an_ordinary_row(total):
+    for body in (f"{total}\na,1,3\nb,2,4", f"a,1,3\nb,2,4\n\n{total}"):
+        table = read(f"k,u,v\n{body}", formatted=True)
+        assert (table.names, len(table.rows), table.warnings) == (("k", "u", "v"), 3, [])

@@ -156,21 +156,25 @@ def test_the_columns_are_fitted_and_the_index_is_not(dataset, orient, index):
         FRAME.set_axis([0, 1], axis=1),
     ],
 )
-def test_a_file_that_could_hold_rows_is_read_as_columns_with_a_warning(dataset, frame):
-    answer = ok(dataset.upload("/fit", frame.to_json())).json()
-    assert answer["statistics"]["mean"] == [2, 3.5]
-    assert warning_codes(answer) == ["orientation_assumed"]
-    scaled = ok(dataset.upload("/transform", frame.to_json())).json()["data"]
-    assert scaled == json.loads((frame - [2, 3.5]).to_json())
-    refused(dataset.post("/fit", json.loads(frame.to_json())), 422, "invalid_data", "orient")
+@pytest.mark.parametrize("orient", ["columns", "index"])
+def test_keys_that_could_be_rows_or_columns_need_orient(dataset, frame, orient):
+    text, expected = frame.to_json(orient=orient), (frame - [2, 3.5]).to_json(orient=orient)
+    refused(dataset.upload("/fit", text), 422, "invalid_data", "orient")
+    refused(dataset.post("/fit", json.loads(text)), 422, "invalid_data", "orient")
+    answer = ok(dataset.upload("/fit", text, orient=orient)).json()
+    assert (answer["statistics"]["mean"], warning_codes(answer)) == ([2, 3.5], [])
+    # The fitted names now tell the orientation.
+    assert ok(dataset.upload("/transform", text)).json()["data"] == json.loads(expected)
 
 
-@pytest.mark.parametrize("frame", [FRAME, FRAME.assign(t="x").set_axis(["Oslo", "Rome"])])
-def test_a_file_that_looks_like_rows_needs_another_orientation(dataset, frame):
-    text = frame.to_json(orient="index")
-    refused(dataset.upload("/fit", text), 422, "invalid_data", 'orient="table"')
-    answer = ok(dataset.upload("/fit", frame.to_json(orient="table"))).json()
-    assert answer["features"] == ["a", "b"]
+def test_a_file_in_the_table_orientation_needs_no_option(dataset):
+    text = FRAME.assign(t="x").set_axis(["Oslo", "Rome"]).to_json(orient="table")
+    assert ok(dataset.upload("/fit", text)).json()["features"] == ["a", "b"]
+
+
+def test_a_file_of_columns_needs_no_data_field(dataset):
+    ok(dataset.upload("/fit", '{"a": [1, 3], "k": ["x", "y"]}'))
+    assert ok(dataset.upload("/transform", '{"a": [3, 1]}')).json()["data"] == {"a": [1, -1]}
 
 
 def test_the_schema_tells_categories(dataset):

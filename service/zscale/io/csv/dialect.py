@@ -1,7 +1,5 @@
 """How one CSV file is written, and the options of a call that override its detection."""
 
-import codecs
-import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Final
@@ -12,12 +10,11 @@ from numpy.typing import NDArray
 from zscale.errors import InvalidOption, Notice, quoted
 from zscale.io.csv.encoding import DecodedFile
 from zscale.io.notation import Notation, given_decimal
+from zscale.io.source import text_encoding
 
 WHITESPACE: Final = "whitespace"  # the delimiter that stands for runs of spaces and tabs
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t"}
-# Python counts these as text encodings, but they are ways to escape text, not to save it.
-_ESCAPES = {"idna", "punycode", "raw-unicode-escape", "undefined", "unicode-escape"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +77,7 @@ def parse_overrides(dialect: Mapping[str, Any]) -> DialectOverrides:
         delimiter=_delimiter(dialect.get("delimiter")),
         decimal=given_decimal(decimal, thousands),
         thousands=thousands,
-        encoding=_encoding(dialect.get("encoding")),
+        encoding=text_encoding(dialect.get("encoding")),
         header=_count("header", dialect.get("header")),
         skip_rows=_count("skip_rows", dialect.get("skip_rows")),
         skip_footer=_count("skip_footer", dialect.get("skip_footer")),
@@ -107,19 +104,6 @@ def _delimiter(value: str | None) -> str | None:
         expected = "'tab', 'whitespace', or one character that is no part of a number or a quote"
         raise _invalid("delimiter", value, expected)
     return delimiter
-
-
-def _encoding(value: str | None) -> str | None:
-    if value is None:
-        return None
-    try:
-        io.TextIOWrapper(io.BytesIO(), value)  # refuses codecs such as zlib
-        name = codecs.lookup(value).name
-    except (LookupError, ValueError):
-        name = None
-    if name is None or name in _ESCAPES:
-        raise _invalid("encoding", value, "a text encoding, such as 'utf-8' or 'cp1252'")
-    return name
 
 
 def _count(option: str, value: int | None) -> int | None:

@@ -20,7 +20,7 @@ from zscale.io.arrow.buffers import (
 from zscale.io.batch import CellKind
 from zscale.io.notation import ANY_NUMBER, MISSING, Notation
 
-_FIRST_BYTES = b"0123456789+-.,iInN#<?*"  # how an ASCII number or missing word can start
+_FIRST_BYTES = b"0123456789+-.,iInN#<?*\\"  # how an ASCII number or missing word can start
 _PLAIN = rf" *(?:[+-]?[0-9]*(?:[.,][0-9]*)?(?:[eE][+-]?[0-9]+)?|{MISSING}) *"
 _PROBED_CELLS = 512
 _ZERO = ord("0")

@@ -9,12 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from zscale.errors import Notice, Unreadable
 from zscale.io.array_batch import FLOAT64
 from zscale.io.arrow.buffers import from_texts, matches, select, to_numpy, to_texts
 from zscale.io.batch import Batch, Numbers
 from zscale.io.csv.dialect import Dialect, NumberFormats
-from zscale.io.csv.encoding import advice_from_fit, guess_caveat, guess_notice
 from zscale.io.csv.formulas import Unescaper
 from zscale.io.csv.numbers import ValuesAndKinds, read_numbers, to_plain_text
 from zscale.io.csv.rows import RowBlock, RowReader
@@ -110,13 +108,11 @@ class CsvSource(Source):
         self._hints: ReadHints | None = None
         self._footer_lines = 0
         self._unescaper = Unescaper(ReadHints())
-        self._guess: Notice | None = None
         self.dialect: Dialect | None = None  # known once the first batch has been read
 
     def batches(self, hints: ReadHints) -> Iterator[CsvBatch]:
         if self.dialect is None or hints != self._hints:
-            self._sniff(hints)
-        assert self.dialect is not None
+            self.dialect, self._hints = self._sniff(hints), hints
         dialect, layout = self.dialect, self.dialect.layout
         names = column_names(layout.header, layout.width) if layout.header else None
         reader = RowReader(layout, dialect.delimiter, may_have_footer=dialect.skip_footer is None)
@@ -127,22 +123,12 @@ class CsvSource(Source):
             yield CsvBatch(block, dialect.number_formats, names, layout.has_index)
             block = next(blocks, None)
         self._footer_lines = dialect.skip_footer or reader.footer_lines
-        self.notices = [*filter(None, [self._guess, *dialect.notices])]
+        self.notices = dialect.notices
 
-    def _sniff(self, hints: ReadHints) -> None:
-        is_guessing = not hints.dialect.get("encoding")
-        fitted = (hints.fitted_source or {}).get("encoding")
-        told = replace(hints, declares_header=self.declares_header)
+    def _sniff(self, hints: ReadHints) -> Dialect:
         self._unescaper = Unescaper(hints)
-        try:
-            self.dialect = sniff_dialect(self._file, told, self._unescaper, self._limits)
-        except Unreadable:  # no guess could be made, or it was wrong
-            self.caveat = advice_from_fit(fitted) if is_guessing else None
-            raise
-        self._hints = hints
-        table = replace(self.dialect.data_lines, start=self.dialect.layout.start)
-        self._guess = guess_notice(table.encoding, fitted) if is_guessing else None
-        self.caveat = self._guess and guess_caveat(table, fitted)
+        hints = replace(hints, declares_header=self.declares_header)
+        return sniff_dialect(self._file, hints, self._unescaper, self._limits)
 
     def describe(self) -> dict[str, Any] | None:
         if self.dialect is None:

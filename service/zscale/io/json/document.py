@@ -1,4 +1,4 @@
-"""A JSON document: either a list that is the data, or an object with `data` and options."""
+"""A JSON document: either the data itself, or an object with `data` and options."""
 
 from __future__ import annotations  # else each call evaluates its inner function's annotations
 
@@ -17,8 +17,8 @@ from zscale.io.batch import Batch, Result
 from zscale.io.json.pieces import dump_in_pieces
 from zscale.io.json.text import dumps, loads
 from zscale.io.python import (
+    is_object_of,
     list_rows,
-    open_pandas_file,
     open_values,
     read_list,
     to_original_orientation,
@@ -144,13 +144,15 @@ def _open_general(text: bytes, limits: Limits) -> InMemorySource:
     if not isinstance(body, dict):
         return open_values(body, limits)
     if "data" not in body:
-        if body and all(isinstance(value, dict) for value in body.values()):
-            return open_pandas_file(body, limits)
+        are_columns = is_object_of(body, list) and len(set(map(len, body.values()))) == 1
+        if are_columns or is_object_of(body, dict):
+            return open_values(body, limits)
         raise InvalidOption(
             f"`data` is missing: the body has only {quoted(list(body))}. "
-            'Send {"data": [...]}, or a bare list.'
+            'Send {"data": [...]}, a bare list, or an object of columns of one length.'
         )
-    schema = body.pop("schema") if is_table_schema(body.get("schema")) else None
+    is_table = isinstance(body["data"], list) and is_table_schema(body.get("schema"))
+    schema = body.pop("schema") if is_table else None
     source = open_values(body.pop("data"), limits, body)
     if schema is not None:
         apply_table_schema(source.batch, schema)

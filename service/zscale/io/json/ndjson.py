@@ -8,7 +8,7 @@ from zscale.io.batch import Batch, Result
 from zscale.io.json.document import refuse_infinity
 from zscale.io.json.text import dumps, load_lines, utf8_chunks
 from zscale.io.python import list_rows, read_list
-from zscale.io.source import AnswerContext, ReadHints, Source
+from zscale.io.source import AnswerContext, ReadHints, Source, text_encoding
 from zscale.limits import Limits
 
 
@@ -20,7 +20,7 @@ class NdjsonSource(Source):
 
     def batches(self, hints: ReadHints) -> Iterator[Batch]:
         row, first = 1, None
-        for values in self._values():
+        for values in self._values(text_encoding(hints.dialect.get("encoding"))):
             batch = read_list(values, self._limits, row)
             first = first or _describe_rows(batch)
             if _describe_rows(batch) != first:
@@ -33,17 +33,17 @@ class NdjsonSource(Source):
         if first is None:
             yield read_list([], self._limits)
 
-    def _values(self) -> Iterator[list[Any]]:
+    def _values(self, encoding: str | None) -> Iterator[list[Any]]:
         line = 1
-        for text in self._whole_lines():
+        for text in self._whole_lines(encoding):
             if values := load_lines(text, line):
                 yield values
             line += text.count(b"\n") or text.count(b"\r")
 
-    def _whole_lines(self) -> Iterator[bytes]:
+    def _whole_lines(self, encoding: str | None) -> Iterator[bytes]:
         """The file in chunks that each end at the end of a line."""
         unfinished = bytearray()
-        for chunk in utf8_chunks(self._file):
+        for chunk in utf8_chunks(self._file, encoding):
             end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
             if end:
                 yield bytes(unfinished) + chunk[:end]

@@ -148,9 +148,13 @@ def _load_with_stdlib(raw: bytes, line: int | None = None) -> Any:
     except InvalidInput as error:
         raise error if line is None else Unreadable(f"Line {line:,}: {error}") from None
     except UnicodeDecodeError as error:
+        if line is None:  # a document may hold options, so it is decoded before they are known
+            number = raw.count(b"\n", 0, error.start) + 1
+            subject = f"Line {number:,} of the JSON"
+        remedy = "set `encoding`" if line else "give its encoding as the Content-Type's charset"
         raise Unreadable(
             f"{subject} is not valid {error.encoding.upper()} at byte {error.start + 1:,}. "
-            "Send it as UTF-8, or name its charset in the Content-Type."
+            f"Save it as UTF-8, or {remedy}, such as cp1252."
         ) from None
     except UnicodeEncodeError as error:
         half = quoted(error.object[error.start])

@@ -24,7 +24,7 @@ from zscale.io.source import ReadHints
     ],
 )
 def test_the_delimiter_is_the_one_that_makes_a_table(text, delimiter):
-    assert detect_delimiter(text.encode(), DialectOverrides(), ReadHints()).delimiter == delimiter
+    assert detect_delimiter(text.encode(), DialectOverrides(), ReadHints()) == delimiter
 
 
 @pytest.mark.parametrize(
@@ -40,15 +40,21 @@ def test_one_column_is_not_parted(text, values):
     assert read(text).rows == [[value] for value in values]
 
 
-def test_lines_of_two_integers_get_a_warning_unless_something_settles_them():
-    assert read("1,5\n2,5")[1::2] == ([[1, 5], [2, 5]], ["delimiter_assumed"])
-    assert read("p\n1,5\n2,5")[1::2] == ([[1.5], [2.5]], ["delimiter_assumed"])
+@pytest.mark.parametrize(("name", "label"), [("Time Period", "{} Q2"), ("Date", "01 Jan {}")])
+def test_a_wide_file_with_spaces_in_its_labels_keeps_its_delimiter(name, label):
+    lines = [name + ",c" * 70, *(label.format(1700 + row) + ",1" * 70 for row in range(300))]
+    assert read("\n".join(lines), formatted=True).source["delimiter"] == ","
+
+
+def test_lines_of_two_integers_are_read_where_something_settles_them():
+    assert read("1,5\n2,50").rows == [[1, 5], [2, 50]]
+    assert read("p\n1,5\n2,5")[1::2] == ([[1.5], [2.5]], [])
     assert read("1,5\n2,5", decimal=",")[1::2] == ([[1.5], [2.5]], [])
     assert read("1,5\n2,5", names=["a", "b"])[1::2] == ([[1, 5], [2, 5]], [])
     assert read("1,5\n2,5", names=["p"], fitted={"decimal": ","}).rows == [[1.5], [2.5]]
 
 
-@pytest.mark.parametrize("text", ["1,05\n2,50\n", "Prices, 2024\n1,5;2\n2,5;3\n"])
+@pytest.mark.parametrize("text", ["1,05\n2,50\n", "1,5\n2,25\n", "Prices, 2024\n1,5;2\n2,5;3\n"])
 def test_commas_that_may_be_decimal_marks_are_refused(text):
     with pytest.raises(InvalidData, match="`delimiter`"):
         read(text)

@@ -93,3 +93,31 @@ def test_the_name_of_an_index_is_no_row_under_fitted_names():
 
 def test_made_up_names_never_take_a_written_one():
     assert column_names([["a", "a", "a.1", "", "x3"]], 5) == ("a", "a.2", "a.1", "x3.1", "x3")
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("10 kg,20 kg\n1,2\n3,4", ("10 kg", "20 kg")),
+        ("1st,2nd\n1,2\n3,4", ("1st", "2nd")),
+        ("Loads,,\nsite,10 kg,20 kg\nKiel,$1,$2", ("site", "10 kg", "20 kg")),
+        ("Kiel,$5\nUlm,$6", None),
+        ("a,b\n$5,7%\n6,8", ("a", "b")),
+    ],
+)
+def test_a_cell_with_a_unit_is_a_name_if_the_numbers_below_lack_that_unit(text, names):
+    assert read(text, formatted=True).names == names
+
+
+@pytest.mark.parametrize("text", ["5K,10K\n21,44", "$5;$6\n7;8", "state,Na\nKiel,1"])
+def test_a_first_row_of_cells_that_may_be_names_or_values_is_refused(text):
+    with pytest.raises(InvalidData, match="`header`"):
+        read(text, formatted=True)
+
+
+@pytest.mark.parametrize("top", ["Gain,high\nRate,100\n\n", "Gain,5\nRate,100\n\n[Data]\n"])
+def test_a_second_table_is_read_with_the_advised_skip_rows(top):
+    text, lines = f"{top}time,volts\n0,1.5\n1,2.5\n", top.count("\n")
+    with pytest.raises(InvalidData, match=f"`skip_rows` to {lines}"):
+        read(text)
+    assert read(text, skip_rows=lines)[:2] == (("time", "volts"), [[0, 1.5], [1, 2.5]])

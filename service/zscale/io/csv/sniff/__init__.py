@@ -2,26 +2,26 @@
 
 Each step builds on the one before it:
 
-1. `encoding` finds the text encoding.
-2. `delimiter` finds what separates the cells.
-3. `sample` reads the first rows. From them `table_bounds` finds the comments and titles above the
+1. `delimiter` finds what separates the cells.
+2. `sample` reads the first rows. From them `table_bounds` finds the comments and titles above the
    table, and its width; `header` decides which rows hold the column names.
-4. `decimal_mark` finds the decimal and thousands marks.
+3. `decimal_mark` finds the decimal and thousands marks.
 
-Where a file can be read in two ways, a step refuses it or warns, and names the option to set.
+Where a file can be read in two ways, a step refuses it, and names the option to set.
 """
 
 from dataclasses import replace
 from typing import BinaryIO
 
-from zscale.io.arrow.buffers import bare_numbers
+import numpy as np
+
 from zscale.io.csv.dialect import Dialect, parse_overrides
-from zscale.io.csv.encoding import DecodedFile, detect_encoding
+from zscale.io.csv.encoding import DecodedFile, unicode_encoding
 from zscale.io.csv.formulas import Unescaper
 from zscale.io.csv.rows import RowReader
 from zscale.io.csv.sniff.decimal_mark import detect_number_formats, may_have_marks
-from zscale.io.csv.sniff.delimiter import DetectedDelimiter, declared_delimiter, detect_delimiter
-from zscale.io.csv.sniff.sample import sample_rows
+from zscale.io.csv.sniff.delimiter import declared_delimiter, detect_delimiter
+from zscale.io.csv.sniff.sample import bare_cells, sample_rows
 from zscale.io.csv.sniff.table_bounds import detect_layout
 from zscale.io.csv.tokenize import read_records
 from zscale.io.source import ReadHints
@@ -37,18 +37,19 @@ def sniff_dialect(
     not text, `InvalidData` for a file that can be read in two ways, and `TooLarge` past a limit.
     """
     overrides, fitted = parse_overrides(hints.dialect), hints.fitted_source or {}
-    text = DecodedFile(file, overrides.encoding or detect_encoding(file))
+    encoding = overrides.encoding or unicode_encoding(file)
+    text = DecodedFile(file, encoding, fitted_encoding=fitted.get("encoding"))
     head = text.head()
     declared = declared_delimiter(head)
     if start := max(overrides.skip_rows or 0, 1 if declared else 0):
         text = replace(text, start=start)
     if overrides.skip_footer:
         text = replace(text, stop=max(text.count_lines() - overrides.skip_footer, 0))
-    if explicit := overrides.delimiter or declared:
-        detected = DetectedDelimiter(explicit)
-    else:
-        detected = detect_delimiter(text.head() if start or text.stop else head, overrides, hints)
-    delimiter = detected.delimiter
+    delimiter = (
+        overrides.delimiter
+        or declared
+        or detect_delimiter(text.head() if start or text.stop else head, overrides, hints)
+    )
 
     rows = sample_rows(unescaper.unescape(read_records(text, delimiter, limits)), hints)
     layout = detect_layout(rows, start, delimiter, overrides, hints)
@@ -60,9 +61,17 @@ def sniff_dialect(
     row_reader = RowReader(layout, delimiter, may_have_footer=overrides.skip_footer is None)
     chunks = read_records(text, delimiter, limits) if may_have_marks(text, delimiter) else ()
     blocks = row_reader.blocks(unescaper.unescape(chunks))
-    cells = (bare_numbers(block.cells, hints.number_style) for block in blocks)
+    # Removing units is slow, so it is done only in the columns where the sample has some.
+    styled = {column for row in rows if row.line >= layout.data_start for column in row.styled}
+    is_styled = np.isin(np.arange(layout.width), list(styled))
+    cells = (
+        bare_cells(block.cells, np.resize(is_styled, len(block.cells)), hints.number_style)
+        if styled
+        else block.cells
+        for block in blocks
+    )
     number_formats = detect_number_formats(
         cells, layout.width, delimiter, overrides, fitted, hints.missing_texts
     )
-    notices = [notice for notice in (detected.notice, layout.notice) if notice]
+    notices = [layout.notice] if layout.notice else []
     return Dialect(text, delimiter, layout, number_formats, overrides.skip_footer, notices)

@@ -63,6 +63,13 @@ class _MarkEvidence:
         self.proofs = {mark: np.zeros(width, np.intp) for mark in ".,"}
         self.votes = dict.fromkeys(".,", 0)  # the same, summed over the numeric columns
         self.marks: set[str] = set()  # all that occur in numeric columns
+        # Which numeric columns have a point, an integer below 1000, and an ungrouped larger one.
+        self._has_point, self._has_small, self._has_large = np.zeros((3, width), bool)
+
+    @property
+    def suggests_thousands(self) -> bool:
+        """Whether a column has `1.064` beside `980`. Measurements would have `980.000`."""
+        return bool((self._has_point & self._has_small & ~self._has_large).any())
 
     def add(self, cells: pa.Array) -> None:
         """Count the proofs in a block of cells, which are given row by row."""
@@ -73,7 +80,9 @@ class _MarkEvidence:
         indices = np.flatnonzero(weights)
         if not len(indices):
             return
-        is_numeric = self._numeric_columns(cells, declared)
+        is_continental = b"," in content(cells)  # affects only the speed
+        values, kinds = read_numbers(cells, self._width, COMMA if is_continental else POINT)
+        is_numeric = self._numeric_columns(values, kinds, declared)
         first, rest = np.split(indices, [_FIRST_CELLS])
         for mark, proofs in self._examine(cells, first, is_numeric).items():
             # Skip the cells whose only mark is the one that their column has just proved.
@@ -83,6 +92,14 @@ class _MarkEvidence:
             rest = rest[~agrees]
         if len(rest):
             self._examine(cells, rest, is_numeric)
+        if not any(self.votes.values()):
+            is_whole = (weights == 0) & ~declared
+            for columns_with, flags in (
+                (self._has_point, weights == _WEIGHTS["."]),
+                (self._has_small, is_whole & (values >= 0) & (values < 1000)),
+                (self._has_large, is_whole & (values >= 1000)),
+            ):
+                columns_with |= flags.reshape(-1, self._width).any(axis=0) & is_numeric
 
     def _examine(self, cells: pa.Array, indices: Positions, is_numeric: Mask) -> dict[str, Counts]:
         """Count the proofs in the cells at these positions. Returns them, by mark and column."""
@@ -104,10 +121,10 @@ class _MarkEvidence:
             self.votes[mark] += int(proofs[mark][is_numeric].sum())
         return proofs
 
-    def _numeric_columns(self, cells: pa.Array, declared: Mask) -> Mask:
+    def _numeric_columns(
+        self, values: NDArray[np.float64], kinds: NDArray[np.uint8], declared: Mask
+    ) -> Mask:
         """Which columns hold mostly numbers, leaving out the cells that were `declared` missing."""
-        is_continental = b"," in content(cells)  # affects only the speed
-        values, kinds = read_numbers(cells, self._width, COMMA if is_continental else POINT)
         is_number = ~np.isnan(values) | (kinds == CellKind.AMBIGUOUS.value)
         numbers, texts = (
             np.count_nonzero((flags & ~declared).reshape(-1, self._width), axis=0)
@@ -204,7 +221,7 @@ def _notation_by_convention(
     is_like_the_fit = delimiter == fitted.get("delimiter")
     favours_points = delimiter != ";" or width == 1
     if decimal not in _OTHER_MARK:
-        if not favours_points:
+        if not favours_points or (delimiter != "," and evidence.suggests_thousands):
             return notation_with(None, thousands), None
         return notation_with(
             ".", thousands, UNAMBIGUOUS_GROUPING

@@ -4,11 +4,10 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
 
-from zscale.errors import InvalidData, Notice, quoted
+from zscale.errors import InvalidData, quoted
 from zscale.io.csv.dialect import WHITESPACE, DialectOverrides, is_delimiter
-from zscale.io.csv.sniff.sample import MISSING_WORD, NUMBER, SampleRow, sample_rows
+from zscale.io.csv.sniff.sample import MISSING_WORD, NUMBER, SampleRow, over_same_lines, sample_rows
 from zscale.io.csv.tokenize import tokenize
 from zscale.io.source import ReadHints
 
@@ -17,13 +16,6 @@ _DECLARATION = re.compile(r'"?sep=(\\t|[^\r\n])"?[,;\t ]*[\r\n]', re.IGNORECASE)
 _UNUSED = "\x1f"  # a delimiter that splits nothing, so that each line is one cell
 _SAMPLE_BYTES = 2**16
 _SAMPLE_LINES = 400
-
-
-class DetectedDelimiter(NamedTuple):
-    """A delimiter, with a warning if another reading was possible."""
-
-    delimiter: str
-    notice: Notice | None = None
 
 
 @dataclass(frozen=True)
@@ -46,9 +38,7 @@ def declared_delimiter(head: bytes) -> str | None:
     return delimiter if is_delimiter(delimiter) else None
 
 
-def detect_delimiter(
-    head: bytes, overrides: DialectOverrides, hints: ReadHints
-) -> DetectedDelimiter:
+def detect_delimiter(head: bytes, overrides: DialectOverrides, hints: ReadHints) -> str:
     """The delimiter that makes the best table. A single column gets one that splits nothing."""
     head = _sample_lines(head)
     fitted_delimiter = str((hints.fitted_source or {}).get("delimiter"))
@@ -56,10 +46,11 @@ def detect_delimiter(
         [*_USUAL_DELIMITERS, *([fitted_delimiter] if is_delimiter(fitted_delimiter) else [])]
     )
     styled = ReadHints(number_style=hints.number_style)
-    tried = (_split_with(head, delimiter, styled) for delimiter in delimiters)
+    samples = over_same_lines([_split_with(head, delimiter, styled) for delimiter in delimiters])
+    tried = map(_best_run, delimiters, samples)
     candidates = [candidate for candidate in tried if candidate.run]
     if not candidates:
-        return DetectedDelimiter(",")
+        return ","
     best = _best_candidate(candidates)
     lines = [row for row in sample_rows([tokenize(head, _UNUSED)], styled) if not row.is_comment]
     numbers = [row for row in lines if row.kinds in (NUMBER, MISSING_WORD)]
@@ -67,7 +58,7 @@ def detect_delimiter(
     if len(numbers) <= sum(
         NUMBER in row.kinds and row.line not in number_lines for row in best.run
     ):
-        return DetectedDelimiter(best.delimiter)
+        return best.delimiter
     above = [row for row in lines if row.next_line == numbers[0].line]
     heading = above[0].source if above and overrides.header != 0 else None
     return _column_or_table(numbers, heading, best, overrides, hints)
@@ -84,11 +75,15 @@ def _sample_lines(head: bytes) -> bytes:
     return b"".join(sample)
 
 
-def _split_with(head: bytes, delimiter: str, hints: ReadHints) -> _Candidate:
-    """Split the text with this delimiter, and keep the best run of rows of one width."""
+def _split_with(head: bytes, delimiter: str, hints: ReadHints) -> list[SampleRow]:
+    """The sample that this delimiter gives; empty if the text does not have it."""
     if not any(mark.encode() in head for mark in (" \t" if delimiter == WHITESPACE else delimiter)):
-        return _Candidate(delimiter, [])
-    rows = sample_rows([tokenize(head, delimiter)], hints)
+        return []
+    return sample_rows([tokenize(head, delimiter)], hints)
+
+
+def _best_run(delimiter: str, rows: list[SampleRow]) -> _Candidate:
+    """The best run of consecutive rows of one width."""
     runs = [rows[:1]]
     for above, row in pairwise(rows):
         # Trailing separators may be on some rows only.
@@ -148,13 +143,13 @@ def _column_or_table(
     best: _Candidate,
     overrides: DialectOverrides,
     hints: ReadHints,
-) -> DetectedDelimiter:
+) -> str:
     """Decide if lines such as `1,5` or `1 200` are one number each, or several cells."""
     bare = [row.source.strip() for row in numbers if '"' not in row.source]
     has_commas = any("," in line for line in bare)
     heading = heading and re.sub(r'"[^"]*"', "name", heading)
-    column = DetectedDelimiter(";" if has_commas or "," in (heading or "") else ",")
-    table = DetectedDelimiter(best.delimiter)
+    column = ";" if has_commas or "," in (heading or "") else ","
+    table = best.delimiter
     if best.delimiter not in (",", WHITESPACE):
         return table
     if not has_commas:
@@ -166,12 +161,7 @@ def _column_or_table(
         return table
     if heading and best.delimiter == WHITESPACE and len(heading.split()) == len(bare[0].split()):
         return table
-    is_even = all("," in line for line in bare)
-    if heading:
-        return DetectedDelimiter(
-            column.delimiter, _assumption_warning("one column", "delimiter=,") if is_even else None
-        )
-    return _split_headerless(bare, table, hints)
+    return column if heading else _split_headerless(bare, table, hints)
 
 
 def _spaces_separate_cells(
@@ -186,34 +176,32 @@ def _spaces_separate_cells(
     return len(heading.split()) > 1 and counts == {len(heading.split())}
 
 
-def _split_headerless(
-    bare: list[str], table: DetectedDelimiter, hints: ReadHints
-) -> DetectedDelimiter:
+def _split_headerless(bare: list[str], table: str, hints: ReadHints) -> str:
     """Read lines such as `1,5`, with no header, as several cells, unless there is doubt.
 
-    The fit's columns and decimal mark may settle it. A line such as `1,05` is refused.
+    The fit's columns and decimal mark may settle it. Otherwise lines that could all be
+    fractions are refused.
     """
     decimal, columns = (hints.fitted_source or {}).get("decimal"), len(hints.fitted_names)
     if columns > 1 and columns == bare[0].count(",") + 1 and decimal != ",":
         return table
     if columns == 1 and decimal == ",":
-        return DetectedDelimiter(";")
+        return ";"
     may_be_fractions = all(line.count(",") < 2 and "." not in line for line in bare)
     suits_the_fit = may_be_fractions and (decimal == "," or (columns == 1 and decimal is None))
-    if suits_the_fit or any(re.search(r",0[0-9]|^-0,", line) for line in bare):
+    has_leading_zeros = any(re.search(r",0[0-9]|^-0,", line) for line in bare)
+    if suits_the_fit or has_leading_zeros or _look_like_fractions(bare):
         example = next(line for line in bare if "," in line)
         raise InvalidData(
             f"A line such as {quoted(example)} may be one number or several. "
             "Set `decimal` or `thousands` to ',' for one, or `delimiter` to ',' for several."
         )
-    if all(re.fullmatch(r"[+-]?[0-9]+,[0-9]+", line) for line in bare):
-        return DetectedDelimiter(table.delimiter, _assumption_warning("two columns", "decimal=,"))
     return table
 
 
-def _assumption_warning(reading: str, option: str) -> Notice:
-    return Notice(
-        "delimiter_assumed",
-        f"The commas may be part of the numbers or stand between them. The file was read as "
-        f"{reading}; if that is wrong, send `{option}`.",
-    )
+def _look_like_fractions(lines: list[str]) -> bool:
+    """Whether all lines are like `1,5`, with a fixed number of decimals or no trailing zeros."""
+    if not all(re.fullmatch(r"[+-]?[0-9]+,[0-9]+", line) for line in lines):
+        return False
+    decimals = [line.partition(",")[2] for line in lines]
+    return len(set(map(len, decimals))) == 1 or not any(part.endswith("0") for part in decimals)

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from enum import Enum, auto
 from itertools import pairwise
 
@@ -17,6 +18,8 @@ _MANY_WORDS = 3  # this many different words above numeric columns mean a header
 _YEARS = range(1800, 2101)
 _INTEGER = re.compile(r"[0-9]{1,9}")
 _AMOUNT = re.compile(r"[<>~$€£¥(] ?[-+]?[0-9.,]+\)?|[-+]?[0-9.,]+ ?[%$€£¥]|#[A-Z/0]+[!?]")
+_NUMBER_PARTS = re.compile(r"(?<=\d)[kKMB]\b|[\d\s.,'()+\u2212-]")
+_NAME_OR_MISSING = re.compile(r"Na|(?i:nd|none)")  # sodium, North Dakota, an answer in a survey
 _UNIT = re.compile(
     r"[(\[].*[)\]]|[%°$€£¥].{0,2}|[kcmnµμ]?[gmsl](?:[2²3³]|/\w{1,3})?|[kM]?(?:Wh?|Hz|J)|[hkM]?Pa"
     r"|yr|mo|dy|hr?|mi?n|sec|years?|days?|K|m?[VA]|ppm|ppb|deg ?[CFT]?|ft|lbs?"
@@ -48,7 +51,7 @@ def count_header_rows(rows: Sequence[SampleRow], width: int, hints: ReadHints) -
             else max(fitted, _count_pandas_header_rows(rows, width))
         )
     role = classify_first_row(rows, width)
-    if role is RowRole.DATA and rows[0].only_styled:
+    if role is RowRole.DATA and _may_be_names(rows[0], rows[1:]):
         role = RowRole.AMBIGUOUS
     if hints.declares_header:
         role = RowRole.NAMES
@@ -87,7 +90,7 @@ def has_units(row: SampleRow) -> bool:
 
 def classify_first_row(rows: Sequence[SampleRow], width: int) -> RowRole:
     """Whether the first of these rows is names or data, judged by the columns below it."""
-    row, below = rows[0], rows[1:]
+    row, below = _with_styled_names(rows[0], rows[1:]), rows[1:]
     numeric = _numeric_columns(below, width)
     labels = [row.cells[column].strip() for column in numeric if row.kind(column) == TEXT]
     if NUMBER in row.kinds:
@@ -197,6 +200,30 @@ def _count_pandas_header_rows(rows: Sequence[SampleRow], width: int) -> int:
     are_words = all(set(row.kinds) == {TEXT} for row in levels) and name.cells[0].isalpha()
     is_over_data = all(row.cells[0][:1].isdigit() for row in data) and NUMBER in data[0].kinds
     return count + 1 if are_words and is_over_data else 0
+
+
+def _with_styled_names(row: SampleRow, below: Sequence[SampleRow]) -> SampleRow:
+    """The row, with a cell such as `10 kg` as text if the numbers below it lack that unit."""
+    kinds = list(row.kinds)
+    for column in row.styled:
+        units = {_unit(other.cells[column]) for other in below if other.kind(column) == NUMBER}
+        if units and _unit(row.cells[column]) not in units:
+            kinds[column] = TEXT
+    return replace(row, kinds="".join(kinds))
+
+
+def _unit(cell: str) -> str:
+    return _NUMBER_PARTS.sub("", cell)
+
+
+def _may_be_names(row: SampleRow, below: Sequence[SampleRow]) -> bool:
+    """Whether a row with no plain number has a cell such as `5K` or `ND`, and none below has."""
+    if row.kinds.count(NUMBER) > len(row.styled):
+        return False
+    if row.styled:
+        return not any(column in other.styled for other in below for column in row.styled)
+    words = set(filter(_NAME_OR_MISSING.fullmatch, row.texts(MISSING_WORD)))
+    return bool(words) and all(words.isdisjoint(other.texts(MISSING_WORD)) for other in below)
 
 
 def _are_units(labels: Sequence[str]) -> bool:

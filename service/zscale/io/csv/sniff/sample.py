@@ -1,16 +1,26 @@
 """A sample of the first rows, with each cell classed as a number, text, missing or empty."""
 
+import math
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Final
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from zscale.io.arrow.buffers import bare_numbers, lengths, matches, select, to_texts
+from zscale.io.arrow.buffers import (
+    Mask,
+    bare_numbers,
+    from_numpy,
+    lengths,
+    matches,
+    select,
+    to_texts,
+)
 from zscale.io.csv.tokenize import Records
-from zscale.io.notation import ANY_NUMBER, MISSING
+from zscale.io.notation import ANY_NUMBER, MISSING, NumberStyle
 from zscale.io.source import ReadHints
 
 NUMBER: Final = "n"
@@ -34,7 +44,7 @@ class SampleRow:
     source: str  # its text as in the file, cut short if long
     cells: list[str]
     kinds: str  # a character for each cell up to the last filled one, such as NUMBER or TEXT
-    only_styled: bool  # it has numbers, but all are like `5%` or `1K`, as names can be too
+    styled: tuple[int, ...]  # the columns with numbers like `5%` or `10 kg`, which may be names
 
     @property
     def is_comment(self) -> bool:
@@ -98,19 +108,43 @@ def _rows(records: Records, chosen: list[int], hints: ReadHints) -> list[SampleR
     cells = select(records.cells, cell_indices)
     texts, plain_kinds = to_texts(cells), _cell_kinds(cells, hints.missing_texts)
     all_kinds = plain_kinds
-    if hints.number_style:
-        bare_kinds = _cell_kinds(bare_numbers(cells, hints.number_style), hints.missing_texts)
-        pairs = zip(plain_kinds, bare_kinds, strict=True)
-        all_kinds = "".join(bare if plain == TEXT else plain for plain, bare in pairs)
+    if hints.number_style and TEXT in plain_kinds:
+        is_text = np.frombuffer(plain_kinds.encode(), np.uint8) == ord(TEXT)
+        bare = bare_cells(cells, is_text, hints.number_style)
+        all_kinds = plain_kinds if bare is cells else _cell_kinds(bare, hints.missing_texts)
     spans = (stops - widths, stops, records.offsets[indices], records.offsets[indices + 1])
     lines = (records.lines[indices], records.lines[indices + 1])
     rows = []
     for start, stop, first, last, line, next_line in np.column_stack(spans + lines).tolist():
         source = records.text[first : min(last, first + 4096)].decode(errors="ignore").rstrip()
         kinds = all_kinds[start:stop].rstrip()
-        only_styled = NUMBER in kinds and NUMBER not in plain_kinds[start:stop]
-        rows.append(SampleRow(line, next_line, source, texts[start:stop], kinds, only_styled))
+        styled: tuple[int, ...] = ()
+        if all_kinds is not plain_kinds:
+            pairs = enumerate(zip(kinds, plain_kinds[start:stop], strict=False))
+            styled = tuple(column for column, pair in pairs if pair == (NUMBER, TEXT))
+        rows.append(SampleRow(line, next_line, source, texts[start:stop], kinds, styled))
     return rows
+
+
+def bare_cells(cells: pa.Array, chosen: Mask, style: NumberStyle) -> pa.Array:
+    """The cells, with the chosen ones reduced to their number where they are like `$5`."""
+    texts = select(cells, chosen)
+    bare = bare_numbers(texts, style)
+    return cells if bare.equals(texts) else pc.replace_with_mask(cells, from_numpy(chosen), bare)
+
+
+def over_same_lines(samples: list[list[SampleRow]]) -> list[list[SampleRow]]:
+    """Cut samples of one text where the first of them reached the limit on cells.
+
+    Otherwise a delimiter that finds many columns would seem to find fewer rows.
+    """
+    last_line = math.inf
+    for rows in samples:
+        totals = accumulate(len(row.cells) for row in rows)
+        full = (row for row, cells in zip(rows, totals, strict=True) if cells >= _MAX_CELLS)
+        if len(rows) >= _MIN_ROWS and (row := next(full, None)):
+            last_line = min(last_line, max(row.line, rows[_MIN_ROWS - 1].line))
+    return [[row for row in rows if row.line <= last_line] for rows in samples]
 
 
 def _cell_kinds(cells: pa.Array, missing_texts: Collection[str]) -> str:

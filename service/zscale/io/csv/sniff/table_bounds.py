@@ -50,7 +50,11 @@ def detect_layout(
     count = overrides.header
     if count is None:
         fitting = [table[0], *filter(size.fits, table[1:])]
-        count = count_header_rows(fitting, max(size.filled, len(table[0].kinds)), hints)
+        try:
+            count = count_header_rows(fitting, max(size.filled, len(table[0].kinds)), hints)
+        except InvalidData:
+            _check_no_later_header(table, size)  # then `header` would not help
+            raise
     if count > len(table):
         raise InvalidData(f"`header` is {count:,}, but the file has fewer rows at its top.")
     header, data = table[:count], table[count:]
@@ -111,7 +115,10 @@ def _is_table_row(row: SampleRow, size: _RowWidth, delimiter: str) -> bool:
 def _uncommented(row: SampleRow, delimiter: str) -> SampleRow:
     """The row without its leading `#`."""
     if delimiter == WHITESPACE and not row.cells[0].strip("#"):
-        return replace(row, cells=row.cells[1:] or [""], kinds=row.kinds[1:] or EMPTY)
+        styled = tuple(column - 1 for column in row.styled)
+        return replace(
+            row, cells=row.cells[1:] or [""], kinds=row.kinds[1:] or EMPTY, styled=styled
+        )
     return replace(row, cells=[row.cells[0].lstrip("# "), *row.cells[1:]])
 
 
@@ -236,7 +243,9 @@ def _check_titles(
 
 def _check_no_later_header(rows: list[SampleRow], size: _RowWidth) -> None:
     """Refuse if a row below a blank line looks like a header: the rows above may be notes."""
-    for index, (above, row) in enumerate(pairwise(rows[:_MAX_TITLE_ROWS]), 1):
+    if size.filled > 1:  # a section's title, such as `[Data]`, counts as a blank line
+        rows = [rows[0], *(row for row in rows[1:] if len(row.cells) > 1)]
+    for index, (above, row) in enumerate(pairwise(rows), 1):
         if row.line == above.next_line or set(row.kinds) != {TEXT} or not size.fits(row):
             continue
         has_data = any(NUMBER in below.kinds for below in rows[index:])

@@ -1,0 +1,191 @@
+"""Reads one sheet of a workbook by writing it as CSV, so that both share all table detection."""
+
+import io
+import re
+import struct
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import date, time
+from typing import Any, BinaryIO
+from xml.parsers.expat import ExpatError
+
+import pyarrow.compute as pc
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    PasswordError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
+
+from zscale.errors import InvalidData, InvalidInput, InvalidOption, Unreadable, listed, quoted
+from zscale.io.csv.dialect import Dialect, parse_overrides
+from zscale.io.csv.formulas import Unescaper
+from zscale.io.csv.read import CsvSource
+from zscale.io.csv.sniff import sniff_dialect
+from zscale.io.csv.tokenize import Records
+from zscale.io.notation import AMBIGUOUS_NUMBER
+from zscale.io.source import ReadHints, Source
+from zscale.io.workbook.size import XLS_MAGIC, check_size, check_workbook
+from zscale.limits import Limits
+
+# Stands for a line break inside a cell, so that line numbers are the sheet's row numbers.
+_LINE_BREAK = "\uffff"  # not allowed in XML
+_ANY_LINE_BREAK = re.compile(r"\r\n?|\n")
+_COMMA_IN_NUMBER = re.compile(r",[0-9]")
+_IS_AMBIGUOUS = re.compile(AMBIGUOUS_NUMBER).fullmatch
+_LARGEST_PLAIN_INTEGER = 1e16  # from here on, `repr` writes an exponent
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
+_PARSE_ERRORS = (CalamineError, ExpatError, struct.error, ValueError, LookupError, OverflowError)
+
+Rows = list[list[Any]]
+
+
+class _LineBreakRestorer(Unescaper):
+    """Restores the line breaks in cells. A workbook has no escaped formulas."""
+
+    def unescape(self, chunks: Iterable[Records]) -> Iterator[Records]:
+        for records in chunks:
+            if _LINE_BREAK.encode() in records.text:
+                yield replace(records, cells=pc.replace_substring(records.cells, _LINE_BREAK, "\n"))
+            else:
+                yield records
+
+
+class WorkbookSource(CsvSource):
+    """An xlsx or xls file. It is parsed when the batches are first read, with their hints."""
+
+    def __init__(self, content: bytes, limits: Limits) -> None:
+        super().__init__(io.BytesIO(), limits)
+        self._content = content
+        self._sheet_name: str | None = None
+
+    def _sniff(self, hints: ReadHints) -> Dialect:
+        with _refusing_damage():
+            if self._sheet_name is None:
+                check_workbook(self._content, self._limits)
+            with CalamineWorkbook.from_filelike(io.BytesIO(self._content)) as workbook:
+                self._sheet_name = _choose_sheet(workbook, hints.dialect.get("sheet"))
+                rows = _rows(workbook.get_sheet_by_name(self._sheet_name))
+        self._file = _as_csv(rows, hints, self._limits)
+        self._unescaper = _LineBreakRestorer(hints)
+        hints = replace(hints, dialect={**hints.dialect, "delimiter": ",", "encoding": "utf-8"})
+        return sniff_dialect(self._file, hints, self._unescaper, self._limits)
+
+    def describe(self) -> dict[str, Any] | None:
+        if (description := super().describe()) is None:
+            return None
+        del description["delimiter"], description["encoding"]
+        name = "xls" if self._content.startswith(XLS_MAGIC) else "xlsx"
+        return description | {"format": name, "sheet": self._sheet_name}
+
+
+def open_source(file: BinaryIO, limits: Limits) -> Source:
+    """Open a workbook. Nothing is parsed yet, because the call's options may name the sheet."""
+    check_size(file.seek(0, io.SEEK_END), limits)
+    file.seek(0)
+    return WorkbookSource(file.read(), limits)
+
+
+@contextmanager
+def _refusing_damage() -> Iterator[None]:
+    try:
+        yield
+    except InvalidInput:
+        raise
+    except PasswordError:
+        raise Unreadable("The workbook has a password. Save it without one.") from None
+    except BaseException as error:
+        is_panic = type(error).__name__ == "PanicException"  # from Rust; it cannot be imported
+        if not is_panic and not isinstance(error, (*_ZIP_ERRORS, *_PARSE_ERRORS)):
+            raise
+        raise Unreadable(
+            "The workbook is damaged or cut off, or is no workbook. Save it again as xlsx or CSV."
+        ) from None
+
+
+def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> str:
+    """The name of the sheet to read: `wanted`, or the only visible one that holds numbers."""
+    sheets = [each for each in workbook.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+    if wanted is not None:
+        if wanted not in (names := [sheet.name for sheet in sheets]):
+            raise InvalidOption(f"`sheet` is {quoted(wanted)}, but the sheets are {listed(names)}.")
+        return wanted
+    names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    if len(names) > 1:
+        types = {name: _cell_types(workbook.get_sheet_by_name(name)) for name in names}
+        with_numbers = [name for name in names if not types[name].isdisjoint((int, float))]
+        names = with_numbers or [name for name in names if types[name]]
+    if not names:
+        raise InvalidData(
+            "The workbook has no visible sheet with a table. Fill one, or set `sheet`."
+        )
+    if len(names) > 1:
+        raise InvalidData(f"The sheets {listed(names)} all hold data. Set `sheet` to one of them.")
+    return names[0]
+
+
+def _cell_types(sheet: CalamineSheet) -> set[type]:
+    return {type(cell) for row in sheet.to_python() for cell in row if cell != ""}
+
+
+def _rows(sheet: CalamineSheet) -> Rows:
+    """The sheet's rows from its first on, without the empty columns at its left."""
+    return [[]] * (sheet.start or (0, 0))[0] + sheet.to_python()
+
+
+def _as_csv(rows: Rows, hints: ReadHints, limits: Limits) -> BinaryIO:
+    """The rows as CSV, with a line for each. Empty rows become blank lines."""
+    decimal = parse_overrides(hints.dialect).decimal
+    # Beside decimal commas, a number such as 1.064 could be read as a thousand.
+    has_commas = (hints.fitted_source or {}).get("decimal") == "," or any(
+        type(cell) is str and _COMMA_IN_NUMBER.search(cell) for row in rows for cell in row
+    )
+
+    def format_cell(cell: Any) -> str:
+        if type(cell) is not float:
+            return _format_other(cell)
+        if cell.is_integer() and abs(cell) < _LARGEST_PLAIN_INTEGER:
+            return str(int(cell))
+        text = repr(cell)
+        if decimal == ",":
+            return '"' + text.replace(".", ",") + '"'
+        return text + "0" if has_commas and not decimal and _IS_AMBIGUOUS(text) else text
+
+    footer = len(rows) if hints.dialect.get("skip_footer") is not None else _footer_start(rows)
+    out = io.BytesIO()
+    for number, row in enumerate(rows):
+        line = ",".join(map(format_cell, row))
+        out.write((line if number < footer and line.strip(",") else line.strip(",")).encode())
+        out.write(b"\n")
+        check_size(out.tell(), limits)
+    return out
+
+
+def _format_other(cell: object) -> str:
+    """A CSV cell for anything but a float. An error such as `#DIV/0!` arrives as empty text."""
+    if isinstance(cell, str):
+        text = _ANY_LINE_BREAK.sub(_LINE_BREAK, cell).replace("\0", "")
+        return '"' + text.replace('"', '""') + '"' if "," in text or '"' in text else text
+    if isinstance(cell, date | time):
+        return cell.isoformat()
+    return str(cell).lower() if isinstance(cell, bool) else _format_other(str(cell))
+
+
+def _footer_start(rows: Rows) -> int:
+    """The index of the empty row after which each row has at most one text; else the row count.
+
+    Such notes are written without padding, which is how the CSV reader recognizes a footer.
+    """
+    start = len(rows)
+    for number in reversed(range(len(rows))):
+        filled = [cell for cell in rows[number] if cell != ""]
+        if not filled:
+            start = number
+        elif len(filled) > 1 or not isinstance(filled[0], str):
+            return start
+    return len(rows)
