@@ -42,7 +42,7 @@ def test_a_charset_is_honoured(media_type):
 def test_ndjson_that_is_not_unicode_needs_its_encoding():
     source = open_body('{"a": 1}\n{"цена": 1}'.encode("koi8-r")).source
     with pytest.raises(Unreadable, match=r"Line 2 .*`encoding`"):
-        next(source.batches(ReadHints()))
+        list(source.batches(ReadHints()))
     assert [*source.batches(ReadHints({"encoding": "koi8-r"}))][-1].names[-1] == "цена"
 
 

@@ -7,7 +7,12 @@ from tests.io.files import LIMITS, halved
 from zscale.errors import InvalidData, TooLarge
 from zscale.io.batch import CellKind
 from zscale.io.python import open_values, to_values
+from zscale.io.source import ReadHints
 from zscale.limits import UNLIMITED
+
+
+def batch_of(data):
+    return next(open_values(data, LIMITS).batches(ReadHints()))
 
 
 @pytest.mark.parametrize(
@@ -34,7 +39,7 @@ from zscale.limits import UNLIMITED
 )
 def test_values_come_back_in_their_own_layout_and_are_not_changed(data, features, expected):
     before = copy.deepcopy(data)
-    assert repr(to_values([halved(open_values(data, LIMITS).batch, features)])) == repr(expected)
+    assert repr(to_values([halved(batch_of(data), features)])) == repr(expected)
     assert repr(data) == repr(before)
 
 
@@ -75,7 +80,7 @@ def test_an_absent_key_is_told_from_null(repeats):
 )
 def test_irregular_data_is_refused_by_its_place(data, cause):
     with pytest.raises(InvalidData, match=cause):
-        open_values(data, LIMITS)
+        batch_of(data)
 
 
 def test_a_list_that_holds_itself_is_refused():

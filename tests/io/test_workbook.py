@@ -68,7 +68,7 @@ def test_a_number_is_never_taken_for_a_thousand():
 
 def test_cells_keep_their_values():
     numbers = [0.1234567890123456, 1e-300, 2.0**53, 1e22]
-    others = [date(2026, 1, 2), datetime(2026, 1, 2, 6, 30), True, 'a,\n"b"']
+    others = [date(2026, 1, 2), datetime.fromisoformat("2026-01-02 06:30"), True, 'a,\n"b"']
     rows = [["rent", "other"], *zip(numbers, others, strict=True), ["#DIV/0!", "'=1"]]
     batch = read(workbook(Data=rows))
     np.testing.assert_array_equal(rents(batch), [*numbers, np.nan])

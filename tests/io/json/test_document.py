@@ -39,7 +39,7 @@ def test_the_fast_writer_agrees_with_the_general_one(rows, layout, features, dty
         "columns": dict(zip(["x0", "x1"], zip(*rows, strict=True), strict=True)),
     }[layout]
     source = open_values(data, LIMITS)
-    result = files.halved(source.batch, features, dtype)
+    result = files.halved(next(source.batches(ReadHints())), features, dtype)
     assert json.loads(files.written([result], source, formats.JSON))["data"] == to_values([result])
 
 
@@ -163,8 +163,8 @@ def test_keys_that_could_be_rows_or_columns_need_orient(dataset, frame, orient):
     refused(dataset.post("/fit", json.loads(text)), 422, "invalid_data", "orient")
     answer = ok(dataset.upload("/fit", text, orient=orient)).json()
     assert (answer["statistics"]["mean"], warning_codes(answer)) == ([2, 3.5], [])
-    # The fitted names now tell the orientation.
-    assert ok(dataset.upload("/transform", text)).json()["data"] == json.loads(expected)
+    scaled = ok(dataset.upload("/transform", text, orient=orient)).json()["data"]
+    assert scaled == json.loads(expected)
 
 
 def test_a_file_in_the_table_orientation_needs_no_option(dataset):

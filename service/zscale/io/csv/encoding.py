@@ -3,6 +3,7 @@
 import codecs
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import BinaryIO, Final
 
@@ -130,8 +131,9 @@ class DecodedFile:
         self.file.seek(0)
         blocks = (self.file.read(min(MIB, position - start)) for start in range(0, position, MIB))
         feeds = returns = 0
-        for text in codecs.iterdecode(blocks, self.encoding, "replace"):
-            feeds, returns = feeds + text.count("\n"), returns + text.count("\r")
+        with suppress(UnicodeError):  # a missing byte order mark is an error even with "replace"
+            for text in codecs.iterdecode(blocks, self.encoding, "replace"):
+                feeds, returns = feeds + text.count("\n"), returns + text.count("\r")
         fitted = self.fitted_encoding
         is_other = fitted and fitted != self.encoding and not fitted.startswith("utf")
         return Unreadable(

@@ -101,6 +101,7 @@ def test_made_up_names_never_take_a_written_one():
         ("10 kg,20 kg\n1,2\n3,4", ("10 kg", "20 kg")),
         ("1st,2nd\n1,2\n3,4", ("1st", "2nd")),
         ("Loads,,\nsite,10 kg,20 kg\nKiel,$1,$2", ("site", "10 kg", "20 kg")),
+        ("2024 Report,\nk,v\nKiel,1", ("k", "v")),
         ("Kiel,$5\nUlm,$6", None),
         ("a,b\n$5,7%\n6,8", ("a", "b")),
     ],

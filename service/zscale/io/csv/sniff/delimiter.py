@@ -157,7 +157,7 @@ def _column_or_table(
         return table if is_table or re.search(r",(?! )|[0-9], [0-9]", heading or "") else column
     if overrides.decimal == "," or (overrides.thousands == "," and "," not in (heading or "")):
         return column
-    if heading and "," in heading:
+    if "," in (heading or "") or (heading is None and overrides.header):
         return table
     if heading and best.delimiter == WHITESPACE and len(heading.split()) == len(bare[0].split()):
         return table

@@ -42,7 +42,7 @@ def detect_layout(
     if not rows:
         raise InvalidData("The file holds no table. Send at least a header or a row.")
     size = _usual_row_width(rows)
-    rows = _with_row_names(rows, size)
+    rows = _with_row_names(_with_titles_as_text(rows) if size.filled > 1 else rows, size)
     first = 0 if overrides.skip_rows is not None else _count_titles(rows, size, overrides, hints)
     titles, table = rows[:first], rows[first:]
     size = size if size.fits(table[0]) else _RowWidth(len(table[0].cells), len(table[0].kinds))
@@ -150,6 +150,17 @@ def _usual_row_width(rows: Sequence[SampleRow]) -> _RowWidth:
     )
     cells = max(everywhere, key=lambda count: (in_data[count], everywhere[count], count))
     return _RowWidth(cells, max(len(row.kinds) for row in rows if len(row.cells) == cells))
+
+
+def _with_titles_as_text(rows: list[SampleRow]) -> list[SampleRow]:
+    """Above the rows of numbers, a lone cell such as `2024 Report` is no number with a unit."""
+    rows = list(rows)
+    for index, row in enumerate(rows):
+        if row.styled and row.kinds.strip() == NUMBER:
+            rows[index] = replace(row, kinds=row.kinds.replace(NUMBER, TEXT), styled=())
+        elif NUMBER in row.kinds:
+            break
+    return rows
 
 
 def _with_row_names(rows: list[SampleRow], size: _RowWidth) -> list[SampleRow]:
