@@ -66,6 +66,13 @@ def test_a_number_is_never_taken_for_a_thousand():
         assert rents(read(plain, fitted=fitted)) == [1.064, 980]
 
 
+def test_text_that_may_be_a_thousand_needs_decimal():
+    content = workbook(Data=[["rent"], ["1.064"], [980], [2.125]])
+    with pytest.raises(zscale.InvalidData, match="`decimal`"):
+        read(content)
+    assert rents(read(content, decimal=",")) == [1064, 980, 2.125]
+
+
 def test_cells_keep_their_values():
     numbers = [0.1234567890123456, 1e-300, 2.0**53, 1e22]
     others = [date(2026, 1, 2), datetime.fromisoformat("2026-01-02 06:30"), True, 'a,\n"b"']

@@ -38,6 +38,8 @@ _LINE_BREAK = "\uffff"  # not allowed in XML
 _ANY_LINE_BREAK = re.compile(r"\r\n?|\n")
 _COMMA_IN_NUMBER = re.compile(r",[0-9]")
 _IS_AMBIGUOUS = re.compile(AMBIGUOUS_NUMBER).fullmatch
+_HAS_POINT = re.compile(r"-?[0-9]*\.[0-9]+").fullmatch
+_IS_SMALL_INTEGER = re.compile(r"[0-9]{1,3}(?:\.0)?").fullmatch
 _LARGEST_PLAIN_INTEGER = 1e16  # from here on, `repr` writes an exponent
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 _PARSE_ERRORS = (CalamineError, ExpatError, struct.error, ValueError, LookupError, OverflowError)
@@ -141,10 +143,12 @@ def _rows(sheet: CalamineSheet) -> Rows:
 def _as_csv(rows: Rows, hints: ReadHints, limits: Limits) -> BinaryIO:
     """The rows as CSV, with a line for each. Empty rows become blank lines."""
     decimal = parse_overrides(hints.dialect).decimal
+    fitted_decimal = (hints.fitted_source or {}).get("decimal")
+    texts = {cell for row in rows for cell in row if type(cell) is str}
     # Beside decimal commas, a number such as 1.064 could be read as a thousand.
-    has_commas = (hints.fitted_source or {}).get("decimal") == "," or any(
-        type(cell) is str and _COMMA_IN_NUMBER.search(cell) for row in rows for cell in row
-    )
+    has_commas = fitted_decimal == "," or any(map(_COMMA_IN_NUMBER.search, texts))
+    if not (decimal or fitted_decimal or has_commas) and any(map(_IS_AMBIGUOUS, texts)):
+        _refuse_ambiguous_text(rows)
 
     def format_cell(cell: Any) -> str:
         if type(cell) is not float:
@@ -164,6 +168,18 @@ def _as_csv(rows: Rows, hints: ReadHints, limits: Limits) -> BinaryIO:
         out.write(b"\n")
         check_size(out.tell(), limits)
     return out
+
+
+def _refuse_ambiguous_text(rows: Rows) -> None:
+    """Refuse a column that has the text `1.064` beside `980`, and no text such as `2.5`."""
+    for column in zip(*filter(None, rows), strict=True):
+        points = [cell for cell in column if type(cell) is str and _HAS_POINT(cell)]
+        has_small = any(_IS_SMALL_INTEGER(str(cell)) for cell in column)
+        if points and has_small and all(map(_IS_AMBIGUOUS, points)):
+            raise InvalidData(
+                f"The text {quoted(points[0])} may be a fraction or a thousand. "
+                "Set `decimal` to '.' for a fraction, or to ',' for a thousand."
+            )
 
 
 def _format_other(cell: object) -> str:

@@ -19,7 +19,7 @@ _YEARS = range(1800, 2101)
 _INTEGER = re.compile(r"[0-9]{1,9}")
 _AMOUNT = re.compile(r"[<>~$€£¥(] ?[-+]?[0-9.,]+\)?|[-+]?[0-9.,]+ ?[%$€£¥]|#[A-Z/0]+[!?]")
 _NUMBER_PARTS = re.compile(r"(?<=\d)[kKMB]\b|[\d\s.,'()+\u2212-]")
-_NAME_OR_MISSING = re.compile(r"Na|(?i:nd|none)")  # sodium, North Dakota, an answer in a survey
+_NAME_OR_MISSING = re.compile(r"Na|ND|None")  # sodium, North Dakota, an answer in a survey
 _UNIT = re.compile(
     r"[(\[].*[)\]]|[%°$€£¥].{0,2}|[kcmnµμ]?[gmsl](?:[2²3³]|/\w{1,3})?|[kM]?(?:Wh?|Hz|J)|[hkM]?Pa"
     r"|yr|mo|dy|hr?|mi?n|sec|years?|days?|K|m?[VA]|ppm|ppb|deg ?[CFT]?|ft|lbs?"
