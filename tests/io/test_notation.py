@@ -29,10 +29,15 @@ FORMATTED = NumberStyle(formatted=True)
         ("(1B)", "-1e9", ""),
         ("1.234,50-", "-1.234,50", ""),
         ("$.50", ".50", "$"),
+        ("12-", "-12", ""),
+        ("5KB", "5", "KB"),
+        ("5 K", "5", "K"),
+        ("3 fl oz", "3", "fl oz"),
+        ("－１０．５", "-10.5", ""),
     ],
 )
 def test_a_formatted_cell_gives_its_number_and_unit(cell, number, unit):
-    assert FORMATTED.bare(cell) == (number, unit)
+    assert FORMATTED.bare(cell)[:2] == (number, unit)
 
 
 @pytest.mark.parametrize(
@@ -52,16 +57,13 @@ def test_a_formatted_cell_gives_its_number_and_unit(cell, number, unit):
             "-%",
             "K",
             "5m",
-            "5KB",
         ),
         *(
             "$1,23,4",
             "$1.2.3",
             "$5 to $7",
             "<5%",
-            "1990-",
             "-1.5-",
-            "USD 5",
             "(555) 123",
             "1" * 200 + "%",
         ),
@@ -94,5 +96,5 @@ def test_strip_takes_whole_texts_off_the_ends(cell, strip, number):
 
 def test_strip_comes_before_formatting():
     style = NumberStyle(formatted=True, strip=("*", "M"))
-    assert style.bare("5M") == ("5", "")
-    assert style.bare("$5K*") == ("5e3", "$")
+    assert style.bare("5M")[:2] == ("5", "")
+    assert style.bare("$5K*")[:2] == ("5e3", "$")

@@ -12,7 +12,7 @@ from zscale.io.source import Source
 from zscale.limits import UNLIMITED
 from zscale.ops.drift import drift
 from zscale.options import DeriveOptions, DriftOptions
-from zscale.scaler.derive import from_statistics
+from zscale.scaler.known_statistics import from_statistics
 
 MEASURES = ["mean_shift", "std_ratio", "missing_rate", "out_of_range", "psi", "ks", "wasserstein"]
 

@@ -25,11 +25,15 @@ RELEASED_DIGESTS = [
 
 @pytest.mark.parametrize(("options", "start"), RELEASED_DIGESTS)
 def test_a_fit_has_the_released_digest(options, start):
-    assert zscale.fit(TABLE, **options).digest.startswith(f"sha256:{start}")
+    assert zscale.fit(TABLE, formatted_numbers=False, **options).digest.startswith(
+        f"sha256:{start}"
+    )
 
 
 def test_known_statistics_have_the_released_digest():
-    scaler = zscale.Scaler.from_statistics(mean=[0.5], std=[0.25], max_value=255)
+    scaler = zscale.Scaler.from_statistics(
+        mean=[0.5], std=[0.25], max_value=255, formatted_numbers=False
+    )
     assert scaler.digest.startswith("sha256:1a5569d7543623cf")
 
 
@@ -88,6 +92,12 @@ def test_only_the_features_whose_recipe_needs_a_sketch_get_one():
     assert [entry["ks"] is None for entry in report["features"].values()] == [False, True, False]
     with pytest.raises(zscale.InvalidOption, match=r"'b'.*'quantiles'"):
         lean.derive(method="robust")
+    back = lean.derive(per_feature={"a": {"method": "minmax"}})
+    assert (
+        zscale.Scaler.from_json(back.to_json()).derive(per_feature={"a": {"method": "robust"}})
+        == lean
+    )
+    assert json.loads(back.derive(quantiles=False).to_json())["sketches"][0][0] is None
     assert zscale.fit(TABLE, quantiles=True).derive(method="robust").statistics["center"][1] == 3
 
 

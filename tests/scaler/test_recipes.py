@@ -251,13 +251,3 @@ def test_onnx_keeps_the_digits_of_tiny_values(name):
 def test_to_sklearn_refuses_what_one_scaler_cannot_express(options):
     with pytest.raises(zscale.InvalidOption, match="cannot express"):
         zscale.fit(TABLE, **options).to_sklearn()
-
-
-@pytest.mark.parametrize("method", ["robust", "percentile"])
-def test_equal_percentiles_of_a_feature_that_varies_get_a_warning(dataset, method):
-    fitted = dataset.fit(
-        {"rare": [0] * 8 + [50], "unit": [0, 0, 0, 0, 0.5, 1, 1, 1, 1]}, method=method
-    )
-    [warning] = fitted["warnings"]
-    assert (warning["code"], fitted["statistics"]["scale"]) == ("zero_spread", [1, 1])
-    assert "vary: 'rare'." in warning["message"]

@@ -66,8 +66,8 @@ def test_the_numbers_are_read_exactly(table, cells, options, low, high):
     [
         (["$5", "€7"], "row 2 holds '€7'.*'strip'"),
         (["$5", "6", "A$7"], r"row 3 holds 'A\$7'"),
-        (["5%", "0.07"], "row 2 holds '0.07'"),
-        (["0.07", "5%"], "row 2 holds '5%'"),
+        (["5%", "0.07"], "percent sign"),
+        (["0.07", "5%"], "percent sign"),
         (["5%", "$7"], "row 2"),
         (["$1,200", "$300"], "two ways.*'decimal'"),
         (["1,5 €", "2.5 €"], "two ways"),
@@ -79,13 +79,12 @@ def test_what_can_be_read_two_ways_is_refused(table, cells, words):
 
 
 def test_units_count_only_in_features():
-    notes = ["$5", "€7", "ask", "ask"]
-    with pytest.warns(zscale.DataWarning, match="mixed_column"):
-        assert zscale.fit({"note": notes, "v": [1, 2, 3, 4]}, **FORMATTED).features == ["v"]
+    notes = ["$5", "€7", "ask", "ask", "ask"]
+    assert zscale.fit({"note": notes, "v": [1, 2, 3, 4, 5]}).features == ["v"]
 
 
 def test_units_are_compared_across_batches(tmp_path):
-    lines = ['{"v": "5%", "pad": "' + "x" * 1000 + '"}\n'] * 1100 + ['{"v": 0.05}\n']
+    lines = ['{"v": "5%", "pad": "' + "x" * 1000 + '"}\n'] * 1100 + ['{"v": "$5"}\n']
     (path := tmp_path / "long.ndjson").write_text("".join(lines))
     with pytest.raises(zscale.InvalidData, match="row 1101"):
         zscale.fit(path, **FORMATTED)
@@ -96,7 +95,7 @@ def test_units_are_compared_across_parts_that_were_read_apart():
     plan, _ = plan_new_fit(sources[0], FitOptions.parse(FORMATTED), UNLIMITED)
     dollars, euros = (accumulate(source, plan, UNLIMITED) for source in sources)
     dollars += euros
-    with pytest.raises(zscale.InvalidData, match=r"'v'.*currency"):
+    with pytest.raises(zscale.InvalidData, match=r"'v'.*unit"):
         dollars.profiles[0].refuse_faults({"v"})
 
 
@@ -138,10 +137,32 @@ def test_later_calls_inherit_the_options(dataset):
 
 
 def test_a_version_can_gain_the_option_without_data(dataset):
-    dataset.fit({"v": [10, 30]})
-    refused(dataset.post("/transform", {"v": "$40"}), 422, "invalid_data", "'formatted_numbers'")
+    dataset.fit({"v": [10, 30]}, formatted_numbers=False)
+    refused(dataset.post("/transform", {"v": "(40)"}), 422, "invalid_data", "'formatted_numbers'")
     assert warning_codes(ok(dataset.add_version(from_version=1, **FORMATTED)).json()) == []
-    assert dataset.transform({"v": "$40"}) == {"v": 2}
+    assert dataset.transform({"v": "(40)"}) == {"v": -6}
+
+
+def test_a_later_call_has_the_fitted_unit_or_none(dataset):
+    dataset.fit({"cost": ["$10", "$30"], "share": ["1%", "3%"], "n": [1, 3], "new": [None] * 2})
+    row = {"cost": 30, "share": 3, "n": 3, "new": None}
+    assert dataset.transform(row) == {"cost": 1, "share": 1, "n": 1, "new": None}
+    for other in ({"cost": "€30"}, {"n": "3 kg"}):
+        refused(dataset.post("/transform", row | other), 422, "invalid_data", "unit")
+        refused(dataset.post("/fit", [row | other], mode="append"), 422, "invalid_data", "unit")
+    appended = dataset.fit([row | {"new": "5 kg"}], mode="append", formatted_numbers=False)
+    assert [column["unit"] for column in appended["schema"]] == ["$", "%", None, "kg"]
+    with pytest.raises(zscale.Conflict, match="one unit"):
+        zscale.fit(["$1", "$2"]) + zscale.fit(["€1", "€2"])
+
+
+def test_a_version_without_types_takes_any_one_sign_as_it_did():
+    document = json.loads(zscale.fit({"v": ["$10", "$30"]}).to_json())
+    del document["schema"]
+    released = zscale.Scaler.from_json(json.dumps(document | {"format_version": 2}))
+    assert released.transform({"v": "€30"}) == {"v": 1}
+    with pytest.raises(zscale.InvalidData, match="unit"):
+        released.transform({"v": "30 kg"})
 
 
 def test_a_power_is_estimated_from_the_same_numbers():
@@ -152,7 +173,7 @@ def test_a_power_is_estimated_from_the_same_numbers():
 
 
 def test_the_document_keeps_the_options_only_while_they_are_on():
-    plain, off = zscale.fit([1, 3]), zscale.fit([1, 3], formatted_numbers=False, strip=[])
+    plain, off = zscale.fit([1, 3]), zscale.fit([1, 3], strip=[])
     assert off.to_json() == plain.to_json()
     on = zscale.Scaler.from_json(zscale.fit([1, 3], strip=["kg", "*"]).to_json())
     assert on.transform(["4 kg"]) == [2]

@@ -1,5 +1,7 @@
 """Groups by several columns, one label for all samples, and small groups."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,11 @@ import pytest
 import zscale
 from tests.exact import assert_close
 from tests.serving import Service, ok, refused, warning_codes
+from zscale.io.python import open_values
+from zscale.limits import UNLIMITED
+from zscale.ops.fit import fit
+from zscale.options import FitOptions
+from zscale.scaler.fitted import FittedScaler
 
 SHOPS = {"shop": ["a/b", "a/b", "a", "a\\"], "item": ["c", "c", "b/c", 7.0], "n": [0, 2, 10, 30]}
 STORES = {"store": ["a", "a", "a", "new"], "sales": [100, 120, 80, 500]}
@@ -53,22 +60,6 @@ def test_one_label_serves_all_samples(service, dataset):
     ).tolist() == [-1, 2]
     refused(dataset.post("/transform", [1, 2], groups=["b"]), 422, "invalid_option", "each sample")
     refused(dataset.post("/transform", [1, 2], groups="c"), 422, "invalid_data", "unknown")
-
-
-@pytest.mark.parametrize(
-    ("row", "codes"),
-    [
-        (["one", 5], ["small_group"]),
-        (["flat", 8], ["small_group"]),
-        (["flat", 7], []),
-        (["one", None], []),
-        (["ok", 2], []),
-    ],
-)
-def test_a_group_of_one_value_or_a_constant_one_warns(dataset, row, codes):
-    rows = [["one", 5], ["flat", 7], ["flat", 7], ["ok", 1], ["ok", 3]]
-    dataset.fit(rows, group_by="x0", pre_transform="log")
-    assert warning_codes(ok(dataset.post("/transform", [row])).json()) == codes
 
 
 @pytest.mark.parametrize("method", ["standard", "robust", "quantile_uniform"])
@@ -123,3 +114,57 @@ def test_long_labels_and_many_gammas_count_against_the_summarys_limit(tmp_path):
             dataset.add_version(mean=[0] * 100, std=1, **gammas),
         ):
             refused(answer, 413, "too_large", "group_gamma")
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        ["01", "1"],
+        ["1.1", "1.10"],
+        [True, False],
+        [1.5, 2.0],
+        pd.to_datetime(["2026-01-01 06:00", "2026-01-02 00:00"]),
+        pd.to_datetime(["2026-01-01 06:00:00.25+02:00", "2026-01-02 00:00:00.00+02:00"]),
+    ],
+)
+def test_a_label_is_the_same_in_a_frame_its_csv_and_its_lake(tmp_path, keys):
+    frame = pd.DataFrame({"v": [1.0, 3, 10, 30], "k": pd.Index(keys).repeat(2)})
+    frame.to_parquet(tmp_path / "lake", partition_cols=["k"])
+    frame.to_csv(tmp_path / "table.csv", index=False)
+    sources = (frame, tmp_path / "lake", tmp_path / "table.csv")
+    [scaler] = {zscale.fit(source, group_by="k") for source in sources}
+    assert scaler.transform(frame)["v"].tolist() == [-1, 1, -1, 1]
+
+
+def test_only_a_typed_number_matches_text_by_value_and_only_if_one_label_fits():
+    of_texts = zscale.fit(
+        [0, 2, 10, 30, 5, 7], groups=["01", "01", "1.10", "1.10", "1.100", "1.100"]
+    )
+    assert of_texts.transform([2], groups=[1]) == [1]
+    for label in ("1", 1.1):
+        with pytest.raises(zscale.InvalidData, match="unknown"):
+            of_texts.transform([2], groups=[label])
+    assert zscale.fit([0, 2], groups=[1.5, 1.5]).transform([2], groups=["1.50"]) == [1]
+
+
+def test_an_instant_matches_a_stored_label_of_another_spelling():
+    fitted = zscale.fit([0, 2], groups="x")._fitted
+    summary = replace(fitted.summary, labels=("2026-01-01 08:00:00+02:00",))
+    stored = FittedScaler(fitted.schema, fitted.recipe, summary)
+    gamma = {"2026/01/01T06:00Z": 5}
+    assert zscale.Scaler(stored).transform([2], groups="2026-01-01T06:00Z", group_gamma=gamma) == [
+        5
+    ]
+    options = FitOptions.parse({"groups": "2026-01-01T07:00+01:00"})
+    assert fit(open_values([4], UNLIMITED), options, stored)[0].labels == summary.labels
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"eps": 1e-12}, {"method": "robust"}, {"method": "minmax"}]
+)
+@pytest.mark.filterwarnings("ignore:constant_feature")
+def test_a_group_without_spread_keeps_its_centre_and_takes_the_scale_of_all_rows(options):
+    first = zscale.fit([100, 200, 5000], groups=list("aab"), **options)
+    scaler = first + zscale.fit([300, 900], groups=list("aa"), **options)
+    pooled = zscale.fit([100, 200, 5000, 300, 900], **options).statistics["scale"][0]
+    assert scaler.transform([5050], groups="b") == pytest.approx([50 / pooled])

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import zscale
-from tests.serving import ok
+from tests.serving import ok, refused
 
 TABLE = "# STN,DAY,  TG\n\n  260,  1,  10\n  262,  3,  30\n"
 WITH_NOTES = f"Source: a weather office\nTG : mean temperature\n\n{TABLE}"
@@ -70,8 +70,7 @@ def test_a_missing_code_that_passed_through_float32_is_still_missing(dataset):
 @pytest.mark.parametrize("printed", ["-9.98999977111816", "-9.98999977"])
 def test_a_float32_code_that_was_printed_with_fewer_digits_is_still_missing(dataset, printed):
     text = f"depth\n1\n{printed}\n3\n"
-    [warning] = ok(dataset.upload("/fit", text)).json()["warnings"]
-    assert "-9.99 in 'depth'" in warning["message"]
+    refused(dataset.upload("/fit", text), 422, "invalid_data", "-9.99 in 'depth'")
     answer = ok(dataset.upload("/fit", text, missing_values=-9.99)).json()
     assert answer["statistics"]["mean"] == [2]
 
@@ -79,3 +78,39 @@ def test_a_float32_code_that_was_printed_with_fewer_digits_is_still_missing(data
 def test_a_code_that_float32_makes_another_number_matches_only_itself():
     scaler = zscale.fit([5e7, 1e8, 99999999, 3e7], missing_values=[99999999])
     assert scaler.statistics["mean"] == [6e7]
+
+
+def test_a_name_with_a_unit_matches_the_bare_name_but_not_another_unit():
+    assert zscale.fit({"mass/kg": [1, 3]}).transform({"mass": 3}) == {"mass": 1}
+    assert zscale.fit({"mass": [1, 3]}).transform({"mass/kg": 3}) == {"mass/kg": 1}
+    with pytest.raises(zscale.InvalidData, match="lacks"):
+        zscale.fit({"mass/kg": [1, 3]}).transform({"mass/g": 3})
+
+
+def test_unnamed_data_of_the_fitted_width_is_not_taken_for_one_feature():
+    scaler = zscale.fit({"load": [0, 2], "oil": [10, 30]})
+    with pytest.raises(zscale.InvalidData, match="'columns'"):
+        scaler.transform([[2, 30]], features="oil")
+    assert scaler.transform([[2, 30]], features="oil", columns=["load", "oil"]) == [[2, 1]]
+    assert scaler.transform([[[10], [30]]], features="oil") == [[[-1], [1]]]
+    assert scaler.transform([10, 30], features="oil") == [-1, 1]
+
+
+def test_an_append_after_a_masked_fit_must_say_what_is_padding(dataset):
+    dataset.fit([[[1], [5], [0]]], feature_axis=-1, mask=[[1, 1, 0]])
+    refused(dataset.post("/fit", [[[9]]], mode="append"), 422, "invalid_option", "mask=1")
+    assert dataset.fit([[[9]]], mode="append", mask=1)["statistics"]["mean"] == [5]
+
+
+@pytest.mark.parametrize("method", ["robust", "percentile"])
+def test_equal_percentiles_fall_back_on_the_standard_deviation(method):
+    assert zscale.fit([0] * 9 + [5000], method=method).statistics["scale"] == [1500]
+
+
+def test_an_inverse_is_float64_where_float32_cannot_tell_the_values_apart():
+    values = np.array([[1767225600.0, 1], [1767225620, 3]])
+    scaler = zscale.fit(values)
+    scaled = scaler.transform(values).astype(np.float32)
+    assert scaler.inverse(scaled).tolist() == values.tolist()
+    assert scaler.inverse(scaled, dtype="float32").dtype == np.float32
+    assert scaler.inverse(scaled[:, 1], features="x1").dtype == np.float32

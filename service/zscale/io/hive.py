@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
@@ -20,33 +19,23 @@ if TYPE_CHECKING:
 
     from zscale.io.notation import Notation
 
-FolderValue = int | str | None
+FolderValue = str | None
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
-_INTEGER = re.compile(r"-?[0-9]{1,18}")
 
 
 class FolderColumns:
-    """The columns encoded in the paths of a folder's files, typed as pyarrow and Spark type them.
-
-    A column whose values are all integers holds integers, and any other holds text.
-    """
+    """The columns encoded in the paths of a folder's files. They are text, so `01` is not `1`."""
 
     def __init__(self, paths: Iterable[PurePath], limits: Limits = UNLIMITED) -> None:
-        self._is_integer: dict[str, bool] = {}
+        self._names: dict[str, None] = {}
         for path in paths:
-            for key, text in _parse_partition_path(path).items():
-                is_integer = text is None or bool(_INTEGER.fullmatch(text))
-                self._is_integer[key] = self._is_integer.get(key, True) and is_integer
-            limits.check("max_features", len(self._is_integer), "The number of columns")
+            self._names |= dict.fromkeys(_parse_partition_path(path))
+            limits.check("max_features", len(self._names), "The number of columns")
 
     def of(self, path: PurePath) -> dict[str, FolderValue]:
         """One file's value in each column."""
-        texts = _parse_partition_path(path)
-        return {
-            key: int(text) if (text := texts.get(key)) and is_integer else text
-            for key, is_integer in self._is_integer.items()
-        }
+        return {**self._names, **_parse_partition_path(path)}
 
 
 def _parse_partition_path(path: PurePath) -> dict[str, str | None]:

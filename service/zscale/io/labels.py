@@ -1,19 +1,29 @@
-"""Group labels. They compare as text, so that a group is the same group in every format."""
+"""Labels of groups and categories. They are stored as text, and are the same in every format."""
 
 import re
 import unicodedata
-from collections.abc import Sequence
-from datetime import datetime, time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from datetime import UTC, datetime, time
 from decimal import Decimal
+from functools import cached_property
 
 from zscale.errors import quoted
-from zscale.io.array_batch import is_pandas_null
+from zscale.io.array_batch import NUMBER_PATTERN, is_pandas_null
 
 _WHOLE_NUMBER = re.compile(r"(0|-?[1-9][0-9]*)\.0+")
+_IS_NUMBER = re.compile(NUMBER_PATTERN).fullmatch
+_LONGEST_NUMBER = 64  # characters
+_INSTANT = re.compile(
+    r"(\d{4})([-/])(\d\d?)\2(\d\d?)"
+    r"(?:[T ](\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?(Z|UTC|[+-]\d\d(?::?\d\d)?)?)?",
+    re.ASCII,
+)
+_LABEL_PART = re.compile(r"(?:[^\\/]|\\.)+", re.DOTALL)
 
 
 def label_text(cell: object) -> str | None:
-    """The label that a cell stands for, or None if it is missing. Raises ValueError if invalid."""
+    """A cell as text, or None if it is missing. Raises ValueError if it cannot be a label."""
     match cell:
         case None:
             return None
@@ -36,10 +46,78 @@ def label_text(cell: object) -> str | None:
     return whole[1] if whole else text or None
 
 
+def canonical_label(text: str) -> str:
+    """The one spelling of a date, an instant or a truth value. Any other text stays as it is."""
+    if text in ("True", "TRUE", "False", "FALSE"):
+        return text.lower()
+    if (parts := _INSTANT.fullmatch(text)) is None:
+        return text
+    year, _, month, day, hour, minute, second, fraction, zone = parts.groups("")
+    clock = f"{hour:0>2}:{minute:0>2}:{second:0>2}{'Z' if zone == 'UTC' else zone}"
+    try:
+        instant = datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2}T{clock}")
+        instant = instant.astimezone(UTC).replace(tzinfo=None) if zone else instant
+    except (ValueError, OverflowError):
+        return text
+    fraction = f".{fraction}".rstrip("0").removesuffix(".")
+    if not (zone or fraction) and instant.time() == time():
+        return instant.date().isoformat()
+    return f"{instant.isoformat()}{fraction}{'Z' if zone else ''}"
+
+
+def is_typed_number(cell: object) -> bool:
+    return isinstance(cell, int | float | Decimal) and not isinstance(cell, bool)
+
+
+def number_in_label(text: str) -> Decimal | None:
+    """The number that a label spells, if it spells one."""
+    return Decimal(text) if len(text) <= _LONGEST_NUMBER and _IS_NUMBER(text) else None
+
+
+class LabelIndex:
+    """Finds the stored label that a cell means, however the cell spells it."""
+
+    def __init__(self, labels: Iterable[str], were_numbers: Callable[[str], bool]) -> None:
+        """`were_numbers` tells whether a text may match by value, as the labels were numbers."""
+        self._labels, self._were_numbers = dict.fromkeys(labels), were_numbers
+
+    def resolve(self, cell: object) -> str | None:
+        """The stored label of a cell, else the label that it would get. None if it is missing."""
+        text = label_text(cell)
+        if text is None or text in self._labels:
+            return text
+        canonical = canonical_label(text)
+        if self._labels and canonical in self._by_spelling:
+            return self._by_spelling[canonical]
+        is_typed = is_typed_number(cell)
+        if self._labels and (is_typed or self._were_numbers(text)):
+            fitting = self._by_value.get(number_in_label(text), ())
+            if len(fitting) == 1 and (is_typed or fitting[0] == _number_text(Decimal(text))):
+                return fitting[0]
+        return canonical
+
+    @cached_property
+    def _by_spelling(self) -> dict[str, str]:
+        return {canonical_label(label): label for label in self._labels}
+
+    @cached_property
+    def _by_value(self) -> dict[Decimal | None, list[str]]:
+        by_value: dict[Decimal | None, list[str]] = defaultdict(list)
+        for label in self._labels:
+            if (number := number_in_label(label)) is not None:
+                by_value[number].append(label)
+        return by_value
+
+
 def joined_label(labels: Sequence[str | None]) -> str | None:
     """The label of a group of several columns. It is missing if any of theirs is."""
     escaped = [label.replace("\\", "\\\\").replace("/", "\\/") for label in labels if label]
     return "/".join(escaped) if len(escaped) == len(labels) else None
+
+
+def split_label(label: str) -> list[str]:
+    """Undo `joined_label`."""
+    return [re.sub(r"\\(.)", r"\1", part) for part in _LABEL_PART.findall(label)]
 
 
 def _number_text(number: float | Decimal) -> str | None:

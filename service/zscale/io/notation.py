@@ -8,18 +8,37 @@ SPACES: Final = " \u00a0\u2009\u202f"
 UNAMBIGUOUS_GROUPING: Final = SPACES + "'\u2019"  # never a decimal mark
 SIGN: Final = "[+\u2212-]?"
 AMBIGUOUS_NUMBER: Final = SIGN + "[1-9][0-9]{0,2}[.,][0-9]{3}"  # as 1,064
-MISSING: Final = r"(?i:|na|n/a|#n/a|<na>|null|[+-]?nan)|\?|\*{3,}|[" + "\u2013\u2014-]"
+# How programs write a missing cell of any type in CSV.
+MISSING_LABEL: Final = r"(?i:|na|n/a|#n/a|<na>|null|[+-]?nan)|\?|\*{3,}|[" + "\u2013\u2014-]"
+# Among numbers, these are missing too. As labels they are ordinary: ND is North Dakota.
+MISSING: Final = (
+    rf"{MISSING_LABEL}|None|\\N|\.|ND|#(?:DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|ERROR!)"
+)
 
 PERCENT: Final = "%"
 LONGEST_CELL: Final = 100  # a longer one is prose
 CURRENCY: Final = r"[A-Z]{0,3}\$|[¢£¥฿\u20a0-\u20c0\uffe0\uffe1\uffe5\uffe6]"
+_CURRENCY_CODE = r"USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN|kr\.?|Rs\.?|Rp\.?"
+# A unit has no digits. A single letter counts only after a space, since 3B may be a seat.
+_UNIT = (
+    r"(?:(?<=\s)|(?![^\W\d_]\s*$))(?!(?<=\d)(?:st|nd|rd|th)$)"
+    r"(?!(?i:[ap]\.?m\.?|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)$)"
+    r"(?:[^\W\d_]|[°/])(?:[^\W\d_]|[°/·]){0,15}(?:\ [a-z]{1,8})?\.?"
+)
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF1A)}  # signs and digits
+_IS_YEAR = re.compile(r"(?:1[89]|20)\d\d").fullmatch
 _EXPONENTS = {None: "", "k": "e3", "K": "e3", "M": "e6", "B": "e9"}
 _FORMATTED = re.compile(
     rf"""
-    (?P<outer>[(+\u2212-])? \s*+ (?P<before>{CURRENCY}|%)? \s*+ (?P<inner>[(+\u2212-])?? \s*+
-    (?: (?P<digits>[.,]?[0-9](?:[0-9.,{UNAMBIGUOUS_GROUPING}]*[0-9])?) \s*+ (?P<multiplier>[kKMB])?
-        (?P<minus>-)? | [\u2013\u2014-] )
-    \s*+ (?P<inner_end>\))? \s*+ (?P<after>{CURRENCY}|%)? \s*+ (?P<outer_end>\))?
+    (?P<outer>[(+\u2212-])? \s*+
+    (?P<before>{CURRENCY}|%|{_CURRENCY_CODE})? \s*+
+    (?P<inner>[(+\u2212-])?? \s*+
+    (?: (?P<digits>[.,]?[0-9](?:[0-9.,{UNAMBIGUOUS_GROUPING}]*[0-9])?)
+        (?: (?(before)\s*) (?P<multiplier>[kKMB]) (?![^\W\d_]|/) )? \s*+ (?P<minus>-)?
+      | [\u2013\u2014-] ) \s*+
+    (?P<inner_end>\))? \s*+
+    (?: (?P<after>{CURRENCY}|%) | (?P<unit>{_UNIT}) )? \s*+
+    (?P<outer_end>\))?
     """,
     re.VERBOSE,
 )
@@ -85,7 +104,8 @@ class BareNumber(NamedTuple):
     """A number stripped of its affixes, with its decimal and thousands marks still unparsed."""
 
     text: str
-    unit: str = ""  # a currency sign, a percent sign, or nothing
+    unit: str = ""  # such as $, % or kg
+    is_doubtful: bool = False  # by itself it may as well be a code or a year: 3B, (1999)
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +122,8 @@ class NumberStyle:
         """The number in a cell, or None if the cell is no number in this style."""
         if len(text := cell.strip()) > LONGEST_CELL:
             return None
+        if self.formatted and not text.isascii():
+            text = text.translate(_FULL_WIDTH)
         while not _NUMBER.fullmatch(text):
             if (shorter := self._stripped_once(text)) is None:
                 return _parse_formatted(text) if self.formatted else None
@@ -121,18 +143,18 @@ class NumberStyle:
 
 
 def _parse_formatted(text: str) -> BareNumber | None:
-    """Read a currency or percent sign, accounting's negatives and dash, and K, M or B."""
+    """Read a unit, accounting's negatives and dash, and K, M or B."""
     if (parts := _FORMATTED.fullmatch(text)) is None:
-        return None
-    if parts["minus"] and parts["digits"].isdigit():  # 1990- is a span of years, and 19.90- a debt
         return None
     sign = (parts["outer"] or "") + (parts["inner"] or "") + (parts["minus"] or "")
     end = (parts["inner_end"] or "") + (parts["outer_end"] or "")
     if len(sign) > 1 or end != (")" if sign == "(" else "") or (parts["before"] and parts["after"]):
         return None
-    unit = parts["before"] or parts["after"] or ""
+    unit = (parts["before"] or parts["after"] or "") + (parts["unit"] or "")
     if parts["digits"] is None:  # a dash is 0 beside a currency, and elsewhere stands for missing
-        return BareNumber("0", unit) if unit not in ("", PERCENT) else None
+        return BareNumber("0", unit) if unit not in ("", PERCENT) and not parts["unit"] else None
     # An exponent keeps the result correctly rounded, which 1.1 * 1000 is not.
     number = sign.replace("(", "-") + parts["digits"] + _EXPONENTS[parts["multiplier"]]
-    return BareNumber(number, unit) if _NUMBER.fullmatch(number) else None
+    is_code_like = parts["multiplier"] or (sign in ("(", "-") and _IS_YEAR(parts["digits"]))
+    is_doubtful = bool(is_code_like and not unit and parts["digits"].isdigit())
+    return BareNumber(number, unit, is_doubtful) if _NUMBER.fullmatch(number) else None

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from zscale.errors import InvalidOption, Notice, listed, quoted
-from zscale.io.labels import label_text
 from zscale.options import HistogramOptions
 from zscale.scaler.fitted import FittedScaler
 from zscale.schema.names import find_names
@@ -86,7 +85,7 @@ def _indices(names: list[str], fitted: FittedScaler, option: str = "features") -
 def _row(group: str | None, fitted: FittedScaler) -> int:
     if group is None:
         return 0
-    if (label := label_text(group)) not in fitted.labels:
+    if (label := fitted.group_labels.indexes(1)[0].resolve(group)) not in fitted.labels:
         raise InvalidOption(
             f"The group {quoted(group)} has no statistics of its own; the fitted groups are "
             f"{listed(fitted.labels)}. Leave 'group' out for all rows."

@@ -24,13 +24,13 @@ from zscale.schema.axes import (
     is_table,
 )
 from zscale.schema.columns import column_names
-from zscale.schema.formatted_numbers import FormattedCellReader
-from zscale.schema.infer import settle_columns
+from zscale.schema.infer import SuggestiveNames, settle_columns
 from zscale.schema.names import select_features
 from zscale.schema.profile import ColumnProfile
 from zscale.schema.reader import Reader
 from zscale.schema.samples import INFINITE, Flags, Samples
 from zscale.schema.schema import Column
+from zscale.schema.text_cells import TextReader
 from zscale.stats.moments import Floats
 from zscale.stats.norms import NormAxes, NormStatistics
 from zscale.stats.statistics import SMALLEST_NORMAL
@@ -173,15 +173,12 @@ class NormInput:
             names, options.features, options.exclude, index_columns=batch.index_columns
         )
         if options.features is None and self.is_named and chosen:
-            profile = ColumnProfile([names[column] for column in chosen])
+            profile = ColumnProfile([names[column] for column in chosen], SuggestiveNames())
             profile.add_batch(self._read(chosen))
-            columns, notices = settle_columns(
-                [*map(Column, profile.names)], [profile], is_listed=False
-            )
+            columns = settle_columns([*map(Column, profile.names)], [profile], is_listed=False)
             chosen = [
                 i for i, column in zip(chosen, columns, strict=True) if column.role == "feature"
             ]
-            self.notices += notices
         if not chosen:
             raise InvalidData(f"No column of numbers is left to work on among {listed(names)}.")
         return chosen
@@ -193,9 +190,7 @@ class NormInput:
             table=names,
             given_names=self._options.columns,
             mask=self._mask,
-            formatted=FormattedCellReader(self._style, self._options, None)
-            if self._style
-            else None,
+            texts=TextReader(self._style, self._options),
         )
         [samples] = reader.read([self._arranged], self._limits)
         return samples

@@ -1,5 +1,6 @@
 """The type of a result, and making sure that the type can hold it."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,15 +18,26 @@ DType = np.dtype[Any]
 _FLOAT32 = np.dtype(np.float32)
 
 
-def output_types(batch: Batch, columns: FeatureColumns, asked: str | None) -> list[DType]:
-    """The type that was asked for; else float32 for narrow floats, and float64 for the rest."""
+def output_types(
+    batch: Batch, columns: FeatureColumns, asked: str | None, needs_float64: Sequence[int] = ()
+) -> list[DType]:
+    """The type that was asked for; else float32 for narrow floats, and float64 for the rest.
+
+    `needs_float64` lists the features whose results float32 could not tell apart.
+    """
     positions, width = columns.positions, batch.shape[-1]
     if asked is not None:
         return [np.dtype(asked)] * len(positions)
     if len(columns.names) > width:  # the batch lacks some features
-        own = iter(_for_types(batch.dtypes([column for column in positions if column < width])))
-        return [next(own) if column < width else FLOAT64 for column in positions]
-    return _for_types(batch.dtypes(positions))
+        present = iter(_for_types(batch.dtypes([column for column in positions if column < width])))
+        dtypes = [next(present) if column < width else FLOAT64 for column in positions]
+    else:
+        dtypes = _for_types(batch.dtypes(positions))
+    if needs_float64 and columns.all_one_feature:
+        return [FLOAT64] * len(dtypes)
+    for index in needs_float64:
+        dtypes[index] = FLOAT64
+    return dtypes
 
 
 def _for_types(given: list[DType]) -> list[DType]:

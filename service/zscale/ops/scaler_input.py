@@ -1,8 +1,10 @@
 """What transform, inverse and drift share: reading a call's data for a fitted scaler."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from zscale.errors import InvalidInput, InvalidOption
 from zscale.io.source import Source
@@ -10,11 +12,10 @@ from zscale.limits import Limits
 from zscale.options import ApplyOptions
 from zscale.scaler.fitted import FittedScaler
 from zscale.schema import align
-from zscale.schema.groups import GroupReader
+from zscale.schema.groups import GroupLabels, GroupReader
 from zscale.schema.names import find_names
 from zscale.schema.reader import Reader
 from zscale.schema.samples import Samples
-from zscale.stats.moments import Floats
 
 
 class ScalerInput:
@@ -36,6 +37,10 @@ class ScalerInput:
         `missing_values` and the like apply only to data `in_data_units`, not to standardized data.
         """
         self._schema, self._recipe, self._label_rows = fitted.schema, fitted.recipe, label_rows
+        is_stored = label_rows is fitted.label_rows
+        self._group_labels = (
+            fitted.group_labels if is_stored else GroupLabels(label_rows, fitted.schema)
+        )
         self._has_own_statistics, self._in_data_units = bool(fitted.labels), in_data_units
         self.indices: Sequence[int] | None = None  # among the fitted features; None for all
         self.features = fitted.features
@@ -59,7 +64,7 @@ class ScalerInput:
         if fitted.has_empty_statistics:
             self.empty_features = np.isnan(self.in_use(fitted.center)[0])
 
-    def in_use(self, by_feature: Floats) -> Floats:
+    def in_use(self, by_feature: NDArray[Any]) -> NDArray[Any]:
         """An array over the fitted features, cut to those in use."""
         return by_feature if self.indices is None else by_feature[..., self.indices]
 
@@ -91,7 +96,14 @@ class ScalerInput:
     def _new_reader(self, options: ApplyOptions) -> Reader:
         recipe = self._recipe if self._in_data_units else None
         chosen = None if self.indices is None else self.features
-        return align.reader_for(self._schema, options, recipe, self._groups(options), chosen)
+        return align.reader_for(
+            self._schema,
+            options,
+            recipe,
+            self._groups(options),
+            chosen,
+            fitted=self._schema.by_name,
+        )
 
     def _groups(self, options: ApplyOptions) -> GroupReader | None:
         rows = self._label_rows
@@ -108,6 +120,7 @@ class ScalerInput:
             options.groups,
             options.group_columns or self._recipe.group_columns,
             self._schema,
+            self._group_labels,
             known=rows,
             unknown="error" if is_strict else "pooled",
             allow_missing=self.pools_unseen,

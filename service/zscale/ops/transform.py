@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from zscale.errors import InvalidOption, Notice, listed, quoted
+from zscale.errors import InvalidOption, Notice, listed
 from zscale.io.array_batch import FLOAT64
 from zscale.io.batch import CellKind, Result
 from zscale.io.source import Source
@@ -17,10 +17,11 @@ from zscale.scaler import gamma_beta
 from zscale.scaler.checks import check_group_parameters
 from zscale.scaler.fitted import FittedScaler
 from zscale.scaler.pre_transform import (
-    pre_transform_chains,
     refuse_outside_ranges,
     values_outside_domains,
 )
+from zscale.schema.missing_codes import LATER_CODES_UP_TO, codes_error, later_codes
+from zscale.schema.missing_values import are_all_real
 from zscale.schema.samples import INFINITE, CheckedBatch, Observer, Samples
 from zscale.steps import CenterScale
 from zscale.steps.apply import FAR, apply
@@ -72,21 +73,23 @@ class Transformation:
         batch, columns, valid_mask = samples.arranged.batch, samples.columns, samples.valid_mask
         if plan.listed and columns.by_name:
             self._check_order(samples, plan.listed)
-        dtypes = output_types(batch, columns, self._options.dtype)
+        dtypes = output_types(batch, columns, self._options.dtype, plan.needs_float64)
         given = (
             samples.values if valid_mask is None else np.where(valid_mask, samples.values, np.nan)
         )
-        dtype, room = working_type(dtypes), None
+        if plan.checks_codes and len(samples.arranged.sent_shape) <= 2 and _has_low_value(given):
+            self._refuse_missing_codes(samples, given)
+        dtype, buffer = working_type(dtypes), None
         is_final = dtypes.count(dtype) == len(dtypes)
         if is_final and not (has_empty or columns.all_one_feature):
-            room = batch.output_buffer(len(dtypes), dtype)
-        scaled = apply(plan.chains, plan.direction, given, samples.groups, dtype, room)
+            buffer = batch.output_buffer(len(dtypes), dtype)
+        scaled = apply(plan.chains, plan.direction, given, samples.groups, dtype, buffer)
         if not scaled.finite:
             self._refuse_undefined(samples, given)
         if has_empty:
             self._refuse_without_statistics(samples, given, scaled.values)
-        if scaled.far or samples.groups is not None:
-            self._warn(samples, given, is_far=scaled.far)
+        if scaled.far and not self.notices:
+            self._warn_of_distance(samples, given)
         values, padding = scaled.values, None if valid_mask is None else ~valid_mask
         if not (is_final and scaled.finite and valid_mask is None):
             values = fit_to_types(samples, scaled, dtypes)
@@ -95,23 +98,23 @@ class Transformation:
         result = Result(batch, columns.names, columns.positions, values, dtypes, padding)
         result.is_complete, result.is_in_output_buffer = (
             scaled.complete and valid_mask is None,
-            room is not None,
+            buffer is not None,
         )
-        if has_empty:
-            result = self._without_empty(result, samples)
-        if batch.names is None and len(result.names) > (width := batch.shape[-1]):
-            # Rows have no names for features that they lack, so they keep their width.
-            return _only(result, [i for i, column in enumerate(result.columns) if column < width])
-        return result
+        return _of_sent_width(self._without_empty(result, samples) if has_empty else result)
 
-    def _warn(self, samples: Samples, values: NDArray[Any], *, is_far: bool) -> None:
-        """Add each warning that this batch deserves, unless an earlier one has."""
-        warned = [notice.code for notice in self.notices]
-        if is_far and "far_from_center" not in warned:
-            self._warn_of_distance(samples, values)
-        if self._plan.direction == "forward" and "small_group" not in warned:
-            notice = small_group_notice(self._fitted, self._plan.input.indices, samples)
-            self.notices += [notice] if notice else []
+    def _refuse_missing_codes(self, samples: Samples, values: NDArray[Any]) -> None:
+        """Raise for a code such as -999 that is far from the fitted values."""
+        fitted, data = self._fitted, self._plan.input
+        low, high = data.in_use(fitted.value_range)
+        declared = (getattr(self._options, "missing_values", None), fitted.recipe.missing_values)
+        codes = {}
+        for index in np.flatnonzero(np.fmin.reduce(values.reshape(-1, len(low))) < low).tolist():
+            name = data.features[index]
+            is_real = any(are_all_real(option, name) for option in declared)
+            if not is_real and (found := later_codes(values[..., index], low[index], high[index])):
+                codes[name] = found
+        if codes:
+            raise codes_error(codes, fitted.recipe.missing_values, is_stored=True)
 
     def _refuse_undefined(self, samples: Samples, values: NDArray[Any]) -> None:
         """Raise for a value that is infinite, or that a pre-transform has no result for."""
@@ -170,6 +173,17 @@ class Transformation:
         return _only(result, np.flatnonzero(~passes).tolist()) if passes.any() else result
 
 
+def _has_low_value(values: NDArray[Any]) -> bool:
+    return bool(values.size and np.fmin.reduce(values, axis=None).item() <= LATER_CODES_UP_TO)
+
+
+def _of_sent_width(result: Result) -> Result:
+    """Unnamed rows have no place for a feature that they lack, so they keep their width."""
+    if result.batch.names is None and len(result.names) > (width := result.batch.shape[-1]):
+        return _only(result, [i for i, column in enumerate(result.columns) if column < width])
+    return result
+
+
 def _only(result: Result, indices: Sequence[int]) -> Result:
     width = result.batch.shape[-1]
     names, columns = list(result.names[:width]), []
@@ -180,37 +194,3 @@ def _only(result: Result, indices: Sequence[int]) -> Result:
     padding = None if result.padding is None else result.padding[..., indices]
     dtypes = [result.dtypes[index] for index in indices]
     return Result(result.batch, names, columns, result.values[..., indices], dtypes, padding)
-
-
-def small_group_notice(
-    fitted: FittedScaler, indices: Sequence[int] | None, samples: Samples
-) -> Notice | None:
-    """Warn of a group of one value, or of a constant one that a row differs from.
-
-    `indices` are those of the samples' features among the fitted ones; None for all.
-    """
-    if samples.groups is None or fitted.constant_groups is None or fitted.summary is None:
-        return None
-    rows = samples.groups.reshape(-1, *[1] * (samples.values.ndim - 2))
-    columns = slice(None) if indices is None else indices
-    if not (constant := fitted.constant_groups[rows][..., columns]).any():
-        return None
-    values, statistics = samples.values, fitted.statistics
-    if chains := pre_transform_chains(fitted.recipe, samples.features):
-        values = apply(chains, "forward", values, None, FLOAT64).values
-    count, low, high = (
-        each[rows][..., columns]
-        for each in (fitted.summary.n_values, statistics.min, statistics.max)
-    )
-    flags = constant & ~np.isnan(values) & ((count <= 1) | (values < low) | (values > high))
-    flags = flags if samples.valid_mask is None else flags & samples.valid_mask
-    if not flags.any():
-        return None
-    sample, *_, feature = np.unravel_index(np.argmax(flags), flags.shape)
-    label = fitted.labels[samples.groups[sample] - 1]
-    return Notice(
-        "small_group",
-        f"{samples.describe(flags[..., feature], int(feature))}, and its group {quoted(label)} was "
-        "fitted on one value or a constant, so its scale is a guess. Set 'min_group_count' to "
-        "use the statistics of all rows for small groups.",
-    )

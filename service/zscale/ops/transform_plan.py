@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
 from zscale.errors import InvalidOption
 from zscale.limits import MIB
 from zscale.ops.scaler_input import ScalerInput
@@ -13,8 +15,10 @@ from zscale.options import InverseOptions, TransformOptions
 from zscale.scaler import gamma_beta
 from zscale.scaler.fitted import FittedScaler
 from zscale.scaler.parameters import Parameters
+from zscale.scaler.pre_transform import pre_transform_chains
+from zscale.schema.missing_values import lists_nothing
 from zscale.schema.names import flagged
-from zscale.steps.apply import Direction
+from zscale.steps.apply import Direction, apply
 
 Options = TransformOptions | InverseOptions
 
@@ -32,6 +36,7 @@ class TransformPlan:
         """Raises `InvalidOption` for options that do not fit the scaler."""
         is_forward = isinstance(options, TransformOptions)
         self.direction: Direction = "forward" if is_forward else "backward"
+        options = gamma_beta.with_stored_labels(options, fitted.label_rows)
         rows = _label_rows(fitted, options)
         self.input = ScalerInput(fitted, options, rows, in_data_units=is_forward)
         self.parameters = parameters = _parameters(fitted, options, self.input, rows)
@@ -39,8 +44,16 @@ class TransformPlan:
         self.chains = fitted.chains if is_stored else parameters.chains()
         # The option, if any, that gives gamma or beta by position.
         self.listed = None if options.features else gamma_beta.has_list(options)
-        if not is_forward:
+        self.checks_codes, self.needs_float64 = is_forward, list[int]()
+        if isinstance(options, InverseOptions):
             _check_invertible(parameters, self.input)
+            if not options.spread:
+                self.needs_float64 = _unresolved_in_float32(fitted, self.input)
+        elif not lists_nothing(options.missing_values):
+            raise InvalidOption(
+                "A transform takes only empty lists as 'missing_values', to say that values are "
+                "real. To read a value as missing, make a version with 'from_version'."
+            )
         self.nbytes = self.input.nbytes
         if not is_stored:
             largest = max(parameters.gamma.nbytes, parameters.beta.nbytes, fitted.center.nbytes)
@@ -81,6 +94,18 @@ def _parameters(
             )
         parameters = parameters.for_spreads()
     return parameters
+
+
+@np.errstate(all="ignore")
+def _unresolved_in_float32(fitted: FittedScaler, data: ScalerInput) -> list[int]:
+    """The features for which float32 cannot resolve a thousandth of the scale at the centre."""
+    is_linear, statistics = ~fitted.parameters.has_knots, fitted.group_statistics
+    center = np.where(is_linear, fitted.center, statistics.mean)
+    ends = np.array([center, center + np.where(is_linear, fitted.scale, statistics.std) / 1000])
+    if chains := pre_transform_chains(fitted.recipe, fitted.features):
+        ends = apply(chains, "backward", ends, None, ends.dtype).values
+    is_coarse = np.spacing(np.abs(ends[0]).astype(np.float32)) > np.abs(ends[1] - ends[0])
+    return np.flatnonzero(data.in_use(is_coarse).any(axis=0)).tolist()
 
 
 def _check_invertible(parameters: Parameters, data: ScalerInput) -> None:

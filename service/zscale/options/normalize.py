@@ -57,8 +57,8 @@ class NormOptions(CsvOptions):
     """For `group`: into how many equal sets the features are cut."""
     eps: Eps = 1e-5
     """Added to the variance: `scale = sqrt(var + eps)`."""
-    formatted_numbers: bool = False
-    """Read cells such as `$10.50`, `1.5%`, `(5)` and `1.2K` as numbers."""
+    formatted_numbers: bool = True
+    """Read cells such as `$10.50`, `1.5%`, `(5)`, `1.2K` and `10 kg` as numbers."""
     strip: Texts = ()
     """Texts to take off either end of a number, such as `kg` or `*`. No unit is converted."""
     ddof: Ddof = 0

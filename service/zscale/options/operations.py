@@ -14,6 +14,7 @@ from zscale.options.types import (
     FloatType,
     GroupBy,
     IntegerType,
+    MissingValues,
     Name,
     Names,
     Number,
@@ -91,6 +92,8 @@ class TransformOptions(ScaleOptions):
     clip: Clip | None = None
     """Bounds on the standardized value, before gamma and beta, in place of the stored ones:
     `c`, `[low, high]` with null for an open end, or false for none."""
+    missing_values: MissingValues | None = None
+    """An empty list, for all columns or by column, says that a value such as -999 is real."""
 
 
 class InverseOptions(ScaleOptions):

@@ -104,9 +104,10 @@ class MethodOptions(FeatureOptions, GammaBetaOptions):
     """Keep a quantile sketch of every feature, and not only of those whose recipe needs one. A
     sketch holds some of the data."""
     missing_values: MissingValues | None = None
-    """More values that mean "missing": a list, or lists by column."""
-    formatted_numbers: bool = False
-    """Read cells such as `$10.50`, `1.5%`, `(5)` and `1.2K` as numbers."""
+    """More values that mean "missing": a list, or lists by column. An empty list says that a
+    value such as -999 is real."""
+    formatted_numbers: bool = True
+    """Read cells such as `$10.50`, `1.5%`, `(5)`, `1.2K` and `10 kg` as numbers."""
     strip: Texts = ()
     """Texts to take off either end of a number, such as `kg` or `*`. No unit is converted."""
     min_group_count: CountOrFalse | None = None
@@ -152,14 +153,15 @@ class Recipe(MethodOptions):
     weight_column: Name | None = None
     unseen_group: UnseenGroup = "error"
     max_value: Annotated[Number, Field(gt=0)] | None = None
-    estimated_powers: dict[str, float] | None = None  # by feature; learned, and so no option
+    estimated_powers: dict[str, float] | None = None  # by feature
+    kept_sketches: tuple[str, ...] = ()  # features whose sketch an earlier recipe needed
 
     @property
     def group_columns(self) -> tuple[str, ...]:
         return as_names(self.group_by)
 
     def as_options(self) -> dict[str, Any]:
-        return {name: value for name, value in self if name != "estimated_powers"}
+        return {name: value for name, value in self if name not in NOT_OPTIONS}
 
     def of_feature(self, name: str | None) -> FeatureRecipe:
         """None stands for any feature that has nothing of its own."""
@@ -184,7 +186,8 @@ class Recipe(MethodOptions):
 
     def sketched(self, features: Sequence[str]) -> tuple[bool, ...]:
         """Whether a quantile sketch is kept of each of these features."""
-        flags = [self.quantiles] * len(features)
+        kept = set(self.kept_sketches)
+        flags = [self.quantiles or name in kept for name in features]
         for recipe, indices in self.feature_sets(features).items():
             for index in indices if recipe.needs_sketch else ():
                 flags[index] = True
@@ -197,4 +200,5 @@ class Recipe(MethodOptions):
         return tuple(features[index] for index in sorted(lacking))
 
 
+NOT_OPTIONS = ("estimated_powers", "kept_sketches")  # the recipe's fields that no caller gives
 CAN_BE_OFF = ("pre_transform", "fill", "clip")  # false turns these off

@@ -186,7 +186,7 @@ def _array(value: Any) -> NDArray[Any]:
 
 
 def _mask(value: Any) -> NDArray[np.bool_]:
-    mask = _array(value)
+    mask = np.asarray(value) if np.isscalar(value) and value == 1 else _array(value)
     if mask.dtype.kind not in "biuf" or not ((mask == 0) | (mask == 1)).all():
         raise ValueError("a mask holds only true and false, or 1 and 0")
     return mask.astype(np.bool_, copy=False)

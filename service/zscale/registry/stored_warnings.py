@@ -2,9 +2,8 @@
 
 import re
 
-from zscale.schema.infer import MIXED_REMEDY, NEW_COLUMN_REMEDY
-
 # These patterns describe the messages of 0.2.0, and must not follow later changes of wording.
+_REMEDY = "Fit again to read it, or to see its first cell that is not a number."
 _QUOTED = r"""(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")"""
 _MIXED_COLUMNS = re.compile(
     rf"Ignored, as under 90% are numbers: {_QUOTED}(?:, {_QUOTED})*(?: and [0-9,]+ more)?\."
@@ -20,10 +19,7 @@ def without_quoted_cells(code: str, message: str) -> str:
     """A stored warning's message without the cells that it quotes. Others are returned as is."""
     if code == "mixed_column":
         # Only the names are kept, because the advice after a cell can repeat a part of it.
-        sentences = [f"{names} {MIXED_REMEDY}" for names in _MIXED_COLUMNS.findall(message)]
-        if "A new column also needs new_features='add'" in message:
-            sentences.append(NEW_COLUMN_REMEDY)
-        return " ".join(sentences) or MIXED_REMEDY
+        return " ".join([*_MIXED_COLUMNS.findall(message), _REMEDY])
     if code in _REPLACEMENTS:
         pattern, replacement = _REPLACEMENTS[code]
         return re.sub(pattern, replacement, message)

@@ -29,11 +29,14 @@ def from_scaler(
         raise InvalidOption(f"{unsuited[0]!r} only goes with known statistics.")
     schema, kept = with_selected_features(source.schema, options)
     features = schema.features
+    options = gamma_beta.with_stored_labels(options, source.labels)
     gamma_beta.check_labels(options, source.labels)
     if options.given(*gamma_beta.OPTIONS):
         check_group_parameters(len(features), limits, source.recipe, options)
     stored = recipes.for_features(source.recipe, source.features, features)
     recipe = derived_recipe(stored, options, schema, grouped=bool(source.labels))
+    if source.summary is not None:
+        recipe = _keeping_sketches(recipe, stored, features, options)
     schema = schema.with_group_columns(recipe.group_columns)
     changed = set(recipes.different_options(stored, recipe, features))
     for name in sorted(changed & {"pre_transform", "power"}, reverse=True):
@@ -100,6 +103,19 @@ def check_fits_schema(recipe: Recipe, schema: Schema) -> None:
             f"'feature_axis' is {axis}, but it is inherited by data of the fitted rank, {rank}, "
             f"which has the axes 0 to {rank - 1} (or {-rank} to -1)."
         )
+
+
+def _keeping_sketches(
+    recipe: Recipe, stored: Recipe, features: Sequence[str], options: DeriveOptions
+) -> Recipe:
+    """The recipe with the sketches that it no longer needs, unless `quantiles=false` drops them."""
+    recipe = recipe.model_copy(update={"kept_sketches": ()})
+    if options.given("quantiles"):
+        return recipe
+    unneeded = np.flatnonzero(np.greater(stored.sketched(features), recipe.sketched(features)))
+    return recipe.model_copy(
+        update={"kept_sketches": tuple(features[i] for i in unneeded.tolist())}
+    )
 
 
 def _select_learned(learned: Learned, kept: Sequence[int]) -> Learned:

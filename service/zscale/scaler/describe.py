@@ -15,7 +15,6 @@ from zscale.io.json.pieces import dump_in_pieces, merged_in_pieces, object_in_pi
 from zscale.scaler.checks import flagged_in_groups
 from zscale.scaler.fitted import FittedScaler
 from zscale.stats.moments import Floats
-from zscale.steps.methods import METHODS
 
 ByName = dict[str, NDArray[Any]]
 
@@ -68,11 +67,6 @@ def scaler_notices(fitted: FittedScaler) -> list[Notice]:
             "No values yet, so no statistics: {}. An append can add them.",
         ),
         "constant_feature": (fitted.group_statistics.var == 0, "Constant, so the std is 0: {}."),
-        "zero_spread": (
-            _varies_without_spread(fitted),
-            "The two percentiles are equal, so the scale is 1 although the values vary: {}. "
-            "Widen 'quantile_range', or choose another 'method'.",
-        ),
     }
     notices = [
         Notice(code, message.format(flagged_in_groups(flags, fitted.features, fitted.labels)))
@@ -86,19 +80,6 @@ def scaler_notices(fitted: FittedScaler) -> list[Notice]:
             message = "Past 4,096 values, quantiles come from a sketch, within 0.1% of their rank."
             notices.append(Notice("approximate_quantiles", message))
     return notices
-
-
-def _varies_without_spread(fitted: FittedScaler) -> NDArray[np.bool_]:
-    flags = np.zeros(fitted.scale.shape, np.bool_)
-    suspects = (fitted.scale == 1) & (fitted.group_statistics.var > 0)
-    for recipe, indices in fitted.recipe.feature_sets(fitted.features).items():
-        is_by_percentiles = recipe.with_std and "quantile_range" in METHODS[recipe.method].options
-        if is_by_percentiles and suspects[:, indices].any() and (rows := fitted.group_sketches()):
-            for row, at in np.argwhere(suspects[:, indices]).tolist():
-                if sketch := rows[row][indices[at]]:
-                    low, high = sketch.quantiles(np.divide(recipe.quantile_range, 100))
-                    flags[row, indices[at]] = low == high
-    return flags
 
 
 def _a_few_groups_at_a_time(fitted: FittedScaler) -> Iterator[dict[str, ByName]]:

@@ -12,7 +12,7 @@ import numpy as np
 import orjson
 
 from zscale.options import Recipe
-from zscale.options.recipe import FeatureRecipe
+from zscale.options.recipe import NOT_OPTIONS, FeatureRecipe
 from zscale.scaler.parameters import Parameters
 from zscale.schema.missing_values import for_columns
 from zscale.schema.schema import Schema
@@ -27,7 +27,7 @@ FIRST_OPTIONS = (
     *("gamma", "beta", "group_gamma", "group_beta", "quantiles", "missing_values", "weight_column"),
 )
 _LATER_OPTIONS = tuple(
-    name for name in Recipe.model_fields if name not in (*FIRST_OPTIONS, "estimated_powers")
+    name for name in Recipe.model_fields if name not in FIRST_OPTIONS + NOT_OPTIONS
 )
 
 

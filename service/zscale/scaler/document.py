@@ -19,6 +19,7 @@ from zscale.errors import InvalidOption, TooLarge, quoted
 from zscale.io.json.pieces import dump_in_pieces, list_in_pieces, object_in_pieces
 from zscale.limits import Limits
 from zscale.options import Options, Recipe
+from zscale.options.recipe import NOT_OPTIONS
 from zscale.options.types import Names
 from zscale.scaler import gamma_beta
 from zscale.scaler.checks import check_group_parameters, check_summary_size
@@ -36,7 +37,15 @@ from zscale.steps import Curve
 FORMAT_VERSION = 3
 
 _KNOWN_STATISTICS = ("mean", "var", "min", "max")
-_SCHEMA_FLAGS = ("rank", "masked", "features_listed", "excluded", "has_footer", "source")
+_SCHEMA_FLAGS = (
+    "rank",
+    "masked",
+    "features_listed",
+    "excluded",
+    "has_footer",
+    "numeric_labels",
+    "source",
+)
 _BASE64_AT_ONCE = 3 * 2**16  # bytes; a multiple of 3 needs no padding
 _COLUMNS = TypeAdapter(tuple[Column, ...])
 
@@ -53,6 +62,8 @@ class _Document(Options):
     features_listed: bool = False
     excluded: Names | None = None
     has_footer: bool = False
+    numeric_labels: bool | None = None
+    kept_sketches: Names | None = None
     source: dict[str, Any] | None = None
     n_samples: int | None = None
     groups: Names
@@ -126,7 +137,9 @@ def _checksum(fitted: FittedScaler, fields: Mapping[str, Any]) -> str:
 
     It hashes values and not text, so a document survives any program that rewrites its JSON.
     """
-    facts = {name: fields.get(name) for name in ("schema", "n_samples", *_SCHEMA_FLAGS)}
+    facts = {
+        name: fields.get(name) for name in ("schema", "n_samples", "kept_sketches", *_SCHEMA_FLAGS)
+    }
     facts |= {name: fields["options"].get(name) for name in ("quantiles", "weight_column")}
     checksum = hashlib.sha256(orjson.dumps(facts, option=orjson.OPT_SORT_KEYS))
     if (summary := fitted.summary) is None:
@@ -153,6 +166,7 @@ def _fields(fitted: FittedScaler) -> dict[str, Any]:
         "columns": schema.names,
         "schema": [column._asdict() for column in schema.columns],
         **{name: getattr(schema, name) for name in _SCHEMA_FLAGS},
+        "kept_sketches": recipe.kept_sketches,
         "n_samples": fitted.n_samples,
         "groups": fitted.labels,
         "center": dump_in_pieces(learned.center),
@@ -224,9 +238,12 @@ def _read_scaler(fields: Mapping[str, Any], earlier_widths: tuple[int, ...] = ()
 
 def _read_recipe(document: _Document) -> Recipe:
     """The options, with the document's powers as estimated ones where the options give none."""
-    if "estimated_powers" in document.options:
+    if not document.options.keys().isdisjoint(NOT_OPTIONS):
         raise ValueError("it has an unknown option")
-    recipe, features = Recipe.parse(document.options), document.features
+    features = document.features
+    # A document lists this option only if it is on, whatever its default is.
+    recipe = Recipe.parse({"formatted_numbers": False} | document.options)
+    recipe = recipe.model_copy(update={"kept_sketches": tuple(document.kept_sketches or ())})
     if document.power is None:
         return recipe
     [powers] = _read_floats([document.power], (1, len(features)))

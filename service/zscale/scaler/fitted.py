@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from zscale.errors import Conflict
 from zscale.options import Recipe
@@ -15,11 +14,14 @@ from zscale.scaler.checks import check_statistics
 from zscale.scaler.digest import digest_of
 from zscale.scaler.learn import Learned, learn, learn_after_append, small_groups
 from zscale.scaler.parameters import Parameters
+from zscale.scaler.pre_transform import pre_transform_chains
+from zscale.schema.groups import GroupLabels
 from zscale.schema.schema import Schema
 from zscale.stats.moments import Floats
 from zscale.stats.statistics import Statistics
 from zscale.stats.summary import Sketches, Summary
 from zscale.steps import Chain
+from zscale.steps.apply import apply
 
 _BYTES_PER_NAME = 200  # a string, and its entries in tuples and dictionaries
 
@@ -126,13 +128,6 @@ class FittedScaler:
         small = small_groups(self.recipe, self.summary)
         return self.statistics if small is None else self.statistics.pooled_where(small)
 
-    @cached_property
-    def constant_groups(self) -> NDArray[np.bool_] | None:
-        """Where a group's values are all equal. None if nowhere, or `min_group_count` is set."""
-        flags = np.equal(self.statistics.var, 0)
-        flags[0] = False
-        return flags if flags.any() and self.recipe.min_group_count is None else None
-
     def group_sketches(self) -> Sequence[Sketches] | None:
         """The sketches that go with `group_statistics`, if any are loaded."""
         sketches = self.summary and self.summary.sketches
@@ -143,6 +138,24 @@ class FittedScaler:
             tuple(sketches[0 if is_small else row][i] for i, is_small in enumerate(flags))
             for row, flags in enumerate(small.tolist())
         ]
+
+    @cached_property
+    def group_labels(self) -> GroupLabels:
+        return GroupLabels(self.label_rows, self.schema)
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def value_range(self) -> Floats:
+        """Each feature's lowest and highest fitted value in the data's own units, as two rows.
+
+        For known statistics without extremes, it is three standard deviations around the mean.
+        """
+        known = self.statistics
+        ends = np.array([known.min[0], known.max[0]])
+        ends = np.where(np.isnan(ends), known.mean[0] + [[-3], [3]] * known.std[0], ends)
+        if chains := pre_transform_chains(self.recipe, self.features):
+            return apply(chains, "backward", ends, None, ends.dtype).values
+        return ends
 
     @cached_property
     def has_empty_statistics(self) -> bool:

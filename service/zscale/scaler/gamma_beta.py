@@ -1,17 +1,19 @@
 """Gamma and beta: from the forms that callers give, to a value for each group and feature."""
 
 from collections.abc import Collection, Container, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
 from zscale.errors import InvalidOption, listed
+from zscale.io.labels import LabelIndex
 from zscale.options import GammaBetaOptions, Recipe
 from zscale.schema.names import find_names
 from zscale.stats.moments import Floats
 
 Parameter = Literal["gamma", "beta"]
 Given = float | list[float] | dict[str, float]
+_Options = TypeVar("_Options", bound=GammaBetaOptions)
 
 NEUTRAL: Mapping[Parameter, float] = {"gamma": 1.0, "beta": 0.0}
 OPTIONS = ("gamma", "beta", "group_gamma", "group_beta")
@@ -94,6 +96,19 @@ def to_store(
             groups[label] = complete(f"group_{parameter}", given, groups.get(label, shared))
         kept |= {parameter: shared, f"group_{parameter}": dict(sorted(groups.items())) or None}
     return kept
+
+
+def with_stored_labels(options: _Options, labels: Collection[str]) -> _Options:
+    """The options with each label of `group_gamma` and `group_beta` spelled as it is stored."""
+    if not (options.group_gamma or options.group_beta):
+        return options
+    index = LabelIndex(labels, were_numbers=lambda _: False)
+    return options.model_copy(
+        update={
+            option: {index.resolve(label): value for label, value in by_label.items()}
+            for option, by_label in options.given("group_gamma", "group_beta").items()
+        }
+    )
 
 
 def check_labels(options: GammaBetaOptions, fitted: Collection[str]) -> None:

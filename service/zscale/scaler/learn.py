@@ -54,7 +54,7 @@ class Learned:
 def learn(recipe: Recipe, summary: Summary, statistics: Statistics) -> Learned:
     """What the recipe learns from a summary, whose statistics these are."""
     learned = learn_rows(recipe, summary.features, statistics, summary.sketches)
-    return learned.pooled_where(small_groups(recipe, summary))
+    return _with_pooled_fallbacks(learned, recipe, summary, statistics)
 
 
 def learn_after_append(
@@ -65,6 +65,9 @@ def learn_after_append(
     untouched: Mapping[str, int],
 ) -> Learned:
     """As `learn`, but the groups in `untouched` keep their row of `earlier`."""
+    # Earlier releases gave the scale 1 to what had no spread, so such a row is learned again.
+    has_fallback = ((earlier.scale == 1) & _has_scale(recipe, summary.features)).any(axis=1)
+    untouched = {label: row for label, row in untouched.items() if not has_fallback[row]}
     rows = [0, *(row for row, label in enumerate(summary.labels, 1) if label not in untouched)]
     sketches = summary.sketches and [summary.sketches[row] for row in rows]
     changed = learn_rows(recipe, summary.features, statistics.of_rows(rows), sketches)
@@ -73,7 +76,7 @@ def learn_after_append(
     for array, new in zip(vars(learned).values(), vars(changed).values(), strict=True):
         if array is not None and new is not None:
             array[rows] = new
-    return learned.pooled_where(small_groups(recipe, summary))
+    return _with_pooled_fallbacks(learned, recipe, summary, statistics)
 
 
 @np.errstate(all="ignore")
@@ -156,6 +159,30 @@ def small_groups(recipe: Recipe, summary: Summary | None) -> NDArray[np.bool_] |
     if summary is None or recipe.min_group_count is None:
         return None
     return summary.n_values < recipe.min_group_count
+
+
+def _with_pooled_fallbacks(
+    learned: Learned, recipe: Recipe, summary: Summary, statistics: Statistics
+) -> Learned:
+    """A group without spread takes the scale of all rows, and a small group all their values."""
+    if summary.labels and (is_constant := statistics.var == 0).any():
+        has_no_spread = is_constant & _has_scale(recipe, summary.features)
+        for in_force, indices in recipe.feature_sets(summary.features).items():
+            low, high = statistics.min[:, indices], statistics.max[:, indices]
+            if in_force.method == "maxabs":  # any constant but 0 has a magnitude to divide by
+                has_no_spread[:, indices] &= (low == 0) & (high == 0)
+            elif in_force.method == "minmax":  # decay can take the variance and leave the range
+                has_no_spread[:, indices] &= learned.scale[:, indices] != high - low
+        learned = replace(learned, scale=np.where(has_no_spread, learned.scale[:1], learned.scale))
+    return learned.pooled_where(small_groups(recipe, summary))
+
+
+def _has_scale(recipe: Recipe, features: Sequence[str]) -> NDArray[np.bool_]:
+    """Whether each feature is divided by a scale that is learned."""
+    flags = np.zeros(len(features), np.bool_)
+    for in_force, indices in recipe.feature_sets(features).items():
+        flags[indices] = in_force.with_std and not in_force.has_knots
+    return flags
 
 
 def _method_inputs(

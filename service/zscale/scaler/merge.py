@@ -85,6 +85,13 @@ def _check_mergeable(one: FittedScaler, other: FittedScaler) -> None:
             "column was only renamed, first give both one name, with "
             f"derive(group_by={quoted(group_by)}) or 'from_version'."
         )
+    for column in other.schema.columns:
+        unit = one.schema.by_name.get(column.name, column).unit
+        if unit and column.unit and unit != column.unit:
+            raise Conflict(
+                f"One scaler has {quoted(column.name)} in {quoted(unit)} and the other in "
+                f"{quoted(column.unit)}. Convert the data to one unit, and fit it again."
+            )
     reordered = recipes.for_features(other.recipe, other.features, one.features)
     recipes.check_same_results(one.recipe, reordered, one.features)
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from zscale.errors import Conflict, InvalidOption, quoted
 from zscale.options import MethodOptions, Recipe
-from zscale.options.recipe import CAN_BE_OFF, FeatureRecipe
+from zscale.options.recipe import CAN_BE_OFF, NOT_OPTIONS, FeatureRecipe
 from zscale.scaler import gamma_beta
-from zscale.schema.missing_values import MissingValues
+from zscale.schema.missing_values import MissingValues, for_columns
 from zscale.schema.names import find_names, match_names
 from zscale.schema.schema import Schema
 from zscale.steps.methods import METHODS
@@ -18,7 +18,7 @@ _CONDITIONAL_OPTIONS = {
     name: Recipe.model_fields[name].default
     for name in (*(name for method in METHODS.values() for name in method.options), "power")
 }
-_COMPARED_BY_FEATURE = {*FeatureRecipe._fields, "per_feature", "estimated_powers", "quantiles"}
+_COMPARED_BY_FEATURE = {*FeatureRecipe._fields, "per_feature", "quantiles", *NOT_OPTIONS}
 
 
 def with_options(stored: Recipe, options: MethodOptions, schema: Schema) -> Recipe:
@@ -76,6 +76,8 @@ def for_features(recipe: Recipe, old: Sequence[str], new: Sequence[str]) -> Reci
             changes[option] = {
                 new[to]: by_name[old[i]] for i, to in moves if old[i] in by_name
             } or None
+    if kept := set(recipe.kept_sketches):
+        changes["kept_sketches"] = tuple(new[to] for index, to in moves if old[index] in kept)
     return recipe.model_copy(update=changes)
 
 
@@ -162,9 +164,9 @@ def _canonical_missing_values(option: MissingValues, schema: Schema) -> MissingV
         return sorted(set(whole), key=lambda value: (isinstance(value, str), value))
 
     if not isinstance(option, dict):
-        return ordered(option) or None
+        return ordered(option)
     indices = find_names("missing_values", list(option), schema.names, "columns")
-    by_name = {schema.names[i]: v for i, v in zip(indices, option.values(), strict=True) if v}
+    by_name = {schema.names[i]: v for i, v in zip(indices, option.values(), strict=True)}
     return {name: ordered(by_name[name]) for name in schema.names if name in by_name} or None
 
 
@@ -204,12 +206,18 @@ def _differences(one: Recipe, other: Recipe, features: Sequence[str]) -> Iterato
         for option, (ours, theirs) in zip(FeatureRecipe._fields, pairs, strict=True):
             if ours != theirs:
                 yield _Difference(option, ours, theirs, feature)
-    if one.quantiles != other.quantiles and one.sketched(features) != other.sketched(features):
-        yield _Difference("quantiles", one.quantiles, other.quantiles)
-    for option, ours in one:
-        theirs = getattr(other, option)
-        if option not in _COMPARED_BY_FEATURE and _comparable(ours) != _comparable(theirs):
-            yield _Difference(option, ours, theirs)
+    if one.quantiles != other.quantiles or one.kept_sketches != other.kept_sketches:
+        sketched = one.sketched(features), other.sketched(features)
+        if sketched[0] != sketched[1]:
+            yield _Difference("quantiles", all(sketched[0]), all(sketched[1]))
+    for option, value in one:
+        values = [value, getattr(other, option)]
+        if option == "missing_values":  # an empty list changes no result
+            values = [for_columns(v, v if isinstance(v, dict) else ()) for v in values]
+        # `formatted_numbers` only decides what is refused, so the numbers merge either way.
+        is_compared = option not in _COMPARED_BY_FEATURE and option != "formatted_numbers"
+        if is_compared and _comparable(values[0]) != _comparable(values[1]):
+            yield _Difference(option, values[0], values[1])
 
 
 def _comparable(option: Any) -> Any:

@@ -1,6 +1,6 @@
 """Reading data that is laid out as a scaler's was: for an append, a transform or a drift report."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -10,13 +10,13 @@ from zscale.io.batch import Batch
 from zscale.io.notation import NumberStyle
 from zscale.io.source import ReadHints
 from zscale.limits import Limits
-from zscale.options import MethodOptions, ReadOptions
+from zscale.options import CsvOptions, MethodOptions, ReadOptions
 from zscale.schema.axes import ArrangedBatch, arrange_all, feature_axis
-from zscale.schema.formatted_numbers import FormattedCellReader, number_style
 from zscale.schema.groups import GroupReader
 from zscale.schema.missing_values import missing_texts
 from zscale.schema.reader import Reader
-from zscale.schema.schema import Schema
+from zscale.schema.schema import Column, Schema
+from zscale.schema.text_cells import TextReader
 
 READING_OPTIONS = ("missing_values", "formatted_numbers", "strip")  # they decide what a cell means
 _PER_ROW = ("columns", "groups", "weights")  # as lists, they tell how a flat list is meant
@@ -28,14 +28,16 @@ def reader_for(
     recipe: MethodOptions | None,
     groups: GroupReader | None,
     chosen: Sequence[str] | None = None,
+    *,
+    fitted: Mapping[str, Column],
 ) -> Reader:
     """`chosen` narrows the features, and unnamed data must then have just those.
 
-    `recipe` says which cells are missing or formatted. Standardized data needs none.
+    `recipe` says which cells are missing or formatted. Standardized data needs none. `fitted` has
+    the columns whose unit is settled.
     """
-    formatted = None
-    if recipe is not None and (style := number_style(recipe)):
-        formatted = FormattedCellReader(style, options, (schema.source or {}).get("decimal"))
+    decimal = (schema.source or {}).get("decimal")
+    marks = CsvOptions.parse(options.given("decimal", "thousands"))
     table = schema.names if chosen is None else chosen
     return Reader(
         features=schema.features if chosen is None else chosen,
@@ -43,11 +45,15 @@ def reader_for(
         known_columns=schema.names,
         given_names=options.columns,
         any_shape=len(table) == 1 and options.feature_axis is None,
-        mask=options.mask,
+        mask=options.mask if has_padding(options) else None,
         missing_values=None if recipe is None else recipe.missing_values,
-        formatted=formatted,
+        texts=TextReader(number_style(recipe), marks, decimal, fitted),
         groups=groups,
     )
+
+
+def number_style(recipe: MethodOptions | None) -> NumberStyle:
+    return NumberStyle() if recipe is None else NumberStyle(recipe.formatted_numbers, recipe.strip)
 
 
 def read_hints(
@@ -59,7 +65,7 @@ def read_hints(
         () if schema is None else schema.names,
         None if schema is None else schema.source,
         missing_texts(None if recipe is None else recipe.missing_values),
-        NumberStyle() if recipe is None else number_style(recipe),
+        number_style(recipe),
         fitted_labels=labels,
     )
 
@@ -98,6 +104,8 @@ def arrange_like(
             f"many values of {quoted(names[0])}. Send a list of rows, or name it in 'features'."
         )
     is_unnamed = first.names is None and options.columns is None and table is schema.names
+    if axis is not None and rank > 1 and reader.any_shape and table is not schema.names:
+        _refuse_fitted_width(first, axis, schema, names, options)
     if is_unnamed and axis is not None and (width := first.shape[axis]) in schema.earlier_widths:
         raise InvalidData(
             f"The data has {width} columns without names, as it did before features were added, "
@@ -106,8 +114,27 @@ def arrange_like(
     return arrange_all(first, batches, axis, limits)
 
 
+def _refuse_fitted_width(
+    batch: Batch, axis: int, schema: Schema, names: Sequence[str], options: ReadOptions
+) -> None:
+    """Refuse unnamed data that may be the whole fitted table, or all values of one feature."""
+    width = batch.shape[axis]
+    is_unnamed = batch.names is None and options.columns is None
+    if is_unnamed and width > 1 and width in (len(schema.features), len(schema.names)):
+        raise InvalidData(
+            f"The data has {width} columns without names, as many as the fitted table, so not all "
+            f"may be {quoted(names[0])}. Name them with 'columns'. If every value is that feature, "
+            "add a last axis of length 1, or send a flat list."
+        )
+
+
 def _explains_flat_list(options: ReadOptions) -> bool:
     return any(not isinstance(each, str) for each in options.given(*_PER_ROW).values())
+
+
+def has_padding(options: ReadOptions) -> bool:
+    """Whether the call has a mask, other than `mask=1`, which says that nothing is padding."""
+    return options.mask is not None and options.mask.ndim > 0
 
 
 def mask_notices(schema: Schema, options: ReadOptions) -> list[Notice]:

@@ -1,7 +1,7 @@
 """Which group each sample belongs to."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from functools import partial
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -9,16 +9,38 @@ from numpy.typing import NDArray
 
 from zscale.errors import InvalidData, listed, quoted
 from zscale.io.array_batch import ArrayBatch
-from zscale.io.batch import Batch, CellKind
-from zscale.io.labels import joined_label, label_text
+from zscale.io.batch import Batch
+from zscale.io.labels import LabelIndex, is_typed_number, joined_label, label_text, split_label
+from zscale.io.notation import MISSING_LABEL
 from zscale.schema.per_sample import PerSampleOption
 from zscale.schema.samples import Samples
 from zscale.schema.schema import Schema
 
 POOLED = 0
 
-_PLAIN_TYPES = frozenset({str, int, type(None)})
+_HASHED_TYPES = frozenset({str, int, type(None)})  # True would be taken for 1; a list has no hash
 _POOLED_REMEDY = "or pass unseen_group='pooled' to use the statistics of all rows"
+_IS_MISSING_LABEL = re.compile(MISSING_LABEL).fullmatch
+
+
+class GroupLabels:
+    """A scaler's labels, with an index for each way in which a call can give them."""
+
+    def __init__(self, labels: Iterable[str], schema: Schema) -> None:
+        self._labels, self._schema = tuple(labels), schema
+        self._indexes: dict[int, list[LabelIndex]] = {}
+
+    def indexes(self, n_columns: int) -> list[LabelIndex]:
+        """An index for each of the columns that a label is joined from."""
+        if n_columns not in self._indexes:
+            parts = [[label] if n_columns == 1 else split_label(label) for label in self._labels]
+            self._indexes[n_columns] = [
+                LabelIndex(
+                    (p[i] for p in parts if len(p) == n_columns), self._schema.matches_by_value
+                )
+                for i in range(n_columns)
+            ]
+        return self._indexes[n_columns]
 
 
 class GroupReader:
@@ -29,6 +51,7 @@ class GroupReader:
         labels: NDArray[Any] | str | None,
         columns: Sequence[str],
         schema: Schema,
+        fitted: GroupLabels,
         *,
         known: Mapping[str, int],
         unknown: Literal["error", "pooled", "new"],
@@ -37,32 +60,31 @@ class GroupReader:
     ) -> None:
         """`known` has the row of each label, and `unknown` says what any other label gets.
 
-        `missing_values` has, for each of the columns, the cells that are no label.
+        A cell is spelled as one of the `fitted` labels if it means that one. `missing_values` has,
+        for each of the columns, the cells that are no label.
         """
         self._label_of_all = labels if isinstance(labels, str) else None
         self._labels = PerSampleOption("groups", labels) if isinstance(labels, np.ndarray) else None
-        self._columns, self._schema = columns, schema
+        self._columns, self._schema, self._fitted = columns, schema, fitted
         self._missing = [set(map(label_text, values)) for values in missing_values]
         self._known, self._unknown, self._allow_missing = known, unknown, allow_missing
         self.new: dict[str, int] = {}  # the rows that unknown labels were given
         self.label_bytes = 0  # of those labels
-        self._seen: dict[str | int | None, int] = {}
+        self.saw_numbers = False  # some label was a typed number, and not text
+        self._rows_of_cells: dict[Any, int] = {}
 
     def read(self, samples: Samples) -> NDArray[np.intp]:
+        """The summary's row for each sample. Padding needs no label."""
         count = len(samples.values)
         if self._label_of_all is not None:
-            return self._rows(np.zeros(count, np.intp), [self._label_of_all], set, samples)
+            return self._rows(np.zeros(count, np.intp), [[self._label_of_all]], False, samples)
         if self._labels is not None:
-            labels = ArrayBatch(self._labels.take(samples.arranged)[:, None])
-            return self._rows(*labels.labels(0), set, samples)
+            codes, cells = ArrayBatch(self._labels.take(samples.arranged)[:, None]).labels(0)
+            return self._rows(codes, [cells], False, samples)
         batch, columns = samples.batch, self._find_columns(samples)
         if not columns:
             return np.full(count, POOLED, np.intp)
-        if len(columns) > 1:
-            return self._rows(*self._joined(batch, columns), set, samples)
-        codes, cells = batch.labels(columns[0])
-        blanks = partial(_spelled_as_missing, batch, columns[0], codes, cells)
-        return self._rows(codes, cells, blanks, samples)
+        return self._rows(*_distinct_rows(batch, columns), batch.notation(0) is not None, samples)
 
     def check_all_taken(self) -> None:
         if self._labels is not None:
@@ -70,77 +92,65 @@ class GroupReader:
 
     def _find_columns(self, samples: Samples) -> list[int]:
         """Where the labels are. The list is empty if the data may lack them, and does."""
-        found = {name: samples.column_of(name, self._schema) for name in self._columns}
-        for name, column in found.items():
+        positions = {name: samples.column_of(name, self._schema) for name in self._columns}
+        for name, column in positions.items():
             is_tensor = len(samples.batch.shape) > 2
             if column is not None and (is_tensor or column in samples.columns.positions):
                 raise InvalidData(
                     "'group_by' must name a table's column that is no feature, unlike "
                     f"{quoted(name)}. Give the labels as 'groups'."
                 )
-        lacking = [name for name, column in found.items() if column is None]
-        if (lacking or not found) and len(samples.values) and not self._allow_missing:
+        lacking = [name for name, column in positions.items() if column is None]
+        if (lacking or not positions) and len(samples.values) and not self._allow_missing:
             wanted = f"the column {listed(lacking)}" if lacking else "'groups' or 'group_by'"
             raise InvalidData(
                 f"Each sample needs a group, but the data has no labels. Send {wanted}, "
                 f"{_POOLED_REMEDY}."
             )
-        return [] if lacking else [column for column in found.values() if column is not None]
-
-    def _joined(self, batch: Batch, columns: Sequence[int]) -> tuple[NDArray[np.intp], list[Any]]:
-        """A code for each row, and the joined label of each code."""
-        parts = [batch.labels(column) for column in columns]
-        codes = np.zeros(batch.shape[0], np.intp)
-        for own_codes, cells in parts:  # renumbered each time, so that the product cannot overflow
-            _, firsts, codes = np.unique(codes * len(cells) + own_codes, True, True)
-        blanks = [
-            _spelled_as_missing(batch, c, *part) for c, part in zip(columns, parts, strict=True)
-        ]
-        labels: list[Any] = []
-        for row in firsts.tolist():
-            cells = [own_cells[own_codes[row]] for own_codes, own_cells in parts]
-            try:
-                texts = [label_text(cell) for cell in cells]
-            except ValueError:
-                labels.append(cells)  # `_rows` refuses a list, by its row
-                continue
-            is_blank = any(part[0][row] in own for part, own in zip(parts, blanks, strict=True))
-            is_missing = any(map(set.__contains__, self._missing, texts))
-            label = joined_label(texts)
-            labels.append(None if is_missing or (is_blank and label not in self._known) else label)
-        return codes, labels
+        return [] if lacking else [column for column in positions.values() if column is not None]
 
     def _rows(
-        self,
-        codes: NDArray[np.intp],
-        cells: list[Any],
-        find_blanks: Callable[[], Collection[int]],
-        samples: Samples,
+        self, codes: NDArray[np.intp], cells: Sequence[list[Any]], is_csv: bool, samples: Samples
     ) -> NDArray[np.intp]:
-        """The row of each sample, whose label is `cells[code]`. Padding needs no label."""
-        # Other cells are not remembered: True would be taken for 1, and a list has no hash.
-        seen = self._seen if _PLAIN_TYPES.issuperset(map(type, cells)) else None
-        rows: list[int | None] = [*map(seen.get, cells)] if seen else [None for _ in cells]
-        unseen = [code for code, row in enumerate(rows) if row is None]
-        blanks = find_blanks() if unseen else ()
-        faults = {}
-        for code in unseen:
-            is_blank = code in blanks and cells[code] not in self._known
+        """The row of each sample, whose cells are `cells[column][code]`."""
+        can_remember = all(_HASHED_TYPES.issuperset(map(type, column)) for column in cells)
+        remembered = self._rows_of_cells if can_remember else {}
+        keys = cells[0] if len(cells) == 1 else list(zip(*cells, strict=True))
+        rows: list[int | None] = [remembered.get(key) if remembered else None for key in keys]
+        is_used, faults = None, {}
+        if (padding := samples.all_padding) is not None:
+            is_used = np.bincount(codes[~padding], minlength=len(keys)) > 0
+        for code in [code for code, row in enumerate(rows) if row is None]:
+            rows[code] = POOLED
+            if is_used is not None and not is_used[code]:
+                continue
             try:
-                rows[code] = row = self._look_up(None if is_blank else label_text(cells[code]))
-                if seen is not None and not is_blank:
-                    seen[cells[code]] = row
+                rows[code] = row = self._look_up(self._label([c[code] for c in cells], is_csv))
+                if can_remember:
+                    remembered[keys[code]] = row
             except ValueError as fault:
-                rows[code], faults[code] = POOLED, fault
+                faults[code] = fault
         if faults:
-            faulty, exempt = np.isin(codes, list(faults)), samples.all_padding
-            for row in np.flatnonzero(faulty if exempt is None else faulty & ~exempt)[:1]:
+            faulty = np.isin(codes, list(faults))
+            for row in np.flatnonzero(faulty if padding is None else faulty & ~padding)[:1]:
                 number = samples.first_row + row + 1
                 raise InvalidData(f"The group of row {number}: {faults[codes[row]]}.")
         return np.array(rows, np.intp).take(codes)
 
+    def _label(self, cells: Sequence[Any], is_csv: bool) -> str | None:
+        """The label of one row's cells, or None if it is missing."""
+        indexes = self._fitted.indexes(len(cells))
+        parts = [index.resolve(cell) for index, cell in zip(indexes, cells, strict=True)]
+        label = parts[0] if len(parts) == 1 else joined_label(parts)
+        if len(self._missing) == len(parts) and any(map(set.__contains__, self._missing, parts)):
+            return None
+        if is_csv and label not in self._known and any(map(is_missing_label, parts)):
+            return None
+        self.saw_numbers = self.saw_numbers or any(map(is_typed_number, cells))
+        return label
+
     def _look_up(self, label: str | None) -> int:
-        if label is None or (len(self._missing) == 1 and label in self._missing[0]):
+        if label is None:
             if self._allow_missing:
                 return POOLED
             raise ValueError(f"its label is missing. Give it one, {_POOLED_REMEDY}")
@@ -157,14 +167,19 @@ class GroupReader:
         )
 
 
-def _spelled_as_missing(
-    labels: Batch, column: int, codes: NDArray[np.intp], cells: list[Any]
-) -> set[int]:
-    """The codes of texts that the format reads as missing, such as `NA` in CSV."""
-    if isinstance(labels, ArrayBatch) or str not in map(type, cells):
-        return set()
-    numbers = labels.numbers([column])
-    missing = np.isnan(numbers.values[:, 0])
-    if numbers.kinds is not None:
-        missing &= numbers.kinds[:, 0] == CellKind.PLAIN
-    return set(np.unique(codes[missing]).tolist())
+def is_missing_label(text: str | None) -> bool:
+    """Whether a CSV cell is a word such as `NA`, with which programs write a missing label."""
+    return text is None or _IS_MISSING_LABEL(text) is not None
+
+
+def _distinct_rows(
+    batch: Batch, columns: Sequence[int]
+) -> tuple[NDArray[np.intp], list[list[Any]]]:
+    """A code for each row of these columns, and by column the cell that each code stands for."""
+    encoded = [batch.labels(column) for column in columns]
+    if len(encoded) == 1:
+        return encoded[0][0], [encoded[0][1]]
+    codes = np.zeros(batch.shape[0], np.intp)
+    for column_codes, cells in encoded:  # renumbered each time, so the product cannot overflow
+        _, firsts, codes = np.unique(codes * len(cells) + column_codes, True, True)
+    return codes, [[cells[code] for code in own[firsts].tolist()] for own, cells in encoded]

@@ -1,47 +1,52 @@
-"""Infers a table's schema: the role that the options give each column, and what its cells say."""
+"""Infers a table's schema: the role that the options give each column, and what its cells say.
 
-from collections.abc import Sequence
+These are the rules for which columns are features. They are the same for every format.
+"""
 
-import numpy as np
-from numpy.typing import NDArray
+import re
+from collections.abc import Container, Sequence
 
-from zscale.errors import InvalidData, Notice, listed
+from zscale.errors import InvalidData, listed, quoted
 from zscale.io.batch import Batch, CellKind, ColumnType
+from zscale.io.notation import PERCENT
 from zscale.options import FitOptions
 from zscale.options.types import as_names
-from zscale.schema.advice import ColumnAdvice
 from zscale.schema.cell_types import sample_type
 from zscale.schema.columns import column_names
-from zscale.schema.names import find_names, flagged, select_features
-from zscale.schema.profile import ColumnProfile
-from zscale.schema.samples import HEADER_REMEDY
+from zscale.schema.names import find_names, select_features
+from zscale.schema.profile import ColumnProfile, TextSample
 from zscale.schema.schema import Column, Reason, Role
+from zscale.schema.text_cells import MOST_UNITS, ColumnText
 
-_NUMBERS_NEEDED = 0.9  # of a column's cells that are not missing
-_SENTENCES_SHOWN = 8
-# A fit stores its warnings for every reader to see, so only a refusal quotes the cell.
-MIXED_REMEDY = (
-    "Name it in 'features' to see its first cell that is not a number. 'missing_values', "
-    "'formatted_numbers' or 'strip' may read such cells, and in CSV 'header', 'skip_rows' or "
-    "'skip_footer' may leave them out."
-)
-NEW_COLUMN_REMEDY = (
-    "A new column also needs new_features='add', and a stored option is set first with "
-    "'from_version'. Naming the column in 'exclude' silences this."
-)
+_FEW_KINDS_OF_TEXT = 5
+_NEARLY_ALL = 0.9
+_IS_IDENTIFIER_NAME = re.compile(
+    r"(?i:id|zip|postcode|.*[_ ]id)|.*[a-z](?:Id|ID)", re.DOTALL
+).fullmatch
+_IS_INDEX_NAME = re.compile(r"(?i:index)?|Unnamed: 0").fullmatch
+_HAS_WORD_DATE = re.compile(r"(?:(?<![A-Za-z])(?i:date)|(?<=[a-z])Date)(?![a-z])").search
+_IS_PROPER_NAME = re.compile(r"[A-Z](?:[a-z]{2,}.*)?").fullmatch  # as in 12 A or 10 Downing
+_MAY_HOLD_NUMBERS = (None, "integer", "float", "text")
+
+
+class SuggestiveNames:
+    """The names that mark a column of whole numbers as identifiers, row numbers or dates."""
+
+    def __contains__(self, name: object) -> bool:
+        text = str(name).strip()
+        return bool(_IS_IDENTIFIER_NAME(text) or _IS_INDEX_NAME(text) or _HAS_WORD_DATE(text))
 
 
 def candidate_columns(
     names: Sequence[str], first: Batch, options: FitOptions
 ) -> tuple[Column, ...]:
-    """The columns of a new fit. Every one that the options leave free has the role of a feature.
+    """The columns of a new fit. Every one that may still be a feature has that role.
 
     `names` starts with the columns of `first`, which is the data's first batch.
     """
     groups = find_names("group_by", options.group_columns, names, "columns")
     weights = find_names("weight_column", as_names(options.weight_column), names, "columns")
-    taken = {"group_by": groups, "weight_column": weights}
-    index = first.index_columns
+    taken, index = {"group_by": groups, "weight_column": weights}, first.index_columns
     chosen = select_features(
         names, options.features, options.exclude, roles=taken, index_columns=index
     )
@@ -50,18 +55,19 @@ def candidate_columns(
     roles: dict[int, Role] = dict.fromkeys(chosen, "feature")
     roles.update(dict.fromkeys(weights, "weight"))
     roles.update(dict.fromkeys(groups, "group"))
-    types = [*first.declared_types(), *[None] * (len(names) - first.shape[-1])]
-    columns = []
+    width, columns = first.shape[-1], []
+    types = [*first.declared_types(), *[None] * (len(names) - width)]
     for position, (name, declared) in enumerate(zip(names, types, strict=True)):
         role = roles.get(position, "passthrough")
-        if role == "feature":  # its profile will tell its type
-            columns.append(Column(name, declared))
+        if role == "feature":
+            reason = None if options.features is not None else _reason_by_type(declared)
+            columns.append(Column(name, declared, "passthrough" if reason else role, reason))
         elif role != "passthrough" or position not in index or not first.names:
-            reason: Reason = "index" if position in index else "excluded"
-            sampled = declared or (
-                sample_type(first, position) if position < first.shape[-1] else None
-            )
-            columns.append(Column(name, sampled, role, reason if role == "passthrough" else None))
+            reason = None if role != "passthrough" else "index" if position in index else "excluded"
+            cell_type = declared or (sample_type(first, position) if position < width else None)
+            columns.append(Column(name, cell_type, role, reason))
+    if not any(column.role == "feature" for column in columns):
+        raise no_features_error(columns)
     return tuple(columns)
 
 
@@ -73,79 +79,144 @@ def describe_columns(
     return [Column(name, types[name]) for name in names]
 
 
+def no_features_error(columns: Sequence[Column]) -> InvalidData:
+    """The refusal of a table in which every column passes through."""
+    names = [column.name for column in columns if column.reason not in (None, "excluded")]
+    message = f"No column holds numbers, so there is no feature among {listed(names)}."
+    if coded := [
+        c.name for c in columns if c.reason in ("identifier", "categorical", "date", "index")
+    ]:
+        message += f" {listed(coded)} holds identifiers or codes; name it in 'features' to fit it."
+    return InvalidData(message)
+
+
 def settle_columns(
-    columns: Sequence[Column], profiles: Sequence[ColumnProfile], *, is_listed: bool
-) -> tuple[tuple[Column, ...], list[Notice]]:
-    """Decide which candidates are features, and give each its type. Also returns the warnings.
+    columns: Sequence[Column],
+    profiles: Sequence[ColumnProfile],
+    *,
+    is_listed: bool,
+    fitted: Container[str] = (),
+) -> tuple[Column, ...]:
+    """Decide which candidates are features, and give each its type and unit.
 
-    With `is_listed`, the caller named the candidates in `features`, so they all stay.
+    With `is_listed`, the caller named them in `features`, so they all stay, as do the `fitted`.
+    A column that stays may still have cells that `refuse_unclear` or its profile refuses.
     """
-    settled, notices = {column.name: column for column in columns}, []
+    settled = {column.name: column for column in columns}
+    has_typed_numbers = _has_typed_numbers(columns, profiles)
     for profile in profiles:
-        is_candidate = np.array([name in settled for name in profile.names], np.bool_)
-        reasons: dict[int, Reason] = {}
-        if not is_listed:
-            reasons, warnings = _reasons_to_pass_through(profile, is_candidate)
-            notices += warnings
-        for index in np.flatnonzero(is_candidate).tolist():
-            column = settled[profile.names[index]]
-            if index in reasons:
-                cell_type = column.type or profile.text_types.get(index, "text")
-                settled[column.name] = Column(column.name, cell_type, "passthrough", reasons[index])
-            elif column.type not in ("integer", "float", "category"):
-                settled[column.name] = column._replace(type=_number_type(profile, index))
-    return tuple(settled.values()), notices
+        has_numbers = (profile.n_numbers > 0).tolist()
+        is_plain = (profile.counts[1:].sum(axis=0) == 0).tolist()
+        is_whole = profile.all_whole.tolist()
+        for index, name in enumerate(profile.names):
+            if (column := settled.get(name)) is None or name in fitted:
+                continue
+            reason = None if is_listed else _reason_by_type(column.type)
+            if not (is_listed or reason) and (not is_plain[index] or index in profile.formatted):
+                reason = _reason_by_cells(profile, index, has_typed_numbers)
+            are_integers = is_whole[index] and has_numbers[index]
+            if not (is_listed or reason) and are_integers:
+                reason = _reason_by_name(profile, index, is_first=name == columns[0].name)
+            cell_type: ColumnType = "integer" if are_integers else "float"
+            if reason == "not_numeric" or (reason and not is_plain[index]):
+                cell_type = column.type or profile.text_samples.get(index, TextSample()).type
+            elif column.type not in (None, "text"):
+                cell_type = column.type
+            if reason is not None:
+                settled[name] = Column(name, cell_type, "passthrough", reason)
+            elif index in profile.formatted or cell_type != column.type:
+                settled[name] = Column(name, cell_type, unit=unit_of(profile, index))
+    return tuple(settled.values())
 
 
-def _number_type(profile: ColumnProfile, index: int) -> ColumnType:
-    return "integer" if profile.all_whole[index] and profile.counts[:, index].any() else "float"
+def unit_of(profile: ColumnProfile, index: int) -> str | None:
+    """The unit of a column's first cell that has one."""
+    text = profile.formatted.get(index)
+    return next(iter(text.units), None) if text else None
 
 
-def _reasons_to_pass_through(
-    profile: ColumnProfile, is_candidate: NDArray[np.bool_]
-) -> tuple[dict[int, Reason], list[Notice]]:
-    """Why each column without measurements is left out, and warnings about near misses."""
-    counts, names = profile.counts * is_candidate, profile.names
-    spelled, foreign = counts[CellKind.NUMERIC_STRING], counts[CellKind.NOT_A_NUMBER]
-    cells, padded = counts.sum(axis=0), counts[CellKind.ZERO_PADDED]
-    identifiers = padded > 0
-    mostly_text = cells - foreign < _NUMBERS_NEEDED * cells * (1 - 1e-15)
-    only_strings = (spelled > 0) & (spelled + foreign == cells)
-    padded_only_at_top = identifiers & (padded == profile.padded_at_top) & (cells > 2 * padded)
-    notices = []
-    if (mixed := mostly_text & profile.has_numbers).any():
-        message = f"Ignored, as under 90% are numbers: {flagged(names, mixed)}."
-        notices.append(Notice("mixed_column", f"{message} {MIXED_REMEDY}"))
-    for code, flags, reason in (
-        ("numbers_as_text", only_strings & ~mostly_text, "the numbers are all strings"),
-        ("identifier_column", identifiers & ~mostly_text, "leading zeros mark an identifier"),
-    ):
-        if flags.any():
-            message = f"Ignored, as {reason}: {flagged(names, flags)}."
-            remedy = "Name it in 'features' to fit it."
-            if (flags & padded_only_at_top).any():
-                remedy += f" But only its first rows have them.{HEADER_REMEDY}"
-            notices.append(Notice(code, f"{message} {remedy}"))
-    reasons: dict[int, Reason] = dict.fromkeys(np.flatnonzero(identifiers).tolist(), "identifier")
-    reasons |= dict.fromkeys(np.flatnonzero(mostly_text | only_strings).tolist(), "not_numeric")
-    notices += _advice_notices(profile, mostly_text)
-    coded = sorted(index for index in profile.categorical if index not in reasons)
-    if fitted := [names[i] for i in coded if is_candidate[i] and profile.has_numbers[i]]:
-        message = (
-            "Fitted as amounts, though their type says that they are categories: "
-            f"{listed(fitted)}. List them in 'exclude' or, if they are amounts, in 'features'."
-        )
-        notices.append(Notice("categorical_feature", message))
-    return reasons, notices
+def refuse_unclear(profile: ColumnProfile, features: Container[str], *, is_listed: bool) -> None:
+    """Refuse a new feature whose cells can be read in two ways. Naming it settles some of those."""
+    for index, text in profile.formatted.items():
+        name, n_percent = profile.names[index], text.units[PERCENT]
+        if name in features and 0 < n_percent < profile.n_numbers[index]:
+            raise InvalidData(
+                f"Column {quoted(name)} has numbers with a percent sign and without one, and 5% "
+                "may equal either 5 or 0.05. Write them alike or, if 5% equals 5, give the fit "
+                "'strip': [\"%\"]."
+            )
+    doubts = {index: message for index, (_, message) in profile.padded_at_top.items()}
+    doubts = {i: message for i, message in doubts.items() if not profile.padded_below[i]}
+    for index, message in sorted((doubts | profile.doubts).items()):
+        if not is_listed and profile.names[index] in features:
+            raise InvalidData(message)
 
 
-def _advice_notices(profile: ColumnProfile, is_ignored: NDArray[np.bool_]) -> list[Notice]:
-    """One warning for each kind of ignored column that has advice."""
-    by_advice: dict[ColumnAdvice, list[str]] = {}
-    for column, advice in sorted(profile.advice.items()):
-        if is_ignored[column]:
-            by_advice.setdefault(advice, []).append(profile.names[column])
-    sentences: dict[str, list[str]] = {}
-    for (code, reason, remedy), names in by_advice.items():
-        sentences.setdefault(code, []).append(f"Ignored, as {reason}: {listed(names)}. {remedy}")
-    return [Notice(code, " ".join(texts[:_SENTENCES_SHOWN])) for code, texts in sentences.items()]
+def _reason_by_type(declared: ColumnType | None) -> Reason | None:
+    if declared in _MAY_HOLD_NUMBERS:
+        return None
+    return "categorical" if declared == "category" else "not_numeric"
+
+
+def _has_typed_numbers(columns: Sequence[Column], profiles: Sequence[ColumnProfile]) -> bool:
+    """Whether the table's writer stored a column as numbers, and so chose to make others text."""
+    if any(profile.is_csv for profile in profiles):
+        return False
+    for profile in profiles:
+        plain = profile.counts[CellKind.PLAIN].copy()
+        for index, text in profile.formatted.items():
+            plain[index] -= text.n_formatted
+        if (plain > 0).any():
+            return True
+    return any(column.type in ("integer", "float") for column in columns)
+
+
+def _reason_by_cells(profile: ColumnProfile, index: int, has_typed_numbers: bool) -> Reason | None:
+    """Why a column with more than plain numbers is no feature. None if it is one, or is refused."""
+    counts, is_whole = profile.counts[:, index], bool(profile.all_whole[index])
+    n_texts = int(counts[CellKind.NOT_A_NUMBER])
+    n_numbers = int(counts.sum()) - n_texts
+    formatted = profile.formatted.get(index, ColumnText())
+    units = list(formatted.units)
+    if 0 < n_numbers == formatted.n_doubtful or len(units) > MOST_UNITS:
+        return "not_numeric"
+    if len(units) > 1 and all(map(_IS_PROPER_NAME, units)):
+        return "not_numeric"
+    if n_texts and _is_text(profile.text_samples.get(index), n_texts, n_numbers, is_whole):
+        return "not_numeric"
+    if is_whole and _is_zero_padded(profile, index):
+        return "identifier"
+    are_strings = not n_texts and 0 < n_numbers == counts[CellKind.NUMERIC_STRING]
+    return "not_numeric" if are_strings and is_whole and has_typed_numbers else None
+
+
+def _is_text(sample: TextSample | None, n_texts: int, n_numbers: int, is_whole: bool) -> bool:
+    """Whether a column holds words or codes, some of which may happen to be numbers."""
+    if sample is None:  # a tensor, whose texts are not sampled
+        return n_numbers < n_texts
+    number_like = sample.n_money + (sample.n_qualified if n_numbers else 0)
+    share = (n_numbers + n_texts * number_like / sample.size) / (n_numbers + n_texts)
+    if share < 0.5 or (is_whole and sample.n_codes > sample.size / 2):
+        return True
+    return len(sample.shapes) > _FEW_KINDS_OF_TEXT and share < _NEARLY_ALL
+
+
+def _is_zero_padded(profile: ColumnProfile, index: int) -> bool:
+    """Whether leading zeros mark identifiers, and not a stray row of metadata below the header."""
+    if profile.padded_below[index] or index not in profile.padded_at_top:
+        return bool(profile.padded_below[index])
+    value, _ = profile.padded_at_top[index]
+    is_outlier = value == profile.codes.high[index] > profile.codes.low[index]
+    return not (
+        is_outlier and profile.n_numbers[index] > 2 * profile.counts[CellKind.ZERO_PADDED, index]
+    )
+
+
+def _reason_by_name(profile: ColumnProfile, index: int, *, is_first: bool) -> Reason | None:
+    """Why a column of whole numbers is no measurement, if its name says so."""
+    name = profile.names[index].strip()
+    if _IS_IDENTIFIER_NAME(name):
+        return "identifier"
+    if is_first and _IS_INDEX_NAME(name):
+        return "index"
+    return "date" if profile.all_dates[index] and _HAS_WORD_DATE(name) else None

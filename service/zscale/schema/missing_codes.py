@@ -1,97 +1,106 @@
-"""Points out a value such as -9999, which probably stands for "missing" and was fitted as data."""
+"""Finds a value such as -9999 that probably stands for "missing" and is far from all the others."""
 
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from zscale.errors import Notice, quoted
-from zscale.schema.missing_values import numbers_among
-from zscale.schema.samples import Samples
+from zscale.errors import InvalidData, quoted
+from zscale.schema.missing_values import MissingValues, numbers_among
 from zscale.stats.moments import Floats
 
-# A sample, so that looking costs next to nothing: much of the first slice, and little of the rest.
-_FIRST_VALUES, _LATER_STEP = 2**13, 512
-_MOST_VALUES = 2**15  # are held, before all but the extremes are dropped
+LATER_CODES_UP_TO = -999  # only these are refused in a transform or an append
+
 _SHOWN = 8
-_SURE_MINIMUM = re.compile(r"-9{3,}(?:\.9+)?")
-# These are also measurements, so they count only if they are far from the other values.
-_POSSIBLE_CODE = re.compile(
+_KNOWN_CODE = re.compile(
     r"(?:-9{2,}|9{3,})(?:\.9+)?|-9\.99+|-?3276[78]|65535|-?214748364[78]|-?3\.4028235e\+38"
     r"|9\.96921e\+36|-?1e\+[23]0|-999\.25|-9984"  # the last is -9999 in bfloat16
 )
 
+Codes = Mapping[str, Sequence[str]]  # by column, as they are written
 
-class ExtremeValues:
-    """The two lowest and the two highest distinct values of each column, in a sample of rows."""
 
-    def __init__(self) -> None:
-        self._rows: list[Floats] = []
-        self._size = 0
+class CodeFinder:
+    """The known codes at either end of each column, and the range of its other values."""
 
-    def add(self, samples: Samples) -> None:
-        values, valid_mask = samples.values, samples.valid_mask
-        wanted = values.size // _LATER_STEP + 1 if self._rows else _FIRST_VALUES
-        picked: list[slice] = []
-        for _ in range(values.ndim - 1):  # thin out one axis after the other
-            picked.append(slice(None, None, values[tuple(picked)].size // wanted + 1))
-        chosen = values[tuple(picked)].astype(np.float64)
-        if valid_mask is not None:
-            chosen[~valid_mask[tuple(picked)]] = np.nan
-        self._keep(chosen.reshape(-1, values.shape[-1]))
+    def __init__(self, width: int) -> None:
+        self.low, self.high = np.full(width, np.inf), np.full(width, -np.inf)
+        self.codes: dict[int, dict[float, str]] = {}  # by column: each code's value and text
 
-    def __iadd__(self, other: "ExtremeValues") -> "ExtremeValues":
-        for rows in other._rows:
-            self._keep(rows)
+    def add(self, rows: NDArray[Any], low: Floats, high: Floats) -> None:
+        """Take `[rows, columns]` of values, with each column's extremes."""
+        low, high = low.copy(), high.copy()
+        for column in np.flatnonzero(_may_be_codes(low) | _may_be_codes(high)).tolist():
+            others = rows[:, column]
+            while codes := {v: c for v in (low[column], high[column]) if (c := _as_code(v))}:
+                self.codes.setdefault(column, {}).update(codes)
+                others = others[~np.isin(others, list(codes))].astype(np.float64)
+                low[column] = np.fmin.reduce(others, initial=np.inf)
+                high[column] = np.fmax.reduce(others, initial=-np.inf)
+        self.low, self.high = np.fmin(self.low, low), np.fmax(self.high, high)
+
+    def __iadd__(self, later: Self) -> Self:
+        self.low, self.high = np.fmin(self.low, later.low), np.fmax(self.high, later.high)
+        for column, codes in later.codes.items():
+            self.codes.setdefault(column, {}).update(codes)
         return self
 
-    def _keep(self, rows: Floats) -> None:
-        self._rows.append(rows)
-        self._size += rows.size
-        if self._size > max(_MOST_VALUES, 16 * rows.shape[1]):
-            self._rows, self._size = [_extremes(np.concatenate(self._rows))], 0
-
-    def is_far(self, column: int, code: float) -> bool:
-        """Whether the gap from the other values to `code` is twice their range, and their size."""
-        own = np.concatenate([rows[:, column] for rows in self._rows])
-        others = own[np.abs(own - code) > 1e-6 * abs(code)]
-        if not len(others):
-            return False
-        nearest = others[np.argmin(np.abs(others - code))]
-        return bool(abs(code - nearest) > max(2 * np.ptp(others), abs(code) / 2))
+    def far_codes(self, column: int, low: float = np.inf, high: float = -np.inf) -> list[str]:
+        """The column's codes that are far from its other values, which include `low` to `high`."""
+        low, high = min(low, self.low[column]), max(high, self.high[column])
+        far = []
+        for value, code in sorted(
+            self.codes.get(column, {}).items(), key=lambda item: abs(item[0])
+        ):
+            if low <= high and is_far(value, low, high):
+                far.append(code)
+            else:  # it is a measurement, and widens the range for the codes beyond it
+                low, high = min(low, value), max(high, value)
+        return list(dict.fromkeys(far))
 
 
-def _extremes(rows: Floats) -> Floats:
-    """Four rows, with the two lowest and the two highest distinct values of each column."""
-    low, high = np.fmin.reduce(rows), np.fmax.reduce(rows)
-    above = np.fmin.reduce(np.where(rows > low, rows, np.nan))
-    below = np.fmax.reduce(np.where(rows < high, rows, np.nan))
-    return np.array([low, above, below, high])
+def is_far(code: float, low: Any, high: Any) -> Any:
+    """Whether a code lies beyond values from `low` to `high` by more than chance would put it.
 
-
-def missing_code_notices(
-    names: Sequence[str], columns: Sequence[int], ends: Floats, sampled: ExtremeValues
-) -> list[Notice]:
-    """A warning, if the minimum or maximum of one of these columns looks like such a code.
-
-    `ends` has a row of minima and a row of maxima, for all of `names`.
+    Measurements are more often skewed to the right, so a positive code must be further out.
     """
-    found = []
-    for index, side in np.argwhere(_may_be_codes(ends[:, columns]).T).tolist():
-        column = columns[index]
-        code = _as_code(float(ends[side, column]))
-        is_sure = code and side == 0 and _SURE_MINIMUM.fullmatch(code)
-        if code and (is_sure or sampled.is_far(column, float(code))):
-            found.append(f"{code} in {quoted(names[column])}")
-    if not found:
-        return []
-    more = f" and {len(found) - _SHOWN:,} more" if len(found) > _SHOWN else ""
-    message = (
-        f"Fitted as a value, but it looks like a code for missing: {', '.join(found[:_SHOWN])}"
-        f"{more}. If it is one, fit afresh with it in 'missing_values'."
+    gap, factor = (low - code, 1) if code < 0 else (code - high, 5)
+    return (gap > factor * (high - low)) & (gap > abs(code) / 100)
+
+
+def later_codes(values: NDArray[Any], low: float, high: float) -> list[str]:
+    """The codes of -999 or below in a feature's new values that are far from the fitted range."""
+    suspects = np.unique(values[values <= LATER_CODES_UP_TO]).astype(np.float64)
+    suspects = suspects[_may_be_codes(suspects)].tolist()
+    return [code for value in suspects if is_far(value, low, high) and (code := _as_code(value))]
+
+
+def describe_codes(codes: Codes) -> str:
+    """Each column's codes, for a message."""
+    parts = [f"{' and '.join(texts)} in {quoted(name)}" for name, texts in codes.items()]
+    more = f" and more in {len(parts) - _SHOWN:,} columns" if len(parts) > _SHOWN else ""
+    return ", ".join(parts[:_SHOWN]) + more
+
+
+def codes_error(codes: Codes, listed: MissingValues | None, *, is_stored: bool) -> InvalidData:
+    """The refusal of these codes, with an option to copy. `listed` is the option as it is now."""
+    numbers = {name: [json.loads(text) for text in texts] for name, texts in codes.items()}
+    option: MissingValues
+    if isinstance(listed, list) and listed:
+        option = [*listed, *dict.fromkeys(n for of_column in numbers.values() for n in of_column)]
+    else:
+        by_column = listed if isinstance(listed, dict) else {}
+        option = by_column | {name: [*by_column.get(name, ()), *numbers[name]] for name in numbers}
+    remedy = "make a version with 'from_version' and" if is_stored else "give"
+    return InvalidData(
+        f"This looks like a code for missing, as it is far from the other values: "
+        f"{describe_codes(codes)}. If it is, {remedy} 'missing_values': "
+        f"{json.dumps(option, ensure_ascii=False)}. If the values are real, give "
+        "'missing_values': [], for all columns or for one."
     )
-    return [Notice("suspected_missing_code", message)]
 
 
 @np.errstate(all="ignore")
@@ -99,14 +108,15 @@ def _may_be_codes(values: Floats) -> NDArray[np.bool_]:
     """Each code is whole or starts with 99. This spares most columns of a wide table the search."""
     sizes = np.abs(values)
     leading = sizes / 10 ** np.floor(np.log10(sizes))
-    flags: NDArray[np.bool_] = (sizes > 9.9) & ((sizes == np.floor(sizes)) | (leading > 9.9))
+    is_code_like = (sizes == np.floor(sizes)) | (leading > 9.9)
+    flags: NDArray[np.bool_] = (sizes > 9.9) & (sizes < np.inf) & is_code_like
     return flags
 
 
 @np.errstate(over="ignore")
 def _as_code(value: float) -> str | None:
     """The text of a value that is a well-known code, also after it has been a float32."""
-    if _POSSIBLE_CODE.fullmatch(text := f"{value:.12g}"):
+    if _KNOWN_CODE.fullmatch(text := f"{value:.12g}") and float(text) == value:
         return text
     text = str(np.float32(value))
-    return text if _POSSIBLE_CODE.fullmatch(text) and value in numbers_among([text]) else None
+    return text if _KNOWN_CODE.fullmatch(text) and value in numbers_among([text]) else None

@@ -32,10 +32,20 @@ def missing_texts(sentinels: MissingValues | None) -> frozenset[str]:
 
 
 def for_columns(sentinels: MissingValues | None, columns: Collection[str]) -> MissingValues | None:
-    """The sentinels that concern these columns."""
+    """The sentinels that concern these columns, without the empty lists."""
     if not isinstance(sentinels, dict):
-        return sentinels
-    return {name: own for name, own in sentinels.items() if name in columns} or None
+        return sentinels or None
+    return {name: items for name, items in sentinels.items() if items and name in columns} or None
+
+
+def are_all_real(sentinels: MissingValues | None, column: str) -> bool:
+    """Whether an empty list says that a column's values are real, even if they look like codes."""
+    return (sentinels.get(column) if isinstance(sentinels, dict) else sentinels) == []
+
+
+def lists_nothing(sentinels: MissingValues | None) -> bool:
+    """Whether the option has only empty lists, which change no result."""
+    return not any(sentinels.values()) if isinstance(sentinels, dict) else not sentinels
 
 
 def numbers_among(sentinels: list[Sentinel]) -> list[int | float]:

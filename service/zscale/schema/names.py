@@ -26,9 +26,16 @@ def match_names(
     for position, name in enumerate(names):
         if name not in taken:
             loose[normalized_name(name)].append(position)
+    with_unit: dict[str, list[int]] = defaultdict(list)
+    for key, positions in loose.items():
+        if "/" in key:
+            with_unit[key.partition("/")[0]] += positions
     rivals = Counter(normalized_name(name) for name in taken if name not in exact)
     for index, name in enumerate(wanted):
-        if found[index] is None and (candidates := loose.get(key := normalized_name(name))):
+        if found[index] is not None:
+            continue
+        key = normalized_name(name)
+        if candidates := loose.get(key) or _differing_by_unit(key, loose, with_unit, rivals):
             if len(candidates) > 1 or rivals[key] > 1:
                 raise InvalidData(
                     f"No column is named exactly {quoted(name)}, and ignoring case and spaces "
@@ -37,6 +44,22 @@ def match_names(
                 )
             found[index] = candidates[0]
     return found
+
+
+def _differing_by_unit(
+    key: str,
+    loose: Mapping[str, list[int]],
+    with_unit: Mapping[str, list[int]],
+    unmatched: Collection[str],
+) -> list[int]:
+    """The column `mass/kg` for the name `mass`, or the reverse, if nothing else could claim it.
+
+    A header with a row of units gives such names.
+    """
+    base = key.partition("/")[0]
+    positions = with_unit.get(key, []) if key == base else loose.get(base, [])
+    claims = (other for other in unmatched if other.partition("/")[0] == base)
+    return positions if len(positions) == 1 and sum(1 for _ in claims) == 1 else []
 
 
 def find_names(option: str, wanted: Sequence[str], names: Sequence[str], what: str) -> list[int]:

@@ -3,66 +3,121 @@
 Only the last row settles whether a column holds numbers, so nothing is refused while reading.
 """
 
-from collections.abc import Callable, Container, Sequence
+import re
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from zscale.errors import InvalidData, quoted
 from zscale.io.batch import CellKind, ColumnType
-from zscale.io.source import Source
-from zscale.schema.advice import ColumnAdvice, advice_for_column
+from zscale.io.notation import CURRENCY
 from zscale.schema.cell_types import type_of_cells
-from zscale.schema.formatted_numbers import units_conflict
-from zscale.schema.missing_codes import ExtremeValues
+from zscale.schema.missing_codes import CodeFinder
 from zscale.schema.names import match_names
-from zscale.schema.reader import Reader
-from zscale.schema.samples import COMPLAINTS, EDGE_ROWS, INFINITE, Samples
+from zscale.schema.samples import COMPLAINTS, EDGE_ROWS, HEADER_REMEDY, INFINITE, Flags, Samples
+from zscale.schema.text_cells import ColumnText
 from zscale.stats.blocks import count_by_column
+from zscale.stats.moments import Floats
 
 Counts = NDArray[np.int64]
 
 _FIRST_ROWS = 16
-_TEXTS_SEEN = 16  # of a column, to tell what they look like
+_TEXTS_PER_SLICE, _MOST_TEXTS = 64, 512  # of a column, that are looked at
+_LARGEST_EXACT = 2.0**53
+_NUMBER = r"[+-]?[0-9][0-9.,]*"
+_IS_QUALIFIED = re.compile(rf"[<>≤≥~≈]=?\s*{_NUMBER}").fullmatch
+_IS_MONEY = re.compile(
+    rf"(?:{CURRENCY})\s*{_NUMBER}\s*[a-zA-Z]*|{_NUMBER}\s*(?:{CURRENCY})"
+).fullmatch
+_IS_CODE = re.compile(r"[A-Z][A-Za-z0-9./ _-]*[0-9]\w*|[0-9]+[A-Z]{1,2}[0-9]*").fullmatch
+_IS_INTEGER = re.compile(r"\s*[+-]?[0-9]{1,40}\s*").fullmatch
+_IS_ZERO_PADDED = re.compile(r"\s*0[0-9]+\s*").fullmatch
+_TOO_LARGE = (
+    ", an integer that float64 cannot hold exactly. If it is an identifier, list it in 'exclude'; "
+    "to scale it anyway, name it in 'features'."
+)
+_PADDED = f", with a leading zero, unlike the rows below.{HEADER_REMEDY} Or name it in 'features'."
 
 
 @dataclass
+class TextSample:
+    """What some of a column's cells that are not numbers look like."""
+
+    type: ColumnType = "text"
+    size: int = 0
+    shapes: set[str] = field(default_factory=set)  # the texts without their digits
+    n_qualified: int = 0  # such as <0.5
+    n_money: int = 0  # such as $300m
+    n_codes: int = 0  # such as C536379
+
+    def add(self, cells: Sequence[Any]) -> None:
+        self.type = self.type if self.size else type_of_cells(cells, None) or "text"
+        texts = [cell.strip() if isinstance(cell, str) else type(cell).__name__ for cell in cells]
+        self.size += len(texts)
+        self.shapes.update(re.sub("[0-9][0-9.,]*", "0", text[:40]).casefold() for text in texts)
+        self.n_qualified += sum(bool(_IS_QUALIFIED(text)) for text in texts)
+        self.n_money += sum(bool(_IS_MONEY(text)) for text in texts)
+        self.n_codes += sum(bool(_IS_CODE(text[:40])) for text in texts)
+
+    def __iadd__(self, later: Self) -> Self:
+        self.size, self.shapes = self.size + later.size, self.shapes | later.shapes
+        self.n_qualified += later.n_qualified
+        self.n_money += later.n_money
+        self.n_codes += later.n_codes
+        return self
+
+
 class ColumnProfile:
-    """How many cells of each kind each column has held, and its first faulty cells."""
+    """What a fit has seen of some columns. Its dictionaries are keyed by a column's index."""
 
-    names: Sequence[str]
-    counts: Counts = field(init=False)  # [kind, column]
-    seen: NDArray[np.bool_] = field(init=False)  # some batch had the column
-    # By column: its first text, and its first other cell that no feature may hold.
-    texts: dict[int, str] = field(default_factory=dict)
-    faults: dict[int, str] = field(default_factory=dict)
-    # By column: what its first texts look like, if an option or another layout would make numbers.
-    advice: dict[int, ColumnAdvice] = field(default_factory=dict)
-    text_types: dict[int, ColumnType] = field(default_factory=dict)  # by column, of its texts
-    all_whole: NDArray[np.bool_] = field(init=False)  # no fraction has been seen in the column
-    units: dict[str, set[str]] = field(default_factory=dict)  # by name, with `formatted_numbers`
-    categorical: set[int] = field(default_factory=set)
-    padded_at_top: Counts = field(init=False)  # cells with leading zeros in the first few rows
-    extremes: ExtremeValues = field(default_factory=ExtremeValues)
+    def __init__(self, names: Sequence[str], watched: Container[str] = ()) -> None:
+        """`watched` are the columns whose numbers are searched for fractions even if typed."""
+        width, self.names = len(names), names
+        self.counts: Counts = np.zeros((len(CellKind), width), np.int64)  # [kind, column]
+        self.seen = np.zeros(width, np.bool_)  # some batch had the column
+        self.all_whole = np.ones(width, np.bool_)  # no fraction has been seen
+        self.all_dates = np.array([name in watched for name in names], np.bool_)  # as yyyymmdd
+        self.is_csv = False
+        self.codes = CodeFinder(width)
+        self.formatted: dict[int, ColumnText] = {}
+        self.text_samples: dict[int, TextSample] = {}
+        # The messages about a column's first text, its first other cell that no feature may hold,
+        # and its first cell that only a feature which the caller has named may hold.
+        self.texts: dict[int, str] = {}
+        self.faults: dict[int, str] = {}
+        self.doubts: dict[int, str] = {}
+        self.padded_at_top: dict[int, tuple[float, str]] = {}  # its value, and the message
+        self.padded_below = np.zeros(width, np.bool_)
+        self._is_watched, self._is_searched = self.all_dates.copy(), np.ones(width, np.bool_)
 
-    def __post_init__(self) -> None:
-        self.counts = np.zeros((len(CellKind), len(self.names)), np.int64)
-        self.seen = np.zeros(len(self.names), np.bool_)
-        self.all_whole = np.ones(len(self.names), np.bool_)
-        self.padded_at_top = np.zeros(len(self.names), np.int64)
+    @property
+    def n_numbers(self) -> Counts:
+        """How many cells of each column are numbers, whether or not they could be read."""
+        return self.counts.sum(axis=0) - self.counts[CellKind.NOT_A_NUMBER]  # type: ignore[no-any-return]
+
+    def names_with_numbers(self) -> set[str]:
+        return {self.names[index] for index in np.flatnonzero(self.n_numbers).tolist()}
+
+    def unseen_names(self) -> list[str]:
+        """The columns that no batch had."""
+        return [self.names[index] for index in np.flatnonzero(~self.seen).tolist()]
 
     def note_columns(self, samples: Samples) -> None:
-        """Note which of the columns this batch has."""
-        columns, width = samples.columns, samples.batch.shape[-1]
-        self.seen |= len(columns.names) == width or np.less(columns.positions, width)
-        types = samples.batch.declared_types()
-        positions = columns.positions[: len(self.names)]
-        self._is_undeclared = np.array(
-            [at < width and types[at] not in ("integer", "float") for at in positions]
-        )
-        if coded := samples.batch.categorical_columns:
-            self.categorical |= {i for i, at in enumerate(columns.positions) if at in coded}
+        """Note which of the columns a batch has, and what its format says about them."""
+        batch, columns = samples.batch, samples.columns
+        positions, types = columns.positions[: len(self.names)], batch.declared_types()
+        self.seen |= len(columns.names) == len(types) or np.less(positions, len(types))
+        self._is_searched = self._is_watched | [
+            at >= len(types) or types[at] not in ("integer", "float") for at in positions
+        ]
+        self.is_csv = self.is_csv or (bool(types) and batch.notation(0) is not None)
+        if samples.text_state:
+            state, names = samples.text_state, self.names
+            self.formatted = {i: state[name] for i, name in enumerate(names) if name in state}
 
     def add_batch(self, samples: Samples) -> None:
         self.note_columns(samples)
@@ -71,17 +126,106 @@ class ColumnProfile:
 
     def add(self, samples: Samples, *, all_finite: bool = False) -> None:
         """Count the cells of some samples. `all_finite` is True if that is already known."""
-        self.extremes.add(samples)
-        self._note_fractions(samples)
         plain_counts, is_irregular = _count_plain(samples, all_finite)
         self.counts[CellKind.PLAIN] += plain_counts * ~is_irregular
-        if not len(irregular := np.flatnonzero(is_irregular)):
-            return
+        if samples.values.itemsize > 1:  # a byte holds no code, fraction or large integer
+            self._note_values(samples)
+        if len(irregular := np.flatnonzero(is_irregular)):
+            self._count_irregular(samples, irregular)
+
+    def note_faults(self, samples: Samples, flags: Flags, complaint: str) -> None:
+        """Keep each column's first flagged cell, to be refused if that column is a feature."""
+        flags = flags if samples.valid_mask is None else flags & samples.valid_mask
+        for column in np.flatnonzero(_by_column(flags)).tolist():
+            if column not in self.faults:
+                self.faults[column] = samples.complain(flags[..., column], column, complaint)
+
+    def note_lacking_parts(
+        self, parts: Mapping[tuple[str, ...], str], known_columns: Sequence[str]
+    ) -> None:
+        """After the last row, note each numeric column that one of these files lacks."""
+        has_numbers = self.n_numbers > 0
+        for names, part in parts.items():
+            indices = match_names(self.names, names, known_columns)
+            for column, index in enumerate(indices):
+                if index is None and has_numbers[column]:
+                    lacks = f"{part}: It lacks the feature {quoted(self.names[column])}."
+                    remedy = "Give every file every feature, or list it in 'exclude'."
+                    self.faults.setdefault(column, f"{lacks} {remedy}")
+
+    def __iadd__(self, later: Self) -> Self:
+        """Take in the profile of a later part of the same table."""
+        self.counts += later.counts
+        self.seen |= later.seen
+        self.all_whole &= later.all_whole
+        self.all_dates &= later.all_dates
+        self.codes += later.codes
+        self.texts, self.faults = later.texts | self.texts, later.faults | self.faults
+        self.doubts = later.doubts | self.doubts
+        for column, sample in later.text_samples.items():
+            self.text_samples[column] = self.text_samples.get(column, TextSample(sample.type))
+            self.text_samples[column] += sample
+        for column, text in later.formatted.items():
+            merged = self.formatted.setdefault(column, ColumnText())
+            merged += text
+            if len(merged.units) > 1:
+                message = f"Column {quoted(self.names[column])} holds a cell"
+                self.faults.setdefault(column, message + COMPLAINTS[CellKind.OTHER_UNIT])
+        return self
+
+    def reword_notes(self, reword: Callable[[str], str]) -> None:
+        """Have each message say which part of a larger table it counts rows in."""
+        for notes in (self.texts, self.faults, self.doubts):
+            notes.update({column: reword(note) for column, note in notes.items()})
+
+    def refuse_faults(self, features: Container[str], may_hold_text: Container[str] = ()) -> None:
+        """Raise for the first faulty cell of a column that has become a feature."""
+        for column in sorted({*self.faults, *self.texts}):
+            if (name := self.names[column]) not in features:
+                continue
+            if column in self.faults or name not in may_hold_text:
+                raise InvalidData(self.faults.get(column) or self.texts[column])
+
+    def _note_values(self, samples: Samples) -> None:
+        """Look at the numbers: for missing codes, fractions, dates and very large integers."""
+        values = samples.values
+        if samples.valid_mask is not None:
+            values = np.where(samples.valid_mask, values, np.nan)
+        rows = values.reshape(-1, values.shape[-1])
+        low, high = column_extremes(rows)
+        self.codes.add(rows, low, high)
+        if rows.dtype.kind == "f":
+            for part in (rows[:_FIRST_ROWS], rows):  # most columns show a fraction at once
+                if len(
+                    searched := np.flatnonzero(self.all_whole & self._is_searched & (low <= high))
+                ):
+                    cells = part[:, searched]
+                    self.all_whole[searched] = _by_column(np.floor(cells) < cells) == 0
+        for column in np.flatnonzero(self.all_dates).tolist():
+            self.all_dates[column] = _are_dates(rows[:, column])
+        if values.ndim == 2 and samples.batch.names is not None:
+            for column in np.flatnonzero(np.fmax(high, -low) >= _LARGEST_EXACT).tolist():
+                if column not in self.doubts and self.all_whole[column]:
+                    self._note_large_integers(samples, values, column)
+
+    def _note_large_integers(self, samples: Samples, values: NDArray[Any], column: int) -> None:
+        rows = np.flatnonzero(np.abs(values[:, column].astype(np.float64)) >= _LARGEST_EXACT)
+        rows = rows[:_MOST_TEXTS]
+        cells = samples.batch.cells_at(samples.columns.positions[column], samples.offset + rows)
+        for row, cell in zip(rows.tolist(), cells, strict=True):
+            number = int(cell) if isinstance(cell, str) and _IS_INTEGER(cell) else cell
+            if isinstance(number, int | Decimal) and float(Decimal(number)) != number:
+                flags = np.arange(len(values)) == row
+                self.doubts[column] = samples.complain(flags, column, _TOO_LARGE)
+                return
+
+    def _count_irregular(self, samples: Samples, irregular: NDArray[np.intp]) -> None:
+        """Count the cells of the columns that may hold more than finite numbers and gaps."""
         chosen = slice(None) if len(irregular) == len(self.names) else irregular
         values = samples.values[..., chosen]
         valid_mask = True if samples.valid_mask is None else samples.valid_mask[..., chosen]
 
-        def note(notes: dict[int, str], flags: NDArray[np.bool_], complaint: str) -> Counts:
+        def note(notes: dict[int, str], flags: Flags, complaint: str) -> Counts:
             """Describe each column's first flagged cell, and count them all."""
             counts = _by_column(flags := flags & valid_mask)
             for index in np.flatnonzero(counts).tolist():
@@ -97,99 +241,59 @@ class ColumnProfile:
         kinds = samples.kinds[..., chosen]
         for kind in (CellKind.PLAIN, CellKind.NUMERIC_STRING, CellKind.ZERO_PADDED):
             self.counts[kind, irregular] += _by_column(is_number & (kinds == kind.value))
-        self._note_advice(samples, irregular, (kinds == CellKind.NOT_A_NUMBER.value) & valid_mask)
         for kind in (CellKind.NOT_A_NUMBER, CellKind.AMBIGUOUS, CellKind.OTHER_UNIT):
             notes = self.texts if kind == CellKind.NOT_A_NUMBER else self.faults
             self.counts[kind, irregular] += note(notes, kinds == kind.value, COMPLAINTS[kind])
-        top = kinds[: max(EDGE_ROWS - samples.first_row - samples.offset, 0)]
-        self.padded_at_top[irregular] += _by_column(top == CellKind.ZERO_PADDED.value)
+        if kinds.ndim == 2 and not samples.columns.all_one_feature:
+            for index in np.flatnonzero(kinds.any(axis=0)).tolist():
+                valid = (
+                    True if samples.valid_mask is None else samples.valid_mask[:, irregular[index]]
+                )
+                self._sample_cells(samples, int(irregular[index]), kinds[:, index] * valid)
 
-    def _note_fractions(self, samples: Samples) -> None:
-        """Look for a fraction in each column that has had none, and has no declared type."""
-        values = samples.values
-        if values.dtype.kind != "f" or not self._is_undeclared.any():
-            return
-        for rows in (values[:_FIRST_ROWS], values):  # most columns show one in their first rows
-            if len(open_ := np.flatnonzero(self.all_whole & self._is_undeclared)):
-                cells = rows[..., open_]
-                self.all_whole[open_] = _by_column(np.floor(cells) < cells) == 0
+    def _sample_cells(self, samples: Samples, column: int, kinds: NDArray[np.uint8]) -> None:
+        """Look at some of a column's cells that are text, numeric strings or zero-padded."""
+        values = samples.values[:, column]
 
-    def _note_advice(
-        self, samples: Samples, columns: NDArray[np.intp], is_text: NDArray[np.bool_]
-    ) -> None:
-        """Look at some texts of each of these columns that has had none before."""
-        if is_text.ndim != 2 or samples.columns.all_one_feature:
-            return
-        batch = samples.batch
-        for index in np.flatnonzero(is_text.any(axis=0)).tolist():
-            if (column := int(columns[index])) not in self.texts:
-                rows, at = np.flatnonzero(is_text[:, index]), samples.columns.positions[column]
-                cells = batch.cells_at(at, samples.offset + rows[:: len(rows) // _TEXTS_SEEN + 1])
-                self.text_types[column] = type_of_cells(cells, None) or "text"
-                if advice := advice_for_column(cells, has_notation=bool(batch.notation(at))):
-                    self.advice[column] = advice
+        def cells_at(rows: NDArray[np.intp]) -> list[Any]:
+            return samples.batch.cells_at(samples.columns.positions[column], samples.offset + rows)
 
-    def note_faults(self, samples: Samples, flags: NDArray[np.bool_], complaint: str) -> None:
-        """Keep each column's first flagged cell, to be refused if that column is a feature."""
-        flags = flags if samples.valid_mask is None else flags & samples.valid_mask
-        for column in np.flatnonzero(_by_column(flags)).tolist():
-            if column not in self.faults:
-                self.faults[column] = samples.complain(flags[..., column], column, complaint)
-
-    def __iadd__(self, later: "ColumnProfile") -> "ColumnProfile":
-        self.counts += later.counts
-        self.seen |= later.seen
-        self.texts, self.faults = later.texts | self.texts, later.faults | self.faults
-        self.advice = later.advice | self.advice
-        self.text_types = later.text_types | self.text_types
-        self.all_whole &= later.all_whole
-        self.categorical |= later.categorical
-        self.padded_at_top += later.padded_at_top
-        self.extremes += later.extremes
-        for name, units in later.units.items():
-            self.units[name] = both = units | self.units.get(name, set())
-            if units_conflict(both):
-                message = f"Column {quoted(name)} holds a cell{COMPLAINTS[CellKind.OTHER_UNIT]}"
-                self.faults.setdefault(self.names.index(name), message)
-        return self
-
-    def reword_notes(self, reword: Callable[[str], str]) -> None:
-        """Have each note say which part of a larger table it counts rows in."""
-        for notes in (self.texts, self.faults):
-            notes.update({column: reword(note) for column, note in notes.items()})
-
-    @property
-    def has_numbers(self) -> NDArray[np.bool_]:
-        return np.greater(self.counts.sum(axis=0), self.counts[CellKind.NOT_A_NUMBER])  # type: ignore[no-any-return]
-
-    def names_with_numbers(self) -> set[str]:
-        return {self.names[index] for index in np.flatnonzero(self.has_numbers).tolist()}
-
-    def unseen_names(self) -> list[str]:
-        """The columns that no batch had."""
-        return [self.names[index] for index in np.flatnonzero(~self.seen).tolist()]
-
-    def finish(self, source: Source, reader: Reader, known_columns: Sequence[str]) -> None:
-        """After the last row, record the units and each numeric column that some file lacks."""
-        if reader.formatted is not None:
-            self.units = {name: reader.formatted.units[name] for name in self.names}
-        has_numbers = self.has_numbers
-        for names, part in source.columns_of_parts.items():
-            for column, index in enumerate(match_names(self.names, names, known_columns)):
-                if index is None and has_numbers[column]:
-                    lacks = f"{part}: It lacks the feature {quoted(self.names[column])}."
-                    self.faults.setdefault(column, f"{lacks} Give every file every feature.")
-
-    def refuse_faults(self, features: Container[str], may_hold_text: Container[str] = ()) -> None:
-        """Raise for the first faulty cell of a column that has become a feature."""
-        for column in sorted({*self.faults, *self.texts}):
-            if (name := self.names[column]) not in features:
-                continue
-            if column in self.faults or name not in may_hold_text:
-                raise InvalidData(self.faults.get(column) or self.texts[column])
+        sample = self.text_samples.get(column) or TextSample()
+        if sample.size < _MOST_TEXTS and len(
+            rows := np.flatnonzero(kinds == CellKind.NOT_A_NUMBER.value)
+        ):
+            self.text_samples[column] = sample
+            sample.add(cells_at(rows[:: len(rows) // _TEXTS_PER_SLICE + 1]))
+        is_string = (kinds == CellKind.NUMERIC_STRING.value) & ~np.isnan(values)
+        if self.all_whole[column] and len(rows := np.flatnonzero(is_string)):
+            # If any number has leading zeros, the smallest does.
+            smallest = rows[np.argmin(np.abs(values[rows]))]
+            texts = cells_at(np.append(rows[:: len(rows) // _TEXTS_PER_SLICE + 1], smallest))
+            self.all_whole[column] = all(_IS_INTEGER(str(text)) for text in texts)
+            self.padded_below[column] |= any(_IS_ZERO_PADDED(str(text)) for text in texts)
+        if (is_padded := kinds == CellKind.ZERO_PADDED.value).any():
+            n_top = max(EDGE_ROWS - samples.first_row - samples.offset, 0)
+            self.padded_below[column] |= is_padded[n_top:].any()
+            if is_padded[:n_top].any():
+                value = float(values[np.argmax(is_padded)])
+                self.padded_at_top[column] = value, samples.complain(is_padded, column, _PADDED)
 
 
-def _count_plain(samples: Samples, all_finite: bool) -> tuple[Counts, NDArray[np.bool_]]:
+def column_extremes(rows: NDArray[Any]) -> tuple[Floats, Floats]:
+    """The minimum and maximum of each column. NaN for a column without values."""
+    return np.fmin.reduce(rows).astype(np.float64), np.fmax.reduce(rows).astype(np.float64)
+
+
+def _are_dates(values: NDArray[Any]) -> bool:
+    """Whether every value that is not missing reads as yyyymmdd."""
+    numbers = values[~np.isnan(values)].astype(np.float64)
+    if not ((numbers >= 1000_00_00) & (numbers < 10000_00_00)).all():
+        return False
+    month, day = numbers // 100 % 100, numbers % 100
+    return bool(((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all())
+
+
+def _count_plain(samples: Samples, all_finite: bool) -> tuple[Counts, Flags]:
     """Each column's number of finite values, and whether it may hold more than those and gaps."""
     values, width = samples.values, samples.values.shape[-1]
     counts, is_irregular = np.full(width, values.size // width), np.zeros(width, np.bool_)
@@ -205,7 +309,7 @@ def _count_plain(samples: Samples, all_finite: bool) -> tuple[Counts, NDArray[np
     return counts, is_irregular
 
 
-def _by_column(flags: NDArray[np.bool_]) -> Counts:
+def _by_column(flags: Flags) -> Counts:
     if not flags.any():
         return np.zeros(flags.shape[-1], np.int64)
     return count_by_column(flags.reshape(-1, flags.shape[-1]))

@@ -1,7 +1,7 @@
 """The one path from batches to samples, for fit, transform, drift and normalize alike."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,11 +10,11 @@ from zscale.io.batch import Batch, CellKind, Numbers
 from zscale.limits import Limits
 from zscale.schema.axes import ArrangedBatch
 from zscale.schema.columns import ColumnFinder, FeatureColumns, find_by_name
-from zscale.schema.formatted_numbers import FormattedCellReader
 from zscale.schema.groups import GroupReader
 from zscale.schema.missing_values import MissingValues, with_missing_as_nan
 from zscale.schema.per_sample import PerSampleOption, WeightReader, mask_of_batch
 from zscale.schema.samples import Flags, Samples
+from zscale.schema.text_cells import TextReader, TextState
 
 
 @dataclass(slots=True, kw_only=True)
@@ -28,7 +28,7 @@ class Reader:
     any_shape: bool = False  # there is one feature, and unnamed data of any shape belongs to it
     mask: Flags | None = None
     missing_values: MissingValues | None = None
-    formatted: FormattedCellReader | None = None
+    texts: TextReader | None = None
     groups: GroupReader | None = None
     weights: WeightReader | None = None
     column_finder: ColumnFinder = field(init=False)
@@ -41,17 +41,23 @@ class Reader:
     @property
     def is_reusable(self) -> bool:
         """Whether it holds nothing of one call's data, so that calls on any thread may share it."""
-        return self.mask is None and not (self.formatted or self.groups or self.weights)
+        return self.mask is None and not (self.groups or self.weights)
 
-    def read(self, batches: Iterable[ArrangedBatch], limits: Limits) -> Iterator[Samples]:
-        mask = None if self.mask is None else PerSampleOption("mask", self.mask)
-        first_row = 0
-        for arranged in batches:
-            if (origin := arranged.batch.origin) is not None:
-                first_row = origin.first_row
-            yield self._samples(arranged, first_row, mask, limits)
-            first_row += arranged.batch.shape[0]
-        for per_sample in (self.groups, mask, self.weights):
+    def read(
+        self,
+        batches: Iterable[ArrangedBatch],
+        limits: Limits,
+        row_filter: Callable[[Iterable[Samples]], Iterable[Samples]] | None = None,
+    ) -> Iterator[Samples]:
+        """Each batch as samples. `row_filter` may hide rows before they need a group or weight."""
+        stream = self._values(batches, limits)
+        for samples in stream if row_filter is None else row_filter(stream):
+            if self.groups is not None:
+                samples.groups = self.groups.read(samples)
+            if self.weights is not None:
+                samples.weights = self.weights.read(samples)
+            yield samples
+        for per_sample in (self.groups, self.weights):
             if per_sample is not None:
                 per_sample.check_all_taken()
 
@@ -65,7 +71,7 @@ class Reader:
             if padding is None
             else np.broadcast_to(~padding.reshape(-1, *[1] * (len(shape) - 1)), shape)
         )
-        numbers = self._numbers(batch, columns, features, valid_mask, limits)
+        numbers = self._numbers(batch, columns, features, valid_mask, samples.text_state, limits)
         return replace(
             samples,
             columns=columns,
@@ -75,30 +81,28 @@ class Reader:
             valid_mask=valid_mask,
         )
 
-    def _samples(
-        self, arranged: ArrangedBatch, first_row: int, mask: PerSampleOption | None, limits: Limits
-    ) -> Samples:
-        batch, columns, valid_mask = arranged.batch, self.column_finder.find(arranged), None
+    def _values(self, batches: Iterable[ArrangedBatch], limits: Limits) -> Iterator[Samples]:
+        mask = None if self.mask is None else PerSampleOption("mask", self.mask)
+        first_row, state = 0, TextState()
+        for arranged in batches:
+            batch, columns = arranged.batch, self.column_finder.find(arranged)
+            if batch.origin is not None:
+                first_row = batch.origin.first_row
+            valid = None if mask is None else mask_of_batch(mask, arranged, columns)
+            if batch.blank is not None:
+                valid = ~batch.blank[:, None] if valid is None else valid & ~batch.blank[:, None]
+            if valid is not None:
+                valid = np.broadcast_to(valid, (*batch.shape[:-1], len(columns.positions)))
+            numbers = self._numbers(batch, columns, self.features, valid, state, limits)
+            values, kinds = numbers.values, numbers.kinds
+            if columns.all_one_feature:
+                values = values[..., None]
+                kinds = None if kinds is None else kinds[..., None]
+                valid = None if valid is None else valid[..., None]
+            yield Samples(arranged, columns, self.features, first_row, values, kinds, valid, state)
+            first_row += batch.shape[0]
         if mask is not None:
-            valid_mask = mask_of_batch(mask, arranged, columns)
-        if batch.blank is not None:
-            valid_mask = (
-                ~batch.blank[:, None] if valid_mask is None else valid_mask & ~batch.blank[:, None]
-            )
-        if valid_mask is not None:
-            valid_mask = np.broadcast_to(valid_mask, (*batch.shape[:-1], len(columns.positions)))
-        numbers = self._numbers(batch, columns, self.features, valid_mask, limits)
-        values, kinds = numbers.values, numbers.kinds
-        if columns.all_one_feature:
-            values = values[..., None]
-            kinds = None if kinds is None else kinds[..., None]
-            valid_mask = None if valid_mask is None else valid_mask[..., None]
-        samples = Samples(arranged, columns, self.features, first_row, values, kinds, valid_mask)
-        if self.groups is not None:
-            samples.groups = self.groups.read(samples)
-        if self.weights is not None:
-            samples.weights = self.weights.read(samples)
-        return samples
+            mask.check_all_taken()
 
     def _numbers(
         self,
@@ -106,13 +110,14 @@ class Reader:
         columns: FeatureColumns,
         features: Sequence[str],
         valid_mask: Flags | None,
+        state: TextState,
         limits: Limits,
     ) -> Numbers:
         """The features' values. Those of a feature that the batch lacks are marked absent."""
         positions, width = columns.positions, batch.shape[-1]
         features = [*features] * len(positions) if columns.all_one_feature else features
         if len(columns.names) == width:
-            return self._present_numbers(batch, positions, features, valid_mask)
+            return self._present_numbers(batch, positions, features, valid_mask, state)
         indices = [index for index, position in enumerate(positions) if position < width]
         shape = (*batch.shape[:-1], len(positions))
         subject = "The size in bytes of a batch, with the features that it lacks,"
@@ -124,6 +129,7 @@ class Reader:
                 [positions[index] for index in indices],
                 [features[index] for index in indices],
                 None if valid_mask is None else valid_mask[..., indices],
+                state,
             )
             values[..., indices] = present.values
             kinds[..., indices] = CellKind.PLAIN if present.kinds is None else present.kinds
@@ -135,13 +141,13 @@ class Reader:
         positions: Sequence[int],
         features: Sequence[str],
         valid_mask: Flags | None,
+        state: TextState,
     ) -> Numbers:
-        numbers = batch.numbers(positions)
-        index = batch, positions, features, valid_mask
+        numbers, cells = batch.numbers(positions), (batch, positions, features, valid_mask)
         if self.missing_values:
-            numbers = with_missing_as_nan(numbers, self.missing_values, *index)
-        if self.formatted is not None:
-            numbers = self.formatted.read(numbers, *index)
+            numbers = with_missing_as_nan(numbers, self.missing_values, *cells)
+        if self.texts is not None and numbers.kinds is not None:
+            numbers = self.texts.read(numbers, *cells, state)
             if self.missing_values:  # again, for a code such as $-999
-                numbers = with_missing_as_nan(numbers, self.missing_values, *index)
+                numbers = with_missing_as_nan(numbers, self.missing_values, *cells)
         return numbers

@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zscale.errors import InvalidData, listed, quoted
-from zscale.io.array_batch import ArrayBatch
 from zscale.io.batch import Batch, CellKind
+from zscale.io.python import Orientation, TableBatch
 from zscale.schema.advice import advice_for_cell
 from zscale.schema.axes import ArrangedBatch
 from zscale.schema.columns import FeatureColumns
 from zscale.schema.names import flagged, match_names
 from zscale.schema.schema import Schema
+from zscale.schema.text_cells import TextState
 from zscale.stats.moments import Floats
 
 Flags = NDArray[np.bool_]
@@ -22,12 +23,12 @@ Flags = NDArray[np.bool_]
 # How sentences that start with `Samples.describe` end.
 INFINITE = ", which is infinite or beyond float64. Send null for a missing value."
 COMPLAINTS = {
-    CellKind.NOT_A_NUMBER: ", which is not a number. Mend it, or have the fit exclude the column "
-    "or list the value in 'missing_values'.",
+    CellKind.NOT_A_NUMBER: ", which is not a number. Mend it, or give the fit 'missing_values' if "
+    "it means missing, 'strip' if it is a number with text beside it, or 'exclude' for the column.",
     CellKind.AMBIGUOUS: ", which can be read two ways. Say which with 'decimal': '.' or ','.",
-    CellKind.OTHER_UNIT: ", whose currency or percent sign, or lack of one, does not go with that "
-    "of an earlier cell. Convert the column to one unit or, if they mean the same, give the fit "
-    "the signs in 'strip'.",
+    CellKind.OTHER_UNIT: ", whose unit differs from that of the fit or of an earlier cell. Convert "
+    "the column to one unit, give the fit 'strip' for texts that mean the same, or 'exclude' the "
+    "column.",
     CellKind.ABSENT: " is absent. Send null for a missing value, or pass absent='missing'.",
 }
 _BY_SAMPLE = ("values", "kinds", "valid_mask", "groups", "weights")
@@ -47,6 +48,7 @@ class Samples:
     values: NDArray[Any]  # NaN where missing or not a number; never written to
     kinds: NDArray[np.uint8] | None
     valid_mask: Flags | None  # false for padding and blank rows; None if all is real
+    text_state: TextState  # what the call has seen of formatted numbers
     groups: NDArray[np.intp] | None = None  # the summary's row for each sample
     weights: Floats | None = None  # of each sample
     offset: int = 0  # of a slice, within the batch
@@ -62,6 +64,12 @@ class Samples:
         if self.arranged.axis == 0:
             return sent[0] if len(sent) > 1 else 1
         return sent[0] - (0 if blank is None else int(blank.sum()))
+
+    @property
+    def is_of_records(self) -> bool:
+        """Whether the batch is a list of records, which may omit the keys of null fields."""
+        batch = self.batch
+        return isinstance(batch, TableBatch) and batch.orientation is Orientation.RECORDS
 
     def slices(self, size: int) -> Iterator["Samples"]:
         """Runs of samples that hold about this many values."""
@@ -125,8 +133,8 @@ class Samples:
         if complaint != COMPLAINTS[CellKind.NOT_A_NUMBER]:
             return message
         column, cell = self._first_cell(flags, feature)
-        message += advice_for_cell(cell, has_notation=bool(batch.notation(column)))
-        if isinstance(batch, ArrayBatch):
+        message += advice_for_cell(cell)
+        if batch.notation(column) is None:  # only CSV has a header and a footer
             return message
         row = self.offset + int(np.unravel_index(np.argmax(flags), flags.shape)[0])
         if self.first_row + row < EDGE_ROWS:

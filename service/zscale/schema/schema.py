@@ -9,7 +9,7 @@ from zscale.io.batch import ColumnType
 
 Role = Literal["feature", "group", "weight", "passthrough"]
 # Why a column passes through. Only "excluded" is the caller's choice.
-Reason = Literal["excluded", "identifier", "index", "not_numeric"]
+Reason = Literal["excluded", "not_numeric", "identifier", "index", "date", "categorical"]
 
 
 class Column(NamedTuple):
@@ -37,6 +37,7 @@ class Schema:
     features_listed: bool = False
     excluded: tuple[str, ...] = ()
     has_footer: bool = False  # a fit was given `skip_footer`, so later CSV must give it too
+    numeric_labels: bool | None = False  # the groups were typed numbers; None if not recorded
     source: Mapping[str, Any] | None = field(default=None, compare=False)  # the CSV dialect
     # The widths that unnamed data could have before features were added. Exports omit them.
     earlier_widths: tuple[int, ...] = ()
@@ -60,10 +61,21 @@ class Schema:
         """The names of the columns that are not features."""
         return tuple(column.name for column in self.columns if column.role != "feature")
 
+    @cached_property
+    def by_name(self) -> Mapping[str, Column]:
+        return dict(zip(self.names, self.columns, strict=True))
+
     @property
     def outputs(self) -> tuple[str, ...]:
         """The names of the result columns that the features produce."""
         return self.features
+
+    def matches_by_value(self, text: str) -> bool:
+        """Whether this text may match a group by its numeric value, as `1.50` matches 1.5."""
+        if self.numeric_labels is not None:
+            return self.numeric_labels
+        # Older releases read a CSV label as a number, unless it had a leading zero.
+        return self.source is None or not (text.startswith("0") and text.isdigit())
 
     def with_features_only(self, kept: Collection[str], *, listed: bool) -> Self:
         """The schema with all other features excluded. `listed` means that `features` chose."""
@@ -105,8 +117,15 @@ class Schema:
 
     def merged(self, later: "Schema") -> Self:
         """The schema after an append of data with the schema `later`."""
+        units = {column.name: column.unit for column in later.columns if column.unit}
+        columns = self.columns
+        if units:
+            columns = tuple(
+                c._replace(unit=c.unit or units.get(c.name)) if c.type else c for c in columns
+            )
         return replace(
             self,
+            columns=columns,
             masked=self.masked or later.masked,
             excluded=tuple(sorted({*self.excluded, *later.excluded}.difference(self.features))),
             has_footer=self.has_footer or later.has_footer,

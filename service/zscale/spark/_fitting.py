@@ -10,7 +10,7 @@ import pyarrow as pa
 from pyspark import TaskContext
 from pyspark.sql import DataFrame, functions, types
 
-from zscale.errors import Error, InvalidData, Notice, listed
+from zscale.errors import Error, InvalidData, listed
 from zscale.io.arrow.batch import ArrowBatch
 from zscale.io.batch import ColumnType
 from zscale.io.source import InMemorySource
@@ -19,7 +19,7 @@ from zscale.local.calls import warn
 from zscale.local.docstrings import lists_options
 from zscale.local.keywords import FitKeywords
 from zscale.local.scaler import Scaler
-from zscale.ops.fit.accumulate import Totals, accumulate
+from zscale.ops.fit.accumulate import Accumulated, accumulate
 from zscale.ops.fit.build import build
 from zscale.ops.fit.plan import FitPlan, plan_new_fit
 from zscale.ops.fit.powers import plan_second_pass
@@ -36,7 +36,7 @@ from zscale.spark._columns import (
 )
 
 # An error travels as a value, or Spark would retry it and wrap it.
-_Outcome = Totals | Error
+_Outcome = Accumulated | Error
 _OUTCOMES = "place long, outcome binary"
 _FAN_IN, _LEVELS = 32, 2  # so the driver gets one summary for each 1,024 partitions
 _COLUMN_TYPES: list[tuple[Any, ColumnType]] = [
@@ -74,32 +74,19 @@ def fit(df: DataFrame, **options: Unpack[FitKeywords]) -> Scaler:
     columns = Columns(names, [index for index, name in enumerate(names) if name in sent])
     empty = accumulate(no_rows, plan, UNLIMITED)  # refuses options before any task runs
 
-    def read_all(plan: FitPlan) -> Totals:
+    def read_all(plan: FitPlan) -> Accumulated:
         rows = _outcomes(df, columns, plan).collect()
-        totals = _merged(rows) if rows else empty
-        if isinstance(totals, Error):
-            raise totals
-        return totals
+        accumulated = _merged(rows) if rows else empty
+        if isinstance(accumulated, Error):
+            raise accumulated
+        return accumulated
 
-    totals = read_all(plan)
-    if totals.needs_second_pass:
-        totals = read_all(plan_second_pass(totals))
-    fitted, notices, _ = build(totals, UNLIMITED)
-    warn([*_list_column_notices(df, parsed), *notices, *scaler_notices(fitted)])
+    accumulated = read_all(plan)
+    if accumulated.needs_second_pass:
+        accumulated = read_all(plan_second_pass(accumulated))
+    fitted, notices, _ = build(accumulated, UNLIMITED)
+    warn([*notices, *scaler_notices(fitted)])
     return Scaler(fitted)
-
-
-def _list_column_notices(df: DataFrame, options: FitOptions) -> list[Notice]:
-    """Columns of lists never leave the JVM, so only the schema can tell of them."""
-    names = [
-        field.name
-        for field in df.schema.fields
-        if isinstance(field.dataType, types.ArrayType)
-        and isinstance(field.dataType.elementType, types.NumericType)
-        and field.name not in (options.exclude or ())
-    ]
-    message = f"Ignored, as the cells are lists: {listed(names)}. Give each entry a column."
-    return [Notice("list_column", message)] if names and options.features is None else []
 
 
 def _plan(df: DataFrame, no_rows: InMemorySource, options: FitOptions) -> FitPlan:

@@ -78,7 +78,7 @@ def _robust(inputs: MethodInput) -> CenterScale:
     """Subtract the median, and divide by the distance between two percentiles."""
     first, last = inputs.quantile_range
     low, median, high = inputs.quantiles([first / 100, 0.5, last / 100])
-    return inputs.center_scale(median, (high - low) * inputs.varies)
+    return inputs.center_scale(median, _percentile_spread(inputs, low, high))
 
 
 def _minmax(inputs: MethodInput) -> CenterScale:
@@ -98,7 +98,12 @@ def _maxabs(inputs: MethodInput) -> CenterScale:
 def _percentile(inputs: MethodInput) -> CenterScale:
     """Map the two percentiles of `quantile_range` to 0 and 1."""
     low, high = inputs.quantiles([percentile / 100 for percentile in inputs.quantile_range])
-    return inputs.center_scale(low, (high - low) * inputs.varies)
+    return inputs.center_scale(low, _percentile_spread(inputs, low, high))
+
+
+def _percentile_spread(inputs: MethodInput, low: Floats, high: Floats) -> Floats:
+    """The distance of two percentiles, or the standard deviation if most values are equal."""
+    return np.where(high > low, (high - low) * inputs.varies, inputs.statistics.std)
 
 
 def _quantile_uniform(inputs: MethodInput) -> Knots:

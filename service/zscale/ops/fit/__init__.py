@@ -32,10 +32,10 @@ def fit_source(
             plan, batches = plan_new_fit(source, options, limits, template=base)
         else:
             plan, batches = plan_append(source, options, limits, base)
-        totals = accumulate(source, plan, limits, batches)
-        if totals.needs_second_pass:
-            totals = accumulate(source, plan_second_pass(totals), limits)
-    return build(totals, limits)
+        accumulated = accumulate(source, plan, limits, batches)
+        if accumulated.needs_second_pass:
+            accumulated = accumulate(source, plan_second_pass(accumulated), limits)
+    return build(accumulated, limits)
 
 
 def fit(

@@ -10,17 +10,18 @@ from numpy.typing import NDArray
 
 from zscale.errors import InvalidOption, Notice
 from zscale.io.array_batch import FLOAT64
-from zscale.io.source import Source
+from zscale.io.source import PER_SAMPLE_OPTIONS, Source
 from zscale.limits import Limits
 from zscale.ops.fit.plan import FitPlan
 from zscale.options import Recipe
 from zscale.scaler.checks import check_summary_size
 from zscale.scaler.pre_transform import pre_transform_chains, values_outside_domains
 from zscale.schema.axes import ArrangedBatch
-from zscale.schema.infer import describe_columns
+from zscale.schema.infer import SuggestiveNames, describe_columns
 from zscale.schema.profile import ColumnProfile
 from zscale.schema.reader import Reader
 from zscale.schema.samples import Samples
+from zscale.schema.totals import TotalsFilter
 from zscale.stats.summarizer import Summarizer
 from zscale.stats.summary import MOMENT_BYTES, Summary
 from zscale.steps.apply import apply
@@ -29,8 +30,8 @@ _SLICE_VALUES = 2**20  # stays in the cache between passes, and bounds what must
 
 
 @dataclass
-class Totals:
-    """What a pass has gathered. The totals of a table's parts add up, as on Spark.
+class Accumulated:
+    """What a pass has gathered. The results of a table's parts add up, as on Spark.
 
     If the plan lacks a power, the summary only holds sketches of those features' raw values.
     """
@@ -38,7 +39,7 @@ class Totals:
     plan: FitPlan  # with the columns that appeared after the first rows
     summary: Summary
     profiles: list[ColumnProfile]  # together, they cover the plan's features
-    ignored: list[ColumnProfile]  # of the later columns that cannot become features
+    ignored: list[ColumnProfile]  # of the new columns that an append ignores
     notices: list[Notice]
 
     @property
@@ -56,14 +57,20 @@ class Totals:
 
 def accumulate(
     source: Source, plan: FitPlan, limits: Limits, batches: Iterable[ArrangedBatch] | None = None
-) -> Totals:
+) -> Accumulated:
     """Read the source once. `batches` are its batches, if they have been opened already."""
     reader = _reader(source, plan)
     measured = [_Accumulator(reader.features, plan.recipe)]
     late = _LateColumns(plan, limits)
     groups = reader.groups
     labels = {} if groups is None else groups.new
-    for samples in reader.read(batches or plan.batches(source, limits), limits):
+    totals_filter, of_records = TotalsFilter(), set[str]()
+    # A caller who gives a list with an entry for each row has said what each row is.
+    by_row = plan.options.given(*PER_SAMPLE_OPTIONS).values()
+    row_filter = None if any(np.ndim(option) for option in by_row) else totals_filter
+    for samples in reader.read(batches or plan.batches(source, limits), limits, row_filter):
+        if samples.batch.origin is not None and samples.is_of_records:
+            of_records.add(samples.batch.origin.part)
         measured += late.discover(samples, source)
         size = (1 + len(labels)) * MOMENT_BYTES * sum(len(one.features) for one in measured)
         size += 0 if groups is None else groups.label_bytes
@@ -74,12 +81,18 @@ def accumulate(
             accumulator.add(columns, others, limits)
         for profile in late.ignored:
             profile.add_batch(reader.reread(samples, profile.names, limits))
+    # Records may omit a null field, as Spark's JSON does, so a file of them lacks no column.
+    tables = {
+        names: part for names, part in source.columns_of_parts.items() if part not in of_records
+    }
     plan, profiles = late.plan, [accumulator.profile for accumulator in measured]
     for profile in profiles:
-        profile.finish(source, reader, plan.schema.names)
-    plan = replace(plan, schema=replace(plan.schema, source=source.describe()))
+        profile.note_lacking_parts(tables, plan.schema.names)
+    numeric_labels = groups is not None and groups.saw_numbers
+    schema = replace(plan.schema, source=source.describe(), numeric_labels=numeric_labels)
+    notices = [*source.notices, *totals_filter.notices[:3]]
     summary = reduce(Summary.join, (accumulator.summary(list(labels)) for accumulator in measured))
-    return Totals(plan, summary, profiles, late.ignored, list(source.notices))
+    return Accumulated(replace(plan, schema=schema), summary, profiles, late.ignored, notices)
 
 
 def _reader(source: Source, plan: FitPlan) -> Reader:
@@ -111,7 +124,7 @@ class _Accumulator:
         if recipe.features_without_power(features):  # sketch the raw values, to estimate it
             recipe = Recipe(quantiles=True)
         sketched = recipe.sketched(features)
-        self.features, self.profile = features, ColumnProfile(features)
+        self.features, self.profile = features, ColumnProfile(features, SuggestiveNames())
         self._pre_transforms = pre_transform_chains(recipe, features)
         self._summarizer = Summarizer(features, sketched=sketched)
         self._has_sketches, self._n_samples = any(sketched), 0
@@ -179,9 +192,8 @@ class _LateColumns:
         columns = describe_columns(names, batch, plan.options.columns)
         self._seen = self._seen.with_columns(columns)
         self._limits.check("max_features", len(self._seen.schema.columns), "The number of columns")
-        is_first_part = batch.origin is None or batch.origin.is_first
-        if not (is_first_part if plan.base is None else plan.options.new_features == "add"):
-            self.ignored.append(ColumnProfile(names))
+        if plan.base is not None and plan.options.new_features == "ignore":
+            self.ignored.append(ColumnProfile(names, SuggestiveNames()))
             return []
         if plan.base is None and plan.options.features is not None:
             self.plan = plan.with_columns([column.passed_through("excluded") for column in columns])

@@ -1,26 +1,26 @@
-"""Builds a scaler from a fit's totals: settles the features, and refuses data that is unfit."""
+"""Builds a scaler after the last row: settles the features, and refuses data that is unfit."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from zscale.errors import InvalidData, Notice, listed
-from zscale.io.array_batch import FLOAT64
 from zscale.limits import Limits
-from zscale.ops.fit.accumulate import Totals
+from zscale.ops.fit.accumulate import Accumulated
 from zscale.ops.fit.plan import NO_ROWS, check_same_options
 from zscale.scaler import gamma_beta, recipes
 from zscale.scaler.checks import check_group_parameters
 from zscale.scaler.fitted import FittedScaler
 from zscale.scaler.merge import new_column_notices
-from zscale.scaler.pre_transform import pre_transform_chains
 from zscale.schema import align
-from zscale.schema.infer import NEW_COLUMN_REMEDY, settle_columns
-from zscale.schema.missing_codes import missing_code_notices
-from zscale.schema.schema import Column
-from zscale.steps.apply import apply
+from zscale.schema.infer import no_features_error, refuse_unclear, settle_columns, unit_of
+from zscale.schema.missing_codes import LATER_CODES_UP_TO, codes_error, describe_codes
+from zscale.schema.missing_values import are_all_real
+from zscale.schema.profile import ColumnProfile
+from zscale.schema.schema import Column, Schema
 
 
 class Fit(NamedTuple):
@@ -31,117 +31,125 @@ class Fit(NamedTuple):
     ignored_columns: Sequence[str] = ()  # numeric ones that an append left out
 
 
-def build(totals: Totals, limits: Limits) -> Fit:
-    if not totals.summary.n_samples:
+def build(accumulated: Accumulated, limits: Limits) -> Fit:
+    if not accumulated.summary.n_samples:
         raise InvalidData(NO_ROWS)
-    plan = totals.plan
-    fit = _build_new(totals, limits) if plan.base is None else _build_append(totals, plan.base)
-    notices = [*totals.notices, *fit.notices, *_missing_code_notices(totals, fit.scaler.features)]
+    plan = accumulated.plan
+    fit = (
+        _build_new(accumulated, limits)
+        if plan.base is None
+        else _build_append(accumulated, plan.base)
+    )
+    notices = [*accumulated.notices, *fit.notices]
     if assumed := [name for name in plan.assumed_powers if name in fit.scaler.features]:
         message = f"Empty or constant, so the power is 1, also for appends: {listed(assumed)}."
         notices.append(Notice("power_assumed", f"{message} Give 'power' for another."))
     return fit._replace(notices=notices)
 
 
-def _build_new(totals: Totals, limits: Limits) -> Fit:
-    plan, options = totals.plan, totals.plan.options
+def _build_new(accumulated: Accumulated, limits: Limits) -> Fit:
+    plan, summary = accumulated.plan, accumulated.summary
+    options = gamma_beta.with_stored_labels(plan.options, summary.labels)
     is_listed = options.features is not None
-    columns, notices = settle_columns(plan.schema.columns, totals.profiles, is_listed=is_listed)
+    columns = settle_columns(plan.schema.columns, accumulated.profiles, is_listed=is_listed)
     schema = replace(plan.schema, columns=columns)
-    features = schema.features
-    if not features:
-        reasons = "".join(f" {notice.message}" for notice in notices)
-        raise InvalidData(
-            "No column holds numbers, so there is no feature among "
-            f"{listed(plan.schema.features)}.{reasons}"
-        )
-    for profile in totals.profiles:
-        profile.refuse_faults(set(features))
-    if plan.grouped and not totals.summary.labels:
+    if not (features := schema.features):
+        raise no_features_error(columns)
+    notices = _check_cells(accumulated, set(features))
+    if plan.grouped and not summary.labels:
         raise InvalidData(
             "No sample that counts has a label, so there is no group to fit. Send some that "
             "have one, or leave out 'groups' and 'group_by'."
         )
     check_group_parameters(len(features), limits, plan.recipe, options)
-    gamma_beta.check_labels(options, totals.summary.labels)
+    gamma_beta.check_labels(options, summary.labels)
     recipe = recipes.for_features(plan.recipe, plan.schema.features, features)
     recipe = recipes.with_options(recipe, options, schema)  # refuses options for a non-feature
     recipe = recipes.with_gamma_beta(recipe, options, features, options.features)
     recipe = recipes.without_unused(recipe, features, options)
     recipes.check_applicable(recipe, features)
-    if later := _ignored_numeric_columns(totals)[0]:
-        message = f"Ignored, as the first file does not have it: {listed(later)}."
-        remedy = "Give every file every feature, or name those to fit in 'features'."
-        notices.append(Notice("new_column", f"{message} {remedy}"))
-    return Fit(FittedScaler(schema, recipe, totals.summary.select(features)), notices)
+    return Fit(FittedScaler(schema, recipe, summary.select(features)), notices)
 
 
-def _build_append(totals: Totals, base: FittedScaler) -> Fit:
-    plan, options = totals.plan, totals.plan.options
-    candidates = plan.schema.columns[len(base.schema.columns) :]
+def _build_append(accumulated: Accumulated, base: FittedScaler) -> Fit:
+    plan, options, profiles = accumulated.plan, accumulated.plan.options, accumulated.profiles
     is_listed = options.features is not None
-    new_columns, unread = settle_columns(candidates, totals.profiles, is_listed=is_listed)
-    with_numbers = set().union(*(profile.names_with_numbers() for profile in totals.profiles))
-    added = [
-        c for c in new_columns if c.role == "feature" and (is_listed or c.name in with_numbers)
-    ]
+    columns = settle_columns(
+        plan.schema.columns, profiles, is_listed=is_listed, fitted=base.schema.by_name
+    )
+    new_columns = columns[len(base.schema.columns) :]
+    added = new_columns if is_listed else _with_numbers(new_columns, profiles)
     schema = base.schema.with_added_features(added)
     recipe = recipes.for_features(plan.recipe, plan.schema.features, schema.features)
     if options.new_features == "add":
         check_same_options(replace(plan, schema=schema, recipe=recipe))
-    _refuse_unfit_append(totals, base, schema.features)
-    ignored, more_unread = _ignored_numeric_columns(totals)
-    notices = [*new_column_notices(ignored), *align.mask_notices(base.schema, options)]
-    if not is_listed:  # otherwise each new column was either named or ruled out
-        notices += [
-            Notice(code, f"{text} {NEW_COLUMN_REMEDY}") for code, text in unread + more_unread
-        ]
-    appended = replace(
-        schema,
-        masked=options.mask is not None,
+    notices = _check_cells(accumulated, set(schema.features))
+    late = [Column(name) for profile in accumulated.ignored for name in profile.names]
+    late_columns = settle_columns([*columns, *late], accumulated.ignored, is_listed=False)
+    ignored = [c.name for c in _with_numbers(late_columns[len(columns) :], accumulated.ignored)]
+    appended = Schema(
+        tuple(Column(p.names[i], unit=unit_of(p, i)) for p in profiles for i in p.formatted),
+        masked=align.has_padding(options),
         excluded=tuple(options.exclude or ()),
         has_footer=bool(options.skip_footer),
     )
-    scaler = FittedScaler(schema.merged(appended), recipe, totals.summary.select(schema.features))
-    return Fit(scaler, notices, ignored)
+    summary = accumulated.summary.select(schema.features)
+    scaler = FittedScaler(schema.merged(appended), recipe, summary)
+    return Fit(scaler, [*notices, *new_column_notices(ignored)], ignored)
 
 
-def _refuse_unfit_append(totals: Totals, base: FittedScaler, features: Sequence[str]) -> None:
-    """Refuse an append that lacks a feature, or has text in one.
+def _with_numbers(columns: Sequence[Column], profiles: Sequence[ColumnProfile]) -> list[Column]:
+    """Those of the columns that are features and have some number."""
+    names = set().union(*(profile.names_with_numbers() for profile in profiles))
+    return [column for column in columns if column.role == "feature" and column.name in names]
 
-    A feature that has never had a value may turn out to be a column of text, so it is exempt.
-    """
-    empty = {base.features[index] for index in np.flatnonzero(np.isnan(base.center[0])).tolist()}
-    for profile in totals.profiles:
+
+def _check_cells(accumulated: Accumulated, features: set[str]) -> list[Notice]:
+    """Refuse the features' cells that are wrong or unclear, and return warnings about the rest."""
+    plan, base = accumulated.plan, accumulated.plan.base
+    empty = set() if base is None else set(compress(base.features, np.isnan(base.center[0])))
+    new = features if base is None else features.difference(base.features)
+    for profile in accumulated.profiles:
+        # A feature that has never had a value may turn out to be a column of text.
         exempt = empty - profile.names_with_numbers()
-        if lacking := [n for n in profile.unseen_names() if n in features and n not in exempt]:
-            doubts = "".join(
-                f" {n.message}" for n in totals.notices if n.code == "encoding_guessed"
-            )
+        if base and (
+            lacking := [n for n in profile.unseen_names() if n in features and n not in exempt]
+        ):
             raise InvalidData(
                 f"The data lacks the feature {listed(lacking)}. An append needs every feature; "
-                f"send null where one has no value.{doubts}"
+                "send null where one has no value."
             )
-        profile.refuse_faults(set(features), may_hold_text=exempt)
-
-
-def _ignored_numeric_columns(totals: Totals) -> tuple[list[str], list[Notice]]:
-    """The ignored late columns that a first fit would have made features, and its warnings."""
-    late = [Column(name) for profile in totals.ignored for name in profile.names]
-    columns, notices = settle_columns(late, totals.ignored, is_listed=False)
-    with_numbers = set().union(*(profile.names_with_numbers() for profile in totals.ignored))
-    return [c.name for c in columns if c.role == "feature" and c.name in with_numbers], notices
-
-
-def _missing_code_notices(totals: Totals, features: Sequence[str]) -> list[Notice]:
-    notices, chosen = [], set(features)
-    for profile in totals.profiles:
-        moments = totals.summary.select(profile.names).moments
-        ends = np.array([moments.min[0], moments.max[0]])
-        ends[np.isinf(ends)] = np.nan
-        ends[1, moments.count[0] < 3] = np.nan  # of two values, neither is far from the rest
-        if chains := pre_transform_chains(totals.plan.recipe, profile.names):
-            ends = apply(chains, "backward", ends, None, FLOAT64).values
-        columns = [column for column, name in enumerate(profile.names) if name in chosen]
-        notices += missing_code_notices(profile.names, columns, ends, profile.extremes)
+    notices = _check_missing_codes(accumulated, features)
+    for profile in accumulated.profiles:
+        profile.refuse_faults(features, may_hold_text=empty - profile.names_with_numbers())
+        refuse_unclear(profile, new, is_listed=plan.options.features is not None)
     return notices
+
+
+def _check_missing_codes(accumulated: Accumulated, features: set[str]) -> list[Notice]:
+    """Refuse a code such as -999 in a table. Where it may well be real, only warn of it."""
+    plan, base = accumulated.plan, accumulated.plan.base
+    refused, suspected = {}, {}
+    for profile in accumulated.profiles:
+        for index in profile.codes.codes:
+            name = profile.names[index]
+            declared = (plan.options.missing_values, plan.recipe.missing_values)
+            if name not in features or any(are_all_real(option, name) for option in declared):
+                continue
+            is_fitted = base is not None and name in base.features
+            fitted_range = (
+                base.value_range[:, base.features.index(name)] if base and is_fitted else ()
+            )
+            codes = profile.codes.far_codes(index, *(end for end in fitted_range if end == end))
+            certain = [code for code in codes if not is_fitted or float(code) <= LATER_CODES_UP_TO]
+            if certain and (plan.schema.rank or 0) <= 2:
+                refused[name] = certain
+            elif codes:
+                suspected[name] = codes
+    if refused:
+        raise codes_error(refused, plan.recipe.missing_values, is_stored=base is not None)
+    message = (
+        f"Fitted as a value, though it may be a code for missing: {describe_codes(suspected)}."
+    )
+    remedy = "If it is one, fit afresh with it in 'missing_values'."
+    return [Notice("suspected_missing_code", f"{message} {remedy}")] if suspected else []

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, takewhile
+from itertools import chain, compress
 from typing import Any, Self
+
+import numpy as np
 
 from zscale.errors import Conflict, InvalidData, InvalidOption, listed
 from zscale.io.array_batch import ArrayBatch
@@ -17,8 +19,9 @@ from zscale.scaler.fitted import FittedScaler
 from zscale.schema import align
 from zscale.schema.axes import ArrangedBatch, arrange_all, feature_axis
 from zscale.schema.columns import column_names
-from zscale.schema.groups import GroupReader
+from zscale.schema.groups import GroupLabels, GroupReader
 from zscale.schema.infer import candidate_columns
+from zscale.schema.missing_values import lists_nothing
 from zscale.schema.names import find_names, match_names, numbered_names
 from zscale.schema.per_sample import WeightReader
 from zscale.schema.reader import Reader
@@ -72,7 +75,9 @@ class FitPlan:
     def reader(self) -> Reader:
         """A reader of the features, with their groups and weights, for one pass."""
         schema, recipe, options = self.schema, self.recipe, self.options
-        reader = align.reader_for(schema, options, recipe, groups=None)
+        reader = align.reader_for(
+            schema, options, recipe, groups=None, fitted=self._fitted_columns()
+        )
         if self.grouped:
             # A plain list is meant for measurements: 0 or -1 is as good a label as any.
             by_column = recipe.missing_values if isinstance(recipe.missing_values, dict) else {}
@@ -80,6 +85,7 @@ class FitPlan:
                 options.groups,
                 options.group_columns or recipe.group_columns,
                 schema,
+                GroupLabels((), schema) if self.base is None else self.base.group_labels,
                 known={},
                 unknown="new",
                 allow_missing=(options.unseen_group or recipe.unseen_group) == "pooled",
@@ -98,12 +104,20 @@ class FitPlan:
             )
         return reader
 
+    def _fitted_columns(self) -> dict[str, Column]:
+        """The features whose unit an earlier fit has settled, because it had values of them."""
+        if self.base is None:
+            return {}
+        has_values = ~np.isnan(self.base.center[0])
+        return {n: self.base.schema.by_name[n] for n in compress(self.base.features, has_values)}
+
 
 def plan_new_fit(
     source: Source, options: FitOptions, limits: Limits, template: FittedScaler | None = None
 ) -> tuple[FitPlan, Iterator[ArrangedBatch]]:
     """Plan a fit that starts afresh, and open its batches. A refit inherits from `template`."""
-    stored = Recipe() if template is None else template.recipe
+    stored = Recipe() if template is None else _inherited_recipe(template)
+    _check_mask(options, template)
     # The options are matched with the columns below. The sniffer only needs their texts.
     for_sniffing = stored.model_copy(update=options.given(*align.READING_OPTIONS))
     hints = align.read_hints(for_sniffing, template.schema if template else None, (), options)
@@ -118,8 +132,7 @@ def plan_new_fit(
             template.schema.names if template and is_like_template else numbered_names("x", width)
         )
     if _may_gain_columns(source, first.batch, _named_columns(options, template), names):
-        first_part = takewhile(_is_of_first_part, source.batches(hints))
-        names = _all_names(first_part, limits)
+        names = _all_names(source.batches(hints), limits)
         batches = _open_batches(source, hints, options, limits, template)
         first = next(batches)
     if template is not None:
@@ -127,7 +140,7 @@ def plan_new_fit(
     schema = Schema(
         candidate_columns(names, first.batch, options),
         rank=len(first.sent_shape),
-        masked=options.mask is not None,
+        masked=align.has_padding(options),
         features_listed=options.features is not None,
         excluded=_excluded_names(options, template, names),
         has_footer=bool(options.skip_footer),
@@ -144,6 +157,7 @@ def plan_append(
 ) -> tuple[FitPlan, Iterator[ArrangedBatch]]:
     """Plan a fit whose result will be appended to `base`, and open its batches."""
     base.check_has_summary()
+    _check_mask(options, base)
     schema, recipe = base.schema, base.recipe
     hints = align.read_hints(recipe, schema, base.labels, options)
     plan = FitPlan(options, schema, recipe, bool(base.labels), hints, None, base)
@@ -190,6 +204,9 @@ def check_same_options(plan: FitPlan) -> None:
             "afresh with mode 'new'."
         )
     asked = recipes.with_options(plan.recipe, options, schema)
+    if lists_nothing(options.missing_values):  # it only says that this call's values are real
+        asked = asked.model_copy(update={"missing_values": plan.recipe.missing_values})
+    options = gamma_beta.with_stored_labels(options, plan.base.labels if plan.base else ())
     with_gamma_beta = recipes.with_gamma_beta(asked, options, features, options.features)
     changes = {name: getattr(with_gamma_beta, name) for name in options.given(*gamma_beta.OPTIONS)}
     # A power that the call gives is compared with the estimated one, and not overruled by it.
@@ -235,10 +252,6 @@ def _may_gain_columns(
     return can_look_ahead and None in match_names([*dict.fromkeys(wanted)], names)
 
 
-def _is_of_first_part(batch: Batch) -> bool:
-    return batch.origin is None or batch.origin.is_first
-
-
 def _all_names(batches: Iterable[Batch], limits: Limits) -> tuple[str, ...]:
     names: dict[str, None] = {}
     for batch in batches:
@@ -278,12 +291,30 @@ def _excluded_names(
     return tuple(sorted(excluded))
 
 
+def _inherited_recipe(template: FittedScaler) -> Recipe:
+    """The template's options, without what it learned from its data."""
+    changes: dict[str, Any] = {"estimated_powers": None, "kept_sketches": (), "max_value": None}
+    if all(column.type is None for column in template.schema.columns):
+        changes["formatted_numbers"] = True  # before versions had types, off was the default
+    return template.recipe.model_copy(update=changes)
+
+
+def _check_mask(options: FitOptions, earlier: FittedScaler | None) -> None:
+    if earlier is not None and earlier.schema.masked and options.mask is None:
+        raise InvalidOption(
+            "An earlier fit had a 'mask' and this call has none, so any padding would count as "
+            "data. Give 'mask' again, or mask=1 if nothing is padding."
+        )
+
+
 def _new_recipe(options: FitOptions, schema: Schema, template: FittedScaler | None) -> Recipe:
     """The call's options, on top of the template's if there is one."""
     recipe = Recipe()
     if template is not None:
-        recipe = recipes.for_features(template.recipe, template.features, schema.features)
-        changes: dict[str, Any] = {"estimated_powers": None, "max_value": None}
+        recipe = recipes.for_features(
+            _inherited_recipe(template), template.features, schema.features
+        )
+        changes: dict[str, Any] = {}
         if template.schema.rank != schema.rank and (template.schema.rank or (schema.rank or 0) < 3):
             changes["feature_axis"] = None  # it applies only to data of the fitted rank
         if isinstance(by_column := recipe.missing_values, dict):

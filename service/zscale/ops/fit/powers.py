@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from zscale.ops.fit.accumulate import Totals
+from zscale.ops.fit.accumulate import Accumulated
 from zscale.ops.fit.plan import FitPlan
 from zscale.stats.statistics import variance
 from zscale.steps.power import estimate_power
 from zscale.steps.pre_transforms import PRE_TRANSFORMS
 
 
-def plan_second_pass(first_pass: Totals) -> FitPlan:
+def plan_second_pass(first_pass: Accumulated) -> FitPlan:
     """The first pass's plan, with the powers that its sketches of the raw values give."""
     plan, recipe = first_pass.plan, first_pass.plan.recipe
     summary = first_pass.summary.select(recipe.features_without_power(plan.schema.features))
