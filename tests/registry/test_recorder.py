@@ -14,7 +14,6 @@ from tests.registry.test_releases import FOLDER
 from zscale.errors import NotFound, Unavailable
 from zscale.options.service import MonitorOptions
 from zscale.registry import ANONYMOUS, Registry, backup, drift_reports, restore
-from zscale.registry import backlog as backlog_module
 from zscale.registry import recorder as recorder_module
 from zscale.registry.recorder import Recorder
 from zscale.schema.samples import CheckedBatch
@@ -34,7 +33,7 @@ def recorded_ago(monkeypatch):
     now = time.time()
 
     def move(seconds):
-        for module in (backlog_module, recorder_module):
+        for module in (recorder_module, recorder_module):
             monkeypatch.setattr(module, "time", lambda: now - seconds)
 
     return move

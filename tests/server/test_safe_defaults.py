@@ -12,7 +12,7 @@ import sqlalchemy as sa
 import zscale
 from tests.serving import Service, ok, refused
 from zscale.registry import Registry
-from zscale.registry.validation import UNAMBIGUOUS
+from zscale.registry.versions import UNAMBIGUOUS
 
 
 @pytest.fixture(scope="module")

@@ -9,13 +9,12 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from zscale.drift.comparison import Comparison
-from zscale.registry import monitors, traffic, usage
+from zscale.registry import monitors, usage
 from zscale.registry.db import tables
 from zscale.registry.db.database import Database
-from zscale.registry.db.upserts import upsert
+from zscale.registry.db.inserts import upsert
 from zscale.registry.listings import Page
-from zscale.registry.monitors import Monitor
-from zscale.registry.traffic import Period, PeriodKey
+from zscale.registry.monitors import Monitor, Period, PeriodKey
 from zscale.registry.usage import UsageItem, UseKey, Uses
 
 _LOCK = ":activity"  # no dataset has this id
@@ -61,14 +60,14 @@ class Activity:
     ) -> list[Period]:
         """The kept periods of one version or all, newest first."""
         since = monitor.oldest_kept(time())
-        return traffic.periods(self._database.read, dataset_id, since, number, limit, cursor)
+        return monitors.periods(self._database.read, dataset_id, since, number, limit, cursor)
 
     def current_periods(self, fewest_samples: int) -> Iterator[Period]:
         """For each version, its running period if that has enough samples, else the one before."""
-        return traffic.current_periods(self._database.read, time(), fewest_samples)
+        return monitors.current_periods(self._database.read, time(), fewest_samples)
 
     def comparison(self, period: Period) -> Comparison | None:
-        return traffic.load(self._database.read, period)
+        return monitors.load_comparison(self._database.read, period)
 
     def add(self, recorder_id: str, number: int, delivery: Delivery) -> None:
         """Add a recorder's next delivery.
@@ -83,7 +82,7 @@ class Activity:
             usage.add(connection, delivery.uses)
             if delivery.comparisons:
                 connection.execute(_HOLD_OFF_DELETIONS)
-                traffic.add(connection, delivery.comparisons)
+                monitors.add_traffic(connection, delivery.comparisons)
             receipt = {"last_delivery": number, "delivered_at": datetime.now(UTC)}
             upsert(connection, tables.recorders, [{"recorder_id": recorder_id, **receipt}])
 
@@ -91,7 +90,9 @@ class Activity:
         """Delete old usage, periods and receipts. With none, nothing is written."""
         read, now = self._database.read, time()
         long_ago = datetime.fromtimestamp(now - _RECEIPT_SECONDS, UTC)
-        deletions = [tables.traffic.delete().where(each) for each in traffic.expired(read, now)]
+        deletions = [
+            tables.traffic.delete().where(each) for each in monitors.expired_traffic(read, now)
+        ]
         for table, is_old in (
             (tables.usage, usage.is_expired(now)),
             (tables.recorders, tables.recorders.c.delivered_at < long_ago),

@@ -14,7 +14,7 @@ from zscale.io.json.pieces import dump_whole, object_in_pieces
 from zscale.io.source import notices_as_json
 from zscale.registry.callers import Caller
 from zscale.registry.db.database import Database, Read
-from zscale.registry.db.large_rows import insert_large
+from zscale.registry.db.inserts import insert_large
 from zscale.registry.db.tables import answers
 from zscale.registry.versions import Version
 from zscale.scaler.describe import describe

@@ -1,11 +1,24 @@
-"""The versions that one process holds in memory."""
+"""The versions that a process keeps in memory, and how they stay consistent with the database."""
 
+import logging
+import math
 import threading
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import datetime
+from time import monotonic, sleep
+from typing import NamedTuple
 
-from zscale.registry.versions import LoadedVersion, Version, VersionId
+import sqlalchemy as sa
+
+from zscale.errors import Unavailable
+from zscale.limits import MIB
+from zscale.registry import answers, versions
+from zscale.registry.db import tables
+from zscale.registry.db.database import Database
+from zscale.registry.db.pool import FairLocks
+from zscale.registry.versions import UNAMBIGUOUS, LoadedVersion, Ref, Version, VersionId, parse_ref
 
 
 class VersionCache:
@@ -87,3 +100,177 @@ class VersionCache:
 def _size(version: Version) -> int:
     text = len(version.description or "") + sum(len(note.message) for note in version.warnings)
     return version.fitted.nbytes + text
+
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.25
+_FRESH_SECONDS = 0.9  # deletions and revocations are promised to arrive within a second
+_PURGE_SECONDS = 600
+_RETRACTIONS = sa.select(tables.state.c.retractions)
+
+
+class Poller:
+    """Polls the database for deletions and changed keys, and says whether caches can be trusted.
+
+    It polls even when no request comes, so that the caches are current when an outage begins.
+    It also removes expired idempotency keys.
+    """
+
+    def __init__(self, database: Database, grace_seconds: float) -> None:
+        self._database = database
+        self._grace_seconds = grace_seconds
+        self._retractions: int | None = None
+        self._confirmed_at = self._purged_at = -math.inf
+        self._stopping = threading.Event()
+        self._thread: threading.Thread | None = None
+
+    def start(self, revalidate: Callable[[], None]) -> None:
+        """Start polling. `revalidate` is called whenever the caches may be out of date."""
+        self._poll(revalidate)
+        self._thread = threading.Thread(
+            target=self._run, args=(revalidate,), name="zscale-poller", daemon=True
+        )
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        if self._thread:
+            self._thread.join()
+
+    def is_memory_trusted(self) -> bool:
+        """Whether keys and numbered versions may be served without asking the database."""
+        return monotonic() - self._confirmed_at < _FRESH_SECONDS or self.covers_outage()
+
+    def covers_outage(self) -> bool:
+        """Whether the database is down, and memory may still stand in for it."""
+        return self._database.is_down and self.is_within_grace_period()
+
+    def is_within_grace_period(self) -> bool:
+        """Whether the last good poll is recent enough to serve from memory in an outage."""
+        return monotonic() - self._confirmed_at < self._grace_seconds
+
+    def _run(self, revalidate: Callable[[], None]) -> None:
+        while not self._stopping.wait(_POLL_SECONDS):
+            try:
+                with suppress(Unavailable):
+                    self._poll(revalidate)
+                    self._purge()
+            except Exception:  # only this thread can end an outage, so it must go on
+                log.exception("Polling the database failed")
+
+    def _poll(self, revalidate: Callable[[], None]) -> None:
+        asked_at = monotonic()
+        if self._database.is_down:
+            self._retractions = None  # what comes back may be an older copy
+        retractions = self._database.probe(_RETRACTIONS)[0].retractions
+        if retractions != self._retractions:
+            revalidate()
+        self._retractions, self._confirmed_at = retractions, asked_at
+
+    def _purge(self) -> None:
+        if monotonic() - self._purged_at > _PURGE_SECONDS:
+            self._purged_at = monotonic()
+            answers.delete_expired(self._database)
+
+
+_LARGE_BYTES = 4 * MIB
+_LOAD_WAIT_SECONDS = 120
+
+
+class _Lookup(NamedTuple):
+    """What "latest" or an alias meant, with the two ways to know that it still does."""
+
+    version_id: VersionId
+    data_version: int | None
+    lease_end: float
+
+
+class Resolver:
+    """Finds versions for readers.
+
+    A numbered version never changes, so it is served from the cache while the poller confirms
+    that nothing was deleted. "latest" and aliases move, and a move must show as soon as its write
+    is answered. SQLite tells cheaply whether anything was committed since the last lookup. On
+    PostgreSQL a lookup is leased: it stands for a few milliseconds, and every write waits that
+    long between its commit and its answer.
+    """
+
+    def __init__(self, database: Database, cache: VersionCache, poller: Poller) -> None:
+        self._database, self._cache, self._poller = database, cache, poller
+        self._lease_seconds = database.dialect.lease_seconds
+        self._lookups: dict[tuple[str, Ref], _Lookup] = {}
+        self._loads = FairLocks(_LOAD_WAIT_SECONDS, "loading large versions")
+
+    def from_memory(self, dataset_id: str, ref: Ref, *, sketches: bool = False) -> Version | None:
+        """What `resolve` would return, or None if that takes a query."""
+        if type(ref) is int:
+            if self._poller.is_memory_trusted():
+                return self._cache.get(dataset_id, ref, sketches=sketches)
+        elif lookup := self._lookups.get((dataset_id, ref)):
+            version_id, data_version, lease_end = lookup
+            if monotonic() < lease_end or (
+                data_version is not None and data_version == self._database.data_version()
+            ):
+                return self._cache.get(*version_id, sketches=sketches)
+        return None
+
+    def resolve(self, dataset_id: str, ref: Ref, *, sketches: bool = False) -> Version:
+        """The version that `ref` means now. Its sketches may be absent unless asked for."""
+        ref = ref if ref is UNAMBIGUOUS else parse_ref(ref)
+        try:
+            version = self.from_memory(dataset_id, ref, sketches=sketches)
+            while version is None:
+                version_id = self._locate(dataset_id, ref)
+                version = self._cache.get(*version_id, sketches=sketches)
+                version = version or self._load_once(version_id, sketches)
+        except Unavailable:
+            if isinstance(ref, int) and self._poller.is_within_grace_period():
+                version = self._cache.get(dataset_id, ref, sketches=sketches)
+            if version is None:
+                raise
+        return version
+
+    def remember(self, loaded: LoadedVersion, generation: int) -> None:
+        """Cache a version that existed in this `generation`, unless it has been deleted since."""
+        version = loaded.version
+        version_id = VersionId(version.dataset_id, version.number, version.created_at)
+        while not self._cache.put(loaded, generation):  # some version was deleted meanwhile
+            generation = self._cache.generation
+            if versions.deleted_among(self._database.read, [version_id]):
+                return
+
+    def outlast_leases(self) -> None:
+        """Wait until no worker can still go by a lookup from before this call."""
+        if self._lease_seconds:
+            sleep(1.05 * self._lease_seconds)  # another machine's clock may run a little slower
+
+    def revalidate(self) -> None:
+        """Drop from memory what the database no longer has."""
+        self._lookups.clear()
+        deleted = versions.deleted_among(self._database.read, self._cache.begin_revalidation())
+        self._cache.discard(version_id[:2] for version_id in deleted)
+
+    def _locate(self, dataset_id: str, ref: Ref) -> VersionId:
+        data_version, lease_end = self._database.data_version(), monotonic() + self._lease_seconds
+        version_id = versions.locate(self._database.read, dataset_id, ref)
+        if not isinstance(ref, int):
+            self._lookups[dataset_id, ref] = _Lookup(version_id, data_version, lease_end)
+        return version_id
+
+    def _load_once(self, version_id: VersionId, sketches: bool) -> Version | None:
+        """Load a version, unless another thread does. None if it was deleted meanwhile.
+
+        Loading takes several times a version's size, so large ones take turns.
+        """
+        read = self._database.read
+        is_large = versions.stored_bytes(read, version_id, sketches=sketches) > _LARGE_BYTES
+        with self._loads.hold("large" if is_large else version_id):
+            if version := self._cache.get(*version_id, sketches=sketches):
+                return version
+            generation = self._cache.generation
+            loaded = versions.load(read, version_id, sketches=sketches)
+            if loaded is None:
+                return None
+            self.remember(loaded, generation)
+            return loaded.version

@@ -16,9 +16,8 @@ from zscale.ops.traffic import FeatureTraffic
 from zscale.options.service import BaselineName
 from zscale.registry.callers import Caller
 from zscale.registry.listings import Page
-from zscale.registry.monitors import Monitor
+from zscale.registry.monitors import Monitor, Period
 from zscale.registry.registry import Registry
-from zscale.registry.traffic import Period
 from zscale.registry.versions import Version
 
 _FEATURES_PER_PAGE = 2**17  # of all its items together: a wide table gets shorter pages

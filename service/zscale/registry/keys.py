@@ -12,10 +12,10 @@ from datetime import UTC, datetime
 import sqlalchemy as sa
 
 from zscale.errors import Conflict, InvalidOption, NotFound, Unauthorized, Unavailable, quoted
+from zscale.registry.cache import Poller
 from zscale.registry.callers import Caller
 from zscale.registry.db.database import Database, Row
 from zscale.registry.db.tables import invalidate_caches, keys, state
-from zscale.registry.poller import Poller
 
 _LOCK = ":keys"  # no dataset id has a colon
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@-]{0,127}")

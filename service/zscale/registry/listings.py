@@ -13,8 +13,15 @@ from zscale.errors import InvalidOption, quoted
 from zscale.registry.callers import Caller
 from zscale.registry.db import tables
 from zscale.registry.db.database import Read
-from zscale.registry.validation import DATASET_ID, LARGEST_NUMBER, LATEST, NUMERAL
-from zscale.registry.versions import aliases_of, locate, no_dataset
+from zscale.registry.versions import (
+    DATASET_ID,
+    LARGEST_NUMBER,
+    LATEST,
+    NUMERAL,
+    aliases_of,
+    locate,
+    no_dataset,
+)
 
 LONGEST_PAGE = 10_000
 

@@ -17,8 +17,7 @@ from zscale.registry.listings import PublishAction
 from zscale.registry.partitions import changes
 from zscale.registry.partitions.store import PartitionChange
 from zscale.registry.registry import Registry
-from zscale.registry.validation import LATEST, Ref
-from zscale.registry.versions import Version
+from zscale.registry.versions import LATEST, Ref, Version
 from zscale.registry.writer import Writer
 from zscale.scaler import derive, merge
 from zscale.scaler.checks import check_summary_size

@@ -13,7 +13,7 @@ from zscale.limits import MIB
 from zscale.registry import listings, versions
 from zscale.registry.activity import Activity
 from zscale.registry.answers import Answer, Idempotency, find_answer, store_answer
-from zscale.registry.cache import VersionCache
+from zscale.registry.cache import Poller, Resolver, VersionCache
 from zscale.registry.callers import Caller
 from zscale.registry.db import tables
 from zscale.registry.db.database import Database, reader_of
@@ -21,8 +21,6 @@ from zscale.registry.keys import Keys
 from zscale.registry.listings import DatasetItem, HistoryItem, Page, VersionItem
 from zscale.registry.partitions import listing as partition_listing
 from zscale.registry.partitions.listing import PartitionItem
-from zscale.registry.poller import Poller
-from zscale.registry.resolver import Resolver
 from zscale.registry.versions import Version
 from zscale.registry.writer import Writer
 from zscale.stats.moments import Floats

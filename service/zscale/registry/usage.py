@@ -10,10 +10,9 @@ import sqlalchemy as sa
 
 from zscale.registry.db import tables
 from zscale.registry.db.database import Read
-from zscale.registry.db.upserts import upsert
+from zscale.registry.db.inserts import upsert
 from zscale.registry.listings import Page, bad_cursor
-from zscale.registry.validation import LATEST
-from zscale.registry.versions import locate
+from zscale.registry.versions import LATEST, locate
 
 KEPT_DAYS = 90
 IN_USE_DAYS = 30  # how long after its last call a version is protected from deletion

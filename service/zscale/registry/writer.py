@@ -10,14 +10,22 @@ from zscale.options.service import MonitorOptions
 from zscale.registry import monitors, usage, versions
 from zscale.registry.cache import VersionCache
 from zscale.registry.db.database import reader_of
-from zscale.registry.db.large_rows import insert_large
+from zscale.registry.db.inserts import insert_large
 from zscale.registry.db.tables import aliases, datasets, history, invalidate_caches
 from zscale.registry.db.tables import versions as stored
 from zscale.registry.listings import Action, PublishAction
 from zscale.registry.partitions.store import PartitionChange, PartitionStore
 from zscale.registry.usage import IN_USE_DAYS, UseKey
-from zscale.registry.validation import LARGEST_NUMBER, LATEST, Ref, check_alias, check_description
-from zscale.registry.versions import LoadedVersion, Version, VersionId
+from zscale.registry.versions import (
+    LARGEST_NUMBER,
+    LATEST,
+    LoadedVersion,
+    Ref,
+    Version,
+    VersionId,
+    check_alias,
+    check_description,
+)
 from zscale.scaler import document
 from zscale.scaler.fitted import FittedScaler
 

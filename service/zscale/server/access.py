@@ -9,8 +9,8 @@ from functools import lru_cache
 from zscale.errors import Forbidden, Unauthorized, quoted
 from zscale.registry import ANONYMOUS, ENVIRONMENT_ADMIN, Caller
 from zscale.registry.keys import Keys
+from zscale.server.scheduler import Scheduler
 from zscale.server.settings import Settings
-from zscale.server.transport.scheduler import Scheduler
 
 Headers = Mapping[bytes, bytes]
 SocketAddress = tuple[str, int | None]  # a Unix socket has a path, and no port

@@ -1,4 +1,4 @@
-"""Builds the FastAPI app from the routers."""
+"""The FastAPI app: zscale's routes, the docs, and the answers to unmatched requests."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -9,14 +9,22 @@ from os import PathLike, fspath
 from typing import Any
 
 from fastapi import FastAPI
+from fastapi.exception_handlers import http_exception_handler
 from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.routing import Mount
+from starlette.types import ASGIApp, Receive, Scope, Send
 
+from zscale.errors import NotFound
 from zscale.server import openapi
-from zscale.server.busiest_routes import BusiestRoutesMiddleware
+from zscale.server.access import Permission
+from zscale.server.call import Call
+from zscale.server.pipeline import Operation, handle_request
 from zscale.server.resources import Resources, open_registry
-from zscale.server.routes import ROUTES, unmatched
+from zscale.server.response import MethodNotAllowed, Response
+from zscale.server.routes import ROUTES
 from zscale.server.settings import Settings
-from zscale.server.transport.root_path import RootPathMiddleware
 
 
 def create_app(*, database: str | PathLike[str] | None = None, **settings: Any) -> FastAPI:
@@ -81,9 +89,65 @@ def build_app(resources: Resources) -> FastAPI:
     )
     app.state.zscale = resources
     app.openapi = partial(openapi.document_of, app)  # type: ignore[method-assign]
-    unmatched.install(app)
-    app.add_middleware(BusiestRoutesMiddleware, routes=ROUTES)
+    _handle_unmatched(app)
     if prefix := resources.settings.root_path:
         app.add_middleware(RootPathMiddleware, prefix=prefix)
     app.router.routes[:0] = ROUTES  # `include_router` would try each route twice
     return app
+
+
+class RootPathMiddleware:
+    """Puts the prefix back, so that the links in `/docs` have it.
+
+    FastAPI's own `root_path` leaves the path as it is, and then cannot find the docs' scripts.
+    """
+
+    def __init__(self, app: ASGIApp, prefix: str) -> None:
+        self._app, self._prefix = app, prefix
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            scope = dict(scope)
+            for name in ("root_path", "path"):
+                scope[name] = self._prefix + scope.get(name, "")
+        await self._app(scope, receive, send)
+
+
+def _handle_unmatched(app: FastAPI) -> None:
+    """Answer with a 404 or 405 problem when no route matches, or a route of the docs refuses.
+
+    Routes that are added to `app` later keep FastAPI's own errors.
+    """
+    docs = [r.app if isinstance(r, Mount) else getattr(r, "endpoint", r) for r in app.routes]
+
+    async def on_no_route(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            await handle_request(_UNMATCHED, scope, receive, send)
+        else:
+            await app.router.not_found(scope, receive, send)
+
+    @app.exception_handler(HTTPException)
+    async def on_http_exception(request: Request, exception: HTTPException) -> ASGIApp:
+        if request.scope.get("endpoint") in docs:
+            return on_no_route
+        return await http_exception_handler(request, exception)
+
+    app.router.default = on_no_route
+
+
+async def _refuse(call: Call, _: None) -> Response:
+    path = call.route_path
+    allowed = [
+        method
+        for route in ROUTES
+        if route.path_regex.match(path)
+        for method in sorted(route.methods or ())
+    ]
+    if path in ("/docs", "/openapi.json"):
+        allowed = ["GET", "HEAD"]
+    if allowed and call.scope["method"] not in allowed:
+        raise MethodNotAllowed(allowed)
+    raise NotFound("There is no such route. /docs lists them.")
+
+
+_UNMATCHED = Operation("ANY", "unmatched", _refuse, Permission.PUBLIC)

@@ -9,12 +9,10 @@ from zscale.errors import Unavailable
 from zscale.registry import Registry
 from zscale.registry.recorder import Recorder
 from zscale.server.access import Authenticator
-from zscale.server.observability.logs import JsonLog
-from zscale.server.observability.metrics import Metrics, MetricsBuffer
+from zscale.server.observability import JsonLog, Metrics, MetricsBuffer
+from zscale.server.scheduler import Scheduler, thread_pool
 from zscale.server.settings import Settings
-from zscale.server.transport.scheduler import Scheduler, thread_pool
-from zscale.server.transport.spool import SpoolQuota
-from zscale.server.transport.stall_timer import StallTimer
+from zscale.server.spool import SpoolQuota
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +21,6 @@ class LoopResources:
 
     loop: asyncio.AbstractEventLoop
     scheduler: Scheduler
-    stall_timer: StallTimer
     log: JsonLog
     metrics: MetricsBuffer
 
@@ -92,7 +89,6 @@ class Resources:
             current = self._per_thread.current = LoopResources(
                 loop,
                 Scheduler(loop, self._threads, self.settings.max_bulk_requests),
-                StallTimer(loop, self.settings.stall_seconds),
                 JsonLog(self.settings.log_level, loop),
                 MetricsBuffer(self.metrics, loop),
             )

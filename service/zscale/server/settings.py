@@ -11,7 +11,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from zscale.errors import InvalidOption, quoted
 from zscale.limits import GIB, MIB, Limits
-from zscale.server.transport.light_limits import LightLimits
+from zscale.server.light_limits import LightLimits
 
 _DEFAULT = Limits()
 _PATH_PREFIX = re.compile(r"(/[\w.~:@+=,-]+)*", re.ASCII)

@@ -6,7 +6,7 @@ import pytest
 from tests.registry.steps import append, change, in_processes, outcome, publish, sql
 from zscale.errors import Conflict, Unavailable
 from zscale.registry import Registry
-from zscale.registry.db.fair_locks import FairLocks
+from zscale.registry.db.pool import FairLocks
 
 
 def start_and_append(barrier, index, database):

@@ -15,9 +15,8 @@ import pytest
 from tests.server.waiting import until
 from tests.serving import NPY, npy, ok
 from zscale.limits import MIB
-from zscale.server import create_app
-from zscale.server.transport import light_limits
-from zscale.server.transport.response import Response
+from zscale.server import create_app, light_limits
+from zscale.server.response import Response
 
 pytestmark = pytest.mark.anyio
 

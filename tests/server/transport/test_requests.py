@@ -87,7 +87,7 @@ def test_a_crash_is_a_problem_document_and_logs_no_data(tmp_path, monkeypatch, c
         async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as http:
             return await http.post("/fit?dataset_id=d", json=[1], headers={"X-Request-Id": "r-1"})
 
-    monkeypatch.setattr("zscale.server.routes.fitting.summarize", crash)
+    monkeypatch.setattr("zscale.registry.publishing.fit_source", crash)
     answer = asyncio.run(post(create_app(database=tmp_path / "zscale.db")))
     refused(answer, 500, "internal_error", "r-1")
     logged = capfd.readouterr().out

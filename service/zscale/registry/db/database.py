@@ -13,8 +13,7 @@ import sqlalchemy as sa
 
 from zscale.errors import InvalidOption, Unavailable
 from zscale.registry.db import migrate
-from zscale.registry.db.fair_locks import FairLocks
-from zscale.registry.db.pool import LOCK_WAIT_SECONDS
+from zscale.registry.db.pool import LOCK_WAIT_SECONDS, FairLocks
 from zscale.registry.db.postgres import PostgreSQL
 from zscale.registry.db.sqlite import SQLite
 

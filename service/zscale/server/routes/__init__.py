@@ -1,17 +1,15 @@
 """The routes. A new module's router takes one line here."""
 
+from zscale.server.pipeline import PipelineRoute
 from zscale.server.routes import (
     datasets,
     fitting,
     health,
-    histograms,
-    key,
     monitoring,
     partitions,
     scaling,
     web_page,
 )
-from zscale.server.transport.router import PipelineRoute
 
 # In the order of the docs, in which their examples run. The last of `datasets` deletes `demo`.
 _ROUTERS = (
@@ -19,9 +17,7 @@ _ROUTERS = (
     scaling.router,
     partitions.router,
     monitoring.router,
-    histograms.router,
     datasets.router,
-    key.router,
     health.router,
     web_page.router,
 )

@@ -3,20 +3,25 @@
 from collections.abc import Callable
 from typing import Any
 
+from typing_extensions import TypedDict  # pydantic cannot read the standard one before 3.12
+
 from zscale.export.onnx import to_onnx
 from zscale.export.sql import memory_for_sql, to_sql
+from zscale.io.source import notices_as_json
+from zscale.ops.histograms import histograms
+from zscale.options import HistogramOptions
 from zscale.registry import Answer, DatasetItem, HistoryItem, Page, VersionItem, Writer
 from zscale.registry.answers import describe_version, json_answer
 from zscale.registry.usage import UseKey
-from zscale.registry.validation import UNAMBIGUOUS
+from zscale.registry.versions import UNAMBIGUOUS
 from zscale.scaler import document
 from zscale.scaler.fitted import FittedScaler
+from zscale.server import schemas
 from zscale.server.access import Permission
-from zscale.server.schemas import requests, responses
-from zscale.server.transport.call import Call
-from zscale.server.transport.operation import BodyKind
-from zscale.server.transport.response import JSON_TYPE, Response, version_header
-from zscale.server.transport.router import Router
+from zscale.server.call import Call
+from zscale.server.pipeline import BodyKind, Router
+from zscale.server.response import JSON_TYPE, Response, version_header
+from zscale.server.schemas import Notice, VersionRequest
 
 _ONNX_TYPE = "application/octet-stream"
 _SQL_TYPE = "text/plain; charset=utf-8"
@@ -25,9 +30,9 @@ router = Router("Datasets")
 
 
 @router.operation(
-    "GET /datasets", Permission.ANY_KEY, requests.CatalogueRequest, json_response=Page[DatasetItem]
+    "GET /datasets", Permission.ANY_KEY, schemas.CatalogueRequest, json_response=Page[DatasetItem]
 )
-async def list_datasets(call: Call, options: requests.CatalogueRequest) -> Response:
+async def list_datasets(call: Call, options: schemas.CatalogueRequest) -> Response:
     """The datasets that the key may read, by id"""
     page = await call.run_io(
         lambda: call.registry.datasets(options.prefix, options.limit, options.cursor, call.caller)
@@ -38,10 +43,10 @@ async def list_datasets(call: Call, options: requests.CatalogueRequest) -> Respo
 @router.operation(
     "GET /datasets/{dataset_id}/versions",
     Permission.READ,
-    requests.DatasetPageRequest,
+    schemas.DatasetPageRequest,
     json_response=Page[VersionItem],
 )
-async def list_versions(call: Call, options: requests.DatasetPageRequest) -> Response:
+async def list_versions(call: Call, options: schemas.DatasetPageRequest) -> Response:
     """A dataset's versions, newest first"""
     page = await call.run_io(
         lambda: call.registry.versions(options.dataset_id, options.limit, options.cursor)
@@ -52,10 +57,10 @@ async def list_versions(call: Call, options: requests.DatasetPageRequest) -> Res
 @router.operation(
     "GET /datasets/{dataset_id}/history",
     Permission.READ,
-    requests.DatasetPageRequest,
+    schemas.DatasetPageRequest,
     json_response=Page[HistoryItem],
 )
-async def history(call: Call, options: requests.DatasetPageRequest) -> Response:
+async def history(call: Call, options: schemas.DatasetPageRequest) -> Response:
     """Who fitted, deleted or moved an alias, newest first"""
     page = await call.run_io(
         lambda: call.registry.history(options.dataset_id, options.limit, options.cursor)
@@ -63,14 +68,58 @@ async def history(call: Call, options: requests.DatasetPageRequest) -> Response:
     return Response.of_json(page)
 
 
+class HistogramRequest(HistogramOptions, VersionRequest):
+    """The options for a version's histograms."""
+
+
+class Histogram(TypedDict):
+    """A bin holds its lower edge, and the last its upper too. Unless `exact`, counts are close."""
+
+    edges: list[float]
+    counts: list[int]
+    exact: bool
+
+
+class Histograms(TypedDict):
+    """A version's histograms, by feature."""
+
+    dataset_id: str
+    version: int
+    features: dict[str, Histogram | None]
+    warnings: list[Notice]
+
+
+@router.operation(
+    "GET /datasets/{dataset_id}/histograms",
+    Permission.READ,
+    HistogramRequest,
+    json_response=Histograms,
+)
+async def get_histograms(call: Call, options: HistogramRequest) -> Response:
+    """Histograms of the fitted values, from a version's quantile sketch
+
+    A feature's is null if it has no values, or no sketch. A fit with `quantiles` keeps one of each.
+    """
+    version = await call.version(options.dataset_id, options.version, sketches=True)
+    call.expect_memory(version.fitted.nbytes)
+
+    def work() -> Response:
+        found = histograms(version.fitted, options)
+        names = {"dataset_id": options.dataset_id, "version": version.number}
+        warnings = notices_as_json(found["warnings"])
+        return Response.of_json({**names, **found, "warnings": warnings}, version.number)
+
+    return await call.compute(work)
+
+
 @router.operation(
     "GET /datasets/{dataset_id}/export",
     Permission.READ,
-    requests.ExportRequest,
+    schemas.ExportRequest,
     json_response=dict[str, Any],
     media_types=(_ONNX_TYPE, _SQL_TYPE),
 )
-async def export(call: Call, options: requests.ExportRequest) -> Response:
+async def export(call: Call, options: schemas.ExportRequest) -> Response:
     """A version as a scaler document, an ONNX model or a SQL query
 
     Quantile sketches hold fitted values, so a document has them only for a key that may write.
@@ -88,7 +137,7 @@ async def export(call: Call, options: requests.ExportRequest) -> Response:
     return Response(body, media_type, [version_header(version.number)])
 
 
-def _exported(fitted: FittedScaler, options: requests.ExportRequest) -> tuple[bytes, str]:
+def _exported(fitted: FittedScaler, options: schemas.ExportRequest) -> tuple[bytes, str]:
     match options.format:
         case "json":
             return document.export(fitted), JSON_TYPE
@@ -101,12 +150,12 @@ def _exported(fitted: FittedScaler, options: requests.ExportRequest) -> tuple[by
 @router.operation(
     "PUT /datasets/{dataset_id}/aliases/{alias}",
     Permission.WRITE,
-    requests.MoveAliasRequest,
+    schemas.MoveAliasRequest,
     BodyKind.OPTIONS,
-    json_response=responses.Alias,
+    json_response=schemas.Alias,
     example={"alias": "prod", "version": "latest"},
 )
-async def set_alias(call: Call, options: requests.MoveAliasRequest) -> Response:
+async def set_alias(call: Call, options: schemas.MoveAliasRequest) -> Response:
     """Point an alias at a version
 
     The alias `default` is what calls get when they name no version.
@@ -122,10 +171,10 @@ async def set_alias(call: Call, options: requests.MoveAliasRequest) -> Response:
 @router.operation(
     "DELETE /datasets/{dataset_id}/aliases/{alias}",
     Permission.WRITE,
-    requests.AliasRequest,
+    schemas.AliasRequest,
     example={"alias": "prod"},
 )
-async def delete_alias(call: Call, options: requests.AliasRequest) -> Response:
+async def delete_alias(call: Call, options: schemas.AliasRequest) -> Response:
     """Remove an alias"""
     return await _delete(call, options, lambda writer: writer.delete_alias(options.alias))
 
@@ -133,11 +182,11 @@ async def delete_alias(call: Call, options: requests.AliasRequest) -> Response:
 @router.operation(
     "DELETE /datasets/{dataset_id}/versions",
     Permission.WRITE,
-    requests.PruneRequest,
-    json_response=responses.Pruned,
+    schemas.PruneRequest,
+    json_response=schemas.Pruned,
     example={"keep": 10},
 )
-async def prune(call: Call, options: requests.PruneRequest) -> Response:
+async def prune(call: Call, options: schemas.PruneRequest) -> Response:
     """Delete old versions, except those that have an alias or were recently in use"""
     pending = await _pending_uses(call, options)
     days, dry_run = options.unused_days, options.dry_run
@@ -153,9 +202,9 @@ async def prune(call: Call, options: requests.PruneRequest) -> Response:
 @router.operation(
     "DELETE /datasets/{dataset_id}/versions/{version}",
     Permission.WRITE,
-    requests.DeleteVersionRequest,
+    schemas.DeleteVersionRequest,
 )
-async def delete_version(call: Call, options: requests.DeleteVersionRequest) -> Response:
+async def delete_version(call: Call, options: schemas.DeleteVersionRequest) -> Response:
     """Delete a version that no alias points at
 
     Its number is never used again, so there is no example: take one from the list of versions.
@@ -171,10 +220,10 @@ async def delete_version(call: Call, options: requests.DeleteVersionRequest) -> 
 @router.operation(
     "GET /datasets/{dataset_id}",
     Permission.READ,
-    requests.DescribeRequest,
-    json_response=responses.Description,
+    schemas.DescribeRequest,
+    json_response=schemas.Description,
 )
-async def describe(call: Call, options: requests.DescribeRequest) -> Response:
+async def describe(call: Call, options: schemas.DescribeRequest) -> Response:
     """A version's options and statistics"""
     version = await call.version(options.dataset_id, options.version)
     fitted = version.fitted
@@ -187,8 +236,8 @@ async def describe(call: Call, options: requests.DescribeRequest) -> Response:
     return Response.of_answer(await call.compute(work))
 
 
-@router.operation("DELETE /datasets/{dataset_id}", Permission.WRITE, requests.DeleteRequest)
-async def delete_dataset(call: Call, options: requests.DeleteRequest) -> Response:
+@router.operation("DELETE /datasets/{dataset_id}", Permission.WRITE, schemas.DeleteRequest)
+async def delete_dataset(call: Call, options: schemas.DeleteRequest) -> Response:
     """Delete every version of a dataset that has no alias"""
     pending = await _pending_uses(call, options)
     return await _delete(
@@ -196,12 +245,12 @@ async def delete_dataset(call: Call, options: requests.DeleteRequest) -> Respons
     )
 
 
-async def _pending_uses(call: Call, options: requests.DatasetRequest) -> list[UseKey]:
+async def _pending_uses(call: Call, options: schemas.DatasetRequest) -> list[UseKey]:
     return await call.run_io(lambda: call.resources.recorder.pending_uses(options.dataset_id))
 
 
 async def _delete(
-    call: Call, options: requests.DatasetRequest, delete: Callable[[Writer], list[int] | None]
+    call: Call, options: schemas.DatasetRequest, delete: Callable[[Writer], list[int] | None]
 ) -> Response:
     def action(writer: Writer) -> Answer:
         numbers = delete(writer)

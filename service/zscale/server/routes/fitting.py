@@ -3,16 +3,14 @@
 from zscale.errors import Conflict, InvalidOption
 from zscale.options import DeriveOptions
 from zscale.registry import Answer
-from zscale.registry.validation import LATEST
+from zscale.registry.versions import LATEST
 from zscale.scaler import document
 from zscale.scaler.known_statistics import from_statistics
 from zscale.server.access import Permission
-from zscale.server.schemas.requests import FitRequest, ImportRequest
-from zscale.server.schemas.responses import Description
-from zscale.server.transport.call import Call
-from zscale.server.transport.operation import BodyKind
-from zscale.server.transport.response import Response
-from zscale.server.transport.router import Router
+from zscale.server.call import Call
+from zscale.server.pipeline import BodyKind, Router
+from zscale.server.response import Response
+from zscale.server.schemas import Description, FitRequest, ImportRequest
 
 router = Router("Fitting")
 

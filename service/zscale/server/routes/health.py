@@ -1,14 +1,43 @@
-"""Routes for health probes and Prometheus."""
+"""Routes for health probes, Prometheus, and the rights of the caller's key."""
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from typing_extensions import TypedDict  # pydantic cannot read the standard one before 3.12
 
+from zscale.options import Options
 from zscale.server.access import Permission
-from zscale.server.schemas.responses import Health
-from zscale.server.transport.call import Call
-from zscale.server.transport.response import Response
-from zscale.server.transport.router import Router
+from zscale.server.call import Call
+from zscale.server.pipeline import Router
+from zscale.server.response import Response
+from zscale.server.schemas import DatasetId, Health
 
 router = Router("Operations")
+
+
+class KeyRequest(Options):
+    """Names the dataset that the rights are asked about."""
+
+    dataset: DatasetId | None = None
+    """A dataset's id, whether or not it exists. By default, any dataset will do."""
+
+
+class KeyRights(TypedDict):
+    """The name of the caller's key, which is null without one, and what the caller may do."""
+
+    name: str | None
+    may_read: bool
+    may_write: bool
+
+
+@router.operation("GET /key", Permission.ANY_KEY, KeyRequest, json_response=KeyRights)
+async def describe_key(call: Call, options: KeyRequest) -> Response:
+    """Whether the caller's key may read and write"""
+    caller, dataset = call.caller, options.dataset
+    if dataset is None:
+        may_write = caller.admin or bool(caller.write)
+        may_read = may_write or bool(caller.read)
+    else:
+        may_read, may_write = caller.may_read(dataset), caller.may_write(dataset)
+    return Response.of_json({"name": caller.name, "may_read": may_read, "may_write": may_write})
 
 
 @router.operation("GET /healthz", Permission.PUBLIC, json_response=Health)

@@ -18,14 +18,13 @@ from zscale.registry.answers import json_answer
 from zscale.registry.drift_reports import TrafficItem
 from zscale.registry.recorder import MOST_MONITORED_CELLS, can_be_monitored
 from zscale.registry.usage import KEPT_DAYS, UsageItem
-from zscale.registry.validation import LATEST
+from zscale.registry.versions import LATEST
 from zscale.schema.names import find_names
 from zscale.server.access import Permission
-from zscale.server.schemas.requests import DatasetPageRequest, DatasetRequest, Ref
-from zscale.server.transport.call import Call
-from zscale.server.transport.operation import BodyKind
-from zscale.server.transport.response import Response
-from zscale.server.transport.router import Router
+from zscale.server.call import Call
+from zscale.server.pipeline import BodyKind, Router
+from zscale.server.response import Response
+from zscale.server.schemas import DatasetPageRequest, DatasetRequest, Ref
 
 router = Router("Monitoring")
 

@@ -3,14 +3,19 @@
 from zscale.options.service import DescribeOptions, PartitionName, PublishOptions
 from zscale.options.types import Names, Text
 from zscale.registry import Answer, Page, PartitionItem
-from zscale.registry.validation import LATEST
+from zscale.registry.versions import LATEST
 from zscale.schema.names import find_names
 from zscale.server.access import Permission
-from zscale.server.schemas.requests import DatasetRequest, NonNegative, PageRequest, VersionRequest
-from zscale.server.schemas.responses import Description
-from zscale.server.transport.call import Call
-from zscale.server.transport.response import Response
-from zscale.server.transport.router import Router
+from zscale.server.call import Call
+from zscale.server.pipeline import Router
+from zscale.server.response import Response
+from zscale.server.schemas import (
+    DatasetRequest,
+    Description,
+    NonNegative,
+    PageRequest,
+    VersionRequest,
+)
 
 _BYTES_PER_CELL = 500  # one feature of one listed partition: its moments, objects and text
 

@@ -17,14 +17,13 @@ from zscale.ops import normalize as norms
 from zscale.ops.transform import Transformation
 from zscale.options import DenormalizeOptions, NormalizeOptions, NormOptions, ScaleOptions
 from zscale.registry.drift_reports import baseline_of
-from zscale.registry.validation import UNAMBIGUOUS
+from zscale.registry.versions import UNAMBIGUOUS
+from zscale.server import schemas
 from zscale.server.access import Permission
-from zscale.server.schemas import responses
-from zscale.server.schemas.requests import DriftRequest, InverseRequest, TransformRequest
-from zscale.server.transport.call import Call
-from zscale.server.transport.operation import BodyKind
-from zscale.server.transport.response import Header, Response, version_header, warning_headers
-from zscale.server.transport.router import Router
+from zscale.server.call import Call
+from zscale.server.pipeline import BodyKind, Router
+from zscale.server.response import Header, Response, version_header, warning_headers
+from zscale.server.schemas import DriftRequest, InverseRequest, TransformRequest
 
 _QUICK_CELLS = 2**22  # a small body of empty records can still ask for many cells
 _ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))", re.IGNORECASE)
@@ -40,7 +39,7 @@ router = Router("Scaling")
     Permission.READ,
     TransformRequest,
     BodyKind.DATA,
-    json_response=responses.ScaledData,
+    json_response=schemas.ScaledData,
     media_types=_ALL_FORMATS,
     example={"data": [[56, 2]], "gamma": [5, 2], "beta": [10, 3]},
 )
@@ -84,7 +83,7 @@ async def transform(call: Call, options: TransformRequest | InverseRequest) -> R
     Permission.READ,
     InverseRequest,
     BodyKind.DATA,
-    json_response=responses.ScaledData,
+    json_response=schemas.ScaledData,
     media_types=_ALL_FORMATS,
     example={"version": "latest", "data": [[1.0, -1.0]]},
 )
@@ -102,7 +101,7 @@ async def inverse(call: Call, options: InverseRequest) -> Response:
     Permission.READ,
     DriftRequest,
     BodyKind.DATA,
-    json_response=responses.DriftReport,
+    json_response=schemas.DriftReport,
     example={"data": [[51, 3], [53, 5], [55, 7]]},
 )
 async def drift(call: Call, options: DriftRequest) -> Response:
@@ -126,7 +125,7 @@ async def drift(call: Call, options: DriftRequest) -> Response:
     Permission.ANY_KEY,
     NormalizeOptions,
     BodyKind.IN_MEMORY_DATA,
-    json_response=responses.NormalizedData,
+    json_response=schemas.NormalizedData,
     media_types=_ALL_FORMATS,
     example={"kind": "layer", "data": [[90, 60, 75]]},
 )
@@ -150,7 +149,7 @@ async def normalize(call: Call, options: NormalizeOptions) -> Response:
     Permission.ANY_KEY,
     DenormalizeOptions,
     BodyKind.IN_MEMORY_DATA,
-    json_response=responses.Data,
+    json_response=schemas.Data,
     media_types=_ALL_FORMATS,
     example={"kind": "layer", "data": [[1, -1, 0]], "center": [[75]], "scale": [[15]]},
 )

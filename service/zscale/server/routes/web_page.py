@@ -6,9 +6,9 @@ from pathlib import Path
 
 from zscale.errors import NotFound
 from zscale.server.access import Permission
-from zscale.server.transport.call import Call
-from zscale.server.transport.response import Response
-from zscale.server.transport.router import Router
+from zscale.server.call import Call
+from zscale.server.pipeline import Router
+from zscale.server.response import Response
 
 _FOLDER = Path(__file__).parent.parent / "web"
 # Not from `mimetypes`, which on Windows may call a script plain text.

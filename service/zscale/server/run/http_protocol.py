@@ -7,16 +7,15 @@ wakes the caller twice.
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
-from typing import Any, cast
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, cast
 
 import httptools
 from uvicorn.protocols.http.flow_control import FlowControl
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from zscale.errors import Error, Stalled, Unreadable
-from zscale.server.error_responses import HeadTooLarge, problem_response
-from zscale.server.run.watchdog import Wait, Watchdog
+from zscale.server.response import HeadTooLarge, problem_response
 
 _LARGEST_HELD_WRITE = 2**14  # bytes in a write; more goes at once, so that flow control sees it
 _LONGEST_PARSED_URL = 2**16 - 1  # httptools refuses a longer one
@@ -106,7 +105,7 @@ class TunedHttpProtocol(HttpToolsProtocol):
         lines = [b"%s: %s\r\n" % header for header in self.headers if header[0] != b"upgrade"]
         return b"%s %s HTTP/%s\r\n%s\r\n" % (method, self.url, version, b"".join(lines))
 
-    def _current_wait(self) -> Wait | None:
+    def _current_wait(self) -> "Wait | None":
         """What the connection needs from the caller now. None while it is the app's turn."""
         cycle, stall, transport = self.cycle, self._stall_seconds, self.transport
         if unsent := transport.get_write_buffer_size():
@@ -201,3 +200,42 @@ class _CoalescingTransport:
         if data and not self.is_closing():
             self.written_bytes += len(data)
             self._transport.write(data)
+
+
+_CHECKS_IN_A_WAIT = 10
+
+
+class Wait(NamedTuple):
+    """A wait for the caller. It is the same wait for as long as `progress` stays equal."""
+
+    progress: Hashable
+    seconds: float
+    give_up: Callable[[], None]
+
+
+class Watchdog:
+    """Looks at a connection at intervals, which unlike a timer costs its requests nothing.
+
+    It never gives up early, and at most a fifth of `shortest_seconds` late.
+    """
+
+    def __init__(self, current_wait: Callable[[], Wait | None], shortest_seconds: float) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._interval = shortest_seconds / _CHECKS_IN_A_WAIT
+        self._check(current_wait, None, 0)
+
+    def stop(self) -> None:
+        self._timer.cancel()
+
+    def _check(
+        self, current_wait: Callable[[], Wait | None], last_progress: Hashable, checks: int
+    ) -> None:
+        # Checks are counted, not seconds: the time that the event loop was held up is our fault.
+        wait = current_wait()
+        progress = None if wait is None else wait.progress
+        checks = checks + 1 if progress == last_progress else 0
+        self._timer = self._loop.call_later(
+            self._interval, self._check, current_wait, progress, checks
+        )
+        if wait is not None and checks * self._interval >= wait.seconds:
+            wait.give_up()

@@ -17,11 +17,10 @@ from uvicorn.supervisors import Multiprocess
 
 from zscale.errors import InvalidOption, Unavailable
 from zscale.server.access import is_loopback
+from zscale.server.allocator import reuse_freed_memory
 from zscale.server.app import build_app
-from zscale.server.observability.logs import JsonLog, capture_library_logs
-from zscale.server.observability.metrics import shared_between_workers
+from zscale.server.observability import JsonLog, capture_library_logs, shared_between_workers
 from zscale.server.resources import Resources, open_registry
-from zscale.server.run.allocator import reuse_freed_memory
 from zscale.server.run.http_protocol import TunedHttpProtocol
 from zscale.server.settings import Settings
 

@@ -1,25 +1,62 @@
-"""The steps of every request: identify, receive, parse, authorize, handle, answer, record."""
+"""How routes are declared, and the request lifecycle: identify, receive, run, answer, log."""
 
 import asyncio
 import random
 import re
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
 from time import perf_counter
-from typing import Any
+from typing import Any, TypeVar
 
+from fastapi import APIRouter
+from fastapi.routing import APIRoute
+from starlette.routing import Match
 from starlette.types import Receive, Scope, Send
 
 from zscale.errors import Error, InvalidOption, Unavailable
 from zscale.io.formats import JSON, gunzip, open_body
 from zscale.io.json.text import loads
+from zscale.options import Options
 from zscale.options.query import Pairs, parse_options, split_query
+from zscale.server import observability
 from zscale.server.access import Permission, authorize, refuse_other_sites
-from zscale.server.error_responses import as_error, problem_response
-from zscale.server.observability import logs
-from zscale.server.transport.call import Call
-from zscale.server.transport.light_limits import LIGHT_BODY_BYTES, NeedsBulkLane
-from zscale.server.transport.operation import BodyKind, Operation
-from zscale.server.transport.response import Response
-from zscale.server.transport.upload import BodyReceiver, Disconnected, ReceivedBody
+from zscale.server.call import Call
+from zscale.server.light_limits import LIGHT_BODY_BYTES, NeedsBulkLane
+from zscale.server.response import Response, as_error, problem_response
+from zscale.server.upload import BodyReceiver, Disconnected, ReceivedBody
+
+Handler = Callable[[Call, Any], Awaitable[Response]]
+"""Gets the call and its parsed options."""
+
+
+class BodyKind(Enum):
+    """What a request's body holds."""
+
+    NONE = auto()
+    OPTIONS = auto()  # a JSON object
+    DATA = auto()  # in any format, perhaps with options
+    IN_MEMORY_DATA = auto()  # the same, but the handler needs all of it at once
+
+
+@dataclass(frozen=True, slots=True)
+class Operation:
+    """One method on one path. The handler's name and docstring are its id and description."""
+
+    method: str
+    path: str
+    handler: Handler
+    permission: Permission
+    options: type[Options] | None = None  # None ignores the query
+    body_kind: BodyKind = BodyKind.NONE
+    json_response: Any = None  # the type of a JSON answer; None for a 204
+    media_types: tuple[str, ...] = ()  # of the other answers
+    example: Mapping[str, Any] = field(default_factory=dict)  # options and data that work
+    tag: str | None = None  # its section in the docs; None leaves it out
+
+    def __call__(self, call: Call, options: Any) -> Awaitable[Response]:
+        return self.handler(call, options)
+
 
 _REQUEST_ID = re.compile(rb"[\w.:=/+-]{1,128}")
 _IN_MEMORY = (BodyKind.OPTIONS, BodyKind.IN_MEMORY_DATA)
@@ -44,7 +81,7 @@ async def handle_request(operation: Operation, scope: Scope, receive: Receive, s
     try:
         response = await _respond(operation, call, receive, log_fields)
         response.add_log_fields(log_fields)
-        await response.send(send, request_id, call.on_loop.stall_timer, call.spool)
+        await response.send(send, request_id, call.resources.settings.stall_seconds, call.spool)
         log_fields["status"] = response.status
     except (Disconnected, TimeoutError):
         pass
@@ -96,7 +133,7 @@ def _problem(exception: Exception, log_fields: dict[str, Any]) -> Response:
     error = as_error(exception, log_fields["request_id"])
     log_fields["code"] = error.code
     if type(error) is Error:
-        log_fields |= logs.exception_fields(exception)
+        log_fields |= observability.exception_fields(exception)
     return problem_response(error)
 
 
@@ -116,9 +153,9 @@ async def _receive(operation: Operation, call: Call, receive: Receive) -> Pairs:
     for name, value in pairs:
         if name == "dataset_id":
             check_dataset(value)  # before a large upload, where possible
-    limits, stall_timer = call.resources.settings.limits, call.on_loop.stall_timer
+    limits, stall_seconds = call.resources.settings.limits, call.resources.settings.stall_seconds
     in_memory = body_kind in _IN_MEMORY
-    receiver = BodyReceiver(receive, call.headers, limits, stall_timer, in_memory=in_memory)
+    receiver = BodyReceiver(receive, call.headers, limits, stall_seconds, in_memory=in_memory)
     if body_kind is BodyKind.NONE:
         # Unread, a body such as {"version": 3} would let a DELETE take a whole dataset.
         await receiver.expect_no_body()
@@ -189,3 +226,61 @@ def _json_object(body: ReceivedBody, call: Call) -> Any:
     if not isinstance(fields, dict):
         raise InvalidOption("The body must be a JSON object of options.")
     return fields
+
+
+H = TypeVar("H", bound=Handler)
+
+
+class PipelineRoute(APIRoute):
+    """A route that runs zscale's pipeline in place of FastAPI's parsing and dependencies.
+
+    Those would take longer than a small transform does, and would hold a large body in memory.
+    """
+
+    def __init__(self, path: str, endpoint: Operation, **options: Any) -> None:
+        # FastAPI would take the handler's arguments for query parameters, so it is shown none.
+        super().__init__(path, lambda: None, **options)
+        self.operation = endpoint
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        """A wrong method is no match: `routes/unmatched.py` lists all the methods of its path."""
+        if scope.get("method") not in (self.methods or ()):
+            return Match.NONE, {}
+        if not self.param_convertors and scope["path"] == scope.get("root_path", "") + self.path:
+            return Match.FULL, {"route": self, "endpoint": self.endpoint}  # quicker than the regex
+        return super().matches(scope)
+
+    def handle(self, scope: Scope, receive: Receive, send: Send) -> Coroutine[Any, Any, None]:
+        return handle_request(self.operation, scope, receive, send)
+
+
+class Router(APIRouter):
+    """One module's routes. `tag` is their section in the docs; None leaves them out."""
+
+    def __init__(self, tag: str | None) -> None:
+        # `openapi.py` describes these routes, which FastAPI cannot do from their signatures.
+        super().__init__(route_class=PipelineRoute, include_in_schema=False)
+        self._tag = tag
+
+    def operation(
+        self,
+        method_and_path: str,
+        permission: Permission,
+        options: type[Options] | None = None,
+        body_kind: BodyKind = BodyKind.NONE,
+        *,
+        json_response: Any = None,
+        media_types: tuple[str, ...] = (),
+        example: Mapping[str, Any] | None = None,
+    ) -> Callable[[H], H]:
+        """Declare the decorated handler's route, such as `"POST /fit"`. See `Operation`."""
+        method, path = method_and_path.split()
+        methods = [method, "HEAD"] if method == "GET" else [method]
+
+        def register(handler: H) -> H:
+            docs = json_response, media_types, example or {}, self._tag
+            operation = Operation(method, path, handler, permission, options, body_kind, *docs)
+            self.add_api_route(path, operation, methods=methods, name=handler.__name__)
+            return handler
+
+        return register

@@ -17,11 +17,11 @@ from zscale.options.query import split_query
 from zscale.options.service import PublishOptions
 from zscale.registry import ANONYMOUS, Answer, Idempotency, Registry, Version, Writer
 from zscale.registry.publishing import Publisher
+from zscale.server.light_limits import LIGHT_MEMORY_BYTES, NeedsBulkLane
 from zscale.server.resources import Resources
-from zscale.server.transport.light_limits import LIGHT_MEMORY_BYTES, NeedsBulkLane
-from zscale.server.transport.response import Response
-from zscale.server.transport.spool import Spool
-from zscale.server.transport.upload import ReceivedBody
+from zscale.server.response import Response
+from zscale.server.spool import Spool
+from zscale.server.upload import ReceivedBody
 
 T = TypeVar("T")
 

@@ -1,21 +1,24 @@
-"""Answers, and how they are sent."""
+"""Responses and how they are sent, including failures as RFC 9457 problem documents."""
 
 import asyncio
+import errno
 import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from http import HTTPStatus
 from io import SEEK_END
 from typing import Any, BinaryIO
 
 from starlette.types import Send
 
+from zscale import errors
 from zscale.errors import Error, Notice
+from zscale.io.json.text import dumps
 from zscale.io.source import notices_as_json
 from zscale.limits import MIB
 from zscale.registry.answers import Answer, json_answer
-from zscale.server.transport.spool import Spool
-from zscale.server.transport.stall_timer import StallTimer
+from zscale.server.spool import Spool
 
 JSON_TYPE = "application/json"
 
@@ -65,9 +68,7 @@ class Response:
             file.flush()
             self.body = file
 
-    async def send(
-        self, send: Send, request_id: bytes, stall_timer: StallTimer, spool: Spool
-    ) -> None:
+    async def send(self, send: Send, request_id: bytes, stall_seconds: float, spool: Spool) -> None:
         """Send the answer. Raises TimeoutError if the caller stops reading a file."""
         body = self.body
         size = len(body) if isinstance(body, bytes) else body.seek(0, SEEK_END)
@@ -87,7 +88,8 @@ class Response:
             chunk = await asyncio.to_thread(body.read, spool.piece_bytes())
             more = body.tell() < size
             message = {"type": "http.response.body", "body": chunk, "more_body": more}
-            await stall_timer.wait_for(send(message))
+            async with asyncio.timeout(stall_seconds):
+                await send(message)
         return None
 
 
@@ -105,3 +107,82 @@ def warning_headers(notices: Sequence[Notice]) -> list[Header]:
         longest = max(details, key=lambda detail: len(detail["message"]))
         longest["message"] = longest["message"][: len(longest["message"]) * 2 // 3] + "..."
     return [(b"zscale-warnings", codes.encode()), (b"zscale-warning-details", text.encode())]
+
+
+PROBLEM_TYPE = "application/problem+json"
+
+
+class MethodNotAllowed(errors.Error):
+    """The path exists, but not for this method."""
+
+    code = "method_not_allowed"
+
+    def __init__(self, allowed: list[str]) -> None:
+        super().__init__(f"This path takes only {', '.join(allowed)}.")
+        self.allowed = allowed
+
+
+class HeadTooLarge(errors.TooLarge):
+    """A request's line and headers are past their limit."""
+
+    def __init__(self, limit: int) -> None:
+        super().__init__(
+            f"The request's line and headers are past the limit of {limit:,} bytes. "
+            "Send long options in a JSON body or a form, or raise ZSCALE_MAX_HEAD_BYTES."
+        )
+
+
+STATUSES: dict[type[errors.Error], int] = {
+    errors.Unreadable: 400,
+    errors.Unauthorized: 401,
+    errors.Forbidden: 403,
+    errors.NotFound: 404,
+    MethodNotAllowed: 405,
+    errors.NotAcceptable: 406,
+    errors.Stalled: 408,
+    errors.Conflict: 409,
+    errors.Gone: 410,
+    errors.TooLarge: 413,
+    errors.UnsupportedFormat: 415,
+    errors.InvalidInput: 422,
+    HeadTooLarge: 431,
+    errors.Error: 500,
+    errors.Unavailable: 503,
+}
+_HEADERS: dict[int, list[Header]] = {
+    401: [(b"www-authenticate", b"Bearer")],
+    408: [(b"connection", b"close")],
+    503: [(b"retry-after", b"1")],
+}
+_OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE, errno.ENFILE)
+
+
+def as_error(exception: Exception, request_id: str) -> errors.Error:
+    """The error to show for any exception."""
+    if isinstance(exception, errors.Error):
+        return exception
+    if isinstance(exception, OSError) and exception.errno in _OUT_OF_SPACE:
+        return errors.Unavailable(
+            f"The service has no room for temporary files ({exception.strerror}). Try again later."
+        )
+    if isinstance(exception, MemoryError):
+        return errors.Unavailable("The service is out of memory. Send less, or try again later.")
+    return errors.Error(
+        f"zscale failed, through no fault of the request. Its log has more under {request_id}."
+    )
+
+
+def problem_response(error: errors.Error) -> Response:
+    """The problem document for `error`, with its status and headers."""
+    status = next(STATUSES[kind] for kind in type(error).__mro__ if kind in STATUSES)
+    document = {
+        "type": "about:blank",
+        "title": HTTPStatus(status).phrase,
+        "status": status,
+        "detail": str(error),
+        "code": error.code,
+    }
+    headers = _HEADERS.get(status, [])
+    if isinstance(error, MethodNotAllowed):
+        headers = [(b"allow", ", ".join(error.allowed).encode())]
+    return Response(dumps(document), PROBLEM_TYPE, headers, status)

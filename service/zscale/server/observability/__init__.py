@@ -1,1 +1,0 @@
-"""What operators see: JSON logs and Prometheus metrics."""

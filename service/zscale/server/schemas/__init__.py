@@ -1,1 +1,0 @@
-"""The models of the routes' options and of their JSON answers."""

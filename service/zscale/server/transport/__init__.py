@@ -1,1 +1,0 @@
-"""How a request reaches a handler, and its answer the caller."""
