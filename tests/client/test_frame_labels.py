@@ -75,7 +75,7 @@ def test_a_series_is_the_feature_that_the_call_names(fit, series):
 
 
 @pytest.mark.parametrize("convert", [pd.DataFrame, pa.Table.from_pandas])
-def test_categories_of_numbers_are_pointed_out_unless_named(fit, convert):
+def test_categories_of_numbers_pass_through_unless_named(fit, convert):
     columns = {"store": pd.Categorical([101, 205]), "kind": pd.Categorical(["a", "b"]), "v": [1, 3]}
     frame = convert(pd.DataFrame(columns))
     with pytest.warns(zscale.DataWarning, match=r"categorical_feature.*: 'store'\."):

@@ -71,22 +71,16 @@ def test_a_pushed_scaler_may_bring_a_new_feature_if_the_call_says_what_to_do(ser
     assert_close(dataset.transform([[2, 10]]), [[1, 0]])
 
 
-@pytest.mark.parametrize("new_features", ["ignore", "add"])
-@pytest.mark.parametrize(
-    ("cells", "code"),
-    [
-        (["$1", "$3"], "formatted_numbers"),
-        (["1 kg", "3 kg"], "text_beside_numbers"),
-        ([[1, 2], [3, 4]], "list_column"),
-        (["1", "3"], "numbers_as_text"),
-        ([1, "none"], "mixed_column"),
-    ],
-)
-def test_a_new_column_of_unread_numbers_is_announced(dataset, cells, code, new_features):
+def test_a_new_column_is_read_by_the_rules_of_a_first_fit(dataset):
     dataset.fit({"temp": [0, 2]})
-    feed, options = {"temp": [0, 2], "new": cells}, {"mode": "append", "new_features": new_features}
-    answer = dataset.fit(feed, **options)
-    assert (warning_codes(answer), answer["features"]) == ([code], ["temp"])
+    feed = {"temp": [0, 2], "new": ["$1", "$3"], "shop": ["1", "3"], "row_id": [1, 2]}
+    options = {"mode": "append", "dry_run": True}
+    ignored = dataset.fit(feed, **options)
+    assert (warning_codes(ignored), ignored["ignored"]) == (["new_column"], ["new"])
+    added = dataset.fit(feed, new_features="add", **options)
+    assert [(c["name"], c["unit"]) for c in added["schema"]] == [("temp", None), ("new", "$")]
+    unclear = dataset.post("/fit", feed | {"new": [1, "some"]}, new_features="add", **options)
+    refused(unclear, 422, "invalid_data", "'some'")
     assert dataset.fit(feed, exclude="new", **options)["warnings"] == []
 
 

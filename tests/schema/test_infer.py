@@ -285,7 +285,7 @@ def test_files_of_records_may_omit_null_fields_but_other_files_may_not_lack_a_co
     (tmp_path / "1.ndjson").write_text('{"b": 5}\n{"b": 7}\n')
     statistics = zscale.fit(tmp_path).statistics
     assert (statistics["mean"].tolist(), statistics["missing"].tolist()) == ([2, 6], [2, 2])
-    (tmp_path / "2.csv").write_text("a\n1\n")
+    (tmp_path / "2.csv").write_text("a,note\n1,x\n")
     with pytest.raises(zscale.InvalidData, match=r"2\.csv: It lacks the feature 'b'"):
         zscale.fit(tmp_path)
 
