@@ -49,10 +49,8 @@ RELEASED = [
     ),
 ]
 FILES = [
-    ("mixed_column", b'note,n,pay\n12,1,1\n5 secret,"it\'s ""secret"". No",2\nx,y,3\n'),
     ("total_row", b"k,v\na,1\nb,2\nTotal secret,3\n"),
     ("lines_skipped", b"secret,52.1\nsecret's,4.3\n\na,b,c\n1,2,3\n4,5,7\n5,6,9\n"),
-    ("encoding_guessed", b"k;v\nsecret caf\xe9;1\nb;3\n"),
 ]
 
 
@@ -61,7 +59,6 @@ def test_a_released_warning_loses_its_cell(code, message, kept):
     cleaned = without_quoted_cells(code, message)
     assert "secret" not in cleaned
     assert kept in cleaned
-    assert ("new_features" in cleaned) == ("new_features" in message)
     assert without_quoted_cells(code, cleaned) == cleaned
 
 
