@@ -1,6 +1,5 @@
 from functools import reduce
 from operator import add
-from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -8,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.exact import assert_exact, exact_moments
-from zscale.stats.grouped import Chunks
 from zscale.stats.moments import BLOCK_ROWS, Accumulator, Moments, merge_all
 from zscale.stats.summarizer import Summarizer
 
@@ -88,8 +86,7 @@ def test_a_value_of_weight_zero_is_not_even_missing():
     assert [moments.count, moments.missing, moments.mean, moments.max] == [2, 0, 2, 3]
 
 
-def test_each_group_is_exact_across_chunks(monkeypatch):
-    monkeypatch.setattr("zscale.stats.grouped._CHUNK_ROWS", 1000)
+def test_each_group_is_exact_across_batches():
     rng = np.random.default_rng(1)
     groups = np.sort(rng.geometric(0.1, 4000))
     values = groups[:, None] * 1e8 + rng.normal(size=(4000, 2))
@@ -103,15 +100,6 @@ def test_each_group_is_exact_across_chunks(monkeypatch):
     for row, label in enumerate(summary.labels, 1):
         in_group = groups == int(label)
         check(summary.moments, values[in_group, 1], weights[in_group], (row, 1))
-
-
-def test_chunks_of_a_table_stored_by_column_have_rows_that_are_quick_to_gather(monkeypatch):
-    monkeypatch.setattr("zscale.stats.grouped._CHUNK_ROWS", 10)
-    values = np.asfortranarray(NOISE[:40].reshape(20, 2))
-    first, second = Chunks(2).add(values, None, np.ones(20, np.intp))
-    assert first.values.flags.c_contiguous
-    assert second.values.flags.c_contiguous
-    assert np.array_equal(np.r_[first.values, second.values], values)
 
 
 @pytest.mark.parametrize("odd", [np.nan, np.inf, -np.inf])
@@ -176,7 +164,6 @@ def test_moments_do_not_depend_on_other_columns_layout_or_batches(shape, weighte
         return summarizer.result(rows, "abc").moments.state
 
     kept = rng.permutation(width)[: rng.integers(1, width)]
-    with patch("zscale.stats.grouped._CHUNK_ROWS", 4 * BLOCK_ROWS):
-        together = summarize(values, [])
-        apart = summarize(np.array(values[:, kept], order=order), sorted(rng.integers(0, rows, 3)))
+    together = summarize(values, [])
+    apart = summarize(np.array(values[:, kept], order=order), sorted(rng.integers(0, rows, 3)))
     assert together[..., kept].tobytes() == apart.tobytes()

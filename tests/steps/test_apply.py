@@ -14,7 +14,7 @@ RNG = np.random.default_rng(0)
 @pytest.mark.parametrize("grouped", [False, True])
 @pytest.mark.parametrize("shape", [(5, 3), (50_001, 3), (3, 20_001, 3)])
 def test_blocks_and_threads_give_the_bits_of_the_plain_formula(monkeypatch, shape, grouped, dtype):
-    monkeypatch.setattr("zscale.steps.apply._THREAD_VALUES", 40_000)
+    monkeypatch.setattr("zscale.kernels.threads.VALUES_PER_THREAD", 40_000)
     values = RNG.normal(size=shape).astype(dtype)
     values.flat[-1], values.flat[0] = 1e6, np.nan
     scaling = RNG.uniform(1, 2, (4, 2 if grouped else 1, 3))
@@ -74,7 +74,7 @@ def test_a_value_gets_the_same_bits_among_many_as_among_few(rows, dtype, order):
     ),
     st.sampled_from([np.dtype("f4"), np.dtype("f8")]),
 )
-def test_the_quick_bound_misses_no_far_or_infinite_value(size, usual, unusual, dtype):
+def test_no_far_or_infinite_value_is_missed(size, usual, unusual, dtype):
     values = np.full((size, 1), float(usual))
     for place, value in unusual:
         values[int(place * size)] = value

@@ -7,7 +7,7 @@ sum of `z**4`. A missing value adds nothing to any of them.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,8 @@ from zscale.drift.baseline import Baseline
 from zscale.drift.distances import float32_rounding
 from zscale.drift.row_rule import CLIP
 from zscale.drift.significance import Scatter
-from zscale.stats.blocks import vecdot
+from zscale.kernels.arrays import with_three_axes
+from zscale.kernels.deviations import add_table_deviations, sample_deviations
 from zscale.stats.moments import Floats, Moments
 from zscale.stats.statistics import Statistics
 from zscale.stats.summarizer import Summarizer
@@ -24,9 +25,7 @@ from zscale.stats.summary import Sketches
 
 Rows = NDArray[np.intp]
 
-_SCATTER_BUFFER_SIZE = 2**12  # samples times features; a scatter has a high fixed cost
-_FAST_ROW_LENGTH = 1024  # NumPy is quick only over rows of about this many values
-_BLOCK_VALUES = 2**17  # a block and its squares stay in the processor's cache
+_SCATTER_SAMPLES = 512  # measured at once, as a scatter has a high fixed cost
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -138,9 +137,7 @@ class Comparer:
         self._summarizer = Summarizer(
             baseline.features,
             sketched=[*map(bool, baseline.sketches[0])] if baseline.sketches else False,
-            observer=self._groups.add_deviations,
         )
-        self._pooled = ReferenceStats.of(baseline.statistics, 0)
         self._real_samples = np.zeros(len(baseline.features))
         self._scatters = _ScatterAccumulator()
 
@@ -152,197 +149,115 @@ class Comparer:
         self, values: NDArray[Any], valid_mask: NDArray[np.bool_] | None, groups: Rows | None
     ) -> None:
         """Take `[samples, ..., features]`. `groups` gives each sample's row of the baseline."""
-        values = values.reshape(len(values), -1, values.shape[-1])
-        samples, per_sample, width = values.shape
-        groups, weights = groups if self._baseline.labels else None, None
+        values, seen = with_three_axes(values), self._groups
+        samples, per_sample, _ = values.shape
         if valid_mask is not None:
             valid_mask = valid_mask.reshape(values.shape)
-            values, weights = (
-                np.where(valid_mask, values, np.nan),
-                valid_mask.reshape(-1, width).astype(float),
-            )
+            values = np.where(valid_mask, values, np.nan)
         self._real_samples += samples if valid_mask is None else valid_mask.any(axis=1).sum(axis=0)
+        if groups is None or not self._baseline.labels:
+            numbers = None
+            self._summarizer.add(values, valid_mask)
+        else:
+            numbers = seen.numbers_of(groups)
+            self._summarizer.add_to_groups(values, valid_mask, numbers)
         if per_sample > 1:
-            by_feature = np.ascontiguousarray(values.transpose(2, 0, 1), np.float64)
-            self._add_tensor(by_feature, valid_mask, groups)
-            table = by_feature.reshape(width, -1).T
-        elif groups is None:
-            table = np.ascontiguousarray(values[:, 0], np.float64)
-            self._groups.deviations[:, 0] += _table_deviations(table, self._pooled)
+            self._add_tensor(values, valid_mask, numbers)
         else:
-            table = values[:, 0]
-        if groups is None:
-            self._summarizer.add(table, weights)
-        else:
-            numbers = self._groups.numbers_of(groups).repeat(per_sample)
-            self._summarizer.add_to_groups(table, weights, numbers)
+            add_table_deviations(seen.deviations, values[:, 0], numbers, seen.reference, CLIP)
 
     def result(self, n_samples: int) -> Comparison:
         """The comparison of all that was added, which was sent as `n_samples` samples."""
         labels = self._baseline.labels
-        rows_by_label = {labels[row - 1] if row else "": row for row in self._groups.seen_rows}
+        seen = self._groups
+        rows_by_label = {labels[row - 1] if row else "": row for row in seen.rows}
         summary = self._summarizer.result(n_samples, list(rows_by_label))
         rows = np.array([rows_by_label[label] for label in summary.labels] or [0], np.intp)
+        deviations = seen.deviations[seen.numbers[rows]]
         data_rows = slice(-len(rows), None)  # with groups, the summary's row 0 is empty
         return Comparison(
             n_samples,
             self._real_samples,
             rows,
             Moments(summary.moments.state[:, data_rows]),
-            self._groups.deviations[:, rows],
+            np.ascontiguousarray(deviations.swapaxes(0, 1)),
             self._scatters.result(),
             summary.sketches and summary.sketches[data_rows],
         )
 
     def _add_tensor(
-        self,
-        by_feature: NDArray[np.float64],
-        valid_mask: NDArray[np.bool_] | None,
-        groups: Rows | None,
+        self, values: NDArray[Any], valid_mask: NDArray[np.bool_] | None, numbers: Rows | None
     ) -> None:
-        """Accumulate the deviations and scatter of data shaped `[features, samples, values]`."""
-        _, samples, per_sample = by_feature.shape
+        """Accumulate the deviations and scatter of data shaped `[samples, values, features]`."""
+        sums = sample_deviations(values, numbers, self._groups.reference, CLIP)
+        numbers = np.zeros(len(sums), np.intp) if numbers is None else numbers
+        np.add.at(self._groups.deviations, numbers, sums[:, :3])
+        _, squares, fourth_powers, scores, score_squares, counts = sums.transpose(1, 2, 0)
         valid_counts = (
-            np.full((1, samples), per_sample) if valid_mask is None else valid_mask.sum(axis=1).T
+            np.full_like(counts, values.shape[1])
+            if valid_mask is None
+            else valid_mask.sum(axis=1).T
         )
-        if groups is None:
-            reference = ReferenceStats(*(array[None] for array in self._pooled))
-        else:
-            reference = ReferenceStats.of(self._baseline.statistics, groups)
-        sums, by_sample = _tensor_deviations(by_feature, valid_counts, reference)
-        if groups is None:  # those of groups are summed once they have been sorted
-            self._groups.deviations[:, 0] += sums
-        self._scatters.add(by_sample)
+        self._scatters.add(
+            np.array([scores, score_squares, squares, fourth_powers, counts, valid_counts])
+        )
 
 
 class _ScatterAccumulator:
-    """Buffers per-sample sums, and merges them into one `Scatter` in batches."""
+    """Buffers per-sample sums, and merges them into one `Scatter` in blocks of one size."""
 
     def __init__(self) -> None:
         self._held: list[Floats] = []
-        self._size = 0
+        self._samples = 0
         self._total: Scatter | None = None
 
     def add(self, by_sample: Floats) -> None:
         self._held.append(by_sample)
-        self._size += by_sample[0].size
-        if self._size >= _SCATTER_BUFFER_SIZE:
-            self.result()
+        self._samples += by_sample.shape[-1]
+        if self._samples < _SCATTER_SAMPLES:
+            return
+        held = np.concatenate(self._held, axis=-1)
+        cuts = range(_SCATTER_SAMPLES, self._samples + 1, _SCATTER_SAMPLES)
+        *blocks, rest = np.split(held, cuts, axis=-1)
+        for block in blocks:
+            self._total = self._merged_with(block)
+        self._held, self._samples = [rest], rest.shape[-1]
 
     def result(self) -> Scatter | None:
-        if self._held:
-            scatter = Scatter.of(np.concatenate(self._held, axis=-1))
-            self._total = self._total + scatter if self._total else scatter
-            self._held, self._size = [], 0
-        return self._total
+        return self._merged_with(np.concatenate(self._held, -1)) if self._samples else self._total
+
+    def _merged_with(self, by_sample: Floats) -> Scatter:
+        scatter = Scatter.of(by_sample)
+        return self._total + scatter if self._total else scatter
 
 
 class _SeenGroups:
-    """Numbers the groups as they appear, so that absent ones cost the summarizer nothing."""
+    """Numbers the groups from 1 as they appear, so that absent ones cost nothing.
+
+    The number 0 is for data without groups, which is compared with the pooled statistics.
+    """
 
     def __init__(self, fitted: Statistics) -> None:
         self._fitted = fitted
-        self._numbers = np.zeros(len(fitted.mean), np.intp)  # by row of the baseline
-        self.seen_rows: list[int] = []  # of the groups 1, 2 and so on
-        self.deviations = np.zeros((3, *fitted.mean.shape))  # by row of the baseline
+        self.numbers = np.zeros(len(fitted.mean), np.intp)  # by row of the baseline
+        self.rows: list[int] = []  # of the groups 1, 2 and so on
+        # By number, as the kernel takes them.
+        self.reference = _reference(fitted, np.zeros(1, np.intp))
+        self.deviations = np.zeros((1, 3, fitted.mean.shape[1]))
 
     def numbers_of(self, rows: Rows) -> Rows:
         """The group number of each baseline row. New groups get the next free numbers."""
-        new = np.unique(rows[self._numbers[rows] == 0])
-        self._numbers[new] = 1 + len(self.seen_rows) + np.arange(len(new))
-        self.seen_rows += new.tolist()
-        return self._numbers[rows]
-
-    def add_deviations(self, numbers: Rows, group_values: NDArray[Any]) -> None:
-        """Accumulate the deviation sums of these groups. This is the summarizer's observer."""
-        rows = np.array([self.seen_rows[number - 1] for number in numbers.tolist()])
-        reference = ReferenceStats(
-            *(array.ravel() for array in ReferenceStats.of(self._fitted, rows))
-        )
-        sums = _table_deviations(group_values.astype(np.float64, copy=False), reference)
-        self.deviations[:, rows] += sums.reshape(3, len(rows), -1)
-
-
-class ReferenceStats(NamedTuple):
-    """The fitted statistics that new values are compared with."""
-
-    mean: Floats
-    inverse_std: Floats  # 1 / std
-    low: Floats
-    high: Floats
-
-    @classmethod
-    @np.errstate(all="ignore")
-    def of(cls, fitted: Statistics, rows: NDArray[np.intp] | int) -> "ReferenceStats":
-        """These rows of the fit, with the range widened for float32 rounding."""
-        std, low, high = np.sqrt(fitted.var[rows]), fitted.min[rows], fitted.max[rows]
-        low, high = low - float32_rounding(low, std), high + float32_rounding(high, std)
-        return cls(fitted.mean[rows], 1 / std, low, high)
+        if len(new := np.unique(rows[self.numbers[rows] == 0])):
+            self.numbers[new] = 1 + len(self.rows) + np.arange(len(new))
+            self.rows += new.tolist()
+            self.reference = np.concatenate([self.reference, _reference(self._fitted, new)])
+            self.deviations = np.pad(self.deviations, [(0, len(new)), (0, 0), (0, 0)])
+        return self.numbers[rows]
 
 
 @np.errstate(all="ignore")
-def _table_deviations(values: Floats, reference: ReferenceStats) -> Floats:
-    """The deviation sums of a table in C order, shaped `[3, features]`."""
-    rows, width = values.shape
-    fold = max(_FAST_ROW_LENGTH // width, 1)  # this many rows are laid side by side
-    folded = rows - rows % fold
-    sums = np.zeros((3, width))
-    if folded:
-        wide = ReferenceStats(*np.tile(reference, fold))
-        folded_sums = _row_deviations(values[:folded].reshape(-1, fold * width), wide)
-        sums += folded_sums.reshape(3, fold, width).sum(axis=1)
-    if folded < rows:
-        sums += _row_deviations(values[folded:], reference)
-    return sums
-
-
-def _row_deviations(values: Floats, reference: ReferenceStats) -> Floats:
-    """The deviation sums of each column, computed a block of rows at a time."""
-    width = values.shape[1]
-    step = min(max(_BLOCK_VALUES // width, 1), 255)  # a block's flags are counted in bytes
-    floor, ceiling = np.zeros(width), np.full(width, CLIP**2)  # quicker than scalars
-    sums, scratch = np.zeros((3, width)), np.empty((min(step, len(values)), width))
-    for start in range(0, len(values), step):
-        block = values[start : start + step]
-        outside = block < reference.low
-        outside |= block > reference.high
-        sums[0] += outside.view(np.uint8).sum(axis=0, dtype=np.uint8)
-        squares = np.subtract(block, reference.mean, out=scratch[: len(block)])
-        squares *= reference.inverse_std
-        np.square(squares, out=squares)
-        np.minimum(squares, ceiling, out=squares)
-        total = squares.sum(axis=0)
-        if np.isnan(total.sum()):
-            total = np.fmax(squares, floor, out=squares).sum(axis=0)
-        sums[1] += total
-        sums[2] += np.einsum("ij,ij->j", squares, squares)
-    return sums
-
-
-@np.errstate(all="ignore")
-def _tensor_deviations(
-    values: Floats, valid_counts: NDArray[np.intp], reference: ReferenceStats
-) -> tuple[Floats, Floats]:
-    """The deviation sums, shaped `[3, features]`, and the per-sample sums for `Scatter.of`.
-
-    Args:
-        values: Contiguous, shaped `[features, samples, values]`, and NaN for padding.
-        valid_counts: How many values of each feature and sample are not padding.
-        reference: With one row, or one for each sample.
-    """
-    mean, inverse_std, low, high = (array.T[..., None] for array in reference)
-    outside = values < low
-    outside |= values > high
-    scores = values - mean
-    scores *= inverse_std
-    counts, total = np.full(values.shape[:2], float(values.shape[2])), scores.sum(axis=-1)
-    if np.isnan(total).any():
-        scores[np.isnan(scores)] = 0
-        counts, total = counts - np.isnan(values).sum(axis=-1), scores.sum(axis=-1)
-    score_sums = total, vecdot(scores, scores)
-    squares = np.square(scores, out=scores)
-    np.minimum(squares, np.full(values.shape[2], CLIP**2), out=squares)  # quicker than a scalar
-    square_sums = squares.sum(axis=-1), vecdot(squares, squares)
-    sums = [list(map(np.count_nonzero, outside)), *(array.sum(axis=1) for array in square_sums)]
-    by_sample = np.broadcast_arrays(*score_sums, *square_sums, counts, valid_counts)
-    return np.array(sums), np.array(by_sample)
+def _reference(fitted: Statistics, rows: Rows) -> Floats:
+    """These rows of the fit for the kernel, with the range widened for float32 rounding."""
+    std, low, high = np.sqrt(fitted.var[rows]), fitted.min[rows], fitted.max[rows]
+    low, high = low - float32_rounding(low, std), high + float32_rounding(high, std)
+    return np.ascontiguousarray(np.stack([fitted.mean[rows], 1 / std, low, high], axis=1))

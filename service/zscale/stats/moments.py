@@ -4,11 +4,9 @@ Count, mean and M2 are each kept as a sum of two floats, high and low. One float
 at a mean of 1e9 its rounding alone puts an error of 1e-9 into a merged variance of 1.
 
 A column's moments depend only on its own values and weights, bit for bit: not on the columns
-beside it, the memory layout or the batch sizes. So no constant that decides where a sum is cut
-may depend on the number of columns.
+beside it, the memory layout, the batch sizes, the processor or the number of threads.
 """
 
-from collections import namedtuple
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -16,19 +14,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from zscale.stats.blocks import Blocks, transposed
+from zscale.kernels import moments as kernel
+from zscale.kernels.arrays import View
+from zscale.kernels.moments import BLOCK_ROWS
 
 Floats = NDArray[np.float64]
 
-_State = namedtuple("_State", "count count_low mean mean_low m2 m2_low min max missing")
-
-FIELDS = _State._fields
-BLOCK_ROWS = 2**11
-BLOCK_VALUES = 2**17  # measured at once, so that temporary arrays stay in the processor's cache
+FIELDS = ("count", "count_low", "mean", "mean_low", "m2", "m2_low", "min", "max", "missing")
 
 _EMPTY = np.array([0, 0, 0, 0, 0, 0, np.inf, -np.inf, 0])
-_MAX_UNMERGED_BLOCKS = 64
-_MERGED_AT_ONCE = 2**11  # keeps a merge's many temporary arrays in the cache
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -42,13 +36,12 @@ class Moments:
         return cls(np.multiply.outer(_EMPTY, np.ones(shape)))
 
     @classmethod
-    def of(cls, values: NDArray[Any], weights: Floats | None = None) -> "Moments":
+    def of(cls, values: NDArray[Any], weights: NDArray[Any] | None = None) -> Self:
         """The moments of each column. See `Accumulator.add` for the arguments."""
-        if 0 < len(values) <= BLOCK_ROWS:
-            return _measure(values, weights)
-        accumulator = Accumulator(values.shape[1])
-        accumulator.add(values, weights)
-        return accumulator.result()
+        rows, row_weights = as_views(values, weights)
+        moments = cls.empty(rows.width)
+        kernel.accumulate(moments.state, rows, row_weights, 0, rows.rows)
+        return moments
 
     @property
     def count(self) -> Floats:
@@ -81,27 +74,7 @@ class Moments:
         return self.state[FIELDS.index(name), ...]
 
     def __add__(self, other: "Moments") -> "Moments":
-        ours, theirs = (side.state.reshape(len(FIELDS), -1) for side in (self, other))
-        merged = np.empty(ours.shape)
-        for start in range(0, merged.shape[1], _MERGED_AT_ONCE):
-            part = np.s_[:, start : start + _MERGED_AT_ONCE]
-            merged[part] = _merge(ours[part], theirs[part])
-        return Moments(merged.reshape(self.state.shape))
-
-
-@np.errstate(all="ignore")  # an overflow shows in the result, and is refused when it is read
-def _merge(one: Floats, other: Floats) -> tuple[Floats, ...]:
-    """Merge as Chan, Golub and LeVeque (1979) do, moving the heavier side's mean."""
-    swap = other[0] > one[0]
-    heavy, light = _State(*np.where(swap, other, one)), _State(*np.where(swap, one, other))
-    count, count_low = _add(heavy.count, heavy.count_low + light.count_low, light.count)
-    distance = (light.mean - heavy.mean) + (light.mean_low - heavy.mean_low)
-    step = distance * np.where(count > 0, light.count / count, 0)
-    mean = _add(heavy.mean, heavy.mean_low, step)
-    within = _add(heavy.m2, heavy.m2_low + light.m2_low, light.m2)
-    m2 = _add(*within, step * distance * heavy.count)
-    extremes = np.minimum(heavy.min, light.min), np.maximum(heavy.max, light.max)
-    return count, count_low, *mean, *m2, *extremes, heavy.missing + light.missing
+        return Moments(kernel.merge(self.state, other.state))
 
 
 def merge_all(parts: Sequence[Moments]) -> Moments:
@@ -113,90 +86,65 @@ def merge_all(parts: Sequence[Moments]) -> Moments:
     return Moments(state[:, 0])
 
 
+def as_views(values: NDArray[Any], weights: NDArray[Any] | None) -> tuple[View, View | None]:
+    """Values and their weights as the kernel takes them, with a weight for each value."""
+    return View(values), None if weights is None else View(np.broadcast_to(weights, values.shape))
+
+
 class Accumulator:
-    """Accumulates the moments of a stream. The result does not depend on the batch sizes."""
+    """Accumulates the moments of a stream.
+
+    Rounding depends on where a sum is cut. So the rows that do not fill a block wait for the next
+    batch, and every format and batch size gives the same bits.
+    """
 
     def __init__(self, width: int) -> None:
-        self._blocks = Blocks(BLOCK_ROWS, width)
-        self._parts = [Moments.empty(width)]
+        self._moments = Moments.empty(width)
+        self._waiting = 0  # rows
+        self._values = np.empty((0, width))
+        self._weights: Floats | None = None
 
-    def add(self, values: NDArray[Any], weights: Floats | None = None) -> bool:
-        """Add `[rows, width]` values, and weights shaped `[rows, 1]` or as the values.
+    def add(self, values: NDArray[Any], weights: NDArray[Any] | None = None) -> bool:
+        """Add values shaped `[samples, ..., width]`, and weights or a mask that broadcast to them.
 
         A value of weight 0 is left out, whatever it holds: it does not even count as missing.
         Returns True if every value is known to be finite, which saves the caller a pass.
         """
-        all_finite = weights is None
-        for block, block_weights in self._blocks.cut(values, weights):
-            self._parts.append(part := _measure(block, block_weights))
-            all_finite &= not part.missing.any() and bool(np.isfinite(part.state).all())
-            if len(self._parts) >= _MAX_UNMERGED_BLOCKS:
-                self._parts = [merge_all(self._parts)]
-        unmeasured = values[max(len(values) - self._blocks.held, 0) :]
-        return all_finite and bool(np.isfinite(unmeasured).all())
+        rows, row_weights = as_views(values, weights)
+        state, missing_before = self._moments.state, self._moments.missing.copy()
+        start = min(-self._waiting % BLOCK_ROWS, rows.rows)
+        stop = rows.rows - (rows.rows - start) % BLOCK_ROWS
+        all_finite = self._hold(rows, row_weights, 0, start)
+        if self._waiting == BLOCK_ROWS:
+            self._measure_waiting(state)
+            self._waiting, self._weights = 0, None
+        kernel.accumulate(state, rows, row_weights, start, stop)
+        all_finite &= self._hold(rows, row_weights, stop, rows.rows)
+        if weights is not None or not all_finite:
+            return False
+        # An infinite value leaves the mean infinite or NaN. Past 2**53, a count may not move.
+        is_unchanged = (self._moments.missing == missing_before) & (missing_before < 2**53)
+        return bool((is_unchanged & np.isfinite(self._moments.mean)).all())
 
     def result(self) -> Moments:
-        self._parts += (_measure(*block) for block in self._blocks.rest())
-        return merge_all(self._parts)
+        state = self._moments.state.copy()
+        self._measure_waiting(state)
+        return Moments(state)
 
-
-def _measure(values: NDArray[Any], weights: Floats | None) -> Moments:
-    """The moments of one block of rows, computed a few columns at a time."""
-    rows, width = values.shape
-    state = np.empty((len(FIELDS), width))
-    step = BLOCK_VALUES // rows
-    for start in range(0, width, step):
-        part = np.s_[:, start : start + step]
-        column_weights = None
+    def _hold(self, values: View, weights: View | None, start: int, stop: int) -> bool:
+        """Make these rows wait for their block. Returns whether all their values are finite."""
+        if start == stop:
+            return True
+        if not len(self._values):  # allocated on first use
+            self._values = np.empty((BLOCK_ROWS, values.width), order="F")
+        rows = slice(self._waiting, self._waiting + stop - start)
+        self._waiting = rows.stop
+        kernel.copy_rows(values, start, self._values[rows])
         if weights is not None:
-            column_weights = transposed(np.broadcast_to(weights, values.shape)[part], np.float64)
-        state[part] = _measure_columns(transposed(values[part], np.float64), column_weights)
-    return Moments(state)
+            if self._weights is None:  # rows that come without weights keep the weight 1
+                self._weights = np.ones_like(self._values)
+            kernel.copy_rows(weights, start, self._weights[rows])
+        return bool(np.isfinite(self._values[rows]).all())
 
-
-@np.errstate(all="ignore")  # an overflow shows in the result
-def _measure_columns(columns: Floats, weights: Floats | None) -> _State:
-    """The corrected two-pass algorithm (Chan, Golub and LeVeque 1983). Overwrites its arguments.
-
-    Both are shaped `[width, rows]` in C order, so NumPy sums each column pairwise and by itself.
-    """
-    unused = np.isnan(columns)
-    if weights is None:
-        missing = unused.sum(axis=1) if unused.any() else np.zeros(len(columns))
-        count = columns.shape[1] - missing
-    else:
-        missing = (weights * unused).sum(axis=1)
-        unused |= weights == 0
-        columns[unused], weights[unused] = np.nan, 0
-        count = weights.sum(axis=1)
-    # Adding 0.0 turns -0.0 into 0.0: which of the two a search finds is not defined.
-    low = np.fmin.reduce(columns, axis=1, initial=np.inf) + 0.0
-    high = np.fmax.reduce(columns, axis=1, initial=-np.inf) + 0.0
-
-    columns[unused] = 0
-    total = (columns if weights is None else columns * weights).sum(axis=1)
-    # Kept within the extremes, this first mean is exact for a constant, even if its sum overflows.
-    pivot = np.where(count > 0, np.fmax(np.fmin(total / count, high), low), 0) + 0.0
-
-    columns -= pivot[:, None]
-    columns[unused] = 0
-    weighted = columns if weights is None else columns * weights
-    residual = weighted.sum(axis=1)
-    correction = np.where(count > 0, residual / count, 0)
-    mean, mean_low = _two_sum(pivot, correction)
-    m2 = np.multiply(weighted, columns, out=columns).sum(axis=1) - residual * correction
-    zero = np.zeros(len(columns))
-    return _State(count, zero, mean, mean_low, np.maximum(m2, 0), zero, low, high, missing)
-
-
-def _two_sum(a: Floats, b: Floats) -> tuple[Floats, Floats]:
-    """The rounded sum and its exact error (Knuth's TwoSum)."""
-    total = a + b
-    part = total - a
-    return total, (a - (total - part)) + (b - part)
-
-
-def _add(high: Floats, low: Floats, addend: Floats) -> tuple[Floats, Floats]:
-    """Add a float to the two-float number `high + low`."""
-    total, error = _two_sum(high, addend)
-    return _two_sum(total, error + low)
+    def _measure_waiting(self, state: Floats) -> None:
+        kernel.accumulate(state, *as_views(self._values, self._weights), 0, self._waiting)

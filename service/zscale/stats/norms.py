@@ -13,7 +13,7 @@ from zscale.stats.statistics import ROUNDING
 NormKind = Literal["batch", "layer", "rms", "instance", "group"]
 
 _SAFE_EXPONENT = 400  # squares of values within 2**±400 can be summed without leaving float64
-_SETS_AT_ONCE = 1024  # bounds the size of temporary arrays
+_SETS_AT_ONCE = 2**14  # bounds the size of temporary arrays
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +43,9 @@ class NormAxes:
         return cls((*shape[:-1], num_groups, shape[-1] // num_groups), (*pooled, len(shape)), kept)
 
     def columns(self, array: NDArray[Any]) -> NDArray[Any]:
-        """Reshape an array of the data's shape into a table with one column for each set."""
+        """Reshape an array of the data's shape so that its last axis has the sets."""
+        if self.pooled == tuple(range(len(self.shape) - 1)) and array.ndim > 1:
+            return array  # as a table, a tensor with its channels first would be a copy
         moved = np.moveaxis(array.reshape(self.shape), self.pooled, range(len(self.pooled)))
         return moved.reshape(math.prod(self.shape[axis] for axis in self.pooled), -1)
 
@@ -78,10 +80,10 @@ class NormStatistics:
         step = _SETS_AT_ONCE
         parts = [
             _measure(
-                sets[:, start : start + step],
-                None if valid_mask is None else valid_mask[:, start : start + step],
+                sets[..., start : start + step],
+                None if valid_mask is None else valid_mask[..., start : start + step],
             )
-            for start in range(0, sets.shape[1], step)
+            for start in range(0, sets.shape[-1], step)
         ]
         count, missing, mean, std = np.concatenate(parts, axis=1)
         if centred:
@@ -95,11 +97,10 @@ class NormStatistics:
 
 def _measure(sets: NDArray[Any], valid_mask: NDArray[np.bool_] | None) -> Floats:
     """Each column's count, missing count, mean and standard deviation, at any magnitude."""
-    weights = None if valid_mask is None else valid_mask.astype(np.float64)
-    moments = Moments.of(sets, weights)
+    moments = Moments.of(sets, valid_mask)
     _, exponent = np.frexp(np.maximum(moments.max, -moments.min).clip(0))
     exponent[np.abs(exponent) < _SAFE_EXPONENT] = 0
     if exponent.any():  # scaling by a power of two is exact
-        moments = Moments.of(np.ldexp(sets, -exponent), weights)
+        moments = Moments.of(np.ldexp(sets, -exponent), valid_mask)
     std = np.sqrt(moments.m2 / np.maximum(moments.count, 1))
     return np.stack([moments.count, moments.missing, *np.ldexp([moments.mean, std], exponent)])

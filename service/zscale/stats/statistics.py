@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from zscale.kernels import moments as kernel
 from zscale.stats.moments import Floats, Moments
 
 ROUNDING = 4 * 2.0**-52  # a spread this small, relative to the mean, is rounding and not data
@@ -57,7 +58,7 @@ class Statistics:
 @np.errstate(all="ignore")
 def variance(moments: Moments, ddof: int) -> Floats:
     """The variance: exactly 0 for a constant, and NaN where float64 cannot hold it."""
-    raw = moments.m2 / (moments.count - ddof)
+    raw = kernel.variance(moments.state, ddof)
     is_representable = (np.minimum(raw, moments.m2) >= SMALLEST_NORMAL) & np.isfinite(raw)
     # An M2 that underflowed says nothing, but the range still bounds the spread.
     spread = np.where(is_representable, np.sqrt(raw), moments.max - moments.min)

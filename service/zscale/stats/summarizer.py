@@ -1,70 +1,69 @@
 """Building a summary from a stream of rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from zscale.stats.blocks import is_by_column, transposed
-from zscale.stats.grouped import BlockObserver, Chunk, Chunks, with_empty_groups
-from zscale.stats.moments import Accumulator, Floats, Moments
+from zscale.stats.grouped import Codes, GroupAccumulator, rows_by_group
+from zscale.stats.moments import Accumulator, Moments
 from zscale.stats.sketch import Sketch
 from zscale.stats.summary import Summary
 
 _EMPTY = Sketch()
 
+# Extending a sketch has a high fixed cost, so the rows of groups are collected up to either limit.
+_UNSKETCHED_ROWS = 2**16
+_UNSKETCHED_VALUES = 2**22
+
 
 class Summarizer:
     """Takes rows a batch at a time, in memory that does not grow with their number."""
 
-    def __init__(
-        self,
-        features: Sequence[str],
-        *,
-        sketched: bool | Sequence[bool],
-        observer: BlockObserver | None = None,
-    ) -> None:
-        """`sketched` says which features get a sketch.
-
-        `observer` sees each grouped row once, when it has been sorted into its group.
-        """
-        self._features, self._observer = tuple(features), observer
-        self._width = width = len(features)
-        self._pooled, self._grouped = Accumulator(width), Moments.empty(0, width)
-        self._chunks = Chunks(width)
+    def __init__(self, features: Sequence[str], *, sketched: bool | Sequence[bool]) -> None:
+        """`sketched` says which features get a sketch."""
+        self._features, width = tuple(features), len(features)
+        self._pooled, self._grouped = Accumulator(width), GroupAccumulator(width)
         flags = np.broadcast_to(sketched, width)
         self._sketched = np.flatnonzero(flags).tolist()
         self._empty_row = [_EMPTY if flag else None for flag in flags.tolist()]
         self._sketches = {0: [*self._empty_row]} if self._sketched else {}
+        self._unsketched: list[tuple[NDArray[Any], Codes]] = []
+        self._unsketched_rows = 0
         self.sketch_bytes = 0
 
     def add(
         self,
         values: NDArray[Any],
-        weights: Floats | None = None,
-        groups: NDArray[np.intp] | None = None,
+        weights: NDArray[Any] | None = None,
+        groups: Codes | None = None,
     ) -> bool:
-        """Take rows as `Accumulator.add` does. `groups` counts from 1; 0 is for no group."""
+        """Take samples as `Accumulator.add` does. `groups` counts from 1; 0 is for no group."""
         all_finite = self._pooled.add(values, weights)
         if self._sketches:
-            self._sketch(0, values, weights)
+            self._sketch(0, self._sketched_columns(values, weights), all_finite=all_finite)
         if groups is not None:
             self.add_to_groups(values, weights, groups)
         return all_finite
 
     def add_to_groups(
-        self, values: NDArray[Any], weights: Floats | None, groups: NDArray[np.intp]
+        self, values: NDArray[Any], weights: NDArray[Any] | None, groups: Codes
     ) -> None:
-        """As `add`, but the rows stay out of row 0, which pools the groups."""
-        for chunk in self._chunks.add(values, weights, groups):
-            self._add_by_group(chunk)
+        """As `add`, but the samples stay out of row 0, which pools the groups."""
+        self._grouped.add(values, weights, groups)
+        if not self._sketches or not values.size:
+            return
+        columns = np.array(self._sketched_columns(values, weights))
+        self._unsketched.append((columns, groups.repeat(columns.shape[1] // len(groups))))
+        self._unsketched_rows += columns.shape[1]
+        if self._unsketched_rows >= min(_UNSKETCHED_ROWS, _UNSKETCHED_VALUES // len(columns)):
+            self._sketch_groups()
 
     def result(self, n_samples: int, labels: Sequence[str] = ()) -> Summary:
         """The summary, in which group `1 + i` gets the name `labels[i]`."""
-        for chunk in self._chunks.rest():
-            self._add_by_group(chunk)
-        moments = with_empty_groups(self._grouped, 1 + len(labels))
+        self._sketch_groups()
+        moments = self._grouped.result(1 + len(labels))
         moments.state[:, 0] = self._pooled.result().state
         weight = (moments.count + moments.missing).sum(axis=1)  # masks and weights can hide all
         kept = sorted(np.flatnonzero(weight[1:]).tolist(), key=labels.__getitem__)
@@ -73,27 +72,34 @@ class Summarizer:
         moments, labels = Moments(moments.state.take(rows, axis=1)), tuple(labels[i] for i in kept)
         return Summary(self._features, n_samples, moments, labels, sketches)
 
-    def _add_by_group(self, chunk: Chunk) -> None:
-        moments = chunk.moments(self._observer)
-        if len(self._grouped.count):
-            count = max(len(moments.count), len(self._grouped.count))
-            moments = with_empty_groups(self._grouped, count) + with_empty_groups(moments, count)
-        self._grouped = moments
-        for group, rows in chunk.rows_by_group() if self._sketches else ():
-            weights = None if chunk.weights is None else chunk.weights[rows]
-            self._sketch(group, chunk.values[rows], weights)
+    def _sketched_columns(
+        self, values: NDArray[Any], weights: NDArray[Any] | None
+    ) -> list[NDArray[Any]]:
+        """The values of each feature that has a sketch, with NaN for those of weight 0."""
+        columns = [values[..., feature] for feature in self._sketched]
+        if weights is not None:
+            weights = np.broadcast_to(weights, values.shape)
+            columns = [
+                np.where(weights[..., feature] > 0, column, np.nan)
+                for feature, column in zip(self._sketched, columns, strict=True)
+            ]
+        return [column.reshape(-1) for column in columns]
 
-    def _sketch(self, group: int, values: NDArray[Any], weights: Floats | None) -> None:
-        values = values if weights is None else np.where(weights > 0, values, np.nan)
-        if len(self._sketched) < self._width:
-            values = values[:, self._sketched]
+    def _sketch_groups(self) -> None:
+        """Add the collected rows to the sketches of their groups."""
+        if not self._unsketched:
+            return
+        columns, groups = (np.concatenate(part, -1) for part in zip(*self._unsketched, strict=True))
+        self._unsketched, self._unsketched_rows = [], 0
+        all_finite = bool(np.isfinite(columns).all())
+        for group, rows in rows_by_group(groups):
+            if group:
+                self._sketch(group, columns.take(rows, axis=1), all_finite=all_finite)
+
+    def _sketch(self, group: int, columns: Iterable[NDArray[Any]], *, all_finite: bool) -> None:
         row = self._sketches.setdefault(group, [*self._empty_row])
-        columns = values.T if is_by_column(values) else transposed(values, values.dtype)
-        for feature, column, finite in zip(
-            self._sketched, columns, np.isfinite(columns), strict=True
-        ):
-            if not finite.any():
-                continue
-            before = row[feature] or _EMPTY
-            row[feature] = after = before.extended(column if finite.all() else column[finite])
-            self.sketch_bytes += after.nbytes - before.nbytes
+        for feature, column in zip(self._sketched, columns, strict=True):
+            if len(values := column if all_finite else column[np.isfinite(column)]):
+                before = row[feature] or _EMPTY
+                row[feature] = after = before.extended(values)
+                self.sketch_bytes += after.nbytes - before.nbytes

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -21,8 +21,6 @@ class Step(ABC):
 
     # The step can turn infinity into a finite number, so its input has to be checked first.
     hides_infinity: ClassVar[bool] = False
-    # The step's results are standardized, so a large one deserves a warning.
-    standardizes: ClassVar[bool] = False
 
     @abstractmethod
     def forward(self, values: NDArray[Any], out: Floats) -> NDArray[Any]:
@@ -32,25 +30,16 @@ class Step(ABC):
     def backward(self, values: NDArray[Any], out: Floats) -> NDArray[Any]:
         """Undo `forward` as far as that is possible. The arguments are the same."""
 
-    @property
-    def is_neutral(self) -> bool:
-        """Whether the step is known to change no value."""
-        return False
-
     def map_arrays(self, function: Callable[[NDArray[Any]], NDArray[Any]]) -> Self:
         """A copy of the step with `function` applied to each of its arrays."""
-        fields = vars(self).values()
+        values = (getattr(self, field.name) for field in fields(self))
         return type(self)(
-            *(function(field) if isinstance(field, np.ndarray) else field for field in fields)
+            *(function(value) if isinstance(value, np.ndarray) else value for value in values)
         )
 
     def for_samples(self, groups: NDArray[np.intp]) -> Self:
         """The step with a row for each sample, taken from the row of that sample's group."""
         return self.map_arrays(lambda array: array if len(array) == 1 else array.take(groups, 0))
-
-    def for_block(self, block: NDArray[Any]) -> Self:
-        """The step with arrays of this block's shape. NumPy is slow to broadcast short rows."""
-        return self.map_arrays(lambda array: np.full_like(block, array, np.float64))
 
 
 class Chain(NamedTuple):

@@ -44,9 +44,6 @@ class Knots(Step):
     def for_samples(self, groups: NDArray[np.intp]) -> Self:
         return self if len(self.curves) == 1 else replace(self, groups=groups.ravel())
 
-    def for_block(self, block: NDArray[Any]) -> Self:
-        return self
-
     def _cells_and_curves(self) -> Iterator[tuple[Any, Curve | None]]:
         """An index for the values of each group and feature, with their curve."""
         for group, rows in (

@@ -1,0 +1,47 @@
+/* Reading NumPy arrays of any layout and numeric type, a block of doubles at a time. */
+#pragma once
+
+#include "vectors.h"
+
+#define BLOCK 512 /* rows; `BLOCK_ROWS` in moments.py */
+
+/* In the order of `_TYPES` in arrays.py. */
+enum { FLOAT64, FLOAT32, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64 };
+
+/* An array shaped [samples, length, width]. Its rows are numbered through the first two axes. */
+typedef struct {
+    char *data;
+    int64_t type, samples, length, width;
+    int64_t sample_stride, row_stride, column_stride; /* in bytes */
+} Array;
+
+INLINE char *cell(const Array *array, int64_t row, int64_t column) {
+    int64_t offset = column * array->column_stride;
+    if (array->samples == 1) return array->data + (offset + row * array->row_stride);
+    offset += row / array->length * array->sample_stride;
+    return array->data + (offset + row % array->length * array->row_stride);
+}
+
+/* How many of `count` rows from `row` on are evenly spaced in memory. */
+INLINE int64_t run_length(const Array *array, int64_t row, int64_t count) {
+    return array->samples == 1 ? count : smaller(count, array->length - row % array->length);
+}
+
+/* Whether a column's neighbouring values lie closer together than a row's. */
+INLINE bool is_by_column(const Array *array) {
+    return array->width == 1 || __builtin_llabs(array->row_stride) < __builtin_llabs(array->column_stride);
+}
+
+/* Whether these rows of any column are adjacent values of this type and size. */
+INLINE bool is_contiguous(const Array *array, int64_t row, int64_t count, int type, int size) {
+    return array->type == type && array->row_stride == size && run_length(array, row, count) == count;
+}
+
+/* Convert `count` values that lie `stride` bytes apart. */
+void read_values(const char *from, int64_t type, int64_t stride, int64_t count, double *restrict to);
+
+/* Convert `count` rows of one column. */
+void read_column(const Array *array, int64_t row, int64_t count, int64_t column, double *to);
+
+/* Convert at most BLOCK rows of four columns, into a vector for each row. NaN pads the width. */
+void read_rows(const Array *array, int64_t row, int64_t count, int64_t column, Vec *to);
