@@ -16,7 +16,9 @@ from zscale.io.arrow.buffers import (
     from_numpy,
     lengths,
     matches,
+    replace_characters,
     select,
+    to_numpy,
     to_texts,
 )
 from zscale.io.csv.tokenize import Records
@@ -128,9 +130,16 @@ def _rows(records: Records, chosen: list[int], hints: ReadHints) -> list[SampleR
 
 def bare_cells(cells: pa.Array, chosen: Mask, style: NumberStyle) -> pa.Array:
     """The cells, with the chosen ones reduced to their number where they are like `$5`."""
-    texts = select(cells, chosen)
-    bare = bare_numbers(texts, style)
-    return cells if bare.equals(texts) else pc.replace_with_mask(cells, from_numpy(chosen), bare)
+    if not style.strip:
+        # Most text is no number, whatever its digits. So try one cell of each shape first.
+        shapes = replace_characters(select(cells, chosen), "23456789", "1" * 8).dictionary_encode()
+        is_number = [style.bare(shape) is not None for shape in to_texts(shapes.dictionary)]
+        chosen = chosen.copy()
+        chosen[chosen] = np.array(is_number, bool)[to_numpy(shapes.indices)]
+    if not chosen.any():
+        return cells
+    bare = bare_numbers(select(cells, chosen), style)
+    return pc.replace_with_mask(cells, from_numpy(chosen), bare)
 
 
 def over_same_lines(samples: list[list[SampleRow]]) -> list[list[SampleRow]]:
