@@ -33,7 +33,7 @@ def append(registry, value, idempotency=None, dataset_id="d", caller=ANONYMOUS):
 
     def merge(writer):
         latest = writer.latest(sketches=True)
-        version = writer.publish(latest.fitted + more if latest else more, action="append")
+        version = writer.publish(latest.fitted.extended(more) if latest else more, action="append")
         return Answer(200, b"version %d" % version.number, version.number)
 
     return registry.write(dataset_id, caller, merge, idempotency)

@@ -2,6 +2,9 @@
 
 import subprocess
 import time
+from contextlib import suppress
+
+import psutil
 
 from tests.serving import ZSCALE, clean_environment, refused
 
@@ -39,3 +42,18 @@ def bearer(key):
 def unavailable(response, *words):
     refused(response, 503, "unavailable", *words)
     assert int(response.headers["retry-after"]) > 0
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def job_processes(worker_pid):
+    """The running children of the worker's fork server."""
+    with suppress(psutil.NoSuchProcess):
+        servers = psutil.Process(worker_pid).children()
+        return [job for server in servers for job in server.children() if not has_ended(job)]
+    return []

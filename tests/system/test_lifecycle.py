@@ -9,7 +9,7 @@ import pytest
 
 from tests.registry.steps import sql
 from tests.serving import Service, ok, refused
-from tests.system.processes import bearer, eventually, output_of, unavailable, zscale
+from tests.system.processes import bearer, eventually, has_ended, output_of, unavailable, zscale
 
 ROWS = [[1e9 + 0.1, 2e-14], [1e9 + 0.2, 6e-14], [1e9 + 0.7, None]]
 
@@ -78,14 +78,14 @@ ENDLESS_FIT = """#!{python}
 from zscale.cli import main
 from zscale.registry import Writer
 
-publish = Writer.publish
+store = Writer.store
 
-def publish_and_never_end(*arguments, **keywords):
-    publish(*arguments, **keywords)
+def store_and_never_end(*arguments, **keywords):
+    store(*arguments, **keywords)
     print('{{"event": "in the middle of a write"}}', flush=True)
     __import__("time").sleep(600)
 
-Writer.publish = publish_and_never_end
+Writer.store = store_and_never_end
 if __name__ == "__main__":
     main()
 """
@@ -111,13 +111,6 @@ def test_what_outlasts_a_stop_gets_a_503_and_leaves_nothing(tmp_path, workers):
         assert upload.makefile("rb").read().startswith(b"HTTP/1.1 503")
         assert service.process.wait(60) == 0
     assert sql(str(tmp_path / "z.db"), "SELECT * FROM versions") == []
-
-
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 @pytest.mark.parametrize(("old", "new"), [("sqlite", "postgresql"), ("postgresql", "sqlite")])

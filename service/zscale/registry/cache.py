@@ -179,7 +179,7 @@ _LOAD_WAIT_SECONDS = 120
 
 
 class _Lookup(NamedTuple):
-    """What "latest" or an alias meant, with the two ways to know that it still does."""
+    """The version that "latest" or an alias resolved to, and for how long that stays valid."""
 
     version_id: VersionId
     data_version: int | None
@@ -240,8 +240,8 @@ class Resolver:
             if versions.deleted_among(self._database.read, [version_id]):
                 return
 
-    def outlast_leases(self) -> None:
-        """Wait until no worker can still go by a lookup from before this call."""
+    def wait_for_leases(self) -> None:
+        """Wait until every lookup that a worker made before this call has expired."""
         if self._lease_seconds:
             sleep(1.05 * self._lease_seconds)  # another machine's clock may run a little slower
 

@@ -4,13 +4,14 @@ import logging
 import math
 import threading
 import uuid
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import islice
 from operator import add
 from time import monotonic, time
+from typing import NamedTuple
 
 from zscale.drift.comparison import Comparison
 from zscale.errors import Unavailable
@@ -41,7 +42,7 @@ class _Held:
 
 
 class Backlog:
-    """Any thread may add to it, and never waits for more than a few assignments.
+    """Usage and traffic that are not yet written. Any thread may add to it without blocking.
 
     Once the traffic in it takes `capacity` bytes, further calls are dropped, and counted.
     """
@@ -55,15 +56,22 @@ class Backlog:
         self._held: dict[tuple[PeriodKey, Hashable], _Held] = {}
         self._comparisons: dict[PeriodKey, list[Comparison]] = {}
 
-    def add_use(self, key: UseKey) -> None:
+    def add_use(self, key: UseKey, calls: int = 1) -> None:
         with self._lock:
             if uses := self._uses.get(key):
-                uses.calls += 1
+                uses.calls += calls
                 uses.last_used_at = time()
             elif len(self._uses) < _MOST_USES:
-                self._uses[key] = Uses(1, time())
+                self._uses[key] = Uses(calls, time())
             else:
                 self._dropped += 1
+
+    def add_delivery(self, delivery: Delivery) -> None:
+        """Add what was taken out of another backlog."""
+        for key, uses in delivery.uses.items():
+            self.add_use(key, uses.calls)
+        for period, comparison in delivery.comparisons.items():
+            self.add_comparison(period, comparison)
 
     def use_keys(self) -> list[UseKey]:
         with self._lock:
@@ -194,14 +202,55 @@ class Recording:
             log.exception(_FAILED)
 
 
-class Recorder:
-    """One worker's recorder. Counting and recording never touch the database."""
+class Collected(NamedTuple):
+    """What a job process has collected, for its worker's recorder."""
+
+    deliveries: list[Delivery]
+    too_large: set[str]
+
+
+class Collector:
+    """Counts usage and observes transforms, in memory. It never touches the database."""
+
+    def __init__(
+        self, monitors: Callable[[], Mapping[str, Monitor]], backlog_bytes: int = _BACKLOG_BYTES
+    ) -> None:
+        self._monitors, self._backlog = monitors, Backlog(backlog_bytes)
+        self._too_large: set[str] = set()  # datasets whose version was too large to monitor
+
+    def count_use(self, version: Version, key_name: str | None) -> None:
+        self._backlog.add_use((version.dataset_id, version.number, key_name))
+
+    def recording(self, version: Version) -> Recording | None:
+        """An observer for one transform, if the version's dataset has a monitor."""
+        monitor = self._monitors().get(version.dataset_id)
+        if monitor is None:
+            return None
+        if not can_be_monitored(version.fitted):
+            self._too_large.add(version.dataset_id)
+            return None
+        return Recording(self._backlog, version, monitor)
+
+    def take(self) -> Collected:
+        """Remove and return everything, for `add` in another process."""
+        self._backlog.compact()
+        too_large, self._too_large = self._too_large, set()
+        return Collected(list(self._backlog.deliveries()), too_large)
+
+    def add(self, collected: Collected) -> None:
+        for delivery in collected.deliveries:
+            self._backlog.add_delivery(delivery)
+        self._too_large |= collected.too_large
+
+
+class Recorder(Collector):
+    """A worker's collector, with the thread that writes to the database."""
 
     def __init__(self, activity: Activity, backlog_bytes: int = _BACKLOG_BYTES) -> None:
-        self._activity, self._backlog = activity, Backlog(backlog_bytes)
+        super().__init__(lambda: activity.monitors, backlog_bytes)
+        self._activity = activity
         self._id, self._deliveries = uuid.uuid4().hex, 0
         self._undelivered: Delivery | None = None
-        self._too_large: set[str] = set()  # datasets with calls that were not recorded for that
         self._flushing, self._stopping = threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="zscale-recorder", daemon=True)
 
@@ -217,9 +266,6 @@ class Recorder:
         except Unavailable:
             log.warning("The database is unavailable, so the last usage and traffic are lost")
 
-    def count_use(self, version: Version, key_name: str | None) -> None:
-        self._backlog.add_use((version.dataset_id, version.number, key_name))
-
     def pending_uses(self, dataset_id: str) -> list[UseKey]:
         """The dataset's usage that is not yet in the database.
 
@@ -229,16 +275,6 @@ class Recorder:
             undelivered = self._undelivered.uses if self._undelivered else ()
             keys = *self._backlog.use_keys(), *undelivered
         return [key for key in keys if key[0] == dataset_id]
-
-    def recording(self, version: Version) -> Recording | None:
-        """An observer for one transform, if the version's dataset has a monitor."""
-        monitor = self._activity.monitors.get(version.dataset_id)
-        if monitor is None:
-            return None
-        if not can_be_monitored(version.fitted):
-            self._too_large.add(version.dataset_id)
-            return None
-        return Recording(self._backlog, version, monitor)
 
     def flush(self) -> None:
         """Write all that was recorded so far. After `Unavailable`, the rest waits for the next."""

@@ -17,14 +17,17 @@ from zscale.registry.cache import Poller, Resolver, VersionCache
 from zscale.registry.callers import Caller
 from zscale.registry.db import tables
 from zscale.registry.db.database import Database, reader_of
+from zscale.registry.db.pool import FairLocks
 from zscale.registry.keys import Keys
 from zscale.registry.listings import DatasetItem, HistoryItem, Page, VersionItem
 from zscale.registry.partitions import listing as partition_listing
 from zscale.registry.partitions.listing import PartitionItem
-from zscale.registry.versions import Version
-from zscale.registry.writer import Writer
+from zscale.registry.versions import Ref, Version
+from zscale.registry.writer import DatasetReader, Writer
 from zscale.stats.moments import Floats
 from zscale.stats.statistics import Statistics
+
+_TURN_WAIT_SECONDS = 300
 
 
 class Registry:
@@ -40,6 +43,9 @@ class Registry:
         self._poller = Poller(database, outage_grace)
         self._resolver = Resolver(database, self._cache, self._poller)
         self.resolve, self.resolve_from_memory = self._resolver.resolve, self._resolver.from_memory
+        self.location, self.check_is_up = database.location, database.check_is_up
+        # Threads take turns to prepare a dataset's next version, as only one could commit it.
+        self.publishing_turns = FairLocks(_TURN_WAIT_SECONDS)
         self.keys = Keys(database, self._poller)
         self.activity = Activity(database)
 
@@ -61,6 +67,14 @@ class Registry:
             raise
         return self
 
+    @classmethod
+    def attach(cls, location: str, cache_bytes: int) -> Self:
+        """Use the database of another process's registry, with no checks and no polling.
+
+        Every reference to a version is then looked up in the database.
+        """
+        return cls(Database.attach(location), cache_bytes, outage_grace=0)
+
     def close(self) -> None:
         self._poller.stop()
         self._database.close()
@@ -74,6 +88,17 @@ class Registry:
     def ping(self) -> None:
         self._database.read(sa.select(tables.state))
 
+    def dataset(self, dataset_id: str) -> DatasetReader:
+        """Reads the dataset without its lock."""
+        return DatasetReader(self._database.read, self._cache, dataset_id)
+
+    def stored_bytes(self, dataset_id: str, ref: Ref, *, sketches: bool) -> int:
+        """The size of a version in the database, without loading it."""
+        read = self._database.read
+        return versions.stored_bytes(
+            read, versions.locate(read, dataset_id, ref), sketches=sketches
+        )
+
     def aliases(self, dataset_id: str) -> dict[str, int]:
         return versions.aliases_of(self._database.read, dataset_id)
 
@@ -84,17 +109,17 @@ class Registry:
         return listings.datasets(self._database.read, prefix or "", limit, cursor, caller)
 
     def versions(self, dataset_id: str, limit: int, cursor: str | None) -> Page[VersionItem]:
-        """Newest first."""
+        """A page of the dataset's versions, newest first."""
         return listings.versions(self._database.read, dataset_id, limit, cursor)
 
     def history(self, dataset_id: str, limit: int, cursor: str | None) -> Page[HistoryItem]:
-        """Newest first. It outlives the dataset."""
+        """A page of the dataset's history, newest first. The history outlives the dataset."""
         return listings.history(self._database.read, dataset_id, limit, cursor)
 
     def partitions(
         self, version: Version, features: Sequence[str], limit: int, cursor: str | None
     ) -> Page[PartitionItem]:
-        """Last first, with the statistics of these of the version's features."""
+        """A page of the version's partitions, last first, with these features' statistics."""
         return partition_listing.page(self._database.read, version, features, limit, cursor)
 
     def partition_statistics(self, version: Version) -> Statistics:
@@ -108,7 +133,7 @@ class Registry:
     def replay(self, caller: Caller, idempotency: Idempotency) -> Answer | None:
         """The stored answer to this request, if any. `write` checks again under its lock."""
         if answer := find_answer(self._database.read, caller, idempotency):
-            self._resolver.outlast_leases()
+            self.wait_until_visible()
         return answer
 
     def write(
@@ -118,7 +143,24 @@ class Registry:
         action: Callable[[Writer], Answer],
         idempotency: Idempotency | None = None,
     ) -> Answer:
-        """Lock the dataset and run `action`. Its changes and answer commit together, or not."""
+        """Lock the dataset and run `action`. Its changes and its answer commit atomically."""
+        answer = self.commit(dataset_id, caller, action, idempotency)
+        assert answer is not None
+        self.wait_until_visible()
+        return answer
+
+    def wait_until_visible(self) -> None:
+        """Wait until every worker sees what was committed. Do so before a write is answered."""
+        self._resolver.wait_for_leases()
+
+    def commit(
+        self,
+        dataset_id: str,
+        caller: Caller,
+        action: Callable[[Writer], Answer | None],
+        idempotency: Idempotency | None = None,
+    ) -> Answer | None:
+        """`write` without `wait_until_visible`. An action that changes nothing may return None."""
         with self._database.write(dataset_id) as connection:
             read = reader_of(connection)
             answer = find_answer(read, caller, idempotency) if idempotency else None
@@ -126,10 +168,9 @@ class Registry:
             writer = Writer(connection, self._cache, dataset_id, caller.name)
             if answer is None:
                 answer = action(writer)
-                if idempotency:
+                if idempotency and answer:
                     store_answer(connection, caller, idempotency, answer)
         self._update_cache(dataset_id, writer, generation)
-        self._resolver.outlast_leases()
         return answer
 
     def _update_cache(self, dataset_id: str, committed: Writer, generation: int) -> None:

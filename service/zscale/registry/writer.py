@@ -1,20 +1,21 @@
-"""The changes that can be made to one dataset, inside one transaction."""
+"""Reading one dataset's state, and changing it inside one transaction."""
 
 from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from zscale.errors import Conflict, InvalidData, NotFound, Notice, listed
+from zscale.errors import Conflict, Gone, InvalidData, NotFound, Notice, listed
 from zscale.options.service import MonitorOptions
 from zscale.registry import monitors, usage, versions
 from zscale.registry.cache import VersionCache
-from zscale.registry.db.database import reader_of
+from zscale.registry.db.database import Read, reader_of
 from zscale.registry.db.inserts import insert_large
 from zscale.registry.db.tables import aliases, datasets, history, invalidate_caches
 from zscale.registry.db.tables import versions as stored
 from zscale.registry.listings import Action, PublishAction
-from zscale.registry.partitions.store import PartitionChange, PartitionStore
+from zscale.registry.partitions.store import PartitionChange, PartitionReader, PartitionStore
 from zscale.registry.usage import IN_USE_DAYS, UseKey
 from zscale.registry.versions import (
     LARGEST_NUMBER,
@@ -30,23 +31,65 @@ from zscale.scaler import document
 from zscale.scaler.fitted import FittedScaler
 
 
-class Writer:
-    """Publishes, aliases and deletes the versions of one dataset, and records its history.
+class PreparedVersion(NamedTuple):
+    """A version that is numbered and serialized, so that storing it takes no computing."""
 
-    `Registry.write` makes one for each transaction, and holds the dataset's lock meanwhile.
-    """
+    version: Version
+    partitions: PartitionChange | None
+    action: PublishAction
+    row: dict[str, Any]
 
-    def __init__(
-        self, connection: sa.Connection, cache: VersionCache, dataset_id: str, author: str | None
-    ) -> None:
-        self._connection = connection
-        self._read = reader_of(connection)
-        self._cache = cache
-        self._dataset_id = dataset_id
-        self._author = author
-        self.partitions = PartitionStore(connection, dataset_id)
-        self.published: list[LoadedVersion] = []
-        self.deleted: list[int] = []
+    @classmethod
+    def of(
+        cls, version: Version, partitions: PartitionChange | None, action: PublishAction
+    ) -> "PreparedVersion":
+        fitted = version.fitted
+        check_description(version.description or "")
+        if (fitted.n_samples or 0) > LARGEST_NUMBER:
+            raise InvalidData(f"n_samples is past {LARGEST_NUMBER:,}. Check where it came from.")
+        content, sketches = document.dump(fitted)
+        row = {
+            "dataset_id": version.dataset_id,
+            "number": version.number,
+            "digest": fitted.digest,
+            "method": fitted.recipe.method,
+            "n_samples": fitted.n_samples,
+            "n_features": len(fitted.features),
+            "created_at": version.created_at,
+            "created_by": version.created_by,
+            "description": version.description,
+            "warnings": version.warnings,
+            "document": content,
+            "sketches": sketches,
+        }
+        return cls(version, partitions, action, row)
+
+
+class DatasetReader:
+    """Reads the state of one dataset. Outside a `Writer`, it may change between two calls."""
+
+    def __init__(self, read: Read, cache: VersionCache, dataset_id: str) -> None:
+        self._read, self._cache, self._dataset_id = read, cache, dataset_id
+        self.partitions = PartitionReader(read, dataset_id)
+
+    def revision(self) -> int:
+        """A number that grows with every new version, deletion and move of an alias."""
+        query = sa.select(sa.func.max(history.c.position)).where(self._in_dataset(history))
+        return self._scalar(query) or 0
+
+    def next_version(
+        self,
+        fitted: FittedScaler,
+        author: str | None,
+        partitions: PartitionChange | None,
+        description: str | None,
+        warnings: Iterable[Notice],
+    ) -> Version:
+        """The version that `fitted` would be if it were stored now."""
+        last = self._scalar(sa.select(datasets.c.last_number).where(self._in_dataset(datasets)))
+        number, now = (last or 0) + 1, datetime.now(UTC)
+        version = Version(self._dataset_id, number, fitted, now, author, description, (*warnings,))
+        return version if partitions is None else partitions.applied_to(version)
 
     def latest(self, *, sketches: bool = False) -> Version | None:
         try:
@@ -59,7 +102,8 @@ class Writer:
         if version := self._cache.get(*version_id, sketches=sketches):
             return version
         loaded = versions.load(self._read, version_id, sketches=sketches)
-        assert loaded, "nobody else can delete a version while we hold the lock"
+        if loaded is None:
+            raise Gone(f"Version {version_id.number} was just deleted. Send the request again.")
         return loaded.version
 
     def aliases(self) -> dict[str, int]:
@@ -68,7 +112,7 @@ class Writer:
     def expect_latest(self, number: int) -> None:
         """Raise `Conflict` unless this is the latest version's number. 0 stands for none."""
         query = sa.select(datasets.c.latest).where(self._in_dataset(datasets))
-        latest = self._connection.scalar(query) or 0
+        latest = self._scalar(query) or 0
         if latest != number:
             found = f"its latest version is {latest}" if latest else "it has no version"
             raise Conflict(
@@ -88,6 +132,34 @@ class Writer:
             return True
         return self.partitions.members(version) != self.partitions.members(latest)
 
+    def _in_dataset(self, table: sa.Table) -> sa.ColumnElement[bool]:
+        return table.c.dataset_id == self._dataset_id
+
+    def _locate(self, ref: Ref) -> VersionId:
+        return versions.locate(self._read, self._dataset_id, ref)
+
+    def _scalar(self, query: sa.Executable) -> int | None:
+        rows = self._read(query)
+        return rows[0][0] if rows else None
+
+
+class Writer(DatasetReader):
+    """Publishes, aliases and deletes the versions of one dataset, and records its history.
+
+    `Registry.write` makes one for each transaction, and holds the dataset's lock meanwhile.
+    """
+
+    partitions: PartitionStore
+
+    def __init__(
+        self, connection: sa.Connection, cache: VersionCache, dataset_id: str, author: str | None
+    ) -> None:
+        super().__init__(reader_of(connection), cache, dataset_id)
+        self._connection, self._author = connection, author
+        self.partitions = PartitionStore(connection, dataset_id)
+        self.published: list[LoadedVersion] = []
+        self.deleted: list[int] = []
+
     def publish(
         self,
         fitted: FittedScaler,
@@ -97,36 +169,20 @@ class Writer:
         warnings: Iterable[Notice] = (),
         action: PublishAction = "fit",
     ) -> Version:
-        """Store `fitted` as the next version. `partitions` are those that it is the fold of."""
-        check_description(description or "")
-        if (fitted.n_samples or 0) > LARGEST_NUMBER:
-            raise InvalidData(f"n_samples is past {LARGEST_NUMBER:,}. Check where it came from.")
-        content, sketches = document.dump(fitted)
-        number, now = self._claim_number(), datetime.now(UTC)
-        version = Version(
-            self._dataset_id, number, fitted, now, self._author, description, tuple(warnings)
-        )
-        row = {
-            "dataset_id": self._dataset_id,
-            "number": number,
-            "digest": fitted.digest,
-            "method": fitted.recipe.method,
-            "n_samples": fitted.n_samples,
-            "n_features": len(fitted.features),
-            "created_at": now,
-            "created_by": self._author,
-            "description": description,
-            "warnings": version.warnings,
-            "document": content,
-            "sketches": sketches,
-        }
+        """Prepare and store `fitted` as the next version, both under the lock."""
+        version = self.next_version(fitted, self._author, partitions, description, warnings)
+        self.store(PreparedVersion.of(version, partitions, action))
+        return version
+
+    def store(self, prepared: PreparedVersion) -> None:
+        """Store a version that was prepared at the dataset's current `revision`."""
+        version, partitions, action, row = prepared
+        self._set_latest(version.number)
         insert_large(self._connection, stored, row)
         if partitions is not None:
-            version = partitions.applied_to(version)
             self.partitions.record(version, partitions)
-        self._record(action, [number])
+        self._record(action, [version.number])
         self.published.append(LoadedVersion(version, has_all_sketches=True))
-        return version
 
     def set_alias(self, alias: str, ref: Ref, expected_version: int | None = None) -> int:
         """Point `alias` at a version, and return that version's number."""
@@ -179,18 +235,18 @@ class Writer:
         """
         self._locate(LATEST)
         newest_first = sa.select(stored.c.number).where(self._in_dataset(stored))
-        first_to_go = self._connection.scalar(
+        newest_pruned = self._connection.scalar(
             newest_first.order_by(stored.c.number.desc()).offset(keep).limit(1)
         )
         aliased = sa.select(aliases.c.number).where(self._in_dataset(aliases))
-        going = (stored.c.number <= (first_to_go or 0)) & ~stored.c.number.in_(aliased)
+        pruned = (stored.c.number <= (newest_pruned or 0)) & ~stored.c.number.in_(aliased)
         if unused_days:  # read once: usage grows without this dataset's lock
             recent = *usage.recent(self._read, self._dataset_id, unused_days), *pending
             used = list({number for _, number, _ in recent} | self._aliased_within(unused_days))
-            going &= ~stored.c.number.in_(sa.bindparam("used", used, literal_execute=True))
+            pruned &= ~stored.c.number.in_(sa.bindparam("used", used, literal_execute=True))
         if dry_run:
-            return self._numbers(going)
-        numbers = self._delete(going)
+            return self._numbers(pruned)
+        numbers = self._delete(pruned)
         if numbers:
             self._record("prune", numbers)
         return numbers
@@ -210,30 +266,19 @@ class Writer:
     def delete_monitor(self) -> None:
         monitors.delete(self._connection, self._dataset_id)
 
-    def _in_dataset(self, table: sa.Table) -> sa.ColumnElement[bool]:
-        return table.c.dataset_id == self._dataset_id
-
-    def _locate(self, ref: Ref) -> VersionId:
-        return versions.locate(self._read, self._dataset_id, ref)
-
     def _unset(self, alias: str) -> None:
         self._connection.execute(
             aliases.delete().where(self._in_dataset(aliases), aliases.c.alias == alias)
         )
 
-    def _claim_number(self) -> int:
-        row = self._connection.execute(
-            sa.select(datasets).where(self._in_dataset(datasets))
-        ).first()
-        number: int = row.last_number + 1 if row else 1
+    def _set_latest(self, number: int) -> None:
         values = {"last_number": number, "latest": number}
-        if row:
-            update = datasets.update().where(self._in_dataset(datasets))
-            self._connection.execute(update, values | {"n_versions": row.n_versions + 1})
-        else:
+        if number == 1:
             first = {"dataset_id": self._dataset_id, "n_versions": 1}
             self._connection.execute(datasets.insert(), values | first)
-        return number
+        else:
+            update = datasets.update().where(self._in_dataset(datasets))
+            self._connection.execute(update.values(**values, n_versions=datasets.c.n_versions + 1))
 
     def _refuse_if_aliased(self, number: int | None) -> None:
         for alias, target in self.aliases().items():
@@ -273,12 +318,12 @@ class Writer:
         return list(self._connection.scalars(query.order_by(stored.c.number)))
 
     def _delete(self, which: sa.ColumnElement[bool]) -> list[int]:
-        ours, numbers = self._in_dataset(stored), self._numbers(which)
+        in_dataset, numbers = self._in_dataset(stored), self._numbers(which)
         if numbers:
             self._connection.execute(invalidate_caches)  # first, to wait for traffic being added
-            self._connection.execute(stored.delete().where(ours, which))
+            self._connection.execute(stored.delete().where(in_dataset, which))
             self.partitions.delete_unused()
-            latest = sa.select(sa.func.max(stored.c.number)).where(ours).scalar_subquery()
+            latest = sa.select(sa.func.max(stored.c.number)).where(in_dataset).scalar_subquery()
             self._connection.execute(
                 datasets.update()
                 .where(self._in_dataset(datasets))
@@ -296,8 +341,7 @@ class Writer:
         previous: int | None = None,
     ) -> None:
         """Add one line of history for each of `numbers`."""
-        query = sa.select(sa.func.max(history.c.position)).where(self._in_dataset(history))
-        first = (self._connection.scalar(query) or 0) + 1
+        first = self.revision() + 1
         shared = {
             "dataset_id": self._dataset_id,
             "action": action,

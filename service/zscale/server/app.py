@@ -92,7 +92,7 @@ def build_app(resources: Resources) -> FastAPI:
     _handle_unmatched(app)
     if prefix := resources.settings.root_path:
         app.add_middleware(RootPathMiddleware, prefix=prefix)
-    app.router.routes[:0] = ROUTES  # `include_router` would try each route twice
+    app.router.routes[:0] = ROUTES
     return app
 
 
@@ -136,7 +136,7 @@ def _handle_unmatched(app: FastAPI) -> None:
 
 
 async def _refuse(call: Call, _: None) -> Response:
-    path = call.route_path
+    path = call.request.path
     allowed = [
         method
         for route in ROUTES

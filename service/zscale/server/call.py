@@ -1,146 +1,192 @@
-"""One request, as a route's handler sees it."""
+"""One request in the server's process, with the means to run its work in a thread or a process."""
 
 import asyncio
-import hashlib
-import json
+import random
+import re
 from collections.abc import Callable
-from contextlib import suppress
 from typing import TypeVar
 
 from starlette._utils import get_route_path
-from starlette.types import Scope
+from starlette.types import Receive, Scope
 
-from zscale.errors import InvalidOption, NotFound
-from zscale.io.formats import OpenedBody
-from zscale.limits import MIB, Limits
-from zscale.options.query import split_query
-from zscale.options.service import PublishOptions
-from zscale.registry import ANONYMOUS, Answer, Idempotency, Registry, Version, Writer
-from zscale.registry.publishing import Publisher
-from zscale.server.light_limits import LIGHT_MEMORY_BYTES, NeedsBulkLane
-from zscale.server.resources import Resources
+from zscale.registry import Answer, Caller, Registry, Version, Writer
+from zscale.registry.recorder import Collector
+from zscale.registry.versions import Ref
+from zscale.server.access import Permission
+from zscale.server.jobs.job import Job, JobFunction, Request, Signature
+from zscale.server.jobs.pool import HAS_JOB_PROCESSES, Supervisor
+from zscale.server.jobs.process import Order
+from zscale.server.resources import LoopResources, Resources
 from zscale.server.response import Response
 from zscale.server.spool import Spool
-from zscale.server.upload import ReceivedBody
+from zscale.server.upload import Disconnected
 
 T = TypeVar("T")
 
-_LONGEST_IDEMPOTENCY_KEY = 1024
+_REQUEST_ID = re.compile(r"[\w.:=/+-]{1,128}", re.ASCII)
+
+
+class LocalJob(Job):
+    """A job that runs in the server's process."""
+
+    def __init__(self, request: Request, resources: Resources) -> None:
+        super().__init__(request, resources.settings.limits, Spool(resources.spool_quota))
+        self._resources = resources
+        self.is_cancelled = False
+        # Those that the request has looked up, so that a job on the event loop needs no query.
+        self.versions: dict[tuple[str, Ref, bool], Version] = {}
+
+    @property
+    def registry(self) -> Registry:
+        return self._resources.registry
+
+    @property
+    def collector(self) -> Collector:
+        return self._resources.recorder
+
+    def version(self, dataset_id: str, ref: Ref, *, sketches: bool = False) -> Version:
+        version = self.versions.get((dataset_id, ref, sketches))
+        return version or self.registry.resolve(dataset_id, ref, sketches=sketches)
+
+    def before_commit(self) -> None:
+        self.check_wanted()
+
+    def check_wanted(self) -> None:
+        if self.is_cancelled:
+            raise Disconnected
+
+    def drop_data(self) -> None:
+        """Free the parsed body and the versions."""
+        self.versions.clear()
+        if hasattr(self, "data"):
+            del self.data
 
 
 class Call:
-    """A request's caller, headers and body, with the means to run its work."""
+    """What a route's handler gets: the request, and the shared resources."""
 
-    data: OpenedBody  # set on routes that take data
-
-    def __init__(self, scope: Scope, resources: Resources, *, writes: bool) -> None:
-        self.scope, self.resources, self._writes = scope, resources, writes
-        self.on_loop = resources.for_running_loop()
-        self.headers: dict[bytes, bytes] = dict(scope["headers"])
-        self.limits: Limits = resources.settings.light_limits
-        self.is_bulk = False
-        self.spool = Spool(resources.spool_quota)
-        self.caller = ANONYMOUS
-        self.dataset_id: str | None = None
-        self.body: ReceivedBody | None = None
-        self._lane: asyncio.Semaphore | None = None
+    def __init__(self, scope: Scope, receive: Receive) -> None:
+        self.scope, self.receive = scope, receive
+        self.resources: Resources = scope["app"].state["zscale"]
+        self.on_loop: LoopResources = self.resources.for_running_loop()
+        path, headers = get_route_path(scope), dict(scope["headers"])
+        request_id = headers.get(b"x-request-id", b"").decode("latin-1")
+        if not _REQUEST_ID.fullmatch(request_id):
+            request_id = f"{random.getrandbits(64):016x}"
+        self.request = Request(request_id, scope["method"], path, scope["query_string"], headers)
+        self.job = LocalJob(self.request, self.resources)
+        self.has_caller_left = False
+        self._finishes_without_caller = False
+        self._slots: list[asyncio.Semaphore] = []
+        self._disconnection: asyncio.Task[None] | None = None
 
     @property
     def registry(self) -> Registry:
         return self.resources.registry
 
     @property
-    def route_path(self) -> str:
-        """The URL's path, without the prefix under which the app is mounted."""
-        return get_route_path(self.scope)
+    def caller(self) -> Caller:
+        return self.request.caller
 
-    def header(self, name: bytes) -> str | None:
-        value = self.headers.get(name)
-        return None if value is None else value.decode("latin-1")
-
-    async def run_io(self, work: Callable[[], T]) -> T:
-        """Run in a thread what only waits, such as a query. It takes no place in a lane."""
-        return await self.on_loop.scheduler.in_thread(work)
-
-    async def compute(self, work: Callable[[], T]) -> T:
-        """Run heavy work in a thread. The call keeps its place in a lane until it is answered."""
-        await self.enter_lane()
-        return await self.on_loop.scheduler.in_thread(work)
-
-    async def enter_lane(self) -> None:
-        if self._lane is None:
-            scheduler = self.on_loop.scheduler
-            light_lane = scheduler.light_write_lane if self._writes else scheduler.light_read_lane
-            lane = scheduler.bulk_lane if self.is_bulk else light_lane
-            await lane.acquire()
-            self._lane = lane
-
-    def expect_memory(self, size: int) -> None:
-        """Call this before work that takes memory for something stored, of `size` bytes.
-
-        If that is much, the handler is stopped, and run again in the bulk lane.
-        """
-        if size > LIGHT_MEMORY_BYTES and not self.is_bulk:
-            raise NeedsBulkLane
-
-    def become_bulk(self) -> None:
-        """From now on, wait for the bulk lane to compute, and have the full limits."""
-        self.release()
-        self.is_bulk, self.limits = True, self.resources.settings.limits
-
-    def release(self) -> None:
-        """Give up the place in a lane, and the parsed data, whose memory that place stood for."""
-        if hasattr(self, "data"):
-            del self.data
-        if self._lane is not None:
-            self._lane.release()
-            self._lane = None
-
-    async def version(
-        self, dataset_id: str, ref: int | str | None, *, sketches: bool = False
-    ) -> Version:
+    async def version(self, dataset_id: str, ref: Ref, *, sketches: bool = False) -> Version:
         """The version that `ref` means now, from the cache if possible."""
-        return await self.on_loop.scheduler.look_up(
-            (dataset_id, ref, sketches),
+        key = dataset_id, ref, sketches
+        version = self.job.versions[key] = await self.on_loop.scheduler.look_up(
+            key,
             lambda: self.registry.resolve_from_memory(dataset_id, ref, sketches=sketches),
             lambda: self.registry.resolve(dataset_id, ref, sketches=sketches),
         )
+        return version
+
+    async def run_io(self, work: Callable[[], T]) -> T:
+        """Run blocking I/O, such as a query, in a thread. It takes no slot."""
+        return await self.on_loop.scheduler.in_thread(work)
+
+    async def compute(self, work: Callable[[], T]) -> T:
+        """Run light work in a thread. The call keeps its slot until it is answered."""
+        if not self._slots:
+            await self._acquire(self.on_loop.scheduler.read_slots)
+        return await self.run_io(work)
+
+    async def compute_write(self, dataset_id: str, work: Callable[[], T]) -> T:
+        """Run a light write in a thread. Writes that queue for one dataset hold no shared slot."""
+        self._release_slots()
+        await self._acquire(self.on_loop.scheduler.slots_of_dataset(dataset_id))
+        await self._acquire(self.on_loop.scheduler.write_slots)
+        self._begin_write()
+        return await self.run_io(work)
 
     async def write(self, dataset_id: str, action: Callable[[Writer], Answer]) -> Response:
         """Run `action` in one transaction on the dataset, honouring an Idempotency-Key."""
-        return Response.of_answer(
-            await self.compute(
-                lambda: self.registry.write(dataset_id, self.caller, action, self.idempotency())
-            )
-        )
 
-    def publisher(self, dataset_id: str, options: PublishOptions) -> Publisher:
-        """This caller's request for a new version. It reads the whole body, so use a thread."""
-        return Publisher(
-            self.registry, dataset_id, self.caller, options, self.limits, self.idempotency()
-        )
+        def unless_cancelled(writer: Writer) -> Answer:
+            self.job.before_commit()
+            return action(writer)
 
-    async def expect_version(self, dataset_id: str, ref: int | str) -> None:
-        """As `expect_memory`, for work on a stored version, if that exists."""
-        with suppress(NotFound):
-            self.expect_memory((await self.version(dataset_id, ref, sketches=True)).fitted.nbytes)
+        def work() -> Answer:
+            idempotency = self.request.idempotency()
+            return self.registry.write(dataset_id, self.caller, unless_cancelled, idempotency)
 
-    def idempotency(self) -> Idempotency | None:
-        """The request's key, with a hash of all that it asks for. This reads the whole body."""
-        key = self.header(b"idempotency-key")
-        if key is None:
-            return None
-        if not 0 < len(key) <= _LONGEST_IDEMPOTENCY_KEY:
-            raise InvalidOption(
-                f"An Idempotency-Key has 1 to {_LONGEST_IDEMPOTENCY_KEY} characters. Send a UUID."
-            )
-        scope, body = self.scope, self.body
-        # A form counts by its content, as each retry has a new boundary.
-        pairs = [*split_query(scope["query_string"]), *(body.fields if body else ())]
-        request = scope["method"], self.route_path, sorted(pairs, key=lambda pair: pair[0])
-        digest = hashlib.sha256(json.dumps(request).encode())
-        if body is not None:
-            body.file.seek(0)
-            while chunk := body.file.read(MIB):
-                digest.update(chunk)
-        return Idempotency(key, digest.hexdigest())
+        return Response.of_answer(await self.compute_write(dataset_id, work))
+
+    async def run_bulk(self, function: JobFunction, signature: Signature) -> Response:
+        """Wait for a bulk slot, then parse the request and run `function` in a job process."""
+        job, resources = self.job, self.resources
+        job.drop_data()
+        self._release_slots()
+        await self._acquire(self.on_loop.scheduler.bulk_slots)
+        if signature.permission is Permission.WRITE:
+            self.registry.check_is_up()  # a job process does not watch the database itself
+            self._begin_write()
+        if not HAS_JOB_PROCESSES:
+            return await self.run_io(lambda: function(job, job.parse(signature)))
+        directory, monitors = resources.settings.spool_directory, self.registry.activity.monitors
+        database = self.registry.location
+        order = Order(function, signature, self.request, job.limits, database, directory, monitors)
+        supervisor = Supervisor(self.registry, job.spool, job.check_wanted)
+        outcome = await self.run_io(lambda: resources.job_pool.run(order, supervisor))
+        job.dataset_id = outcome.dataset_id
+        resources.recorder.add(outcome.collected)
+        return outcome.response
+
+    def finish(self) -> None:
+        """Free the slots and the request's data, and stop any job that is still running."""
+        self.job.is_cancelled = True
+        self.job.drop_data()
+        self.request.body = None
+        self._release_slots()
+        if self._disconnection is not None:
+            self._disconnection.cancel()
+
+    def _begin_write(self) -> None:
+        """A write with an Idempotency-Key outlives its caller, so that a retry gets its answer."""
+        self._finishes_without_caller = b"idempotency-key" in self.request.headers
+
+    async def _acquire(self, slots: asyncio.Semaphore) -> None:
+        """Wait for a slot. Raises `Disconnected` if the caller leaves first."""
+        if self._disconnection is None:
+            self._disconnection = asyncio.create_task(self._wait_for_disconnection())
+        if not slots.locked():
+            await slots.acquire()
+            self._slots.append(slots)
+        else:
+            acquiring = asyncio.create_task(slots.acquire())
+            try:
+                either = acquiring, self._disconnection
+                await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                if not acquiring.cancel():
+                    self._slots.append(slots)
+        self.job.check_wanted()
+
+    def _release_slots(self) -> None:
+        while self._slots:
+            self._slots.pop().release()
+
+    async def _wait_for_disconnection(self) -> None:
+        for _ in range(2):  # on a route that ignores the body, that comes first
+            if (await self.receive())["type"] == "http.disconnect":
+                self.has_caller_left = True
+                self.job.is_cancelled = not self._finishes_without_caller
+                return
+        await asyncio.Event().wait()

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import signal
 import sys
 import traceback
 from collections import defaultdict
@@ -86,6 +87,15 @@ def capture_library_logs(log: JsonLog) -> None:
     logging.basicConfig(handlers=[_LibraryLogHandler(log)], level=logging.WARNING, force=True)
 
 
+def describe_exit(exit_code: int | None) -> str:
+    """How a process ended, as the predicate of a sentence."""
+    if exit_code is None:
+        return "ended unexpectedly"
+    if exit_code < 0:
+        return f"was killed by signal {-exit_code} ({signal.strsignal(-exit_code)})"
+    return f"exited with status {exit_code}"
+
+
 def exception_fields(error: BaseException) -> dict[str, Any]:
     """An exception's type and stack. Its message is left out, as it may quote data."""
     frames = traceback.extract_tb(error.__traceback__)
@@ -106,8 +116,8 @@ def shared_between_workers() -> Iterator[None]:
 
     The files stay off the disk where possible: on a full one, a count would kill the worker.
     """
-    index = _MEMORY if os.access(_MEMORY, os.W_OK) else None
-    with TemporaryDirectory(prefix="zscale-", dir=index) as folder:
+    parent = _MEMORY if os.access(_MEMORY, os.W_OK) else None
+    with TemporaryDirectory(prefix="zscale-", dir=parent) as folder:
         os.environ[_FOLDER_VARIABLE] = folder
         yield
 

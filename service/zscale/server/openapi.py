@@ -9,7 +9,8 @@ from pydantic import TypeAdapter
 
 from zscale.io.formats import FORMATS, JSON
 from zscale.server.access import Permission
-from zscale.server.pipeline import BodyKind, Operation
+from zscale.server.jobs.job import BodyKind
+from zscale.server.pipeline import Operation
 from zscale.server.response import PROBLEM_TYPE
 from zscale.server.routes import OPERATIONS
 from zscale.server.schemas import Problem

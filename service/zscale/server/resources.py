@@ -1,4 +1,4 @@
-"""What the requests of one app share: its settings, registry, threads, quotas and metrics."""
+"""What the requests of one app share: settings, registry, threads, processes and metrics."""
 
 import asyncio
 import atexit
@@ -9,6 +9,7 @@ from zscale.errors import Unavailable
 from zscale.registry import Registry
 from zscale.registry.recorder import Recorder
 from zscale.server.access import Authenticator
+from zscale.server.jobs.pool import JobPool
 from zscale.server.observability import JsonLog, Metrics, MetricsBuffer
 from zscale.server.scheduler import Scheduler, thread_pool
 from zscale.server.settings import Settings
@@ -33,9 +34,10 @@ class Resources:
     An app may be opened again after it was closed.
     """
 
-    registry: Registry  # these three are set by `open`
+    registry: Registry  # these four are set by `open`
     authenticator: Authenticator
     recorder: Recorder
+    job_pool: JobPool
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -55,6 +57,7 @@ class Resources:
                 self.authenticator = Authenticator(self.settings, self.registry.keys)
                 self.recorder = Recorder(self.registry.activity)
                 self.recorder.start()
+                self.job_pool = JobPool(self.settings)
                 atexit.register(self.close)
                 self.is_open = True
 
@@ -77,6 +80,7 @@ class Resources:
                 self.is_open = False
                 atexit.unregister(self.close)
                 try:
+                    self.job_pool.close()
                     self.recorder.stop()
                 finally:
                     self.registry.close()

@@ -3,7 +3,7 @@
 import asyncio
 import errno
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -18,7 +18,8 @@ from zscale.io.json.text import dumps
 from zscale.io.source import notices_as_json
 from zscale.limits import MIB
 from zscale.registry.answers import Answer, json_answer
-from zscale.server.spool import Spool
+from zscale.server.observability import exception_fields
+from zscale.server.spool import IN_MEMORY_BYTES, Spool
 
 JSON_TYPE = "application/json"
 
@@ -35,7 +36,8 @@ class Response:
     media_type: str | None = JSON_TYPE
     headers: Sequence[Header] = ()
     status: int = 200
-    warning_codes: Sequence[str] = ()  # of a body that has them in place of the headers
+    log_fields: Mapping[str, Any] | None = None  # beside those that the headers give
+    cache_control: bytes = b"no-store"  # answers hold callers' data, and aliases move
 
     @classmethod
     def of_json(cls, value: Any, version: int | None = None) -> "Response":
@@ -47,12 +49,17 @@ class Response:
         if answer.is_replayed:
             headers.append((b"idempotent-replayed", b"true"))
         media_type = JSON_TYPE if answer.body else None
-        return cls(answer.body, media_type, headers, answer.status, answer.warning_codes)
+        log_fields = {"warnings": answer.warning_codes} if answer.warning_codes else None
+        return cls(answer.body, media_type, headers, answer.status, log_fields)
+
+    @property
+    def has_large_bytes(self) -> bool:
+        return isinstance(self.body, bytes) and len(self.body) > IN_MEMORY_BYTES
 
     def add_log_fields(self, fields: dict[str, Any]) -> None:
-        """Add the version and the codes of the warnings, where the answer has them."""
-        if self.warning_codes:
-            fields["warnings"] = self.warning_codes
+        """Add what the request's log line tells of the answer, such as its version and warnings."""
+        if self.log_fields:
+            fields.update(self.log_fields)
         for name, value in self.headers:
             if name == b"zscale-version":
                 fields["version"] = int(value)
@@ -68,11 +75,15 @@ class Response:
             file.flush()
             self.body = file
 
-    async def send(self, send: Send, request_id: bytes, stall_seconds: float, spool: Spool) -> None:
+    async def send(self, send: Send, request_id: str, stall_seconds: float, spool: Spool) -> None:
         """Send the answer. Raises TimeoutError if the caller stops reading a file."""
         body = self.body
         size = len(body) if isinstance(body, bytes) else body.seek(0, SEEK_END)
-        headers = [(b"x-request-id", request_id), *self.headers]
+        headers = [
+            (b"x-request-id", request_id.encode()),
+            (b"cache-control", self.cache_control),
+            *self.headers,
+        ]
         if self.media_type is not None:
             headers.append((b"content-type", self.media_type.encode()))
         if self.status != 204:
@@ -85,7 +96,7 @@ class Response:
             return await send({"type": "http.response.body", "body": body.read()})
         more = True
         while more:
-            chunk = await asyncio.to_thread(body.read, spool.piece_bytes())
+            chunk = await asyncio.to_thread(body.read, spool.chunk_bytes())
             more = body.tell() < size
             message = {"type": "http.response.body", "body": chunk, "more_body": more}
             async with asyncio.timeout(stall_seconds):
@@ -157,8 +168,16 @@ _HEADERS: dict[int, list[Header]] = {
 _OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE, errno.ENFILE)
 
 
-def as_error(exception: Exception, request_id: str) -> errors.Error:
-    """The error to show for any exception."""
+def failure_response(exception: Exception, request_id: str) -> Response:
+    """The problem document for any exception. An unexpected one has its stack logged."""
+    error = _as_error(exception, request_id)
+    details = exception_fields(exception) if type(error) is Error else {}
+    response = problem_response(error)
+    response.log_fields = {"code": error.code, **details}
+    return response
+
+
+def _as_error(exception: Exception, request_id: str) -> errors.Error:
     if isinstance(exception, errors.Error):
         return exception
     if isinstance(exception, OSError) and exception.errno in _OUT_OF_SPACE:

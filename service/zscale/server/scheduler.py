@@ -1,22 +1,24 @@
 """Runs work in threads, and limits how much of it runs at once.
 
-Small work does not come here: it stays on the event loop, as a thread would cost more than it.
+The smallest requests stay on the event loop, because a thread would cost more than their work.
 """
 
 import asyncio
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 T = TypeVar("T")
 
 _LIGHT_READS = 12
 _LIGHT_WRITES = 6  # as many as there are connections for writing
+_WRITES_PER_DATASET = 2  # one may prepare while the other waits for its commit to be visible
 _IO_THREADS = 32  # for calls that only wait on the database
 
 
 def thread_pool(bulk_requests: int) -> ThreadPoolExecutor:
-    """A pool with room for all lanes and for database calls. Its threads start on demand."""
+    """A pool with a thread for every slot and for database calls. Its threads start on demand."""
     size = bulk_requests + _LIGHT_READS + _LIGHT_WRITES + _IO_THREADS
     return ThreadPoolExecutor(size, thread_name_prefix="zscale")
 
@@ -24,19 +26,24 @@ def thread_pool(bulk_requests: int) -> ThreadPoolExecutor:
 class Scheduler:
     """Hands one event loop's blocking work to threads.
 
-    A request that computes holds a place in a lane. That bounds the memory in use. A small file
-    never queues behind a large one, nor a read behind writes that wait for a lock.
+    A request that computes holds a slot, which bounds the memory in use. Each kind has its own, so
+    a light request never queues behind a bulk one, nor a read behind writes that wait for a lock.
     """
 
     def __init__(
         self, loop: asyncio.AbstractEventLoop, threads: ThreadPoolExecutor, bulk_requests: int
     ) -> None:
-        self.bulk_lane = asyncio.Semaphore(bulk_requests)
-        self.light_read_lane = asyncio.Semaphore(_LIGHT_READS)
-        self.light_write_lane = asyncio.Semaphore(_LIGHT_WRITES)
+        self.bulk_slots = asyncio.Semaphore(bulk_requests)
+        self.read_slots = asyncio.Semaphore(_LIGHT_READS)
+        self.write_slots = asyncio.Semaphore(_LIGHT_WRITES)
+        self._dataset_slots = WeakValueDictionary[str, asyncio.Semaphore]()
         self._loop, self._threads = loop, threads
         self._known: dict[Hashable, Any] = {}
         self._next_queries: dict[Hashable, asyncio.Future[Any] | None] = {}  # of running keys
+
+    def slots_of_dataset(self, dataset_id: str) -> asyncio.Semaphore:
+        """Limits how many of the `write_slots` the writes to one dataset can take."""
+        return self._dataset_slots.setdefault(dataset_id, asyncio.Semaphore(_WRITES_PER_DATASET))
 
     def in_thread(self, work: Callable[[], T]) -> asyncio.Future[T]:
         return self._loop.run_in_executor(self._threads, work)

@@ -9,6 +9,7 @@ from typing import Annotated, Any, NotRequired
 from pydantic import AfterValidator, Field, field_validator
 from typing_extensions import TypedDict  # pydantic cannot read the standard one before 3.12
 
+from zscale.errors import Conflict, InvalidOption
 from zscale.io.batch import ColumnType
 from zscale.options import DeriveOptions, FitOptions, InverseOptions, Options
 from zscale.options.export import ExportOptions
@@ -76,6 +77,27 @@ class ImportRequest(DeriveOptions, PublishRequest, PushOptions):
     """A scaler document, as the export gives it."""
     from_version: Ref | None = None
     """The version whose statistics are to get other options."""
+
+    def check_source(self) -> None:
+        """Require exactly one source of statistics, and only the options that go with it."""
+        sources = list(self.given("scaler", "from_version", "mean"))
+        if len(sources) != 1:
+            raise InvalidOption("Give exactly one of 'scaler', 'from_version' and 'mean'.")
+        if self.partition is not None and self.scaler is None:
+            raise InvalidOption(
+                f"Only a 'scaler' can be a 'partition'; {sources[0]!r} brings no data."
+            )
+        if self.new_features is not None and self.scaler is None:
+            raise InvalidOption("'new_features' only applies to a 'scaler'. Leave it out.")
+        if self.appends and self.scaler is None:
+            raise Conflict(
+                f"Only a 'scaler' can be appended; {sources[0]!r} brings no data to merge."
+            )
+        if self.scaler is not None and (others := self.given(*DeriveOptions.model_fields)):
+            raise InvalidOption(
+                f"A 'scaler' brings its own options, so {next(iter(others))!r} cannot go with it. "
+                "Import it, and then change it with 'from_version'."
+            )
 
 
 class ExportRequest(ExportOptions, VersionRequest):

@@ -1,7 +1,7 @@
 """What an operator can set. Each field is the variable `ZSCALE_` plus its name in capitals."""
 
 import re
-from dataclasses import asdict, fields
+from dataclasses import fields
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
@@ -11,7 +11,6 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from zscale.errors import InvalidOption, quoted
 from zscale.limits import GIB, MIB, Limits
-from zscale.server.light_limits import LightLimits
 
 _DEFAULT = Limits()
 _PATH_PREFIX = re.compile(r"(/[\w.~:@+=,-]+)*", re.ASCII)
@@ -43,6 +42,7 @@ class Settings(BaseSettings):
     spool_directory: DirectoryPath | None = None
     max_spool_bytes: PositiveInt = 64 * GIB
     max_bulk_requests: PositiveInt = 2
+    max_job_bytes: PositiveInt = 4 * GIB
 
     max_head_bytes: PositiveInt = MIB
     max_body_bytes: PositiveInt = _DEFAULT.max_body_bytes
@@ -98,14 +98,10 @@ class Settings(BaseSettings):
         except ValidationError as error:
             fault = error.errors()[0]  # never its input, which may hold a password
             name = str(fault["loc"][0])
-            index = name_format.format(name) if name in given else f"ZSCALE_{name.upper()}"
+            label = name_format.format(name) if name in given else f"ZSCALE_{name.upper()}"
             reason = fault["msg"].removeprefix("Value error, ")
-            raise InvalidOption(f"The setting {index} is wrong: {reason}.") from None
+            raise InvalidOption(f"The setting {label} is wrong: {reason}.") from None
 
     @cached_property
     def limits(self) -> Limits:
         return Limits(**{field.name: getattr(self, field.name) for field in fields(Limits)})
-
-    @cached_property
-    def light_limits(self) -> Limits:
-        return LightLimits(**asdict(self.limits))

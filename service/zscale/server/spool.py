@@ -13,11 +13,10 @@ from typing import Any, BinaryIO, cast
 from zscale.errors import TooLarge, Unavailable
 from zscale.limits import MIB
 
-_LARGE_PIECE = 4 * MIB  # enough to repay handing a read or a write to a thread
-_SMALL_PIECE = MIB // 4
-_LARGE_PIECES = 8
-_ALWAYS_IN_MEMORY = MIB  # up to this size, a file never goes to the disk
-_SHARED_MEMORY = 96 * MIB
+_LARGE_CHUNK = 4 * MIB  # enough to repay handing a read or a write to a thread
+_SMALL_CHUNK = MIB // 4
+_LARGE_CHUNKS = 8
+IN_MEMORY_BYTES = MIB  # up to this size, a file never goes to the disk
 
 
 class ByteBudget:
@@ -39,12 +38,11 @@ class ByteBudget:
 
 
 class SpoolQuota:
-    """What one worker's files may hold together, and how much of that in memory."""
+    """What one worker's temporary files, and the buffers that fill and send them, may hold."""
 
     def __init__(self, size: int, directory: Path | None) -> None:
         self.total, self.directory = ByteBudget(size), directory
-        self.memory = ByteBudget(_SHARED_MEMORY)
-        self.pieces = ByteBudget(_LARGE_PIECES * _LARGE_PIECE)
+        self.chunks = ByteBudget(_LARGE_CHUNKS * _LARGE_CHUNK)
 
 
 class Spool:
@@ -53,25 +51,26 @@ class Spool:
     def __init__(self, quota: SpoolQuota) -> None:
         self._quota = quota
         self._files: list[_SpooledFile] = []
-        self.size = self._memory = self._piece = 0
+        self._adopted: list[BinaryIO] = []
+        self.size = self._chunk = 0
 
     def new_file(self) -> BinaryIO:
         self._files.append(_SpooledFile(self, self._quota.directory))
         return cast(BinaryIO, self._files[-1])
 
-    def prefer_memory(self, size: int) -> None:
-        """Stay off the disk up to this size, if other requests leave that much memory."""
-        if self._quota.memory.take(size):
-            self._memory += size
+    def adopt(self, file: BinaryIO) -> BinaryIO:
+        """Close a file from another process together with this spool's own."""
+        self._adopted.append(file)
+        return file
 
-    def piece_bytes(self) -> int:
+    def chunk_bytes(self) -> int:
         """How much to move at once between a file and the network.
 
-        A stalled caller leaves that much in memory, so only a few requests get large pieces.
+        A stalled caller leaves that much in memory, so only a few requests get large chunks.
         """
-        if not self._piece and self._quota.pieces.take(_LARGE_PIECE):
-            self._piece = _LARGE_PIECE
-        return self._piece or _SMALL_PIECE
+        if not self._chunk and self._quota.chunks.take(_LARGE_CHUNK):
+            self._chunk = _LARGE_CHUNK
+        return self._chunk or _SMALL_CHUNK
 
     def check_fits(self, size: int) -> None:
         if size > self._quota.total.size:
@@ -91,18 +90,18 @@ class Spool:
 
     @property
     def is_on_disk(self) -> bool:
-        return self.size > max(self._memory, _ALWAYS_IN_MEMORY)
+        return self.size > IN_MEMORY_BYTES
 
     def close(self) -> None:
-        if not self._files:
-            return
         for file in self._files:
             with suppress(OSError):  # on a full disk, the last flush fails again
                 file.discard()
-        self._quota.total.give_back(self.size)
-        self._quota.memory.give_back(self._memory)
-        self._quota.pieces.give_back(self._piece)
-        self._files, self.size, self._memory, self._piece = [], 0, 0, 0
+        for adopted in self._adopted:
+            adopted.close()
+        if self.size or self._chunk:
+            self._quota.total.give_back(self.size)
+            self._quota.chunks.give_back(self._chunk)
+        self._files, self._adopted, self.size, self._chunk = [], [], 0, 0
 
 
 class _SpooledFile(SpooledTemporaryFile[bytes]):
@@ -117,7 +116,7 @@ class _SpooledFile(SpooledTemporaryFile[bytes]):
         if end > self._size:
             self._spool.grow(end - self._size)
             self._size = end
-        if end > _ALWAYS_IN_MEMORY and self._spool.is_on_disk:
+        if end > IN_MEMORY_BYTES:
             self.rollover()  # first, so that a large write is not copied into memory
         return super().write(data)
 

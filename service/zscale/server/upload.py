@@ -19,9 +19,10 @@ from starlette.types import Receive
 
 from zscale.errors import InvalidOption, Stalled, Unreadable, UnsupportedFormat, quoted
 from zscale.io.formats import FORMATS, GZIP_MAGIC, JSON, NPY
-from zscale.limits import Limits
-from zscale.server.light_limits import LIGHT_BODY_BYTES
+from zscale.limits import MIB, Limits
 from zscale.server.spool import Spool
+
+LIGHT_BODY_BYTES = MIB  # a larger body, as sent or decoded, is parsed in a job process
 
 _SMALL_BYTES = 64 * 1024  # a millisecond's work, at most
 _IN_MEMORY_TYPES = frozenset(each.media_type for each in FORMATS if each.held_whole)
@@ -30,7 +31,7 @@ _LEADING_ID = re.compile(rb'\s*\{\s*"dataset_id"\s*:\s*"([\w.-]+)"')
 
 
 class Disconnected(Exception):
-    """The caller left before it had sent the body."""
+    """The caller has left."""
 
 
 @dataclass(slots=True)
@@ -39,20 +40,18 @@ class ReceivedBody:
 
     file: BinaryIO
     size: int
-    content: bytes | None  # a copy of the file, unless the body is a bulk one
+    content: bytes | None  # a copy of the file, if it is within `LIGHT_BODY_BYTES`
     content_type: str | None
     gzipped: bool
     is_quick: bool = False  # so little work that the event loop can do it
     form: "FormParser | None" = None  # of a multipart body, until its `fields` are read
     fields: Sequence[tuple[str, str]] = ()
+    decoded_size: int = 0  # an upper bound, once a light body has been sized
 
-    def restore(self, spool: Spool) -> None:
-        """Make it as it arrived, to start over: an answer to npy overwrites the body's file."""
-        assert self.content is not None
-        spool.close()
-        self.file, self.is_quick = spool.new_file(), False
-        self.file.write(self.content)
-        self.file.seek(0)
+    def read_form_fields(self) -> None:
+        """Load a form's `fields`, which wait in a file until the request is run."""
+        if self.form is not None:
+            self.fields, self.form = self.form.read_fields(), None
 
 
 class BodyReceiver:
@@ -92,8 +91,6 @@ class BodyReceiver:
         if self._media_type == JSON.media_type and (leading := _LEADING_ID.match(first)):
             check_dataset(leading[1].decode())
         file = spool.new_file()
-        if self._in_memory:  # it will be in memory in any case; the rest is for the answer
-            spool.prefer_memory(3 * self._declared)
         async for chunks in self._chunk_batches(first, spool):
             await asyncio.to_thread(file.writelines, chunks)
         return ReceivedBody(
@@ -129,12 +126,12 @@ class BodyReceiver:
         return file.read()
 
     async def _chunk_batches(self, first: bytes, spool: Spool) -> AsyncIterator[list[bytes]]:
-        """The chunks, in lists that grow to the spool's size of a piece, for a thread to write."""
+        """The chunks, in lists that grow to the spool's chunk size, for a thread to write."""
         chunks, due = [first], 0
         while self._more:
             if self._size > due:
                 yield chunks
-                chunks, due = [], self._size + min(self._size, spool.piece_bytes())
+                chunks, due = [], self._size + min(self._size, spool.chunk_bytes())
             chunks.append(await self._next_chunk())
         yield chunks
 
@@ -179,9 +176,9 @@ def _is_gzip(header: bytes) -> bool:
 
 
 _REMEDY = "Send the data as the part 'file', and options as other fields."
-_MOST_FIELDS = 2**18
-_LONGEST_HEADERS = 2**16
-_LONGEST_ID = 1024
+_MAX_FIELDS = 2**18
+_MAX_HEADER_BYTES = 2**16
+_MAX_ID_BYTES = 1024
 _SIZES = struct.Struct("QQ")  # of a field's name and value, which precede this in the file
 
 
@@ -250,12 +247,12 @@ class FormParser:
 
     def _add_header_name(self, data: bytes, start: int, end: int) -> None:
         self._headers += data[start:end].lower()
-        if len(self._headers) > _LONGEST_HEADERS:
+        if len(self._headers) > _MAX_HEADER_BYTES:
             raise FormParserError
 
     def _add_header_value(self, data: bytes, start: int, end: int) -> None:
         self._headers += b"\0" + data[start:end]
-        if len(self._headers) > _LONGEST_HEADERS:
+        if len(self._headers) > _MAX_HEADER_BYTES:
             raise FormParserError
 
     def _begin_part(self) -> None:
@@ -286,12 +283,12 @@ class FormParser:
         if self._part is self._file:
             return
         self._n_fields += 1
-        if self._n_fields > _MOST_FIELDS:
+        if self._n_fields > _MAX_FIELDS:
             raise InvalidOption("The form has too many fields. Send a long list as JSON text.")
         value_size = self._part.tell() - self._value_start
         if self._name == b"dataset_id":
             self._part.seek(self._value_start)
-            self.dataset_id = self._part.read(_LONGEST_ID).decode(errors="replace")
+            self.dataset_id = self._part.read(_MAX_ID_BYTES).decode(errors="replace")
             self._part.seek(0, SEEK_END)
         self._part.write(_SIZES.pack(len(self._name), value_size))
 

@@ -14,6 +14,7 @@ from tests.registry.steps import publish, sql
 from zscale.errors import InvalidOption, Unavailable
 from zscale.registry import Registry
 from zscale.registry.db import migrate, tables
+from zscale.registry.db.postgres import PostgreSQL
 from zscale.registry.db.sqlite import wal_is_safe
 
 
@@ -130,3 +131,32 @@ def test_a_missing_driver_names_its_extra(monkeypatch):
 def test_the_write_ahead_log_is_used_only_where_it_is_sound():
     assert all(map(wal_is_safe, [(3, 44, 6), (3, 50, 7), (3, 51, 3), (3, 53, 0)]))
     assert not any(map(wal_is_safe, [(3, 40, 1), (3, 44, 5), (3, 45, 1), (3, 50, 6), (3, 51, 2)]))
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        ["CREATE TABLE spatial (n INT)", "ALTER EXTENSION plpgsql ADD TABLE spatial"],
+        [
+            "CREATE SCHEMA theirs",
+            "CREATE TABLE theirs.alembic_version AS SELECT 'abc' AS version_num",
+            "CREATE TABLE theirs.versions (n INT)",
+        ],
+    ],
+)
+def test_tables_of_extensions_and_other_schemas_are_left_alone(
+    new_database, monkeypatch, statements
+):
+    database = new_database("postgresql")
+    monkeypatch.setenv("PGOPTIONS", "-c search_path=public,theirs")
+    for statement in statements:
+        sql(database, statement)
+    for number in (1, 2):
+        with Registry.open(database) as registry:
+            assert publish(registry).number == number
+
+
+def test_libpq_s_variable_sets_the_connect_timeout(monkeypatch):
+    monkeypatch.setenv("PGCONNECT_TIMEOUT", "17")
+    assert PostgreSQL("host=127.0.0.1")._parameters["connect_timeout"] == "17"
+    assert PostgreSQL("host=127.0.0.1 connect_timeout=5")._parameters["connect_timeout"] == "5"

@@ -75,7 +75,8 @@ def test_every_kind_of_failure_is_a_problem_document(dataset):
     refused(http.get("/datasets?prefix=%ff"), 422, "invalid_option", "UTF-8")
     refused(http.post(f"{dataset.path}/versions", json=[1]), 422, "invalid_option", "object")
     refused(answer := http.patch(dataset.path), 405, "method_not_allowed")
-    assert answer.headers["allow"] == "GET, DELETE"
+    assert answer.headers["allow"] == "GET, HEAD, DELETE"
+    assert answer.headers["cache-control"] == "no-store"
 
 
 def test_a_crash_is_a_problem_document_and_logs_no_data(tmp_path, monkeypatch, capfd):

@@ -22,6 +22,7 @@ from zscale.io.arrow.buffers import (
     to_mask,
     to_numpy,
 )
+from zscale.io.arrow.sizes import DecodingMeter, may_expand, split_by_decoded_size
 from zscale.io.batch import Batch, CellKind, ColumnType, Numbers, list_column_type, unique_names
 from zscale.io.source import BATCH_BYTES
 
@@ -75,9 +76,13 @@ class ColumnBatch(Batch):
                     kinds[position] = numbers.kinds
         return Numbers(values.T, None if kinds is None else kinds.T)
 
+    def encoded(self, column: int) -> pa.Array:
+        """The column as `arrow` gives it, or as a dictionary array if that saves decoding it."""
+        return self.arrow(column)
+
     def column_numbers(self, column: int) -> Numbers:
         """One column as numbers, with one axis."""
-        return _read_array(self.arrow(column))
+        return _read_array(self.encoded(column))
 
     def cells(self, column: int) -> list[Any]:
         array = self.arrow(column)
@@ -89,7 +94,7 @@ class ColumnBatch(Batch):
         return self._to_python(array, column)
 
     def cells_at(self, column: int, rows: NDArray[np.intp]) -> list[Any]:
-        array = self.arrow(column)
+        array = self.encoded(column)
         with suppress(pa.ArrowNotImplementedError):
             array, rows = array.take(from_numpy(rows)), np.arange(len(rows))
         if not _has_out_of_range_dates(array):
@@ -99,7 +104,7 @@ class ColumnBatch(Batch):
         return [array.type] * len(rows)  # placeholders for values that Python cannot hold
 
     def labels(self, column: int) -> tuple[NDArray[np.intp], list[Any]]:
-        array = self.arrow(column)
+        array = self.encoded(column)
         try:
             array = array.cast(without_views(array.type))
             # Encoding the codes again leaves out the entries that no row of this batch uses.
@@ -125,9 +130,24 @@ class ColumnBatch(Batch):
 class ArrowBatch(ColumnBatch):
     """A batch in an Arrow record batch, which must be valid and have unique column names."""
 
-    def __init__(self, record_batch: pa.RecordBatch) -> None:
-        self.record_batch, self.shape = record_batch, record_batch.shape
-        self._schema = record_batch.schema
+    def __init__(self, record_batch: pa.RecordBatch, meter: DecodingMeter | None = None) -> None:
+        self._record_batch, self._meter = record_batch, meter
+        self._set_schema(record_batch.schema, len(record_batch))
+
+    @property
+    def record_batch(self) -> pa.RecordBatch:
+        return self._record_batch
+
+    def cells(self, column: int) -> list[Any]:
+        self._count_cells(column)
+        return super().cells(column)
+
+    def _count_cells(self, column: int) -> None:
+        if self._meter is not None and may_expand(self._schema.field(column).type):
+            self._meter.add(self.arrow(column))
+
+    def _set_schema(self, schema: pa.Schema, rows: int) -> None:
+        self._schema, self.shape = schema, (rows, len(schema))
         self.names = unique_names(self._schema.names)
         self.index_columns = index_columns(self.names, self._schema)
         self.categorical_columns = _categorical_columns(self.names, self._schema)
@@ -135,7 +155,7 @@ class ArrowBatch(ColumnBatch):
     def column_numbers(self, column: int) -> Numbers:
         if _is_unregistered_extension(self._schema.field(column)):
             return _as_non_numeric(self.arrow(column))
-        return _read_array(self.arrow(column))
+        return _read_array(self.encoded(column))
 
     def dtypes(self, columns: Sequence[int]) -> list[np.dtype[Any]]:
         types = self._schema.types
@@ -194,12 +214,15 @@ def _categorical_columns(names: Sequence[str], schema: pa.Schema) -> frozenset[i
     return frozenset(categorical)
 
 
-def split_record_batch(record_batch: pa.RecordBatch) -> Iterator[ArrowBatch]:
-    """A record batch of any size as batches of a few MiB; at least one."""
+def split_record_batch(
+    record_batch: pa.RecordBatch, meter: DecodingMeter | None = None
+) -> Iterator[ArrowBatch]:
+    """A record batch of any size as batches that decode to a few MiB; at least one."""
     rows, width = record_batch.shape
     step = batch_rows(width, record_batch.get_total_buffer_size() // max(rows, 1))
     for start in range(0, max(rows, 1), step):
-        yield ArrowBatch(record_batch.slice(start, step))
+        for part in split_by_decoded_size(record_batch.slice(start, step)):
+            yield ArrowBatch(part, meter)
 
 
 def batch_rows(width: int, row_bytes: int) -> int:

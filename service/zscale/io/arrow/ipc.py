@@ -15,38 +15,46 @@ import pyarrow as pa
 from zscale.errors import InvalidInput, NotAcceptable, Unreadable, UnsupportedFormat, quoted
 from zscale.io.arrow.batch import ArrowBatch, split_record_batch
 from zscale.io.arrow.results import with_one_schema
+from zscale.io.arrow.sizes import RUN_ROW_BYTES, DecodingMeter, may_expand
 from zscale.io.batch import Batch, Result, unique_names
 from zscale.io.source import AnswerContext, ReadHints, Source
-from zscale.limits import Limits
+from zscale.limits import UNLIMITED, Limits
 
 _READING = pa.ipc.IpcReadOptions(use_threads=False)
 
 
-class RecordBatchSource(Source):
-    """The record batches of an Arrow or Parquet file, each validated before it is used."""
+class _IpcSource(Source):
+    """The record batches of an Arrow stream or file, each validated before it is used."""
 
     def __init__(
         self,
-        name: str,
         schema: pa.Schema,
         read: Callable[[], Iterable[pa.RecordBatch]],
         limits: Limits,
     ) -> None:
-        limits.check("max_features", len(schema), "The number of columns")
-        unique_names(schema.names)
-        self._name, self._schema, self._read = name, schema, read
+        check_columns(schema, limits)
+        self._schema, self._read, self._limits = schema, read, limits
 
     def batches(self, hints: ReadHints) -> Iterator[Batch]:
-        is_empty = True
-        with translate_read_errors(self._name):
+        is_empty, meter = True, DecodingMeter(self._limits)
+        with translate_read_errors("Arrow"):
             for record_batch in self._read():
                 record_batch.validate(full=True)
                 if len(record_batch):
                     is_empty = False
-                    yield from split_record_batch(record_batch)
+                    yield from split_record_batch(record_batch, meter)
             if is_empty:
-                columns = [pa.nulls(0, field.type) for field in self._schema]
-                yield ArrowBatch(pa.RecordBatch.from_arrays(columns, schema=self._schema))
+                yield empty_batch(self._schema)
+
+
+def check_columns(schema: pa.Schema, limits: Limits) -> None:
+    limits.check("max_features", len(schema), "The number of columns")
+    unique_names(schema.names)
+
+
+def empty_batch(schema: pa.Schema) -> ArrowBatch:
+    columns = [pa.nulls(0, field.type) for field in schema]
+    return ArrowBatch(pa.RecordBatch.from_arrays(columns, schema=schema))
 
 
 @contextmanager
@@ -54,7 +62,7 @@ def translate_read_errors(name: str) -> Iterator[None]:
     """Turn pyarrow's errors about the data into `Unreadable` or `UnsupportedFormat`."""
     try:
         yield
-    except InvalidInput:
+    except (InvalidInput, MemoryError):  # pyarrow's MemoryError is an ArrowException too
         raise
     except pa.ArrowNotImplementedError as error:
         raise UnsupportedFormat(
@@ -83,24 +91,41 @@ def translate_write_errors(name: str) -> Iterator[None]:
 
 def open_source(file: BinaryIO, limits: Limits) -> Source:
     """Open an Arrow stream or file, after checking the sizes that it declares."""
+    with translate_read_errors("Arrow"):
+        schema, read, sizes = _open(file, limits)
+    run_columns = sum(map(pa.types.is_run_end_encoded, schema.types))
+    decoded = sizes.unpacked + run_columns * sizes.rows * RUN_ROW_BYTES
+    limits.check("max_body_bytes", decoded, "The size in bytes with the runs decoded")
+    return _IpcSource(schema, read, limits)
+
+
+def max_decoded_bytes(content: bytes) -> int:
+    """An upper bound of the data's size in memory, from its metadata alone."""
+    with translate_read_errors("Arrow"):
+        schema, _, sizes = _open(io.BytesIO(content), UNLIMITED)
+    # At worst, every row repeats one value that is as large as all the data.
+    return sizes.unpacked * (max(sizes.rows, 1) if any(map(may_expand, schema.types)) else 1)
+
+
+def _open(
+    file: BinaryIO, limits: Limits
+) -> tuple[pa.Schema, Callable[[], Iterable[pa.RecordBatch]], "IpcSizeCheck"]:
+    """The schema, a function that reads the batches from the start, and the declared sizes."""
     size = file.seek(0, io.SEEK_END)
     file.seek(0)
     is_file = file.read(len(FILE_MAGIC)) == FILE_MAGIC
-    handle = pa.PythonFile(file, "r")
+    handle, sizes = pa.PythonFile(file, "r"), IpcSizeCheck(file, limits)
+    if is_file:
+        sizes.check_file()
+        reader = pa.ipc.open_file(handle, options=_READING)
+        numbers = range(reader.num_record_batches)
+        return reader.schema, lambda: map(reader.get_batch, numbers), sizes
 
     def open_stream() -> pa.RecordBatchReader:
         return pa.ipc.open_stream(handle.get_stream(0, size), options=_READING)
 
-    with translate_read_errors("Arrow"):
-        if not is_file:
-            IpcSizeCheck(file, limits).check_stream()
-            return RecordBatchSource("Arrow", open_stream().schema, open_stream, limits)
-        IpcSizeCheck(file, limits).check_file()
-        reader = pa.ipc.open_file(handle, options=_READING)
-        numbers = range(reader.num_record_batches)
-        return RecordBatchSource(
-            "Arrow", reader.schema, lambda: map(reader.get_batch, numbers), limits
-        )
+    sizes.check_stream()
+    return open_stream().schema, open_stream, sizes
 
 
 def write(results: Iterable[Result], reply: AnswerContext, out: BinaryIO) -> None:
@@ -191,7 +216,8 @@ class IpcSizeCheck:
 
     def __init__(self, file: BinaryIO, limits: Limits) -> None:
         self._file, self._limits = file, limits
-        self._size, self._unpacked = file.seek(0, io.SEEK_END), 0
+        self._size = file.seek(0, io.SEEK_END)
+        self.unpacked = self.rows = 0  # of the messages checked so far
 
     def check_stream(self) -> None:
         """Check every message, and that the stream ends with its end marker."""
@@ -229,6 +255,8 @@ class IpcSizeCheck:
         message = _FlatBufferTable.root(self._read(position + 4, length))
         kind, batch, body_length = message.number(1, "B"), message.table(2), message.number(3, "<q")
         self._require(body, body_length)
+        if batch and kind == _RECORD_BATCH:
+            self.rows += max(batch.number(0, "<q"), 0)
         if batch and kind == _DICTIONARY_BATCH:
             batch = batch.table(1)
         if batch and kind in (_DICTIONARY_BATCH, _RECORD_BATCH):
@@ -246,10 +274,10 @@ class IpcSizeCheck:
         return max(batch.number(0, "<q"), values, unpacked)
 
     def _check(self, size: int) -> None:
-        self._unpacked += size
+        self.unpacked += size
         subject = "The unpacked size in bytes of a record batch"
         self._limits.check("max_batch_bytes", size, subject, "Write smaller batches")
-        self._limits.check("max_body_bytes", self._unpacked, "The unpacked size in bytes so far")
+        self._limits.check("max_body_bytes", self.unpacked, "The unpacked size in bytes so far")
 
     def _read(self, position: int, length: int) -> bytes:
         self._require(position, length)

@@ -45,6 +45,8 @@ class Database:
     def __init__(self, database: str) -> None:
         self.is_down = self._is_closed = False
         self.dialect = _dialect_for(database)
+        # What `attach` takes, whatever the working directory of its process.
+        self.location = str(self.dialect.path) if isinstance(self.dialect, SQLite) else database
         self.data_version: Callable[[], int | None] = self.dialect.data_version
         self._probe = self.dialect.engine("probe", lambda: self.is_down)
         self._reader = self.dialect.engine("reader", lambda: self.is_down)
@@ -67,8 +69,15 @@ class Database:
             self.close()
             raise Unavailable(
                 f"Cannot use the database {self.dialect.display_name}: {_cause(error)}. "
-                "Mend that, or name another with --database."
+                "Fix that, or name another with --database."
             ) from None
+        return self
+
+    @classmethod
+    def attach(cls, database: str) -> Self:
+        """Use a database that another process has already opened, checked and migrated."""
+        self = cls(database)
+        self.dialect.attach()
         return self
 
     def close(self) -> None:
@@ -81,7 +90,7 @@ class Database:
         self, query: sa.Executable, parameters: Mapping[str, Any] | None = None, /
     ) -> Sequence[Row]:
         """One query, in one round trip."""
-        self._fail_if_down()
+        self.check_is_up()
         with _as_unavailable():
             return _fetch(self._reader, query, parameters)
 
@@ -89,7 +98,7 @@ class Database:
     def write(self, lock: str | None) -> Iterator[sa.Connection]:
         """A transaction that holds the lock named `lock`. None excludes all other writers."""
         with self._write_locks.hold(lock if self.dialect.writes_in_parallel else None):
-            self._fail_if_down()
+            self.check_is_up()
             with _as_unavailable(), self._writer.connect() as connection:
                 try:
                     with self.dialect.locked(connection, lock):
@@ -128,7 +137,8 @@ class Database:
             log.warning("The database is back")
         return rows
 
-    def _fail_if_down(self) -> None:
+    def check_is_up(self) -> None:
+        """Raise `Unavailable` if the last probe failed."""
         if self.is_down:
             raise Unavailable("The database is down. Try again shortly.")
 
@@ -175,7 +185,7 @@ def _as_unavailable() -> Iterator[None]:
     try:
         yield
     except sa.exc.IntegrityError:
-        raise  # a fault of ours, which waiting would not mend
+        raise  # a bug in zscale, which a retry would not fix
     except sa.exc.TimeoutError as error:
         raise Unavailable("The database is busy. Try again shortly.") from error
     except (sa.exc.DBAPIError, sqlite3.Error) as error:

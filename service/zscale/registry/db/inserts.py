@@ -7,7 +7,12 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
+from zscale.errors import TooLarge
 from zscale.limits import MIB
+
+# PostgreSQL accepts larger rows, but cannot send them back: it doubles them as hexadecimal text,
+# in a message of at most 1 GiB. SQLite's own limit is 10**9 bytes.
+_MAX_ROW_BYTES = {"postgresql": 500 * MIB, "sqlite": 900 * MIB}
 
 
 def upsert(
@@ -32,12 +37,18 @@ def upsert(
 def insert_large(connection: sa.Connection, table: sa.Table, row: Mapping[str, Any]) -> None:
     """Insert one row. Its large values should be in the table's last columns.
 
-    SQLite would copy each value twice on its way to the pages, and keep one copy until the next
-    insert. So it is given room for the value first, and then the bytes.
+    SQLite would copy each value twice, and keep one copy until the next insert. So it gets a
+    zero-filled blob first, into which the bytes are then written.
     """
     driver = connection.connection.driver_connection
     values = {name: value for name, value in row.items() if isinstance(value, bytes)}
-    if not isinstance(driver, sqlite3.Connection) or sum(map(len, values.values())) < MIB:
+    size, limit = sum(map(len, values.values())), _MAX_ROW_BYTES[connection.dialect.name]
+    if size > limit:
+        raise TooLarge(
+            f"The version or its description takes {size:,} bytes, and this database can read "
+            f"back at most {limit:,}. Use fewer groups or features, no sketch, or 'brief'."
+        )
+    if not isinstance(driver, sqlite3.Connection) or size < MIB:
         connection.execute(table.insert(), row)
         return
     room = {name: sa.func.zeroblob(len(value)) for name, value in values.items()}

@@ -10,6 +10,23 @@ from zscale.registry.db import tables
 # Oldest first. Listed here so that an ordinary start need not import Alembic.
 REVISIONS = ("0001", "0002", "0003")
 
+# The tables of the schema that holds zscale's, or that will, apart from those of extensions.
+_POSTGRES_TABLES = sa.text(
+    """
+    SELECT relname FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
+    WHERE relkind IN ('r', 'p')
+      AND nspname = coalesce(
+        (SELECT nspname FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
+         WHERE pg_class.oid = to_regclass('zscale_state')),
+        current_schema()
+      )
+      AND NOT EXISTS (
+        SELECT FROM pg_depend
+        WHERE classid = 'pg_class'::regclass AND objid = pg_class.oid AND deptype = 'e'
+      )
+    """
+)
+
 _alembic_in_use = threading.Lock()  # Alembic keeps the running migration in module globals
 
 
@@ -22,9 +39,14 @@ def upgrade(connection: sa.Connection, *, create: bool) -> None:
     from alembic import command
     from alembic.config import Config
 
-    if _revision(connection) is None and not create:
+    is_new = _revision(connection) is None
+    if is_new and not create:
         raise Unavailable("zscale has never used it")
-    config = Config(attributes={"connection": connection})
+    # Without a schema, Alembic would take another program's version table on the search path.
+    is_postgres = connection.dialect.name == "postgresql"
+    schema = connection.scalar(sa.select(sa.func.current_schema())) if is_postgres else None
+    attributes = {"connection": connection, "version_table_schema": schema if is_new else None}
+    config = Config(attributes=attributes)
     config.set_main_option("script_location", "zscale.registry.db:migrations")
     with _alembic_in_use:
         command.upgrade(config, "head")
@@ -32,7 +54,7 @@ def upgrade(connection: sa.Connection, *, create: bool) -> None:
 
 def _revision(connection: sa.Connection) -> str | None:
     """The revision of the tables, or None if there are none. Refuses unknown ones."""
-    names = set(sa.inspect(connection).get_table_names())
+    names = _table_names(connection)
     if not names:
         return None
     if not names >= {"alembic_version", tables.state.name}:
@@ -44,3 +66,9 @@ def _revision(connection: sa.Connection) -> str | None:
             "so this one needs an upgrade"
         )
     return revision
+
+
+def _table_names(connection: sa.Connection) -> set[str]:
+    if connection.dialect.name == "postgresql":
+        return set(connection.scalars(_POSTGRES_TABLES))
+    return set(sa.inspect(connection).get_table_names())

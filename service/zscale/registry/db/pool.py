@@ -35,7 +35,7 @@ class FairLocks:
     """One queue per name. A plain lock would let a busy thread overtake the others for ever."""
 
     def __init__(self, wait_seconds: float, activity: str = "with other writes") -> None:
-        """`activity` says what the holders do, for the message to one who waits in vain."""
+        """`activity` says what the holders do, for the message after a timeout."""
         self._wait_seconds, self._activity = wait_seconds, activity
         self._lock = threading.Lock()
         self._queues: defaultdict[Hashable, deque[threading.Event]] = defaultdict(deque)

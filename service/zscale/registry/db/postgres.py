@@ -1,6 +1,7 @@
 """What is particular to PostgreSQL: its connection string, timeouts, locks and snapshots."""
 
 import hashlib
+import os
 import re
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
@@ -28,7 +29,8 @@ class PostgreSQL:
     def __init__(self, connection_string: str) -> None:
         self._parameters: dict[str, Any] = {
             "application_name": "zscale",
-            "connect_timeout": self._SILENCE_SECONDS,
+            # libpq ignores its variable when the parameter is given.
+            "connect_timeout": os.environ.get("PGCONNECT_TIMEOUT") or self._SILENCE_SECONDS,
             "keepalives_idle": 30,
             "tcp_user_timeout": 10_000,
             **_parse(connection_string),
@@ -68,6 +70,9 @@ class PostgreSQL:
 
     def check_usable(self, *, create: bool) -> None:
         """Creating the database is left to the server's administrator."""
+
+    def attach(self) -> None:
+        """Connections open on first use."""
 
     def configure(self) -> None:
         """There is nothing to set."""

@@ -23,7 +23,7 @@ class SQLite:
     """One file, shared by the processes of one machine."""
 
     writes_in_parallel = False
-    lease_seconds = 0.0  # `data_version` tells for certain, and costs next to nothing
+    lease_seconds = 0.0  # no lease is needed: `data_version` is exact and cheap
     FULL_DISK = (
         "The database's disk is full, so nothing was stored. Free some space on it, or make room "
         "with `zscale delete DATASET --keep N`; if that fails too, delete fewer versions at a time."
@@ -75,6 +75,10 @@ class SQLite:
             with closing(self._connect(LOCK_WAIT_SECONDS)) as connection:
                 if connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
                     raise Unavailable("the file is damaged")
+
+    def attach(self) -> None:
+        """Note which file this is, without the checks that another process has made."""
+        self._opened = self.path.stat()
 
     def configure(self) -> None:
         """Set the journal mode, once the file is known to be a zscale database."""
@@ -166,7 +170,7 @@ _MOST_PAGES = 2**32 - 2
 
 
 class DiskReserve:
-    """A file of zeros that gives way to the journal, which even a deletion needs.
+    """A file of zeros that is removed on a full disk, to make room for a deletion's journal.
 
     While its space is lent, the database may not grow, or that space would never come back. A
     write then succeeds if it fits into the pages that deletions have freed.
@@ -194,7 +198,7 @@ class DiskReserve:
             self._refill()
 
     def _free_bytes(self) -> int:
-        """As good as endless if the file system does not tell."""
+        """The free space, or a huge number if the file system does not report it."""
         with suppress(OSError):
             total, _, free = shutil.disk_usage(self._file.parent)
             if total:

@@ -5,25 +5,25 @@ from itertools import chain, pairwise
 from typing import NamedTuple
 
 from zscale.errors import Conflict, NotFound, Notice, TooLarge
-from zscale.registry.partitions.store import Member, NewPartition, PartitionChange, PartitionStore
+from zscale.registry.partitions.store import Member, NewPartition, PartitionChange, PartitionReader
 from zscale.registry.versions import Version
 from zscale.scaler.fitted import FittedScaler
 from zscale.scaler.partition_names import check_same_order, check_sorts_by_time, sort_key
 from zscale.scaler.partitions import FoldOptions, encode
 from zscale.stats.summary import Summary
 
-MOST_PARTITIONS = 10_000  # in one version: a backfill folds them all while it holds the lock
+MOST_PARTITIONS = 10_000  # in one version: a backfill merges them all again
 
 
 class Folded(NamedTuple):
-    """A version to come: its scaler, and the partitions that this is the fold of."""
+    """A new version's scaler, and the partitions that were merged into it."""
 
     fitted: FittedScaler
     change: PartitionChange
 
 
 def start(
-    store: PartitionStore,
+    store: PartitionReader,
     latest: Version | None,
     name: str,
     sent: FittedScaler,
@@ -45,7 +45,7 @@ def start(
     return Folded(sent, PartitionChange(None, options, added=NewPartition(name, encode(summary))))
 
 
-def put(store: PartitionStore, parent: Version, name: str, sent: FittedScaler) -> Folded | Notice:
+def put(store: PartitionReader, parent: Version, name: str, sent: FittedScaler) -> Folded | Notice:
     """`parent` with this partition added or replaced, or a warning if that changes nothing.
 
     `sent` is the scaler of the partition's data, with the schema and recipe of the version to be.
@@ -61,7 +61,7 @@ def put(store: PartitionStore, parent: Version, name: str, sent: FittedScaler) -
         return _unchanged(parent, name)
     pushes_one_out = replaced is None and parent.n_partitions == options.window
     if replaced is None and not pushes_one_out:
-        _check_room(parent)
+        _check_partition_limit(parent)
     added = NewPartition(name, encode(summary))
     total = parent.fitted.complete_summary().select(sent.features, sent.sketched)
 
@@ -84,7 +84,7 @@ def put(store: PartitionStore, parent: Version, name: str, sent: FittedScaler) -
     return _folded(sent, summaries, PartitionChange(parent, options, removed, added))
 
 
-def remove(store: PartitionStore, parent: Version, name: str) -> Folded:
+def remove(store: PartitionReader, parent: Version, name: str) -> Folded:
     """`parent` without this partition."""
     removed = store.find(parent, name) if parent.n_partitions else None
     if removed is None:
@@ -104,7 +104,7 @@ def remove(store: PartitionStore, parent: Version, name: str) -> Folded:
 
 
 def derive(
-    store: PartitionStore, parent: Version, derived: FittedScaler, options: FoldOptions
+    store: PartitionReader, parent: Version, derived: FittedScaler, options: FoldOptions
 ) -> Folded:
     """`derived`, which is `parent`'s scaler with other options, folded as `options` say."""
     options.check_scaler(derived)
@@ -125,7 +125,7 @@ def derive(
     return _folded(derived, summaries, change)
 
 
-def _replaced_member(store: PartitionStore, parent: Version, name: str) -> Member | None:
+def _replaced_member(store: PartitionReader, parent: Version, name: str) -> Member | None:
     """The member with this name. Raises `Conflict` if only another spelling of it is stored."""
     spellings = {member.name: member for member in store.spellings(parent, name)}
     if spellings and name not in spellings:
@@ -148,7 +148,7 @@ def _folded(like: FittedScaler, summaries: Iterable[Summary], change: PartitionC
     return Folded(FittedScaler(like.schema, like.recipe, summary), change)
 
 
-def _is_stored(store: PartitionStore, member: Member | None, sent: Summary) -> bool:
+def _is_stored(store: PartitionReader, member: Member | None, sent: Summary) -> bool:
     """Whether `member` has the summary that was sent, bit for bit."""
     if member is None:
         return False
@@ -156,7 +156,7 @@ def _is_stored(store: PartitionStore, member: Member | None, sent: Summary) -> b
     return encode(stored) == encode(sent)
 
 
-def _check_room(parent: Version) -> None:
+def _check_partition_limit(parent: Version) -> None:
     if parent.n_partitions >= MOST_PARTITIONS:
         raise TooLarge(
             f"{parent.dataset_id!r} has {parent.n_partitions:,} partitions, the most that a "

@@ -1,4 +1,4 @@
-"""The stored partitions of one dataset, inside one transaction.
+"""The stored partitions of one dataset.
 
 A partition is stored once. It belongs to ranges of version numbers, so a new version writes a row
 only for each partition that comes or goes. The ranges that are still open are the partitions of
@@ -13,6 +13,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from zscale.limits import MIB
+from zscale.registry.db.database import Read, reader_of
 from zscale.registry.db.tables import partition_ranges, partitioned_versions, partitions
 from zscale.registry.versions import Version
 from zscale.scaler.partition_names import equivalent_ranks, name_of, sort_key
@@ -41,7 +42,7 @@ class NewPartition(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class PartitionChange:
-    """The partitions of a version to come: its parent's, less `removed`, with `added`."""
+    """The partitions of a new version: its parent's, without `removed` and with `added`."""
 
     parent: Version | None
     fold_options: FoldOptions
@@ -96,15 +97,14 @@ _DELETE_PARTITION = partitions.delete().where(
 )
 
 
-class PartitionStore:
-    """Reads and writes the partitions of a dataset whose lock is held."""
+class PartitionReader:
+    """Reads the partitions of a dataset. A version's partitions never change."""
 
-    def __init__(self, connection: sa.Connection, dataset_id: str) -> None:
-        self._connection = connection
-        self._dataset_id = dataset_id
+    def __init__(self, read: Read, dataset_id: str) -> None:
+        self._read, self._dataset_id = read, dataset_id
 
     def members(self, version: Version) -> list[Member]:
-        """First to last."""
+        """The version's partitions, in the order of their names."""
         return self._members(_LAST, number=version.number, count=version.n_partitions)[::-1]
 
     def last(self, version: Version) -> Member:
@@ -129,21 +129,33 @@ class PartitionStore:
         step = min(max(_BATCH_BYTES // like.nbytes, 1), _LONGEST_BATCH)
         for start in range(0, len(members), step):
             ids = [member.partition_id for member in members[start : start + step]]
-            rows = self._connection.execute(_SUMMARIES, {"dataset": self._dataset_id, "ids": ids})
+            rows = self._read(_SUMMARIES, {"dataset": self._dataset_id, "ids": ids})
             by_id = {partition_id: EncodedSummary(*rest) for partition_id, *rest in rows}
             yield from (decode(by_id[partition_id], like) for partition_id in ids)
 
+    def _members(self, query: sa.Executable, **parameters: object) -> list[Member]:
+        rows = self._read(query, {"dataset": self._dataset_id, **parameters})
+        return [Member(*row) for row in rows]
+
+
+class PartitionStore(PartitionReader):
+    """Also writes them, in a transaction that holds the dataset's lock."""
+
+    def __init__(self, connection: sa.Connection, dataset_id: str) -> None:
+        super().__init__(reader_of(connection), dataset_id)
+        self._connection = connection
+
     def record(self, version: Version, change: PartitionChange) -> None:
-        """Give `version`, which was just stored, its partitions."""
-        ours = {"dataset_id": self._dataset_id}
+        """Store which partitions belong to `version`, which was just inserted."""
+        dataset = {"dataset_id": self._dataset_id}
         row: dict[str, object] = {
             "number": version.number,
             "n_partitions": change.n_partitions,
             "window_size": change.fold_options.window,
             "half_life": change.fold_options.half_life,
         }
-        self._connection.execute(partitioned_versions.insert(), ours | row)
-        going, coming = self._difference_from_open_ranges(version.number, change)
+        self._connection.execute(partitioned_versions.insert(), dataset | row)
+        leaving, joining = self._difference_from_open_ranges(version.number, change)
         if change.added is not None:
             row = {
                 "partition_id": version.number,
@@ -152,45 +164,43 @@ class PartitionStore:
                 "created_by": version.created_by,
                 **change.added.summary._asdict(),
             }
-            self._connection.execute(partitions.insert(), ours | row)
-            coming.add(Member(sort_key(change.added.name), version.number))
-        if going:
+            self._connection.execute(partitions.insert(), dataset | row)
+            joining.add(Member(sort_key(change.added.name), version.number))
+        if leaving:
             end = {"dataset": self._dataset_id, "last_version": version.number - 1}
-            self._connection.execute(_CLOSE, [end | {"key": each.sort_key} for each in going])
-        if coming:
-            start = ours | {"first_version": version.number}
-            rows = [start | each._asdict() for each in coming]
+            self._connection.execute(_CLOSE, [end | {"key": each.sort_key} for each in leaving])
+        if joining:
+            start = dataset | {"first_version": version.number}
+            rows = [start | each._asdict() for each in joining]
             self._connection.execute(partition_ranges.insert(), rows)
 
     def delete_unused(self) -> None:
         """Delete the ranges in which no version is left, and the partitions that have no other."""
         # Worked out here, as PostgreSQL takes quadratic time for it just after a large prune.
-        ours = {"dataset": self._dataset_id}
-        numbers = self._connection.scalars(_VERSION_NUMBERS, ours).all()
+        dataset = {"dataset": self._dataset_id}
+        numbers = self._connection.scalars(_VERSION_NUMBERS, dataset).all()
         empty_ranges, unused, used = [], set(), set()
-        for key, partition_id, first, last in self._connection.execute(_WITH_ENDS, ours).all():
+        for key, partition_id, first, last in self._connection.execute(_WITH_ENDS, dataset).all():
             end = len(numbers) if last is None else bisect_right(numbers, last)
             if bisect_left(numbers, first) < end:
                 used.add(partition_id)
             else:
                 unused.add(partition_id)
-                empty_ranges.append(ours | {"key": key, "first": first})
+                empty_ranges.append(dataset | {"key": key, "first": first})
         if empty_ranges:
             self._connection.execute(_DELETE_RANGE, empty_ranges)
         if orphans := unused - used:
-            self._connection.execute(_DELETE_PARTITION, [ours | {"id": each} for each in orphans])
+            self._connection.execute(
+                _DELETE_PARTITION, [dataset | {"id": each} for each in orphans]
+            )
 
     def _difference_from_open_ranges(
         self, number: int, change: PartitionChange
     ) -> tuple[set[Member], set[Member]]:
-        """The stored partitions whose range ends before this version, and those whose begins."""
+        """The stored partitions that leave with this version, and those that come back."""
         parent, removed = change.parent, set(change.removed)
         if parent is not None and parent.number == number - 1:
             return removed, set()  # the open ranges are the parent's
         wanted = set(self.members(parent)) - removed if parent else set()
         still_open = set(self._members(_OPEN))
         return still_open - wanted, wanted - still_open
-
-    def _members(self, query: sa.Executable, **parameters: object) -> list[Member]:
-        rows = self._connection.execute(query, {"dataset": self._dataset_id, **parameters})
-        return [Member(*row) for row in rows]

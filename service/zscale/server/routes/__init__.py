@@ -1,6 +1,5 @@
 """The routes. A new module's router takes one line here."""
 
-from zscale.server.pipeline import PipelineRoute
 from zscale.server.routes import (
     datasets,
     fitting,
@@ -22,5 +21,5 @@ _ROUTERS = (
     web_page.router,
 )
 
-ROUTES = [each for router in _ROUTERS for each in router.routes if isinstance(each, PipelineRoute)]
+ROUTES = [route for router in _ROUTERS for route in router.routes]
 OPERATIONS = [route.operation for route in ROUTES]

@@ -10,18 +10,24 @@ from zscale.export.sql import memory_for_sql, to_sql
 from zscale.io.source import notices_as_json
 from zscale.ops.histograms import histograms
 from zscale.options import HistogramOptions
-from zscale.registry import Answer, DatasetItem, HistoryItem, Page, VersionItem, Writer
+from zscale.registry import Answer, Caller, DatasetItem, HistoryItem, Page, VersionItem, Writer
 from zscale.registry.answers import describe_version, json_answer
 from zscale.registry.usage import UseKey
-from zscale.registry.versions import UNAMBIGUOUS
+from zscale.registry.versions import UNAMBIGUOUS, Ref
 from zscale.scaler import document
 from zscale.scaler.fitted import FittedScaler
 from zscale.server import schemas
 from zscale.server.access import Permission
 from zscale.server.call import Call
-from zscale.server.pipeline import BodyKind, Router
+from zscale.server.jobs.job import BodyKind, Job
+from zscale.server.pipeline import Router
 from zscale.server.response import JSON_TYPE, Response, version_header
 from zscale.server.schemas import Notice, VersionRequest
+from zscale.server.sizing import (
+    Size,
+    size_of_version,
+    version_if_light,
+)
 
 _ONNX_TYPE = "application/octet-stream"
 _SQL_TYPE = "text/plain; charset=utf-8"
@@ -89,51 +95,62 @@ class Histograms(TypedDict):
     warnings: list[Notice]
 
 
+async def _size_of_histograms(call: Call, options: HistogramRequest) -> Size:
+    return await size_of_version(call, options.dataset_id, options.version, sketches=True)
+
+
 @router.operation(
     "GET /datasets/{dataset_id}/histograms",
     Permission.READ,
     HistogramRequest,
+    size=_size_of_histograms,
     json_response=Histograms,
 )
-async def get_histograms(call: Call, options: HistogramRequest) -> Response:
+def get_histograms(job: Job, options: HistogramRequest) -> Response:
     """Histograms of the fitted values, from a version's quantile sketch
 
     A feature's is null if it has no values, or no sketch. A fit with `quantiles` keeps one of each.
     """
-    version = await call.version(options.dataset_id, options.version, sketches=True)
-    call.expect_memory(version.fitted.nbytes)
+    version = job.version(options.dataset_id, options.version, sketches=True)
+    found = histograms(version.fitted, options)
+    names = {"dataset_id": options.dataset_id, "version": version.number}
+    warnings = notices_as_json(found["warnings"])
+    return Response.of_json({**names, **found, "warnings": warnings}, version.number)
 
-    def work() -> Response:
-        found = histograms(version.fitted, options)
-        names = {"dataset_id": options.dataset_id, "version": version.number}
-        warnings = notices_as_json(found["warnings"])
-        return Response.of_json({**names, **found, "warnings": warnings}, version.number)
 
-    return await call.compute(work)
+def _exported_version(caller: Caller, options: schemas.ExportRequest) -> tuple[Ref, bool]:
+    """The reference to the version that is exported, and whether its sketches are included."""
+    ref = UNAMBIGUOUS if options.inverse and options.version is None else options.version
+    may_write = caller.may_write(options.dataset_id)
+    return ref, options.format == "json" and options.sketches and may_write
+
+
+async def _size_of_export(call: Call, options: schemas.ExportRequest) -> Size:
+    ref, sketches = _exported_version(call.caller, options)
+    version = await version_if_light(call, options.dataset_id, ref, sketches=sketches)
+    if version is None:
+        return Size.BULK
+    return Size.of_memory(memory_for_sql(version.fitted)) if options.format == "sql" else Size.LIGHT
 
 
 @router.operation(
     "GET /datasets/{dataset_id}/export",
     Permission.READ,
     schemas.ExportRequest,
+    size=_size_of_export,
     json_response=dict[str, Any],
     media_types=(_ONNX_TYPE, _SQL_TYPE),
 )
-async def export(call: Call, options: schemas.ExportRequest) -> Response:
+def export(job: Job, options: schemas.ExportRequest) -> Response:
     """A version as a scaler document, an ONNX model or a SQL query
 
     Quantile sketches hold fitted values, so a document has them only for a key that may write.
     """
-    may_write = call.caller.may_write(options.dataset_id)
-    sketches = options.format == "json" and options.sketches and may_write
-    ref = UNAMBIGUOUS if options.inverse and options.version is None else options.version
-    version = await call.version(options.dataset_id, ref, sketches=sketches)
+    ref, sketches = _exported_version(job.request.caller, options)
+    version = job.version(options.dataset_id, ref, sketches=sketches)
     fitted = version.fitted if sketches else version.fitted.without_sketches()
-    call.expect_memory(version.fitted.nbytes)
-    if options.format == "sql":
-        call.expect_memory(memory_for_sql(version.fitted))
-    body, media_type = await call.compute(lambda: _exported(fitted, options))
-    call.resources.recorder.count_use(version, call.caller.name)
+    body, media_type = _exported(fitted, options)
+    job.count_use(version)
     return Response(body, media_type, [version_header(version.number)])
 
 
@@ -217,23 +234,25 @@ async def delete_version(call: Call, options: schemas.DeleteVersionRequest) -> R
     )
 
 
+async def _size_of_description(call: Call, options: schemas.DescribeRequest) -> Size:
+    if not options.brief:
+        return await size_of_version(call, options.dataset_id, options.version)
+    fitted = (await call.version(options.dataset_id, options.version)).fitted
+    return Size.of_memory(fitted.nbytes // len(fitted.center))
+
+
 @router.operation(
     "GET /datasets/{dataset_id}",
     Permission.READ,
     schemas.DescribeRequest,
+    size=_size_of_description,
     json_response=schemas.Description,
 )
-async def describe(call: Call, options: schemas.DescribeRequest) -> Response:
+def describe(job: Job, options: schemas.DescribeRequest) -> Response:
     """A version's options and statistics"""
-    version = await call.version(options.dataset_id, options.version)
-    fitted = version.fitted
-    call.expect_memory(fitted.nbytes // len(fitted.center) if options.brief else fitted.nbytes)
-
-    def work() -> Answer:
-        aliases = call.registry.aliases(options.dataset_id)
-        return describe_version(version, aliases, brief=options.brief)
-
-    return Response.of_answer(await call.compute(work))
+    version = job.version(options.dataset_id, options.version)
+    aliases = job.registry.aliases(options.dataset_id)
+    return Response.of_answer(describe_version(version, aliases, brief=options.brief))
 
 
 @router.operation("DELETE /datasets/{dataset_id}", Permission.WRITE, schemas.DeleteRequest)

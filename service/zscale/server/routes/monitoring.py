@@ -22,7 +22,8 @@ from zscale.registry.versions import LATEST
 from zscale.schema.names import find_names
 from zscale.server.access import Permission
 from zscale.server.call import Call
-from zscale.server.pipeline import BodyKind, Router
+from zscale.server.jobs.job import BodyKind
+from zscale.server.pipeline import Router
 from zscale.server.response import Response
 from zscale.server.schemas import DatasetPageRequest, DatasetRequest, Ref
 
@@ -178,12 +179,12 @@ class _DriftGauges(Collector):
         for dataset_id, item in drift_reports.current_traffic(
             self._call.registry, self._call.caller
         ):
-            index = [dataset_id, str(item.version)]
+            names = [dataset_id, str(item.version)]
             if item.drifted is not None:
-                by_version.add_metric(index, int(item.drifted))
+                by_version.add_metric(names, int(item.drifted))
             for name, feature in item.features.items():
                 if feature["drifted"]:
-                    by_feature.add_metric([*index, name], 1)
+                    by_feature.add_metric([*names, name], 1)
         return by_version, by_feature
 
 

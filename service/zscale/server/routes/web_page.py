@@ -27,8 +27,8 @@ _HEADERS = (
     (b"content-security-policy", _POLICY),
     (b"x-content-type-options", b"nosniff"),
     (b"referrer-policy", b"same-origin"),
-    (b"cache-control", b"no-cache"),  # so that old and new modules never meet after an upgrade
 )
+_REVALIDATE = b"no-cache"  # so that old and new modules never meet after an upgrade
 
 router = Router(None)
 
@@ -49,9 +49,9 @@ def _file(call: Call, name: str) -> Response:
     content, media_type = _files()[name]
     tag = f'"{hashlib.sha256(content).hexdigest()[:32]}"'
     headers = [*_HEADERS, (b"etag", tag.encode())]
-    if tag in (call.header(b"if-none-match") or ""):
-        return Response(b"", None, headers, 304)
-    return Response(content, media_type, headers)
+    if tag in (call.request.header(b"if-none-match") or ""):
+        return Response(b"", None, headers, 304, cache_control=_REVALIDATE)
+    return Response(content, media_type, headers, cache_control=_REVALIDATE)
 
 
 @cache

@@ -1,6 +1,7 @@
 """`zscale serve`: checks the database and the address, then starts uvicorn's workers."""
 
 import gc
+import logging
 import os
 import signal
 import socket
@@ -19,17 +20,22 @@ from zscale.errors import InvalidOption, Unavailable
 from zscale.server.access import is_loopback
 from zscale.server.allocator import reuse_freed_memory
 from zscale.server.app import build_app
-from zscale.server.observability import JsonLog, capture_library_logs, shared_between_workers
+from zscale.server.observability import (
+    JsonLog,
+    capture_library_logs,
+    describe_exit,
+    shared_between_workers,
+)
 from zscale.server.resources import Resources, open_registry
 from zscale.server.run.http_protocol import TunedHttpProtocol
 from zscale.server.settings import Settings
 
 _BACKLOG = 2048
 _KEEP_ALIVE_SECONDS = 75  # longer than a proxy's, so that it never sends into a closing connection
-_WORKER_SILENCE_SECONDS = 60  # parsing the largest JSON holds the interpreter for several seconds
+_WORKER_SILENCE_SECONDS = 60  # loading the largest version holds the interpreter for seconds
 _CLOSING_SECONDS = 3  # for a stopping worker's last writes, after its last request
 _YOUNG_OBJECTS = 4000  # before a collection; a few requests in flight pass Python 3.11's 700
-_SWITCH_SECONDS = 0.0005  # how long bulk work in Python can keep the event loop waiting
+_SWITCH_SECONDS = 0.0005  # how long work in a thread can keep the event loop waiting
 
 
 def serve(settings: Settings) -> None:
@@ -75,7 +81,21 @@ def serve(settings: Settings) -> None:
             uvicorn.Server(config).run([listener])
             return
         with shared_between_workers():
-            Multiprocess(config, [listener]).run()
+            _WorkerSupervisor(config, [listener]).run()
+
+
+class _WorkerSupervisor(Multiprocess):
+    """uvicorn's supervisor, which replaces a dead worker, with a log line that says how it died."""
+
+    def keep_subprocess_alive(self) -> None:
+        before = list(self.processes)
+        super().keep_subprocess_alive()
+        for worker in before:
+            if worker not in self.processes:
+                cause = describe_exit(worker.exitcode)
+                logging.getLogger(__name__).error(
+                    "Worker %s %s, and was replaced", worker.pid, cause
+                )
 
 
 def _listen(settings: Settings) -> socket.socket:

@@ -13,27 +13,26 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.server.waiting import until
-from tests.serving import NPY, npy, ok
+from tests.serving import npy, ok
 from zscale.limits import MIB
-from zscale.server import create_app, light_limits
-from zscale.server.response import Response
+from zscale.server import create_app
 
 pytestmark = pytest.mark.anyio
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def anyio_backend():
     return "asyncio"
 
 
-@pytest.fixture
-async def resources(tmp_path):
-    app = create_app(database=tmp_path / "z.db", max_bulk_requests=1)
+@pytest.fixture(scope="module")
+async def resources(tmp_path_factory):
+    app = create_app(database=tmp_path_factory.mktemp("app") / "z.db", max_bulk_requests=1)
     async with app.router.lifespan_context(app):
         yield app.state.zscale, app
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 async def http(resources):
     transport = httpx.ASGITransport(resources[1])
     async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as client:
@@ -41,7 +40,7 @@ async def http(resources):
         yield client
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 async def scheduler(resources):
     return resources[0].for_running_loop().scheduler
 
@@ -60,6 +59,12 @@ ROWS = 400_000
 SMALL_BODIES_OF_MUCH_WORK = {
     "gzip": lambda: ("", gzip.compress(json.dumps({"data": [1.5] * ROWS}).encode()), ROWS),
     "parquet": lambda: ("", parquet(x=np.zeros(5 * ROWS)), 5 * ROWS),
+    "records with different keys": lambda: (
+        "",
+        json.dumps([{f"k{n}": n} for n in range(400)]).encode(),
+        400,
+    ),
+    "powers": lambda: ("&pre_transform=yeo_johnson", npy(np.arange(200.0).reshape(-1, 2)), 100),
     "groups": lambda: (
         "&group_by=g",
         parquet(g=np.arange(2000), **{f"x{n}": np.zeros(2000, "i1") for n in range(100)}),
@@ -69,12 +74,14 @@ SMALL_BODIES_OF_MUCH_WORK = {
 
 
 @pytest.mark.parametrize("kind", SMALL_BODIES_OF_MUCH_WORK)
-async def test_a_small_body_of_much_work_waits_for_the_bulk_lane(http, scheduler, kind):
+async def test_a_small_body_of_much_work_waits_for_a_bulk_slot(http, scheduler, kind):
     query, body, rows = SMALL_BODIES_OF_MUCH_WORK[kind]()
     assert len(body) < MIB
-    async with scheduler.bulk_lane:
-        fit = asyncio.create_task(http.post(f"/fit?dataset_id=d{query}", content=body))
-        await until(lambda: scheduler.bulk_lane._waiters or fit.done())
+    async with scheduler.bulk_slots:
+        fit = asyncio.create_task(
+            http.post(f"/fit?dataset_id={kind.split()[0]}{query}", content=body)
+        )
+        await until(lambda: scheduler.bulk_slots._waiters or fit.done())
         assert not fit.done()
         await read_in_a_thread(http)
     described = ok(await fit).json()
@@ -89,40 +96,41 @@ async def test_a_small_body_of_much_work_waits_for_the_bulk_lane(http, scheduler
         ((3000, 2), {"group_by": "x0", "features": "x1"}),
     ],
 )
-async def test_a_large_sql_query_waits_for_the_bulk_lane(http, scheduler, shape, options):
+async def test_a_large_sql_query_waits_for_a_bulk_slot(http, scheduler, shape, options):
     rows = np.arange(shape[0])[:, None] + np.arange(shape[1])
-    ok(await http.post("/fit", json={"dataset_id": "d", "data": rows.tolist(), **options}))
-    async with scheduler.bulk_lane:
-        export = asyncio.create_task(http.get("/datasets/d/export?format=sql&table=t"))
-        await until(lambda: scheduler.bulk_lane._waiters or export.done())
+    ok(await http.post("/fit", json={"dataset_id": "sql", "data": rows.tolist(), **options}))
+    async with scheduler.bulk_slots:
+        export = asyncio.create_task(http.get("/datasets/sql/export?format=sql&table=t"))
+        await until(lambda: scheduler.bulk_slots._waiters or export.done())
         assert not export.done()
         ok(await http.get("/datasets/small/export?format=sql&table=t"))
     assert "SELECT" in ok(await export).text
 
 
-async def test_a_request_that_starts_over_is_not_scaled_twice(http, monkeypatch):
-    """By then, the answer to npy has overwritten the body."""
-    values, stops = np.arange(50_000.0), [light_limits.NeedsBulkLane]
-    create = Response.__init__
-
-    def stop_once(self, *arguments):
-        if stops:
-            raise stops.pop()
-        create(self, *arguments)
-
-    monkeypatch.setattr(Response, "__init__", stop_once)
-    answer = await http.post("/transform?dataset_id=small", content=npy(values), headers=NPY)
-    assert not stops
-    np.testing.assert_array_equal(np.load(io.BytesIO(ok(answer).content)), values - 1)
-
-
 async def test_reads_do_not_queue_behind_writes_that_wait_for_a_lock(http, resources, scheduler):
     with resources[0].registry._database.write("other"):
-        body = {"dataset_id": "d", "data": [1, 3]}
-        writes = [asyncio.create_task(http.post("/fit", json=body)) for _ in range(30)]
-        await until(scheduler.light_write_lane.locked)
+        bodies = [{"dataset_id": f"d{n % 10}", "data": [1, 3]} for n in range(30)]
+        writes = [asyncio.create_task(http.post("/fit", json=body)) for body in bodies]
+        await until(scheduler.write_slots.locked)
         await read_in_a_thread(http)
-    assert sorted([ok(await write).json()["version"] for write in writes]) == list(range(1, 31))
+    assert sorted([ok(await write).json()["version"] for write in writes]) == sorted([1, 2, 3] * 10)
+
+
+async def test_writes_that_wait_for_one_dataset_leave_slots_for_others(http, resources, scheduler):
+    with resources[0].registry.publishing_turns.hold("d"):
+        body = {"dataset_id": "d", "data": [1, 3], "mode": "append"}
+        writes = [asyncio.create_task(http.post("/fit", json=body)) for _ in range(12)]
+        await until(lambda: len(scheduler.slots_of_dataset("d")._waiters or ()) == 10)
+        ok(await http.post("/fit", json=body | {"dataset_id": "other"}))
+        ok(await http.post("/fit", json=body | {"dry_run": True}))
+    assert sorted([ok(await write).json()["n_samples"] for write in writes]) == [*range(2, 25, 2)]
+
+
+async def test_small_arrow_and_gzip_bodies_need_no_bulk_slot(http, scheduler):
+    table = parquet(x0=[3.0, 5.0], note=["a", "b"])
+    async with scheduler.bulk_slots:
+        for body in (table, gzip.compress(table), gzip.compress(b"3\n")):
+            ok(await http.post("/transform?dataset_id=small", content=body))
 
 
 async def test_a_slow_lookup_takes_one_thread_and_is_not_shared_with_later_callers(scheduler):
@@ -148,7 +156,7 @@ async def test_a_slow_lookup_takes_one_thread_and_is_not_shared_with_later_calle
 
 
 async def test_a_large_answer_waits_for_its_reader_on_the_disk(http, resources):
-    body = npy(np.arange(60_000.0).reshape(2, -1))
+    body = npy(np.arange(60_000.0).reshape(2, -1) + 0.5)
     ok(await http.post("/fit?dataset_id=wide", content=body))
     pieces = []
 

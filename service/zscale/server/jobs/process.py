@@ -1,0 +1,163 @@
+"""A job process: it runs the jobs that its worker sends, one at a time.
+
+The worker sends an `Order`, followed by the descriptor of the body's file if the body is large.
+While the job runs, it may send `Question`s, each of which the worker answers. It ends with an
+`Outcome`, followed by the descriptor of the answer's file if the answer is large.
+"""
+
+import os
+from collections.abc import Mapping
+from functools import lru_cache
+from io import SEEK_END, BytesIO
+from multiprocessing.connection import Connection
+from multiprocessing.reduction import recv_handle, send_handle
+from pathlib import Path
+from typing import Any, BinaryIO, Literal, NamedTuple
+
+from zscale.errors import Error
+from zscale.limits import MIB, Limits
+from zscale.registry import Registry, Version
+from zscale.registry.monitors import Monitor
+from zscale.registry.recorder import Collected, Collector
+from zscale.registry.versions import Ref
+from zscale.server.jobs.job import Job, JobFunction, Request, Signature
+from zscale.server.response import Response, failure_response
+from zscale.server.spool import IN_MEMORY_BYTES, Spool, SpoolQuota
+
+_CACHE_BYTES = 32 * MIB
+_SPOOL_REPORT_BYTES = MIB  # the job's temporary files are reported in steps of at least this
+
+Topic = Literal["version", "spool", "commit"]
+
+
+class Order(NamedTuple):
+    """A job to run. `request.body` has no open file: the `content` or a descriptor replaces it."""
+
+    function: JobFunction
+    signature: Signature
+    request: Request
+    limits: Limits
+    database: str
+    spool_directory: Path | None
+    monitors: Mapping[str, Monitor]
+
+
+class Question(NamedTuple):
+    """A call of the method `topic` on the worker's `Supervisor`."""
+
+    topic: Topic
+    arguments: tuple[Any, ...]
+
+
+class Outcome(NamedTuple):
+    """The end of a job. With `has_file`, the response's body follows as a descriptor."""
+
+    response: Response
+    has_file: bool
+    dataset_id: str | None
+    collected: Collected
+
+
+def send_file(connection: Connection, file: BinaryIO) -> None:
+    """Share an open file with the process at the other end, without copying its content."""
+    descriptor = file.fileno()
+    file.flush()
+    send_handle(connection, descriptor, None)
+
+
+def receive_file(connection: Connection) -> BinaryIO:
+    descriptor = recv_handle(connection)
+    os.set_inheritable(descriptor, False)
+    return os.fdopen(descriptor, "rb")
+
+
+def run_jobs(connection: Connection) -> None:
+    """Run jobs until the worker closes the connection, which raises EOFError."""
+    while True:
+        _run(connection.recv(), connection)
+
+
+def _run(order: Order, connection: Connection) -> None:
+    job, body = _RemoteJob(order, connection), order.request.body
+    if body is not None:
+        is_large = body.content is None
+        body.file = receive_file(connection) if is_large else BytesIO(body.content or b"")
+        job.spool.adopt(body.file)
+    try:
+        response = order.function(job, job.parse(order.signature))
+        file = _detach_large_body(response, job.spool)
+    except Exception as exception:
+        response, file = failure_response(exception, order.request.id), None
+    connection.send(Outcome(response, file is not None, job.dataset_id, job.collector.take()))
+    if file is not None:
+        send_file(connection, file)
+    job.spool.close()
+
+
+def _detach_large_body(response: Response, spool: Spool) -> BinaryIO | None:
+    """Make the response picklable. A large body is taken out of it, and returned as a file."""
+    if response.has_large_bytes:
+        response.move_to(spool)
+    body = response.body
+    if isinstance(body, bytes):
+        return None
+    if body.seek(0, SEEK_END) > IN_MEMORY_BYTES:
+        body.flush()  # here, where a full disk can still be answered
+        response.body = b""
+        return body
+    body.seek(0)
+    response.body = body.read()
+    return None
+
+
+def _ask(connection: Connection, topic: Topic, *arguments: Any) -> Any:
+    connection.send(Question(topic, arguments))
+    answer = connection.recv()
+    if isinstance(answer, Error):
+        raise answer
+    return answer
+
+
+class _RemoteJob(Job):
+    """A job in a job process. It connects to the database only for writes and large versions."""
+
+    def __init__(self, order: Order, connection: Connection) -> None:
+        super().__init__(order.request, order.limits, _RemoteSpool(order, connection))
+        self._connection, self._collector = connection, Collector(lambda: order.monitors)
+        self._database = order.database
+
+    @property
+    def registry(self) -> Registry:
+        return _attached_registry(self._database)
+
+    @property
+    def collector(self) -> Collector:
+        return self._collector
+
+    def version(self, dataset_id: str, ref: Ref, *, sketches: bool = False) -> Version:
+        version: Version | None = _ask(self._connection, "version", dataset_id, ref, sketches)
+        return version or self.registry.resolve(dataset_id, ref, sketches=sketches)
+
+    def before_commit(self) -> None:
+        _ask(self._connection, "commit")
+
+
+class _RemoteSpool(Spool):
+    """Temporary files that count against the worker's quota."""
+
+    def __init__(self, order: Order, connection: Connection) -> None:
+        super().__init__(SpoolQuota(0, order.spool_directory))
+        self._connection, self._unreported = connection, 0
+
+    def grow(self, amount: int) -> None:
+        if self._unreported + amount < _SPOOL_REPORT_BYTES:
+            self._unreported += amount
+        else:
+            _ask(self._connection, "spool", self._unreported + amount)
+            self._unreported = 0
+        self.size += amount
+
+
+@lru_cache(maxsize=1)
+def _attached_registry(location: str) -> Registry:
+    return Registry.attach(location, _CACHE_BYTES)
