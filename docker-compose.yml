@@ -6,6 +6,7 @@ x-server: &server
   build: .
   restart: unless-stopped
   stop_grace_period: 30s # longer than ZSCALE_SHUTDOWN_SECONDS
+  init: true # reaps the job processes of a worker that was killed
   read_only: true
   tmpfs: [/tmp]
   cap_drop: [ALL]

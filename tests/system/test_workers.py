@@ -98,3 +98,11 @@ def test_replicas_that_start_together_on_an_empty_database_all_serve(database):
         replicas = [start.result() for start in starts]
         append_together([replica.dataset("shared") for replica in replicas], 30)
         assert {line["level"] for replica in replicas for line in replica.log} == {"info"}
+
+
+def test_a_killed_worker_is_logged_and_replaced(tmp_path):
+    with Service(tmp_path / "z.db", workers=2) as service:
+        psutil.Process(pid := worker_behind(service.http, service)).kill()
+        event = f"Worker {pid} was killed by signal 9"
+        eventually(lambda: any(event in line["event"] for line in service.log))
+        ok(service.http.get("/readyz"))

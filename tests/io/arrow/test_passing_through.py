@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import zscale
-from tests.serving import ok, refused, warning_codes
+from tests.serving import ok, refused
 
 FIELD_ID = b"PARQUET:field_id"
 INSTANTS = [datetime(2026, 3, 1, 12, tzinfo=UTC), datetime(9999, 12, 31, tzinfo=UTC)]
@@ -80,6 +80,6 @@ def test_a_far_date_passes_through_parquet_and_is_never_garbled(dataset, cells, 
     refused(dataset.upload("/fit", content, features="until"), 422, "invalid_data", "not a number")
 
 
-def test_categories_of_numbers_are_pointed_out_in_parquet(dataset):
+def test_categories_of_numbers_pass_through_in_parquet(dataset):
     content = pd.DataFrame({"store": pd.Categorical([101, 205]), "v": [1, 3]}).to_parquet()
-    assert warning_codes(ok(dataset.upload("/fit", content)).json()) == ["categorical_feature"]
+    assert ok(dataset.upload("/fit", content)).json()["features"] == ["v"]
