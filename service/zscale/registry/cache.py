@@ -217,7 +217,7 @@ class Resolver:
 
     def resolve(self, dataset_id: str, ref: Ref, *, sketches: bool = False) -> Version:
         """The version that `ref` means now. Its sketches may be absent unless asked for."""
-        ref = ref if ref is UNAMBIGUOUS else parse_ref(ref)
+        ref = ref if ref == UNAMBIGUOUS else parse_ref(ref)
         try:
             version = self.from_memory(dataset_id, ref, sketches=sketches)
             while version is None:

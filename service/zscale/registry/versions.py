@@ -162,7 +162,7 @@ def stored_bytes(read: Read, version_id: VersionId, *, sketches: bool) -> int:
 
 def locate(read: Read, dataset_id: str, ref: Ref) -> VersionId:
     """The version that `ref` means now. Raises `NotFound`, or `Gone` for a deleted number."""
-    if ref is UNAMBIGUOUS:
+    if ref == UNAMBIGUOUS:
         return _locate_unambiguous(read, dataset_id)
     ref = parse_ref(ref)
     if isinstance(ref, int):

@@ -80,7 +80,7 @@ def test_every_kind_of_failure_is_a_problem_document(dataset):
 
 
 def test_a_crash_is_a_problem_document_and_logs_no_data(tmp_path, monkeypatch, capfd):
-    def crash(*_):
+    def crash(*_, **keywords):
         raise RuntimeError("salary 98765")
 
     async def post(app):
