@@ -1,7 +1,7 @@
 """The FastAPI app: zscale's routes, the docs, and the answers to unmatched requests."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
 from functools import partial
 from importlib.metadata import version
@@ -10,10 +10,11 @@ from typing import Any
 
 from fastapi import FastAPI
 from fastapi.exception_handlers import http_exception_handler
+from fastapi.routing import APIRoute
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.routing import Mount
+from starlette.routing import Match, Mount
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from zscale.errors import NotFound
@@ -23,8 +24,42 @@ from zscale.server.call import Call
 from zscale.server.pipeline import Operation, handle_request
 from zscale.server.resources import Resources, open_registry
 from zscale.server.response import MethodNotAllowed, Response
-from zscale.server.routes import ROUTES
+from zscale.server.routes import OPERATIONS
 from zscale.server.settings import Settings
+
+
+class PipelineRoute(APIRoute):
+    """A route that runs zscale's pipeline in place of FastAPI's parsing and dependencies.
+
+    Those would take longer than a small transform does, and would hold a large body in memory.
+    """
+
+    def __init__(self, operation: Operation) -> None:
+        methods = ["GET", "HEAD"] if operation.method == "GET" else [operation.method]
+        # FastAPI would take the handler's arguments for query parameters, so it is shown none.
+        # `openapi.py` describes these routes instead.
+        super().__init__(
+            operation.path,
+            lambda: None,
+            methods=methods,
+            name=operation.handler.__name__,
+            include_in_schema=False,
+        )
+        self.operation = operation
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        """A wrong method is no match, so that the app's 405 can list all methods of the path."""
+        if scope.get("method") not in (self.methods or ()):
+            return Match.NONE, {}
+        if not self.param_convertors and scope["path"] == scope.get("root_path", "") + self.path:
+            return Match.FULL, {"route": self, "endpoint": self.endpoint}  # quicker than the regex
+        return super().matches(scope)
+
+    def handle(self, scope: Scope, receive: Receive, send: Send) -> Coroutine[Any, Any, None]:
+        return handle_request(self.operation, scope, receive, send)
+
+
+ROUTES = [PipelineRoute(operation) for operation in OPERATIONS]
 
 
 def create_app(*, database: str | PathLike[str] | None = None, **settings: Any) -> FastAPI:

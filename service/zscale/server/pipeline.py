@@ -1,14 +1,12 @@
 """How routes are declared, and the request lifecycle: identify, receive, run, answer and log."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from time import perf_counter
 from typing import Any, TypeVar
 
-from fastapi.routing import APIRoute
-from starlette.routing import Match
 from starlette.types import Receive, Scope, Send
 
 from zscale.errors import TooLarge, Unavailable
@@ -63,43 +61,12 @@ class Operation:
         object.__setattr__(self, "signature", signature)
 
 
-class PipelineRoute(APIRoute):
-    """A route that runs zscale's pipeline in place of FastAPI's parsing and dependencies.
-
-    Those would take longer than a small transform does, and would hold a large body in memory.
-    """
-
-    def __init__(self, operation: Operation) -> None:
-        methods = ["GET", "HEAD"] if operation.method == "GET" else [operation.method]
-        # FastAPI would take the handler's arguments for query parameters, so it is shown none.
-        # `openapi.py` describes these routes instead.
-        super().__init__(
-            operation.path,
-            lambda: None,
-            methods=methods,
-            name=operation.handler.__name__,
-            include_in_schema=False,
-        )
-        self.operation = operation
-
-    def matches(self, scope: Scope) -> tuple[Match, Scope]:
-        """A wrong method is no match, so that the app's 405 can list all methods of the path."""
-        if scope.get("method") not in (self.methods or ()):
-            return Match.NONE, {}
-        if not self.param_convertors and scope["path"] == scope.get("root_path", "") + self.path:
-            return Match.FULL, {"route": self, "endpoint": self.endpoint}  # quicker than the regex
-        return super().matches(scope)
-
-    def handle(self, scope: Scope, receive: Receive, send: Send) -> Coroutine[Any, Any, None]:
-        return handle_request(self.operation, scope, receive, send)
-
-
 class Router:
     """One module's routes. `tag` is their section in the docs; None leaves them out."""
 
     def __init__(self, tag: str | None) -> None:
         self._tag = tag
-        self.routes: list[PipelineRoute] = []
+        self.operations: list[Operation] = []
 
     def operation(
         self,
@@ -121,7 +88,7 @@ class Router:
             operation = Operation(
                 method, path, handler, permission, options, body_kind, size, *docs
             )
-            self.routes.append(PipelineRoute(operation))
+            self.operations.append(operation)
             return handler
 
         return register

@@ -4,6 +4,7 @@ import asyncio
 import gzip
 import io
 import json
+import os
 import threading
 
 import httpx
@@ -14,8 +15,10 @@ import pytest
 
 from tests.server.waiting import until
 from tests.serving import npy, ok
+from tests.system.processes import job_processes
 from zscale.limits import MIB
 from zscale.server import create_app
+from zscale.server.jobs import pool
 
 pytestmark = pytest.mark.anyio
 
@@ -171,3 +174,9 @@ async def test_a_large_answer_waits_for_its_reader_on_the_disk(http, resources):
     size = sum(length for length, _ in pieces)
     assert size > MIB
     assert {spooled for _, spooled in pieces} == {size}
+
+
+async def test_an_idle_job_process_ends(http, monkeypatch):
+    monkeypatch.setattr(pool, "_IDLE_SECONDS", 0.05)
+    ok(await http.post("/transform?dataset_id=small", content=npy(np.ones(MIB // 4))))
+    await until(lambda: not job_processes(os.getpid()))

@@ -15,12 +15,12 @@ import threading
 from contextlib import suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
-from multiprocessing.reduction import recv_handle, send_handle
+from multiprocessing.reduction import recv_handle
 from pathlib import Path
 
 from zscale.io.formats import FORMATS
 from zscale.server.allocator import reuse_freed_memory
-from zscale.server.jobs.process import run_jobs
+from zscale.server.jobs.process import run_jobs, send_descriptor
 from zscale.server.observability import JsonLog, Level, capture_library_logs
 
 _NICENESS = 5
@@ -65,7 +65,7 @@ class ForkServer:
         ours, theirs = Pipe()
         with self._lock, theirs:
             self._connection.send(None)
-            send_handle(self._connection, theirs.fileno(), None)
+            send_descriptor(self._connection, theirs.fileno())
             return self._connection.recv(), ours
 
     def kill(self, pid: int) -> int | None:

@@ -111,10 +111,12 @@ class JobPool:
         process = self._take()
         try:
             outcome = self._supervise(process, order, supervisor)
-        except (EOFError, ConnectionError):
-            raise JobCrashed(process.end()) from None
-        except BaseException:
-            process.end()
+        except BaseException as error:
+            exit_code = process.end()
+            # An end in the middle of a message is an OSError without an errno.
+            is_cut_off = type(error) is OSError and error.errno is None
+            if is_cut_off or isinstance(error, EOFError | ConnectionError):
+                raise JobCrashed(exit_code) from None
             raise
         self._give_back(process)
         return outcome

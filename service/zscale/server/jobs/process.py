@@ -58,16 +58,22 @@ class Outcome(NamedTuple):
     collected: Collected
 
 
+def send_descriptor(connection: Connection, descriptor: int) -> None:
+    send_handle(connection, descriptor, None)
+    os.set_blocking(connection.fileno(), True)  # `socket.setdefaulttimeout` would have undone it
+
+
 def send_file(connection: Connection, file: BinaryIO) -> None:
     """Share an open file with the process at the other end, without copying its content."""
     descriptor = file.fileno()
     file.flush()
-    send_handle(connection, descriptor, None)
+    send_descriptor(connection, descriptor)
 
 
 def receive_file(connection: Connection) -> BinaryIO:
     descriptor = recv_handle(connection)
     os.set_inheritable(descriptor, False)
+    os.set_blocking(connection.fileno(), True)
     return os.fdopen(descriptor, "rb")
 
 

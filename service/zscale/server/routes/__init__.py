@@ -1,4 +1,7 @@
-"""The routes. A new module's router takes one line here."""
+"""The routes. A new module's router takes one line here.
+
+Job processes import this package too, so it does not import FastAPI, which is slow to load.
+"""
 
 from zscale.server.routes import (
     datasets,
@@ -21,5 +24,4 @@ _ROUTERS = (
     web_page.router,
 )
 
-ROUTES = [route for router in _ROUTERS for route in router.routes]
-OPERATIONS = [route.operation for route in ROUTES]
+OPERATIONS = [operation for router in _ROUTERS for operation in router.operations]
