@@ -15,6 +15,7 @@ RUN /opt/uv/bin/uv export --quiet --frozen --no-dev --no-emit-project \
  && /opt/uv/bin/uv pip install --require-hashes --only-binary :all: --requirements requirements.txt
 COPY README.md ./
 COPY service service
+# The base has no C compiler, so this fetches Zig's for the kernel. It stays out of the image.
 RUN /opt/uv/bin/uv pip install --no-deps . && /opt/uv/bin/uv pip check
 
 FROM ${BASE}

@@ -1,5 +1,6 @@
 """zscale as a user gets it: away from the checkout, in a fresh environment, with no extras."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -39,7 +40,8 @@ def as_git_url(source, project):
 def install(package, project, folder, *beside):
     """Make the environment `fresh` from a copy of the checkout, which is then removed."""
     source = folder / "source"
-    shutil.copytree(CHECKOUT / "service", source / "service")
+    built = shutil.ignore_patterns("*.so", "__pycache__")
+    shutil.copytree(CHECKOUT / "service", source / "service", ignore=built)
     for name in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(CHECKOUT / name, source)
     run("uv", "venv", "--python", sys.executable, "fresh", cwd=folder)
@@ -107,6 +109,20 @@ def test_the_light_install_is_small_and_works(package, service, dataset, tmp_pat
     assert not (tmp_path / "fresh" / "bin" / "zscale").exists()
     python = tmp_path / "fresh" / "bin" / "python"
     run(python, "-I", "-c", LIGHT_PROGRAM, service.url, dataset.id, cwd=tmp_path)
+
+
+def test_an_editable_install_needs_no_compiler(tmp_path, monkeypatch):
+    source, programs = tmp_path / "source", tmp_path / "programs"
+    shutil.copytree(CHECKOUT / "service", source, ignore=shutil.ignore_patterns("*.so"))
+    run("uv", "venv", "--python", sys.executable, "fresh", cwd=tmp_path)
+    programs.mkdir()
+    (programs / "uv").symlink_to(shutil.which("uv"))
+    monkeypatch.setenv("PATH", os.fspath(programs))
+    for name in ("CC", "PYTHONPATH"):
+        monkeypatch.delenv(name, raising=False)
+    run("uv", "pip", "install", "--python", "fresh", "--editable", source, cwd=tmp_path)
+    # In the checkout's folder, so that the program finds the tests. zscale comes from the copy.
+    run(tmp_path / "fresh" / "bin" / "python", "-m", "tests.kernels.fingerprint", cwd=CHECKOUT)
 
 
 def test_the_two_distributions_have_one_version_and_the_same_bounds():

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from zscale.kernels import library
+
 Floats = NDArray[np.float64]
 
 _TYPES = {
@@ -40,9 +42,9 @@ class View:
             elif sample_stride == length * row_stride:
                 samples, length = 1, samples * length
         self.array, self.rows, self.width = array, samples * length, width
+        data, code = array.ctypes.data, _TYPES[array.dtype]
         self.packed = _ARRAY.pack(
-            *(array.ctypes.data, _TYPES[array.dtype], samples, length, width),
-            *(sample_stride, row_stride, column_stride),
+            data, code, samples, length, width, sample_stride, row_stride, column_stride
         )
 
 
@@ -50,6 +52,15 @@ def with_three_axes(array: NDArray[Any]) -> NDArray[Any]:
     """The array as `[samples, values per sample, width]`."""
     samples, *middle, width = array.shape
     return array.reshape(samples, math.prod(middle), width)
+
+
+def count_true(flags: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """The number of true values in each column of a table."""
+    if flags.ndim != 2 or flags.dtype != np.bool_:
+        raise ValueError("The kernel needs a table of booleans.")
+    counts = np.zeros(flags.shape[1], np.int64)
+    library.kernel.count_true(View(flags).packed, counts.ctypes.data)
+    return counts
 
 
 def address(array: Floats, shape: tuple[int, ...], *, written: bool = False) -> int:

@@ -17,6 +17,7 @@ _TYPES: dict[str, Any] = {"p": c_void_p, "i": c_int64, "d": c_double, "": None}
 _SIGNATURES = {
     "supports_avx2": ("i", ""),
     "copy_rows": ("", "pip"),
+    "count_true": ("", "pp"),
     "accumulate": ("", "ppiiiip"),
     "accumulate_groups": ("", "pppiip"),
     "finish_groups": ("", "piip"),

@@ -2,6 +2,7 @@
 
 import operator
 import struct
+from array import array
 from collections.abc import Mapping, Sequence
 from functools import partial, reduce
 from typing import Any
@@ -31,8 +32,8 @@ class Parameter:
 
     __slots__ = ("_array", "features", "groups", "packed")
 
-    def __init__(self, array: Floats) -> None:
-        self._array = contiguous(array)
+    def __init__(self, values: Floats) -> None:
+        self._array = contiguous(values)
         self.groups, self.features = self._array.shape
         steps = self.features * (self.groups > 1), self.features > 1
         self.packed = _PARAMETER.pack(self._array.ctypes.data, *steps)
@@ -68,14 +69,17 @@ def transform(
     if not values.rows * features:
         return 0
     samples = len(values.array)
-    indices = (
-        None if value_columns is None else checked_indices(value_columns, features, values.width),
-        None if result_columns is None else checked_indices(result_columns, features, result.width),
-        None
-        if groups is None or not group_count
-        else checked_indices(groups, samples, group_count),
+    # The call holds only the addresses of these, so they must live until it returns.
+    sources = _checked_columns(value_columns, features, values.width)
+    targets = _checked_columns(result_columns, features, result.width)
+    codes = None
+    if groups is not None and group_count:
+        codes = checked_indices(groups, samples, group_count)
+    addresses = (
+        0 if sources is None else sources.buffer_info()[0],
+        0 if targets is None else targets.buffer_info()[0],
+        0 if codes is None else codes.ctypes.data,
     )
-    addresses = [0 if each is None else each.ctypes.data for each in indices]
     call = b"".join(
         [
             values.packed,
@@ -91,11 +95,19 @@ def transform(
     return reduce(operator.or_, flags)
 
 
+def _checked_columns(columns: Sequence[int] | None, count: int, width: int) -> "array[int] | None":
+    """As `checked_indices`, but without NumPy's fixed costs, which a single row would feel."""
+    if columns is None:
+        return None
+    if len(columns) != count or min(columns) < 0 or max(columns) >= width:
+        raise IndexError(f"The kernel needs {count} columns from 0 to {width - 1}.")
+    return array("q", columns)
+
+
 def _check_result(result: View, rows: int, width: int) -> None:
-    array = result.array
-    if (result.rows, result.width) != (rows, width) or array.dtype.char not in "fd":
+    if (result.rows, result.width) != (rows, width) or result.array.dtype.char not in "fd":
         raise ValueError(f"The kernel needs a result of {rows} x {width} floats.")
-    if not array.flags.writeable:
+    if not result.array.flags.writeable:
         raise ValueError("The kernel cannot write to a read-only array.")
 
 

@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from zscale.kernels.arrays import count_true
+
 
 def count_by_column(flags: NDArray[np.bool_]) -> NDArray[np.int64]:
     """Count the true values in each column of a table."""
-    counts: NDArray[np.int64] = flags.sum(axis=0, dtype=np.int64)
-    return counts
+    return count_true(flags)

@@ -46,6 +46,14 @@ class Scaled(NamedTuple):
     complete: bool  # True if the result is known to have no NaN
 
 
+class _Stages(NamedTuple):
+    """A chain's steps, in the order in which to run them."""
+
+    passes: list[_Pass]  # an empty one still converts the values and checks them
+    between: list[Step]  # the one other step between each two passes
+    backward: bool
+
+
 def apply(
     chains: Sequence[Chain],
     direction: Direction,
@@ -61,30 +69,18 @@ def apply(
     result = np.empty_like(values, dtype) if out is None else out
     source, target, backward, flags = View(values), View(result), direction == "backward", 0
     for chain in chains:
-        passes, between = _stages(chain.steps, backward)
-        if between:
+        stages = _stages(chain.steps, backward)
+        if stages.between and len(chain.features) * source.rows > _BLOCK_VALUES:
             flags |= _apply_in_blocks(chain, backward, source.array, target.array, groups)
-            continue
-        columns = None if len(chain.features) == source.width else chain.features
-        flags |= transform(
-            passes[0],
-            source,
-            target,
-            backward=backward,
-            groups=groups,
-            value_columns=columns,
-            result_columns=columns,
-        )
+        else:
+            flags |= _run(stages, chain.features, source, target, groups)
     if target.array is not result and not np.may_share_memory(target.array, result):
         result[...] = target.array.reshape(result.shape)  # the view had to be a copy
     return Scaled(result, not flags & HAS_INFINITY, bool(flags & HAS_FAR), not flags & HAS_NAN)
 
 
-def _stages(steps: Sequence[Step], backward: bool) -> tuple[list[_Pass], list[Step]]:
-    """The kernel's passes, and the one other step between each two, in the order in which to run.
-
-    A pass may be empty. It still converts the values and checks them.
-    """
+def _stages(steps: Sequence[Step], backward: bool) -> _Stages:
+    """Gather each run of arithmetic steps into one pass."""
     passes: list[_Pass] = [{}]
     between, last = [], -1
     for step in steps:
@@ -96,7 +92,47 @@ def _stages(steps: Sequence[Step], backward: bool) -> tuple[list[_Pass], list[St
         else:
             passes.append({})
             between.append(step)
-    return (passes[::-1], between[::-1]) if backward else (passes, between)
+    if backward:
+        passes.reverse()
+        between.reverse()
+    return _Stages(passes, between, backward)
+
+
+def _run(
+    stages: _Stages, features: Sequence[int], source: View, target: View, groups: Groups
+) -> int:
+    """Transform these features, and return the kernel's `HAS_` bits."""
+    passes, between, backward = stages
+    columns = read = None if len(features) == source.width else features
+    flags = 0
+    if between:  # NumPy works in a buffer in which each feature's values lie together
+        shape = (*source.array.shape[:-1], len(features))
+        buffer = np.empty((source.rows, len(features)), order="F").reshape(shape)
+        buffered = View(buffer)
+        for parameters, step in zip(passes, between, strict=False):
+            flags |= transform(
+                parameters, source, buffered, backward=backward, groups=groups, value_columns=read
+            )
+            _run_in_numpy(step, backward, buffer, groups)
+            source, read = buffered, None
+    last = transform(
+        passes[-1],
+        source,
+        target,
+        backward=backward,
+        groups=groups,
+        value_columns=read,
+        result_columns=columns,
+    )
+    return flags & ~HAS_NAN | last  # a later step may have filled the gaps
+
+
+@np.errstate(all="ignore")
+def _run_in_numpy(step: Step, backward: bool, values: NDArray[Any], groups: Groups) -> None:
+    """Run one step in place."""
+    if groups is not None:
+        step = step.for_samples(groups.reshape(-1, *[1] * (values.ndim - 2)))
+    (step.backward if backward else step.forward)(values, values)
 
 
 def _apply_in_blocks(
@@ -105,51 +141,24 @@ def _apply_in_blocks(
     """Run a chain that needs NumPy, on blocks of few features and many samples."""
     values, result, features = with_three_axes(values), with_three_axes(result), chain.features
     samples, per_sample, _ = values.shape
-    if not values.size:
-        return 0
     is_by_row = abs(values.strides[-1]) == values.itemsize
     least_width = min(_BLOCK_WIDTH, len(features)) if is_by_row else 1
     length = min(max(_BLOCK_VALUES // (per_sample * least_width), 1), samples)
     width = max(_BLOCK_VALUES // (per_sample * length), least_width)
 
-    @np.errstate(all="ignore")
     def run(start: int, stop: int) -> int:
         flags = 0
         for first in range(0, len(features), width):
             part = chain if width >= len(features) else _part(chain, slice(first, first + width))
+            stages = _stages(part.steps, backward)
             for row in range(start, stop, length):
                 rows = slice(row, min(row + length, stop))
                 block_groups = None if groups is None else groups[rows]
-                flags |= _apply_block(part, backward, values[rows], result[rows], block_groups)
+                source, target = View(values[rows]), View(result[rows])
+                flags |= _run(stages, part.features, source, target, block_groups)
         return flags
 
     return reduce(operator.or_, in_parts(run, samples, samples * per_sample * len(features)))
-
-
-def _apply_block(
-    chain: Chain, backward: bool, values: NDArray[Any], result: NDArray[Any], groups: Groups
-) -> int:
-    """Take the chain's features through a buffer in which each one's values lie together."""
-    passes, between = _stages(chain.steps, backward)
-    buffer = np.empty((len(chain.features), *values.shape[:2])).transpose(1, 2, 0)
-    source, target, flags = View(values), View(buffer), 0
-    columns = value_columns = None if len(chain.features) == source.width else chain.features
-    for parameters, step in zip(passes, between, strict=False):
-        flags |= transform(
-            parameters,
-            source,
-            target,
-            backward=backward,
-            groups=groups,
-            value_columns=value_columns,
-        )
-        for_samples = step if groups is None else step.for_samples(groups[:, None])
-        (for_samples.backward if backward else for_samples.forward)(buffer, buffer)
-        source, value_columns = target, None
-    last = transform(
-        passes[-1], source, View(result), backward=backward, groups=groups, result_columns=columns
-    )
-    return flags & ~HAS_NAN | last  # a later step may have filled the gaps
 
 
 def _part(chain: Chain, indices: slice) -> Chain:

@@ -47,7 +47,10 @@ class PandasSource(ColumnSource):
         return [column for _, column in self._frame.items()]
 
     def declared_types(self) -> Sequence[ColumnType | None]:
-        return list(map(_column_type, self._dtypes))
+        # A wide frame has few dtypes, but hashing one of categories would take long.
+        distinct = {id(dtype): dtype for dtype in self._dtypes}
+        types = {key: _column_type(dtype) for key, dtype in distinct.items()}
+        return [types[id(dtype)] for dtype in self._dtypes]
 
     def to_view(self, columns: Sequence[int]) -> NDArray[Any] | None:
         first = self._frame.iloc[:1]  # on which a copy, if that is what pandas makes, costs little

@@ -237,6 +237,11 @@ class ColumnSource(FrameSource):
         return self._in_arrow[column]
 
     @cached_property
+    def column_types(self) -> Sequence[ColumnType | None]:
+        """`declared_types`, cached."""
+        return self.declared_types()
+
+    @cached_property
     def index_columns(self) -> frozenset[int]:
         return index_columns(self.names)
 
@@ -289,7 +294,7 @@ class _FrameBatch(ColumnBatch):
         ]
 
     def declared_types(self) -> Sequence[ColumnType | None]:
-        return self._frame.declared_types()
+        return self._frame.column_types
 
     def arrow(self, column: int) -> pa.Array:
         cells = self._frame.in_arrow(column)[self._rows]

@@ -29,22 +29,40 @@ void read_column(const Array *array, int64_t row, int64_t count, int64_t column,
     }
 }
 
-void read_rows(const Array *array, int64_t row, int64_t count, int64_t column, Vec *to) {
-    int64_t columns = smaller(LANES, array->width - column), stride = array->row_stride;
-    if (columns == LANES && array->type == FLOAT64 && run_length(array, row, count) == count) {
-        const char *from = cell(array, row, column);
-        int64_t step = array->column_stride / 8;
-        for (int64_t i = 0; i < count; i++) {
-            const double *x = (const double *)(from + i * stride);
-            to[i] = step == 1 ? load(x) : (Vec){x[0], x[step], x[2 * step], x[3 * step]};
+/* Whether each of these rows has four adjacent floats or doubles from `column` on. */
+INLINE bool has_row_vectors(const Array *array, int64_t row, int64_t count, int64_t column) {
+    return holds_adjacent_floats(array->type, array->column_stride) && column + LANES <= array->width &&
+           run_length(array, row, count) == count;
+}
+
+INLINE Vec row_vector(const char *from, int64_t type) {
+    return type == FLOAT32 ? widen(*(const FloatVec *)from) : load((const double *)from);
+}
+
+void read_columns(const Array *array, int64_t row, int64_t count, int64_t column, double to[LANES][BLOCK]) {
+    int64_t done = 0, type = array->type, stride = array->row_stride;
+    if (has_row_vectors(array, row, count, column))
+        for (const char *from = cell(array, row, column); done + LANES <= count; done += LANES) {
+            Vec square[LANES];
+            EACH_LANE(lane) square[lane] = row_vector(from + (done + lane) * stride, type);
+            transpose(square);
+            EACH_LANE(lane) *(Vec *)(to[lane] + done) = square[lane];
         }
+    for (int lane = 0; lane < smaller(LANES, array->width - column); lane++)
+        read_column(array, row + done, count - done, column + lane, to[lane] + done);
+}
+
+void read_rows(const Array *array, int64_t row, int64_t count, int64_t column, Vec *to) {
+    if (has_row_vectors(array, row, count, column)) {
+        const char *from = cell(array, row, column);
+        int64_t type = array->type, stride = array->row_stride;
+        for (int64_t i = 0; i < count; i++) to[i] = row_vector(from + i * stride, type);
         return;
     }
     double tile[LANES][BLOCK];
-    EACH_LANE(lane) {
-        if (lane < columns) read_column(array, row, count, column + lane, tile[lane]);
-        else for (int64_t i = 0; i < count; i++) tile[lane][i] = NAN;
-    }
+    read_columns(array, row, count, column, tile);
+    for (int64_t lane = array->width - column; lane < LANES; lane++)
+        for (int64_t i = 0; i < count; i++) tile[lane][i] = NAN;
     for (int64_t i = 0; i < count; i++) to[i] = (Vec){tile[0][i], tile[1][i], tile[2][i], tile[3][i]};
 }
 
@@ -52,4 +70,25 @@ void read_rows(const Array *array, int64_t row, int64_t count, int64_t column, V
 EXPORT void copy_rows(const Array *from, int64_t start, const Array *to) {
     for (int64_t column = 0; column < from->width; column++)
         read_column(from, start, to->length, column, (double *)cell(to, 0, column));
+}
+
+/* Add the number of true values in each column of a boolean table to `counts`. */
+EXPORT void count_true(const Array *flags, int64_t *restrict counts) {
+    int64_t rows = flags->length, width = flags->width;
+    if (flags->column_stride == 1 && !is_by_column(flags)) {
+        for (int64_t row = 0; row < rows; row++) {
+            const char *x = cell(flags, row, 0);
+            for (int64_t column = 0; column < width; column++) counts[column] += x[column] != 0;
+        }
+        return;
+    }
+    for (int64_t column = 0; column < width; column++)
+        for (int64_t row = 0; row < rows; row += 128) { /* so that a count fits a byte */
+            const char *x = cell(flags, row, column);
+            int64_t count = smaller(128, rows - row), stride = flags->row_stride;
+            uint8_t found = 0;
+            if (stride == 1) for (int64_t i = 0; i < count; i++) found += x[i] != 0;
+            else for (int64_t i = 0; i < count; i++) found += x[i * stride] != 0;
+            counts[column] += found;
+        }
 }

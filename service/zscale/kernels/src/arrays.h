@@ -37,11 +37,33 @@ INLINE bool is_contiguous(const Array *array, int64_t row, int64_t count, int ty
     return array->type == type && array->row_stride == size && run_length(array, row, count) == count;
 }
 
+INLINE bool holds_adjacent_floats(int64_t type, int64_t stride) {
+    return (type == FLOAT64 && stride == 8) || (type == FLOAT32 && stride == 4);
+}
+
+/* Memory to fetch into the cache while a block is worked on: `step` bytes for each row. */
+typedef struct { uintptr_t address, step; } Lookahead;
+
+/* The next block of one column. Where rows lie together, each column fetches a share of all. */
+INLINE Lookahead lookahead(const Array *array, int64_t row, int64_t column) {
+    uintptr_t next = (uintptr_t)cell(array, row, 0) + BLOCK * array->row_stride;
+    if (is_by_column(array)) return (Lookahead){next + column * array->column_stride, array->row_stride};
+    return (Lookahead){next + BLOCK * column * array->column_stride, array->column_stride};
+}
+
+/* The address may lie outside the array. Prefetching is only a hint, and never faults. */
+INLINE void prefetch(Lookahead ahead, int64_t index) {
+    __builtin_prefetch((const void *)(ahead.address + index * ahead.step), 0, 2);
+}
+
 /* Convert `count` values that lie `stride` bytes apart. */
 void read_values(const char *from, int64_t type, int64_t stride, int64_t count, double *restrict to);
 
 /* Convert `count` rows of one column. */
 void read_column(const Array *array, int64_t row, int64_t count, int64_t column, double *to);
+
+/* Convert at most BLOCK rows of four columns, or of as many as there are from `column` on. */
+void read_columns(const Array *array, int64_t row, int64_t count, int64_t column, double to[LANES][BLOCK]);
 
 /* Convert at most BLOCK rows of four columns, into a vector for each row. NaN pads the width. */
 void read_rows(const Array *array, int64_t row, int64_t count, int64_t column, Vec *to);

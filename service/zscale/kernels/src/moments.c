@@ -123,14 +123,14 @@ INLINE double exact_pivot(double min, double max) {
 
 /* Each accumulator starts at a bias that exceeds every partial sum. That makes the rounding error
  * of an addition cheap to find, and the errors are added up separately. */
-INLINE void sum_distances(const double *x, int64_t count, bool has_gaps, BlockSums *block) {
+INLINE void sum_distances(const double *x, int64_t count, bool has_gaps, Lookahead ahead, BlockSums *block) {
     double above = block->max - block->pivot, below = block->pivot - block->min;
     double reach = above > below ? above : below;
     Vec bias = splat(4 * BLOCK * reach), squares_bias = splat(2 * BLOCK * reach * reach);
     Vec sum[2] = {bias, bias}, squares[2] = {squares_bias, squares_bias};
     Vec sum_error[2] = {{0}}, squares_error[2] = {{0}}, pivot = splat(block->pivot);
     for (int64_t i = 0; i < count; i += 2 * LANES) {
-        __builtin_prefetch((const void *)((uintptr_t)(x + i) + BLOCK * sizeof *x), 0, 2);
+        prefetch(ahead, i);
         for (int half = 0; half < 2; half++) {
             Vec distance = load(x + i + half * LANES) - pivot;
             if (has_gaps) distance = keep(is_number(distance), distance);
@@ -148,7 +148,7 @@ INLINE void sum_distances(const double *x, int64_t count, bool has_gaps, BlockSu
 }
 
 /* `count` is a multiple of 8. NaN is skipped. */
-static BlockSums sum_block(const double *x, int64_t count) {
+static BlockSums sum_block(const double *x, int64_t count, Lookahead ahead) {
     Vec min[2] = {splat(INFINITY), splat(INFINITY)}, max[2] = {-min[0], -min[0]};
     Mask present = {0};
     for (int64_t i = 0; i < count; i += 2 * LANES)
@@ -165,8 +165,8 @@ static BlockSums sum_block(const double *x, int64_t count) {
     };
     if (block.count == 0) return block;
     block.pivot = exact_pivot(block.min, block.max);
-    if (block.count == (double)count) sum_distances(x, count, false, &block);
-    else sum_distances(x, count, true, &block);
+    if (block.count == (double)count) sum_distances(x, count, false, ahead, &block);
+    else sum_distances(x, count, true, ahead, &block);
     return block;
 }
 
@@ -184,46 +184,43 @@ static BlockSums sum_bytes(const uint8_t *x, int64_t count) {
     return (BlockSums){pivot, (double)count, distances, 0, squares - pivot * (sum + distances), 0, min, max};
 }
 
-/* Sum a block of one column, and set `*size` to its number of values, present or missing.
- * Returns false instead if a weight is neither 0 nor 1. */
-static bool sum_column(const Array *values, const Array *weights, int64_t row, int64_t count,
-                       int64_t column, BlockSums *block, double *size) {
-    *size = (double)count;
-    if (!weights && is_contiguous(values, row, count, UINT8, 1)) {
-        *block = sum_bytes((const uint8_t *)cell(values, row, column), count);
-        return true;
+/* Turn the values of weight 0 into NaN. Returns how many others there are, or -1 unless all of
+ * those have the weight 1. */
+static int64_t apply_mask(double *restrict x, const double *restrict weight, int64_t count) {
+    int64_t zeros = 0, ones = 0;
+    for (int64_t i = 0; i < count; i++) {
+        zeros += weight[i] == 0;
+        ones += weight[i] == 1;
+        x[i] = weight[i] == 0 ? NAN : x[i];
     }
-    if (!weights && count % (2 * LANES) == 0 && is_contiguous(values, row, count, FLOAT64, 8)) {
-        *block = sum_block((const double *)cell(values, row, column), count);
-        return true;
-    }
-    double x[BLOCK], weight[BLOCK];
-    read_column(values, row, count, column, x);
-    if (weights) {
-        int64_t zeros = 0, ones = 0;
-        read_column(weights, row, count, column, weight);
-        for (int64_t i = 0; i < count; i++) {
-            zeros += weight[i] == 0;
-            ones += weight[i] == 1;
-            x[i] = weight[i] == 0 ? NAN : x[i];
-        }
-        if (zeros + ones < count) return false;
-        *size = (double)ones;
-    }
-    while (count % (2 * LANES)) x[count++] = NAN;
-    *block = sum_block(x, count);
-    return true;
+    return zeros + ones == count ? ones : -1;
 }
 
 /* The moments of one block of the four columns from `column` on. */
 static Moments measure_block(const Array *values, const Array *weights, int64_t row, int64_t count,
                              int64_t column) {
+    bool has_bytes = !weights && is_contiguous(values, row, count, UINT8, 1);
+    bool has_doubles = !weights && count % (2 * LANES) == 0 && is_contiguous(values, row, count, FLOAT64, 8);
+    double tile[LANES][BLOCK], mask[BLOCK], sizes[LANES] = {0}; /* sizes include missing values */
+    if (!has_bytes && !has_doubles) read_columns(values, row, count, column, tile);
+
     BlockSums blocks[LANES] = {0};
-    double sizes[LANES] = {0};
-    Mask is_weighted = {0};
-    for (int lane = 0; lane < smaller(LANES, values->width - column); lane++)
-        if (!sum_column(values, weights, row, count, column + lane, &blocks[lane], &sizes[lane]))
-            is_weighted[lane] = -1;
+    for (int lane = 0; lane < smaller(LANES, values->width - column); lane++) {
+        const char *source = cell(values, row, column + lane);
+        Lookahead ahead = lookahead(values, row, column + lane);
+        if (weights) read_column(weights, row, count, column + lane, mask);
+        sizes[lane] = (double)(weights ? apply_mask(tile[lane], mask, count) : count);
+        if (has_bytes) {
+            blocks[lane] = sum_bytes((const uint8_t *)source, count);
+        } else if (has_doubles) {
+            blocks[lane] = sum_block((const double *)source, count, ahead);
+        } else if (sizes[lane] > 0) {
+            int64_t padded = count;
+            while (padded % (2 * LANES)) tile[lane][padded++] = NAN;
+            blocks[lane] = sum_block(tile[lane], padded, ahead);
+        }
+    }
+    Mask is_weighted = (Mask)(load(sizes) < 0);
 #define ACROSS(field) ((Vec){blocks[0].field, blocks[1].field, blocks[2].field, blocks[3].field})
     Sums sums = {
         .pivot = ACROSS(pivot),

@@ -26,6 +26,7 @@ typedef struct {
     int64_t index_mask[PARAMETERS]; /* 0 if `parameter` is one vector that serves the whole run */
     Vec largest_score, largest_result;
     Mask is_complete;
+    Lookahead ahead;
     double buffer[PARAMETERS][BLOCK];
 } Line;
 
@@ -46,10 +47,12 @@ INLINE void run_program(Line *line, int program, const void *from, bool from_flo
     }
     Vec largest_score = line->largest_score, largest_result = line->largest_result;
     Mask is_complete = line->is_complete;
+    Lookahead ahead = line->ahead;
 #define HAS(which) (program & BIT(which))
 #define GET(which) load(parameter[which] + (i & index_mask[which]))
     for (int64_t i = 0; i < count; i += LANES) {
         Vec x = from_floats ? widen(((const FloatVec *)from)[i / LANES]) : load((const double *)from + i);
+        prefetch(ahead, i);
         if (program & BACKWARD) {
             if (HAS(BETA)) x -= GET(BETA);
             if (HAS(GAMMA)) x /= GET(GAMMA);
@@ -80,14 +83,11 @@ INLINE void pad(double *x, int64_t count) {
     for (; count % LANES; count++) x[count] = x[count - 1];
 }
 
-INLINE bool holds_adjacent_floats(int64_t type, int64_t stride) {
-    return (type == FLOAT64 && stride == 8) || (type == FLOAT32 && stride == 4);
-}
-
 /* Transform at most BLOCK values. They go through a buffer unless they fill whole vectors. */
 static void transform_line(Line *line, const char *from, int64_t from_type, int64_t from_stride,
                            char *to, int64_t to_type, int64_t to_stride, int64_t count) {
     double buffer[BLOCK];
+    line->ahead = (Lookahead){(uintptr_t)from + BLOCK * from_stride, from_stride};
     bool is_whole = count % LANES == 0;
     bool reads_directly = is_whole && holds_adjacent_floats(from_type, from_stride);
     bool writes_directly = is_whole && holds_adjacent_floats(to_type, to_stride);

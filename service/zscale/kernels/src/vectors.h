@@ -44,6 +44,14 @@ INLINE Vec maximum(Vec a, Vec b) { return _mm256_max_pd(a, b); }
 INLINE Vec fused(Vec a, Vec b, Vec c) { return _mm256_fmadd_pd(a, b, c); }
 INLINE Vec widen(FloatVec x) { return _mm256_cvtps_pd(x); }
 INLINE bool any(Mask where) { return _mm256_movemask_pd((Vec)where); }
+INLINE void transpose(Vec x[LANES]) {
+    Vec even01 = _mm256_unpacklo_pd(x[0], x[1]), odd01 = _mm256_unpackhi_pd(x[0], x[1]);
+    Vec even23 = _mm256_unpacklo_pd(x[2], x[3]), odd23 = _mm256_unpackhi_pd(x[2], x[3]);
+    x[0] = _mm256_permute2f128_pd(even01, even23, 0x20);
+    x[1] = _mm256_permute2f128_pd(odd01, odd23, 0x20);
+    x[2] = _mm256_permute2f128_pd(even01, even23, 0x31);
+    x[3] = _mm256_permute2f128_pd(odd01, odd23, 0x31);
+}
 #else
 INLINE Vec choose(Mask where, Vec a, Vec b) { return (Vec)((where & (Mask)a) | (~where & (Mask)b)); }
 INLINE Vec minimum(Vec a, Vec b) { return choose((Mask)(a < b), a, b); }
@@ -54,6 +62,10 @@ INLINE Vec fused(Vec a, Vec b, Vec c) {
 }
 INLINE Vec widen(FloatVec x) { return __builtin_convertvector(x, Vec); }
 INLINE bool any(Mask where) { return where[0] | where[1] | where[2] | where[3]; }
+INLINE void transpose(Vec x[LANES]) {
+    Vec rows[LANES] = {x[0], x[1], x[2], x[3]};
+    EACH_LANE(lane) x[lane] = (Vec){rows[0][lane], rows[1][lane], rows[2][lane], rows[3][lane]};
+}
 #endif
 
 INLINE double lane_min(Vec x) {
