@@ -16,7 +16,7 @@ _SUFFIX = ".dll" if sys.platform == "win32" else ".so"
 _TYPES: dict[str, Any] = {"p": c_void_p, "i": c_int64, "d": c_double, "": None}
 _SIGNATURES = {
     "supports_avx2": ("i", ""),
-    "copy_rows": ("", "pip"),
+    "copy_rows": ("i", "pip"),
     "count_true": ("", "pp"),
     "accumulate": ("", "ppiiiip"),
     "accumulate_groups": ("", "pppiip"),

@@ -29,14 +29,17 @@ def accumulate(state: Floats, values: View, weights: View | None, start: int, st
     )
 
 
-def copy_rows(source: View, start: int, target: Floats) -> None:
-    """Fill a float64 table, whose columns must be contiguous, with the rows from `start` on."""
+def copy_rows(source: View, start: int, target: Floats) -> bool:
+    """Fill a float64 table with the rows from `start` on. Returns whether all values are finite.
+
+    The table's columns must be contiguous.
+    """
     _check_rows(source, start, start + len(target))
     is_by_column = target.strides[0] == target.itemsize or len(target) < 2
     is_usable = is_by_column and target.dtype == np.float64 and target.flags.behaved
     if target.shape[1:] != (source.width,) or not is_usable:
         raise ValueError(f"The kernel needs {source.width} contiguous columns of float64.")
-    library.kernel.copy_rows(source.packed, start, View(target).packed)
+    return bool(library.kernel.copy_rows(source.packed, start, View(target).packed))
 
 
 def empty_sums(groups: int, width: int) -> Floats:

@@ -16,10 +16,10 @@ from numpy.typing import NDArray
 
 from zscale.kernels import moments as kernel
 from zscale.kernels.arrays import View
-from zscale.kernels.moments import BLOCK_ROWS
 
 Floats = NDArray[np.float64]
 
+BLOCK_ROWS = kernel.BLOCK_ROWS  # batches of a multiple of this many rows are read without a copy
 FIELDS = ("count", "count_low", "mean", "mean_low", "m2", "m2_low", "min", "max", "missing")
 
 _EMPTY = np.array([0, 0, 0, 0, 0, 0, np.inf, -np.inf, 0])
@@ -139,12 +139,11 @@ class Accumulator:
             self._values = np.empty((BLOCK_ROWS, values.width), order="F")
         rows = slice(self._waiting, self._waiting + stop - start)
         self._waiting = rows.stop
-        kernel.copy_rows(values, start, self._values[rows])
         if weights is not None:
             if self._weights is None:  # rows that come without weights keep the weight 1
                 self._weights = np.ones_like(self._values)
             kernel.copy_rows(weights, start, self._weights[rows])
-        return bool(np.isfinite(self._values[rows]).all())
+        return kernel.copy_rows(values, start, self._values[rows])
 
     def _measure_waiting(self, state: Floats) -> None:
         kernel.accumulate(state, *as_views(self._values, self._weights), 0, self._waiting)

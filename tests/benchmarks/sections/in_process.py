@@ -54,6 +54,7 @@ def run(plan, folder):
     recipes(plan, as_frame(skewed(len(values))))
     report.table(f"Arrays, of {shape_of(values)} unless said.", *TITLES)
     arrays(plan, values)
+    memory_limit(plan, values)
     images(plan)
     layer_norm(plan)
     with Deployment(folder).serve() as server:
@@ -81,16 +82,44 @@ def compare(plan, work, ours, peer, theirs, target=None):
 
 def frames(plan, values):
     frame = as_frame(values)
-    standard(plan, "pandas", frame, "pandas", 2, 1.2, one_row_target=2)
-    standard(plan, "Polars", pl.from_pandas(frame), "polars", None, 1.2, one_row_target=2)
+    standard(plan, "pandas", frame, "pandas", 5, 1.7, one_row_target=2)
+    polars = pl.from_pandas(frame)
+    standard(plan, "Polars", polars, "polars", None, 1.7, one_row_target=2)
+    own_methods = cpu_timed(lambda: (polars.mean(), polars.var()))
+    compare(
+        plan, "fit, Polars", cpu_timed(zscale.fit, polars), "`mean` and `var`", own_methods, 1.2
+    )
     by_column = pd.concat([frame[name].copy() for name in frame], axis=1)
     standard(plan, "pandas, built column by column", by_column, "pandas")
-    standard(plan, "pandas, with a text column", frame.assign(note="text"), "pandas")
-    standard(plan, "pandas, float32", frame.astype("float32"), "pandas", tolerance=1e-3)
+    standard(plan, "pandas, with a text column", frame.assign(note="text"), "pandas", 4)
+    standard(plan, "pandas, float32", frame.astype("float32"), "pandas", None, 1.4, tolerance=1e-3)
     standard(plan, "pandas, int64", frame.astype("int64"), "pandas")
     standard(plan, "pandas, nullable Float64", frame.astype("Float64"), "pandas")
     wide = as_frame(values.reshape(-1, 10_000))
-    standard(plan, f"pandas, {shape_of(wide)}", wide, "pandas")
+    standard(plan, f"pandas, {shape_of(wide)}", wide, "pandas", 2)
+    by_group(plan)
+
+
+def by_group(plan):
+    frame, count = as_frame(matrix(plan.size(1_000_000), 4)), plan.size(10_000)
+    frame["store"] = np.random.default_rng(1).integers(count, size=len(frame))
+
+    def with_pandas():
+        return frame.groupby("store").agg(["count", "mean", "var", "min", "max"])
+
+    expected = with_pandas().loc[7].xs("mean", level=1)
+    check("zscale", zscale.fit(frame, group_by="store").groups["7"]["mean"], expected)
+    fit, work = cpu_timed(zscale.fit, frame, group_by="store"), f"fit, 4 features, {count:,} groups"
+    compare(plan, work, fit, "`groupby().agg`", cpu_timed(with_pandas), 2)
+
+
+def memory_limit(plan, values):
+    """A fit cannot be quicker than reading its data, nor a transform than copying it."""
+    columns = np.asfortranarray(values)
+    fit, read = cpu_timed(zscale.fit, columns), cpu_timed(columns.max)
+    compare(plan, "fit, float64 in Fortran order", fit, "reading it", read)
+    transform, copy = cpu_timed(zscale.fit(columns).transform, columns), cpu_timed(np.copy, columns)
+    compare(plan, "transform, float64 in Fortran order", transform, "copying it", copy)
 
 
 def arrays(plan, values):
@@ -99,7 +128,7 @@ def arrays(plan, values):
     gappy = np.where(np.random.default_rng(1).random(values.shape) < 0.05, np.nan, values)
     check("zscale", zscale.fit(gappy).statistics["std"], StandardScaler().fit(gappy).scale_)
     fits = cpu_timed(zscale.fit, gappy), "StandardScaler", cpu_timed(StandardScaler().fit, gappy)
-    compare(plan, "fit, float64 with 5% missing", *fits, 4)
+    compare(plan, "fit, float64 with 5% missing", *fits, 12)
 
 
 def standard(
@@ -134,7 +163,7 @@ def recipes(plan, frame):
         [(str(i), make_pipeline(*steps), names()[i::4]) for i, steps in enumerate(pipelines)],
         verbose_feature_names_out=False,
     )
-    recipe(plan, "mixed", frame, {"per_feature": mixed_recipe()}, columns, fit=2, transform=1.5)
+    recipe(plan, "mixed", frame, {"per_feature": mixed_recipe()}, columns, fit=2, transform=1.7)
     few = frame.iloc[:, :FEW_FEATURES]
     recipe(plan, "Yeo-Johnson", few, {"pre_transform": "yeo_johnson"}, PowerTransformer(), fit=5)
     quantiles = QuantileTransformer(subsample=None)
@@ -172,7 +201,7 @@ def images(plan):
     check("zscale", scaler.transform(pixels, dtype="float32"), numpy_transform(), FLOAT32_TOLERANCE)
     work = f"NCHW {shape_of(pixels)} uint8"
     fit = cpu_timed(zscale.fit, pixels, feature_axis=1)
-    compare(plan, f"fit, {work}", fit, "NumPy", cpu_timed(numpy_fit), 2)
+    compare(plan, f"fit, {work}", fit, "NumPy", cpu_timed(numpy_fit), 6)
     transform = cpu_timed(scaler.transform, pixels, dtype="float32")
     work = f"transform, {work} to float32"
     compare(plan, work, transform, "NumPy, in float32", cpu_timed(numpy_transform), 1)
@@ -191,7 +220,7 @@ def layer_norm(plan):
 
     check("zscale", with_zscale(), with_numpy("float64"), FLOAT32_TOLERANCE)
     work = f"layer norm, {shape_of(tokens)} float32"
-    for precision, target in (("float64", 1), ("float32", None)):
+    for precision, target in (("float64", 1), ("float32", 2)):
         peer = cpu_timed(with_numpy, precision)
         compare(plan, work, cpu_timed(with_zscale), f"NumPy, in {precision}", peer, target)
 

@@ -19,6 +19,7 @@ from zscale.io.batch import Batch, ColumnType, Numbers, Result, unique_names
 from zscale.io.json.text import portable
 from zscale.io.results import cast_checked
 from zscale.io.source import ReadHints, Source
+from zscale.stats.moments import BLOCK_ROWS
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
 _MakeArray = Callable[[int, np.dtype[Any]], NDArray[Any]]
@@ -252,7 +253,8 @@ class ColumnSource(FrameSource):
     def batches(self, hints: ReadHints) -> Iterator[Batch]:
         step = batch_rows(len(self.names), 0)
         if self.n_rows > step and self._holds_numbers_in_one_array():
-            step *= _ZERO_COPY_BATCH_FACTOR
+            # In whole blocks, so that a fit has no rows to copy aside between batches.
+            step = -(-step * _ZERO_COPY_BATCH_FACTOR // BLOCK_ROWS) * BLOCK_ROWS
 
         @cache
         def output_array(width: int, dtype: np.dtype[Any]) -> NDArray[Any]:

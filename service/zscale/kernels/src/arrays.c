@@ -66,10 +66,15 @@ void read_rows(const Array *array, int64_t row, int64_t count, int64_t column, V
     for (int64_t i = 0; i < count; i++) to[i] = (Vec){tile[0][i], tile[1][i], tile[2][i], tile[3][i]};
 }
 
-/* Copy rows into a float64 table whose columns are contiguous. */
-EXPORT void copy_rows(const Array *from, int64_t start, const Array *to) {
-    for (int64_t column = 0; column < from->width; column++)
-        read_column(from, start, to->length, column, (double *)cell(to, 0, column));
+/* Copy rows into a float64 table whose columns are contiguous. Returns whether all are finite. */
+EXPORT int64_t copy_rows(const Array *from, int64_t start, const Array *to) {
+    int64_t finite = 0;
+    for (int64_t column = 0; column < from->width; column++) {
+        double *x = (double *)cell(to, 0, column);
+        read_column(from, start, to->length, column, x);
+        for (int64_t i = 0; i < to->length; i++) finite += fabs(x[i]) < INFINITY;
+    }
+    return finite == to->length * from->width;
 }
 
 /* Add the number of true values in each column of a boolean table to `counts`. */
