@@ -8,6 +8,7 @@ import pytest
 from tests.exact import exact_moments
 from tests.kernels.reference import DTYPES, LAYOUTS, bits, random_values
 from zscale.kernels.moments import variance
+from zscale.stats.blocks import column_ranges
 from zscale.stats.grouped import GroupAccumulator
 from zscale.stats.moments import Accumulator, Moments
 
@@ -95,6 +96,16 @@ def test_no_type_layout_cut_or_thread_changes_a_bit(dtype, shape, many_threads):
             assert bits(pooled.result().state) == bits(np.hstack([m.state for m in expected]))
             by_group.add(bits(grouped.result(3).state))
         assert len(by_group) == 1
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("shape", [(1, 3), (1100, 6), (3, 700, 5)])
+def test_the_ranges_of_columns_are_numpys(shape, layout):
+    values = random_values(np.random.default_rng(0), shape, "f8")
+    values[..., 0], values[0, ..., 1] = np.nan, np.inf
+    table = values.reshape(-1, shape[-1])
+    expected = (~np.isnan(table)).sum(axis=0), np.fmin.reduce(table), np.fmax.reduce(table)
+    np.testing.assert_array_equal(column_ranges(LAYOUTS[layout](values)), expected)
 
 
 def test_a_weighted_column_leaves_the_bits_of_a_masked_neighbour_alone():

@@ -66,6 +66,13 @@ def test_a_step_of_numpys_runs_between_the_kernels(shape, layout, many_threads):
     assert bits(scaled.values) == bits(expected)
 
 
+def test_a_zero_at_a_bound_of_zero_takes_the_bounds_sign():
+    zeros, zero = np.array([[-0.0, 0.0, np.nan]]), np.zeros((1, 1))
+    for step, sign in ((Clip(zero, zero + 1), 0.0), (Clip(zero - 1, -zero), -0.0)):
+        clipped = apply([Chain(range(3), [step])], "forward", zeros, None, FLOAT64).values
+        assert bits(clipped) == bits(np.array([sign, sign, np.nan]))
+
+
 def test_a_bound_hides_neither_infinity_nor_a_far_value():
     one = np.ones((1, 1))
     chains = [Chain([0], [CenterScale(one, one), Clip(-one, one)])]

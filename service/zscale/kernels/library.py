@@ -19,6 +19,7 @@ _SIGNATURES = {
     "copy_rows": ("i", "pip"),
     "count_true": ("", "pp"),
     "accumulate": ("", "ppiiiip"),
+    "scan_columns": ("", "pp"),
     "accumulate_groups": ("", "pppiip"),
     "finish_groups": ("", "piip"),
     "merge": ("", "ppip"),

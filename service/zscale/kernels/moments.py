@@ -29,6 +29,13 @@ def accumulate(state: Floats, values: View, weights: View | None, start: int, st
     )
 
 
+def scan_columns(values: View) -> Floats:
+    """Each column's number of values, minimum and maximum, shaped `[3, width]`."""
+    ranges = np.repeat([[0], [np.inf], [-np.inf]], values.width, axis=1)
+    library.kernel.scan_columns(values.packed, address(ranges, (3, values.width), written=True))
+    return ranges
+
+
 def copy_rows(source: View, start: int, target: Floats) -> bool:
     """Fill a float64 table with the rows from `start` on. Returns whether all values are finite.
 

@@ -147,8 +147,8 @@ INLINE void sum_distances(const double *x, int64_t count, bool has_gaps, Lookahe
     block->squares_error = lane_sum(squares_error[0] + squares_error[1]);
 }
 
-/* `count` is a multiple of 8. NaN is skipped. */
-static BlockSums sum_block(const double *x, int64_t count, Lookahead ahead) {
+/* Only the count and the extremes. `count` is a multiple of 8, and NaN is skipped. */
+INLINE BlockSums scan_block(const double *x, int64_t count) {
     Vec min[2] = {splat(INFINITY), splat(INFINITY)}, max[2] = {-min[0], -min[0]};
     Mask present = {0};
     for (int64_t i = 0; i < count; i += 2 * LANES)
@@ -158,11 +158,21 @@ static BlockSums sum_block(const double *x, int64_t count, Lookahead ahead) {
             max[half] = maximum(value, max[half]);
             present -= is_number(value);
         }
-    BlockSums block = {
+    return (BlockSums){
         .count = (double)(present[0] + present[1] + present[2] + present[3]),
         .min = lane_min(minimum(min[0], min[1])),
         .max = lane_max(maximum(max[0], max[1])),
     };
+}
+
+/* Append NaN up to a multiple of 8, and return that. */
+INLINE int64_t pad_block(double *x, int64_t count) {
+    while (count % (2 * LANES)) x[count++] = NAN;
+    return count;
+}
+
+static BlockSums sum_block(const double *x, int64_t count, Lookahead ahead) {
+    BlockSums block = scan_block(x, count);
     if (block.count == 0) return block;
     block.pivot = exact_pivot(block.min, block.max);
     if (block.count == (double)count) sum_distances(x, count, false, ahead, &block);
@@ -215,9 +225,7 @@ static Moments measure_block(const Array *values, const Array *weights, int64_t 
         } else if (has_doubles) {
             blocks[lane] = sum_block((const double *)source, count, ahead);
         } else if (sizes[lane] > 0) {
-            int64_t padded = count;
-            while (padded % (2 * LANES)) tile[lane][padded++] = NAN;
-            blocks[lane] = sum_block(tile[lane], padded, ahead);
+            blocks[lane] = sum_block(tile[lane], pad_block(tile[lane], count), ahead);
         }
     }
     Mask is_weighted = (Mask)(load(sizes) < 0);
@@ -254,6 +262,24 @@ EXPORT void accumulate(const Array *values, const Array *weights, int64_t start,
                 store_moments(state, width, column, last - column,
                               merged(load_moments(state, width, column), block));
             }
+}
+
+/* Update each column's number of values, minimum and maximum, which are shaped [3, width]. */
+EXPORT void scan_columns(const Array *values, double *ranges) {
+    int64_t rows = values->samples * values->length, width = values->width;
+    double tile[LANES][BLOCK];
+    for (int64_t row = 0; row < rows; row += BLOCK)
+        for (int64_t column = 0; column < width; column++) {
+            int64_t count = smaller(BLOCK, rows - row), lane = column % LANES;
+            bool has_doubles = count == BLOCK && is_contiguous(values, row, count, FLOAT64, 8);
+            if (!has_doubles && lane == 0) read_columns(values, row, count, column, tile);
+            BlockSums block = has_doubles ? scan_block((const double *)cell(values, row, column), count)
+                                          : scan_block(tile[lane], pad_block(tile[lane], count));
+            double *present = ranges + column, *min = present + width, *max = min + width;
+            *present += block.count;
+            *min = block.min < *min ? block.min + 0.0 : *min;
+            *max = block.max > *max ? block.max + 0.0 : *max;
+        }
 }
 
 /* Add each row to the sums of its group, which are shaped [groups, ceil(width / 4)]. */
