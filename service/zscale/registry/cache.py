@@ -59,7 +59,7 @@ class VersionCache:
         return version if is_usable else None
 
     def put(self, loaded: LoadedVersion, generation: int) -> bool:
-        """Returns False, and keeps nothing, if `generation` is past."""
+        """Cache a version. Returns False, and keeps nothing, if `generation` is out of date."""
         version = loaded.version
         key, size = (version.dataset_id, version.number), _size(version)
         with self._lock:
@@ -187,7 +187,7 @@ class _Lookup(NamedTuple):
 
 
 class Resolver:
-    """Finds versions for readers.
+    """Resolves references to versions, from the cache where that is known to be current.
 
     A numbered version never changes, so it is served from the cache while the poller confirms
     that nothing was deleted. "latest" and aliases move, and a move must show as soon as its write

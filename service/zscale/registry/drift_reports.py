@@ -66,7 +66,7 @@ def traffic_page(
     limit: int,
     cursor: str | None,
 ) -> Page[TrafficItem]:
-    """Newest first. `features` chooses those that are shown; `drifted` is about them all."""
+    """A page of traffic, newest first. `drifted` covers all features, not only `features`."""
     monitor = registry.activity.find_monitor(dataset_id)
     if monitor is None:
         return Page([], None)
@@ -105,7 +105,7 @@ class _Reporter:
     def item(
         self, period: Period, monitor: Monitor, features: Collection[str] | None = None
     ) -> TrafficItem | None:
-        """None if the period or its version was deleted meanwhile."""
+        """The report on one period. None if it or its version was deleted meanwhile."""
         try:
             baseline = self._baseline(period.dataset_id, period.number, monitor.baseline)
         except (NotFound, Gone):
@@ -129,7 +129,7 @@ class _Reporter:
 def _best_baseline(
     registry: Registry, dataset_id: str, number: int, name: BaselineName
 ) -> Baseline:
-    """With too few partitions, the rows still give the measures."""
+    """The named baseline, or that of the rows if the version has too few partitions."""
     version = registry.resolve(dataset_id, number)
     return baseline_of(
         registry, version, name if version.n_partitions >= FEWEST_PARTITIONS else "rows"

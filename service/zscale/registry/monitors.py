@@ -23,7 +23,7 @@ _SETTINGS = MonitorOptions.model_fields.keys() - {"force"}
 
 @dataclass(frozen=True, slots=True)
 class Monitor:
-    """A dataset's `MonitorOptions`. Only the traffic since `started_at` is its own."""
+    """A dataset's `MonitorOptions`. Traffic from before `started_at` is ignored."""
 
     period_seconds: int
     keep_periods: int
@@ -32,7 +32,7 @@ class Monitor:
     started_at: datetime
 
     def period_at(self, unix_time: float) -> int:
-        """The Unix time at which the period starts that holds this one."""
+        """The start of the period that contains `unix_time`."""
         return int(unix_time) // self.period_seconds * self.period_seconds
 
     def oldest_kept(self, now: float) -> int:
@@ -99,8 +99,8 @@ def delete(connection: sa.Connection, dataset_id: str) -> None:
 
 def delete_if_dataset_is_gone(connection: sa.Connection, dataset_id: str) -> None:
     has_versions = sa.exists().where(tables.versions.c.dataset_id == dataset_id)
-    is_its_own = tables.monitors.c.dataset_id == dataset_id
-    connection.execute(tables.monitors.delete().where(is_its_own, ~has_versions))
+    of_dataset = tables.monitors.c.dataset_id == dataset_id
+    connection.execute(tables.monitors.delete().where(of_dataset, ~has_versions))
 
 
 def _monitor(row: Row) -> Monitor:
@@ -134,7 +134,7 @@ class Period(NamedTuple):
 def periods(
     read: Read, dataset_id: str, since: int, number: int | None, limit: int, cursor: str | None
 ) -> list[Period]:
-    """The newest period first, and within it the newest version."""
+    """A dataset's recorded periods, newest first, and then by newest version."""
     query = sa.select(*_KEY).where(_traffic.dataset_id == dataset_id, _traffic.start >= since)
     if number is not None:
         query = query.where(_traffic.number == number)
@@ -166,13 +166,13 @@ def current_periods(read: Read, now: float, fewest_samples: int) -> Iterator[Per
 
 
 def load_comparison(read: Read, period: Period) -> Comparison | None:
-    """None if the period has no traffic, or was deleted meanwhile."""
+    """A period's stored comparison. None if it has no traffic, or was deleted meanwhile."""
     rows = read(_COMPARISON, period._asdict())
     return Comparison.from_bytes(rows[0].comparison) if rows else None
 
 
 def add_traffic(connection: sa.Connection, recorded: Mapping[PeriodKey, Comparison]) -> None:
-    """Add to what is stored. What was recorded for a deleted version or monitor is left out."""
+    """Merge comparisons into the stored ones, except for deleted versions and monitors."""
     read = reader_of(connection)
     current = load(read, _monitors.dataset_id.in_({key[0] for key in recorded}))
     deleted = deleted_among(read, {VersionId(*key[:3]) for key in recorded})

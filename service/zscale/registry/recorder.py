@@ -98,7 +98,7 @@ class Backlog:
                 self._dropped += 1
 
     def compact(self) -> None:
-        """Measure all that is held, and leave each period one comparison. No row remains."""
+        """Summarize the buffered batches, and merge each period's comparisons into one."""
         for key in list(self._held):
             self._measure(key)
         for period, parts in list(self._comparisons.items()):
@@ -108,7 +108,7 @@ class Backlog:
     def deliveries(self) -> Iterator[Delivery]:
         """Take out the counts and periods that are there now, a transaction's worth at a time.
 
-        Only the thread that compacts may call this. What it does not ask for stays.
+        Only the thread that compacts may call this. Deliveries that are not consumed stay.
         """
         with self._lock:
             keys, periods = iter(list(self._uses)), iter(list(self._comparisons))
@@ -125,7 +125,7 @@ class Backlog:
             yield Delivery(uses, comparisons)
 
     def take_dropped(self) -> int:
-        """How many calls were dropped since this was last asked."""
+        """Return and reset the number of dropped calls."""
         with self._lock:
             dropped, self._dropped = self._dropped, 0
         return dropped

@@ -43,7 +43,7 @@ class Uses:
 
 
 def page(read: Read, dataset_id: str, days: int, limit: int, cursor: str | None) -> Page[UsageItem]:
-    """The newest version first, and then by key."""
+    """A page of a dataset's usage, by newest version and then by key."""
     locate(read, dataset_id, LATEST)
     query = (
         sa.select(_usage.number, _usage.key_name)
@@ -91,7 +91,7 @@ def add(connection: sa.Connection, counted: Mapping[UseKey, Uses]) -> None:
 
 
 def mark_all_as_used(connection: sa.Connection) -> None:
-    """For versions whose usage was never recorded: rows without calls, which pruning heeds."""
+    """Protect versions from before usage was recorded against pruning, with rows of 0 calls."""
     now = datetime.now(UTC)
     mark = sa.literal(_NO_KEY), sa.literal(_day(now.timestamp())), sa.literal(0)
     versions = sa.select(*tables.versions.c["dataset_id", "number"])

@@ -155,7 +155,7 @@ _SIZES = _WITH_SKETCHES.with_only_columns(
 
 
 def stored_bytes(read: Read, version_id: VersionId, *, sketches: bool) -> int:
-    """How much `load` would read."""
+    """The number of bytes that `load` would read."""
     rows = read(_SIZES, {"dataset_id": version_id.dataset_id, "number": version_id.number})
     return sum(size or 0 for row in rows for size in (row if sketches else row[:1]))
 

@@ -34,7 +34,7 @@ class Permission(Enum):
 
 
 class Authenticator:
-    """Finds out who a request is from, by its key or, while there are no keys, by its origin."""
+    """Identifies a request's caller by its key or, while there are no keys, by its origin."""
 
     def __init__(self, settings: Settings, keys: Keys) -> None:
         self._keys = keys

@@ -152,7 +152,7 @@ class Metrics:
             latency.observe(seconds)
 
     def render(self) -> bytes:
-        """The figures of all the workers together."""
+        """The metrics in Prometheus' text format, summed over all workers."""
         if _FOLDER_VARIABLE not in os.environ:
             return generate_latest(self._registry)
         together = CollectorRegistry()
@@ -161,7 +161,7 @@ class Metrics:
 
 
 class MetricsBuffer:
-    """Passes on the requests of one event loop iteration together, which costs each less."""
+    """Batches the observations of one event loop iteration, which is cheaper for each request."""
 
     def __init__(self, metrics: Metrics, loop: asyncio.AbstractEventLoop) -> None:
         self._metrics, self._loop = metrics, loop

@@ -187,10 +187,10 @@ _TEXT = {"type": "string"}
 
 
 def in_body(schema: Schema) -> Schema:
-    """An option, or a part of one, as a field of a JSON body.
+    """An option's schema as a field of a JSON body, in a form that client generators accept.
 
     A generated client would send a default as if it had been given, and so override what a version
-    stores. Defaults are therefore told in the description.
+    stores. Defaults therefore go in the description.
     """
     schema = {key: part for key, part in schema.items() if key != "title"}
     if (default := schema.pop("default", None)) is not None:

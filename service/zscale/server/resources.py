@@ -44,7 +44,7 @@ class Resources:
         self.metrics = Metrics()
         self.spool_quota = SpoolQuota(settings.max_spool_bytes, settings.spool_directory)
         self.is_open = False
-        self.has_abandoned_work = False  # in threads, of requests that a stop has cut off
+        self.has_abandoned_work = False  # threads may still work for requests that a stop cut off
         self._lock = threading.Lock()
         self._threads = thread_pool(settings.max_bulk_requests)
         self._per_thread = threading.local()
@@ -62,7 +62,7 @@ class Resources:
                 self.is_open = True
 
     async def open_for_request(self) -> None:
-        """As `open`, but the cause of a failure goes to the log: it names paths and hosts."""
+        """Like `open`, but only log the cause of a failure, because it names paths and hosts."""
         on_loop = self.for_running_loop()
         try:
             await on_loop.scheduler.in_thread(self.open)
@@ -86,7 +86,7 @@ class Resources:
                     self.registry.close()
 
     def for_running_loop(self) -> LoopResources:
-        """Made anew when the event loop changes, as it does between calls of `asyncio.run`."""
+        """The running event loop's resources. Each call of `asyncio.run` gets new ones."""
         loop = asyncio.get_running_loop()
         current: LoopResources | None = getattr(self._per_thread, "current", None)
         if current is None or current.loop is not loop:

@@ -163,7 +163,7 @@ class BodyReceiver:
 
 @lru_cache(maxsize=16)
 def _content_type(header: bytes) -> tuple[str, str]:
-    """As text, and its media type alone."""
+    """The Content-Type as text, and its media type without parameters."""
     text = header.decode("latin-1")
     return text, text.partition(";")[0].strip().lower()
 

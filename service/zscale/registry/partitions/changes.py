@@ -29,7 +29,7 @@ def start(
     sent: FittedScaler,
     options: FoldOptions,
 ) -> Folded | Notice:
-    """A version of this partition alone, or a warning if `latest` is just that."""
+    """A version with only this partition, or a warning if `latest` is already the same."""
     options.check_scaler(sent)
     if options.depends_on_order:
         check_sorts_by_time(name)

@@ -61,7 +61,7 @@ _LAST_FIRST = (
 def page(
     read: Read, version: Version, features: Sequence[str], limit: int, cursor: str | None
 ) -> Page[PartitionItem]:
-    """Last first. The cursor is the name of the last partition on the page before."""
+    """A page of partitions, last first. The cursor names the previous page's last one."""
     if cursor and not PARTITION_NAME.fullmatch(cursor):
         raise bad_cursor(cursor)
     limit = min(limit, max(_CELLS_PER_PAGE // len(version.fitted.features), 1))

@@ -100,13 +100,13 @@ class TunedHttpProtocol(HttpToolsProtocol):
         return self._refuse(Unreadable("The request is not valid HTTP/1.1. Check the client."))
 
     def _head_without_upgrade(self) -> bytes:
-        """The head to parse anew: the parser takes what follows `Upgrade` for another protocol."""
+        """The request's head without `Upgrade`, which makes the parser ignore the body."""
         method, version = self.scope["method"].encode(), self.scope["http_version"].encode()
         lines = [b"%s: %s\r\n" % header for header in self.headers if header[0] != b"upgrade"]
         return b"%s %s HTTP/%s\r\n%s\r\n" % (method, self.url, version, b"".join(lines))
 
     def _current_wait(self) -> "Wait | None":
-        """What the connection needs from the caller now. None while it is the app's turn."""
+        """What the connection is waiting for from the caller. None if it waits for the app."""
         cycle, stall, transport = self.cycle, self._stall_seconds, self.transport
         if unsent := transport.get_write_buffer_size():
             return Wait((self._coalescing.written_bytes, unsent), stall, transport.abort)
@@ -202,7 +202,7 @@ class _CoalescingTransport:
             self._transport.write(data)
 
 
-_CHECKS_IN_A_WAIT = 10
+_CHECKS_PER_TIMEOUT = 10
 
 
 class Wait(NamedTuple):
@@ -210,18 +210,18 @@ class Wait(NamedTuple):
 
     progress: Hashable
     seconds: float
-    give_up: Callable[[], None]
+    on_timeout: Callable[[], None]
 
 
 class Watchdog:
-    """Looks at a connection at intervals, which unlike a timer costs its requests nothing.
+    """Checks a connection periodically, which is cheaper than a timer for each request.
 
-    It never gives up early, and at most a fifth of `shortest_seconds` late.
+    A timeout is never early, and at most a fifth of `shortest_seconds` late.
     """
 
     def __init__(self, current_wait: Callable[[], Wait | None], shortest_seconds: float) -> None:
         self._loop = asyncio.get_running_loop()
-        self._interval = shortest_seconds / _CHECKS_IN_A_WAIT
+        self._interval = shortest_seconds / _CHECKS_PER_TIMEOUT
         self._check(current_wait, None, 0)
 
     def stop(self) -> None:
@@ -238,4 +238,4 @@ class Watchdog:
             self._interval, self._check, current_wait, progress, checks
         )
         if wait is not None and checks * self._interval >= wait.seconds:
-            wait.give_up()
+            wait.on_timeout()
