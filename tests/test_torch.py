@@ -4,6 +4,9 @@ import copy
 import doctest
 import io
 import pickle
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +14,7 @@ from hypothesis import given, settings
 from numpy.testing import assert_allclose, assert_array_equal
 
 import zscale
-from tests.recipes import EDGE_RECIPES, EDGE_VALUES, recipe_cases, result_or_nan
+from tests.recipes import recipe_cases
 
 torch = pytest.importorskip("torch", reason="PyTorch is missing; install it with pip")
 
@@ -40,16 +43,6 @@ def test_random_recipes_agree_with_their_definitions(case, trainable):
     single = case.new.astype(np.float32)
     expected = scaler.transform(single, **case.grouping)
     assert_allclose(layer(torch.tensor(single), groups), expected, 1e-5, 1e-5)
-
-
-@pytest.mark.parametrize("inverse", [False, True])
-@pytest.mark.parametrize("recipe", EDGE_RECIPES, ids=str)
-def test_extreme_values_give_the_scalers_result_or_no_finite_one(recipe, inverse):
-    scaler = zscale.fit({"x": [0.5, 1, 2, 2, 7]}, **recipe)
-    layer, values = Standardize(scaler), torch.tensor(EDGE_VALUES, dtype=torch.float64)
-    found = layer.inverse(values) if inverse else layer(values)
-    expected = [result_or_nan(scaler, "x", value, inverse) for value in EDGE_VALUES]
-    assert_allclose(found.nan_to_num(NAN, NAN, NAN), expected, 1e-12, 1e-300)
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.float32, torch.float64])
@@ -240,6 +233,116 @@ def test_a_gamma_that_is_kept_positive_by_a_parametrization_comes_back_as_it_is_
     assert_allclose(layer.to_scaler().transform([[3, 30]]), [[np.log1p(np.e)] * 2], rtol=1e-6)
 
 
-def test_labels_in_place_of_their_indices_are_refused():
-    with pytest.raises(zscale.InvalidData, match="indices"):
-        Standardize(GROUPED)(torch.ones(2), ["a", "b"])
+def test_text_labels_are_given_as_labels():
+    layer = Standardize(GROUPED)
+    assert layer(torch.tensor([2.0, 10.0]), labels=["a", "b"]).tolist() == [1, -1]
+    with pytest.raises(zscale.InvalidData, match="labels="):
+        layer(torch.ones(2), ["a", "b"])
+    with pytest.raises(zscale.InvalidData, match="not whole numbers"):
+        layer(torch.ones(2), labels=torch.tensor([0, 1]))
+
+
+TWELVE = zscale.fit(np.arange(24.0) * 10, groups=np.arange(24) // 2)  # the means are 20 * label + 5
+
+
+def test_whole_number_labels_are_never_taken_for_indices():
+    layer, x, labels = Standardize(TWELVE), torch.tensor([40.0, 230.0]), torch.tensor([2, 11])
+    indices = torch.tensor([layer.labels.index(label) for label in ("2", "11")])
+    compiled = torch.compile(layer, fullgraph=True, backend="eager")
+    assert layer(x, labels=labels).tolist() == layer(x, indices=indices).tolist() == [-1, 1]
+    assert compiled(x, labels=labels).tolist() == [-1, 1]
+    assert layer.inverse(torch.tensor([-1, 1]), labels=labels).tolist() == x.tolist()
+    with pytest.raises(zscale.InvalidOption, match=r"labels=.*indices="):
+        layer(x, labels)
+    with pytest.raises(zscale.InvalidOption, match="only one"):
+        layer(x, labels=labels, indices=indices)
+    for unseen in (12, -1):
+        with pytest.raises(zscale.InvalidData, match="none of"):
+            layer(x, labels=torch.tensor([2, unseen]))
+
+
+def test_a_state_dict_of_0_2_0_has_each_gamma_on_its_label():
+    """Release 0.2.0 saved `Standardize(TWELVE, trainable=True)` with gamma set to label + 1."""
+    state = torch.load(Path(__file__).parent / "export" / "twelve-groups-0.2.0.pt")
+    labels = torch.arange(12)
+    for trainable in (False, True):
+        layer = Standardize(TWELVE, trainable=trainable)
+        layer.load_state_dict(state)
+        assert layer(labels * 20 + 10, labels=labels).tolist() == (labels + 1).tolist()
+
+
+@pytest.mark.parametrize("fill", [None, "mean"])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"method": "quantile_normal"}]
+    + [{"pre_transform": name} for name in ("sqrt", "asinh", "yeo_johnson")],
+    ids=str,
+)
+def test_a_missing_value_adds_nothing_to_gradients(options, fill):
+    layer = Standardize(zscale.fit([1, 2, 9], fill=fill, **options), trainable=True)
+
+    def gradients(direction, values):
+        x = torch.tensor(values, requires_grad=True)
+        return torch.autograd.grad(direction(x)[-1], [x, layer.gamma, layer.beta])
+
+    for direction, value in ((layer, 3.0), (layer.inverse, 0.1)):
+        of_x, *of_parameters = gradients(direction, [NAN, value])
+        expected_of_x, *expected = gradients(direction, [value])
+        assert_allclose(of_x, [0, expected_of_x.item()], 1e-6)
+        assert_allclose(torch.cat(of_parameters), torch.cat(expected), 1e-6)
+
+
+@pytest.mark.parametrize("trainable", [False, True])
+@pytest.mark.parametrize("way", ["meta", "inference mode", "distributed checkpoint"])
+@pytest.mark.filterwarnings("ignore:torch.distributed is disabled")
+def test_a_layer_can_be_trained_after_each_way_of_loading(way, trainable, tmp_path):
+    scaler = zscale.fit([[1 / 3, 1e-7], [np.pi, 2], [5, 5]], gamma=2)
+    state = Standardize(scaler, trainable=trainable).state_dict()
+    layer = Standardize(TABLE, trainable=trainable)
+    if way == "meta":
+        layer.to("meta").load_state_dict(state, assign=True)
+    elif way == "inference mode":
+        with torch.inference_mode():
+            layer.load_state_dict(state)
+    else:
+        from torch.distributed import checkpoint
+
+        checkpoint.save(state, checkpoint_id=tmp_path)
+        checkpoint.load(state := layer.state_dict(), checkpoint_id=tmp_path)
+        layer.load_state_dict(state)
+    x = torch.tensor([[4.0, 1.0]], requires_grad=True)
+    (results := layer(x)).sum().backward()
+    assert_allclose(results.detach(), scaler.transform([[4, 1]]), 1e-6)
+    assert layer.to_scaler() == scaler
+
+
+TWO_RANKS = """
+import os, sys, torch, zscale
+from zscale.torch import Standardize
+
+rank = 0 if os.fork() else 1
+torch.distributed.init_process_group("gloo", f"file://{sys.argv[1]}", world_size=2, rank=rank)
+scalers = [zscale.fit(values, method="quantile_uniform") for values in ([1, 3], [0.1, 7, 7, 9])]
+layer = Standardize(scalers[rank], trainable=True)
+model = torch.nn.parallel.DistributedDataParallel(layer)
+for _ in range(2):
+    (result := model(torch.tensor([2.0]))).backward()
+print(f"{result.item()} {layer.to_scaler() == scalers[0]}\\n", end="", flush=True)
+torch.distributed.barrier()
+os._exit(0)
+"""
+
+
+def test_distributed_data_parallel_gives_every_rank_the_first_ones_scaler(tmp_path, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo" if sys.platform == "linux" else "lo0")
+    command = [sys.executable, "-c", TWO_RANKS, tmp_path / "rendezvous"]
+    ranks = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert ranks.stdout == "0.5 True\n" * 2, ranks.stderr
+
+
+def test_averaging_a_models_buffers_leaves_the_scaler_alone():
+    layer, utils = Standardize(TABLE, trainable=True), torch.optim.swa_utils
+    average = utils.AveragedModel(layer, avg_fn=utils.get_ema_avg_fn(0.9), use_buffers=True)
+    for _ in range(3):
+        average.update_parameters(layer)
+    assert average(torch.tensor([[4, 10]])).tolist() == [[2, -1]]

@@ -55,6 +55,22 @@ def test_calls_at_the_same_time_give_what_the_definition_gives(service, dataset,
         np.testing.assert_allclose(scaled, (values - values.mean(0)) / values.std(0), atol=1e-12)
 
 
+def test_gathered_calls_wait_outside_httpxs_queue():
+    running = []
+
+    async def answer(request):
+        running.append(running[-1] + 1 if running else 1)
+        await asyncio.sleep(0.05)
+        running.append(running[-1] - 1)
+        return httpx.Response(200, json={})
+
+    async def use(client):
+        return await asyncio.gather(*(client.health() for _ in range(100)))
+
+    assert call("http://127.0.0.1", use, transport=httpx.MockTransport(answer)) == [{}] * 100
+    assert 1 < max(running) <= 20
+
+
 def test_errors_are_raised_and_warnings_point_at_the_caller(service, dataset):
     async def use(client):
         with pytest.raises(zscale.NotFound):

@@ -1,4 +1,7 @@
-"""Real SQL engines. Each runs a query on one table named `t`, given as columns of Python values."""
+"""Real SQL engines. Each runs a query on one table named `t`, given as columns of Python values.
+
+The sessions have unusual settings, none of which may change a result.
+"""
 
 import datetime
 import sqlite3
@@ -9,7 +12,23 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
+
+class CaseInsensitive(str):
+    """Text in a column whose collation ignores case."""
+
+
+_POSTGRES_SETUP = """
+    SET LOCAL DateStyle = 'SQL, DMY'; SET LOCAL TimeZone = 'Asia/Kolkata';
+    CREATE COLLATION pg_temp.no_case (
+        provider = icu, locale = 'und-u-ks-level2', deterministic = false
+    )
+"""
+_SPARK_SETTINGS = {
+    "spark.sql.parser.escapedStringLiterals": "true",
+    "spark.sql.session.timeZone": "Asia/Kolkata",
+}
 _POSTGRES_TYPES = {
+    CaseInsensitive: "text COLLATE pg_temp.no_case",
     bool: "boolean",
     int: "bigint",
     float: "float8",
@@ -46,7 +65,10 @@ class DuckDB(Engine):
 
     def run(self, query, columns):
         with duckdb.connect(config={"threads": 1}) as database:
-            database.register("t", pa.table(columns))
+            names = ", ".join(map(_quoted, columns))
+            database.register("cells", pa.table(columns))
+            database.execute("SET TimeZone = 'Asia/Kolkata'; SET default_collation = 'noaccent'")
+            database.execute(f"CREATE TABLE t({names}) AS SELECT {_collated(columns)} FROM cells")
             return _fetched(database.execute(query))
 
 
@@ -61,7 +83,7 @@ class SQLite(Engine):
 
         rows = [[stored(cell) for cell in row] for row in zip(*columns.values(), strict=True)]
         with closing(sqlite3.connect(":memory:")) as database:
-            database.execute(f"CREATE TABLE t ({', '.join(map(_quoted, columns))})")
+            database.execute(f"CREATE TABLE t ({_collated(columns)})")
             database.executemany(f"INSERT INTO t VALUES ({', '.join('?' * len(columns))})", rows)
             return _fetched(database.execute(query))
 
@@ -73,11 +95,9 @@ class Postgres(Engine):
         self._connection = connection
 
     def run(self, query, columns):
-        types = [
-            f"{_quoted(name)} {_POSTGRES_TYPES[next(type(c) for c in cells if c is not None)]}"
-            for name, cells in columns.items()
-        ]
+        types = [f"{_quoted(name)} {_postgres_type(cells)}" for name, cells in columns.items()]
         with self._connection.transaction(force_rollback=True), self._connection.cursor() as cursor:
+            cursor.execute(_POSTGRES_SETUP)
             cursor.execute(f"CREATE TEMPORARY TABLE t ({', '.join(types)})")
             with cursor.copy("COPY t FROM STDIN") as copy:
                 for row in zip(*columns.values(), strict=True):
@@ -89,12 +109,19 @@ class Spark(Engine):
     dialect = "spark"
 
     def __init__(self, session):
-        self._session = session
+        self._session = session.newSession()
+        for name, value in _SPARK_SETTINGS.items():
+            self._session.conf.set(name, value)
 
     def run(self, query, columns):
         table = pa.table(list(columns.values()), [f"c{i}" for i in range(len(columns))])
         # A table in memory would be computed while planning, without Spark's generated code.
         frame = self._session.createDataFrame(table).repartition(1)
+        for index, cells in enumerate(columns.values()):
+            if isinstance(cells[0], CaseInsensitive):
+                frame = frame.withColumn(
+                    f"c{index}", frame[index].cast("STRING COLLATE UTF8_LCASE")
+                )
         frame.toDF(*columns).createOrReplaceTempView("t")
         answer = self._session.sql(query)
         return answer.columns, [tuple(row) for row in answer.collect()]
@@ -102,6 +129,18 @@ class Spark(Engine):
 
 def _fetched(cursor):
     return [column[0] for column in cursor.description], cursor.fetchall()
+
+
+def _collated(columns):
+    return ", ".join(
+        _quoted(name) + " COLLATE NOCASE" * isinstance(cells[0], CaseInsensitive)
+        for name, cells in columns.items()
+    )
+
+
+def _postgres_type(cells):
+    cell = next(cell for cell in cells if cell is not None)
+    return "timestamptz" if getattr(cell, "tzinfo", None) else _POSTGRES_TYPES[type(cell)]
 
 
 def _quoted(name):

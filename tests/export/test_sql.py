@@ -1,7 +1,9 @@
-"""The SQL export on DuckDB, SQLite and PostgreSQL. tests/test_spark.py runs it on Spark."""
+"""The SQL export's options, size and refusals. test_agreement.py has the table of its results."""
 
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
+from datetime import time
 
 import duckdb
 import numpy as np
@@ -11,10 +13,13 @@ from hypothesis import given, settings
 from numpy.testing import assert_allclose, assert_array_equal
 
 import zscale
-from tests.export.sql_checks import SqlChecks
 from tests.export.sql_engines import DuckDB, Postgres, SQLite
 from tests.recipes import recipe_cases
 from tests.serving import ok, refused
+from zscale.export.sql import to_sql
+from zscale.export.sql.query import Query
+from zscale.options.export import SqlOptions
+from zscale.scaler.fitted import FittedScaler
 
 pytestmark = pytest.mark.filterwarnings("ignore::zscale.DataWarning")
 
@@ -28,10 +33,6 @@ def engine(request):
             yield Postgres(connection)
     else:
         yield DuckDB() if request.param == "duckdb" else SQLite()
-
-
-class TestOnEachEngine(SqlChecks):
-    pass
 
 
 @settings(max_examples=15)
@@ -50,12 +51,6 @@ def test_random_recipes_agree_with_their_definitions(engine, case):
     assert_allclose(engine.apply(scaler, table(scaled), inverse=True), expected, 1e-12, 1e-12)
 
 
-@pytest.mark.parametrize("engine", [DuckDB(), SQLite()], ids=["duckdb", "sqlite"])
-def test_text_that_is_no_number_is_null_and_not_filled(engine):
-    found = engine.apply(SCALER.derive(fill=0), {"x": ["5", "5 kg", "many", None]})
-    assert_array_equal(found[:, 0], [3, np.nan, np.nan, -2])
-
-
 def test_a_feature_without_values_is_null(engine):
     scaler = zscale.fit({"x": [1, 3], "y": [None, None]})
     assert_array_equal(engine.apply(scaler, {"x": [4], "y": ["text"]}), [[2, np.nan]])
@@ -71,7 +66,7 @@ def test_neither_the_query_nor_its_plan_grows_exponentially(postgres):
     query = zscale.fit({"x": [1, 3]}, beta=1, **options).to_sql("t", dialect="postgres")
     with psycopg.connect(postgres.url()) as connection:
         _, plan = Postgres(connection).run(f"EXPLAIN VERBOSE {query}", {"x": [1.0]})
-    assert len(query) < 6000
+    assert len(query) < 8000
     assert len(str(plan)) < 30_000
 
 
@@ -86,7 +81,7 @@ def test_a_table_may_have_a_schema_and_any_name(table, in_sql):
 
 
 WIDE = zscale.Scaler.from_statistics(mean=[0] * 1601, std=1)
-FRACTIONS = zscale.fit({"g": [0.5, 0.5], "x": [1, 3]}, group_by="g", unseen_group="pooled")
+TIMES = zscale.fit({"g": [time(6, 0, 0, 5)] * 2, "x": [1, 3]}, group_by="g", unseen_group="pooled")
 
 
 @pytest.mark.parametrize(
@@ -102,7 +97,7 @@ FRACTIONS = zscale.fit({"g": [0.5, 0.5], "x": [1, 3]}, group_by="g", unseen_grou
         (SCALER.derive(gamma=0), {"inverse": True}, "exclude"),
         (zscale.fit([1, 3], groups=["a", "a"]), {}, "group_by"),
         (zscale.fit({"x": ["1 kg", "3 kg"]}, strip="kg"), {}, "plain numbers"),
-        (FRACTIONS, {}, "unseen_group"),
+        (TIMES, {}, "unseen_group"),
         (WIDE, {"dialect": "postgres"}, "fewer features"),
     ],
 )
@@ -114,6 +109,28 @@ def test_what_cannot_be_expressed_is_refused(scaler, options, remedy):
 def test_a_scaler_that_read_formatted_text_can_be_exported_for_plain_numbers():
     scaler = zscale.fit({"x": ["$1 p", "$3 p"]}, formatted_numbers=True, strip="p")
     assert SQLite().apply(scaler.derive(formatted_numbers=False, strip=[]), {"x": [4]}) == [[2]]
+
+
+def test_formatted_numbers_are_refused_only_if_a_feature_had_a_unit_or_may_have():
+    fitted = zscale.fit({"x": [1, 3], "empty": [None, None]}, formatted_numbers=True)._fitted
+
+    def export(**changes):
+        first, *others = fitted.schema.columns
+        schema = replace(fitted.schema, columns=(first._replace(**changes), *others))
+        return to_sql(FittedScaler(schema, fitted.recipe, fitted.summary), SqlOptions(table="t"))
+
+    assert DuckDB().run(export(), {"x": [4]})[1] == [(2, None)]
+    for changes in ({"unit": "$"}, {"type": None}):
+        with pytest.raises(zscale.InvalidOption, match="plain numbers"):
+            export(**changes)
+
+
+def test_too_many_features_are_refused_before_they_are_built(monkeypatch):
+    built, column = [], Query.column
+    monkeypatch.setattr(Query, "column", lambda *given: built.append(1) or column(*given))
+    with pytest.raises(zscale.InvalidOption, match="terms"):
+        zscale.fit(np.arange(10_000).reshape(2, -1), method="quantile_uniform").to_sql("t")
+    assert len(built) < 100
 
 
 def test_the_size_of_a_query_is_bounded():

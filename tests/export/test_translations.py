@@ -8,10 +8,10 @@ import pytest
 from zscale import steps
 
 EXPORTS = [
-    "zscale.export.onnx_steps",
+    "zscale.export.onnx",
     "zscale.export.sklearn",
     "zscale.export.sql.steps",
-    "zscale.torch._steps",
+    "zscale.torch._transform",
 ]
 
 

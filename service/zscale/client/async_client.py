@@ -39,7 +39,8 @@ class AsyncClient:
     """Calls a zscale service from asyncio. Use it in an `async with`, or call `aclose`.
 
     It has the arguments and the methods of `Client`, and each method is awaited. Data is encoded
-    and decoded in threads, so the event loop stays free. Tasks of one loop may share a client.
+    and decoded in threads, so the event loop stays free. Tasks of one loop may share a client,
+    which sends up to 20 requests at a time and queues the others.
 
     Example:
         >>> import asyncio

@@ -225,6 +225,9 @@ class Connection:
         return received
 
 
+# Other calls wait on a semaphore, because httpcore scans its whole queue for each request. This is
+# also the number of connections that httpx keeps alive.
+_MAX_CONCURRENT_REQUESTS = 20
 _SMALL_BYTES = 2**16  # up to this size, reading a body costs less than a thread switch
 
 
@@ -246,6 +249,7 @@ class AsyncConnection:
         self._http = open_http_client(
             httpx.AsyncClient, httpx.AsyncHTTPTransport, address, api_key, timeout, transport
         )
+        self._slots = asyncio.Semaphore(_MAX_CONCURRENT_REQUESTS)
 
     async def aclose(self) -> None:
         await self._http.aclose()
@@ -271,7 +275,10 @@ class AsyncConnection:
         while True:
             content = self._chunks(request.body) if request.body else None
             try:
-                async with self._http.stream(**attempts.arguments(), content=content) as response:
+                async with (
+                    self._slots,
+                    self._http.stream(**attempts.arguments(), content=content) as response,
+                ):
                     if response.is_success:
                         return await self._receive(request, response)
                     await response.aread()

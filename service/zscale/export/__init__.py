@@ -1,1 +1,1 @@
-"""A scaler in other systems' terms. Each module translates the steps."""
+"""Exports of a scaler to SQL, ONNX and scikit-learn. Each translates the scaler's steps."""

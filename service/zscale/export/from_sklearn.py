@@ -1,4 +1,4 @@
-"""A scaler with the results of a fitted scikit-learn scaler."""
+"""Converts a fitted scikit-learn scaler to a zscale scaler with the same results."""
 
 from typing import Any, NamedTuple
 
@@ -19,8 +19,8 @@ _ROUNDING = 1e-12
 
 
 def from_sklearn(estimator: Any) -> FittedScaler:
-    """The centre and scale that the estimator applies, and the statistics that it kept."""
-    kind = type(estimator)  # exactly, as a subclass may transform in any way
+    """Build a scaler from the estimator's centre and scale, and any statistics that it kept."""
+    kind = type(estimator)  # not isinstance: a subclass may override the transform
     if kind not in _READERS:
         raise InvalidOption(
             f"Cannot convert a {quoted(kind.__name__)}. Pass one of "
@@ -52,40 +52,44 @@ class _Converted(NamedTuple):
     options: dict[str, Any]
     center: Floats
     scale: Floats
-    known: dict[str, Floats]  # by the fields of `Statistics`
+    known: dict[str, Floats]  # keyed by the field names of `Statistics`
 
 
-def _learned(estimator: Any, attribute: str) -> Floats:
+def _attribute(estimator: Any, attribute: str) -> Floats:
     """A copy of a fitted attribute, as one row; NaN if the estimator did not keep it."""
     values = np.array(getattr(estimator, attribute, None), np.float64)
     return np.full((1, estimator.n_features_in_), values)
 
 
-def _applied(estimator: Any, center: str | None, scale: str | None) -> tuple[Floats, Floats]:
-    """The centre and the scale, from these attributes; None is a step that is turned off."""
+def _center_and_scale(
+    estimator: Any, center: str | None, scale: str | None
+) -> tuple[Floats, Floats]:
+    """Read the centre and scale from these attributes. None means that the step is off."""
     shape = (1, estimator.n_features_in_)
     return (
-        _learned(estimator, center) if center else np.zeros(shape),
-        _learned(estimator, scale) if scale else np.ones(shape),
+        _attribute(estimator, center) if center else np.zeros(shape),
+        _attribute(estimator, scale) if scale else np.ones(shape),
     )
 
 
 def _from_standard(estimator: Any) -> _Converted:
     with_mean, with_std = bool(estimator.with_mean), bool(estimator.with_std)
-    center, scale = _applied(
+    center, scale = _center_and_scale(
         estimator, "mean_" if with_mean else None, "scale_" if with_std else None
     )
-    var = _learned(estimator, "var_")
-    # A variance that the scale does not follow from is rounding noise, or was overruled.
+    var = _attribute(estimator, "var_")
+    # Drop a variance that disagrees with the scale: it is rounding noise, or scale_ was edited.
     with np.errstate(invalid="ignore"):
-        holds = np.isclose(np.sqrt(var), scale, rtol=_ROUNDING, atol=0) | (var == 0) & (scale == 1)
-    known = {"mean": _learned(estimator, "mean_"), "var": np.where(holds, var, np.nan)}
+        is_consistent = np.isclose(np.sqrt(var), scale, rtol=_ROUNDING, atol=0) | (var == 0) & (
+            scale == 1
+        )
+    known = {"mean": _attribute(estimator, "mean_"), "var": np.where(is_consistent, var, np.nan)}
     return _Converted({"with_mean": with_mean, "with_std": with_std}, center, scale, known)
 
 
 def _from_robust(estimator: Any) -> _Converted:
     with_mean, with_std = bool(estimator.with_centering), bool(estimator.with_scaling)
-    center, scale = _applied(
+    center, scale = _center_and_scale(
         estimator, "center_" if with_mean else None, "scale_" if with_std else None
     )
     options = {
@@ -98,10 +102,10 @@ def _from_robust(estimator: Any) -> _Converted:
 
 
 def _from_minmax(estimator: Any) -> _Converted:
-    """It applies `x * scale_ + min_`, so those two must still follow from its other attributes."""
+    """MinMaxScaler applies `x * scale_ + min_`, so check those against its other attributes."""
     low, high = map(float, estimator.feature_range)
-    factor, offset = _learned(estimator, "scale_"), _learned(estimator, "min_")
-    center, spread = _applied(estimator, "data_min_", "data_range_")
+    factor, offset = _attribute(estimator, "scale_"), _attribute(estimator, "min_")
+    center, spread = _center_and_scale(estimator, "data_min_", "data_range_")
     rounding = max(_ROUNDING, 8 * float(np.finfo(np.result_type(estimator.scale_, 1.0)).eps))
 
     def agrees(one: Floats, other: Floats | float, size: Floats | float) -> Any:
@@ -117,12 +121,12 @@ def _from_minmax(estimator: Any) -> _Converted:
             "The MinMaxScaler's scale_ and min_ do not follow from its feature_range and its "
             "data's range, so it was changed after its fit. Fit it again."
         )
-    known = {"min": center, "max": _learned(estimator, "data_max_")}
+    known = {"min": center, "max": _attribute(estimator, "data_max_")}
     return _Converted({"method": "minmax", "gamma": high - low, "beta": low}, center, scale, known)
 
 
 def _from_maxabs(estimator: Any) -> _Converted:
-    return _Converted({"method": "maxabs"}, *_applied(estimator, None, "scale_"), {})
+    return _Converted({"method": "maxabs"}, *_center_and_scale(estimator, None, "scale_"), {})
 
 
 _READERS = {

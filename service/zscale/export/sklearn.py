@@ -1,4 +1,4 @@
-"""A scaler as one of scikit-learn's. What that cannot express is refused."""
+"""Converts a scaler to a scikit-learn scaler, and refuses recipes that have no equivalent."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn
@@ -17,7 +17,7 @@ _ROUNDING = 1e-12
 
 
 def to_sklearn(fitted: FittedScaler) -> Any:
-    """A fitted scaler of scikit-learn, for a table that has just the features, in their order."""
+    """Build a fitted scikit-learn scaler, for tables with only the features, in fitted order."""
     _check_expressible(fitted)
     estimator = None
     [chain] = fitted.chains
@@ -36,7 +36,7 @@ def to_sklearn(fitted: FittedScaler) -> Any:
 def _check_expressible(fitted: FittedScaler) -> None:
     recipe = fitted.recipe
     shared = recipe.of_feature(None)
-    if recipe.per_feature and any(own != shared for own in recipe.feature_sets(fitted.features)):
+    if recipe.per_feature and any(each != shared for each in recipe.feature_sets(fitted.features)):
         _refuse("'per_feature'", "Give all features one recipe")
     if fitted.label_rows:
         _refuse("groups", "Fit one scaler for each group")
@@ -62,7 +62,7 @@ def _inexpressible(what: str, remedy: str) -> Callable[..., NoReturn]:
 
 @np.errstate(all="ignore")
 def _gamma_beta(step: GammaBeta, fitted: FittedScaler, estimator: Any) -> Any:
-    """Only MinMaxScaler has a place for them: its `feature_range`."""
+    """Only MinMaxScaler can express gamma and beta, as its `feature_range`."""
     if not isinstance(estimator, MinMaxScaler):
         _refuse("this gamma and beta", "Drop them with derive(gamma=1, beta=0)")
     gamma = np.ones(1) if step.gamma is None else step.gamma[0]
@@ -77,7 +77,7 @@ def _gamma_beta(step: GammaBeta, fitted: FittedScaler, estimator: Any) -> Any:
     return estimator
 
 
-# Each takes the estimator that the steps before it made, and returns it with this step in it.
+# Each function takes the estimator built from the earlier steps, and adds its step.
 TRANSLATIONS: Mapping[type[Step], Callable[[Any, FittedScaler, Any], Any]] = {
     CenterScale: _center_scale,
     Clip: _inexpressible("'clip'", "Drop it with derive(clip=False)"),

@@ -1,21 +1,35 @@
-"""What the stored options `missing_values` and `unseen_group` mean for an export."""
+"""The parts of a scaler that all exports read: its steps and its missing-value codes."""
 
 from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
+from zscale.errors import InvalidOption
 from zscale.scaler.fitted import FittedScaler
 from zscale.schema.missing_values import Sentinel, number_in_type, numbers_among
+from zscale.schema.names import flagged
 from zscale.stats.moments import Floats
-from zscale.steps import Chain
+from zscale.steps import Chain, Curve
+
+# The curve of a group without values, on which every value interpolates to NaN.
+NO_KNOTS = Curve(np.array([np.nan]), np.array([np.nan]))
 
 
 def exported_chains(fitted: FittedScaler) -> list[Chain]:
-    """The steps, in which a group without values has the pooled statistics if that is allowed."""
+    """The scaler's steps. Under `unseen_group=pooled`, empty groups get the pooled statistics."""
     if fitted.has_empty_statistics and fitted.recipe.unseen_group == "pooled":
         return fitted.parameters.with_empty_groups_pooled().chains()
     return fitted.chains
+
+
+def check_invertible(fitted: FittedScaler) -> None:
+    """Raise if a gamma of 0 leaves some feature without an inverse."""
+    if not (gamma := fitted.parameters.gamma).all():
+        raise InvalidOption(
+            f"gamma is 0 for {flagged(fitted.features, ~gamma.all(axis=0))}, which maps every "
+            "value to beta, so there is no inverse. Leave the feature out with derive(exclude=...)."
+        )
 
 
 def sentinels_by_feature(fitted: FittedScaler) -> list[list[Sentinel]]:
@@ -25,7 +39,7 @@ def sentinels_by_feature(fitted: FittedScaler) -> list[list[Sentinel]]:
 
 
 def missing_number_rows(fitted: FittedScaler, dtype: np.dtype[Any]) -> Floats:
-    """A column for each feature, with the numbers that are missing in data of this type.
+    """The missing-value codes as data of this type holds them, in a column for each feature.
 
     Shorter columns are padded with NaN, which equals nothing.
     """

@@ -4,4 +4,4 @@ from zscale.torch._layer import Standardize
 
 __all__ = ["Standardize"]
 
-Standardize.__module__ = __name__  # pickled models name the public place
+Standardize.__module__ = __name__  # so that pickles refer to the public module

@@ -1,4 +1,4 @@
-"""A scaler as a SQL query. Its modules need SQLGlot, so they are loaded only when it is used."""
+"""Exports a scaler as a SQL query. The submodules need SQLGlot, so they are imported lazily."""
 
 from importlib.util import find_spec
 
@@ -6,7 +6,7 @@ from zscale.errors import NotAcceptable
 from zscale.options.export import SqlOptions
 from zscale.scaler.fitted import FittedScaler
 
-# Peaks of memory while SQLGlot's tree is built, for the dialect and recipe that take the most.
+# Peak memory while SQLGlot's tree is built, for the most expensive dialect and recipe.
 _BYTES_PER_FEATURE, _BYTES_PER_KNOT, _BYTES_PER_GROUP_AND_FEATURE = 128_000, 6000, 3000
 
 

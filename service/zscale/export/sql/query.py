@@ -1,8 +1,8 @@
-"""A query that is being built, as a sequence of stages.
+"""Builds a query as a sequence of stages.
 
-SQL has no variables, so a formula that uses a value twice would hold its expression twice, and a
-few nested steps thousands of times. Such a value becomes a column of a stage instead. Each stage
-is a common table expression that selects from the one before it.
+SQL has no variables, so a formula that uses a value twice would repeat its expression, and a few
+nested steps would repeat it thousands of times. Such a value becomes a column of a stage instead.
+Each stage is a common table expression that selects from the one before it.
 """
 
 import csv
@@ -21,10 +21,11 @@ from zscale.export.sql.dialects import Dialect
 
 Value = exp.Expr
 
-_MOST_TERMS = 600_000  # bounds the time and memory of building a query, and of planning it
-_MOST_TERMS_TO_INDENT = 2000
-# What an engine's settings may reinterpret inside quotes: escapes, Spark's `${name}`, controls.
-_UNSAFE_IN_TEXT = re.compile(r"([\x00-\x1f\\$])")
+_MAX_TERMS = 600_000  # bounds the time and memory of building a query, and of planning it
+_MAX_TERMS_TO_INDENT = 2000
+# What an engine's settings may reinterpret inside quotes: escapes, and Spark's `${name}`.
+_UNSAFE_IN_TEXT = re.compile(r"([\x00-\x1f\\$'])")
+_WHITESPACE = "".join(filter(str.isspace, map(chr, range(0x3001))))  # what `str.strip` removes
 
 
 class _Definition(NamedTuple):
@@ -32,9 +33,13 @@ class _Definition(NamedTuple):
     stage: int  # the first is 1
 
 
-class _Join(NamedTuple):
+class Lookup(NamedTuple):
+    """A table of constants that a stage left-joins. Its keys must be unique."""
+
+    name: str
     stage: int
-    keys: Sequence[Value]
+    condition: Value
+    columns: list[list[Value]]  # its keys first
 
 
 class Query:
@@ -42,16 +47,16 @@ class Query:
 
     def __init__(self, table: str, dialect: Dialect) -> None:
         self.dialect = dialect
-        self._table = self._table_named(table)
+        self._table = self._parse_table(table)
         self._definitions: dict[str, _Definition] = {}
-        self._join: _Join | None = None
-        self._lookup: list[Sequence[Value]] = []  # the joined table's columns, its keys first
-        self._terms = 0
-        # The query's own tables must not hide the user's.
+        self._lookups: list[Lookup] = []
+        self.terms = 0  # in formulas
+        self._constants = 0  # in lookup tables and knots
+        # The stages' names must not shadow the user's table.
         self._prefix = "scaler" if self._table.name.lower().startswith("zscale") else "zscale"
 
     def column(self, name: str) -> Value:
-        """A column of the table. It is qualified, or SQLite would take an unknown one for text."""
+        """A column of the table. Unqualified, SQLite would read an unknown name as a string."""
         return self._define(exp.column(self._identifier(name), "source"), stage=1)
 
     def number(self, number: float) -> Value:
@@ -71,9 +76,10 @@ class Query:
         return reduce(lambda left, right: exp.DPipe(this=left, expression=right), pieces)
 
     def formula(self, formula: str, **values: Value | float) -> Value:
-        """The formula with these values in place of its names."""
+        """Parse a formula, and substitute these values for its names."""
         tree, uses, terms = _parsed(formula, self.dialect.name)
-        self.count_terms(terms)
+        self.terms += terms
+        self.check_size()
         given = {
             name: value if isinstance(value, Value) else self.number(value)
             for name, value in values.items()
@@ -87,32 +93,56 @@ class Query:
             name.replace(exp.Paren(this=value) if is_operand and is_compound else value)
         return result.this.pop()  # type: ignore[no-any-return]
 
+    def as_number(self, cell: Value) -> Value:
+        """A cell as a double, or NULL if it is text that is not a decimal number."""
+        sql = self.dialect
+        formula = f"CASE WHEN {sql.is_number} OR {sql.is_number_text} THEN {sql.to_double} END"
+        return self.formula(formula, cell=cell)
+
+    def as_text(self, cell: Value, *, unless_number: bool = False) -> Value:
+        """A cell as text that compares byte by byte, without surrounding whitespace."""
+        formula = f"TRIM(BOTH spaces FROM {self.dialect.to_text})"
+        if unless_number:
+            formula = f"CASE WHEN {self.dialect.is_number} THEN NULL ELSE {formula} END"
+        return self.named(self.formula(formula, cell=cell, spaces=self.text(_WHITESPACE)))
+
     def named(self, value: Value) -> Value:
         """The value as a column of a stage, which is cheap to use many times."""
         if isinstance(value, exp.Column) or value.find(exp.Column) is None:
             return value
         return self._define(value, self._stage_after([value]))
 
-    def join(self, keys: Sequence[Value], rows: Sequence[Sequence[str]]) -> None:
-        """Look up each row's keys among these rows of text. See `joined`."""
-        self.count_terms(len(keys) * len(rows))
-        self._join = _Join(self._stage_after(keys), keys)
-        self._lookup = [[self.text(row[index]) for row in rows] for index in range(len(keys))]
+    def join(
+        self, keys: Sequence[Value], rows: Sequence[Sequence[Value]], is_equal: str = "a = b"
+    ) -> Lookup:
+        """Match each row's keys against these rows of constants. `joined` reads the result."""
+        self.count_constants(len(keys) * len(rows))
+        keys, name = list(map(self.named, keys)), f"{self._prefix}_lookup_{len(self._lookups) + 1}"
+        matches = [
+            self.formula(is_equal, a=key, b=exp.column(f"c{index}", name))
+            for index, key in enumerate(keys)
+        ]
+        columns = [list(column) for column in zip(*rows, strict=True)]
+        self._lookups.append(Lookup(name, self._stage_after(keys), exp.and_(*matches), columns))
+        return self._lookups[-1]
 
-    def joined(self, numbers: Sequence[float]) -> Value:
-        """The number of the row of `join` that matches, or NULL if none does."""
-        assert self._join is not None
-        self.count_terms(len(numbers))
+    def joined(self, lookup: Lookup, numbers: Sequence[float]) -> Value:
+        """Given a number for each row of the lookup table, that of the matching row, or NULL."""
+        self.count_constants(len(numbers))
         first, *others = map(self.number, numbers)
-        self._lookup.append([exp.cast(first, "DOUBLE"), *others])
-        return self._define(self._lookup_column(len(self._lookup) - 1), self._join.stage)
+        lookup.columns.append([exp.cast(first, "DOUBLE"), *others])
+        return self._define(exp.column(f"c{len(lookup.columns) - 1}", lookup.name), lookup.stage)
 
-    def count_terms(self, terms: int) -> None:
-        """Call this before making many terms."""
-        self._terms += terms
-        if self._terms > _MOST_TERMS:
+    def count_constants(self, count: int) -> None:
+        """Call this before building many constants, so that too large a query is refused first."""
+        self._constants += count
+        self.check_size()
+
+    def check_size(self, expected_terms: int = 0) -> None:
+        """Raise if the query is too large, or will be with this many more terms."""
+        if self.terms + self._constants + expected_terms > _MAX_TERMS:
             raise InvalidOption(
-                f"The query would have more than {_MOST_TERMS:,} terms. Export fewer features at "
+                f"The query would have more than {_MAX_TERMS:,} terms. Export fewer features at "
                 "a time with derive(features=...), or choose a linear 'method'."
             )
 
@@ -125,44 +155,43 @@ class Query:
         for stage in range(last, 0, -1):
             table, needed = self._stage(stage, needed)
             tables.append(table)
-        if self._join is not None and self._join.stage <= last:
-            tables.append(self._lookup_table())
+        tables += [self._lookup_table(each) for each in self._lookups if each.stage <= last]
         select.set("with_", exp.With(expressions=tables[::-1]))
-        pretty = self._terms <= _MOST_TERMS_TO_INDENT
+        pretty = self.terms + self._constants <= _MAX_TERMS_TO_INDENT
         return select.sql(self.dialect.name, pretty=pretty, copy=False)
 
     def _stage(self, stage: int, needed: set[str]) -> tuple[exp.CTE, set[str]]:
         """The stage that gives the needed columns, and the columns that it needs in turn."""
         columns: list[Value] = []
         for name in sorted(needed, key=lambda name: int(name[1:])):
-            value, own_stage = self._definitions[name]
-            is_new = own_stage == stage
+            value, defined_in = self._definitions[name]
+            is_new = defined_in == stage
             columns.append(exp.alias_(value, name, copy=False) if is_new else exp.column(name))
         select = self._select(columns, self._table if stage == 1 else self._stage_name(stage - 1))
-        if self._join is not None and self._join.stage == stage:
-            matches = (key.eq(self._lookup_column(i)) for i, key in enumerate(self._join.keys))
-            select.join(f"{self._prefix}_groups", exp.and_(*matches), join_type="left", copy=False)
+        for lookup in self._lookups:
+            if lookup.stage == stage:
+                select.join(lookup.name, lookup.condition, join_type="left", copy=False)
         if self.dialect.inlines_subqueries and stage > 1:
             select.offset(0, copy=False)
         alias = exp.TableAlias(this=self._stage_name(stage).this)
         return exp.CTE(this=select, alias=alias), _names_in([select])
 
     def _select(self, columns: list[Value] | list[exp.Alias], table: exp.Table) -> exp.Select:
-        self._check_width(len(columns))
+        self.check_width(len(columns))
         return exp.Select(expressions=columns).from_(table, copy=False)
 
-    def _lookup_table(self) -> exp.CTE:
-        self._check_width(len(self._lookup))
-        rows = [exp.Tuple(expressions=list(row)) for row in zip(*self._lookup, strict=True)]
-        names = [self._lookup_column(index).this for index in range(len(self._lookup))]
-        alias = exp.TableAlias(this=exp.to_identifier(f"{self._prefix}_groups"), columns=names)
+    def _lookup_table(self, lookup: Lookup) -> exp.CTE:
+        self.check_width(len(lookup.columns))
+        rows = [exp.Tuple(expressions=list(row)) for row in zip(*lookup.columns, strict=True)]
+        names = [exp.to_identifier(f"c{index}") for index in range(len(lookup.columns))]
+        alias = exp.TableAlias(this=exp.to_identifier(lookup.name), columns=names)
         return exp.CTE(this=exp.Values(expressions=rows), alias=alias)
 
-    def _check_width(self, columns: int) -> None:
-        if columns > self.dialect.most_columns:
+    def check_width(self, columns: int) -> None:
+        if columns > self.dialect.max_columns:
             raise InvalidOption(
                 f"The query needs {columns:,} columns at once, and {self.dialect.name} allows "
-                f"{self.dialect.most_columns:,}. Export fewer features at a time with "
+                f"{self.dialect.max_columns:,}. Export fewer features at a time with "
                 "derive(features=...)."
             )
 
@@ -177,10 +206,7 @@ class Query:
     def _stage_name(self, stage: int) -> exp.Table:
         return exp.table_(f"{self._prefix}_{stage}")
 
-    def _lookup_column(self, index: int) -> exp.Column:
-        return exp.column(f"g{index + 1}", f"{self._prefix}_groups")
-
-    def _table_named(self, table: str) -> exp.Table:
+    def _parse_table(self, table: str) -> exp.Table:
         try:
             [parts] = csv.reader([table], delimiter=".", strict=True)
         except csv.Error:
@@ -198,7 +224,7 @@ class Query:
         if not name or "\0" in name or (self.dialect.name == "spark" and "${" in name):
             raise InvalidOption(
                 f"The name {quoted(name)} cannot be written in {self.dialect.name}'s SQL. "
-                "Give the column or table another."
+                "Give the column or table another name."
             )
         return exp.Identifier(this=name, quoted=True)
 
@@ -206,7 +232,10 @@ class Query:
 @cache
 def _parsed(formula: str, dialect: str) -> tuple[Value, Counter[str], int]:
     """The formula's tree, how often it uses each name, and its number of terms."""
-    tree = sqlglot.parse_one(formula, read=dialect)
+    # On its own, a formula that starts with REPLACE would be parsed as a statement.
+    tree = sqlglot.parse_one(f"SELECT {formula}", read=dialect).expressions[0].pop()
+    for collate in tree.find_all(exp.Collate):  # or its name could pass for a placeholder
+        collate.set("expression", exp.to_identifier(collate.expression.name, quoted=True))
     uses = Counter(name.name for name in tree.find_all(exp.Column))
     return tree, uses, sum(1 for _ in tree.walk())
 
