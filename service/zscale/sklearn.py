@@ -5,7 +5,8 @@ Needs the extra `sklearn`.
 
 # ruff: noqa: N803 (scikit-learn passes the data as `X`)
 
-from collections.abc import Callable, Sequence
+import inspect
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -21,7 +22,9 @@ from zscale.local import calls
 from zscale.local.data import FrameData, wrap_data
 from zscale.local.scaler import Scaler
 from zscale.ops import fit as fitting
-from zscale.options import FitOptions
+from zscale.ops.scaler_input import features_in_use
+from zscale.options import FitOptions, TransformOptions
+from zscale.scaler.categories import output_names
 from zscale.scaler.fitted import FittedScaler
 from zscale.schema.names import match_names
 
@@ -35,6 +38,7 @@ _OPTIONS_FOR_TEXT = (
     "missing_values",
     "formatted_numbers",
     "strip",
+    "categorical",
 )
 
 
@@ -47,17 +51,21 @@ class _ScalerStep(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
     def transform(self, X: Any) -> Any:
         """Standardize a table with the columns that `fit` saw."""
         check_is_fitted(self)
-        return self._apply(self.scaler_.transform, X)
+        return self._apply(self.scaler_.transform, X, self.columns_)
 
     def inverse_transform(self, X: Any) -> Any:
         """Undo `transform`."""
         check_is_fitted(self)
-        return self._apply(self.scaler_.inverse, X)
+        outputs = self._outputs(self.columns_)
+        return self._apply(self.scaler_.inverse, X, outputs, is_inverse=True)
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
-        """For data without names, the scaler's own: a made-up `x0` could be another feature's."""
+        """The names of the answer's columns.
+
+        Data without names gets the scaler's, since a made-up `x0` could be another feature's name.
+        """
         names = super().get_feature_names_out(input_features)
-        return np.array(self.columns_, object) if input_features is None else names
+        return np.array(self._outputs(self.columns_ if input_features is None else names), object)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -65,19 +73,56 @@ class _ScalerStep(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def _apply(self, direction: Callable[..., Any], data: Any) -> Any:
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A parameter that is newer than the pickle gets its default."""
+        for name, parameter in inspect.signature(type(self)).parameters.items():
+            if parameter.default is not parameter.empty:
+                setattr(self, name, parameter.default)
+        super().__setstate__(state)
+
+    def _call_options(self) -> dict[str, Any]:
+        """The options of every transform and inverse."""
+        return {}
+
+    def _features_by_column(self) -> list[Sequence[str]]:
+        """For each of `columns_`, the features that it holds. It has none if it passes through."""
+        fitted = self.scaler_._fitted
+        in_use = _features_in_use(fitted, self._call_options())
+        by_column: list[Sequence[str]] = [()] * len(self.columns_)
+        indices = match_names(in_use, self.columns_, fitted.schema.names)
+        for name, index in zip(in_use, indices, strict=True):
+            if index is not None:
+                by_column[index] = (name,)
+        return by_column
+
+    def _outputs(self, columns: Sequence[str]) -> list[str]:
+        """The answer's names, if `columns_` have these names."""
+        fitted, outputs = self.scaler_._fitted, list[str]()
+        for column, features in zip(columns, self._features_by_column(), strict=True):
+            if features and features[0] in fitted.expansions:
+                alias = features[0] if column in self.columns_ else column
+                outputs += output_names(features[0], fitted.recipe, fitted.categories, alias)
+            else:
+                outputs.append(column)
+        return outputs
+
+    def _apply(
+        self, call: Callable[..., Any], data: Any, expected: list[str], *, is_inverse: bool = False
+    ) -> Any:
         fitted = self.scaler_._fitted
         table, names = _table(data, fitted)
         # The next step reads by position, so matching by name would not make another order right.
-        if names not in (None, self.columns_) or table.shape[1] != len(self.columns_):
-            found = listed(names) if names else f"{table.shape[1]} without names"
+        if names not in (None, expected) or table.shape[1] != len(expected):
+            actual = listed(names) if names else f"{table.shape[1]} without names"
             raise InvalidData(
-                f"The step was fitted with the columns {listed(self.columns_)}, but the data has "
-                f"{found}. Pass the same, in the same order."
+                f"The step was fitted with the columns {listed(expected)}, but the data has "
+                f"{actual}. Pass the same, in the same order."
             )
-        columns = None if names else self.columns_  # a frame may have its groups in its index
-        answer = direction(table, columns=columns, feature_axis=1)
-        if fitted.has_empty_statistics or len(self.columns_) > len(fitted.features):
+        columns = None if names else expected  # a frame may have its groups in its index
+        answer = call(table, columns=columns, feature_axis=1, **self._call_options())
+        by_column = self._features_by_column()
+        has_labels = is_inverse and any(fitted.categories.keys() & set(f) for f in by_column)
+        if fitted.has_empty_statistics or has_labels or not all(by_column):
             return answer  # an array would cost the other columns their types
         if isinstance(frame := wrap_data(answer), FrameData):
             return np.column_stack([column.to_numpy() for column in frame.source.table.columns])
@@ -90,6 +135,7 @@ class Standardizer(_ScalerStep):
     Once fitted it needs no service: `scaler_` is the scaler, `version_` its number, and `columns_`
     the columns that it takes. The answer is an array, unless a frame has columns that pass
     through. `api_key` is neither shown nor pickled; other processes read ZSCALE_API_KEY.
+    `features` and `exclude` choose some of the version's features, such as all but the target.
     """
 
     def __init__(
@@ -98,8 +144,12 @@ class Standardizer(_ScalerStep):
         version: Version = None,
         url: str | None = None,
         api_key: str | SecretStr | None = None,
+        *,
+        features: Any = None,
+        exclude: Any = None,
     ) -> None:
         self.dataset_id, self.version, self.url, self.api_key = dataset_id, version, url, api_key
+        self.features, self.exclude = features, exclude
 
     @property
     def api_key(self) -> SecretStr | None:
@@ -118,14 +168,18 @@ class Standardizer(_ScalerStep):
             scaler = client.pull(self.dataset_id, version)  # by number, as an alias may move
         fitted = scaler._fitted
         table, names = _table(X, fitted)
-        columns = names or _names_by_position(fitted, table.shape[1])
-        _check_columns(fitted, columns)
+        features = _features_in_use(fitted, self._call_options())
+        columns = names or _names_by_position(features, fitted.schema.names, table.shape[1])
+        _check_columns(fitted, features, columns)
         validate_data(self, table, skip_check_array=True)
         self.scaler_, self.version_, self.columns_ = scaler, version, columns
         return self
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "_api_key": None}
+
+    def _call_options(self) -> dict[str, Any]:
+        return {"features": self.features, "exclude": self.exclude}
 
 
 class LocalStandardizer(_ScalerStep):
@@ -158,6 +212,10 @@ class LocalStandardizer(_ScalerStep):
         power: float | None = None,
         fill: Any = None,
         clip: Any = None,
+        categorical: Any = None,
+        min_category_count: int | None = None,
+        unseen_category: str | None = None,
+        missing_indicator: bool | None = None,
         per_feature: Any = None,
         gamma: Any = None,
         beta: Any = None,
@@ -176,6 +234,8 @@ class LocalStandardizer(_ScalerStep):
         self.method, self.features, self.exclude = method, features, exclude
         self.with_mean, self.with_std, self.quantile_range = with_mean, with_std, quantile_range
         self.pre_transform, self.power, self.fill, self.clip = pre_transform, power, fill, clip
+        self.categorical, self.min_category_count = categorical, min_category_count
+        self.unseen_category, self.missing_indicator = unseen_category, missing_indicator
         self.per_feature, self.gamma, self.beta = per_feature, gamma, beta
         self.ddof, self.eps, self.quantiles = ddof, eps, quantiles
         self.missing_values, self.formatted_numbers = missing_values, formatted_numbers
@@ -195,7 +255,7 @@ class LocalStandardizer(_ScalerStep):
     def transform(self, X: Any) -> Any:
         """Standardize a table with the columns that `fit` saw."""
         check_is_fitted(self)
-        return self._apply(self.scaler_.transform, self._checked(X, is_first=False))
+        return self._apply(self.scaler_.transform, self._checked(X, is_first=False), self.columns_)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "scaler_")
@@ -228,6 +288,8 @@ class LocalStandardizer(_ScalerStep):
 
     def _checked_array(self, data: Any) -> Any:
         may_hold_text = any(getattr(self, name) is not None for name in _OPTIONS_FOR_TEXT)
+        entries = self.per_feature.values() if isinstance(self.per_feature, Mapping) else ()
+        may_hold_text |= any(isinstance(e, Mapping) and "categorical" in e for e in entries)
         if may_hold_text and isinstance(data, list | tuple):
             data = np.array(data, object)  # NumPy would turn the numbers into text too
         elif isinstance(data, np.ma.MaskedArray):  # scikit-learn would drop the mask
@@ -259,24 +321,29 @@ def _table(data: Any, fitted: FittedScaler) -> tuple[Any, list[str] | None]:
     return table, names
 
 
-def _names_by_position(fitted: FittedScaler, width: int) -> list[str]:
-    for names in (fitted.features, fitted.schema.names):
+def _features_in_use(fitted: FittedScaler, options: Mapping[str, Any]) -> tuple[str, ...]:
+    return features_in_use(fitted, TransformOptions.parse(options))[1]
+
+
+def _names_by_position(features: Sequence[str], table: Sequence[str], width: int) -> list[str]:
+    for names in (features, table):
         if len(names) == width:
             return list(names)
     raise InvalidData(
-        f"Each row has {width} values; expected {len(fitted.features)}, for the features "
-        f"{listed(fitted.features)}. Pass those, or a frame with names."
+        f"Each row has {width} values; expected {len(features)}, for the features "
+        f"{listed(features)}. Pass those, or a frame with names."
     )
 
 
-def _check_columns(fitted: FittedScaler, columns: Sequence[str]) -> None:
-    recipe, filled = fitted.recipe, ~np.isnan(fitted.center[0])
-    needed = [name for name, has_values in zip(fitted.features, filled, strict=True) if has_values]
+def _check_columns(fitted: FittedScaler, features: Sequence[str], columns: Sequence[str]) -> None:
+    recipe, is_empty = fitted.recipe, np.isnan(fitted.center[0])
+    empty = {fitted.features[index] for index in np.flatnonzero(is_empty)}
+    needed = [name for name in features if name not in empty]
     if recipe.group_by and fitted.label_rows and recipe.unseen_group == "error":
         needed += recipe.group_columns
     indices = match_names(needed, columns, fitted.schema.names)
     if lacking := [name for name, index in zip(needed, indices, strict=True) if index is None]:
         raise InvalidData(
             f"The data lacks {listed(lacking)}, which the scaler needs; its columns are "
-            f"{listed(columns)}. Pass every feature, or publish a version with fewer."
+            f"{listed(columns)}. Pass every feature, or leave some out with 'exclude'."
         )

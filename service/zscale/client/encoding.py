@@ -1,10 +1,12 @@
 """Encodes a call's data in the fastest format that holds it, and decodes the response."""
 
 import math
+import re
 import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from io import BytesIO
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -16,6 +18,7 @@ from zscale.client.bodies import OutgoingBody, query_and_body
 from zscale.client.messages import Json, Operation, ServiceRequest, warn
 from zscale.errors import Notice
 from zscale.io import npy, npz
+from zscale.io.answers import Answer, Layout, PythonColumn
 from zscale.io.array_batch import ABSENT, FLOAT64, ArrayBatch
 from zscale.io.batch import Result, normalized_name
 from zscale.io.files import END, media_type, member_header, member_padding
@@ -60,7 +63,11 @@ class JsonCells:
 
     def decode(self, answer: Any, dtype: str | None) -> Any:
         """Convert the response's `data` to the structure that the caller passed."""
+        if self._batch.names is None and np.array(answer, object).size != self._cells.size:
+            return self._values.to_callers_type(answer)
         names, cells = self._names_and_cells(answer)
+        if not self._keeps_columns(answer, names):
+            return self._decode_other_columns(answer)
         sent = np.full(cells.shape, ABSENT, object)
         sent[..., : self._cells.shape[-1]] = self._cells
         unchanged = np.frompyfunc(_is_unchanged, 2, 1)(sent, cells).astype(np.bool_)
@@ -71,9 +78,42 @@ class JsonCells:
         cells, sent = cells[..., columns], sent[..., columns]
         kept = unchanged[..., columns] & (sent == sent)
         cells[kept] = None
+        numbers = {float, type(None)} if dtype is None else {float, int, type(None)}
+        if not numbers.issuperset(map(type, cells.ravel().tolist())):  # labels or nested values
+            return self._decode_other_columns(answer)
         values, dtypes = cells.astype(FLOAT64), [np.dtype(dtype or FLOAT64)] * len(columns)
         result = Result(self._batch, names, columns, values, dtypes, kept)
         return self._values.from_results([result])
+
+    def _keeps_columns(self, answer: Any, names: Sequence[str]) -> bool:
+        """Whether the answer starts with the columns that were sent, in their order."""
+        if (sent_names := self._batch.names) is None:
+            return True
+        if isinstance(answer, dict):
+            return tuple(names[: len(sent_names)]) == sent_names
+        first = [
+            n for n, cell in zip(sent_names, self._cells[0], strict=True) if cell is not ABSENT
+        ]
+        return list(answer[0])[: len(first)] == first
+
+    def _decode_other_columns(self, answer: Any) -> Any:
+        """Convert an answer that has other columns than the request, or more than new numbers."""
+        batch = self._batch
+        if batch.names is None:
+            return self._values.to_callers_type(answer)
+        records = [] if isinstance(answer, dict) else answer
+        names = list(dict.fromkeys(chain(*records)) if records else answer["columns"])
+        built = {}
+        for position, name in enumerate(names):
+            cells = [record.get(name, ABSENT) for record in records]
+            if name in batch.names:
+                column = batch.names.index(name)
+                if all(map(_is_unchanged, self._cells[:, column], cells)):
+                    cells = batch.exact()[:, column].tolist()
+            built[position] = PythonColumn(cells)
+        unchanged = Result(batch, (), (), np.empty((len(records), 0)), [])
+        layout = Layout(names, [None] * len(names), [])
+        return self._values.from_results([Answer(unchanged, layout, built).for_writers()])
 
     def _names_and_cells(self, answer: Any) -> tuple[list[str], NDArray[np.object_]]:
         """The answer's names and cells. Features that the data lacked come last."""
@@ -258,7 +298,9 @@ def keep_version_columns(
 ) -> None:
     """Keep the features and the group column of the described version."""
     group_by = options.group_by or description["options"]["group_by"]
-    keep_columns(frame, [*(options.features or description["features"]), *as_names(group_by)])
+    features = [*(options.features or description["features"]), *description.get("outputs", ())]
+    aliases = getattr(options, "scale_as", None) or ()
+    keep_columns(frame, [*features, *as_names(group_by)], stems=aliases)
 
 
 def keep_fit_columns(frame: FrameData, options: FitOptions) -> None:
@@ -268,10 +310,18 @@ def keep_fit_columns(frame: FrameData, options: FitOptions) -> None:
     keep_columns(frame, [*candidates, *options.group_columns, options.weight_column])
 
 
-def keep_columns(frame: FrameData, wanted: Collection[str | None]) -> None:
-    """Drop the columns that match none of these names, so that they are never sent."""
+def keep_columns(
+    frame: FrameData, wanted: Collection[str | None], stems: Collection[str] = ()
+) -> None:
+    """Drop the columns that match no wanted name and start with no stem, so they are never sent."""
     normalized = {normalized_name(name) for name in wanted if name is not None}
     names: Sequence[str] = frame.source.names
-    needed = {column for column, name in enumerate(names) if normalized_name(name) in normalized}
+    # A feature such as `temp.high` or `action[0]` may lie inside the column `temp` or `action`.
+    normalized |= {
+        name[: mark.start()] for name in normalized for mark in re.finditer("[.[]", name)
+    }
+    starts = tuple(map(normalized_name, stems))
+    keys = enumerate(map(normalized_name, names))
+    needed = {column for column, key in keys if key in normalized or key.startswith(starts)}
     if len(needed) < len(names):
         frame.source = frame.source.with_only(needed)

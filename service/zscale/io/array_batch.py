@@ -6,8 +6,9 @@ import math
 import re
 import sys
 from collections.abc import Callable, Sequence
+from copy import copy
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any, Final
+from typing import TYPE_CHECKING, Any, Final, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -84,6 +85,15 @@ class ArrayBatch(Batch):
     def with_names(self, names: tuple[str, ...]) -> ArrayBatch:
         """The same cells with these column names."""
         return ArrayBatch(self.array, names, self._originals and self.exact)
+
+    def with_cells(self, cells: NDArray[Any], names: tuple[str, ...] | None) -> Self:
+        """A batch that is arranged as this one, but has these columns."""
+        batch = copy(self)
+        batch.array, batch.shape, batch.names = cells, cells.shape, names
+        batch._exact, batch._originals = cells, None
+        if len(self._sent_shape) < cells.ndim and cells.shape[-1] != 1:
+            batch._sent_shape = cells.shape  # a flat list of one feature becomes rows
+        return batch
 
     def restored(self, array: NDArray[Any]) -> NDArray[Any]:
         """Undo `arranged` on an array that is shaped as this batch."""

@@ -10,9 +10,11 @@ from functools import cached_property
 
 from zscale.errors import quoted
 from zscale.io.array_batch import NUMBER_PATTERN, is_pandas_null
+from zscale.io.notation import MISSING_LABEL
 
 _WHOLE_NUMBER = re.compile(r"(0|-?[1-9][0-9]*)\.0+")
 _IS_NUMBER = re.compile(NUMBER_PATTERN).fullmatch
+_IS_MISSING_LABEL = re.compile(MISSING_LABEL).fullmatch
 _LONGEST_NUMBER = 64  # characters
 _INSTANT = re.compile(
     r"(\d{4})([-/])(\d\d?)\2(\d\d?)"
@@ -63,6 +65,11 @@ def canonical_label(text: str) -> str:
     if not (zone or fraction) and instant.time() == time():
         return instant.date().isoformat()
     return f"{instant.isoformat()}{fraction}{'Z' if zone else ''}"
+
+
+def is_missing_label(text: str | None) -> bool:
+    """Whether a CSV cell is a word such as `NA`, with which programs write a missing label."""
+    return text is None or _IS_MISSING_LABEL(text) is not None
 
 
 def is_typed_number(cell: object) -> bool:

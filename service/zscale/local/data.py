@@ -15,11 +15,12 @@ from numpy.typing import NDArray
 
 from zscale.errors import InvalidData, InvalidOption, UnsupportedFormat
 from zscale.io import npy
+from zscale.io.answers import AnswerBatch
 from zscale.io.array_batch import FLOAT64, ArrayBatch, tensor_as_array
 from zscale.io.batch import Result, normalized_name
 from zscale.io.formats import import_for
 from zscale.io.python import open_values, to_values
-from zscale.io.results import to_array
+from zscale.io.results import all_cells, to_array
 from zscale.io.source import PER_SAMPLE_OPTIONS, InMemorySource
 from zscale.limits import UNLIMITED
 from zscale.schema.names import match_names
@@ -27,6 +28,7 @@ from zscale.schema.names import match_names
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from zscale.io.frame_answers import FrameAnswer
     from zscale.io.frames.source import FrameSource
 
 FilePath = str | os.PathLike[str]
@@ -60,6 +62,9 @@ class ArrayData:
     def from_results(self, results: Iterable[Result]) -> Any:
         """Convert results to the type that the caller passed."""
         [result] = results
+        batch = result.batch
+        if isinstance(batch, ArrayBatch) and batch.array.dtype == object:  # it has gained labels
+            return self.to_callers_type(batch.restored(all_cells(result)))
         return self.to_callers_type(to_array(result))
 
 
@@ -79,6 +84,7 @@ class FrameData:
 
     def __init__(self, frame: Any, library: str, options: Mapping[str, Any]) -> None:
         self._frame, self._library, self._options = frame, _frame_module(library), options
+        self._library_name = library
         self._original: FrameSource = self._library.open_frame(frame)
         self._full_source = (
             self._original
@@ -121,6 +127,12 @@ class FrameData:
 
     def from_results(self, results: Iterable[Result]) -> Any:
         """Convert results to the type that the caller passed."""
+        results = iter(results)
+        results = chain([first := next(results)], results)
+        if isinstance(first.batch, AnswerBatch):
+            from zscale.io.frame_answers import FrameAnswer
+
+            return self._from_answer(FrameAnswer.of(results, self._original.n_rows))
         new = self._full_source.collect(results)
         if self._full_source is not self._original:
             new = new.for_columns(self._original.names, len(self._full_source.names))
@@ -129,7 +141,16 @@ class FrameData:
 
     def to_callers_type(self, answer: pa.Table) -> Any:
         """The frame with the new columns in a service's answer."""
-        return self.from_results(self._full_source.results_in(answer))
+        from zscale.io.frame_answers import FrameAnswer, keeps_layout
+
+        has_integers = self._options.get("dtype") is not None  # or else integers are labels
+        if keeps_layout(answer, self._full_source, has_integers=has_integers):
+            return self.from_results(self._full_source.results_in(answer))
+        return self._from_answer(FrameAnswer.of_table(answer, self._full_source))
+
+    def _from_answer(self, answer: FrameAnswer) -> Any:
+        self.rewritten = answer.rewritten
+        return answer.to_frame(self._frame, self._library_name)
 
 
 def _as_names(option: Any) -> list[str]:
@@ -261,6 +282,10 @@ def _to_builtin_dtype(array: NDArray[Any]) -> NDArray[Any]:
 
 
 def _object_array(rows: list[Any], shape: tuple[int, ...]) -> NDArray[np.object_]:
+    if rows and isinstance(rows[0], list) and len(shape) <= 2:  # a call may change the width
+        shape = (len(rows), len(rows[0]))
+    elif len(shape) == 1:
+        shape = (len(rows),)
     cells = np.empty(shape, object)
     if cells.size:
         cells[...] = rows
@@ -274,7 +299,13 @@ def _wrap_masked_array(array: Any) -> ArrayData | ListData:
         is_number = values.dtype.kind in "fiu"
         values = values.astype(FLOAT64) if values.dtype.kind in "iu" else values
         values = np.where(mask, np.nan if is_number else None, values)  # type: ignore[arg-type]
-    return _wrap_array(values, lambda answer: np.ma.MaskedArray(answer, mask.copy()))
+
+    def to_callers_type(answer: NDArray[Any]) -> Any:
+        if answer.shape == mask.shape:
+            return np.ma.MaskedArray(answer, mask.copy())
+        return np.ma.MaskedArray(answer, (answer != answer) | np.equal(answer, np.array(None)))
+
+    return _wrap_array(values, to_callers_type)
 
 
 def _frame_module(library: str) -> ModuleType:
@@ -299,6 +330,8 @@ def _wrap_unnamed_series(series: Any, library: str) -> ArrayData | ListData:
         cells = np.fromiter(column.to_pylist(), object, len(column))
 
     def to_callers_type(answer: NDArray[Any]) -> Any:
+        if answer.shape[1] != 1:  # a series cannot hold several outputs
+            return answer
         flat = answer[:, 0]
         new = (
             from_cells(flat.tolist()) if flat.dtype == object else pa.array(flat, from_pandas=True)

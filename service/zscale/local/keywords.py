@@ -5,7 +5,7 @@ from typing import Any, Literal, Required, TypedDict
 
 from numpy.typing import ArrayLike
 
-from zscale.options.types import FloatType, IntegerType, UnseenGroup
+from zscale.options.types import Encoding, FloatType, IntegerType, UnseenCategory, UnseenGroup
 from zscale.stats.norms import NormKind
 from zscale.steps.methods import MethodName
 
@@ -65,6 +65,10 @@ class _Feature(TypedDict, total=False):
     power: float | None
     fill: Literal["mean", "median", False] | float | None
     clip: Clip | None
+    categorical: Encoding | Literal[False] | None
+    min_category_count: int | None
+    unseen_category: UnseenCategory | None
+    missing_indicator: bool | None
 
 
 class _Method(_Feature, _GroupAffine, total=False):
@@ -99,12 +103,20 @@ class _Apply(_Read, total=False):
     absent: Literal["error", "missing"] | None
 
 
-class TransformKeywords(_Apply, _GroupAffine, total=False):
+class _Scale(_Apply, _GroupAffine, total=False):
+    exclude: Names | None
+    scale_as: Mapping[Any, Name] | None
+
+
+class TransformKeywords(_Scale, total=False):
     dtype: FloatType | None
     clip: Clip | None
+    missing_values: Sentinels | Mapping[Any, Sentinels] | None
+    unseen_category: UnseenCategory | None
+    passthrough: bool | Names | None
 
 
-class InverseKeywords(_Apply, _GroupAffine, total=False):
+class InverseKeywords(_Scale, total=False):
     dtype: Literal[FloatType, IntegerType] | None
     spread: bool | None
 

@@ -34,6 +34,7 @@ from zscale.options import DeriveOptions, DriftOptions, FitOptions, InverseOptio
 from zscale.options.export import ModelType, OnnxOptions, SqlDialect, SqlOptions
 from zscale.scaler import derive, document, merge
 from zscale.scaler.describe import (
+    describe_categories,
     describe_schema,
     pooled_statistics,
     scaler_notices,
@@ -118,7 +119,17 @@ class Scaler:
             >>> zscale.fit({"age": [30, 40], "city": ["Oslo", "Rome"]}).outputs
             ['age']
         """
-        return list(self._fitted.schema.outputs)
+        return list(self._fitted.outputs)
+
+    @property
+    def categories(self) -> dict[str, dict[str, float]]:
+        """For each categorical feature, the count of each label, in the order of the categories.
+
+        Example:
+            >>> zscale.fit({"size": ["S", "M", "S"]}, categorical="ordinal").categories
+            {'size': {'M': 1, 'S': 2}}
+        """
+        return describe_categories(self._fitted)
 
     @property
     def n_samples(self) -> int | None:

@@ -1,21 +1,26 @@
 """What transform, inverse and drift share: reading a call's data for a fitted scaler."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from zscale.errors import InvalidInput, InvalidOption
+from zscale.errors import InvalidInput, InvalidOption, listed
 from zscale.io.source import Source
 from zscale.limits import Limits
-from zscale.options import ApplyOptions
+from zscale.options import ApplyOptions, ScaleOptions
+from zscale.scaler.categories import output_names
 from zscale.scaler.fitted import FittedScaler
 from zscale.schema import align
+from zscale.schema.categories import LabelReader
 from zscale.schema.groups import GroupLabels, GroupReader
 from zscale.schema.names import find_names
 from zscale.schema.reader import Reader
 from zscale.schema.samples import Samples
+
+_BYTES_PER_LABEL = 200  # in a reader's index, and in an output's name
 
 
 class ScalerInput:
@@ -36,33 +41,59 @@ class ScalerInput:
 
         `missing_values` and the like apply only to data `in_data_units`, not to standardized data.
         """
-        self._schema, self._recipe, self._label_rows = fitted.schema, fitted.recipe, label_rows
+        self._schema = fitted.schema if in_data_units else fitted.answer_schema
+        self._recipe, self._label_rows = fitted.recipe, label_rows
         is_stored = label_rows is fitted.label_rows
         self._group_labels = (
             fitted.group_labels if is_stored else GroupLabels(label_rows, fitted.schema)
         )
         self._has_own_statistics, self._in_data_units = bool(fitted.labels), in_data_units
-        self.indices: Sequence[int] | None = None  # among the fitted features; None for all
+        # For each feature in use: its index among the fitted ones (None for all), the name of its
+        # column, and its fitted name. Under `scale_as` those differ, and a feature may recur.
+        self.indices, self.columns = features_in_use(fitted, options)
         self.features = fitted.features
-        if options.features is not None:
-            if not options.features:
-                raise InvalidOption("'features' is empty. Name some, or leave it out for all.")
-            self.indices = find_names(
-                "features", options.features, self.features, "fitted features"
-            )
+        if self.indices is not None:
             self.features = tuple(fitted.features[index] for index in self.indices)
+        self.expands = bool(fitted.expansions) and not fitted.expansions.keys().isdisjoint(
+            self.features
+        )
+        self._adds_columns = self.expands or getattr(options, "passthrough", True) is not True
+        self.outputs = _outputs(fitted, self.columns, self.features) if self._adds_columns else []
+        self._read_names = self.columns
+        if self.expands and not in_data_units:
+            self._read_names = tuple(chain.from_iterable(self.outputs))
+        self._fitted_columns, self._categories = fitted.schema.by_name, dict[str, LabelReader]()
+        if self.columns != self.features:
+            self._use_aliases()
+        for column, name in zip(self.columns, self.features, strict=True) if self.expands else ():
+            if in_data_units and name in fitted.categories:
+                known, missing = fitted.categories[name].codes, fitted.recipe.missing_values
+                self._categories[column] = LabelReader(name, known, fitted.schema, missing)
         self.pools_unseen = (options.unseen_group or fitted.recipe.unseen_group) == "pooled"
         reader = self._new_reader(options)
         labels = fitted.labels or tuple(label_rows)
+        labels += tuple(label for one in fitted.categories.values() for label in one.codes)
         self._hints = align.read_hints(
-            fitted.recipe if in_data_units else None, fitted.schema, labels, options
+            fitted.recipe if in_data_units else None, self._schema, labels, options
         )
-        self._columns = reader.column_finder
+        self._column_finder = reader.column_finder
         self._shared_reader = reader if reader.is_reusable else None
         self.notices = align.mask_notices(fitted.schema, options)
         self.empty_features = None  # flags for those that have no values yet, if any may
         if fitted.has_empty_statistics:
             self.empty_features = np.isnan(self.in_use(fitted.center)[0])
+        self._optional = self.empty_features  # flags for the columns that may be absent or text
+        if self._read_names is not self.columns:  # an inverse needs no missing indicators
+            is_empty = np.isnan(self.in_use(fitted.center)[0])
+            has_indicator = [fitted.recipe.of_feature(n).missing_indicator for n in self.features]
+            self._optional = np.array(
+                [
+                    is_empty[index] or (has_indicator[index] and name == names[-1])
+                    for index, names in enumerate(self.outputs)
+                    for name in names
+                ],
+                np.bool_,
+            )
 
     def in_use(self, by_feature: NDArray[Any]) -> NDArray[Any]:
         """An array over the fitted features, cut to those in use."""
@@ -71,13 +102,13 @@ class ScalerInput:
     @property
     def nbytes(self) -> int:
         """About how much memory it may come to take, beside what the scaler has."""
-        return 4096 + self._columns.nbytes
+        return 4096 + self._column_finder.nbytes + _BYTES_PER_LABEL * len(self._hints.fitted_labels)
 
     def samples(self, source: Source, options: ApplyOptions, limits: Limits) -> Iterator[Samples]:
         """Every real cell is a number or missing. The numbers may still be infinite."""
         if (reader := self._shared_reader) is None:
             reader = self._new_reader(options)
-            reader.column_finder = self._columns
+            reader.column_finder = self._column_finder
         schema, axis = self._schema, self._recipe.feature_axis
         try:
             as_sent = source.batches(self._hints)
@@ -85,9 +116,7 @@ class ScalerInput:
             for samples in reader.read(batches, limits):
                 if samples.kinds is not None:
                     allow_absent = options.absent == "missing"
-                    samples.refuse_non_numbers(
-                        allow_absent=allow_absent, exempt=self.empty_features
-                    )
+                    samples.refuse_non_numbers(allow_absent=allow_absent, exempt=self._optional)
                 yield samples
         except InvalidInput as refusal:
             source.explain(refusal)
@@ -95,15 +124,25 @@ class ScalerInput:
 
     def _new_reader(self, options: ApplyOptions) -> Reader:
         recipe = self._recipe if self._in_data_units else None
-        chosen = None if self.indices is None else self.features
+        chosen = None if self.indices is None else self._read_names
         return align.reader_for(
             self._schema,
             options,
             recipe,
             self._groups(options),
             chosen,
-            fitted=self._schema.by_name,
+            fitted=self._fitted_columns,
+            categories=self._categories,
+            adds_columns=self._adds_columns,
         )
+
+    def _use_aliases(self) -> None:
+        """Have each column of `scale_as` read with its feature's unit and missing values."""
+        pairs = list(zip(self.columns, self.features, strict=True))
+        self._fitted_columns = {column: self._fitted_columns[name] for column, name in pairs}
+        if isinstance(by_name := self._recipe.missing_values, dict):
+            by_column = {column: by_name[name] for column, name in pairs if name in by_name}
+            self._recipe = self._recipe.model_copy(update={"missing_values": by_column})
 
     def _groups(self, options: ApplyOptions) -> GroupReader | None:
         rows = self._label_rows
@@ -125,3 +164,48 @@ class ScalerInput:
             unknown="error" if is_strict else "pooled",
             allow_missing=self.pools_unseen,
         )
+
+
+def features_in_use(
+    fitted: FittedScaler, options: ApplyOptions
+) -> tuple[Sequence[int] | None, tuple[str, ...]]:
+    """The indices of the features that a call chooses (None for all), and their columns' names."""
+    features, schema = fitted.features, fitted.schema
+    exclude, aliases = None, dict[str, str]()
+    if isinstance(options, ScaleOptions):
+        exclude, aliases = options.exclude, options.scale_as or {}
+    if options.features is None and not exclude and not aliases:
+        return None, features
+    if options.features == []:
+        raise InvalidOption("'features' is empty. Name some, or leave it out for all.")
+    indices = [] if aliases else list(range(len(features)))
+    if options.features is not None:
+        indices = find_names("features", options.features, features, "fitted features")
+    if exclude:
+        excluded = {
+            schema.names[i] for i in find_names("exclude", exclude, schema.names, "columns")
+        }
+        indices = [index for index in indices if features[index] not in excluded]
+    columns = [features[index] for index in indices]
+    if both := [name for name in aliases if name in columns or name in (exclude or ())]:
+        raise InvalidOption(
+            f"'scale_as' names {listed(both)}, and so does 'features' or 'exclude'. Choose one."
+        )
+    for column, feature in aliases.items():
+        indices += find_names("scale_as", [feature], features, "fitted features")
+        columns.append(column)
+    if not indices:
+        raise InvalidOption("'features' and 'exclude' leave no feature.")
+    return indices, tuple(columns)
+
+
+def _outputs(
+    fitted: FittedScaler, columns: Sequence[str], features: Sequence[str]
+) -> list[tuple[str, ...]]:
+    """The names of the outputs of each of these columns, which hold these features."""
+    return [
+        output_names(name, fitted.recipe, fitted.categories, column)
+        if name in fitted.expansions
+        else (column,)
+        for column, name in zip(columns, features, strict=True)
+    ]

@@ -59,12 +59,12 @@ class Observation:
 
     def add(self, batch: CheckedBatch) -> None:
         if self.comparer is None:
-            values, n_samples, indices, valid_mask, groups = batch
+            values, n_samples, indices, valid_mask, groups, label_counts = batch
             if self.small_batch is None and values.size <= _SMALL_CALL_VALUES:
                 valid_mask = None if valid_mask is None else valid_mask.copy()
                 groups = None if groups is None else groups.copy()
                 self.small_batch = CheckedBatch(
-                    values.copy(), n_samples, indices, valid_mask, groups
+                    values.copy(), n_samples, indices, valid_mask, groups, label_counts
                 )
                 return
             self.comparer = TrafficComparer(self._fitted, indices)

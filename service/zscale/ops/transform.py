@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zscale.errors import InvalidOption, Notice, listed
+from zscale.io.answers import Answer
 from zscale.io.array_batch import FLOAT64
 from zscale.io.batch import CellKind, Result
 from zscale.io.source import Source
@@ -27,7 +28,7 @@ from zscale.steps import CenterScale
 from zscale.steps.apply import FAR, apply
 
 _ECHOED = (
-    *("columns", "index", "features", "absent", "feature_axis", "mask"),
+    *("columns", "index", "features", "exclude", "scale_as", "absent", "feature_axis", "mask"),
     *("group_by", "groups", "unseen_group", *gamma_beta.OPTIONS),
 )
 _ANY_ECHOED = frozenset(_ECHOED)
@@ -39,6 +40,7 @@ class Transformation:
     def __init__(self, fitted: FittedScaler, options: Options) -> None:
         self._fitted, self._options = fitted, options
         self.notices: list[Notice] = []  # complete after the last result
+        self._answer_names: Sequence[str] | None = None  # if they are not the request's
 
     def results(
         self, source: Source, limits: Limits, observer: Observer | None = None
@@ -49,8 +51,12 @@ class Transformation:
             check_group_parameters(len(fitted.features), limits, fitted.recipe, options)
         self._plan = plan = plan_for(fitted, options)
         for samples in plan.input.samples(source, options, limits):
-            result = self._result(samples)
-            if observer is not None:
+            if plan.encoder or plan.decoder:
+                result = self._answer(samples, limits).for_writers()
+                self._answer_names = result.names
+            else:
+                result = self._in_place(samples)
+            if observer is not None and not options.scale_as:  # those columns are not the features
                 observer(CheckedBatch.of(samples, plan.input.indices))
             yield result
         if source.notices or plan.input.notices:
@@ -62,13 +68,36 @@ class Transformation:
         if options.model_fields_set.isdisjoint(_ANY_ECHOED):
             return {}
         echo = options.given(*_ECHOED)
+        if "columns" in echo and self._answer_names is not None:
+            echo["columns"] = list(self._answer_names)
         # Keys that are added come last, so a list would be out of order.
         if options.absent == "missing" and not options.features and gamma_beta.has_list(options):
             for name, given in options.given(*gamma_beta.OPTIONS).items():
-                echo[name] = gamma_beta.by_name(given, self._fitted.features)
+                echo[name] = gamma_beta.by_name(
+                    given, self._fitted.recipe.numeric(self._plan.input.features)
+                )
         return echo
 
-    def _result(self, samples: Samples) -> Result:
+    def _in_place(self, samples: Samples) -> Result:
+        """The result of a call in which each feature keeps its column."""
+        result = self._result(samples, is_last_stage=True)
+        if unchanged := self._unchanged_features(samples):
+            result = _only(result, [i for i in range(len(result.columns)) if i not in unchanged])
+        return _of_sent_width(result)
+
+    def _answer(self, samples: Samples, limits: Limits) -> Answer:
+        """The result of a call that adds or removes columns."""
+        encoder, decoder, width = self._plan.encoder, self._plan.decoder, samples.batch.shape[-1]
+        features = samples if decoder is None else decoder.features(samples)
+        result, positions = self._result(features, is_last_stage=False), features.columns.positions
+        unchanged = [i for i in self._unchanged_features(features) if positions[i] < width]
+        if decoder is not None:
+            return decoder.answer(samples, result, unchanged)
+        assert encoder is not None
+        return encoder.answer(samples, result, unchanged, limits)
+
+    def _result(self, samples: Samples, *, is_last_stage: bool) -> Result:
+        """The scaled values, with a column for each feature."""
         plan, has_empty = self._plan, self._fitted.has_empty_statistics
         batch, columns, valid_mask = samples.arranged.batch, samples.columns, samples.valid_mask
         if plan.listed and columns.by_name:
@@ -81,7 +110,7 @@ class Transformation:
             self._refuse_missing_codes(samples, given)
         dtype, buffer = working_type(dtypes), None
         is_final = dtypes.count(dtype) == len(dtypes)
-        if is_final and not (has_empty or columns.all_one_feature):
+        if is_final and is_last_stage and not (has_empty or columns.all_one_feature):
             buffer = batch.output_buffer(len(dtypes), dtype)
         scaled = apply(plan.chains, plan.direction, given, samples.groups, dtype, buffer)
         if not scaled.finite:
@@ -100,7 +129,7 @@ class Transformation:
             scaled.complete and valid_mask is None,
             buffer is not None,
         )
-        return _of_sent_width(self._without_empty(result, samples) if has_empty else result)
+        return result
 
     def _refuse_missing_codes(self, samples: Samples, values: NDArray[Any]) -> None:
         """Raise for a code such as -999 that is far from the fitted values."""
@@ -157,20 +186,20 @@ class Transformation:
             Notice("far_from_center", samples.describe(far[..., feature], feature) + message)
         )
 
-    def _without_empty(self, result: Result, samples: Samples) -> Result:
-        """A feature with no values yet may hold text, so it passes through, if it is there.
+    def _unchanged_features(self, samples: Samples) -> list[int]:
+        """The features that pass through, since they have no values yet and so may hold text.
 
-        Only where `missing_values` may have to turn its cells into nulls is it written.
+        Such a feature is written only where `missing_values` may have to turn cells into nulls.
         """
-        empty = self._plan.input.empty_features
-        assert empty is not None
-        passes = np.broadcast_to(empty, len(result.columns)).copy()
-        width = result.batch.shape[-1]
+        if (passes := self._plan.input.empty_features) is None:
+            return []
+        positions = samples.columns.positions
+        passes = np.broadcast_to(passes, len(positions)).copy()
         if self._fitted.recipe.missing_values:
             kinds = np.zeros(1) if samples.kinds is None else samples.kinds
             is_text = (kinds == CellKind.NOT_A_NUMBER).any(axis=tuple(range(kinds.ndim - 1)))
-            passes &= is_text | np.greater_equal(result.columns, width)
-        return _only(result, np.flatnonzero(~passes).tolist()) if passes.any() else result
+            passes &= is_text | np.greater_equal(positions, samples.batch.shape[-1])
+        return np.flatnonzero(passes).tolist()
 
 
 def _has_low_value(values: NDArray[Any]) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 
 from zscale.errors import InvalidOption
 from zscale.limits import MIB
+from zscale.ops.encoding import Decoder, Encoder
 from zscale.ops.scaler_input import ScalerInput
 from zscale.options import InverseOptions, TransformOptions
 from zscale.scaler import gamma_beta
@@ -43,10 +44,16 @@ class TransformPlan:
         is_stored = parameters is fitted.parameters
         self.chains = fitted.chains if is_stored else parameters.chains()
         # The option, if any, that gives gamma or beta by position.
-        self.listed = None if options.features else gamma_beta.has_list(options)
+        self.listed = None if options.features or options.scale_as else gamma_beta.has_list(options)
         self.checks_codes, self.needs_float64 = is_forward, list[int]()
+        self.encoder, self.decoder = None, None
+        if isinstance(options, TransformOptions) and self.input.outputs:
+            self.encoder = Encoder(fitted, self.input, options)
+        if getattr(options, "unseen_category", None) == "other" and not fitted.categories:
+            raise InvalidOption("'unseen_category' only applies to categorical features.")
         if isinstance(options, InverseOptions):
             _check_invertible(parameters, self.input)
+            self.decoder = Decoder(fitted, self.input) if self.input.expands else None
             if not options.spread:
                 self.needs_float64 = _unresolved_in_float32(fitted, self.input)
         elif not lists_nothing(options.missing_values):
@@ -80,8 +87,10 @@ def _parameters(
         parameters = parameters.with_clip(options.clip or None)
     if options.given(*gamma_beta.OPTIONS):
         stored = {name: data.in_use(fitted.stored_table(name, rows)) for name in gamma_beta.NEUTRAL}
+        numeric = tuple(dict.fromkeys(fitted.recipe.numeric(data.features)))
+        all_numeric = fitted.recipe.numeric(fitted.features)
         gamma, beta = (
-            gamma_beta.table(name, options, table, data.features, rows, fitted.features)
+            gamma_beta.table(name, options, table, data.features, numeric, rows, all_numeric)
             for name, table in stored.items()
         )
         parameters = replace(parameters, gamma=gamma, beta=beta)

@@ -17,7 +17,10 @@ from zscale.options.types import (
     MissingValues,
     Name,
     Names,
+    NamesByName,
     Number,
+    Passthrough,
+    UnseenCategory,
     UnseenGroup,
     Weights,
 )
@@ -82,6 +85,10 @@ class DeriveOptions(MethodOptions):
 
 
 class ScaleOptions(GammaBetaOptions, ApplyOptions):
+    exclude: Names | None = None
+    """Work on all features but these, such as the target."""
+    scale_as: NamesByName | None = None
+    """By column, the feature to treat it as. Only these columns are changed, and any `features`."""
     warnings: Any = None
     """Ignored, so that an answer can be sent back as it is."""
 
@@ -94,6 +101,11 @@ class TransformOptions(ScaleOptions):
     `c`, `[low, high]` with null for an open end, or false for none."""
     missing_values: MissingValues | None = None
     """An empty list, for all columns or by column, says that a value such as -999 is real."""
+    unseen_category: UnseenCategory | None = None
+    """What a label gets that the fit has not seen, in place of the stored choice."""
+    passthrough: Passthrough = True
+    """The other columns to keep: all, a list of some that come first, or false for exactly the
+    scaler's outputs, in their order."""
 
 
 class InverseOptions(ScaleOptions):

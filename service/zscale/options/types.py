@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from pydantic import BeforeValidator, Field, PlainValidator
 
 from zscale.errors import quoted
 from zscale.io.array_batch import tensor_as_array
-from zscale.io.labels import label_text
+from zscale.io.labels import canonical_label, label_text
 from zscale.steps.pre_transforms import PRE_TRANSFORMS, PreTransformName
 
 Bounds = tuple[float | None, float | None]  # None is an open end
@@ -171,6 +171,43 @@ def _fill(value: Any) -> str | float | Literal[False]:
     return _number(value)
 
 
+def _label(value: Any) -> str:
+    if (label := label_text(_plain(value))) is None:
+        raise ValueError("a label cannot be empty")
+    return canonical_label(label)
+
+
+def _fill_or_label(value: Any) -> str | float | Literal[False]:
+    value = value.item() if isinstance(value, np.generic) else value
+    is_float = type(value) is float or (type(value) is int and abs(value) < 2**53)
+    return _fill(value) if value is False or is_float else _label(value)
+
+
+def _categories(value: Any) -> tuple[str, ...] | Literal[False]:
+    if value is False:
+        return False
+    labels = tuple(map(_label, _listed(value)))
+    if not labels or len(set(labels)) < len(labels):
+        raise ValueError("it should list some labels, each of them once")
+    return labels
+
+
+def _categorical(value: Any) -> str | Literal[False]:
+    if value is False or (isinstance(value, str) and value in get_args(Encoding)):
+        return value
+    raise ValueError(f"it should be {', '.join(map(repr, get_args(Encoding)))} or false")
+
+
+def _passthrough(value: Any) -> bool | list[str]:
+    return value if isinstance(value, bool) else _names(value)
+
+
+def _names_by_name(value: Any) -> dict[str, str]:
+    if not isinstance(value, Mapping) or not value:
+        raise ValueError("it should be an object with a feature's name for each of some columns")
+    return {checked_name(column): checked_name(feature) for column, feature in value.items()}
+
+
 def _percentiles(value: Any) -> tuple[float, float]:
     low, high = _interval(value)
     if not 0 <= low < high <= 100:
@@ -228,6 +265,8 @@ _Sentinels = float | str | list[float | str]
 FloatType = Literal["float16", "float32", "float64"]
 IntegerType = Literal["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
 UnseenGroup = Literal["error", "pooled"]
+UnseenCategory = Literal["error", "other"]
+Encoding = Literal["one_hot", "ordinal", "frequency"]
 
 Count = Annotated[int, Field(ge=0, le=2**31 - 1)]
 Axis = Annotated[int, Field(ge=-64, le=63)]
@@ -251,6 +290,14 @@ MissingValues = Annotated[
 _Fill = Literal["mean", "median", False] | float
 Clip = Annotated[Bounds | Literal[False], _checked(_clip, float | Bounds | Literal[False])]
 Fill = Annotated[_Fill, _checked(_fill, _Fill)]
+_Label = str | float | bool
+FillOrLabel = Annotated[str | float | Literal[False], _checked(_fill_or_label, _Label)]
+Categories = Annotated[
+    tuple[str, ...] | Literal[False], _checked(_categories, list[_Label] | Literal[False])
+]
+Categorical = Annotated[str | Literal[False], _checked(_categorical, Encoding | Literal[False])]
+Passthrough = Annotated[bool | list[str], _checked(_passthrough, bool | list[str] | str)]
+NamesByName = Annotated[dict[str, str], _checked(_names_by_name, dict[str, str])]
 PreTransform = Annotated[
     str | Literal[False], _checked(_pre_transform, PreTransformName | Literal[False])
 ]

@@ -21,6 +21,11 @@ def check_summary_size(size: int, limits: Limits) -> None:
     limits.check("max_summary_bytes", size, "The summary's size in bytes", remedy)
 
 
+def check_outputs(n_outputs: int, limits: Limits) -> None:
+    remedy = "Use 'min_category_count', or another encoding than 'one_hot'"
+    limits.check("max_features", n_outputs, "The number of outputs", remedy)
+
+
 def check_group_parameters(n_features: int, limits: Limits, *given: GammaBetaOptions) -> None:
     """A label with a gamma or beta of its own gets a row of each, so it counts as a group does."""
     labels = {

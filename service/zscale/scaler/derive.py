@@ -9,7 +9,7 @@ from zscale.errors import InvalidOption
 from zscale.limits import UNLIMITED, Limits
 from zscale.options import DeriveOptions, Recipe
 from zscale.scaler import gamma_beta, recipes
-from zscale.scaler.checks import check_group_parameters
+from zscale.scaler.checks import check_group_parameters, check_outputs
 from zscale.scaler.fitted import FittedScaler
 from zscale.scaler.learn import Learned, fill_values, learn_known, small_groups
 from zscale.schema.names import flagged, select_features
@@ -54,15 +54,25 @@ def from_scaler(
     if source.summary is None:
         return _from_known(source, schema, recipe, kept, changed)
     summary = source.summary.select(features, sketched if source.summary.sketches else None)
-    derived = FittedScaler(schema, recipe, summary)
+    categories = {
+        name: source.categories[name]
+        for name in recipe.categorical_features
+        if recipe.of_feature(name).encoding == stored.of_feature(name).encoding
+    }
+    derived = FittedScaler(schema, recipe, summary, None, categories)
     if changed & _DECIDE_CENTER_AND_SCALE:
-        return derived
+        return _checked(derived, limits)
     if "fill" in changed:
         needs_sketch = any(one.fill == "median" for one in recipe.feature_sets(features))
         sketches = derived.complete_summary().sketches if needs_sketch else None
         fill = fill_values(recipe, features, derived.statistics, sketches)
         learned = replace(learned, fill=fill).pooled_where(small_groups(recipe, summary))
-    return FittedScaler(schema, recipe, summary, learned)
+    return _checked(FittedScaler(schema, recipe, summary, learned, categories), limits)
+
+
+def _checked(derived: FittedScaler, limits: Limits) -> FittedScaler:
+    check_outputs(len(derived.outputs), limits)
+    return derived
 
 
 def with_selected_features(schema: Schema, options: DeriveOptions) -> tuple[Schema, list[int]]:
@@ -84,6 +94,7 @@ def derived_recipe(
 ) -> Recipe:
     """The stored recipe with these options on top. Raises if they do not fit the schema."""
     recipe = recipes.with_options(stored, options, schema)
+    recipes.check_category_options(recipe, schema.features, options)
     recipe = recipes.with_gamma_beta(recipe, options, schema.features, options.features)
     recipe = recipe.model_copy(update=options.given(*_LAYOUT_OPTIONS))
     recipe = recipes.without_unused(recipe, schema.features, options)

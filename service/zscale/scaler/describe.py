@@ -31,9 +31,11 @@ def describe(fitted: FittedScaler, *, brief: bool = False) -> dict[str, Any]:
         "features": list(fitted.features),
         "ignored": fitted.schema.ignored,
         "schema": describe_schema(fitted),
-        "outputs": fitted.schema.outputs,
+        "outputs": fitted.outputs,
         "statistics": object_in_pieces(pooled),
     }
+    if fitted.categories:
+        description["categories"] = describe_categories(fitted)
     if brief:
         description["n_groups"] = len(fitted.labels)
     elif fitted.labels:
@@ -45,6 +47,18 @@ def describe(fitted: FittedScaler, *, brief: bool = False) -> dict[str, Any]:
 
 def describe_schema(fitted: FittedScaler) -> list[dict[str, Any]]:
     return [column._asdict() for column in fitted.schema.columns]
+
+
+def describe_categories(fitted: FittedScaler) -> dict[str, dict[str, float]]:
+    """By feature, each label's count, in the order of the categories. Rare labels come last."""
+    described = {}
+    for name, categories in fitted.categories.items():
+        counts = fitted.label_counts.get(name, {})
+        totals = np.array([counts.get(label, 0) for label in categories.codes], np.float64)
+        described[name] = dict(
+            zip(categories.codes, _whole_if_possible(totals).tolist(), strict=True)
+        )
+    return described
 
 
 def pooled_statistics(fitted: FittedScaler) -> ByName:
@@ -61,12 +75,15 @@ def statistics_by_group(fitted: FittedScaler) -> Iterator[tuple[str, ByName]]:
 
 def scaler_notices(fitted: FittedScaler) -> list[Notice]:
     """The warnings about a scaler's statistics."""
+    is_categorical, is_empty = _is_categorical(fitted), np.isnan(fitted.center)
+    is_empty[0] |= is_categorical & (fitted.statistics.count[0] == 0)
+    is_constant = (fitted.group_statistics.var == 0) & ~is_categorical
     checks = {
         "empty_feature": (
-            np.isnan(fitted.center),
+            is_empty,
             "No values yet, so no statistics: {}. An append can add them.",
         ),
-        "constant_feature": (fitted.group_statistics.var == 0, "Constant, so the std is 0: {}."),
+        "constant_feature": (is_constant, "Constant, so the std is 0: {}."),
     }
     notices = [
         Notice(code, message.format(flagged_in_groups(flags, fitted.features, fitted.labels)))
@@ -92,8 +109,6 @@ def _a_few_groups_at_a_time(fitted: FittedScaler) -> Iterator[dict[str, ByName]]
 def _arrays(fitted: FittedScaler) -> ByName:
     known = fitted.statistics
     arrays = {
-        "count": _whole_if_possible(known.count),
-        "missing": _whole_if_possible(known.missing),
         "mean": known.mean,
         "var": known.var,
         "std": known.std,
@@ -102,7 +117,19 @@ def _arrays(fitted: FittedScaler) -> ByName:
         "center": fitted.center,
         "scale": fitted.scale,
     }
-    return {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+    if fitted.categories:
+        is_categorical = _is_categorical(fitted)
+        arrays = {name: np.where(is_categorical, np.nan, array) for name, array in arrays.items()}
+    counts = {
+        "count": _whole_if_possible(known.count),
+        "missing": _whole_if_possible(known.missing),
+    }
+    return {name: np.ascontiguousarray(array) for name, array in (counts | arrays).items()}
+
+
+def _is_categorical(fitted: FittedScaler) -> NDArray[np.bool_]:
+    categories = fitted.categories
+    return np.array([name in categories for name in fitted.features])
 
 
 def _whole_if_possible(counts: Floats) -> NDArray[Any]:

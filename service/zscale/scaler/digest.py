@@ -5,14 +5,16 @@ never change, and an option that was added later is hashed only if it is turned 
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
 import orjson
 
 from zscale.options import Recipe
-from zscale.options.recipe import NOT_OPTIONS, FeatureRecipe
+from zscale.options.recipe import NOT_OPTIONS, FeatureOptions
+from zscale.scaler.categories import Categories
 from zscale.scaler.parameters import Parameters
 from zscale.schema.missing_values import for_columns
 from zscale.schema.schema import Schema
@@ -34,10 +36,20 @@ _LATER_OPTIONS = tuple(
 def later_options(recipe: Recipe) -> dict[str, Any]:
     """The options beyond `FIRST_OPTIONS` that are turned on."""
     values = {name: getattr(recipe, name) for name in _LATER_OPTIONS}
-    return {name: v for name, v in values.items() if v is not None and v is not False and v != ()}
+    return {name: value for name, value in values.items() if _is_on(value)}
 
 
-def digest_of(schema: Schema, recipe: Recipe, parameters: Parameters, labels: Sequence[str]) -> str:
+def _is_on(option: Any) -> bool:
+    return option is not None and option is not False and option not in ((), "error")
+
+
+def digest_of(
+    schema: Schema,
+    recipe: Recipe,
+    parameters: Parameters,
+    labels: Sequence[str],
+    categories: Mapping[str, Categories],
+) -> str:
     features, learned = set(schema.features), parameters.learned
     facts = {
         **{name: getattr(recipe, name) for name in _HASHED_AS_GIVEN},
@@ -51,12 +63,14 @@ def digest_of(schema: Schema, recipe: Recipe, parameters: Parameters, labels: Se
     later = later_options(recipe)
     if later or recipe.method not in _FIRST_METHODS or len(recipe.group_columns) > 1:
         # Each feature's own recipe replaces the shared options and `per_feature`.
-        replaced = (*FeatureRecipe._fields, "per_feature")
+        replaced = (*FeatureOptions.model_fields, "per_feature")
         facts = {name: value for name, value in (facts | later).items() if name not in replaced}
         sets = recipe.feature_sets(schema.features).items()
-        facts["recipes"] = [(in_force._asdict(), list(indices)) for in_force, indices in sets]
+        facts["recipes"] = [(in_force.as_options(), list(indices)) for in_force, indices in sets]
         arrays += [] if learned.fill is None else [learned.fill]
         arrays += [np.concatenate([[len(c.x)], c.x, c.y]) for c in learned.all_curves()]
+    if categories:
+        facts["categories"] = {name: astuple(learned) for name, learned in categories.items()}
     digest = hashlib.sha256(orjson.dumps(facts, option=orjson.OPT_SORT_KEYS))
     for array in arrays:
         digest.update(canonical_bytes(array))

@@ -8,6 +8,7 @@ is base64 of little-endian float64. Formats 1 and 2 have a subset of the fields 
 import base64
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict
 from typing import Any, Literal
 
 import numpy as np
@@ -16,13 +17,15 @@ from numpy.typing import NDArray
 from pydantic import InstanceOf, TypeAdapter, ValidationError
 
 from zscale.errors import InvalidOption, TooLarge, quoted
+from zscale.io.batch import ColumnType
 from zscale.io.json.pieces import dump_in_pieces, list_in_pieces, object_in_pieces
 from zscale.limits import Limits
 from zscale.options import Options, Recipe
 from zscale.options.recipe import NOT_OPTIONS
 from zscale.options.types import Names
 from zscale.scaler import gamma_beta
-from zscale.scaler.checks import check_group_parameters, check_summary_size
+from zscale.scaler.categories import Categories
+from zscale.scaler.checks import check_group_parameters, check_outputs, check_summary_size
 from zscale.scaler.digest import FIRST_OPTIONS, canonical_bytes, later_options
 from zscale.scaler.fitted import FittedScaler
 from zscale.scaler.integrity import check_structure
@@ -48,6 +51,9 @@ _SCHEMA_FLAGS = (
 )
 _BASE64_AT_ONCE = 3 * 2**16  # bytes; a multiple of 3 needs no padding
 _COLUMNS = TypeAdapter(tuple[Column, ...])
+_CATEGORIES = TypeAdapter(dict[str, Categories])
+# The fields of the schema that a document lists only if they have something to say.
+_SCHEMA_EXTRAS = ("category_types",)
 
 
 class _Document(Options):
@@ -76,6 +82,9 @@ class _Document(Options):
     moments: str | None = None
     sketches: list[list[str | None]] | None = None
     unfaded_count: InstanceOf[list[Any]] | None = None
+    categories: dict[str, Any] | None = None
+    category_types: dict[str, ColumnType] | None = None
+    label_counts: dict[str, dict[str, float]] | None = None
 
 
 def export(fitted: FittedScaler) -> bytes:
@@ -127,6 +136,7 @@ def imported(fields: Mapping[str, Any], limits: Limits) -> FittedScaler:
             "Export it again; 'from_version' changes a scaler's options."
         ) from None
     limits.check("max_features", len(fitted.schema.columns), "The number of columns")
+    check_outputs(len(fitted.outputs), limits)
     if fitted.summary is not None:
         check_summary_size(fitted.summary.nbytes, limits)
     return fitted
@@ -141,6 +151,9 @@ def _checksum(fitted: FittedScaler, fields: Mapping[str, Any]) -> str:
         name: fields.get(name) for name in ("schema", "n_samples", "kept_sketches", *_SCHEMA_FLAGS)
     }
     facts |= {name: fields["options"].get(name) for name in ("quantiles", "weight_column")}
+    facts |= {name: fields[name] for name in _SCHEMA_EXTRAS if fields.get(name)}
+    if fitted.categories:
+        facts["label_counts"] = _label_counts_json(fitted)
     checksum = hashlib.sha256(orjson.dumps(facts, option=orjson.OPT_SORT_KEYS))
     if (summary := fitted.summary) is None:
         checksum.update(canonical_bytes([getattr(fitted.statistics, n) for n in _KNOWN_STATISTICS]))
@@ -179,7 +192,20 @@ def _fields(fitted: FittedScaler) -> dict[str, Any]:
     }
     if summary and summary.unfaded_count is not None and recipe.min_group_count:
         fields["unfaded_count"] = dump_in_pieces(summary.unfaded_count)
-    return fields
+    if fitted.categories:
+        fields["categories"] = {
+            name: asdict(learned) for name, learned in fitted.categories.items()
+        }
+        fields["label_counts"] = _label_counts_json(fitted)
+    return fields | {name: extra for name in _SCHEMA_EXTRAS if (extra := getattr(schema, name))}
+
+
+def _label_counts_json(fitted: FittedScaler) -> dict[str, dict[str, float]]:
+    counts = fitted.label_counts
+    return {
+        name: {label: float(count) for label, count in sorted(counts.get(name, {}).items())}
+        for name in fitted.categories
+    }
 
 
 def _knot_rows(curves: NDArray[np.object_]) -> Iterator[list[Any]]:
@@ -226,6 +252,7 @@ def _read_scaler(fields: Mapping[str, Any], earlier_widths: tuple[int, ...] = ()
             labels,
             None if document.sketches is None else tuple(map(_read_sketches, document.sketches)),
             None if document.unfaded_count is None else _read_floats(document.unfaded_count, shape),
+            document.label_counts or {},
         )
     learned = Learned(
         _read_floats(document.center, shape),
@@ -233,7 +260,11 @@ def _read_scaler(fields: Mapping[str, Any], earlier_widths: tuple[int, ...] = ()
         None if document.fill is None else _read_floats(document.fill, shape),
         None if document.knots is None else _read_knots(document.knots, shape),
     )
-    return FittedScaler(schema, recipe, data, learned)
+    try:
+        categories = _CATEGORIES.validate_python(document.categories or {})
+    except ValidationError:
+        raise ValueError("its categories are not lists of labels") from None
+    return FittedScaler(schema, recipe, data, learned, categories)
 
 
 def _read_recipe(document: _Document) -> Recipe:
@@ -243,7 +274,9 @@ def _read_recipe(document: _Document) -> Recipe:
     features = document.features
     # A document lists this option only if it is on, whatever its default is.
     recipe = Recipe.parse({"formatted_numbers": False} | document.options)
-    recipe = recipe.model_copy(update={"kept_sketches": tuple(document.kept_sketches or ())})
+    categorical = tuple(name for name in features if name in (document.categories or ()))
+    kept = tuple(document.kept_sketches or ())
+    recipe = recipe.model_copy(update={"kept_sketches": kept, "categorical_features": categorical})
     if document.power is None:
         return recipe
     [powers] = _read_floats([document.power], (1, len(features)))
@@ -276,6 +309,7 @@ def _read_schema(
         columns = tuple(Column(n, role=roles.get(n, "passthrough")) for n in document.columns)
         # The caller may have excluded any of these, such as a target, so a refit must not add them.
         flags["excluded"] = tuple(name for name in document.columns if name not in roles)
+    flags["category_types"] = document.category_types or {}
     schema = Schema(columns, **flags, earlier_widths=earlier_widths)
     names = tuple(document.columns), tuple(document.features)
     if not document.features or (schema.names, schema.features) != names:

@@ -10,6 +10,13 @@ import numpy as np
 from zscale.errors import Conflict
 from zscale.options import Recipe
 from zscale.scaler import gamma_beta
+from zscale.scaler.categories import (
+    Categories,
+    answer_schema,
+    check_no_collision,
+    learn_categories,
+    output_names,
+)
 from zscale.scaler.checks import check_statistics
 from zscale.scaler.digest import digest_of
 from zscale.scaler.learn import Learned, learn, learn_after_append, small_groups
@@ -17,6 +24,7 @@ from zscale.scaler.parameters import Parameters
 from zscale.scaler.pre_transform import pre_transform_chains
 from zscale.schema.groups import GroupLabels
 from zscale.schema.schema import Schema
+from zscale.stats.label_counts import LabelCounts
 from zscale.stats.moments import Floats
 from zscale.stats.statistics import Statistics
 from zscale.stats.summary import Sketches, Summary
@@ -39,12 +47,15 @@ class FittedScaler:
         recipe: Recipe,
         data: Summary | Statistics,
         learned: Learned | None = None,
+        categories: Mapping[str, Categories] | None = None,
     ) -> None:
         """`data` is a summary, or else known statistics, which cannot be merged.
 
         `learned` is given for known statistics, and for a stored scaler, which keeps its results.
+        So are the `categories` of some or all of its features.
         """
         self.schema, self.recipe, self._data, self._learned = schema, recipe, data, learned
+        self._kept_categories = categories or {}
         self.summary = data if isinstance(data, Summary) else None
         if self.summary is not None:
             assert self.summary.features == schema.features
@@ -84,6 +95,45 @@ class FittedScaler:
             self._learned = learn(self.recipe, self.summary, self.statistics)
         return self._learned
 
+    @cached_property
+    def categories(self) -> Mapping[str, Categories]:
+        """What was learned about each categorical feature."""
+        categories = {}
+        for name in self.recipe.categorical_features:
+            encoding = self.recipe.of_feature(name).encoding
+            assert encoding is not None
+            categories[name] = self._kept_categories.get(name) or learn_categories(
+                name, encoding, self.label_counts.get(name, {})
+            )
+        return categories
+
+    @property
+    def label_counts(self) -> LabelCounts:
+        return {} if self.summary is None else self.summary.label_counts
+
+    @cached_property
+    def expansions(self) -> Mapping[str, tuple[str, ...]]:
+        """The outputs of each feature that is categorical or has a missing indicator."""
+        sets = self.recipe.feature_sets(self.features).items()
+        indices = (
+            i for one, of_set in sets if one.encoding or one.missing_indicator for i in of_set
+        )
+        names = (self.features[index] for index in sorted(indices))
+        expansions = {name: output_names(name, self.recipe, self.categories) for name in names}
+        if expansions:
+            check_no_collision(expansions, self.schema.names)
+        return expansions
+
+    @cached_property
+    def answer_schema(self) -> Schema:
+        """The layout of a transform's answer, which an inverse reads."""
+        return answer_schema(self.schema, self.expansions) if self.expansions else self.schema
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """The names of the result columns that the features produce."""
+        return self.answer_schema.features
+
     @property
     def center(self) -> Floats:
         """NaN where there are no values yet."""
@@ -95,7 +145,7 @@ class FittedScaler:
 
     def validated(self) -> Self:
         """This scaler, after learning from its summary. Raises now what first use would raise."""
-        _ = self.learned
+        _ = self.learned, self.expansions
         return self
 
     @cached_property
@@ -118,9 +168,11 @@ class FittedScaler:
     def stored_table(self, parameter: gamma_beta.Parameter, rows: Mapping[str, int]) -> Floats:
         """The stored gamma or beta. If groups have their own, `rows` gives each one's row."""
         neutral = np.full((1, len(self.features)), gamma_beta.NEUTRAL[parameter])
-        return gamma_beta.table(
-            parameter, gamma_beta.for_labels(self.recipe, rows), neutral, self.features, rows
+        recipe, numeric = (
+            gamma_beta.for_labels(self.recipe, rows),
+            self.recipe.numeric(self.features),
         )
+        return gamma_beta.table(parameter, recipe, neutral, self.features, numeric, rows)
 
     @cached_property
     def group_statistics(self) -> Statistics:
@@ -169,12 +221,14 @@ class FittedScaler:
 
     @cached_property
     def digest(self) -> str:
-        return digest_of(self.schema, self.recipe, self.parameters, list(self.label_rows))
+        labels = list(self.label_rows)
+        return digest_of(self.schema, self.recipe, self.parameters, labels, self.categories)
 
     @cached_property
     def nbytes(self) -> int:
         """About how much memory it takes, with what it computes on demand."""
         names = len(self.schema.columns) + len(self.label_rows)
+        names += 2 * sum(len(categories.codes) for categories in self.categories.values())
         summary = 0 if self.summary is None else self.summary.nbytes
         return (
             summary + self.learned.nbytes + 6 * self.center.nbytes + _BYTES_PER_NAME * names + 4096
@@ -200,14 +254,14 @@ class FittedScaler:
 
     def with_recipe(self, recipe: Recipe) -> "FittedScaler":
         """The scaler with a recipe that differs in nothing that it has learned."""
-        return FittedScaler(self.schema, recipe, self._data, self.learned)
+        return FittedScaler(self.schema, recipe, self._data, self.learned, self.categories)
 
     def without_sketches(self) -> "FittedScaler":
         """A scaler with the same results that holds none of the fitted values."""
         if self.summary is None or self.summary.sketches is None:
             return self
         summary = replace(self.summary, sketches=None)
-        return FittedScaler(self.schema, self.recipe, summary, self.learned)
+        return FittedScaler(self.schema, self.recipe, summary, self.learned, self.categories)
 
     def extended(self, addition: "FittedScaler") -> "FittedScaler":
         """This scaler with more data. `addition` has its schema and recipe, or adds features."""

@@ -138,16 +138,30 @@ def table(
     options: GammaBetaOptions,
     below: Floats,
     features: Sequence[str],
+    numeric: Sequence[str],
     rows: Mapping[str, int],
     fitted: Sequence[str] = (),
 ) -> Floats:
-    """What `options` gives, on top of `below`. It gets a row for each group if groups differ."""
-    for given in options.given(parameter).values():
-        below = overlay(parameter, given, below, features, fitted)
+    """What `options` gives, on top of `below`. It gets a row for each group if groups differ.
+
+    `below` has a column for each of `features`, and only those in `numeric` are changed. A feature
+    may be there several times, for several columns that are scaled as it.
+    """
+    if numeric != features:
+        column_of = {name: column for column, name in enumerate(features)}
+        narrow = below[:, [column_of[name] for name in numeric]]
+        narrow = table(parameter, options, narrow, numeric, numeric, rows, fitted)
+        index_of = {name: index for index, name in enumerate(numeric)}
+        columns = [column for column, name in enumerate(features) if name in index_of]
+        below = np.broadcast_to(below, (len(narrow), len(features))).copy()
+        below[:, columns] = narrow[:, [index_of[features[column]] for column in columns]]
+        return below
+    for value in options.given(parameter).values():
+        below = overlay(parameter, value, below, features, fitted)
     if groups := by_group(options, parameter):
         option = f"group_{parameter}"
         check_labels(options, rows)
         below = np.broadcast_to(below, (1 + len(rows), len(features))).copy()
-        for label, given in groups.items():
-            below[rows[label]] = overlay(option, given, below[rows[label]], features, fitted)
+        for label, value in groups.items():
+            below[rows[label]] = overlay(option, value, below[rows[label]], features, fitted)
     return below

@@ -19,6 +19,7 @@ def check_structure(fitted: FittedScaler) -> None:
     _check_schema(fitted)
     _check_recipe(fitted)
     _check_learned(fitted)
+    _check_categories(fitted)
     if fitted.summary is not None:
         _check_summary(fitted.summary, fitted.sketched)
     elif fitted.has_empty_statistics or len(fitted.center) > 1 or (fitted.statistics.var < 0).any():
@@ -39,12 +40,14 @@ def _check_recipe(fitted: FittedScaler) -> None:
     schema, recipe = fitted.schema, fitted.recipe
     options = recipe.model_copy(update={"estimated_powers": None})
     as_stored = recipes.with_options(Recipe(), options, schema)
+    as_stored = recipes.with_categorical(as_stored, schema.features, recipe.categorical_features)
     as_stored = recipes.with_gamma_beta(as_stored, options, schema.features, None)
     if any(
         getattr(as_stored, name) != getattr(options, name) for name in as_stored.model_fields_set
     ):
         raise ValueError("its options are not as a fit stores them")
     recipes.check_applicable(options, schema.features)
+    recipes.check_category_options(options, schema.features, Recipe())
     if recipe.features_without_power(schema.features):
         raise ValueError("it lacks a power")
     if recipe.max_value and fitted.summary is not None:
@@ -74,6 +77,24 @@ def _check_learned(fitted: FittedScaler) -> None:
         points = np.array([curve.x, curve.y])
         if not np.isfinite(points).all() or (np.diff(points) < 0).any():
             raise ValueError("its knots are not finite and rising")
+
+
+def _check_categories(fitted: FittedScaler) -> None:
+    if fitted.label_counts.keys() != fitted.categories.keys():
+        raise ValueError("its label counts are not those of its categorical features")
+    for name, categories in fitted.categories.items():
+        encoding, counts = fitted.recipe.of_feature(name).encoding, fitted.label_counts[name]
+        labels, n_codes = [*categories.labels, *categories.rare], len(categories.names)
+        if len(categories.codes) < len(labels) or list(map(label_text, labels)) != labels:
+            raise ValueError("its categories are not distinct labels")
+        if not all(count > 0 and label in categories.codes for label, count in counts.items()):
+            raise ValueError("its label counts do not match its categories")
+        has_shares = encoding is not None and encoding.categorical == "frequency"
+        n_shares = None if categories.shares is None else len(categories.shares)
+        is_fill_valid = categories.fill is None or 0 <= categories.fill < n_codes
+        if n_shares != (n_codes if has_shares else None) or not is_fill_valid:
+            raise ValueError("its shares or its fill do not match its categories")
+    fitted.validated()
 
 
 def _check_summary(summary: Summary, sketched: tuple[bool, ...]) -> None:

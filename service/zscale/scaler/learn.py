@@ -90,6 +90,9 @@ def learn_rows(
     shape = statistics.mean.shape
     center, scale, curves = np.empty(shape), np.empty(shape), None
     for in_force, columns, inputs in _method_inputs(recipe, features, statistics, sketches):
+        if in_force.encoding is not None:  # labels are not scaled, also in a group without any
+            center[:, columns], scale[:, columns] = 0, 1
+            continue
         step = METHODS[in_force.method].make_step(inputs)
         if isinstance(step, Knots):
             curves = np.full(shape, None) if curves is None else curves

@@ -5,7 +5,7 @@ from typing import Literal
 
 from zscale.errors import Conflict, Notice, listed, quoted
 from zscale.options import DeriveOptions, Recipe
-from zscale.options.recipe import FeatureRecipe
+from zscale.options.recipe import FeatureOptions
 from zscale.scaler import derive, gamma_beta, recipes
 from zscale.scaler.fitted import FittedScaler
 
@@ -37,6 +37,8 @@ def as_addition(
         added = set(new)
         schema = schema.with_added_features([c for c in pushed.schema.columns if c.name in added])
         recipe = recipes.for_features(recipe, base.features, schema.features)
+        categorical = {*recipe.categorical_features, *added.intersection(pushed.categories)}
+        recipe = recipes.with_categorical(recipe, schema.features, categorical)
         recipe, new = _with_recipes_of(pushed, recipe, new), []
     return FittedScaler(schema, recipe, summary.select(schema.features)), new
 
@@ -104,6 +106,8 @@ def _with_recipes_of(pushed: FittedScaler, recipe: Recipe, added: Sequence[str])
         for option in ("per_feature", "estimated_powers")
     }
     recipe = recipe.model_copy(update=by_name)
-    shared = {option: getattr(of_added, option) for option in (*FeatureRecipe._fields, "quantiles")}
+    shared = {
+        option: getattr(of_added, option) for option in (*FeatureOptions.model_fields, "quantiles")
+    }
     recipes.check_same_results(recipe, recipe.model_copy(update=shared), added)
     return recipe

@@ -96,7 +96,7 @@ class EncodedSummary(NamedTuple):
 def encode(summary: Summary) -> EncodedSummary:
     state, details = summary.moments.state.astype(_FLOAT), None
     unfaded = summary.unfaded_count  # a pushed scaler has it if it was pulled from a decay
-    if summary.labels or summary.sketches or unfaded is not None:
+    if summary.labels or summary.sketches or unfaded is not None or summary.label_counts:
         sketches = summary.sketches or ()
         header = {
             "labels": summary.labels,
@@ -104,6 +104,7 @@ def encode(summary: Summary) -> EncodedSummary:
                 [sketch.nbytes if sketch else 0 for sketch in row] for row in sketches
             ],
             "unfaded_count": None if unfaded is None else unfaded.tolist(),
+            **({"label_counts": summary.label_counts} if summary.label_counts else {}),
         }
         contents = (sketch.to_bytes() for row in sketches for sketch in filter(None, row))
         details = b"".join([orjson.dumps(header), b"\n", state[:, 1:].tobytes(), *contents])
@@ -119,11 +120,11 @@ def decode(encoded: EncodedSummary, like: Summary) -> Summary:
     """
     features = tuple(orjson.loads(encoded.features))
     state, labels, sketches = _state(encoded.pooled, len(features)), (), None
-    unfaded = None
+    unfaded, label_counts = None, {}
     if encoded.details is not None:
         details = BytesIO(encoded.details)
         header = orjson.loads(details.readline())
-        labels = tuple(header["labels"])
+        labels, label_counts = tuple(header["labels"]), header.get("label_counts", {})
         of_groups = details.read(len(labels) * len(features) * MOMENT_BYTES)
         state = np.concatenate([state, _state(of_groups, len(features))], axis=1)
         if header["unfaded_count"] is not None:
@@ -136,7 +137,9 @@ def decode(encoded: EncodedSummary, like: Summary) -> Summary:
                 )
                 or None
             )
-    summary = Summary(features, encoded.n_samples, Moments(state), labels, sketches, unfaded)
+    summary = Summary(
+        features, encoded.n_samples, Moments(state), labels, sketches, unfaded, label_counts
+    )
     return summary.select(like.features, like.sketched)
 
 

@@ -1,11 +1,17 @@
 """Turns a call's options into a stored recipe, checks that they apply, and compares recipes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from zscale.errors import Conflict, InvalidOption, quoted
 from zscale.options import MethodOptions, Recipe
-from zscale.options.recipe import CAN_BE_OFF, NOT_OPTIONS, FeatureRecipe
+from zscale.options.recipe import (
+    CAN_BE_OFF,
+    NOT_OPTIONS,
+    NUMERIC_OPTIONS,
+    FeatureOptions,
+    FeatureRecipe,
+)
 from zscale.scaler import gamma_beta
 from zscale.schema.missing_values import MissingValues, for_columns
 from zscale.schema.names import find_names, match_names
@@ -18,7 +24,8 @@ _CONDITIONAL_OPTIONS = {
     name: Recipe.model_fields[name].default
     for name in (*(name for method in METHODS.values() for name in method.options), "power")
 }
-_COMPARED_BY_FEATURE = {*FeatureRecipe._fields, "per_feature", "quantiles", *NOT_OPTIONS}
+_CATEGORY_OPTIONS = ("categorical", "categories", "min_category_count", "unseen_category")
+_COMPARED_BY_FEATURE = {*FeatureOptions.model_fields, "per_feature", "quantiles", *NOT_OPTIONS}
 
 
 def with_options(stored: Recipe, options: MethodOptions, schema: Schema) -> Recipe:
@@ -43,7 +50,16 @@ def with_gamma_beta(
     order = features
     if listed is not None:
         order = [features[index] for index in find_names("features", listed, features, "features")]
-    return stored.model_copy(update=gamma_beta.to_store(options, stored, features, order))
+    numeric, order = stored.numeric(features), stored.numeric(order)
+    return stored.model_copy(update=gamma_beta.to_store(options, stored, numeric, order))
+
+
+def with_categorical(recipe: Recipe, features: Sequence[str], names: Collection[str]) -> Recipe:
+    """The recipe in which these of the features, and no others, are categorical."""
+    changed = recipe.model_copy(
+        update={"categorical_features": tuple(name for name in features if name in names)}
+    )
+    return _with_gamma_beta_for(changed, recipe.numeric(features), changed.numeric(features))
 
 
 def for_features(recipe: Recipe, old: Sequence[str], new: Sequence[str]) -> Recipe:
@@ -53,8 +69,27 @@ def for_features(recipe: Recipe, old: Sequence[str], new: Sequence[str]) -> Reci
     """
     if old == new:
         return recipe
+    moves, changes = _moves(old, new), dict[str, Any]()
+    for option in ("per_feature", "estimated_powers"):
+        if by_name := getattr(recipe, option):
+            moved = {new[to]: by_name[old[index]] for index, to in moves if old[index] in by_name}
+            changes[option] = moved or None
+    for option in ("kept_sketches", "categorical_features"):
+        if names := set(getattr(recipe, option)):
+            changes[option] = tuple(new[to] for index, to in moves if old[index] in names)
+    changed = recipe.model_copy(update=changes)
+    return _with_gamma_beta_for(changed, recipe.numeric(old), changed.numeric(new))
+
+
+def _moves(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
+    """The old and the new index of each name that both have, in the new order."""
     moves = [(index, to) for index, to in enumerate(match_names(old, new)) if to is not None]
-    moves.sort(key=lambda move: move[1])
+    return sorted(moves, key=lambda move: move[1])
+
+
+def _with_gamma_beta_for(recipe: Recipe, old: Sequence[str], new: Sequence[str]) -> Recipe:
+    """The recipe with its lists of gammas and betas rewritten for the numeric features `new`."""
+    moves = _moves(old, new)
 
     def reordered(value: Any, neutral: float) -> Any:
         if isinstance(value, dict):
@@ -71,13 +106,6 @@ def for_features(recipe: Recipe, old: Sequence[str], new: Sequence[str]) -> Reci
         for parameter, neutral in gamma_beta.NEUTRAL.items()
         for option in (parameter, f"group_{parameter}")
     }
-    for option in ("per_feature", "estimated_powers"):
-        if by_name := getattr(recipe, option):
-            changes[option] = {
-                new[to]: by_name[old[i]] for i, to in moves if old[i] in by_name
-            } or None
-    if kept := set(recipe.kept_sketches):
-        changes["kept_sketches"] = tuple(new[to] for index, to in moves if old[index] in kept)
     return recipe.model_copy(update=changes)
 
 
@@ -90,13 +118,48 @@ def check_applicable(recipe: Recipe, features: Sequence[str]) -> None:
         else:
             names = [repr(name) for name, method in METHODS.items() if option in method.options]
             users = f"the method {' or '.join(names)}"
-        if feature is not None or not recipe.per_feature:
+        if in_force.encoding is not None:
+            users += ", not to a categorical feature"
+        elif feature is not None or not (recipe.per_feature or recipe.categorical_features):
             actual = in_force.pre_transform if option == "power" else in_force.method
             users += "" if actual is None else f", not to {actual!r}"
         else:
             users += ", which no feature has"
         where = "" if feature is None else f" for {quoted(feature)} in 'per_feature'"
         raise InvalidOption(f"{option!r} only applies to {users}. Leave it out{where}.")
+
+
+def check_category_options(recipe: Recipe, features: Sequence[str], options: MethodOptions) -> None:
+    """Refuse options for labels on numbers, and the reverse. `options` are the call's own."""
+    categorical = set(recipe.categorical_features)
+    for name in [*(recipe.per_feature or ()), *categorical]:
+        if (recipe.of_feature(name).encoding is not None) != (name in categorical):
+            raise InvalidOption(
+                f"Whether {quoted(name)} is 'categorical' cannot be changed without data, since "
+                "the statistics are of either its numbers or its labels. Fit again."
+            )
+    for name, entry in (recipe.per_feature or {}).items():
+        barred = set(NUMERIC_OPTIONS) - {"fill"} if name in categorical else _CATEGORY_OPTIONS
+        unused = [option for option in barred if entry.get(option, False) is not False]
+        is_label = isinstance(fill := entry.get("fill"), str) and fill not in ("mean", "median")
+        if name not in categorical and is_label:
+            raise InvalidOption(
+                f"The 'fill' of {quoted(name)} in 'per_feature' should be 'mean', 'median', a "
+                f"number or false. Only a 'categorical' feature takes the label {quoted(fill)}."
+            )
+        if unused:
+            kind = "numeric" if name in categorical else "'categorical'"
+            raise InvalidOption(
+                f"{min(unused)!r} only applies to {kind} features, and {quoted(name)} is none. "
+                "Leave it out in 'per_feature'."
+            )
+    for option, value in options.given(*_CATEGORY_OPTIONS).items():
+        if not categorical and value not in (False, "error"):
+            raise InvalidOption(
+                f"{option!r} only applies to text, boolean and categorical columns, and no feature "
+                "is one. Leave it out or, to encode numbers as labels, fit with 'categorical' for "
+                "those columns in 'per_feature'."
+            )
 
 
 def check_min_group_count(recipe: Recipe, *, grouped: bool) -> None:
@@ -127,9 +190,10 @@ def without_unused(recipe: Recipe, features: Sequence[str], options: MethodOptio
 def check_same_results(stored: Recipe, other: Recipe, features: Sequence[str]) -> None:
     """Raise `Conflict` if `other` would scale any of these features differently."""
     for option, ours, theirs, feature in _differences(stored, other, features):
-        if option in MethodOptions.model_fields:
+        if option in MethodOptions.model_fields or option == "categories":
             where = "" if feature is None else f" of {quoted(feature)}"
             needs_data = option in ("pre_transform", "power") or (option == "quantiles" and theirs)
+            needs_data = needs_data or (option == "categorical" and None in (ours, theirs))
             remedy = "" if needs_data else " change it first with derive() or 'from_version',"
             raise Conflict(
                 f"The option {option!r}{where} is {quoted(theirs)}, but the scaler to merge with "
@@ -188,6 +252,8 @@ def _unused_options(recipe: Recipe, features: Sequence[str]) -> list[tuple[str |
 
 
 def _takes(recipe: FeatureRecipe, option: str) -> bool:
+    if recipe.encoding is not None:
+        return False
     return recipe.has_power if option == "power" else option in METHODS[recipe.method].options
 
 
@@ -200,12 +266,14 @@ class _Difference(NamedTuple):
 
 def _differences(one: Recipe, other: Recipe, features: Sequence[str]) -> Iterator[_Difference]:
     """Compare two recipes by what they do, however their options were spelled."""
-    is_shared = not any(recipe.per_feature or recipe.estimated_powers for recipe in (one, other))
+    is_shared = not any(
+        r.per_feature or r.estimated_powers or r.categorical_features for r in (one, other)
+    )
     for feature in [None] if is_shared else features:
-        pairs = zip(one.of_feature(feature), other.of_feature(feature), strict=True)
-        for option, (ours, theirs) in zip(FeatureRecipe._fields, pairs, strict=True):
-            if ours != theirs:
-                yield _Difference(option, ours, theirs, feature)
+        ours, theirs = one.of_feature(feature).as_options(), other.of_feature(feature).as_options()
+        for option in {"categorical": None, **ours, **theirs}:
+            if ours.get(option) != theirs.get(option):
+                yield _Difference(option, ours.get(option), theirs.get(option), feature)
     if one.quantiles != other.quantiles or one.kept_sketches != other.kept_sketches:
         sketched = one.sketched(features), other.sketched(features)
         if sketched[0] != sketched[1]:

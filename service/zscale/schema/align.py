@@ -12,6 +12,7 @@ from zscale.io.source import ReadHints
 from zscale.limits import Limits
 from zscale.options import CsvOptions, MethodOptions, ReadOptions
 from zscale.schema.axes import ArrangedBatch, arrange_all, feature_axis
+from zscale.schema.categories import LabelReader
 from zscale.schema.groups import GroupReader
 from zscale.schema.missing_values import missing_texts
 from zscale.schema.reader import Reader
@@ -30,11 +31,14 @@ def reader_for(
     chosen: Sequence[str] | None = None,
     *,
     fitted: Mapping[str, Column],
+    categories: Mapping[str, LabelReader],
+    adds_columns: bool = False,
 ) -> Reader:
     """`chosen` narrows the features, and unnamed data must then have just those.
 
     `recipe` says which cells are missing or formatted. Standardized data needs none. `fitted` has
-    the columns whose unit is settled.
+    the columns whose unit is settled. If the call `adds_columns`, unnamed data of another width is
+    never taken for values of one feature.
     """
     decimal = (schema.source or {}).get("decimal")
     marks = CsvOptions.parse(options.given("decimal", "thousands"))
@@ -44,10 +48,13 @@ def reader_for(
         table=table,
         known_columns=schema.names,
         given_names=options.columns,
-        any_shape=len(table) == 1 and options.feature_axis is None,
+        any_shape=len(table) == 1
+        and options.feature_axis is None
+        and not (adds_columns or categories),
         mask=options.mask if has_padding(options) else None,
         missing_values=None if recipe is None else recipe.missing_values,
         texts=TextReader(number_style(recipe), marks, decimal, fitted),
+        categories=categories,
         groups=groups,
     )
 

@@ -1,6 +1,5 @@
 """Which group each sample belongs to."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
@@ -10,8 +9,14 @@ from numpy.typing import NDArray
 from zscale.errors import InvalidData, listed, quoted
 from zscale.io.array_batch import ArrayBatch
 from zscale.io.batch import Batch
-from zscale.io.labels import LabelIndex, is_typed_number, joined_label, label_text, split_label
-from zscale.io.notation import MISSING_LABEL
+from zscale.io.labels import (
+    LabelIndex,
+    is_missing_label,
+    is_typed_number,
+    joined_label,
+    label_text,
+    split_label,
+)
 from zscale.schema.per_sample import PerSampleOption
 from zscale.schema.samples import Samples
 from zscale.schema.schema import Schema
@@ -20,7 +25,6 @@ POOLED = 0
 
 _HASHED_TYPES = frozenset({str, int, type(None)})  # True would be taken for 1; a list has no hash
 _POOLED_REMEDY = "or pass unseen_group='pooled' to use the statistics of all rows"
-_IS_MISSING_LABEL = re.compile(MISSING_LABEL).fullmatch
 
 
 class GroupLabels:
@@ -165,11 +169,6 @@ class GroupReader:
             f"{quoted(label)} is unknown; the fitted groups are {listed(list(self._known))}. "
             f"Fit this group, {_POOLED_REMEDY}"
         )
-
-
-def is_missing_label(text: str | None) -> bool:
-    """Whether a CSV cell is a word such as `NA`, with which programs write a missing label."""
-    return text is None or _IS_MISSING_LABEL(text) is not None
 
 
 def _distinct_rows(

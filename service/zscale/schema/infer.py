@@ -4,7 +4,8 @@ These are the rules for which columns are features. They are the same for every 
 """
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
+from typing import NamedTuple
 
 from zscale.errors import InvalidData, listed, quoted
 from zscale.io.batch import Batch, CellKind, ColumnType
@@ -27,6 +28,7 @@ _IS_INDEX_NAME = re.compile(r"(?i:index)?|Unnamed: 0").fullmatch
 _HAS_WORD_DATE = re.compile(r"(?:(?<![A-Za-z])(?i:date)|(?<=[a-z])Date)(?![a-z])").search
 _IS_PROPER_NAME = re.compile(r"[A-Z](?:[a-z]{2,}.*)?").fullmatch  # as in 12 A or 10 Downing
 _MAY_HOLD_NUMBERS = (None, "integer", "float", "text")
+_LABEL_TYPES = ("text", "boolean", "category")
 
 
 class SuggestiveNames:
@@ -37,12 +39,23 @@ class SuggestiveNames:
         return bool(_IS_IDENTIFIER_NAME(text) or _IS_INDEX_NAME(text) or _HAS_WORD_DATE(text))
 
 
+class Categorical(NamedTuple):
+    """What a fit's options say about categorical features."""
+
+    for_all: bool  # `categorical` is given for all columns
+    by_name: Mapping[str, bool]  # what `per_feature` says, under the columns' exact names
+
+    def may_take(self, name: str, declared: ColumnType | None) -> bool:
+        return self.by_name.get(name, self.for_all and declared in _LABEL_TYPES)
+
+
 def candidate_columns(
-    names: Sequence[str], first: Batch, options: FitOptions
+    names: Sequence[str], first: Batch, options: FitOptions, categorical: Categorical
 ) -> tuple[Column, ...]:
     """The columns of a new fit. Every one that may still be a feature has that role.
 
-    `names` starts with the columns of `first`, which is the data's first batch.
+    `names` starts with the columns of `first`, which is the data's first batch. A column
+    whose type holds no numbers stays a candidate if it may be `categorical`.
     """
     groups = find_names("group_by", options.group_columns, names, "columns")
     weights = find_names("weight_column", as_names(options.weight_column), names, "columns")
@@ -60,7 +73,8 @@ def candidate_columns(
     for position, (name, declared) in enumerate(zip(names, types, strict=True)):
         role = roles.get(position, "passthrough")
         if role == "feature":
-            reason = None if options.features is not None else _reason_by_type(declared)
+            is_chosen = options.features is not None or categorical.may_take(name, declared)
+            reason = None if is_chosen else _reason_by_type(declared)
             columns.append(Column(name, declared, "passthrough" if reason else role, reason))
         elif role != "passthrough" or position not in index or not first.names:
             reason = None if role != "passthrough" else "index" if position in index else "excluded"
@@ -83,6 +97,8 @@ def no_features_error(columns: Sequence[Column]) -> InvalidData:
     """The refusal of a table in which every column passes through."""
     names = [column.name for column in columns if column.reason not in (None, "excluded")]
     message = f"No column holds numbers, so there is no feature among {listed(names)}."
+    if any(column.type in _LABEL_TYPES and column.reason != "excluded" for column in columns):
+        message += " To encode labels, give 'categorical'."
     if coded := [
         c.name for c in columns if c.reason in ("identifier", "categorical", "date", "index")
     ]:
@@ -96,20 +112,22 @@ def settle_columns(
     *,
     is_listed: bool,
     fitted: Container[str] = (),
+    categorical: Container[str] = (),
 ) -> tuple[Column, ...]:
     """Decide which candidates are features, and give each its type and unit.
 
-    With `is_listed`, the caller named them in `features`, so they all stay, as do the `fitted`.
-    A column that stays may still have cells that `refuse_unclear` or its profile refuses.
+    With `is_listed`, the caller named them in `features`, so they all stay, as do the `fitted`
+    and the `categorical`. A column that stays may still have cells that `refuse_unclear` or its
+    profile refuses.
     """
     settled = {column.name: column for column in columns}
-    has_typed_numbers = _has_typed_numbers(columns, profiles)
+    has_typed_numbers = _has_typed_numbers(columns, profiles, categorical)
     for profile in profiles:
         has_numbers = (profile.n_numbers > 0).tolist()
         is_plain = (profile.counts[1:].sum(axis=0) == 0).tolist()
         is_whole = profile.all_whole.tolist()
         for index, name in enumerate(profile.names):
-            if (column := settled.get(name)) is None or name in fitted:
+            if (column := settled.get(name)) is None or name in fitted or name in categorical:
                 continue
             reason = None if is_listed else _reason_by_type(column.type)
             if not (is_listed or reason) and (not is_plain[index] or index in profile.formatted):
@@ -127,6 +145,27 @@ def settle_columns(
             elif index in profile.formatted or cell_type != column.type:
                 settled[name] = Column(name, cell_type, unit=unit_of(profile, index))
     return tuple(settled.values())
+
+
+def label_columns(
+    columns: Sequence[Column], profiles: Sequence[ColumnProfile], categorical: Container[str]
+) -> list[str]:
+    """The candidates that hold text, booleans or categories, but for the `categorical` ones."""
+    settled = settle_columns(columns, profiles, is_listed=False, categorical=categorical)
+    dates = {
+        profile.names[index]
+        for profile in profiles
+        for index, sample in profile.text_samples.items()
+        if sample.type in ("date", "timestamp")
+    }
+    return [
+        column.name
+        for candidate, column in zip(columns, settled, strict=True)
+        if candidate.role == "feature"
+        and column.reason in ("not_numeric", "categorical")
+        and column.type in _LABEL_TYPES
+        and (column.type == "category" or column.name not in dates)
+    ]
 
 
 def unit_of(profile: ColumnProfile, index: int) -> str | None:
@@ -158,7 +197,9 @@ def _reason_by_type(declared: ColumnType | None) -> Reason | None:
     return "categorical" if declared == "category" else "not_numeric"
 
 
-def _has_typed_numbers(columns: Sequence[Column], profiles: Sequence[ColumnProfile]) -> bool:
+def _has_typed_numbers(
+    columns: Sequence[Column], profiles: Sequence[ColumnProfile], categorical: Container[str]
+) -> bool:
     """Whether the table's writer stored a column as numbers, and so chose to make others text."""
     if any(profile.is_csv for profile in profiles):
         return False
@@ -166,7 +207,7 @@ def _has_typed_numbers(columns: Sequence[Column], profiles: Sequence[ColumnProfi
         plain = profile.counts[CellKind.PLAIN].copy()
         for index, text in profile.formatted.items():
             plain[index] -= text.n_formatted
-        if (plain > 0).any():
+        if any(profile.names[index] not in categorical for index in plain.clip(0).nonzero()[0]):
             return True
     return any(column.type in ("integer", "float") for column in columns)
 

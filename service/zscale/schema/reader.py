@@ -1,20 +1,24 @@
 """The one path from batches to samples, for fit, transform, drift and normalize alike."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
+from zscale.io.array_batch import ABSENT, ArrayBatch
 from zscale.io.batch import Batch, CellKind, Numbers
 from zscale.limits import Limits
 from zscale.schema.axes import ArrangedBatch
+from zscale.schema.categories import LabelColumn, LabelReader
 from zscale.schema.columns import ColumnFinder, FeatureColumns, find_by_name
 from zscale.schema.groups import GroupReader
 from zscale.schema.missing_values import MissingValues, with_missing_as_nan
 from zscale.schema.per_sample import PerSampleOption, WeightReader, mask_of_batch
 from zscale.schema.samples import Flags, Samples
 from zscale.schema.text_cells import TextReader, TextState
+from zscale.stats.moments import Floats
 
 
 @dataclass(slots=True, kw_only=True)
@@ -29,6 +33,7 @@ class Reader:
     mask: Flags | None = None
     missing_values: MissingValues | None = None
     texts: TextReader | None = None
+    categories: Mapping[str, LabelReader] = field(default_factory=dict)  # by feature
     groups: GroupReader | None = None
     weights: WeightReader | None = None
     column_finder: ColumnFinder = field(init=False)
@@ -71,7 +76,8 @@ class Reader:
             if padding is None
             else np.broadcast_to(~padding.reshape(-1, *[1] * (len(shape) - 1)), shape)
         )
-        numbers = self._numbers(batch, columns, features, valid_mask, samples.text_state, limits)
+        state = samples.text_state
+        numbers, labels = self._cells(batch, columns, features, valid_mask, state, limits)
         return replace(
             samples,
             columns=columns,
@@ -79,6 +85,7 @@ class Reader:
             values=numbers.values,
             kinds=numbers.kinds,
             valid_mask=valid_mask,
+            labels=labels,
         )
 
     def _values(self, batches: Iterable[ArrangedBatch], limits: Limits) -> Iterator[Samples]:
@@ -93,18 +100,20 @@ class Reader:
                 valid = ~batch.blank[:, None] if valid is None else valid & ~batch.blank[:, None]
             if valid is not None:
                 valid = np.broadcast_to(valid, (*batch.shape[:-1], len(columns.positions)))
-            numbers = self._numbers(batch, columns, self.features, valid, state, limits)
+            numbers, labels = self._cells(batch, columns, self.features, valid, state, limits)
             values, kinds = numbers.values, numbers.kinds
             if columns.all_one_feature:
                 values = values[..., None]
                 kinds = None if kinds is None else kinds[..., None]
                 valid = None if valid is None else valid[..., None]
-            yield Samples(arranged, columns, self.features, first_row, values, kinds, valid, state)
+            yield Samples(
+                arranged, columns, self.features, first_row, values, kinds, valid, state, labels
+            )
             first_row += batch.shape[0]
         if mask is not None:
             mask.check_all_taken()
 
-    def _numbers(
+    def _cells(
         self,
         batch: Batch,
         columns: FeatureColumns,
@@ -112,28 +121,43 @@ class Reader:
         valid_mask: Flags | None,
         state: TextState,
         limits: Limits,
-    ) -> Numbers:
-        """The features' values. Those of a feature that the batch lacks are marked absent."""
-        positions, width = columns.positions, batch.shape[-1]
+    ) -> tuple[Numbers, dict[int, LabelColumn]]:
+        """The features' values and labels. A feature that the batch lacks is marked absent."""
+        positions, width, categories = columns.positions, batch.shape[-1], self.categories
         features = [*features] * len(positions) if columns.all_one_feature else features
-        if len(columns.names) == width:
-            return self._present_numbers(batch, positions, features, valid_mask, state)
-        indices = [index for index, position in enumerate(positions) if position < width]
+        is_complete = len(columns.names) == width
+        if is_complete and not categories:
+            return self._present_numbers(batch, positions, features, valid_mask, state), {}
         shape = (*batch.shape[:-1], len(positions))
         subject = "The size in bytes of a batch, with the features that it lacks,"
         limits.check("max_batch_bytes", 8 * math.prod(shape), subject)
-        values, kinds = np.full(shape, np.nan), np.full(shape, CellKind.ABSENT, np.uint8)
-        if indices:
+        values = np.zeros(shape, order="C" if isinstance(batch, ArrayBatch) else "F")
+        kinds = np.zeros_like(values, np.uint8)
+        numeric, labels = [], {}
+        for index, (name, position) in enumerate(zip(features, positions, strict=True)):
+            if position >= width:
+                values[..., index], kinds[..., index] = np.nan, CellKind.ABSENT
+                if name in categories:
+                    labels[index] = LabelColumn(np.zeros(math.prod(shape[:-1]), np.intp), [None])
+            elif name in categories:
+                is_valid = None if valid_mask is None else valid_mask[..., index]
+                labels[index] = column = categories[name].read(batch, position, is_valid)
+                if None in column.labels:
+                    _mark_missing(column, batch, position, values[..., index], kinds[..., index])
+            else:
+                numeric.append(index)
+        if numeric:
             present = self._present_numbers(
                 batch,
-                [positions[index] for index in indices],
-                [features[index] for index in indices],
-                None if valid_mask is None else valid_mask[..., indices],
+                [positions[index] for index in numeric],
+                [features[index] for index in numeric],
+                None if valid_mask is None else valid_mask[..., numeric],
                 state,
             )
-            values[..., indices] = present.values
-            kinds[..., indices] = CellKind.PLAIN if present.kinds is None else present.kinds
-        return Numbers(values, kinds)
+            values[..., numeric] = present.values
+            if present.kinds is not None:
+                kinds[..., numeric] = present.kinds
+        return Numbers(values, kinds if np.count_nonzero(kinds) else None), labels
 
     def _present_numbers(
         self,
@@ -151,3 +175,17 @@ class Reader:
             if self.missing_values:  # again, for a code such as $-999
                 numbers = with_missing_as_nan(numbers, self.missing_values, *cells)
         return numbers
+
+
+def _mark_missing(
+    column: LabelColumn, batch: Batch, position: int, values: Floats, kinds: NDArray[np.uint8]
+) -> None:
+    """Write NaN for each missing label, and mark those whose record lacks the key as absent."""
+    is_missing = np.take([label is None for label in column.labels], column.codes)
+    is_missing = is_missing.reshape(values.shape)
+    values[is_missing] = np.nan
+    if isinstance(batch, ArrayBatch) and batch.array.dtype == object:
+        cells = batch.array[..., position][is_missing].tolist()
+        kinds[is_missing] = [
+            CellKind.ABSENT if cell is ABSENT else CellKind.PLAIN for cell in cells
+        ]

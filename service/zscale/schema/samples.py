@@ -1,7 +1,8 @@
 """One batch as the operations see it, and the messages that name its faulty cells."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +13,12 @@ from zscale.io.batch import Batch, CellKind
 from zscale.io.python import Orientation, TableBatch
 from zscale.schema.advice import advice_for_cell
 from zscale.schema.axes import ArrangedBatch
+from zscale.schema.categories import LabelColumn
 from zscale.schema.columns import FeatureColumns
 from zscale.schema.names import flagged, match_names
 from zscale.schema.schema import Schema
 from zscale.schema.text_cells import TextState
+from zscale.stats.label_counts import LabelCounts, merge_label_counts
 from zscale.stats.moments import Floats
 
 Flags = NDArray[np.bool_]
@@ -49,6 +52,9 @@ class Samples:
     kinds: NDArray[np.uint8] | None
     valid_mask: Flags | None  # false for padding and blank rows; None if all is real
     text_state: TextState  # what the call has seen of formatted numbers
+    # By index, the labels of each categorical feature in the whole batch. In `values`, a label
+    # is 0, or NaN if it is missing.
+    labels: Mapping[int, LabelColumn]
     groups: NDArray[np.intp] | None = None  # the summary's row for each sample
     weights: Floats | None = None  # of each sample
     offset: int = 0  # of a slice, within the batch
@@ -86,6 +92,14 @@ class Samples:
         if self.valid_mask is None:
             return None
         return np.logical_not(self.valid_mask.any(axis=tuple(range(1, self.valid_mask.ndim))))
+
+    def label_counts(self) -> LabelCounts:
+        """How often each label occurs, whether or not the fit has seen it. Padding has none."""
+        mask = self.valid_mask
+        return {
+            self.features[index]: column.counts(None if mask is None else mask[..., index].ravel())
+            for index, column in self.labels.items()
+        }
 
     @property
     def own_names(self) -> Sequence[str]:
@@ -174,6 +188,7 @@ class CheckedBatch(NamedTuple):
     indices: Sequence[int] | None = None  # of its features among the fitted ones; None for all
     valid_mask: Flags | None = None  # false for padding
     groups: NDArray[np.intp] | None = None  # the summary's row for each sample
+    label_counts: LabelCounts | None = None  # of its categorical features, with unseen labels
 
     @classmethod
     def of(cls, samples: Samples, indices: Sequence[int] | None) -> "CheckedBatch":
@@ -183,24 +198,26 @@ class CheckedBatch(NamedTuple):
             values = values[0]
             valid_mask = None if valid_mask is None else valid_mask[0]
             groups = None if groups is None else groups.repeat(len(values))
-        return cls(values, samples.count, indices, valid_mask, groups)
+        counts = samples.label_counts() if samples.labels else None
+        return cls(values, samples.count, indices, valid_mask, groups, counts)
 
     @classmethod
     def joined(cls, batches: Sequence["CheckedBatch"]) -> "CheckedBatch":
         """One or more batches of the same `kind`, as one."""
-        values, n_samples, indices, valid_mask, groups = zip(*batches, strict=True)
+        values, n_samples, indices, valid_mask, groups, counts = zip(*batches, strict=True)
         return cls(
             np.concatenate(values, dtype=np.float64),
             sum(n_samples),
             indices[0],
             None if valid_mask[0] is None else np.concatenate(valid_mask),
             None if groups[0] is None else np.concatenate(groups),
+            reduce(merge_label_counts, counts) if counts[0] else None,
         )
 
     @property
     def kind(self) -> Hashable:
         """Equal for batches that can be joined."""
-        values, _, indices, valid_mask, groups = self
+        values, _, indices, valid_mask, groups, _ = self
         return indices and tuple(indices), values.shape[1:], valid_mask is None, groups is None
 
     def slices(self, size: int) -> Iterator[Arrays]:

@@ -41,6 +41,8 @@ class Schema:
     source: Mapping[str, Any] | None = field(default=None, compare=False)  # the CSV dialect
     # The widths that unnamed data could have before features were added. Exports omit them.
     earlier_widths: tuple[int, ...] = ()
+    # For each feature of the type "category", the type of its values.
+    category_types: Mapping[str, ColumnType] = field(default_factory=dict, compare=False)
 
     @classmethod
     def of_features(cls, names: Iterable[str]) -> Self:
@@ -65,10 +67,19 @@ class Schema:
     def by_name(self) -> Mapping[str, Column]:
         return dict(zip(self.names, self.columns, strict=True))
 
-    @property
-    def outputs(self) -> tuple[str, ...]:
-        """The names of the result columns that the features produce."""
-        return self.features
+    def label_type(self, name: str) -> ColumnType | None:
+        """The type of a categorical feature's labels."""
+        return self.category_types.get(name) or self.by_name[name].type
+
+    def with_label_types(self, types: Mapping[str, ColumnType]) -> Self:
+        """The schema with these types for the categorical features that have none yet."""
+        if not types:
+            return self
+        columns = tuple(c._replace(type=c.type or types.get(c.name)) for c in self.columns)
+        of_values = {
+            c.name: types[c.name] for c in columns if c.type == "category" and c.name in types
+        }
+        return replace(self, columns=columns, category_types={**of_values, **self.category_types})
 
     def matches_by_value(self, text: str) -> bool:
         """Whether this text may match a group by its numeric value, as `1.50` matches 1.5."""

@@ -122,6 +122,7 @@ def _is_labelled(samples: Samples, row: int, rows: NDArray[np.intp]) -> bool:
     batch, types = samples.batch, samples.batch.declared_types()
     has_number = np.zeros(len(samples.columns.names), np.bool_)
     has_number[samples.columns.positions] = ~np.isnan(samples.values[row])
+    has_number[[samples.columns.positions[index] for index in samples.labels]] = False
     without_number = np.flatnonzero(~has_number[: len(types)]).tolist()
     columns = (column for column in without_number if types[column] not in ("integer", "float"))
     has_label = False

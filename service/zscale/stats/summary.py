@@ -1,10 +1,11 @@
 """The summary: everything that a fit keeps of its data, as a value that can be merged."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from zscale.stats.label_counts import LabelCounts, label_bytes, merge_label_counts
 from zscale.stats.moments import FIELDS, Floats, Moments
 from zscale.stats.sketch import Sketch
 from zscale.stats.statistics import SMALLEST_FADED_COUNT
@@ -18,7 +19,9 @@ _EMPTY_SKETCH = Sketch()
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Summary:
-    """The moments of some features, and the quantile sketches of those that keep one.
+    """The moments of some features, with quantile sketches and label counts where needed.
+
+    In the moments, each label of a categorical feature counts as the value 0.
 
     Row 0 pools all the data. Row `1 + i` belongs to the group `labels[i]`, and labels are sorted.
     """
@@ -29,11 +32,13 @@ class Summary:
     labels: tuple[str, ...] = ()
     sketches: tuple[Sketches, ...] | None = None  # by row; None if no feature has one
     unfaded_count: Floats | None = None  # the moments' count without any decay, if there was one
+    label_counts: LabelCounts = field(default_factory=dict)  # of each categorical feature
 
     @property
     def nbytes(self) -> int:
         sketches = sum(sketch.nbytes for row in self.sketches or () for sketch in filter(None, row))
-        return self.moments.state.nbytes + sketches + sum(map(len, map(str.encode, self.labels)))
+        labels = sum(map(len, map(str.encode, self.labels))) + label_bytes(self.label_counts)
+        return self.moments.state.nbytes + sketches + labels
 
     @property
     def n_values(self) -> Floats:
@@ -66,7 +71,9 @@ class Summary:
                 tuple(row[i] if keep else None for i, keep in zip(indices, sketched, strict=True))
                 for row in rows
             )
-        return replace(self._take(indices, axis=-1), features=tuple(features), sketches=sketches)
+        counts = {name: self.label_counts[name] for name in features if name in self.label_counts}
+        selected = self._take(indices, axis=-1)
+        return replace(selected, features=tuple(features), sketches=sketches, label_counts=counts)
 
     def __add__(self, other: "Summary") -> "Summary":
         return self.merge(other)
@@ -94,6 +101,7 @@ class Summary:
             labels,
             sketches,
             left.n_values + right.n_values if has_faded else None,
+            merge_label_counts(left.label_counts, right.label_counts, decay),
         )
 
     def join(self, late: "Summary") -> "Summary":
@@ -110,9 +118,8 @@ class Summary:
             rows = zip(self._sketch_rows(), late._sketch_rows(), strict=True)
             sketches = tuple(left + right for left, right in rows)
         moments = Moments(np.concatenate([self.moments.state, state], axis=-1))
-        return Summary(
-            self.features + late.features, self.n_samples, moments, self.labels, sketches
-        )
+        features, counts = self.features + late.features, {**self.label_counts, **late.label_counts}
+        return Summary(features, self.n_samples, moments, self.labels, sketches, None, counts)
 
     def _sketch_rows(self) -> Sequence[Sketches]:
         return self.sketches or [(None,) * len(self.features)] * (1 + len(self.labels))

@@ -1,14 +1,15 @@
 """Results as Arrow record batches."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
 
 from zscale.errors import NotAcceptable, quoted
+from zscale.io.answers import AnswerBatch
 from zscale.io.arrow.batch import ArrowBatch, pandas_metadata
 from zscale.io.arrow.buffers import from_numpy
 from zscale.io.batch import Result
@@ -35,15 +36,45 @@ def to_record_batch(result: Result) -> pa.RecordBatch:
         present = values if dtype.kind == "f" or missing is None else np.where(missing, 0, values)
         arrays[column] = from_numpy(cast_checked(present, dtype, result, column), missing)
     columns = [arrays[column] for column in range(len(arrays))]
-    if not isinstance(batch, ArrowBatch):
+    sent, sources = batch, cast(Sequence[int | None], range(len(columns)))
+    if isinstance(batch, AnswerBatch):
+        sent, sources = batch.sent, batch.layout.sources
+    if not isinstance(sent, ArrowBatch):
         return pa.RecordBatch.from_arrays(columns, names=list(result.names))
-    sent = batch.record_batch.schema
-    fields = {column: sent.field(column) for column in passthrough_columns(result)}
-    fields |= {at: new_field(sent, at, result.names[at], arrays[at].type) for at in result.columns}
-    new_names = (result.names[column] for column in result.columns)
-    metadata = updated_metadata(sent, dict(zip(new_names, result.dtypes, strict=True)))
-    schema = pa.schema([fields[column] for column in range(len(fields))], metadata)
+    schema = answer_schema(
+        sent.record_batch.schema,
+        result.names,
+        sources,
+        [array.type for array in columns],
+        dict(zip(result.columns, result.dtypes, strict=True)),
+        batch.built if isinstance(batch, AnswerBatch) else (),
+    )
     return pa.RecordBatch.from_arrays(columns, schema=schema)
+
+
+def answer_schema(
+    sent: pa.Schema,
+    names: Sequence[str],
+    sources: Sequence[int | None],
+    types: Sequence[pa.DataType],
+    numbers: Mapping[int, np.dtype[Any]],
+    built: Collection[int],
+) -> pa.Schema:
+    """The schema of an answer, whose columns keep or replace these `sources` of the request.
+
+    `numbers` has the types of the columns with new numbers, and `built` lists the other new ones.
+    """
+    fields = [
+        new_field(sent, len(sent) if source is None else source, name, arrow_type)
+        if position in numbers or position in built
+        else sent.field(source)
+        for position, (name, source, arrow_type) in enumerate(
+            zip(names, sources, types, strict=True)
+        )
+    ]
+    new_types = {names[position]: dtype for position, dtype in numbers.items()}
+    stale = {*sent.names}.difference(names).union(names[position] for position in built)
+    return pa.schema(fields, updated_metadata(sent, new_types, stale))
 
 
 def new_field(sent: pa.Schema, column: int, name: str, arrow_type: pa.DataType) -> pa.Field:
@@ -66,9 +97,12 @@ def _from_tensor(result: Result) -> pa.RecordBatch:
 
 
 def updated_metadata(
-    sent: pa.Schema, new_types: Mapping[str, np.dtype[Any]]
+    sent: pa.Schema, new_types: Mapping[str, np.dtype[Any]], stale: Collection[str] = ()
 ) -> dict[bytes, bytes] | None:
-    """The request's schema metadata, with the pandas entry updated to the new column types."""
+    """The request's schema metadata, with the pandas entry updated to the new column types.
+
+    The `stale` columns, which are gone or hold something else, lose their part of that entry.
+    """
     kept = {
         key: value
         for key, value in (sent.metadata or {}).items()
@@ -78,6 +112,7 @@ def updated_metadata(
         entries = {
             str(each.get("field_name", each.get("name"))): each for each in pandas_entry["columns"]
         }
+        entries = {name: entry for name, entry in entries.items() if name not in stale}
         for name, dtype in new_types.items():
             entry = entries.setdefault(name, {"name": name, "field_name": name})
             entry.update(pandas_type=dtype.name, numpy_type=dtype.name, metadata=None)

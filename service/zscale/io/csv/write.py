@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from zscale.errors import NotAcceptable, quoted
+from zscale.io.answers import AnswerBatch
 from zscale.io.array_batch import ArrayBatch
 from zscale.io.arrow.batch import ArrowBatch
 from zscale.io.arrow.buffers import (
@@ -123,8 +124,17 @@ def format_numbers(values: NDArray[Any], dtype: np.dtype[Any], decimal: str) -> 
     return cells if decimal == "." else replace_characters(cells, ".", decimal)
 
 
-def format_column(batch: Batch, column: int) -> pa.Array:
-    """The text of a column that passes through unchanged from another format."""
+def format_column(batch: Batch, column: int, decimal: str = ".") -> pa.Array:
+    """The text of a column that has no new numbers. Restored labels get the `decimal` mark."""
+    if isinstance(batch, AnswerBatch):
+        if (source := batch.source_of(column)) is not None:
+            return format_column(batch.sent, source)
+        cells = batch.cells(column)
+        if float in set(map(type, cells)):
+            return format_numbers(np.array(cells, np.float64), np.dtype(np.float64), decimal)
+        return format_cells(cells)
+    if isinstance(batch, CsvBatch):
+        return batch.arrow(column)
     if isinstance(batch, ArrowBatch):
         array = batch.arrow(column)
         if pa.types.is_floating(array.type):
@@ -205,7 +215,11 @@ def _choose_style(result: Result, reply: AnswerContext, delimiter: str | None) -
     if not isinstance(reply.source, CsvSource) or (dialect := reply.source.dialect) is None:
         return style
     header, added = dialect.layout.header, names[dialect.layout.width :]
-    if header and names[: dialect.layout.width] == list(result.batch.names or ()):
+    if header and isinstance(batch := result.batch, AnswerBatch):
+        cells_of = dict(zip(batch.sent.names or (), zip(*header, strict=True), strict=True))
+        by_column = [cells_of.get(name, (name, *[""] * (len(header) - 1))) for name in names]
+        style = replace(style, header=list(map(list, zip(*by_column, strict=True))))
+    elif header and names[: dialect.layout.width] == list(result.batch.names or ()):
         padded = [row + [""] * len(added) for row in header[1:]]
         style = replace(style, header=[header[0] + added, *padded])
     return replace(
@@ -252,7 +266,7 @@ def _lines(result: Result, order: NDArray[np.intp], style: _OutputStyle) -> Iter
     passes = np.ones(len(result.names), bool)
     passes[replaced[~has_padding]] = False
     kept = np.flatnonzero(passes[: result.batch.shape[1]])
-    texts = _passthrough_texts(result.batch, kept)
+    texts = _passthrough_texts(result.batch, kept, style.decimal)
     needing_quotes = style.needing_quotes(width) + ("" if style.header else "#")
     step = max(_CELLS_AT_ONCE // width, 1)
     for start in range(0, height, step):
@@ -266,7 +280,7 @@ def _lines(result: Result, order: NDArray[np.intp], style: _OutputStyle) -> Iter
         yield grid.lines(style.separator)
 
 
-def _passthrough_texts(batch: Batch, columns: NDArray[np.intp]) -> pa.Array:
+def _passthrough_texts(batch: Batch, columns: NDArray[np.intp], decimal: str) -> pa.Array:
     """The cells of these columns, row by row."""
     if not len(columns):
         return from_texts([])
@@ -274,7 +288,7 @@ def _passthrough_texts(batch: Batch, columns: NDArray[np.intp]) -> pa.Array:
         return batch.texts(columns)
     if isinstance(batch, ArrayBatch) and (exact := batch.exact()).dtype.kind == "f":
         return format_numbers(exact[:, columns].ravel(), batch.dtypes([0])[0], ".")
-    by_column = pa.concat_arrays([format_column(batch, column) for column in columns.tolist()])
+    by_column = pa.concat_arrays([format_column(batch, c, decimal) for c in columns.tolist()])
     return select(by_column, np.arange(len(by_column)).reshape(len(columns), -1).T.ravel())
 
 

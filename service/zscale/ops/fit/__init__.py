@@ -1,6 +1,6 @@
 """Fitting, in one direction: plan from the first rows, accumulate over all rows, then build."""
 
-from zscale.errors import Notice
+from zscale.errors import InvalidData, Notice, listed
 from zscale.io.source import Source
 from zscale.limits import UNLIMITED, Limits
 from zscale.ops.fit.accumulate import accumulate
@@ -22,7 +22,9 @@ def fit_source(
     *,
     refit: bool = False,
 ) -> Fit:
-    """Fit the source's rows alone. It is read once, or twice to estimate a power.
+    """Fit the source's rows alone.
+
+    It is read once, and again to estimate a power or to count labels that its first rows lacked.
 
     With `base`, the result can be appended to that scaler. With `refit` too, it is a new fit that
     inherits that scaler's options.
@@ -35,6 +37,13 @@ def fit_source(
         accumulated = accumulate(source, plan, limits, batches)
         if accumulated.needs_second_pass:
             accumulated = accumulate(source, plan_second_pass(accumulated), limits)
+        if late := accumulated.late_categorical:
+            if not source.can_reread:
+                raise InvalidData(
+                    f"{listed(late)} holds labels only after its first rows, and this data can be "
+                    "read only once. Give 'categorical' for it in 'per_feature', or 'exclude' it."
+                )
+            accumulated = accumulate(source, accumulated.plan.with_categorical(late), limits)
     return build(accumulated, limits)
 
 

@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 
 from zscale.errors import InvalidOption, Notice
 from zscale.io.array_batch import FLOAT64
+from zscale.io.batch import ColumnType
 from zscale.io.source import PER_SAMPLE_OPTIONS, Source
 from zscale.limits import Limits
+from zscale.ops.fit.categories import LabelCounter, categorical_in_profiles
 from zscale.ops.fit.plan import FitPlan
 from zscale.options import Recipe
 from zscale.scaler.checks import check_summary_size
@@ -41,14 +43,24 @@ class Accumulated:
     profiles: list[ColumnProfile]  # together, they cover the plan's features
     ignored: list[ColumnProfile]  # of the new columns that an append ignores
     notices: list[Notice]
+    label_types: dict[str, ColumnType]  # of the categorical features that had a label
 
     @property
     def needs_second_pass(self) -> bool:
         lacks_power = self.plan.recipe.features_without_power(self.plan.schema.features)
         return bool(lacks_power and self.summary.n_samples)
 
+    @property
+    def late_categorical(self) -> list[str]:
+        """The columns that have turned out to hold labels, though their first rows had none."""
+        plan = self.plan
+        if plan.base is not None or not plan.recipe.categorical:
+            return []
+        return categorical_in_profiles(plan.schema, plan.recipe, self.profiles)
+
     def __iadd__(self, later: Self) -> Self:
         self.summary += later.summary
+        self.label_types = later.label_types | self.label_types
         for profile, more in zip(self.profiles, later.profiles, strict=True):
             profile += more
         self.notices += [notice for notice in later.notices if notice not in self.notices]
@@ -62,6 +74,7 @@ def accumulate(
     reader = _reader(source, plan)
     measured = [_Accumulator(reader.features, plan.recipe)]
     late = _LateColumns(plan, limits)
+    counter = LabelCounter(plan.recipe.categorical_features)
     groups = reader.groups
     labels = {} if groups is None else groups.new
     totals_filter, of_records = TotalsFilter(), set[str]()
@@ -73,7 +86,8 @@ def accumulate(
             of_records.add(samples.batch.origin.part)
         measured += late.discover(samples, source)
         size = (1 + len(labels)) * MOMENT_BYTES * sum(len(one.features) for one in measured)
-        size += 0 if groups is None else groups.label_bytes
+        counter.add(samples)
+        size += counter.nbytes + (0 if groups is None else groups.label_bytes)
         for accumulator in measured:
             others = size + sum(one.sketch_bytes for one in measured if one is not accumulator)
             is_first = accumulator is measured[0]
@@ -92,7 +106,8 @@ def accumulate(
     schema = replace(plan.schema, source=source.describe(), numeric_labels=numeric_labels)
     notices = [*source.notices, *totals_filter.notices[:3]]
     summary = reduce(Summary.join, (accumulator.summary(list(labels)) for accumulator in measured))
-    return Accumulated(replace(plan, schema=schema), summary, profiles, late.ignored, notices)
+    plan, summary = replace(plan, schema=schema), replace(summary, label_counts=counter.result())
+    return Accumulated(plan, summary, profiles, late.ignored, notices, counter.types)
 
 
 def _reader(source: Source, plan: FitPlan) -> Reader:

@@ -12,7 +12,8 @@ from zscale.limits import Limits
 from zscale.ops.fit.accumulate import Accumulated
 from zscale.ops.fit.plan import NO_ROWS, check_same_options
 from zscale.scaler import gamma_beta, recipes
-from zscale.scaler.checks import check_group_parameters
+from zscale.scaler.categories import learn_categories
+from zscale.scaler.checks import check_group_parameters, check_outputs
 from zscale.scaler.fitted import FittedScaler
 from zscale.scaler.merge import new_column_notices
 from zscale.schema import align
@@ -21,6 +22,7 @@ from zscale.schema.missing_codes import LATER_CODES_UP_TO, codes_error, describe
 from zscale.schema.missing_values import are_all_real
 from zscale.schema.profile import ColumnProfile
 from zscale.schema.schema import Column, Schema
+from zscale.stats.label_counts import merge_label_counts
 
 
 class Fit(NamedTuple):
@@ -40,6 +42,7 @@ def build(accumulated: Accumulated, limits: Limits) -> Fit:
         if plan.base is None
         else _build_append(accumulated, plan.base)
     )
+    _check_categories(fit.scaler, plan.base, limits)
     notices = [*accumulated.notices, *fit.notices]
     if assumed := [name for name in plan.assumed_powers if name in fit.scaler.features]:
         message = f"Empty or constant, so the power is 1, also for appends: {listed(assumed)}."
@@ -47,12 +50,27 @@ def build(accumulated: Accumulated, limits: Limits) -> Fit:
     return fit._replace(notices=notices)
 
 
+def _check_categories(fitted: FittedScaler, base: FittedScaler | None, limits: Limits) -> None:
+    """Refuse labels and outputs that the scaler cannot have, also once it is added to `base`."""
+    n_outputs = len(fitted.outputs)
+    for name in () if base is None else base.categories:
+        encoding = fitted.recipe.of_feature(name).encoding
+        if base is not None and encoding is not None and encoding.categorical == "one_hot":
+            counts = merge_label_counts(base.label_counts, {name: fitted.label_counts[name]})[name]
+            merged = learn_categories(name, encoding, counts)
+            n_outputs += len(merged.names) - len(fitted.categories[name].names)
+    check_outputs(n_outputs, limits)
+
+
 def _build_new(accumulated: Accumulated, limits: Limits) -> Fit:
     plan, summary = accumulated.plan, accumulated.summary
     options = gamma_beta.with_stored_labels(plan.options, summary.labels)
     is_listed = options.features is not None
-    columns = settle_columns(plan.schema.columns, accumulated.profiles, is_listed=is_listed)
-    schema = replace(plan.schema, columns=columns)
+    profiles, categorical = accumulated.profiles, set(plan.recipe.categorical_features)
+    columns = settle_columns(
+        plan.schema.columns, profiles, is_listed=is_listed, categorical=categorical
+    )
+    schema = replace(plan.schema, columns=columns).with_label_types(accumulated.label_types)
     if not (features := schema.features):
         raise no_features_error(columns)
     notices = _check_cells(accumulated, set(features))
@@ -65,6 +83,7 @@ def _build_new(accumulated: Accumulated, limits: Limits) -> Fit:
     gamma_beta.check_labels(options, summary.labels)
     recipe = recipes.for_features(plan.recipe, plan.schema.features, features)
     recipe = recipes.with_options(recipe, options, schema)  # refuses options for a non-feature
+    recipes.check_category_options(recipe, features, options)
     recipe = recipes.with_gamma_beta(recipe, options, features, options.features)
     recipe = recipes.without_unused(recipe, features, options)
     recipes.check_applicable(recipe, features)
@@ -75,11 +94,15 @@ def _build_append(accumulated: Accumulated, base: FittedScaler) -> Fit:
     plan, options, profiles = accumulated.plan, accumulated.plan.options, accumulated.profiles
     is_listed = options.features is not None
     columns = settle_columns(
-        plan.schema.columns, profiles, is_listed=is_listed, fitted=base.schema.by_name
+        plan.schema.columns,
+        profiles,
+        is_listed=is_listed,
+        fitted=base.schema.by_name,
+        categorical=plan.recipe.categorical_features,
     )
     new_columns = columns[len(base.schema.columns) :]
     added = new_columns if is_listed else _with_numbers(new_columns, profiles)
-    schema = base.schema.with_added_features(added)
+    schema = base.schema.with_added_features(added).with_label_types(accumulated.label_types)
     recipe = recipes.for_features(plan.recipe, plan.schema.features, schema.features)
     if options.new_features == "add":
         check_same_options(replace(plan, schema=schema, recipe=recipe))

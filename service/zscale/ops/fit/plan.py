@@ -1,6 +1,6 @@
 """Plans a fit from its options and first rows: which columns to measure, and how."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, compress
 from typing import Any, Self
@@ -12,15 +12,17 @@ from zscale.io.array_batch import ArrayBatch
 from zscale.io.batch import Batch
 from zscale.io.source import ReadHints, Source
 from zscale.limits import Limits
+from zscale.ops.fit.categories import categorical_in_first_rows
 from zscale.options import FitOptions, Recipe
 from zscale.options.types import as_names
 from zscale.scaler import gamma_beta, recipes
 from zscale.scaler.fitted import FittedScaler
 from zscale.schema import align
 from zscale.schema.axes import ArrangedBatch, arrange_all, feature_axis
+from zscale.schema.categories import label_readers
 from zscale.schema.columns import column_names
 from zscale.schema.groups import GroupLabels, GroupReader
-from zscale.schema.infer import candidate_columns
+from zscale.schema.infer import Categorical, candidate_columns
 from zscale.schema.missing_values import lists_nothing
 from zscale.schema.names import find_names, match_names, numbered_names
 from zscale.schema.per_sample import WeightReader
@@ -53,6 +55,12 @@ class FitPlan:
         recipe = recipes.for_features(self.recipe, self.schema.features, schema.features)
         return replace(self, schema=schema, recipe=recipe)
 
+    def with_categorical(self, names: Collection[str]) -> Self:
+        """The plan that also reads these candidates as labels."""
+        names = {*self.recipe.categorical_features, *names}
+        recipe = recipes.with_categorical(self.recipe, self.schema.features, names)
+        return replace(self, recipe=recipe)
+
     def new_names(self, batch: Batch) -> list[str]:
         """The batch's columns that the schema lacks and the options do not rule out."""
         options, names = self.options, column_names(batch, self.options.columns) or ()
@@ -75,8 +83,9 @@ class FitPlan:
     def reader(self) -> Reader:
         """A reader of the features, with their groups and weights, for one pass."""
         schema, recipe, options = self.schema, self.recipe, self.options
+        categories = label_readers(self._known_labels(), schema, recipe.missing_values)
         reader = align.reader_for(
-            schema, options, recipe, groups=None, fitted=self._fitted_columns()
+            schema, options, recipe, None, fitted=self._fitted_columns(), categories=categories
         )
         if self.grouped:
             # A plain list is meant for measurements: 0 or -1 is as good a label as any.
@@ -103,6 +112,16 @@ class FitPlan:
                 options.weights, column, recipe.weight_column, schema, recipe.missing_values
             )
         return reader
+
+    def _known_labels(self) -> dict[str, Collection[str]]:
+        """For each categorical feature, the labels that were fitted or are listed."""
+        fitted = {} if self.base is None else self.base.categories
+        known: dict[str, Collection[str]] = {}
+        for name in self.recipe.categorical_features:
+            encoding = self.recipe.of_feature(name).encoding
+            assert encoding is not None
+            known[name] = fitted[name].codes if name in fitted else encoding.categories or ()
+        return known
 
     def _fitted_columns(self) -> dict[str, Column]:
         """The features whose unit an earlier fit has settled, because it had values of them."""
@@ -137,18 +156,24 @@ def plan_new_fit(
         first = next(batches)
     if template is not None:
         options = _with_inherited_columns(options, template, names)
+    categorical = _categorical_options(options, stored, names)
     schema = Schema(
-        candidate_columns(names, first.batch, options),
+        candidate_columns(names, first.batch, options, categorical),
         rank=len(first.sent_shape),
         masked=align.has_padding(options),
         features_listed=options.features is not None,
         excluded=_excluded_names(options, template, names),
         has_footer=bool(options.skip_footer),
     )
-    recipe = _new_recipe(options, schema, template)
+    recipe = _new_recipe(options, schema, template, categorical)
     grouped = options.has_groups or bool(template and template.labels)
     recipes.check_min_group_count(recipe, grouped=grouped)
     plan = FitPlan(options, schema, recipe, grouped, hints, first.axis)
+    if recipe.categorical:
+        reader = replace(plan.reader(), groups=None, weights=None)
+        plan = plan.with_categorical(
+            categorical_in_first_rows(schema, recipe, reader, first, limits)
+        )
     return plan, _checking_footer(chain([first], batches), options, template)
 
 
@@ -204,6 +229,12 @@ def check_same_options(plan: FitPlan) -> None:
             "afresh with mode 'new'."
         )
     asked = recipes.with_options(plan.recipe, options, schema)
+    unencoded = [c.name for c in schema.columns if c.reason in ("not_numeric", "categorical")]
+    if asked.categorical and not plan.recipe.categorical and unencoded:
+        raise Conflict(
+            f"The option 'categorical' is {asked.categorical!r}, but {listed(unencoded)} passed "
+            "through in the first fit. Leave it out, or start afresh with mode 'new'."
+        )
     if lists_nothing(options.missing_values):  # it only says that this call's values are real
         asked = asked.model_copy(update={"missing_values": plan.recipe.missing_values})
     options = gamma_beta.with_stored_labels(options, plan.base.labels if plan.base else ())
@@ -214,6 +245,7 @@ def check_same_options(plan: FitPlan) -> None:
     estimated = (asked.estimated_powers or {}).items()
     changes["estimated_powers"] = {n: p for n, p in estimated if given.of_feature(n).power is None}
     recipes.check_same_results(plan.recipe, asked.model_copy(update=changes), features)
+    recipes.check_category_options(asked, features, options)
 
 
 def _open_batches(
@@ -307,7 +339,20 @@ def _check_mask(options: FitOptions, earlier: FittedScaler | None) -> None:
         )
 
 
-def _new_recipe(options: FitOptions, schema: Schema, template: FittedScaler | None) -> Recipe:
+def _categorical_options(options: FitOptions, stored: Recipe, names: Sequence[str]) -> Categorical:
+    """What the call's options, on top of those that a refit inherits, say of these columns."""
+    by_name = {}
+    for entries in (stored.per_feature or {}, options.per_feature or {}):
+        for index, entry in zip(match_names(list(entries), names), entries.values(), strict=True):
+            if index is not None and "categorical" in entry:
+                by_name[names[index]] = bool(entry["categorical"])
+    for_all = stored.categorical if options.categorical is None else options.categorical
+    return Categorical(bool(for_all), by_name)
+
+
+def _new_recipe(
+    options: FitOptions, schema: Schema, template: FittedScaler | None, categorical: Categorical
+) -> Recipe:
     """The call's options, on top of the template's if there is one."""
     recipe = Recipe()
     if template is not None:
@@ -329,6 +374,10 @@ def _new_recipe(options: FitOptions, schema: Schema, template: FittedScaler | No
         exact = [schema.names[index] for index in indices]
         layout[option] = exact if len(exact) > 1 else next(iter(exact), None)
     recipe = recipes.with_options(recipe, options, schema).model_copy(update=layout)
+    named = {name for name, is_categorical in categorical.by_name.items() if is_categorical}
+    if recipe.categorical:  # a refit keeps what was categorical, even if its labels are now numbers
+        named.update(n for n in recipe.categorical_features if n not in categorical.by_name)
+    recipe = recipes.with_categorical(recipe, schema.features, named)
     recipe = recipes.without_unused(recipe, schema.features, options)
     recipes.check_applicable(recipe, schema.features)
     return recipe
@@ -358,7 +407,8 @@ def _with_recipes_of_new_features(plan: FitPlan, base: FittedScaler) -> FitPlan:
         return plan
     recipe = plan.recipe.model_copy(update={"per_feature": (plan.recipe.per_feature or {}) | added})
     recipes.check_applicable(recipe, plan.schema.features)
-    return replace(plan, recipe=recipe)
+    categorical = [name for name, entry in added.items() if entry.get("categorical")]
+    return replace(plan, recipe=recipe).with_categorical(categorical)
 
 
 def _checking_footer(

@@ -1,0 +1,73 @@
+"""Decides which columns of a fit are categorical features, and counts their labels."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from zscale.io.batch import ColumnType
+from zscale.limits import Limits
+from zscale.options import Recipe
+from zscale.schema.axes import ArrangedBatch
+from zscale.schema.categories import check_label_count, label_type
+from zscale.schema.infer import SuggestiveNames, label_columns
+from zscale.schema.profile import ColumnProfile
+from zscale.schema.reader import Reader
+from zscale.schema.samples import Samples
+from zscale.schema.schema import Schema
+from zscale.stats.label_counts import LabelCounts, label_bytes
+
+
+def categorical_in_first_rows(
+    schema: Schema, recipe: Recipe, reader: Reader, first: ArrangedBatch, limits: Limits
+) -> list[str]:
+    """The candidates that hold labels, as far as the first batch shows. `reader` reads them all."""
+    profile = ColumnProfile(reader.features, SuggestiveNames())
+    for samples in replace(reader, mask=None).read([first], limits):
+        profile.add_batch(samples)
+    return categorical_in_profiles(schema, recipe, [profile])
+
+
+def categorical_in_profiles(
+    schema: Schema, recipe: Recipe, profiles: Sequence[ColumnProfile]
+) -> list[str]:
+    """The candidates that `categorical` takes when it is given for all, and has not taken yet."""
+    entries = recipe.per_feature or {}
+    return [
+        name
+        for name in label_columns(schema.columns, profiles, recipe.categorical_features)
+        if entries.get(name, {}).get("categorical") is not False
+    ]
+
+
+class LabelCounter:
+    """Counts the labels of a pass's categorical features, and notes the type of each."""
+
+    def __init__(self, features: Iterable[str]) -> None:
+        self._counts = {name: Counter[str]() for name in features}
+        self.types: dict[str, ColumnType] = {}
+        self.nbytes = 0
+
+    def add(self, samples: Samples) -> None:
+        shape = samples.values.shape[:-1]
+        for index, column in samples.labels.items():
+            weights = None if samples.valid_mask is None else samples.valid_mask[..., index]
+            if samples.weights is not None:
+                by_sample = samples.weights.reshape(-1, *[1] * (len(shape) - 1))
+                weights = np.broadcast_to(by_sample * (1 if weights is None else weights), shape)
+            name, counts = samples.features[index], column.counts(weights=_flat(weights))
+            total = self._counts[name]
+            self.nbytes += label_bytes({name: dict.fromkeys(counts.keys() - total.keys(), 0)})
+            total.update(counts)
+            check_label_count(name, len(total))
+            if counts and name not in self.types:
+                position = samples.columns.positions[index]
+                self.types[name] = label_type(samples.batch, position, counts) or "text"
+
+    def result(self) -> LabelCounts:
+        return self._counts
+
+
+def _flat(weights: np.ndarray | None) -> np.ndarray | None:
+    return None if weights is None else weights.ravel()
