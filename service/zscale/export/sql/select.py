@@ -108,7 +108,7 @@ def _numeric_outputs(
 
 
 def _is_filled(steps: Sequence[Step]) -> bool:
-    return any(isinstance(step, Fill) and not step.is_neutral for step in steps)
+    return any(isinstance(step, Fill) and not np.isnan(step.value).all() for step in steps)
 
 
 def _read(
