@@ -3,6 +3,7 @@ import os
 import pty
 import subprocess
 from contextlib import suppress
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -78,6 +79,37 @@ def test_versions_can_be_listed_aliased_and_deleted(run, fitted):
     run("alias", fitted, "prod", "--delete")
     run("delete", fitted)
     run("show", fitted, status=1)
+
+
+def test_a_version_is_compared_promoted_and_rolled_back(run, dataset):
+    for name, start in (("a", 0), ("a", 1), ("b", 1)):
+        dataset.fit({name: [start, start + 2]})
+    assert "move by up to 1." in run("diff", dataset.id, 1, 2, "--max-change", 1).out
+    run("diff", dataset.id, 1, 2, "--max-change", 0.5, status=3)
+    assert "outputs removed: a" in run("diff", dataset.id, 1, "--max-change", 9, status=3).out
+    assert json.loads(run("diff", dataset.id, 1, "--json").out)["max_change"] is None
+    run("alias", dataset.id, "prod", 1)
+    assert "max_change" in run("alias", dataset.id, "prod", 2, "--max-change", 0.5, status=1).err
+    run("alias", dataset.id, "prod", 2, "--max-change", 1, "--note", "March data")
+    assert "March data" in run("history", dataset.id).out
+    run("alias", dataset.id, "prod", 1, "--rollback", status=2)
+    run("alias", dataset.id, "prod", "--note", "No move", status=2)
+    assert "version 1" in run("alias", dataset.id, "prod", "--rollback").out
+
+
+def test_an_export_can_be_of_a_range_of_partitions(run, dataset):
+    for year in (2024, 2025, 2026):
+        dataset.fit([0, year], partition=str(year))
+    document = run("export", dataset.id, "--since", 2025, "--until", 2025).out
+    assert zscale.Scaler.from_json(document).statistics["max"].tolist() == [2025]
+
+
+def test_the_list_of_keys_shows_the_right_to_fit_and_the_expiry(run):
+    run("keys", "create", "nightly", "--fit", "risk.*", "--expires-in", 30, "--database", "z.db")
+    header, row = run("keys", "list", "--database", "z.db").out.splitlines()
+    assert row[header.index("fit") :].startswith("risk.*")
+    created, expires = map(date.fromisoformat, row.split()[-4::2])
+    assert (expires - created).days == 30
 
 
 def test_an_export_can_be_imported(run, fitted):

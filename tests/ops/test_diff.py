@@ -19,7 +19,7 @@ def diff(base, other):
 
 def typical_values(values, recipe):
     """A dense grid over the typical values, which are chosen after the pre-transform."""
-    grid = np.union1d(np.geomspace(values.min(), values.max(), 20_000), values)
+    grid = np.union1d(np.geomspace(values.min(), values.max(), 4000), values)
     function = PRE_TRANSFORMS[recipe.get("pre_transform")]
     fitted, candidates = (function(each, recipe.get("power")) for each in (values, grid))
     if recipe["method"] in ("standard", "minmax", "maxabs") and recipe.get("fill") != "median":

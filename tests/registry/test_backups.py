@@ -95,7 +95,7 @@ def test_a_damaged_backup_restores_nothing(registry, database, new_database, fil
 def test_a_backup_from_a_newer_release_or_none_at_all_creates_no_database(tmp_path, file):
     with pytest.raises(Unreadable, match="No such file"):
         restore(str(tmp_path / "z.db"), file)
-    file.write_bytes(gzip.compress(b'{"format": "zscale-backup", "format_version": 3}\n'))
+    file.write_bytes(gzip.compress(b'{"format": "zscale-backup", "format_version": 4}\n'))
     with pytest.raises(Unreadable, match="newer release"):
         restore(str(tmp_path / "z.db"), file)
     assert not (tmp_path / "z.db").exists()

@@ -17,9 +17,17 @@ arguments.add_command(app, "transform", scaling.transform, "service.ServiceTrans
 arguments.add_command(app, "inverse", scaling.inverse, "InverseOptions")
 arguments.add_command(app, "drift", scaling.drift, "service.ServiceDriftOptions")
 app.command("list")(datasets.list_datasets)
-for command in (datasets.show, datasets.history, datasets.partitions, datasets.alias):
+for command in (
+    datasets.show,
+    datasets.history,
+    datasets.partitions,
+    datasets.diff,
+    datasets.alias,
+):
     app.command()(command)
-arguments.add_command(app, "export", datasets.export, "export.FormatOptions")
+arguments.add_command(
+    app, "export", datasets.export, "export.FormatOptions", "service.PartitionRangeOptions"
+)
 arguments.add_command(app, "import", datasets.import_scaler, "service.PushOptions")
 app.command()(datasets.delete)
 app.command()(monitoring.usage)

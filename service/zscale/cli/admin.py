@@ -30,11 +30,23 @@ def create_key(
         list[str] | None,
         typer.Option(metavar="PATTERN", help="Datasets to read, such as 'risk.*'. Repeatable."),
     ] = None,
+    fit: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATTERN", help="Datasets to read and add versions to. Repeatable."),
+    ] = None,
     write: Annotated[
         list[str] | None,
-        typer.Option(metavar="PATTERN", help="Datasets to read and change. Repeatable."),
+        typer.Option(
+            metavar="PATTERN",
+            help="Datasets to read and change in any way: aliases, monitors and deletions too. "
+            "Repeatable.",
+        ),
     ] = None,
     admin: Annotated[bool, typer.Option("--admin", help="Allow everything.")] = False,
+    expires_in: Annotated[
+        float | None,
+        typer.Option(metavar="DAYS", help="Refuse the key after this long. By default, never."),
+    ] = None,
     database: DatabaseOption = _DEFAULT_DATABASE,
 ) -> None:
     """Print a new key, this once. From the first key on, every caller needs one."""
@@ -42,7 +54,15 @@ def create_key(
 
     is_new_default = database == _DEFAULT_DATABASE and not Path(database).exists()
     with Registry.open(database) as registry:
-        typer.echo(registry.keys.create(name, read=read or (), write=write or (), admin=admin))
+        secret = registry.keys.create(
+            name,
+            read=read or (),
+            fit=fit or (),
+            write=write or (),
+            admin=admin,
+            expires_in_days=expires_in,
+        )
+        typer.echo(secret)
     if is_new_default:
         terminal.print_message(
             f"The key is in a new database, {database}. It does not protect a service that uses "
@@ -52,7 +72,7 @@ def create_key(
 
 @keys_app.command("list")
 def list_keys(database: DatabaseOption = _DEFAULT_DATABASE) -> None:
-    """Show each key's name and what it allows."""
+    """Show each key's name, what it allows, and until when."""
     from rich.console import Console
     from rich.table import Column, Table
 
@@ -60,11 +80,12 @@ def list_keys(database: DatabaseOption = _DEFAULT_DATABASE) -> None:
 
     with Registry.open(database, create=False) as registry:
         keys = registry.keys.list()
-    headers = ("name", "admin", "read", "write", "created (UTC)")
+    headers = ("name", "admin", "read", "fit", "write", "created (UTC)", "expires (UTC)")
     table = Table(*(Column(header, overflow="fold") for header in headers), box=None)
     for key in keys:
-        rights = "yes" if key.admin else "no", " ".join(key.read), " ".join(key.write)
-        table.add_row(key.name, *rights, f"{key.created_at:%Y-%m-%d %H:%M}")
+        rights = "yes" if key.admin else "no", *map(" ".join, (key.read, key.fit, key.write))
+        expires = f"{key.expires_at:%Y-%m-%d %H:%M}" if key.expires_at else "never"
+        table.add_row(key.name, *rights, f"{key.created_at:%Y-%m-%d %H:%M}", expires)
     console = Console(markup=False)  # a pattern may hold brackets
     if not console.is_terminal:
         console.width = 10_000  # one key a line, for grep

@@ -36,7 +36,8 @@ Version = Annotated[
     typer.Option(
         "--version",
         metavar="VERSION",
-        help="A number, an alias or 'latest'. By default the alias 'default', or else 'latest'.",
+        help="A number, a digest, an alias or 'latest'. By default the alias 'default', or else "
+        "'latest'.",
     ),
 ]
 Limit = Annotated[int | None, typer.Option(min=1, metavar="NUMBER", help="The most to list.")]

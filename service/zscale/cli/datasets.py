@@ -1,4 +1,4 @@
-"""The commands that list, show, point at, export and delete what a service holds."""
+"""The commands that list, show, compare, point at, export and delete what a service holds."""
 
 import sys
 from pathlib import Path
@@ -39,7 +39,11 @@ _HISTORY = {
     "version": "version",
     "alias": "alias",
     "was": "previous_version",
+    "partition": "partition",
+    "change": "partition_change",
+    "note": "note",
 }
+_ANY_VERSION = "A number, a digest, an alias or 'latest'."
 
 
 def list_datasets(
@@ -96,32 +100,92 @@ def partitions(
         _print_items(client.partitions(dataset, version, limit=limit), _PARTITIONS, as_json=as_json)
 
 
+def diff(
+    dataset: Dataset,
+    base: Annotated[str, typer.Argument(help=f"The version in use. {_ANY_VERSION}")],
+    version: Annotated[str, typer.Argument(help="The version that would replace it.")] = "latest",
+    max_change: Annotated[
+        float | None,
+        typer.Option(
+            min=0, metavar="NUMBER", help="Exit with 3 if results move by more, or outputs differ."
+        ),
+    ] = None,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show how far results move if a version replaces another."""
+    with open_client(url) as client:
+        found = client.diff(dataset, base, version)
+    if as_json:
+        terminal.print_json(found)
+    else:
+        _print_diff(dataset, found)
+    change = found["max_change"]
+    if max_change is not None and not (change is not None and change <= max_change):
+        raise typer.Exit(terminal.CHECK_FAILED)
+
+
+def _print_diff(dataset: str, found: dict[str, Any]) -> None:
+    change, text = found["max_change"], terminal.cell_text
+    verdict = "are not comparable" if change is None else f"move by up to {text(change)}"
+    terminal.print_line(
+        f"From version {found['base']} to {found['version']} of {dataset}, results {verdict}."
+    )
+    details = {f"outputs {kind}": found[kind] for kind in ("added", "removed", "reordered")}
+    details |= {f"groups {kind}": labels for kind, labels in found["groups"].items()}
+    for name, values in found["options"].items():
+        details[name] = f"{text(values['base'])} -> {text(values['version'])}"
+    for name, detail in details.items():
+        if detail:
+            terminal.print_line(f"{name}: {text(detail)}")
+    features = found["features"]
+    has_groups = any(feature["group"] for feature in features.values())
+    columns = ["max_change", "group"] if has_groups else ["max_change"]
+    rows = ([name, *(feature[key] for key in columns)] for name, feature in features.items())
+    terminal.print_table(["feature", *columns], rows)
+
+
 def alias(
     dataset: Dataset,
     name: Annotated[str, typer.Argument(help="The alias, such as 'prod'.")],
-    version: Annotated[str | None, typer.Argument(help="A number, an alias or 'latest'.")] = None,
+    version: Annotated[str | None, typer.Argument(help=_ANY_VERSION)] = None,
+    rollback: Annotated[bool, typer.Option("--rollback", help="Undo its last move.")] = False,
     remove: Annotated[bool, typer.Option("--delete", help="Remove the alias.")] = False,
     expected_version: ExpectedVersion = None,
+    max_change: Annotated[
+        float | None,
+        typer.Option(min=0, metavar="NUMBER", help="Refuse, if results would move by more."),
+    ] = None,
+    note: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Why it is moved, for the history.")
+    ] = None,
     idempotency_key: IdempotencyKey = None,
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:
-    """Point an alias at a version. Without a version, show where it points."""
-    if (remove and version is not None) or (version is None and expected_version is not None):
-        raise typer.BadParameter("--delete takes no VERSION, and --expected-version needs one.")
+    """Point an alias at a version, or roll it back. Without either, show where it points."""
+    move: dict[str, Any] = {
+        "expected_version": expected_version,
+        "max_change": max_change,
+        "note": note,
+    }
+    if (version is not None) + rollback + remove > 1:
+        raise typer.BadParameter("give only one of VERSION, --rollback and --delete.")
+    if version is None and not rollback and any(value is not None for value in move.values()):
+        raise typer.BadParameter(
+            "--expected-version, --max-change and --note need a VERSION or --rollback."
+        )
     with open_client(url) as client:
         if remove:
             client.delete_alias(dataset, name, idempotency_key=idempotency_key)
             number = None
+        elif rollback:
+            number = client.rollback(dataset, name, idempotency_key=idempotency_key, **move)
         elif version is None:
-            number = client.describe(dataset, name)["version"]
+            number = client.describe(dataset, name, brief=True)["version"]
         else:
             number = client.set_alias(
-                dataset,
-                name,
-                version,
-                expected_version=expected_version,
-                idempotency_key=idempotency_key,
+                dataset, name, version, idempotency_key=idempotency_key, **move
             )
     if as_json:
         terminal.print_json({"dataset_id": dataset, "alias": name, "version": number})
@@ -202,7 +266,7 @@ def import_scaler(
 def delete(
     dataset: Dataset,
     version: Annotated[
-        int | None, typer.Option(metavar="NUMBER", help="Delete only this version.")
+        str | None, typer.Option(metavar="NUMBER|DIGEST", help="Delete only this version.")
     ] = None,
     keep: Annotated[
         int | None,

@@ -22,8 +22,6 @@ from zscale.cli.arguments import (
 from zscale.cli.datasets import print_description
 from zscale.cli.terminal import open_client
 
-DRIFTED = 3  # 1 is a failure, and 2 a wrong command line
-
 File = Annotated[Path, typer.Argument(help="CSV, JSON, NDJSON, Parquet, Arrow, npy or npz.")]
 Output = Annotated[
     Path,
@@ -115,7 +113,7 @@ def drift(
     else:
         _print_drift(report)
     if report["drifted"]:
-        raise typer.Exit(DRIFTED)
+        raise typer.Exit(terminal.CHECK_FAILED)
 
 
 def _path_or_paths(files: list[Path]) -> Path | list[Path]:

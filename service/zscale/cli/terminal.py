@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _UNBOUNDED_WIDTH = 100_000
 
+CHECK_FAILED = 3  # an exit status; 1 is a failure, and 2 a wrong command line
+
 
 def escape_controls(text: str) -> str:
     """Escape line breaks and control characters, so that a terminal prints them as text."""

@@ -1,20 +1,20 @@
 """The options that only a service has: publishing and choosing versions, and monitors."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PlainValidator
+from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
 from zscale.options.base import Options
 from zscale.options.operations import DriftOptions, Threshold, TransformOptions
-from zscale.options.types import Text, Verbatim, checked_name
+from zscale.options.types import Number, Text, Verbatim, checked_name
 
 PARTITION_NAME = re.compile(r"[A-Za-z0-9._:=+-]{1,128}")
 
 
 def _number_or_name(value: Any) -> Any:
     if type(value) not in (int, str):
-        raise ValueError("it should be a version's number, an alias or 'latest'")
+        raise ValueError("it should be a version's number or digest, an alias or 'latest'")
     return value
 
 
@@ -101,7 +101,42 @@ class VersionOptions(Options):
     """The options of every call that uses a stored version."""
 
     version: VersionReference | None = None
-    """A number, an alias or `latest`. By default the alias `default` if set, else `latest`."""
+    """A number, a digest, an alias or `latest`. By default the alias `default` if set, else
+    `latest`."""
+
+
+class MoveAliasOptions(Options):
+    """Where an alias is to point, and on which conditions."""
+
+    version: VersionReference | None = None
+    """A number, a digest, another alias or `latest`. Required, except for a rollback."""
+    rollback: bool = False
+    """Undo the alias's last move. A further rollback undoes the move before that."""
+    expected_version: Annotated[int, Field(ge=0, le=2**63 - 1)] | None = None
+    """Refuse, unless the alias points here now. 0 stands for unset."""
+    max_change: Annotated[Number, Field(ge=0)] | None = None
+    """Refuse, if the diff from the alias's present target has a larger `max_change`, or null."""
+    note: Annotated[Text, Field(max_length=4096)] | None = None
+    """Why the alias is moved. The history keeps it."""
+
+    @model_validator(mode="after")
+    def _has_one_target(self) -> Self:
+        if self.rollback == (self.version is not None):
+            raise ValueError("give exactly one of 'version' and rollback=true")
+        return self
+
+
+class PartitionRangeOptions(Options):
+    """The options that export some of a version's partitions, as for a backtest."""
+
+    since: PartitionName | None = None
+    """Merge only the partitions from this name on. It need not be that of a partition."""
+    until: PartitionName | None = None
+    """Merge only the partitions up to this name, and including it."""
+
+    @property
+    def has_range(self) -> bool:
+        return self.since is not None or self.until is not None
 
 
 BaselineName = Literal["rows", "partitions"]

@@ -24,8 +24,13 @@ from zscale.registry.db import tables
 from zscale.registry.db.database import Database
 
 _FORMAT = "zscale-backup"
-_FORMAT_VERSION = 2
-_READABLE_VERSIONS = (1, 2)  # 1 has fewer tables, which then stay empty
+_FORMAT_VERSION = 3
+_READABLE_VERSIONS = (1, 2, 3)  # 1 has fewer tables, which then stay empty
+# The columns that formats 1 and 2 lack, by table, with the values that their rows get.
+_ADDED_IN_FORMAT_3: dict[str, dict[str, Any]] = {
+    "history": {"note": None, "partition": None, "partition_change": None},
+    "api_keys": {"fit": [], "expires_at": None},
+}
 _WITH_LARGE_ROWS = (tables.versions, tables.partitions, tables.traffic, tables.answers)
 _END = b'"end"\n'
 _BATCH_BYTES = MIB
@@ -66,7 +71,7 @@ def restore(database: str, file: Path) -> None:
                     "The database is not empty: it has held datasets, or holds keys. "
                     "Restore into a new one."
                 )
-            for table, rows in _batches(lines):
+            for table, rows in _batches(lines, format_version):
                 if table is not tables.state:
                     connection.execute(table.insert(), rows)
                 elif rows[0]["keys_required"]:
@@ -118,9 +123,11 @@ def _encode(value: bytes | datetime) -> str:
 
 
 def _decode(column: sa.Column[Any], value: Any) -> Any:
+    if value is None:
+        return None
     if isinstance(column.type, tables.UtcDateTime):
         return datetime.fromisoformat(value)
-    if isinstance(column.type, sa.LargeBinary) and value is not None:
+    if isinstance(column.type, sa.LargeBinary):
         return base64.b64decode(value, validate=True)
     return value
 
@@ -160,12 +167,12 @@ def _is_empty(connection: sa.Connection) -> bool:
     return not any(connection.scalar(count) for count in counts)
 
 
-def _batches(lines: gzip.GzipFile) -> Iterator[RowBatch]:
+def _batches(lines: gzip.GzipFile, format_version: int) -> Iterator[RowBatch]:
     """Runs of rows for one table. Raises EOFError unless the file is whole and well formed."""
     batch: RowBatch = tables.state, []
     size = 0
     while (line := lines.readline()) != _END:
-        table, row = _parse(line)
+        table, row = _parse(line, format_version)
         if table is not batch[0] or size > _BATCH_BYTES:
             if batch[1]:
                 yield batch
@@ -177,10 +184,12 @@ def _batches(lines: gzip.GzipFile) -> Iterator[RowBatch]:
     yield batch
 
 
-def _parse(line: bytes) -> tuple[sa.Table, dict[str, Any]]:
+def _parse(line: bytes, format_version: int) -> tuple[sa.Table, dict[str, Any]]:
     try:
         name, row = json.loads(line)
         table = tables.metadata.tables[name]
+        if format_version < 3:
+            row = _ADDED_IN_FORMAT_3.get(name, {}) | row
         return table, {column.name: _decode(column, row[column.name]) for column in table.c}
     except (ValueError, LookupError, TypeError, RecursionError):
         raise EOFError from None

@@ -18,7 +18,15 @@ from zscale.registry import answers, versions
 from zscale.registry.db import tables
 from zscale.registry.db.database import Database
 from zscale.registry.db.pool import FairLocks
-from zscale.registry.versions import UNAMBIGUOUS, LoadedVersion, Ref, Version, VersionId, parse_ref
+from zscale.registry.versions import (
+    UNAMBIGUOUS,
+    LoadedVersion,
+    Ref,
+    Version,
+    VersionId,
+    is_digest,
+    parse_ref,
+)
 
 
 class VersionCache:
@@ -179,7 +187,7 @@ _LOAD_WAIT_SECONDS = 120
 
 
 class _Lookup(NamedTuple):
-    """The version that "latest" or an alias resolved to, and for how long that stays valid."""
+    """The version that a name or a digest resolved to, and for how long that stays valid."""
 
     version_id: VersionId
     data_version: int | None
@@ -189,11 +197,11 @@ class _Lookup(NamedTuple):
 class Resolver:
     """Resolves references to versions, from the cache where that is known to be current.
 
-    A numbered version never changes, so it is served from the cache while the poller confirms
-    that nothing was deleted. "latest" and aliases move, and a move must show as soon as its write
-    is answered. SQLite tells cheaply whether anything was committed since the last lookup. On
-    PostgreSQL a lookup is leased: it stands for a few milliseconds, and every write waits that
-    long between its commit and its answer.
+    A number or a digest keeps its meaning, so it is served from the cache while the poller
+    confirms that nothing was deleted. "latest" and aliases move, and a move must show as soon as
+    its write is answered. SQLite tells cheaply whether anything was committed since the last
+    lookup. On PostgreSQL a lookup is leased: it stands for a few milliseconds, and every write
+    waits that long between its commit and its answer.
     """
 
     def __init__(self, database: Database, cache: VersionCache, poller: Poller) -> None:
@@ -209,8 +217,10 @@ class Resolver:
                 return self._cache.get(dataset_id, ref, sketches=sketches)
         elif lookup := self._lookups.get((dataset_id, ref)):
             version_id, data_version, lease_end = lookup
-            if monotonic() < lease_end or (
-                data_version is not None and data_version == self._database.data_version()
+            if (
+                monotonic() < lease_end
+                or (data_version is not None and data_version == self._database.data_version())
+                or (is_digest(ref) and self._poller.is_memory_trusted())
             ):
                 return self._cache.get(*version_id, sketches=sketches)
         return None
@@ -225,8 +235,8 @@ class Resolver:
                 version = self._cache.get(*version_id, sketches=sketches)
                 version = version or self._load_once(version_id, sketches)
         except Unavailable:
-            if isinstance(ref, int) and self._poller.is_within_grace_period():
-                version = self._cache.get(dataset_id, ref, sketches=sketches)
+            if self._poller.is_within_grace_period():
+                version = self._pinned_from_cache(dataset_id, ref, sketches)
             if version is None:
                 raise
         return version
@@ -247,9 +257,17 @@ class Resolver:
 
     def revalidate(self) -> None:
         """Drop from memory what the database no longer has."""
-        self._lookups.clear()
+        # Digests stay, for an outage. If their version is gone, the cache no longer has it.
+        self._lookups = {key: at for key, at in self._lookups.copy().items() if is_digest(key[1])}
         deleted = versions.deleted_among(self._database.read, self._cache.begin_revalidation())
         self._cache.discard(version_id[:2] for version_id in deleted)
+
+    def _pinned_from_cache(self, dataset_id: str, ref: Ref, sketches: bool) -> Version | None:
+        """The cached version that a number or a digest means. None for a name, which can move."""
+        if isinstance(ref, int):
+            return self._cache.get(dataset_id, ref, sketches=sketches)
+        lookup = self._lookups.get((dataset_id, ref)) if is_digest(ref) else None
+        return lookup and self._cache.get(*lookup.version_id, sketches=sketches)
 
     def _locate(self, dataset_id: str, ref: Ref) -> VersionId:
         data_version, lease_end = self._database.data_version(), monotonic() + self._lease_seconds

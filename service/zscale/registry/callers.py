@@ -4,14 +4,15 @@ import fnmatch
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import datetime
 
 
 @dataclass(frozen=True, slots=True)
 class Caller:
-    """The holder of a key, with the glob patterns of the datasets that it may read and write.
+    """The holder of a key, with the glob patterns of the datasets that it may read, fit and write.
 
-    `name` is shown as the author of writes. `identity` is unique to the key: a later key with
-    the same name has another.
+    To fit is to add versions, and each right includes those before it. `name` is shown as the
+    author of writes. `identity` is unique to the key: a later key with the same name has another.
     """
 
     name: str | None
@@ -19,15 +20,22 @@ class Caller:
     read: tuple[str, ...] = ()
     write: tuple[str, ...] = ()
     admin: bool = False
+    fit: tuple[str, ...] = ()
+    expires_at: datetime | None = None
     _readable: re.Pattern[str] = field(init=False, repr=False, compare=False)
+    _fittable: re.Pattern[str] = field(init=False, repr=False, compare=False)
     _writable: re.Pattern[str] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "_readable", _any_of(self.read + self.write))
+        object.__setattr__(self, "_readable", _any_of(self.read + self.fit + self.write))
+        object.__setattr__(self, "_fittable", _any_of(self.fit + self.write))
         object.__setattr__(self, "_writable", _any_of(self.write))
 
     def may_read(self, dataset_id: str) -> bool:
         return self.admin or self._readable.match(dataset_id) is not None
+
+    def may_fit(self, dataset_id: str) -> bool:
+        return self.admin or self._fittable.match(dataset_id) is not None
 
     def may_write(self, dataset_id: str) -> bool:
         return self.admin or self._writable.match(dataset_id) is not None

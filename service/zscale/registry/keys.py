@@ -7,7 +7,7 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
 
@@ -20,6 +20,7 @@ from zscale.registry.db.tables import invalidate_caches, keys, state
 _LOCK = ":keys"  # no dataset id has a colon
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@-]{0,127}")
 _PATTERN = re.compile(r"[A-Za-z0-9._*?!\[\]-]{1,256}")
+_LONGEST_LIFE_DAYS = 36_500
 _REQUIRED = sa.select(state.c.keys_required)
 _REQUIRE = invalidate_caches.values(keys_required=True)
 
@@ -31,8 +32,10 @@ class KeyItem:
     name: str
     admin: bool
     read: tuple[str, ...]
+    fit: tuple[str, ...]
     write: tuple[str, ...]
     created_at: datetime
+    expires_at: datetime | None
 
 
 class Keys:
@@ -50,10 +53,11 @@ class Keys:
         self._keyless_data_version: int | None = None
 
     def authenticate_from_memory(self, secret: str) -> Caller | None:
-        return self._callers.get(_hash(secret)) if self._poller.is_memory_trusted() else None
+        caller = self._callers.get(_hash(secret)) if self._poller.is_memory_trusted() else None
+        return caller and _unless_expired(caller)
 
     def authenticate(self, secret: str) -> Caller:
-        """The caller who holds this secret. Raises `Unauthorized` if no key has it."""
+        """The caller who holds this secret. Raises `Unauthorized` if no valid key has it."""
         if caller := self.authenticate_from_memory(secret):
             return caller
         secret_hash = _hash(secret)
@@ -63,13 +67,13 @@ class Keys:
                 self.reload()
         except Unavailable:
             if self._poller.is_within_grace_period() and (caller := self._callers.get(secret_hash)):
-                return caller
+                return _unless_expired(caller)
             raise
         if not rows:
             raise Unauthorized(
                 "The API key is unknown or was revoked. Check it, or ask for a new one."
             )
-        return _caller(rows[0])
+        return _unless_expired(_caller(rows[0]))
 
     def required_from_memory(self) -> bool | None:
         if self._required:
@@ -99,19 +103,33 @@ class Keys:
             self._required = True
 
     def create(
-        self, name: str, *, read: Sequence[str] = (), write: Sequence[str] = (), admin: bool = False
+        self,
+        name: str,
+        *,
+        read: Sequence[str] = (),
+        fit: Sequence[str] = (),
+        write: Sequence[str] = (),
+        admin: bool = False,
+        expires_in_days: float | None = None,
     ) -> str:
         """Make a key and return its secret, which cannot be had again."""
         _check_name(name)
-        _check_rights([*read, *write], admin=admin)
-        secret = f"zs_{secrets.token_hex(32)}"
+        _check_rights([*read, *fit, *write], admin=admin)
+        if expires_in_days is not None and not 0 < expires_in_days <= _LONGEST_LIFE_DAYS:
+            raise InvalidOption(
+                f"--expires-in must be above 0, and at most {_LONGEST_LIFE_DAYS:,} days. "
+                "Leave it out for a key that never expires."
+            )
+        secret, now = f"zs_{secrets.token_hex(32)}", datetime.now(UTC)
         row = {
             "name": name,
             "secret_hash": _hash(secret),
             "admin": admin,
             "read": tuple(read),
+            "fit": tuple(fit),
             "write": tuple(write),
-            "created_at": datetime.now(UTC),
+            "created_at": now,
+            "expires_at": None if expires_in_days is None else now + timedelta(expires_in_days),
         }
         with self._database.write(_LOCK) as connection:
             if connection.scalar(sa.select(keys.c.name).where(keys.c.name == name)):
@@ -123,7 +141,13 @@ class Keys:
 
     def list(self) -> Sequence[KeyItem]:
         return [
-            KeyItem(row.name, row.admin, tuple(row.read), tuple(row.write), row.created_at)
+            KeyItem(
+                row.name,
+                row.admin,
+                **_patterns(row),
+                created_at=row.created_at,
+                expires_at=row.expires_at,
+            )
             for row in self._database.read(sa.select(keys).order_by(keys.c.name))
         ]
 
@@ -159,7 +183,22 @@ def _hash(secret: str) -> str:
 
 
 def _caller(row: Row) -> Caller:
-    return Caller(row.name, row.secret_hash, tuple(row.read), tuple(row.write), row.admin)
+    return Caller(
+        row.name, row.secret_hash, admin=row.admin, expires_at=row.expires_at, **_patterns(row)
+    )
+
+
+def _patterns(row: Row) -> dict[str, tuple[str, ...]]:
+    return {"read": tuple(row.read), "fit": tuple(row.fit), "write": tuple(row.write)}
+
+
+def _unless_expired(caller: Caller) -> Caller:
+    if caller.expires_at is not None and caller.expires_at <= datetime.now(UTC):
+        raise Unauthorized(
+            f"The API key {caller.name!r} expired at {caller.expires_at:%Y-%m-%d %H:%M} UTC. "
+            "Ask for a new one."
+        )
+    return caller
 
 
 def _check_name(name: str) -> None:
@@ -174,7 +213,7 @@ def _check_rights(patterns: Sequence[str], *, admin: bool) -> None:
     if admin and patterns:
         raise InvalidOption("An admin key covers every dataset. Drop --admin, or the patterns.")
     if not admin and not patterns:
-        raise InvalidOption("The key would allow nothing. Give --read, --write or --admin.")
+        raise InvalidOption("The key would allow nothing. Give --read, --fit, --write or --admin.")
     for pattern in patterns:
         if not _PATTERN.fullmatch(pattern):
             raise InvalidOption(

@@ -13,6 +13,7 @@ from zscale.errors import InvalidOption, quoted
 from zscale.registry.callers import Caller
 from zscale.registry.db import tables
 from zscale.registry.db.database import Read
+from zscale.registry.partitions.store import PartitionEffect
 from zscale.registry.versions import (
     DATASET_ID,
     LARGEST_NUMBER,
@@ -28,7 +29,13 @@ LONGEST_PAGE = 10_000
 Item = TypeVar("Item")
 PublishAction = Literal["fit", "append", "import", "delete_partition"]
 Action = Literal[
-    PublishAction, "set_alias", "delete_alias", "delete_version", "prune", "delete_dataset"
+    PublishAction,
+    "set_alias",
+    "rollback",
+    "delete_alias",
+    "delete_version",
+    "prune",
+    "delete_dataset",
 ]
 
 
@@ -73,12 +80,15 @@ class VersionItem:
 
 @dataclass(frozen=True)
 class HistoryItem:
-    """One change. `previous_version` is where the alias pointed before it."""
+    """One change. `previous_version` is where the alias pointed before it, and `note` says why."""
 
     action: Action
     version: int | None
     alias: str | None
     previous_version: int | None
+    note: str | None
+    partition: str | None
+    partition_change: PartitionEffect | None
     created_at: datetime
     created_by: str | None
 

@@ -20,10 +20,12 @@ from zscale.registry.db.database import Database, reader_of
 from zscale.registry.db.pool import FairLocks
 from zscale.registry.keys import Keys
 from zscale.registry.listings import DatasetItem, HistoryItem, Page, VersionItem
+from zscale.registry.partitions import changes
 from zscale.registry.partitions import listing as partition_listing
 from zscale.registry.partitions.listing import PartitionItem
 from zscale.registry.versions import Ref, Version
 from zscale.registry.writer import DatasetReader, Writer
+from zscale.scaler.fitted import FittedScaler
 from zscale.stats.moments import Floats
 from zscale.stats.statistics import Statistics
 
@@ -121,6 +123,16 @@ class Registry:
     ) -> Page[PartitionItem]:
         """A page of the version's partitions, last first, with these features' statistics."""
         return partition_listing.page(self._database.read, version, features, limit, cursor)
+
+    def merge_partitions(
+        self, version: Version, since: str | None, until: str | None
+    ) -> FittedScaler:
+        """The scaler of the version's partitions in this range of names. It needs its sketches."""
+        try:
+            store = self.dataset(version.dataset_id).partitions
+            return changes.in_range(store, version, since, until)
+        finally:  # if the version was deleted meanwhile, partitions may have been missing
+            versions.locate(self._database.read, version.dataset_id, version.number)
 
     def partition_statistics(self, version: Version) -> Statistics:
         """Arrays shaped [partitions, features]: first to last, pooled, and without decay."""

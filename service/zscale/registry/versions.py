@@ -17,7 +17,10 @@ from zscale.scaler.fitted import FittedScaler
 from zscale.scaler.partitions import FoldOptions
 
 Ref = int | str | None
-"""A version's number, an alias, `LATEST`, or None for `DEFAULT_ALIAS` if set and else `LATEST`."""
+"""A number, a digest, an alias, `LATEST`, or None for `DEFAULT_ALIAS` if set and else `LATEST`.
+
+A digest means the oldest version that has it, so that a new version never changes its meaning.
+"""
 
 LATEST = "latest"
 DEFAULT_ALIAS = "default"
@@ -29,6 +32,7 @@ LONGEST_DESCRIPTION = 65_536
 
 DATASET_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}")
 NUMERAL = re.compile(r"[0-9]{1,18}")
+_DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 _ALIAS = re.compile(r"[A-Za-z][A-Za-z0-9._-]{0,127}")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -65,11 +69,16 @@ def parse_ref(ref: Ref) -> Ref:
         ref = int(ref)
     if isinstance(ref, int) and (isinstance(ref, bool) or not 1 <= ref <= LARGEST_NUMBER):
         raise InvalidOption(f"A version's number is from 1 to {LARGEST_NUMBER:,}.")
-    if isinstance(ref, str) and not _ALIAS.fullmatch(ref):
+    if isinstance(ref, str) and not (_ALIAS.fullmatch(ref) or is_digest(ref)):
         raise InvalidOption(
-            f"{quoted(ref)} cannot be a version. Give a version's number, an alias or 'latest'."
+            f"{quoted(ref)} cannot be a version. Give a version's number, an alias, 'latest', or "
+            "a digest, which is 'sha256:' and 64 hexadecimal digits."
         )
     return ref
+
+
+def is_digest(ref: Ref) -> bool:
+    return isinstance(ref, str) and _DIGEST.fullmatch(ref) is not None
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,6 +138,11 @@ _BY_NUMBER = _query_for(sa.bindparam("ref"))
 _BY_ALIAS = _query_for(_ALIASED)
 _BY_ALIAS_OR_LATEST = _query_for(sa.func.coalesce(_ALIASED, _datasets.latest))
 _others = tables.versions.alias().c
+_BY_DIGEST = _query_for(
+    sa.select(sa.func.min(_others.number))
+    .where(_others.dataset_id == _DATASET_ID, _others.digest == sa.bindparam("ref"))
+    .scalar_subquery()
+)
 _HAS_OTHER_DIGEST = sa.exists().where(
     _others.dataset_id == _DATASET_ID, _others.digest != _versions.digest
 )
@@ -167,6 +181,8 @@ def locate(read: Read, dataset_id: str, ref: Ref) -> VersionId:
     ref = parse_ref(ref)
     if isinstance(ref, int):
         query = _BY_NUMBER
+    elif is_digest(ref):
+        query = _BY_DIGEST
     else:  # no alias is called "latest", so that name always falls through
         query = _BY_ALIAS_OR_LATEST if ref in (None, LATEST) else _BY_ALIAS
     rows = read(query, {"dataset_id": dataset_id, "ref": ref or DEFAULT_ALIAS})
@@ -181,6 +197,11 @@ def locate(read: Read, dataset_id: str, ref: Ref) -> VersionId:
         raise no_dataset(dataset_id)
     if isinstance(ref, int):
         raise NotFound(f"{dataset_id!r} has no version {ref}. Its latest is {latest}.")
+    if is_digest(ref):
+        raise NotFound(
+            f"No version of {dataset_id!r} has the digest {ref}. Check it in the list of versions; "
+            "the version may have been deleted."
+        )
     raise no_alias(dataset_id, str(ref))
 
 

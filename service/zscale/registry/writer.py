@@ -26,6 +26,7 @@ from zscale.registry.versions import (
     VersionId,
     check_alias,
     check_description,
+    is_digest,
 )
 from zscale.scaler import document
 from zscale.scaler.fitted import FittedScaler
@@ -63,6 +64,15 @@ class PreparedVersion(NamedTuple):
             "sketches": sketches,
         }
         return cls(version, partitions, action, row)
+
+
+class AliasMove(NamedTuple):
+    """An alias's way from one version, or from being unset, to another."""
+
+    alias: str
+    previous: int | None
+    number: int
+    is_rollback: bool
 
 
 class DatasetReader:
@@ -109,6 +119,22 @@ class DatasetReader:
     def aliases(self) -> dict[str, int]:
         return versions.aliases_of(self._read, self._dataset_id)
 
+    def plan_move(
+        self, alias: str, ref: int | str | None, expected_version: int | None = None
+    ) -> AliasMove:
+        """The move that would point `alias` at `ref` now. Without a `ref`, that is a rollback."""
+        check_alias(alias)
+        number = self._rollback_target(alias) if ref is None else self._locate(ref).number
+        previous = self.aliases().get(alias)
+        if expected_version not in (None, previous or 0):
+            found = f"points to version {previous}" if previous else "is not set"
+            raise Conflict(
+                f"expected_version is {expected_version}, but the alias {alias!r} of "
+                f"{self._dataset_id!r} {found}. "
+                f"Look at what changed, then send expected_version={previous or 0}."
+            )
+        return AliasMove(alias, previous, number, is_rollback=ref is None)
+
     def expect_latest(self, number: int) -> None:
         """Raise `Conflict` unless this is the latest version's number. 0 stands for none."""
         query = sa.select(datasets.c.latest).where(self._in_dataset(datasets))
@@ -131,6 +157,34 @@ class DatasetReader:
         if self._read(appends.limit(1)):
             return True
         return self.partitions.members(version) != self.partitions.members(latest)
+
+    def _rollback_target(self, alias: str) -> int:
+        """Where the alias pointed before its last move that no rollback has undone yet."""
+        query = sa.select(history.c.action, history.c.previous_version).where(
+            self._in_dataset(history), history.c.alias == alias
+        )
+        moves = self._read(query.order_by(history.c.position))
+        if not moves:
+            self._locate(alias)  # raises NotFound, for the dataset or for the alias
+        earlier: list[int | None] = []
+        for action, previous in moves:
+            if action == "rollback":
+                earlier.pop()
+            else:
+                earlier.append(previous)
+        subject, remedy = (
+            f"The alias {alias!r} of {self._dataset_id!r}",
+            "Give a 'version' instead.",
+        )
+        if not earlier or earlier[-1] is None:
+            raise Conflict(f"{subject} has no earlier target for a rollback. {remedy}")
+        try:
+            return self._locate(earlier[-1]).number
+        except Gone:
+            raise Conflict(
+                f"{subject} pointed to version {earlier[-1]} before, which was deleted, so a "
+                f"rollback is not possible. {remedy}"
+            ) from None
 
     def _in_dataset(self, table: sa.Table) -> sa.ColumnElement[bool]:
         return table.c.dataset_id == self._dataset_id
@@ -181,39 +235,39 @@ class Writer(DatasetReader):
         insert_large(self._connection, stored, row)
         if partitions is not None:
             self.partitions.record(version, partitions)
-        self._record(action, [version.number])
+        name, effect = (partitions and partitions.named()) or (None, None)
+        self._record(action, [version.number], partition=name, partition_change=effect)
         self.published.append(LoadedVersion(version, has_all_sketches=True))
 
-    def set_alias(self, alias: str, ref: Ref, expected_version: int | None = None) -> int:
-        """Point `alias` at a version, and return that version's number."""
-        check_alias(alias)
-        number = self._locate(ref).number
-        previous = self.aliases().get(alias)
-        if expected_version not in (None, previous or 0):
-            found = f"points to version {previous}" if previous else "is not set"
-            raise Conflict(
-                f"expected_version is {expected_version}, but the alias {alias!r} of "
-                f"{self._dataset_id!r} {found}. "
-                f"Look at what changed, then send expected_version={previous or 0}."
-            )
+    def set_alias(self, alias: str, ref: int | str, expected_version: int | None = None) -> int:
+        """Plan and make a move, both under the lock. Returns the version's number."""
+        move = self.plan_move(alias, ref, expected_version)
+        self.move_alias(move)
+        return move.number
+
+    def move_alias(self, move: AliasMove, note: str | None = None) -> None:
+        """Make a move that this writer has planned."""
+        alias, previous, number, is_rollback = move
         if number != previous:
             self._unset(alias)
             row = {"dataset_id": self._dataset_id, "alias": alias, "number": number}
             self._connection.execute(aliases.insert(), row)
-            self._record("set_alias", [number], alias, previous)
-        return number
+            action: Action = "rollback" if is_rollback else "set_alias"
+            self._record(action, [number], alias=alias, previous_version=previous, note=note)
 
     def delete_alias(self, alias: str) -> None:
         check_alias(alias)
         previous = self._locate(alias).number
         self._unset(alias)
-        self._record("delete_alias", [None], alias, previous)
+        self._record("delete_alias", [None], alias=alias, previous_version=previous)
 
     def delete_version(
-        self, number: int, *, force: bool = False, pending: Collection[UseKey] = ()
+        self, ref: int | str, *, force: bool = False, pending: Collection[UseKey] = ()
     ) -> None:
         """Delete one version. `pending` is the usage that this worker has not yet written."""
-        self._locate(number)
+        number = self._locate(ref).number
+        if is_digest(ref):
+            self._refuse_shared_digest(str(ref))
         self._refuse_if_aliased(number)
         if not force:
             self._refuse_if_used_by_others([number], pending)
@@ -280,6 +334,14 @@ class Writer(DatasetReader):
             update = datasets.update().where(self._in_dataset(datasets))
             self._connection.execute(update.values(**values, n_versions=datasets.c.n_versions + 1))
 
+    def _refuse_shared_digest(self, digest: str) -> None:
+        numbers = self._numbers(stored.c.digest == digest)
+        if len(numbers) > 1:
+            raise Conflict(
+                f"{len(numbers):,} versions of {self._dataset_id!r} have that digest, from "
+                f"{numbers[0]} to {numbers[-1]}. Give the number of the one to delete."
+            )
+
     def _refuse_if_aliased(self, number: int | None) -> None:
         for alias, target in self.aliases().items():
             if number in (None, target):
@@ -333,20 +395,13 @@ class Writer(DatasetReader):
             self.deleted += numbers
         return numbers
 
-    def _record(
-        self,
-        action: Action,
-        numbers: Sequence[int | None],
-        alias: str | None = None,
-        previous: int | None = None,
-    ) -> None:
-        """Add one line of history for each of `numbers`."""
+    def _record(self, action: Action, numbers: Sequence[int | None], **details: object) -> None:
+        """Add one line of history for each of `numbers`. `details` are further columns."""
         first = self.revision() + 1
         shared = {
             "dataset_id": self._dataset_id,
             "action": action,
-            "alias": alias,
-            "previous_version": previous,
+            **details,
             "created_at": datetime.now(UTC),
             "created_by": self._author,
         }

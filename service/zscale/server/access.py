@@ -30,7 +30,16 @@ class Permission(Enum):
     PUBLIC = auto()
     ANY_KEY = auto()  # once keys are in use
     READ = auto()  # a key that may read the dataset
-    WRITE = auto()
+    FIT = auto()  # one that may add versions to it
+    WRITE = auto()  # one that may change it in any way
+
+    @property
+    def is_on_dataset(self) -> bool:
+        return self is Permission.READ or self.writes
+
+    @property
+    def writes(self) -> bool:
+        return self is Permission.FIT or self is Permission.WRITE
 
 
 class Authenticator:
@@ -77,8 +86,10 @@ def authorize(caller: Caller, permission: Permission, dataset_id: str) -> None:
     """Raise `Forbidden` unless the caller may use the dataset, whether or not it exists."""
     if permission is Permission.READ and not caller.may_read(dataset_id):
         verb = "read"
-    elif permission is Permission.WRITE and not caller.may_write(dataset_id):
+    elif permission.writes and not caller.may_fit(dataset_id):
         verb = "write"
+    elif permission is Permission.WRITE and not caller.may_write(dataset_id):
+        verb = "move aliases, change monitors or delete in"
     else:
         return
     raise Forbidden(

@@ -12,7 +12,6 @@ from starlette.types import Receive, Scope
 from zscale.registry import Answer, Caller, Registry, Version, Writer
 from zscale.registry.recorder import Collector
 from zscale.registry.versions import Ref
-from zscale.server.access import Permission
 from zscale.server.jobs.job import Job, JobFunction, Request, Signature
 from zscale.server.jobs.pool import HAS_JOB_PROCESSES, Supervisor
 from zscale.server.jobs.process import Order
@@ -135,7 +134,7 @@ class Call:
         job.drop_data()
         self._release_slots()
         await self._acquire(self.on_loop.scheduler.bulk_slots)
-        if signature.permission is Permission.WRITE:
+        if signature.permission.writes:
             self.registry.check_is_up()  # a job process does not watch the database itself
             self._begin_write()
         if not HAS_JOB_PROCESSES:

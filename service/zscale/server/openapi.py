@@ -39,6 +39,13 @@ _IDEMPOTENCY_KEY = {
     "schema": {"type": "string"},
 }
 
+_IF_NONE_MATCH = {
+    "name": "If-None-Match",
+    "in": "header",
+    "description": "The `ETag` of an earlier answer. If this one would be the same, it is a 304.",
+    "schema": {"type": "string"},
+}
+
 
 def document_of(app: FastAPI) -> Schema:
     """FastAPI's document of the routes that a user added to `app`, with zscale's added to it."""
@@ -97,7 +104,7 @@ def _describe(operation: Operation, schemas: dict[Any, Schema]) -> Schema:
     success = {"200": {"description": "Done.", "content": content}}
     failure = {"description": "A problem.", "content": {PROBLEM_TYPE: {"schema": schemas[Problem]}}}
     options = _options(operation)
-    described = {
+    described: Schema = {
         "operationId": operation.handler.__name__,
         "tags": [operation.tag],
         "summary": summary,
@@ -109,6 +116,9 @@ def _describe(operation: Operation, schemas: dict[Any, Schema]) -> Schema:
             "5XX": failure,
         },
     }
+    if operation.has_etag:
+        described["parameters"] = [*described["parameters"], _IF_NONE_MATCH]
+        described["responses"]["304"] = {"description": "The `ETag` is still current."}
     if operation.permission is not Permission.PUBLIC:
         described["security"] = [{}, {"key": []}]
     if operation.body_kind is not BodyKind.NONE:
@@ -141,9 +151,7 @@ def _parameters(operation: Operation, options: Schema) -> list[Schema]:
         if name in example and (name in in_path or operation.body_kind is BodyKind.NONE):
             parameter["example"] = example[name]
         parameters.append(parameter)
-    return (
-        [*parameters, _IDEMPOTENCY_KEY] if operation.permission is Permission.WRITE else parameters
-    )
+    return [*parameters, _IDEMPOTENCY_KEY] if operation.permission.writes else parameters
 
 
 def _bodies(operation: Operation, options: Schema) -> Schema:
@@ -169,11 +177,7 @@ def _bodies(operation: Operation, options: Schema) -> Schema:
 
 
 def _example(operation: Operation) -> Schema:
-    dataset = (
-        {"dataset_id": "demo"}
-        if operation.permission in (Permission.READ, Permission.WRITE)
-        else {}
-    )
+    dataset = {"dataset_id": "demo"} if operation.permission.is_on_dataset else {}
     return {**dataset, **operation.example}
 
 

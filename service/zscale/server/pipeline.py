@@ -17,14 +17,17 @@ from zscale.server.access import Permission, authorize, refuse_other_sites
 from zscale.server.call import Call
 from zscale.server.jobs.job import BodyKind, Signature
 from zscale.server.jobs.pool import JobCrashed
+from zscale.server.preconditions import refuse_preconditions
 from zscale.server.response import Response, failure_response
 from zscale.server.sizing import Size, decoded_size
 from zscale.server.upload import LIGHT_BODY_BYTES, BodyReceiver, Disconnected, ReceivedBody
 
 H = TypeVar("H", bound=Callable[..., Any])
 
-Sizer = Callable[[Call, Any], Awaitable[Size]]
-"""Says from a request's options, and from what is stored, how much work its job is."""
+Sizer = Callable[[Call, Any], Awaitable[Size | Response]]
+"""Says from a request's options, and from what is stored, how much work its job is.
+
+Where no job is needed, as for a 304, it returns the response."""
 
 _IN_MEMORY = (BodyKind.OPTIONS, BodyKind.IN_MEMORY_DATA)
 _SHUTDOWN_DEADLINE = "timeout graceful shutdown exceeded"  # in uvicorn's cancellation
@@ -53,6 +56,7 @@ class Operation:
     json_response: Any = None  # the type of a JSON answer; None for a 204
     media_types: tuple[str, ...] = ()  # of the other answers
     example: Mapping[str, Any] = field(default_factory=dict)  # options and data that work
+    has_etag: bool = False  # its answer has one, and it honours If-None-Match
     tag: str | None = None  # its section in the docs; None leaves it out
     signature: Signature = field(init=False)
 
@@ -79,10 +83,11 @@ class Router:
         json_response: Any = None,
         media_types: tuple[str, ...] = (),
         example: Mapping[str, Any] | None = None,
+        has_etag: bool = False,
     ) -> Callable[[H], H]:
         """Declare the decorated handler's route, such as `"POST /fit"`. See `Operation`."""
         method, path = method_and_path.split()
-        docs = json_response, media_types, example or {}, self._tag
+        docs = json_response, media_types, example or {}, has_etag, self._tag
 
         def register(handler: H) -> H:
             operation = Operation(
@@ -121,6 +126,8 @@ async def _respond(operation: Operation, call: Call) -> Response:
     request, resources = call.request, call.resources
     try:
         await _identify(operation, call)
+        if operation.method != "GET":
+            refuse_preconditions(request)
         if operation.options:
             await _receive(operation, call)
         response = await _run(operation, call)
@@ -204,12 +211,14 @@ async def _run(operation: Operation, call: Call) -> Response:
     response: Response
     if operation.size is None:
         response = await handler(call, options)
-    elif (size := await operation.size(call, options)) is Size.QUICK:
+    elif isinstance(size := await operation.size(call, options), Response):
+        response = size
+    elif size is Size.QUICK:
         job.is_quick = True
         response = handler(job, options)
     elif size is Size.BULK:
         response = await _run_bulk(operation, call)
-    elif operation.permission is Permission.WRITE and not getattr(options, "dry_run", False):
+    elif operation.permission.writes and not getattr(options, "dry_run", False):
         response = await call.compute_write(options.dataset_id, partial(handler, job, options))
     else:
         response = await call.compute(partial(handler, job, options))

@@ -86,7 +86,7 @@ class Response:
         ]
         if self.media_type is not None:
             headers.append((b"content-type", self.media_type.encode()))
-        if self.status != 204:
+        if self.status not in (204, 304):
             headers.append((b"content-length", b"%d" % size))
         await send({"type": "http.response.start", "status": self.status, "headers": headers})
         if isinstance(body, bytes):

@@ -15,6 +15,8 @@ from zscale.options import DeriveOptions, FitOptions, InverseOptions, Options
 from zscale.options.export import ExportOptions
 from zscale.options.service import (
     DescribeOptions,
+    MoveAliasOptions,
+    PartitionRangeOptions,
     PublishOptions,
     PushOptions,
     ServiceDriftOptions,
@@ -25,7 +27,7 @@ from zscale.options.service import (
 from zscale.options.types import Text, Verbatim
 from zscale.registry.listings import LONGEST_PAGE
 from zscale.registry.usage import IN_USE_DAYS, KEPT_DAYS
-from zscale.registry.versions import DATASET_ID, LARGEST_NUMBER, parse_ref
+from zscale.registry.versions import DATASET_ID, LARGEST_NUMBER, LATEST, is_digest, parse_ref
 from zscale.schema.schema import Role
 
 DatasetId = Annotated[str, Field(pattern=f"^{DATASET_ID.pattern}$"), Verbatim()]
@@ -100,7 +102,7 @@ class ImportRequest(DeriveOptions, PublishRequest, PushOptions):
             )
 
 
-class ExportRequest(ExportOptions, VersionRequest):
+class ExportRequest(PartitionRangeOptions, ExportOptions, VersionRequest):
     """Names a version, and the format to export it in."""
 
 
@@ -131,11 +133,17 @@ class DeleteRequest(DatasetRequest):
     """Delete even what another key has used in the last 30 days."""
 
 
-class DeleteVersionRequest(DeleteRequest):
-    """Names a version by its number alone."""
+def _number_or_digest(ref: int | str) -> int | str:
+    if not (isinstance(ref, int) or is_digest(ref)):
+        raise ValueError("it should be a version's number or digest, since a name can move")
+    return ref
 
-    version: Annotated[NonNegative, Field(ge=1)]
-    """The version's number."""
+
+class DeleteVersionRequest(DeleteRequest):
+    """Names a version to delete."""
+
+    version: Annotated[Ref, AfterValidator(_number_or_digest)]
+    """The version's number, or a digest that only this version has."""
 
 
 class PruneRequest(DatasetRequest):
@@ -149,6 +157,15 @@ class PruneRequest(DatasetRequest):
     """Give the same answer, and delete nothing."""
 
 
+class DiffRequest(DatasetRequest):
+    """Names two versions of a dataset."""
+
+    base: Ref
+    """The version in use, such as `prod`: a number, a digest, an alias or `latest`."""
+    version: Ref = LATEST
+    """The version that would replace it."""
+
+
 class AliasRequest(DatasetRequest):
     """Names an alias of a dataset."""
 
@@ -156,13 +173,10 @@ class AliasRequest(DatasetRequest):
     """It starts with a letter, and is not `latest`."""
 
 
-class MoveAliasRequest(AliasRequest):
-    """Names an alias, and the version that it is to point at."""
+class MoveAliasRequest(MoveAliasOptions, AliasRequest):
+    """Names an alias, and says where it is to point."""
 
-    version: Ref
-    """Where the alias is to point."""
-    expected_version: NonNegative | None = None
-    """Refuse, unless the alias points here now. 0 stands for unset."""
+    _parse_version = field_validator("version")(parse_ref)
 
 
 ByFeature = list[float | None]
@@ -278,6 +292,41 @@ class DriftReport(TypedDict):
     features: dict[str, FeatureDrift]
     n_samples: int
     warnings: list[Notice]
+
+
+class FeatureChange(TypedDict):
+    """How far one feature's results move, and in which group most. Null if it loses results."""
+
+    max_change: float | None
+    group: str | None
+
+
+class OptionChange(TypedDict):
+    """An option's value in each of the two versions."""
+
+    base: Any
+    version: Any
+
+
+class GroupChanges(TypedDict):
+    """The labels that only the version has, and those that only the base has."""
+
+    added: list[str]
+    removed: list[str]
+
+
+class Diff(TypedDict):
+    """What changes when `version` replaces `base`. `added` and `removed` are output columns."""
+
+    base: int
+    version: int
+    max_change: float | None
+    features: dict[str, FeatureChange]
+    added: list[str]
+    removed: list[str]
+    reordered: bool
+    options: dict[str, OptionChange]
+    groups: GroupChanges
 
 
 class Alias(TypedDict):

@@ -6,6 +6,7 @@ def test_without_keys_everything_is_allowed(service):
     assert ok(service.http.get("/key")).json() == {
         "name": None,
         "may_read": True,
+        "may_fit": True,
         "may_write": True,
     }
 

@@ -28,7 +28,7 @@ from zscale.local.docstrings import lists_options
 from zscale.local.scaler import Scaler
 from zscale.options import DeriveOptions
 from zscale.options.export import ExportOptions
-from zscale.options.service import PublishOptions, PushOptions
+from zscale.options.service import PartitionRangeOptions, PublishOptions, PushOptions
 
 
 def describe(dataset_id: str, version: Version = None, *, brief: bool = False) -> Operation[Json]:
@@ -36,7 +36,8 @@ def describe(dataset_id: str, version: Version = None, *, brief: bool = False) -
 
     Args:
         dataset_id: The dataset's id, such as `risk.loans`.
-        version: A number, an alias or `latest`. By default the alias `default`, else `latest`.
+        version: A number, a digest, an alias or `latest`. By default the alias `default`, else
+            `latest`.
         brief: Give `n_groups` in place of the statistics of each group.
 
     Returns:
@@ -53,42 +54,55 @@ def describe(dataset_id: str, version: Version = None, *, brief: bool = False) -
     return get_json(url_path("datasets", dataset_id), version=version, brief=brief or None)
 
 
-def pull(dataset_id: str, version: Version = None) -> Operation[Scaler]:
+def pull(
+    dataset_id: str, version: Version = None, *, since: str | None = None, until: str | None = None
+) -> Operation[Scaler]:
     """Download a version, to use it in this process.
 
     Args:
         dataset_id: The dataset's id, such as `risk.loans`.
-        version: A number, an alias or `latest`. By default the alias `default`, else `latest`.
+        version: A number, a digest, an alias or `latest`. By default the alias `default`, else
+            `latest`.
+        since: Merge only the version's partitions from this name on.
+        until: Merge only those up to this name, and including it, as for a backtest.
 
     Returns:
         A `Scaler` that gives the same results as the service, and has `dataset_id` and `version`.
+        A range of partitions is not a stored version, so its `version` is None.
 
     Raises:
         NotFound: There is no such dataset, version or alias.
+        InvalidOption: The version has no partition in the range.
 
     Example:
         >>> stored = client.fit("clinic.weights", [60, 80])
         >>> client.pull("clinic.weights").transform([85])
         [1.5]
     """
-    path, query = (
-        url_path("datasets", dataset_id, "export"),
-        serialize_options({"version": version}),
-    )
-    response = yield ServiceRequest("GET", path, query)
+    partition_range = PartitionRangeOptions.parse({"since": since, "until": until})
+    query = serialize_options({"version": version, **explicit_options(partition_range)})
+    response = yield ServiceRequest("GET", url_path("datasets", dataset_id, "export"), query)
     fitted = Scaler.from_json(bytes(response.content))._fitted
-    return Scaler(fitted, dataset_id, response.version)
+    return Scaler(fitted, dataset_id, None if partition_range.has_range else response.version)
 
 
 @lists_options(ExportOptions)
 def export(
-    dataset_id: str, version: Version = None, **options: Unpack[ExportKeywords]
+    dataset_id: str,
+    version: Version = None,
+    *,
+    since: str | None = None,
+    until: str | None = None,
+    **options: Unpack[ExportKeywords],
 ) -> Operation[bytes]:
     """Download a version as the content of a file.
 
     Args:
         dataset_id: The dataset's id, such as `risk.loans`.
-        version: A number, an alias or `latest`. By default the alias `default`, else `latest`.
+        version: A number, a digest, an alias or `latest`. By default the alias `default`, else
+            `latest`.
+        since: Merge only the version's partitions from this name on.
+        until: Merge only those up to this name, and including it.
         **options: See Options below.
 
     Returns:
@@ -104,9 +118,8 @@ def export(
         2
     """
     path = url_path("datasets", dataset_id, "export")
-    query = serialize_options(
-        {"version": version, **explicit_options(ExportOptions.parse(options))}
-    )
+    chosen = {"version": version, "since": since, "until": until}
+    query = serialize_options(chosen | explicit_options(ExportOptions.parse(options, chosen)))
     response = yield ServiceRequest("GET", path, query, accept="*/*")
     return bytes(response.content)
 
@@ -224,7 +237,8 @@ def history(dataset_id: str, *, limit: int | None = None) -> Operation[list[Json
         limit: The most items to return. By default, all.
 
     Returns:
-        A dict for each change, with its `action`, `version`, `created_at` and `created_by`.
+        A dict for each change, with its `action`, `version`, `created_at` and `created_by`, and
+        the `alias`, `note` or `partition` that it concerns.
 
     Raises:
         NotFound: There is no such dataset.
@@ -237,12 +251,39 @@ def history(dataset_id: str, *, limit: int | None = None) -> Operation[list[Json
     return get_items(url_path("datasets", dataset_id, "history"), limit)
 
 
+def diff(dataset_id: str, base: int | str, version: int | str = "latest") -> Operation[Json]:
+    """Measure how far results move if `version` replaces `base`.
+
+    Args:
+        dataset_id: The dataset's id, such as `risk.loans`.
+        base: The version in use: a number, a digest, an alias or `latest`.
+        version: The version that would replace it, in the same forms.
+
+    Returns:
+        A dict with `max_change`, the largest difference of results over the base's typical values,
+        which is None if the outputs differ. It has that of each feature under `features`, and
+        `added`, `removed`, `reordered`, `options` and `groups`.
+
+    Raises:
+        NotFound: There is no such dataset, version or alias.
+
+    Example:
+        >>> for data in ([0, 4], [1, 5]):
+        ...     stored = client.fit("lab.speeds", data)
+        >>> client.diff("lab.speeds", 1, 2)["max_change"]
+        0.5
+    """
+    return get_json(url_path("datasets", dataset_id, "diff"), base=base, version=version)
+
+
 def set_alias(
     dataset_id: str,
     alias: str,
     version: int | str,
     *,
     expected_version: int | None = None,
+    max_change: float | None = None,
+    note: str | None = None,
     idempotency_key: str | None = None,
 ) -> Operation[int]:
     """Point an alias at a version.
@@ -250,8 +291,10 @@ def set_alias(
     Args:
         dataset_id: The dataset's id, such as `risk.loans`.
         alias: A name that starts with a letter, and is not `latest`.
-        version: A number, another alias or `latest`.
+        version: A number, a digest, another alias or `latest`.
         expected_version: Refuse, unless the alias points at this version now. 0 stands for unset.
+        max_change: Refuse, if the `diff` from the alias's present target has a larger one, or None.
+        note: Why the alias is moved. The history keeps it.
         idempotency_key: A text of your choice, with which a repeated call counts only once.
 
     Returns:
@@ -259,16 +302,60 @@ def set_alias(
 
     Raises:
         NotFound: There is no such dataset, version or alias.
-        Conflict: The alias does not point at `expected_version`.
+        Conflict: The alias does not point at `expected_version`, or the move fails `max_change`.
 
     Example:
         >>> stored = client.fit("lab.masses", [1, 3])
         >>> client.set_alias("lab.masses", "prod", "latest")
         1
     """
-    body = bodies.of_json({"version": version, "expected_version": expected_version})
+    conditions = {"expected_version": expected_version, "max_change": max_change}
+    fields = {"version": version, "note": note, **conditions}
+    return _move_alias(dataset_id, alias, fields, idempotency_key)
+
+
+def rollback(
+    dataset_id: str,
+    alias: str,
+    *,
+    expected_version: int | None = None,
+    max_change: float | None = None,
+    note: str | None = None,
+    idempotency_key: str | None = None,
+) -> Operation[int]:
+    """Undo an alias's last move. A further rollback undoes the move before that.
+
+    Args:
+        dataset_id: The dataset's id, such as `risk.loans`.
+        alias: The alias to move back.
+        expected_version: Refuse, unless the alias points at this version now. 0 stands for unset.
+        max_change: Refuse, if the `diff` from the alias's present target has a larger one, or None.
+        note: Why the alias is moved back. The history keeps it.
+        idempotency_key: A text of your choice, with which a repeated call counts only once.
+
+    Returns:
+        The number of the version that the alias now points at.
+
+    Raises:
+        NotFound: There is no such dataset or alias.
+        Conflict: The alias has no earlier target, that was deleted, or a condition fails.
+
+    Example:
+        >>> for data in ([1, 3], [1, 2, 3]):
+        ...     stored = client.fit("lab.forces", data)
+        ...     number = client.set_alias("lab.forces", "prod", "latest")
+        >>> client.rollback("lab.forces", "prod")
+        1
+    """
+    conditions = {"expected_version": expected_version, "max_change": max_change}
+    fields = {"rollback": True, "note": note, **conditions}
+    return _move_alias(dataset_id, alias, fields, idempotency_key)
+
+
+def _move_alias(dataset_id: str, alias: str, fields: Json, key: str | None) -> Operation[int]:
+    body = bodies.of_json({name: value for name, value in fields.items() if value is not None})
     path = url_path("datasets", dataset_id, "aliases", alias)
-    response = yield ServiceRequest.write("PUT", path, body=body, idempotency_key=idempotency_key)
+    response = yield ServiceRequest.write("PUT", path, body=body, idempotency_key=key)
     return int(response.json()["version"])
 
 
@@ -294,13 +381,13 @@ def delete_alias(
 
 
 def delete_version(
-    dataset_id: str, version: int, *, force: bool = False, idempotency_key: str | None = None
+    dataset_id: str, version: int | str, *, force: bool = False, idempotency_key: str | None = None
 ) -> Operation[None]:
-    """Delete one version. Its number is not used again.
+    """Delete one version. Later versions do not take its number.
 
     Args:
         dataset_id: The dataset's id, such as `risk.loans`.
-        version: The version's number.
+        version: The version's number, or a digest that only this version has.
         force: Delete it even if another key has used it in the last 30 days.
         idempotency_key: A text of your choice, with which a repeated call counts only once.
 
@@ -392,7 +479,8 @@ def partitions(
 
     Args:
         dataset_id: The dataset's id, such as `risk.loans`.
-        version: A number, an alias or `latest`. By default the alias `default`, else `latest`.
+        version: A number, a digest, an alias or `latest`. By default the alias `default`, else
+            `latest`.
         features: Give the statistics of these features only.
         limit: The most items to return. By default, all.
 

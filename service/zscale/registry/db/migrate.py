@@ -8,7 +8,7 @@ from zscale.errors import Unavailable, quoted
 from zscale.registry.db import tables
 
 # Oldest first. Listed here so that an ordinary start need not import Alembic.
-REVISIONS = ("0001", "0002", "0003")
+REVISIONS = ("0001", "0002", "0003", "0004")
 
 # The tables of the schema that holds zscale's, or that will, apart from those of extensions.
 _POSTGRES_TABLES = sa.text(

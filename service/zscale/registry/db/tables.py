@@ -49,7 +49,7 @@ state = sa.Table(
 )
 invalidate_caches = state.update().values(retractions=state.c.retractions + 1)
 
-# A row outlives its dataset, with `latest` null, so that no number is used twice.
+# A row outlives its dataset, with `latest` null, so that numbering goes on from `last_number`.
 datasets = sa.Table(
     "datasets",
     metadata,
@@ -75,6 +75,7 @@ versions = sa.Table(
     sa.Column("warnings", AsciiJson, nullable=False),
     sa.Column("document", sa.LargeBinary, nullable=False),
     sa.Column("sketches", sa.LargeBinary),
+    sa.Index("ix_versions_digest", "dataset_id", "digest", "number"),
 )
 
 # One row for each version that is a merge of partitions.
@@ -142,6 +143,9 @@ history = sa.Table(
     sa.Column("previous_version", sa.BigInteger),
     sa.Column("created_at", UtcDateTime, nullable=False),
     sa.Column("created_by", sa.Text),
+    sa.Column("note", AsciiJson),
+    sa.Column("partition", sa.Text),
+    sa.Column("partition_change", sa.Text),
 )
 
 answers = sa.Table(
@@ -164,6 +168,8 @@ keys = sa.Table(
     sa.Column("read", AsciiJson, nullable=False),
     sa.Column("write", AsciiJson, nullable=False),
     sa.Column("created_at", UtcDateTime, nullable=False),
+    sa.Column("fit", AsciiJson, nullable=False, server_default="[]"),
+    sa.Column("expires_at", UtcDateTime),
 )
 
 # A row for each version, key and day, counted from 1970 in UTC. `key_name` is empty for calls

@@ -1,14 +1,21 @@
-"""What a write does to a version's partitions, and the scaler that results. Nothing is stored."""
+"""The scalers that result from changing or selecting a version's partitions. Nothing is stored."""
 
 from collections.abc import Iterable
 from itertools import chain, pairwise
 from typing import NamedTuple
 
-from zscale.errors import Conflict, NotFound, Notice, TooLarge
+from zscale.errors import Conflict, InvalidOption, NotFound, Notice, TooLarge
 from zscale.registry.partitions.store import Member, NewPartition, PartitionChange, PartitionReader
 from zscale.registry.versions import Version
 from zscale.scaler.fitted import FittedScaler
-from zscale.scaler.partition_names import check_same_order, check_sorts_by_time, sort_key
+from zscale.scaler.partition_names import (
+    check_same_order,
+    check_sorts_by_time,
+    rank,
+    sort_alike,
+    sort_key,
+    sorts_by_time,
+)
 from zscale.scaler.partitions import FoldOptions, encode
 from zscale.stats.summary import Summary
 
@@ -123,6 +130,43 @@ def derive(
     summaries = store.summaries(members[n_leaving:], derived.complete_summary())
     change = PartitionChange(parent, options, members[:n_leaving])
     return _folded(derived, summaries, change)
+
+
+def in_range(
+    store: PartitionReader, version: Version, since: str | None, until: str | None
+) -> FittedScaler:
+    """The scaler of the version's partitions from one name to another, with both ends."""
+    if not version.n_partitions:
+        raise InvalidOption(
+            f"Version {version.number} of {version.dataset_id!r} is not made of partitions, so "
+            "'since' and 'until' do not apply. Leave them out, or fit the data with 'partition'."
+        )
+    members = kept = store.members(version)
+    if since is not None:
+        low = _rank_of_bound("since", since, members)
+        kept = [member for member in kept if rank(member.name) >= low]
+    if until is not None:
+        high = _rank_of_bound("until", until, members)
+        kept = [member for member in kept if rank(member.name) <= high]
+    if not kept:
+        raise InvalidOption(
+            f"Version {version.number} has no partition in the range that 'since' and 'until' "
+            f"give. Its partitions go from {members[0].name!r} to {members[-1].name!r}."
+        )
+    summaries = store.summaries(kept, version.fitted.complete_summary())
+    change = PartitionChange(version, version.fold_options)
+    return _folded(version.fitted, summaries, change).fitted.validated()
+
+
+def _rank_of_bound(option: str, name: str, members: list[Member]) -> str:
+    """Refuses a date that would select the wrong partitions, such as a backtest's future."""
+    if not sorts_by_time(name) or not all(sort_alike(name, member.name) for member in members):
+        raise InvalidOption(
+            f"{option!r} is {name!r}, which does not sort by time among partitions such as "
+            f"{members[-1].name!r}, and a range goes by the order of the names. Spell all dates "
+            "alike, with the year first, in the form 2025-12-31."
+        )
+    return rank(name)
 
 
 def _replaced_member(store: PartitionReader, parent: Version, name: str) -> Member | None:

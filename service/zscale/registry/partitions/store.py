@@ -8,7 +8,7 @@ the newest partitioned version; a version without partitions ignores all ranges.
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import sqlalchemy as sa
 
@@ -22,6 +22,8 @@ from zscale.stats.summary import Summary
 
 _BATCH_BYTES = 8 * MIB
 _LONGEST_BATCH = 500
+
+PartitionEffect = Literal["added", "replaced", "removed"]
 
 
 class Member(NamedTuple):
@@ -53,6 +55,13 @@ class PartitionChange:
     def n_partitions(self) -> int:
         inherited = self.parent.n_partitions if self.parent else 0
         return inherited - len(self.removed) + (self.added is not None)
+
+    def named(self) -> tuple[str, PartitionEffect] | None:
+        """The one partition that the change is about, and what happens to it."""
+        removed = [member.name for member in self.removed]
+        if self.added is not None:
+            return self.added.name, "replaced" if self.added.name in removed else "added"
+        return (removed[0], "removed") if len(removed) == 1 else None
 
     def applied_to(self, version: Version) -> Version:
         return replace(version, n_partitions=self.n_partitions, fold_options=self.fold_options)

@@ -29,7 +29,6 @@ from zscale.server.spool import Spool
 from zscale.server.upload import ReceivedBody
 
 _MAX_IDEMPOTENCY_KEY_LENGTH = 1024
-_ON_A_DATASET = (Permission.READ, Permission.WRITE)
 
 
 class BodyKind(Enum):
@@ -137,7 +136,7 @@ class Job(ABC):
             in_body = self._open(body, signature.body_kind)
             pairs = [*request.url_options, *body.fields]
             options = parse_options(signature.options, pairs, in_body)
-        if signature.permission in _ON_A_DATASET:
+        if signature.permission.is_on_dataset:
             self.dataset_id = options.dataset_id
             authorize(request.caller, signature.permission, options.dataset_id)
         return options

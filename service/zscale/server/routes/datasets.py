@@ -1,16 +1,29 @@
-"""Routes that list, show, export, point at and delete what is stored."""
+"""Routes that list, show, compare, export, point at and delete what is stored."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from typing_extensions import TypedDict  # pydantic cannot read the standard one before 3.12
 
+from zscale.errors import NotFound
 from zscale.export.onnx import to_onnx
 from zscale.export.sql import memory_for_sql, to_sql
 from zscale.io.source import notices_as_json
 from zscale.ops.histograms import histograms
 from zscale.options import HistogramOptions
-from zscale.registry import Answer, Caller, DatasetItem, HistoryItem, Page, VersionItem, Writer
+from zscale.registry import (
+    Answer,
+    Caller,
+    DatasetItem,
+    HistoryItem,
+    Page,
+    Version,
+    VersionItem,
+    Writer,
+    promotion,
+)
 from zscale.registry.answers import describe_version, json_answer
 from zscale.registry.usage import UseKey
 from zscale.registry.versions import UNAMBIGUOUS, Ref
@@ -21,11 +34,13 @@ from zscale.server.access import Permission
 from zscale.server.call import Call
 from zscale.server.jobs.job import BodyKind, Job
 from zscale.server.pipeline import Router
-from zscale.server.response import JSON_TYPE, Response, version_header
+from zscale.server.preconditions import is_conditional, not_modified, tag_headers
+from zscale.server.response import JSON_TYPE, Header, Response
 from zscale.server.schemas import Notice, VersionRequest
 from zscale.server.sizing import (
     Size,
     size_of_version,
+    size_with_partitions,
     version_if_light,
 )
 
@@ -121,14 +136,27 @@ def get_histograms(job: Job, options: HistogramRequest) -> Response:
 def _exported_version(caller: Caller, options: schemas.ExportRequest) -> tuple[Ref, bool]:
     """The reference to the version that is exported, and whether its sketches are included."""
     ref = UNAMBIGUOUS if options.inverse and options.version is None else options.version
-    may_write = caller.may_write(options.dataset_id)
-    return ref, options.format == "json" and options.sketches and may_write
+    may_fit = caller.may_fit(options.dataset_id)
+    return ref, options.format == "json" and options.sketches and may_fit
 
 
-async def _size_of_export(call: Call, options: schemas.ExportRequest) -> Size:
+def _export_headers(
+    version: Version, options: schemas.ExportRequest, *, sketches: bool
+) -> list[Header]:
+    return tag_headers(version, dict(options) | {"version": None, "sketches": sketches})
+
+
+async def _size_of_export(call: Call, options: schemas.ExportRequest) -> Size | Response:
     ref, sketches = _exported_version(call.caller, options)
+    if is_conditional(call.request):
+        current = await call.version(options.dataset_id, ref)
+        headers = _export_headers(current, options, sketches=sketches)
+        if response := not_modified(call.request, headers):
+            call.job.count_use(current)  # the caller goes on using its copy
+            return response
+    sketches = sketches or options.has_range
     version = await version_if_light(call, options.dataset_id, ref, sketches=sketches)
-    if version is None:
+    if version is None or (options.has_range and size_with_partitions(version) is Size.BULK):
         return Size.BULK
     return Size.of_memory(memory_for_sql(version.fitted)) if options.format == "sql" else Size.LIGHT
 
@@ -140,18 +168,22 @@ async def _size_of_export(call: Call, options: schemas.ExportRequest) -> Size:
     size=_size_of_export,
     json_response=dict[str, Any],
     media_types=(_ONNX_TYPE, _SQL_TYPE),
+    has_etag=True,
 )
 def export(job: Job, options: schemas.ExportRequest) -> Response:
     """A version as a scaler document, an ONNX model or a SQL query
 
-    Quantile sketches hold fitted values, so a document has them only for a key that may write.
+    Quantile sketches hold fitted values, so a document has them only for a key that may add
+    versions. With `since` or `until`, it is the merge of those of the version's partitions.
     """
     ref, sketches = _exported_version(job.request.caller, options)
-    version = job.version(options.dataset_id, ref, sketches=sketches)
-    fitted = version.fitted if sketches else version.fitted.without_sketches()
-    body, media_type = _exported(fitted, options)
+    version = job.version(options.dataset_id, ref, sketches=sketches or options.has_range)
+    fitted = version.fitted
+    if options.has_range:
+        fitted = job.registry.merge_partitions(version, options.since, options.until)
+    body, media_type = _exported(fitted if sketches else fitted.without_sketches(), options)
     job.count_use(version)
-    return Response(body, media_type, [version_header(version.number)])
+    return Response(body, media_type, _export_headers(version, options, sketches=sketches))
 
 
 def _exported(fitted: FittedScaler, options: schemas.ExportRequest) -> tuple[bytes, str]:
@@ -164,25 +196,70 @@ def _exported(fitted: FittedScaler, options: schemas.ExportRequest) -> tuple[byt
             return to_sql(fitted, options.for_sql()).encode(), _SQL_TYPE
 
 
+async def _size_of_pair(call: Call, dataset_id: str, base: Ref, version: Ref) -> Size:
+    """The size of the diff of two versions."""
+    if await size_of_version(call, dataset_id, base, sketches=True) is Size.BULK:
+        return Size.BULK
+    return await size_of_version(call, dataset_id, version)
+
+
+async def _size_of_diff(call: Call, options: schemas.DiffRequest) -> Size:
+    return await _size_of_pair(call, options.dataset_id, options.base, options.version)
+
+
+@router.operation(
+    "GET /datasets/{dataset_id}/diff",
+    Permission.READ,
+    schemas.DiffRequest,
+    size=_size_of_diff,
+    json_response=schemas.Diff,
+    example={"base": "latest"},
+)
+def diff(job: Job, options: schemas.DiffRequest) -> Response:
+    """How far results move if one version replaces another
+
+    A feature's `max_change` is the largest difference of its results over the base's typical
+    values, in any group that both have. The overall one is null if their outputs differ.
+    """
+    base = job.version(options.dataset_id, options.base, sketches=True)
+    version = job.version(options.dataset_id, options.version)
+    return Response.of_json(promotion.diff_versions(base, version), version.number)
+
+
+async def _size_of_move(call: Call, options: schemas.MoveAliasRequest) -> Size:
+    if options.max_change is None:
+        return Size.LIGHT
+    if options.rollback:
+        return Size.BULK  # its target, and so its size, is not known yet
+    with suppress(NotFound):
+        return await _size_of_pair(call, options.dataset_id, options.alias, options.version)
+    return Size.LIGHT
+
+
 @router.operation(
     "PUT /datasets/{dataset_id}/aliases/{alias}",
     Permission.WRITE,
     schemas.MoveAliasRequest,
     BodyKind.OPTIONS,
+    size=_size_of_move,
     json_response=schemas.Alias,
     example={"alias": "prod", "version": "latest"},
 )
-async def set_alias(call: Call, options: schemas.MoveAliasRequest) -> Response:
-    """Point an alias at a version
+def set_alias(job: Job, options: schemas.MoveAliasRequest) -> Response:
+    """Point an alias at a version, or roll it back
 
     The alias `default` is what calls get when they name no version.
     """
-
-    def move(writer: Writer) -> Answer:
-        number = writer.set_alias(options.alias, options.version, options.expected_version)
-        return json_answer({**options.given("dataset_id", "alias"), "version": number}, number)
-
-    return await call.write(options.dataset_id, move)
+    answer = promotion.move_alias(
+        job.registry,
+        options.dataset_id,
+        options.alias,
+        options,
+        job.request.caller,
+        job.request.idempotency(),
+        job.before_commit,
+    )
+    return replace(Response.of_answer(answer), log_fields={"alias": options.alias})
 
 
 @router.operation(
@@ -193,7 +270,8 @@ async def set_alias(call: Call, options: schemas.MoveAliasRequest) -> Response:
 )
 async def delete_alias(call: Call, options: schemas.AliasRequest) -> Response:
     """Remove an alias"""
-    return await _delete(call, options, lambda writer: writer.delete_alias(options.alias))
+    response = await _delete(call, options, lambda writer: writer.delete_alias(options.alias))
+    return replace(response, log_fields={"alias": options.alias})
 
 
 @router.operation(
@@ -224,7 +302,7 @@ async def prune(call: Call, options: schemas.PruneRequest) -> Response:
 async def delete_version(call: Call, options: schemas.DeleteVersionRequest) -> Response:
     """Delete a version that no alias points at
 
-    Its number is never used again, so there is no example: take one from the list of versions.
+    No later version gets its number, so there is no example: take one from the list of versions.
     """
     pending = await _pending_uses(call, options)
     return await _delete(
@@ -234,7 +312,20 @@ async def delete_version(call: Call, options: schemas.DeleteVersionRequest) -> R
     )
 
 
-async def _size_of_description(call: Call, options: schemas.DescribeRequest) -> Size:
+def _description_headers(
+    version: Version, aliases: Mapping[str, int], *, brief: bool
+) -> list[Header]:
+    own_aliases = [alias for alias, number in aliases.items() if number == version.number]
+    return tag_headers(version, own_aliases, brief)
+
+
+async def _size_of_description(call: Call, options: schemas.DescribeRequest) -> Size | Response:
+    if is_conditional(call.request):
+        current = await call.version(options.dataset_id, options.version)
+        aliases = await call.run_io(lambda: call.registry.aliases(options.dataset_id))
+        headers = _description_headers(current, aliases, brief=options.brief)
+        if response := not_modified(call.request, headers):
+            return response
     if not options.brief:
         return await size_of_version(call, options.dataset_id, options.version)
     fitted = (await call.version(options.dataset_id, options.version)).fitted
@@ -247,12 +338,14 @@ async def _size_of_description(call: Call, options: schemas.DescribeRequest) -> 
     schemas.DescribeRequest,
     size=_size_of_description,
     json_response=schemas.Description,
+    has_etag=True,
 )
 def describe(job: Job, options: schemas.DescribeRequest) -> Response:
     """A version's options and statistics"""
     version = job.version(options.dataset_id, options.version)
     aliases = job.registry.aliases(options.dataset_id)
-    return Response.of_answer(describe_version(version, aliases, brief=options.brief))
+    response = Response.of_answer(describe_version(version, aliases, brief=options.brief))
+    return replace(response, headers=_description_headers(version, aliases, brief=options.brief))
 
 
 @router.operation("DELETE /datasets/{dataset_id}", Permission.WRITE, schemas.DeleteRequest)

@@ -27,7 +27,7 @@ async def _size_of_import(call: Call, options: ImportRequest) -> Size:
 
 @router.operation(
     "POST /fit",
-    Permission.WRITE,
+    Permission.FIT,
     FitRequest,
     BodyKind.DATA,
     size=_size_of_fit,
@@ -46,7 +46,7 @@ def fit(job: Job, options: FitRequest) -> Response:
 
 @router.operation(
     "POST /datasets/{dataset_id}/versions",
-    Permission.WRITE,
+    Permission.FIT,
     ImportRequest,
     BodyKind.OPTIONS,
     size=_size_of_import,

@@ -25,19 +25,23 @@ class KeyRights(TypedDict):
 
     name: str | None
     may_read: bool
+    may_fit: bool
     may_write: bool
 
 
 @router.operation("GET /key", Permission.ANY_KEY, KeyRequest, json_response=KeyRights)
 async def describe_key(call: Call, options: KeyRequest) -> Response:
-    """Whether the caller's key may read and write"""
+    """Whether the caller's key may read, add versions and write"""
     caller, dataset = call.caller, options.dataset
     if dataset is None:
         may_write = caller.admin or bool(caller.write)
-        may_read = may_write or bool(caller.read)
+        may_fit = may_write or bool(caller.fit)
+        may_read = may_fit or bool(caller.read)
     else:
-        may_read, may_write = caller.may_read(dataset), caller.may_write(dataset)
-    return Response.of_json({"name": caller.name, "may_read": may_read, "may_write": may_write})
+        may_write, may_fit = caller.may_write(dataset), caller.may_fit(dataset)
+        may_read = caller.may_read(dataset)
+    rights = {"may_read": may_read, "may_fit": may_fit, "may_write": may_write}
+    return Response.of_json({"name": caller.name, **rights})
 
 
 @router.operation("GET /healthz", Permission.PUBLIC, json_response=Health)
