@@ -47,7 +47,7 @@ def move_alias(
         return json_answer(fields, move.number)
 
     ref, approved = options.version, None
-    answer = idempotency and registry.replay(caller, idempotency)
+    answer = registry.replay(caller, idempotency) if idempotency else None
     while answer is None:
         if options.max_change is not None:
             approved = registry.dataset(dataset_id).plan_move(alias, ref, options.expected_version)
