@@ -2,13 +2,14 @@
 
 import hashlib
 import re
+from importlib import metadata
 
-import zscale
 from zscale.errors import InvalidOption
 from zscale.registry import Version
 from zscale.server.jobs.job import Request
 from zscale.server.response import Header, Response, version_header
 
+_RELEASE = metadata.version("zscale")  # another release may write the same version differently
 _PRECONDITIONS = (b"if-match", b"if-none-match", b"if-unmodified-since")
 _ENTITY_TAG = re.compile(rb'"[^"]*"')
 
@@ -19,7 +20,7 @@ def tag_headers(version: Version, *variant: object) -> list[Header]:
     The tag is not a hash of the body, so that a 304 costs none of the work of making one.
     """
     made = version.dataset_id, version.number, version.created_at.isoformat()
-    digest = hashlib.sha256(ascii((zscale.__version__, made, variant)).encode())
+    digest = hashlib.sha256(ascii((_RELEASE, made, variant)).encode())
     return [(b"etag", b'"%s"' % digest.hexdigest()[:32].encode()), version_header(version.number)]
 
 
