@@ -23,6 +23,7 @@ SECTIONS = (
     "lake",
     "registry",
     "partitions",
+    "diff",
     "monitoring",
     "release",
 )

@@ -1,6 +1,7 @@
 """The diff of two scalers, against their transforms on a dense grid."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -119,3 +120,37 @@ def test_the_change_does_not_give_away_a_value_of_the_sketch():
     change = diff(base, base.derive(gamma=2))["max_change"]  # the 99th percentile itself
     assert change == pytest.approx(np.percentile(values, 99), rel=0.05)
     assert change % 1000 == 0
+
+
+@pytest.mark.parametrize("encoding", ["one_hot", "ordinal", "frequency"])
+@pytest.mark.parametrize(
+    ("labels", "options"),
+    [
+        ("aaabbc", {}),
+        ("abbccc", {}),
+        ("aaabbc", {"categories": ["a", "c", "b"]}),
+        ("aaabbd", {"unseen_category": "other"}),
+        ("aaabbd", {"unseen_category": "other", "min_category_count": 2}),
+    ],
+)
+def test_a_category_changes_by_the_results_of_the_bases_labels(encoding, labels, options):
+    def fit(labels, **options):
+        table = {"kind": list(labels), "x": [0, 2] * 3}
+        return zscale.fit(table, per_feature={"kind": {"categorical": encoding, **options}})
+
+    base, other = fit("aaabbc"), fit(labels, **options)
+    table = {"kind": list("abc"), "x": [0] * 3}
+    old, new = (pd.DataFrame(each.transform(table)) for each in (base, other))
+    found, expected = diff(base, other), old.sub(new, fill_value=0).abs().max(axis=None)
+    assert found["features"]["kind"]["max_change"] == pytest.approx(expected)
+    assert found["max_change"] == (pytest.approx(expected) if [*old] == [*new] else None)
+
+
+def test_a_label_that_is_refused_or_read_as_a_number_has_no_finite_change():
+    base, narrower = (
+        zscale.fit({"a": labels}, per_feature={"a": {"categorical": "ordinal"}})
+        for labels in ([1, 2, 3], [1, 2])
+    )
+    assert (diff(base, narrower)["max_change"], diff(narrower, base)["max_change"]) == (None, 0)
+    assert diff(base, zscale.fit({"a": [1, 2, 3]}))["max_change"] is None
+    assert diff(zscale.fit({"a": [1, 2, 3]}), base)["max_change"] is None

@@ -42,10 +42,12 @@ def check_contents(database, release):
             check_feed(registry)
         robust = registry.resolve("d", "prod", sketches=True).fitted
         assert (robust.center.item(), robust.scale.item()) == (2, 1.5)
-        assert (robust + fitted([8, 9], method="robust")).center.item() == 4
+        assert robust.extended(fitted([8, 9], method="robust")).center.item() == 4
         assert registry.replay(ANONYMOUS, Idempotency("key", "request")).version == 1
         assert publish(registry, dataset_id="deleted").number == 2
         assert [(key.name, key.write) for key in registry.keys.list()] == [("risk", ("risk.*",))]
+        assert [(key.fit, key.expires_at) for key in registry.keys.list()] == [((), None)]
+        assert {item.note for item in registry.history("d", 10, None).items} == {None}
         assert registry.keys.required()
 
 

@@ -5,7 +5,7 @@ knowledge of methods, and two recipes that give the same results have no differe
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,9 +34,17 @@ _DIGITS_WITH_SKETCH = 3
 
 def diff(base: FittedScaler, other: FittedScaler) -> dict[str, Any]:
     """What changes when `other` replaces `base`. `base` should have its sketches loaded."""
-    old, new = base.schema.outputs, other.schema.outputs
+    old, new = base.outputs, other.outputs
     groups = _match_groups(base, other)
-    features = _numeric_changes(base, other, groups)
+    in_other = set(other.features)
+    shared = [name for name in base.features if name in in_other]
+    numeric = _numeric_changes(
+        base, other, other.recipe.numeric(base.recipe.numeric(shared)), groups
+    )
+    features = {
+        name: numeric.get(name) or {"max_change": _label_change(base, other, name), "group": None}
+        for name in shared
+    }
     changes = [feature["max_change"] for feature in features.values()]
     added, removed = _not_in(new, old), _not_in(old, new)
     return {
@@ -62,6 +70,47 @@ def changed_options(base: Mapping[str, Any], other: Mapping[str, Any]) -> dict[s
 def _not_in(names: Sequence[str], others: Sequence[str]) -> list[str]:
     excluded = set(others)
     return [name for name in names if name not in excluded]
+
+
+def _label_change(base: FittedScaler, other: FittedScaler, name: str) -> float | None:
+    """The largest change over the base's labels. None if the results are of different kinds."""
+    if name not in base.categories or name not in other.categories:
+        return None
+    labels = base.categories[name].codes
+    index = LabelIndex(other.categories[name].codes, were_numbers=lambda _: False)
+    change = 0.0
+    for old, new in zip(
+        _label_results(base, name, labels),
+        _label_results(other, name, map(index.resolve, labels)),
+        strict=True,
+    ):
+        if isinstance(old, float) and isinstance(new, float):
+            change = max(change, abs(new - old))
+        elif isinstance(old, str) and isinstance(new, str):
+            change = max(change, float(old != new))
+        else:
+            return None
+    return change
+
+
+def _label_results(
+    fitted: FittedScaler, name: str, labels: Iterable[str | None]
+) -> Iterator[float | str | None]:
+    """For each label: its number, the name of its one-hot category, or None if it is refused."""
+    categories, encoding = fitted.categories[name], fitted.recipe.of_feature(name).encoding
+    assert encoding is not None
+    results: Sequence[float | str]  # by code, and last for an unseen label that has no category
+    if encoding.categorical == "one_hot":
+        results = [*categories.names, ""]
+    elif categories.shares is None:
+        results = [*map(float, range(len(categories.names))), -1.0]
+    else:
+        results = [*map(float, categories.shares), 0.0]
+    unseen = None
+    if encoding.unseen_category == "other":
+        unseen = results[-1 if categories.other is None else categories.other]
+    for label in labels:
+        yield results[categories.codes[label]] if label in categories.codes else unseen
 
 
 class _Groups(NamedTuple):
@@ -98,11 +147,9 @@ def _match_groups(base: FittedScaler, other: FittedScaler) -> _Groups:
 
 
 def _numeric_changes(
-    base: FittedScaler, other: FittedScaler, groups: _Groups
+    base: FittedScaler, other: FittedScaler, names: Sequence[str], groups: _Groups
 ) -> dict[str, dict[str, Any]]:
-    """For each shared feature, its largest change and the group that has it."""
-    shared = set(other.features)
-    names = [name for name in base.features if name in shared]
+    """For each of these features, its largest change and the group that has it."""
     if not groups.labels:
         return {name: {"max_change": None, "group": None} for name in names}
     # Features of one kind are compared together, so that straight lines take only two values.
@@ -126,7 +173,7 @@ def _numeric_changes(
                 "max_change": _reported(change, has_sketch=has_sketch[index]),
                 "group": groups.labels[by_group.argmax()] if change else None,
             }
-    return {name: found[name] for name in names}
+    return found
 
 
 def _reported(change: float, *, has_sketch: bool) -> float | None:

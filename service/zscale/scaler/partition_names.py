@@ -67,22 +67,11 @@ def equivalent_ranks(name: str) -> set[str]:
     return {rank(name), *(rank(before + date + after) for date in dates)}
 
 
-def sorts_by_time(name: str) -> bool:
-    """False if the name holds a date whose order as a name is not its order in time."""
-    return not _WEEKDAY_FIRST.match(name) and bool(
-        _YEAR_FIRST_DATE.search(name) or not _DATE_OUT_OF_ORDER.search(name)
-    )
-
-
-def sort_alike(name: str, other: str) -> bool:
-    """False for two dates whose spellings put them in the wrong order: 20260301 and 2026-03-02."""
-    dates = [_parts(found) for found in map(_YEAR_FIRST_DATE.search, (name, other)) if found]
-    return len(set(dates)) < 2 or (dates[0] < dates[1]) == (rank(name) < rank(other))
-
-
 def check_sorts_by_time(name: str) -> None:
-    """Refuse a name that a window or half-life would put in the wrong place."""
-    if not sorts_by_time(name):
+    """Refuse a name that holds a date whose order as a name is not its order in time."""
+    if _WEEKDAY_FIRST.match(name) or (
+        _DATE_OUT_OF_ORDER.search(name) and not _YEAR_FIRST_DATE.search(name)
+    ):
         raise InvalidOption(
             f"The 'partition' {name!r} looks like a date that does not sort by time, and a window "
             "or half-life goes by the order of the names. Write dates in numbers with the year "
@@ -92,8 +81,9 @@ def check_sorts_by_time(name: str) -> None:
 
 
 def check_same_order(name: str, stored: str) -> None:
-    """Refuse a name that a window or half-life would put on the wrong side of a stored one."""
-    if not sort_alike(name, stored):
+    """Refuse two dates whose spellings put them in the wrong order: 20260301 and 2026-03-02."""
+    dates = [_parts(found) for found in map(_YEAR_FIRST_DATE.search, (name, stored)) if found]
+    if len(set(dates)) == 2 and (dates[0] < dates[1]) != (rank(name) < rank(stored)):
         raise Conflict(
             f"The 'partition' {name!r} does not sort by time beside the stored {stored!r}, and a "
             "window or half-life goes by the order of the names. Spell all names alike, and put "

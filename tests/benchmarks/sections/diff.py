@@ -1,5 +1,7 @@
 """The diff of two scalers with many groups."""
 
+import warnings
+
 import numpy as np
 
 import zscale
@@ -16,6 +18,7 @@ CHANGES = {
 
 
 def run(plan, folder):
+    warnings.simplefilter("ignore", zscale.DataWarning)
     n_groups = plan.size(10_000)
     values = matrix(n_groups * ROWS_PER_GROUP)
     groups = np.arange(len(values)) // ROWS_PER_GROUP

@@ -8,14 +8,7 @@ from zscale.errors import Conflict, InvalidOption, NotFound, Notice, TooLarge
 from zscale.registry.partitions.store import Member, NewPartition, PartitionChange, PartitionReader
 from zscale.registry.versions import Version
 from zscale.scaler.fitted import FittedScaler
-from zscale.scaler.partition_names import (
-    check_same_order,
-    check_sorts_by_time,
-    rank,
-    sort_alike,
-    sort_key,
-    sorts_by_time,
-)
+from zscale.scaler.partition_names import check_same_order, check_sorts_by_time, rank, sort_key
 from zscale.scaler.partitions import FoldOptions, encode
 from zscale.stats.summary import Summary
 
@@ -160,12 +153,16 @@ def in_range(
 
 def _rank_of_bound(option: str, name: str, members: list[Member]) -> str:
     """Refuses a date that would select the wrong partitions, such as a backtest's future."""
-    if not sorts_by_time(name) or not all(sort_alike(name, member.name) for member in members):
+    try:
+        check_sorts_by_time(name)
+        for member in members:
+            check_same_order(name, member.name)
+    except (Conflict, InvalidOption):
         raise InvalidOption(
             f"{option!r} is {name!r}, which does not sort by time among partitions such as "
             f"{members[-1].name!r}, and a range goes by the order of the names. Spell all dates "
             "alike, with the year first, in the form 2025-12-31."
-        )
+        ) from None
     return rank(name)
 
 
