@@ -31,7 +31,7 @@ MISSING_WORDS = (
 
 def build_select(fitted: FittedScaler, options: SqlOptions) -> str:
     dialect, passthrough = DIALECTS[options.dialect], options.passthrough or []
-    names = [*passthrough, *fitted.schema.outputs]
+    names = [*passthrough, *fitted.outputs]
     _check_expressible(fitted, options)
     _check_distinct(names, dialect)
     query = Query(options.table, dialect)
