@@ -81,7 +81,7 @@ def _label_change(base: FittedScaler, other: FittedScaler, name: str) -> float |
     change = 0.0
     for old, new in zip(
         _label_results(base, name, labels),
-        _label_results(other, name, map(index.resolve, labels)),
+        _label_results(other, name, (index.resolve(label) or label for label in labels)),
         strict=True,
     ):
         if isinstance(old, float) and isinstance(new, float):
@@ -94,7 +94,7 @@ def _label_change(base: FittedScaler, other: FittedScaler, name: str) -> float |
 
 
 def _label_results(
-    fitted: FittedScaler, name: str, labels: Iterable[str | None]
+    fitted: FittedScaler, name: str, labels: Iterable[str]
 ) -> Iterator[float | str | None]:
     """For each label: its number, the name of its one-hot category, or None if it is refused."""
     categories, encoding = fitted.categories[name], fitted.recipe.of_feature(name).encoding
