@@ -41,6 +41,7 @@ def test_a_client_offers_these_names():
         *("fit", "transform", "inverse", "drift", "normalize", "denormalize"),
         *("pull", "push", "add_version", "export"),
         *("describe", "datasets", "versions", "history"),
+        *("diff", "rollback"),
         *("set_alias", "delete_alias", "delete_version", "delete_dataset", "prune"),
         *("partitions", "delete_partition"),
         *("usage", "traffic", "monitor", "set_monitor", "delete_monitor"),
