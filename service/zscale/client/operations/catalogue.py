@@ -528,7 +528,7 @@ def delete_partition(
         Conflict: It is the only partition, or `expected_version` is not the latest.
 
     Example:
-        >>> for day, rain in {"day1": [0, 2], "day2": [-999, 1]}.items():
+        >>> for day, rain in {"day1": [0, 2], "day2": [70, 1]}.items():
         ...     stored = client.fit("coast.rain", rain, partition=day)
         >>> client.delete_partition("coast.rain", "day2")["statistics"]["mean"]
         [1.0]
