@@ -243,3 +243,27 @@ class TestSqlExport(SqlChecks):
     @pytest.fixture
     def engine(self, spark):
         return Spark(spark)
+
+
+def test_labels_vectors_and_structs_give_what_one_process_gives(spark):
+    from pyspark.ml.linalg import Vectors
+
+    records = [
+        {"id": 1, "k": "b", "ok": True, "a": [1.0, 20.0], "t": {"high": 10, "sky": "clear"}},
+        {"id": 2, "k": None, "ok": False, "a": None, "t": {"high": 20, "sky": "fog"}},
+        {"id": 3, "k": "a", "ok": True, "a": [3.0, 60.0], "t": {"high": 30, "sky": "rain"}},
+    ]
+    columns = "id long, k string, ok boolean, a array<double>, t struct<high: long, sky: string>"
+    df = spark.createDataFrame(records, columns).coalesce(2)
+    options = {"categorical": "one_hot", "method": "minmax"}
+    scaler, local = zscale.spark.fit(df, **options), zscale.fit(records, **options)
+    assert (scaler.outputs, scaler.categories) == (local.outputs, local.categories)
+    scaled = zscale.spark.transform(df, scaler)
+    assert [row.asDict(True) for row in scaled.collect()] == local.transform(records)
+    assert [row.asDict(True) for row in zscale.spark.inverse(scaled, scaler).collect()] == records
+    assert zscale.spark.transform(df, scaler, passthrough=False).columns == local.outputs
+
+    vectors = [Vectors.dense(1, 0), Vectors.sparse(2, {1: 4}), None]
+    df = spark.createDataFrame(enumerate(vectors), ["id", "e"]).coalesce(1)
+    scaled = zscale.spark.transform(df, zscale.spark.fit(df))
+    assert [row.e for row in scaled.collect()] == [Vectors.dense(1, -1), Vectors.dense(-1, 1), None]

@@ -7,6 +7,7 @@ Needs the extra `sklearn`.
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -84,26 +85,36 @@ class _ScalerStep(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         """The options of every transform and inverse."""
         return {}
 
-    def _features_by_column(self) -> list[Sequence[str]]:
+    def _features_by_column(self) -> list[list[str]]:
         """For each of `columns_`, the features that it holds. It has none if it passes through."""
         fitted = self.scaler_._fitted
         in_use = _features_in_use(fitted, self._call_options())
-        by_column: list[Sequence[str]] = [()] * len(self.columns_)
-        indices = match_names(in_use, self.columns_, fitted.schema.names)
-        for name, index in zip(in_use, indices, strict=True):
+        by_column: list[list[str]] = [[] for _ in self.columns_]
+        for name, index in zip(in_use, _find_features(fitted, in_use, self.columns_), strict=True):
             if index is not None:
-                by_column[index] = (name,)
+                by_column[index].append(name)
         return by_column
 
+    def _gives_array(self, by_column: list[list[str]]) -> bool:
+        """Whether every column is a feature. An array would cost any other column its type."""
+        return all(by_column) and not self.scaler_._fitted.has_empty_statistics
+
     def _outputs(self, columns: Sequence[str]) -> list[str]:
-        """The answer's names, if `columns_` have these names."""
+        """The answer's names, if `columns_` have these names. Only an array has vectors flat."""
         fitted, outputs = self.scaler_._fitted, list[str]()
-        for column, features in zip(columns, self._features_by_column(), strict=True):
-            if features and features[0] in fitted.expansions:
-                alias = features[0] if column in self.columns_ else column
-                outputs += output_names(features[0], fitted.recipe, fitted.categories, alias)
-            else:
-                outputs.append(column)
+        by_column, nested = self._features_by_column(), fitted.schema.nested_columns
+        is_array = self._gives_array(by_column)
+        for column, fitted_column, features in zip(columns, self.columns_, by_column, strict=True):
+            stays_nested = (
+                not is_array and fitted_column not in features and nested.keys() & features
+            )
+            outputs += [column] if stays_nested or not features else []
+            for name in features:
+                alias = column if name not in nested and column != fitted_column else name
+                names = output_names(name, fitted.recipe, fitted.categories, alias)
+                if name not in nested:
+                    names = tuple(column if one == alias else one for one in names)
+                outputs += names[1:] if stays_nested else names
         return outputs
 
     def _apply(
@@ -119,11 +130,14 @@ class _ScalerStep(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
                 f"{actual}. Pass the same, in the same order."
             )
         columns = None if names else expected  # a frame may have its groups in its index
-        answer = call(table, columns=columns, feature_axis=1, **self._call_options())
-        by_column = self._features_by_column()
+        options, by_column = self._call_options(), self._features_by_column()
         has_labels = is_inverse and any(fitted.categories.keys() & set(f) for f in by_column)
-        if fitted.has_empty_statistics or has_labels or not all(by_column):
-            return answer  # an array would cost the other columns their types
+        gives_array = self._gives_array(by_column) and not has_labels
+        if gives_array and fitted.schema.nested and not is_inverse:
+            options = {"features": list(chain.from_iterable(by_column)), "passthrough": False}
+        answer = call(table, columns=columns, feature_axis=1, **options)
+        if not gives_array:
+            return answer
         if isinstance(frame := wrap_data(answer), FrameData):
             return np.column_stack([column.to_numpy() for column in frame.source.table.columns])
         return answer.astype(np.float64) if answer.dtype == object else answer
@@ -274,7 +288,8 @@ class LocalStandardizer(_ScalerStep):
             fitted, notices = fitting.fit(source, options, base)
         calls.warn(notices)
         # Levels of an index that `group_by` names are read as further columns.
-        self.scaler_, self.columns_ = Scaler(fitted), list(fitted.schema.names[: table.shape[1]])
+        names = [name for name in fitted.schema.names if name not in fitted.schema.nested_columns]
+        self.scaler_, self.columns_ = Scaler(fitted), names[: table.shape[1]]
         return self
 
     def _checked(self, data: Any, *, is_first: bool) -> Any:
@@ -325,6 +340,18 @@ def _features_in_use(fitted: FittedScaler, options: Mapping[str, Any]) -> tuple[
     return features_in_use(fitted, TransformOptions.parse(options))[1]
 
 
+def _find_features(
+    fitted: FittedScaler, features: Sequence[str], columns: Sequence[str]
+) -> list[int | None]:
+    """The column of each feature, which for a nested one may be the column that it lies in."""
+    nested, index_of = fitted.schema.nested_columns, {name: i for i, name in enumerate(columns)}
+    indices = match_names(features, columns, fitted.schema.names)
+    return [
+        index_of.get(nested[name].path[0]) if index is None and name in nested else index
+        for name, index in zip(features, indices, strict=True)
+    ]
+
+
 def _names_by_position(features: Sequence[str], table: Sequence[str], width: int) -> list[str]:
     for names in (features, table):
         if len(names) == width:
@@ -341,7 +368,7 @@ def _check_columns(fitted: FittedScaler, features: Sequence[str], columns: Seque
     needed = [name for name in features if name not in empty]
     if recipe.group_by and fitted.label_rows and recipe.unseen_group == "error":
         needed += recipe.group_columns
-    indices = match_names(needed, columns, fitted.schema.names)
+    indices = _find_features(fitted, needed, columns)
     if lacking := [name for name, index in zip(needed, indices, strict=True) if index is None]:
         raise InvalidData(
             f"The data lacks {listed(lacking)}, which the scaler needs; its columns are "

@@ -50,6 +50,44 @@ def test_labels_are_encoded_in_their_place_and_come_back(fit, kind):
     assert list(as_columns(only_outputs).items()) == list(ENCODED.items())[1:]
 
 
+NESTED = {
+    "action": [[1.0, 20.0], None, [3.0, 60.0]],
+    "tokens": [[5, 7], [5, 9], [1, 1]],
+    "temp": [
+        {"high": 10.0, "sky": "clear"},
+        {"high": None, "sky": "fog"},
+        {"high": 30.0, "sky": "rain"},
+    ],
+    "v": [1.0, 2.0, 3.0],
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_vectors_and_fields_are_scaled_where_they_are(fit, kind):
+    make, as_columns = KINDS[kind]
+    scaler = fit(make(NESTED), method="minmax")
+    scaled = scaler.transform(make(NESTED))
+    temp = [{**cell, "high": high} for cell, high in zip(NESTED["temp"], [0, None, 1], strict=True)]
+    expected = NESTED | {"action": [[0, 0], None, [1, 1]], "temp": temp, "v": [0, 0.5, 1]}
+    assert list(as_columns(scaled).items()) == list(expected.items())
+    assert as_columns(scaler.inverse(scaled)) == NESTED
+    flat = scaler.transform(make(NESTED), passthrough=False)
+    assert list(as_columns(flat)) == ["action[0]", "action[1]", "temp.high", "v"]
+
+
+def test_the_schema_tells_one_record_from_a_table_of_columns(fit):
+    scaler = fit([{"a": [1.0, 2.0], "b": [[0.0], [0], [0]]}, {"a": [3, 6], "b": [[2], [2], [2]]}])
+    assert scaler.transform({"a": [3, 2], "b": [[2], [0], [1]]}) == {
+        "a": [1, -1],
+        "b": [[1], [-1], [0]],
+    }
+    assert scaler.transform({"a": [3, 2]}, features="a") == {"a": [1, -1]}
+    assert scaler.transform({"a": [[3, 2]]}, exclude="b") == {"a": [[1, -1]]}
+    assert scaler.transform({"a": [3, 2]}, features="a[1]") == {"a": [3, -1]}
+    scaler = fit([{"t": {"high": 1}}, {"t": {"high": 3}}])
+    assert scaler.transform({"t": {"high": 3}}) == {"t": {"high": 1}}
+
+
 def test_a_frame_keeps_its_index_its_labels_and_its_types(fit):
     index = pd.Index(["x", "y"], name="firm")
     frame = pd.DataFrame({"k": pd.Categorical([10, 2]), 2025: [1.0, 3.0]}, index)

@@ -16,14 +16,16 @@ from numpy.typing import NDArray
 from zscale.client import bodies
 from zscale.client.bodies import OutgoingBody, query_and_body
 from zscale.client.messages import Json, Operation, ServiceRequest, warn
-from zscale.errors import Notice
+from zscale.errors import InvalidData, Notice
 from zscale.io import npy, npz
 from zscale.io.answers import Answer, Layout, PythonColumn
-from zscale.io.array_batch import ABSENT, FLOAT64, ArrayBatch
+from zscale.io.array_batch import ABSENT, FLOAT64, ArrayBatch, tensor_as_array
 from zscale.io.batch import Result, normalized_name
 from zscale.io.files import END, media_type, member_header, member_padding
 from zscale.io.formats import ARROW, FORMATS, JSON, NPY, NPZ, TAR, by_extension
 from zscale.io.json.text import loads, portable
+from zscale.io.nested import MAX_DEPTH
+from zscale.io.python import ObjectSource, Orientation, TableBatch, is_object_of
 from zscale.io.source import InMemorySource, ReadHints
 from zscale.limits import MIB, UNLIMITED, Limits
 from zscale.local import files
@@ -42,20 +44,28 @@ class JsonCells:
 
     def __init__(self, values: ListData, orient: str | None = None) -> None:
         batch = next(values.source.batches(ReadHints({"orient": orient})))
+        self._is_columns = (
+            isinstance(batch, TableBatch) and batch.orientation is Orientation.COLUMNS
+        )
         assert isinstance(batch, ArrayBatch)
         self._values, self._batch = values, batch
         cells = batch.exact().ravel().tolist()
         self._cells = _object_array(
-            [cell if type(cell) in _JSON_TYPES else portable(cell) for cell in cells], batch.shape
+            [cell if type(cell) in _JSON_TYPES else _for_json(cell) for cell in cells], batch.shape
         )
 
     def encode(self) -> Any:
-        """The request's `data`: rows, or records if there are names."""
+        """The request's `data`: rows, or records if there are names.
+
+        Columns stay columns, since only the service knows if they are one record of vectors.
+        """
         names, rows = self._batch.names, self._cells.tolist()
         if names is None:
             return rows
         if not rows:
             return {"columns": names, "data": []}
+        if self._is_columns:
+            return dict(zip(names, self._cells.T.tolist(), strict=True))
         return [
             {name: cell for name, cell in zip(names, row, strict=True) if cell is not ABSENT}
             for row in rows
@@ -65,6 +75,12 @@ class JsonCells:
         """Convert the response's `data` to the structure that the caller passed."""
         if self._batch.names is None and np.array(answer, object).size != self._cells.size:
             return self._values.to_callers_type(answer)
+        if self._is_columns and len(self._cells):
+            if not is_object_of(answer, list):
+                return self._values.to_callers_type(answer)
+            answer = [
+                dict(zip(answer, row, strict=True)) for row in zip(*answer.values(), strict=True)
+            ]
         names, cells = self._names_and_cells(answer)
         if not self._keeps_columns(answer, names):
             return self._decode_other_columns(answer)
@@ -128,6 +144,39 @@ class JsonCells:
         return names, _object_array(flat, (len(answer), len(names)))
 
 
+class JsonObject:
+    """A dictionary that is no table, such as one record of vectors. The service reads it."""
+
+    def __init__(self, data: Mapping[Any, Any]) -> None:
+        self._data = data
+
+    def encode(self) -> Any:
+        return _for_json(dict(self._data))
+
+    def decode(self, answer: Any, dtype: str | None) -> Any:
+        return answer
+
+
+def _for_json(cell: Any, depth: int = 0) -> Any:
+    """A cell as `portable` gives it, but with its lists and dictionaries kept."""
+    if isinstance(cell := tensor_as_array(cell), np.ndarray) and cell.dtype.kind in "fiubO":
+        cell = cell.tolist()
+    if isinstance(cell, list | tuple) and depth < 2 * MAX_DEPTH:
+        return [_for_json(item, depth + 1) for item in cell]
+    if isinstance(cell, dict) and depth < 2 * MAX_DEPTH:
+        return {str(key): _for_json(item, depth + 1) for key, item in cell.items()}
+    return portable(cell)
+
+
+def _as_json(data: ListData, orient: str | None) -> JsonCells | JsonObject:
+    try:
+        return JsonCells(data, orient)
+    except InvalidData:
+        if not isinstance(data.source, ObjectSource):
+            raise
+        return JsonObject(data.source.data)
+
+
 def _object_array(cells: list[Any], shape: tuple[int, ...]) -> NDArray[np.object_]:
     return np.fromiter(cells, object, len(cells)).reshape(shape)
 
@@ -148,7 +197,7 @@ def encode(data: InMemoryData | Path, options: Mapping[str, Any]) -> Iterator["E
     elif isinstance(data, FrameData):
         yield EncodedData(data, bodies.of_record_batches(data.source.record_batches()), options)
     elif isinstance(data, ListData):
-        cells = JsonCells(data, options.get("orient"))
+        cells = _as_json(data, options.get("orient"))
         yield EncodedData(cells, bodies.of_json({"data": cells.encode()}), options)
     else:
         yield EncodedData(data, *_array_body(data, options))
@@ -178,7 +227,7 @@ class EncodedData:
 
     def __init__(
         self,
-        data: ArrayData | FrameData | JsonCells | Path,
+        data: ArrayData | FrameData | JsonCells | JsonObject | Path,
         body: OutgoingBody,
         options: Mapping[str, Any],
     ) -> None:
@@ -219,7 +268,7 @@ class EncodedData:
 
     def decode_data_field(self, field: Any) -> Any:
         """Convert the `data` field from `post_for_fields` to the type that the caller passed."""
-        if isinstance(self._data, JsonCells):
+        if isinstance(self._data, JsonCells | JsonObject):
             return self._data.decode(field, self._dtype)
         assert isinstance(self._data, ArrayData)
         return self._data.to_callers_type(field)

@@ -58,6 +58,13 @@ class Answer(NamedTuple):
     layout: Layout
     built: Mapping[int, BuiltColumn] = {}  # by position in the layout
 
+    @classmethod
+    def of(cls, result: Result) -> Answer:
+        """A result that keeps its batch's columns, and may add some at the end."""
+        width, n_names = result.batch.shape[-1], len(result.names)
+        sources = range(width) if n_names == width else [*range(width), *[None] * (n_names - width)]
+        return cls(result, Layout(result.names, sources, result.columns))
+
     def for_writers(self) -> Result:
         """The result, on a batch that has the layout's columns."""
         result, layout = copy(self.result), self.layout

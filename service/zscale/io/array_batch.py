@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Final, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from zscale.errors import NotAcceptable, UnsupportedFormat, quoted
+from zscale.errors import InvalidOption, NotAcceptable, UnsupportedFormat, quoted
 from zscale.io.batch import Batch, CellKind, ColumnType, Numbers
 
 if TYPE_CHECKING:
@@ -60,19 +60,25 @@ class ArrayBatch(Batch):
         self.array, self.shape, self.names = array, array.shape, names
         self._originals = originals
         self._exact = array if originals is None else None
-        self._sent_shape, self._feature_axis = array.shape, -1
+        self._sent_shape = array.shape
+        self._feature_axis: int | tuple[int, ...] = -1
 
-    def arranged(self, feature_axis: int | None) -> ArrayBatch:
-        """A view with this axis last; None makes all the data one feature.
+    def arranged(self, feature_axis: int | tuple[int, ...] | None) -> ArrayBatch:
+        """A view with this axis last. Several are merged, and None makes all the data one feature.
 
         Axis 0 of the view always counts samples, so data with its features there is one sample.
         """
-        if feature_axis is not None and feature_axis < 0:
+        if isinstance(feature_axis, int) and feature_axis < 0:
             feature_axis += len(self.shape)
 
         def arrange(array: NDArray[Any]) -> NDArray[Any]:
             if feature_axis is None:
                 return array[..., None]
+            if isinstance(feature_axis, tuple):
+                rank = array.ndim - len(feature_axis)
+                moved = np.moveaxis(array, feature_axis, range(rank, array.ndim))
+                merged = moved.reshape(*moved.shape[:rank], math.prod(moved.shape[rank:]))
+                return merged[None] if 0 in feature_axis else merged
             moved = array if array.ndim == 1 else np.moveaxis(array, feature_axis, -1)
             return moved[None] if feature_axis == 0 else moved
 
@@ -88,6 +94,11 @@ class ArrayBatch(Batch):
 
     def with_cells(self, cells: NDArray[Any], names: tuple[str, ...] | None) -> Self:
         """A batch that is arranged as this one, but has these columns."""
+        if isinstance(self._feature_axis, tuple) and cells.shape != self.shape:
+            raise InvalidOption(
+                "With several axes in 'feature_axis', the answer must have the data's shape. Leave "
+                "out 'categorical', 'missing_indicator' and 'passthrough'."
+            )
         batch = copy(self)
         batch.array, batch.shape, batch.names = cells, cells.shape, names
         batch._exact, batch._originals = cells, None
@@ -97,6 +108,10 @@ class ArrayBatch(Batch):
 
     def restored(self, array: NDArray[Any]) -> NDArray[Any]:
         """Undo `arranged` on an array that is shaped as this batch."""
+        if isinstance(axes := self._feature_axis, tuple):
+            merged = array[0, ...] if 0 in axes else array
+            split = merged.reshape(*merged.shape[:-1], *(self._sent_shape[axis] for axis in axes))
+            return np.moveaxis(split, range(-len(axes), 0), axes)
         if self._feature_axis == 0:
             sample = array[0, ...]
             return sample if sample.ndim == 1 else np.moveaxis(sample, -1, 0)

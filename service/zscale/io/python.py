@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from zscale.errors import InvalidData, listed, quoted
 from zscale.io.array_batch import ABSENT, ArrayBatch, plain_floats
 from zscale.io.batch import Batch, Result, unique_names
+from zscale.io.nested import Nested
 from zscale.io.results import (
     all_cells,
     as_float_array,
@@ -54,16 +55,22 @@ class TableBatch(ArrayBatch):
     row_keys: Sequence[Any] | None = None  # if the records were the values of an object
 
 
-class NestedObjectsSource(InMemorySource):
-    """An object of objects. It is read only once the call's `orient` and the fit are known."""
+class ObjectSource(InMemorySource):
+    """An object of lists or of objects. How to read it depends on `orient` and on the fit."""
 
     def __init__(self, data: Objects, limits: Limits, options: Mapping[str, Any]) -> None:
-        self._data, self._limits, self.options = data, limits, options
+        self.data, self._limits, self.options = data, limits, options
 
     def batches(self, hints: ReadHints) -> Iterator[Batch]:
-        orient = hints.dialect.get("orient") or _detect_orient(self._data, hints.fitted_names)
-        read = _read_indexed_rows if orient == "index" else _read_indexed_columns
-        self.batch = read(self._data, self._limits)
+        data, orient = self.data, hints.dialect.get("orient")
+        if orient is None and any(_is_one_record(data, one) for one in hints.fitted_nested):
+            self.batch = _read_records([data], Orientation.RECORD, self._limits)
+        elif not is_object_of(data, dict):
+            self.batch = _read_lists(data, self._limits)
+        elif (orient or _detect_orient(data, hints.fitted_names)) == "index":
+            self.batch = _read_indexed_rows(data, self._limits)
+        else:
+            self.batch = _read_indexed_columns(data, self._limits)
         return super().batches(hints)
 
 
@@ -72,9 +79,11 @@ def open_values(
 ) -> InMemorySource:
     """Open rows, records, one record, an object of columns, a flat list or a nested tensor."""
     if isinstance(data, (dict, Mapping)):
-        if is_object_of(data, dict):
-            return NestedObjectsSource(data, limits, options or {})
-        return InMemorySource(_read_object(data, limits), options or {})
+        first = next(iter(data.values()), None)
+        are_lists = _length(first) is not None and None not in map(_length, data.values())
+        if are_lists or is_object_of(data, dict):
+            return ObjectSource(data, limits, options or {})
+        return InMemorySource(_read_records([data], Orientation.RECORD, limits), options or {})
     if _length(data) is not None:
         return InMemorySource(read_list(data, limits), options or {})
     raise InvalidData(
@@ -212,11 +221,20 @@ def _read_records(
     return _table(cells, len(records), keys, orientation, records, limits)
 
 
-def _read_object(data: Mapping[Any, Any], limits: Limits) -> TableBatch:
-    """Read a dictionary: one record, columns, or pandas' `split` orientation."""
-    first = next(iter(data.values()), None)
-    if _length(first) is None or None in map(_length, data.values()):
-        return _read_records([data], Orientation.RECORD, limits)
+def _is_one_record(data: Mapping[Any, Any], nested: Nested) -> bool:
+    """Whether an object has one such vector or field, and not a column of them."""
+    value = data.get(nested.path[0])
+    if len(nested.path) > 1:
+        return isinstance(value, dict) and nested.path[1] in value
+    for _ in nested.shape:
+        if value is None or _length(value) is None:
+            return False
+        value = next((item for item in value if item is not None), None)
+    return value is not None and _length(value) is None
+
+
+def _read_lists(data: Mapping[Any, Any], limits: Limits) -> TableBatch:
+    """Read a dictionary of lists: columns, or pandas' `split` orientation."""
     if {"columns", "data"} <= data.keys() <= _SPLIT_KEYS and None not in map(_length, data["data"]):
         return _read_split(data, limits)
     return _read_columns(data, Orientation.COLUMNS, data, limits)

@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 
 from zscale.errors import InvalidInput, InvalidOption, Notice, quoted
 from zscale.io.batch import Batch, Result
+from zscale.io.nested import Nested
 from zscale.io.notation import NumberStyle
 from zscale.limits import MIB
 
@@ -32,6 +33,7 @@ class ReadHints:
     number_style: NumberStyle = NumberStyle()  # noqa: RUF009 (it is immutable)
     declares_header: bool | None = None  # as `Source.declares_header`
     fitted_labels: Sequence[str] = ()  # the version's groups, which may look like escaped cells
+    fitted_nested: Sequence[Nested] = ()  # they tell one record from a table of columns
 
 
 def text_encoding(value: str | None) -> str | None:

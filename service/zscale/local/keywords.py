@@ -34,7 +34,7 @@ class _Table(TypedDict, total=False):
 class _Features(TypedDict, total=False):
     columns: Names | None
     features: Names | None
-    feature_axis: int | None
+    feature_axis: int | Sequence[int] | None
 
 
 class _Grouped(_Features, total=False):

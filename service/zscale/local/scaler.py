@@ -159,7 +159,7 @@ class Scaler:
             >>> zscale.fit([1, 3]).options["method"]
             'standard'
         """
-        return deepcopy(self._fitted.recipe.as_options())
+        return deepcopy(self._fitted.options)
 
     @property
     def statistics(self) -> dict[str, NDArray[Any]]:

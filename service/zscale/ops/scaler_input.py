@@ -17,6 +17,7 @@ from zscale.schema import align
 from zscale.schema.categories import LabelReader
 from zscale.schema.groups import GroupLabels, GroupReader
 from zscale.schema.names import find_names
+from zscale.schema.nested import Flattener, expand_options
 from zscale.schema.reader import Reader
 from zscale.schema.samples import Samples
 
@@ -59,9 +60,9 @@ class ScalerInput:
         )
         self._adds_columns = self.expands or getattr(options, "passthrough", True) is not True
         self.outputs = _outputs(fitted, self.columns, self.features) if self._adds_columns else []
-        self._read_names = self.columns
+        self.read_names = self.columns  # an inverse reads the outputs
         if self.expands and not in_data_units:
-            self._read_names = tuple(chain.from_iterable(self.outputs))
+            self.read_names = tuple(chain.from_iterable(self.outputs))
         self._fitted_columns, self._categories = fitted.schema.by_name, dict[str, LabelReader]()
         if self.columns != self.features:
             self._use_aliases()
@@ -77,13 +78,14 @@ class ScalerInput:
             fitted.recipe if in_data_units else None, self._schema, labels, options
         )
         self._column_finder = reader.column_finder
+        self._flattener = Flattener(fitted.schema.nested) if fitted.schema.nested else None
         self._shared_reader = reader if reader.is_reusable else None
         self.notices = align.mask_notices(fitted.schema, options)
         self.empty_features = None  # flags for those that have no values yet, if any may
         if fitted.has_empty_statistics:
             self.empty_features = np.isnan(self.in_use(fitted.center)[0])
         self._optional = self.empty_features  # flags for the columns that may be absent or text
-        if self._read_names is not self.columns:  # an inverse needs no missing indicators
+        if self.read_names is not self.columns:  # an inverse needs no missing indicators
             is_empty = np.isnan(self.in_use(fitted.center)[0])
             has_indicator = [fitted.recipe.of_feature(n).missing_indicator for n in self.features]
             self._optional = np.array(
@@ -112,6 +114,8 @@ class ScalerInput:
         schema, axis = self._schema, self._recipe.feature_axis
         try:
             as_sent = source.batches(self._hints)
+            if self._flattener is not None:
+                as_sent = self._flattener.flatten(as_sent, limits)
             batches = align.arrange_like(as_sent, reader, schema, axis, options, limits)
             for samples in reader.read(batches, limits):
                 if samples.kinds is not None:
@@ -124,7 +128,7 @@ class ScalerInput:
 
     def _new_reader(self, options: ApplyOptions) -> Reader:
         recipe = self._recipe if self._in_data_units else None
-        chosen = None if self.indices is None else self._read_names
+        chosen = None if self.indices is None else self.read_names
         return align.reader_for(
             self._schema,
             options,
@@ -171,6 +175,7 @@ def features_in_use(
 ) -> tuple[Sequence[int] | None, tuple[str, ...]]:
     """The indices of the features that a call chooses (None for all), and their columns' names."""
     features, schema = fitted.features, fitted.schema
+    options = expand_options(options, schema.nested, fitted.features)
     exclude, aliases = None, dict[str, str]()
     if isinstance(options, ScaleOptions):
         exclude, aliases = options.exclude, options.scale_as or {}

@@ -10,6 +10,7 @@ from zscale.errors import InvalidOption, Notice, listed
 from zscale.io.answers import Answer
 from zscale.io.array_batch import FLOAT64
 from zscale.io.batch import CellKind, Result
+from zscale.io.nested.batch import FlatBatch
 from zscale.io.source import Source
 from zscale.limits import Limits
 from zscale.ops.output_types import fit_to_types, output_types, working_type
@@ -23,6 +24,7 @@ from zscale.scaler.pre_transform import (
 )
 from zscale.schema.missing_codes import LATER_CODES_UP_TO, codes_error, later_codes
 from zscale.schema.missing_values import are_all_real
+from zscale.schema.nested import expand_options
 from zscale.schema.samples import INFINITE, CheckedBatch, Observer, Samples
 from zscale.steps import CenterScale
 from zscale.steps.apply import FAR, apply
@@ -51,7 +53,7 @@ class Transformation:
             check_group_parameters(len(fitted.features), limits, fitted.recipe, options)
         self._plan = plan = plan_for(fitted, options)
         for samples in plan.input.samples(source, options, limits):
-            if plan.encoder or plan.decoder:
+            if plan.encoder or plan.decoder or isinstance(samples.batch, FlatBatch):
                 result = self._answer(samples, limits).for_writers()
                 self._answer_names = result.names
             else:
@@ -86,15 +88,25 @@ class Transformation:
         return _of_sent_width(result)
 
     def _answer(self, samples: Samples, limits: Limits) -> Answer:
-        """The result of a call that adds or removes columns."""
-        encoder, decoder, width = self._plan.encoder, self._plan.decoder, samples.batch.shape[-1]
-        features = samples if decoder is None else decoder.features(samples)
-        result, positions = self._result(features, is_last_stage=False), features.columns.positions
-        unchanged = [i for i in self._unchanged_features(features) if positions[i] < width]
+        """The result of a call that adds or removes columns, or has nested ones."""
+        encoder, decoder, batch = self._plan.encoder, self._plan.decoder, samples.batch
         if decoder is not None:
-            return decoder.answer(samples, result, unchanged)
-        assert encoder is not None
-        return encoder.answer(samples, result, unchanged, limits)
+            answer = decoder.answer(samples, *self._by_feature(decoder.features(samples)))
+        elif encoder is not None:
+            answer = encoder.answer(samples, *self._by_feature(samples), limits)
+        else:
+            answer = Answer.of(self._in_place(samples))
+        if not isinstance(batch, FlatBatch):
+            return answer
+        return batch.restore(
+            answer, stays_flat=getattr(self._options, "passthrough", True) is not True
+        )
+
+    def _by_feature(self, samples: Samples) -> tuple[Result, list[int]]:
+        """The input of the last stage: the result, and the batch's features that pass through."""
+        result, width = self._result(samples, is_last_stage=False), samples.batch.shape[-1]
+        unchanged = self._unchanged_features(samples)
+        return result, [index for index in unchanged if samples.columns.positions[index] < width]
 
     def _result(self, samples: Samples, *, is_last_stage: bool) -> Result:
         """The scaled values, with a column for each feature."""
@@ -135,7 +147,8 @@ class Transformation:
         """Raise for a code such as -999 that is far from the fitted values."""
         fitted, data = self._fitted, self._plan.input
         low, high = data.in_use(fitted.value_range)
-        declared = (getattr(self._options, "missing_values", None), fitted.recipe.missing_values)
+        options = expand_options(self._options, fitted.schema.nested, fitted.features)
+        declared = (getattr(options, "missing_values", None), fitted.recipe.missing_values)
         codes = {}
         for index in np.flatnonzero(np.fmin.reduce(values.reshape(-1, len(low))) < low).tolist():
             name = data.features[index]

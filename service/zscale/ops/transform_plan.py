@@ -19,6 +19,7 @@ from zscale.scaler.parameters import Parameters
 from zscale.scaler.pre_transform import pre_transform_chains
 from zscale.schema.missing_values import lists_nothing
 from zscale.schema.names import flagged
+from zscale.schema.nested import expand_options
 from zscale.steps.apply import Direction, apply
 
 Options = TransformOptions | InverseOptions
@@ -38,6 +39,7 @@ class TransformPlan:
         is_forward = isinstance(options, TransformOptions)
         self.direction: Direction = "forward" if is_forward else "backward"
         options = gamma_beta.with_stored_labels(options, fitted.label_rows)
+        options = expand_options(options, fitted.schema.nested, fitted.features)
         rows = _label_rows(fitted, options)
         self.input = ScalerInput(fitted, options, rows, in_data_units=is_forward)
         self.parameters = parameters = _parameters(fitted, options, self.input, rows)

@@ -30,7 +30,7 @@ class FitOptions(MethodOptions, ReadOptions):
     exclude: Names | None = None
     """Columns that are not to be features."""
     weights: Weights | None = None
-    """How many times each sample counts."""
+    """How many times each sample counts; or each value, in any shape that `mask` takes."""
     weight_column: Name | None = None
     """The column that holds each sample's weight."""
     new_features: Literal["ignore", "add"] = "ignore"

@@ -6,7 +6,7 @@ from pydantic import model_validator
 
 from zscale.options.base import Options
 from zscale.options.types import (
-    Axis,
+    Axes,
     Count,
     GroupBy,
     Labels,
@@ -60,10 +60,11 @@ class ReadOptions(CsvOptions):
     """Row labels as pandas writes them. They are only echoed."""
     features: Names | None = None
     """Work on these features only."""
-    feature_axis: Axis | None = None
-    """The axis that holds the features; all others are pooled. Required from rank 3."""
+    feature_axis: Axes | None = None
+    """The axis that holds the features, or several; all others are pooled. Required from rank 3."""
     mask: Mask | None = None
-    """True or 1 for real values: in the data's shape, or that without the feature axis."""
+    """True or 1 for real values: in the data's shape, where an axis of length 1 is broadcast, or
+    in that shape without the feature axis."""
     group_by: GroupBy | None = None
     """The column that holds each sample's group, or several whose labels are joined by `/`."""
     groups: Labels | None = None

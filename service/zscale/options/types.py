@@ -98,6 +98,13 @@ def as_names(option: str | list[str] | None) -> tuple[str, ...]:
     return (option,) if isinstance(option, str) else tuple(option or ())
 
 
+def _axes(value: Any) -> int | tuple[int, ...]:
+    axes = _listed(value)
+    if not axes or not all(type(axis) is int and -64 <= axis <= 63 for axis in axes):
+        raise ValueError("it should be a whole number from -64 to 63, or a list of them")
+    return tuple(axes) if len(axes) > 1 else int(axes[0])
+
+
 def _count_or_false(value: Any) -> int:
     if value is False or (type(value) is int and 0 < value < 2**53):
         return value
@@ -232,11 +239,11 @@ def _mask(value: Any) -> NDArray[np.bool_]:
 def _weights(value: Any) -> NDArray[np.float64]:
     weights = _array(value)
     has_booleans = isinstance(value, list) and bool in set(map(type, value))
-    if weights.ndim != 1 or weights.dtype.kind not in "iuf" or has_booleans:
-        raise ValueError("it should be a list with one number for each sample")
-    for row in np.flatnonzero(~((weights >= 0) & (weights < math.inf)))[:1]:
+    if weights.dtype.kind not in "iuf" or has_booleans:
+        raise ValueError("it should be a list with one number for each sample, or an array of them")
+    for index in np.argwhere(~((weights >= 0) & (weights < math.inf)))[:1]:
         raise ValueError(
-            f"the weight of row {row + 1} is {weights[row]}, "
+            f"the weight of row {index[0] + 1} is {weights[tuple(index)]}, "
             "but a weight must be finite and not negative"
         )
     return weights.astype(np.float64)
@@ -270,6 +277,7 @@ Encoding = Literal["one_hot", "ordinal", "frequency"]
 
 Count = Annotated[int, Field(ge=0, le=2**31 - 1)]
 Axis = Annotated[int, Field(ge=-64, le=63)]
+Axes = Annotated[int | tuple[int, ...], _checked(_axes, Axis | list[Axis])]
 Ddof = Annotated[int, Field(ge=0, le=1)]
 Number = Annotated[float, BeforeValidator(_number)]
 Eps = Annotated[float, Field(ge=0), BeforeValidator(_number)]
@@ -303,7 +311,7 @@ PreTransform = Annotated[
 ]
 Percentiles = Annotated[tuple[float, float], _checked(_percentiles, tuple[float, float])]
 Mask = Annotated[NDArray[np.bool_], _checked(_mask, list[Any])]
-Weights = Annotated[NDArray[np.float64], _checked(_weights, list[float])]
+Weights = Annotated[NDArray[np.float64], _checked(_weights, list[Any])]
 Labels = Annotated[
     NDArray[Any] | str,
     _checked(_labels, list[str | float | bool | None] | str | float),

@@ -13,6 +13,7 @@ from zscale.scaler.checks import check_group_parameters, check_outputs
 from zscale.scaler.fitted import FittedScaler
 from zscale.scaler.learn import Learned, fill_values, learn_known, small_groups
 from zscale.schema.names import flagged, select_features
+from zscale.schema.nested import expand_options
 from zscale.schema.schema import Schema
 
 _LAYOUT_OPTIONS = ("feature_axis", "group_by", "unseen_group", "max_value")
@@ -27,7 +28,10 @@ def from_scaler(
     """The scaler with these options. It keeps what it has learned unless they change that."""
     if unsuited := list(options.given("columns", "max_value")):
         raise InvalidOption(f"{unsuited[0]!r} only goes with known statistics.")
+    options = expand_options(options, source.schema.nested, source.features)
     schema, kept = with_selected_features(source.schema, options)
+    if options.feature_axis is not None:
+        schema = replace(schema, feature_axes=(), feature_shape=())
     features = schema.features
     options = gamma_beta.with_stored_labels(options, source.labels)
     gamma_beta.check_labels(options, source.labels)

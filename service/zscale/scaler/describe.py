@@ -14,6 +14,7 @@ from zscale.errors import Notice
 from zscale.io.json.pieces import dump_in_pieces, merged_in_pieces, object_in_pieces
 from zscale.scaler.checks import flagged_in_groups
 from zscale.scaler.fitted import FittedScaler
+from zscale.schema.schema import Column
 from zscale.stats.moments import Floats
 
 ByName = dict[str, NDArray[Any]]
@@ -26,7 +27,7 @@ def describe(fitted: FittedScaler, *, brief: bool = False) -> dict[str, Any]:
     pooled = {name: dump_in_pieces(row) for name, row in pooled_statistics(fitted).items()}
     description: dict[str, Any] = {
         "digest": fitted.digest,
-        "options": fitted.recipe.as_options(),
+        "options": fitted.options,
         "n_samples": fitted.n_samples,
         "features": list(fitted.features),
         "ignored": fitted.schema.ignored,
@@ -36,6 +37,8 @@ def describe(fitted: FittedScaler, *, brief: bool = False) -> dict[str, Any]:
     }
     if fitted.categories:
         description["categories"] = describe_categories(fitted)
+    if fitted.schema.feature_shape:
+        description["feature_shape"] = fitted.schema.feature_shape
     if brief:
         description["n_groups"] = len(fitted.labels)
     elif fitted.labels:
@@ -46,7 +49,15 @@ def describe(fitted: FittedScaler, *, brief: bool = False) -> dict[str, Any]:
 
 
 def describe_schema(fitted: FittedScaler) -> list[dict[str, Any]]:
-    return [column._asdict() for column in fitted.schema.columns]
+    """Each column by its fields. A vector is one entry, with the role of its numbers."""
+    schema, entries = fitted.schema, dict[str, Column]()
+    for column in schema.columns:
+        nested = schema.nested_columns.get(column.name)
+        if nested is None or not nested.shape:
+            entries[column.name] = column
+        elif column.role == "feature" or nested.name not in entries:
+            entries[nested.name] = column._replace(name=nested.name, type="vector")
+    return [column._asdict() for column in entries.values()]
 
 
 def describe_categories(fitted: FittedScaler) -> dict[str, dict[str, float]]:

@@ -69,6 +69,10 @@ def digest_of(
         facts["recipes"] = [(in_force.as_options(), list(indices)) for in_force, indices in sets]
         arrays += [] if learned.fill is None else [learned.fill]
         arrays += [np.concatenate([[len(c.x)], c.x, c.y]) for c in learned.all_curves()]
+    if schema.nested:
+        facts["nested"] = list(map(tuple, schema.nested))
+    if schema.feature_axes:
+        facts["axes"] = schema.rank, schema.feature_axes, schema.feature_shape
     if categories:
         facts["categories"] = {name: astuple(learned) for name, learned in categories.items()}
     digest = hashlib.sha256(orjson.dumps(facts, option=orjson.OPT_SORT_KEYS))

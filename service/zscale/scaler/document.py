@@ -14,11 +14,12 @@ from typing import Any, Literal
 import numpy as np
 import orjson
 from numpy.typing import NDArray
-from pydantic import InstanceOf, TypeAdapter, ValidationError
+from pydantic import Field, InstanceOf, TypeAdapter, ValidationError
 
-from zscale.errors import InvalidOption, TooLarge, quoted
+from zscale.errors import InvalidOption, TooLarge, listed, quoted
 from zscale.io.batch import ColumnType
 from zscale.io.json.pieces import dump_in_pieces, list_in_pieces, object_in_pieces
+from zscale.io.nested import Nested
 from zscale.limits import Limits
 from zscale.options import Options, Recipe
 from zscale.options.recipe import NOT_OPTIONS
@@ -53,7 +54,10 @@ _BASE64_AT_ONCE = 3 * 2**16  # bytes; a multiple of 3 needs no padding
 _COLUMNS = TypeAdapter(tuple[Column, ...])
 _CATEGORIES = TypeAdapter(dict[str, Categories])
 # The fields of the schema that a document lists only if they have something to say.
-_SCHEMA_EXTRAS = ("category_types",)
+_SCHEMA_EXTRAS = ("category_types", "nested", "feature_axes", "feature_shape")
+_EXTRAS = TypeAdapter(
+    tuple[dict[str, ColumnType], tuple[Nested, ...], tuple[int, ...], tuple[int, ...]]
+)
 
 
 class _Document(Options):
@@ -83,7 +87,10 @@ class _Document(Options):
     sketches: list[list[str | None]] | None = None
     unfaded_count: InstanceOf[list[Any]] | None = None
     categories: dict[str, Any] | None = None
-    category_types: dict[str, ColumnType] | None = None
+    category_types: Any = Field(default_factory=dict)
+    nested: Any = ()
+    feature_axes: Any = ()
+    feature_shape: Any = ()
     label_counts: dict[str, dict[str, float]] | None = None
 
 
@@ -197,7 +204,9 @@ def _fields(fitted: FittedScaler) -> dict[str, Any]:
             name: asdict(learned) for name, learned in fitted.categories.items()
         }
         fields["label_counts"] = _label_counts_json(fitted)
-    return fields | {name: extra for name in _SCHEMA_EXTRAS if (extra := getattr(schema, name))}
+    extras = {name: getattr(schema, name) for name in _SCHEMA_EXTRAS}
+    extras["nested"] = [nested._asdict() for nested in schema.nested]
+    return fields | {name: extra for name, extra in extras.items() if extra}
 
 
 def _label_counts_json(fitted: FittedScaler) -> dict[str, dict[str, float]]:
@@ -309,7 +318,12 @@ def _read_schema(
         columns = tuple(Column(n, role=roles.get(n, "passthrough")) for n in document.columns)
         # The caller may have excluded any of these, such as a target, so a refit must not add them.
         flags["excluded"] = tuple(name for name in document.columns if name not in roles)
-    flags["category_types"] = document.category_types or {}
+    if extras := document.given(*_SCHEMA_EXTRAS):
+        try:
+            values = _EXTRAS.validate_python([getattr(document, name) for name in _SCHEMA_EXTRAS])
+        except ValidationError:
+            raise ValueError(f"its {listed(list(extras))} cannot be read") from None
+        flags |= zip(_SCHEMA_EXTRAS, values, strict=True)
     schema = Schema(columns, **flags, earlier_widths=earlier_widths)
     names = tuple(document.columns), tuple(document.features)
     if not document.features or (schema.names, schema.features) != names:

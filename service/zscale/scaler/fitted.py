@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -64,6 +64,12 @@ class FittedScaler:
     @property
     def features(self) -> tuple[str, ...]:
         return self.schema.features
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The stored options by name. Several feature axes are a part of the schema."""
+        axes = self.schema.feature_axes
+        return self.recipe.as_options() | ({"feature_axis": list(axes)} if axes else {})
 
     @property
     def n_samples(self) -> int | None:

@@ -32,6 +32,12 @@ def _check_schema(fitted: FittedScaler) -> None:
         raise ValueError("its groups are not sorted labels")
     if not (0 <= (fitted.n_samples or 0) < 2**62 and 0 <= (schema.rank or 0) <= 64):
         raise ValueError("its n_samples or rank is out of range")
+    are_sound = all(nested.path and min(nested.shape, default=1) > 0 for nested in schema.nested)
+    if not are_sound or sum(nested.size for nested in schema.nested) > len(schema.columns):
+        raise ValueError("its nested columns are not among its columns")
+    axes, shape = schema.feature_axes, schema.feature_shape
+    if list(axes) != sorted({*axes} & {*range(schema.rank or 0)}) or len(axes) != len(shape):
+        raise ValueError("its feature axes are not axes of its rank")
     CsvOptions.parse({name: v for name, v in (schema.source or {}).items() if name != "format"})
     orjson.dumps(schema.source)
 

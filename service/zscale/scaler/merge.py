@@ -36,6 +36,7 @@ def as_addition(
     if new and new_features == "add":
         added = set(new)
         schema = schema.with_added_features([c for c in pushed.schema.columns if c.name in added])
+        schema = schema.with_nested(pushed.schema.nested)
         recipe = recipes.for_features(recipe, base.features, schema.features)
         categorical = {*recipe.categorical_features, *added.intersection(pushed.categories)}
         recipe = recipes.with_categorical(recipe, schema.features, categorical)
@@ -75,6 +76,12 @@ def _check_mergeable(one: FittedScaler, other: FittedScaler) -> None:
         raise Conflict(
             f"Only scalers with the same features merge: one has {listed(one.features)}, "
             f"the other {listed(other.features)}."
+        )
+    shapes = one.schema.feature_shape, other.schema.feature_shape
+    if all(shapes) and shapes[0] != shapes[1]:
+        raise Conflict(
+            f"One scaler's features have the shape {list(shapes[0])} and the other's "
+            f"{list(shapes[1])}, so the same name means different features."
         )
     ungrouped = theirs if ours.labels else ours
     if bool(ours.labels) != bool(theirs.labels) and ungrouped.moments.count.any():

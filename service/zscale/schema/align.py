@@ -11,7 +11,7 @@ from zscale.io.notation import NumberStyle
 from zscale.io.source import ReadHints
 from zscale.limits import Limits
 from zscale.options import CsvOptions, MethodOptions, ReadOptions
-from zscale.schema.axes import ArrangedBatch, arrange_all, feature_axis
+from zscale.schema.axes import ArrangedBatch, FeatureAxis, arrange_all, feature_axis
 from zscale.schema.categories import LabelReader
 from zscale.schema.groups import GroupReader
 from zscale.schema.missing_values import missing_texts
@@ -74,13 +74,14 @@ def read_hints(
         missing_texts(None if recipe is None else recipe.missing_values),
         number_style(recipe),
         fitted_labels=labels,
+        fitted_nested=() if schema is None else schema.nested,
     )
 
 
-def inherited_axis(schema: Schema, fitted_axis: int | None, batch: Batch) -> int | None:
-    """The fit's feature axis, if it applies to data of this batch's rank."""
-    rank = len(batch.shape)
-    return fitted_axis if (rank > 2 if schema.rank is None else rank == schema.rank) else None
+def inherited_axis(schema: Schema, fitted_axis: int | None, batch: Batch) -> FeatureAxis | None:
+    """The fit's feature axis or axes, if they apply to data of this batch's rank."""
+    rank, axis = len(batch.shape), schema.feature_axes or fitted_axis
+    return axis if (rank > 2 if schema.rank is None else rank == schema.rank) else None
 
 
 def arrange_like(
@@ -105,6 +106,9 @@ def arrange_like(
         inherited_axis(schema, fitted_axis, first),
         one_feature=len(table if rank > 1 and options.columns is None else names) == 1,
     )
+    if isinstance(axis, tuple):
+        _check_feature_shape(first, axis, schema, is_whole=table is schema.names)
+        return arrange_all(first, batches, axis, limits)
     if axis is None and first.shape[0] == len(table) > 1 and not _explains_flat_list(options):
         raise InvalidData(
             f"A flat list of {first.shape[0]} values can be one row of the fitted table, or as "
@@ -119,6 +123,19 @@ def arrange_like(
             f"so it may lack them. Name the columns, or send all of {listed(table)}."
         )
     return arrange_all(first, batches, axis, limits)
+
+
+def _check_feature_shape(
+    batch: Batch, axes: tuple[int, ...], schema: Schema, *, is_whole: bool
+) -> None:
+    """Refuse axes whose lengths are not the fit's, even if they give as many features."""
+    shape, fitted = tuple(batch.shape[axis] for axis in axes), schema.feature_shape
+    if fitted and is_whole and shape != fitted and 0 not in axes:
+        raise InvalidData(
+            f"The axes {list(axes)} of data of shape {list(batch.shape)} have the lengths "
+            f"{list(shape)}, but the fitted features have the shape {list(fitted)}. Check "
+            "'feature_axis'."
+        )
 
 
 def _refuse_fitted_width(

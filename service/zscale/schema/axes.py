@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 FEATURE_AXIS_HELP = "the axis that holds the features: 1 for NCHW, -1 for NHWC or [N, T, C]"
 
+FeatureAxis = int | tuple[int, ...]  # several are in ascending order, once counted from 0
+
 
 class ArrangedBatch(NamedTuple):
     """A batch with its features on the last axis, and how it was sent."""
@@ -26,18 +28,30 @@ class ArrangedBatch(NamedTuple):
     batch: Batch
     sent_shape: tuple[int, ...]
     axis: int | None  # where the features were; None for a flat list of one feature
+    further_axes: tuple[int, ...] = ()  # if they lay along several
+
+    @property
+    def axes(self) -> tuple[int, ...]:
+        return () if self.axis is None else (self.axis, *self.further_axes)
 
 
 def feature_axis(
-    batch: Batch, given: int | None, inherited: int | None, *, one_feature: bool
-) -> int | None:
-    """The axis of the features, counted from 0. `inherited` is the fit's, if it applies."""
-    rank = len(batch.shape)
-    axis = None if given is None else counted_from_0("feature_axis", given, batch.shape)
+    batch: Batch, asked: FeatureAxis | None, inherited: FeatureAxis | None, *, one_feature: bool
+) -> FeatureAxis | None:
+    """The axis or axes of the features, counted from 0. `inherited` is the fit's, if it applies."""
+    rank, axis = len(batch.shape), asked
+    if isinstance(asked, tuple):
+        axis = tuple(sorted({counted_from_0("feature_axis", one, batch.shape) for one in asked}))
+        if len(axis) < len(asked):
+            raise InvalidOption(f"'feature_axis' is {list(asked)}, which names an axis twice.")
+    elif asked is not None:
+        axis = counted_from_0("feature_axis", asked, batch.shape)
     if is_table(batch):
         check_table_axis(axis)
         return 1
-    if axis is None and inherited is not None and -rank <= inherited < rank:
+    if axis is None and isinstance(inherited, tuple):
+        axis = inherited
+    elif axis is None and isinstance(inherited, int) and -rank <= inherited < rank:
         axis = inherited % rank
     if axis is not None:
         return axis
@@ -66,13 +80,18 @@ def is_table(batch: Batch) -> bool:
     return batch.names is not None or not isinstance(batch, ArrayBatch)
 
 
-def check_table_axis(axis: int | None) -> None:
+def check_table_axis(axis: FeatureAxis | None) -> None:
     if axis not in (None, 1):
         raise InvalidOption("A table's features are its columns, so 'feature_axis' must be 1.")
 
 
-def arrange(batch: Batch, axis: int | None) -> ArrangedBatch:
-    """The batch with this axis moved to the end."""
+def arrange(batch: Batch, axis: FeatureAxis | None) -> ArrangedBatch:
+    """The batch with this axis moved to the end, or with these axes merged into one there."""
+    if isinstance(axis, tuple):
+        assert isinstance(batch, ArrayBatch)
+        view = batch.arranged(axis)
+        view.origin = batch.origin
+        return ArrangedBatch(view, batch.shape, axis[0], axis[1:])
     if (axis != len(batch.shape) - 1 or axis == 0) and isinstance(batch, ArrayBatch):
         view = batch.arranged(axis)
         view.origin = batch.origin
@@ -81,11 +100,12 @@ def arrange(batch: Batch, axis: int | None) -> ArrangedBatch:
 
 
 def arrange_all(
-    first: Batch, rest: Iterator[Batch], axis: int | None, limits: Limits
+    first: Batch, rest: Iterator[Batch], axis: FeatureAxis | None, limits: Limits
 ) -> Iterator[ArrangedBatch]:
     """Each of a source's batches with this axis moved to the end."""
     limits.check("max_rank", len(first.shape), "The rank of the data")
-    if axis == 0:  # batches are cut along axis 0, so each would have only some of the features
+    # Batches are cut along axis 0, so each would have only some of the features that lie along it.
+    if axis == 0 or (isinstance(axis, tuple) and 0 in axis):
         rest = _whole_parts(chain([first], rest), limits)
         first = next(rest)
     yield arrange(first, axis)
@@ -95,8 +115,8 @@ def arrange_all(
 
 def _whole_parts(batches: Iterator[Batch], limits: Limits) -> Iterator[Batch]:
     """One batch for each part of the data, or for all of it if it has no parts."""
-    for origin, own in groupby(batches, lambda b: b.origin and b.origin._replace(first_row=0)):
-        whole = concatenate(own, limits, "Put the samples on axis 0")
+    for origin, of_part in groupby(batches, lambda b: b.origin and b.origin._replace(first_row=0)):
+        whole = concatenate(of_part, limits, "Put the samples on axis 0")
         whole.origin = origin
         yield whole
 

@@ -22,7 +22,7 @@ from zscale.schema.text_cells import MOST_UNITS, ColumnText
 _FEW_KINDS_OF_TEXT = 5
 _NEARLY_ALL = 0.9
 _IS_IDENTIFIER_NAME = re.compile(
-    r"(?i:id|zip|postcode|.*[_ ]id)|.*[a-z](?:Id|ID)", re.DOTALL
+    r"(?i:(?:.*\.)?(?:id|zip|postcode)|.*[_ ]id)|.*[a-z](?:Id|ID)", re.DOTALL
 ).fullmatch
 _IS_INDEX_NAME = re.compile(r"(?i:index)?|Unnamed: 0").fullmatch
 _HAS_WORD_DATE = re.compile(r"(?:(?<![A-Za-z])(?i:date)|(?<=[a-z])Date)(?![a-z])").search

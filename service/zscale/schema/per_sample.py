@@ -19,13 +19,13 @@ class PerSampleOption:
     """Hands each batch its own entries, and checks that their number is that of the samples."""
 
     def __init__(self, option: str, array: NDArray[Any]) -> None:
-        self._option, self.array, self._taken = option, array, 0
+        self.name, self.array, self._taken = option, array, 0
 
     def take(self, arranged: ArrangedBatch) -> NDArray[Any]:
         """The entries of this batch's samples."""
         if arranged.axis == 0 and len(arranged.sent_shape) > 1:
             raise InvalidOption(
-                f"{self._option!r} has an entry for each sample, and samples lie along axis 0, "
+                f"{self.name!r} has an entry for each sample, and samples lie along axis 0, "
                 "so 'feature_axis' cannot be 0 too. Transpose the data."
             )
         start, self._taken = self._taken, self._taken + arranged.batch.shape[0]
@@ -43,33 +43,46 @@ class PerSampleOption:
 
     def _refuse(self, expected: str) -> None:
         raise InvalidOption(
-            f"{self._option!r} has the shape {list(self.array.shape)}; expected an entry for "
+            f"{self.name!r} has the shape {list(self.array.shape)}; expected an entry for "
             f"each sample, of which the data has {expected}."
         )
 
 
-def mask_of_batch(
-    mask: PerSampleOption, arranged: ArrangedBatch, columns: FeatureColumns
-) -> NDArray[np.bool_]:
-    """The mask of a batch's features, which broadcasts against their values."""
-    sent, axis, given = arranged.sent_shape, arranged.axis, mask.array.shape
-    short = sent if axis is None else sent[:axis] + sent[axis + 1 :]
-    skipped = 0 if axis == 0 else 1  # a stream's length is only known at its end
-    if axis and len(given) == len(sent) and given[axis] == 1:  # one flag for all features
-        given = given[:axis] + given[axis + 1 :]
-    if not any(len(given) == len(s) and given[skipped:] == s[skipped:] for s in (sent, short)):
+def by_cell(
+    option: PerSampleOption, arranged: ArrangedBatch, columns: FeatureColumns
+) -> NDArray[Any]:
+    """A mask or weights for a batch's features, as an array that broadcasts against their values.
+
+    The option has the data's rank, in which an axis of length 1 is broadcast, or else the data's
+    shape without the feature axes.
+    """
+    sent, axes, array = arranged.sent_shape, arranged.axes, option.array
+    short = tuple(length for axis, length in enumerate(sent) if axis not in axes)
+    is_streamed = 0 not in axes  # then the length of axis 0 is only known at the end
+    if array.ndim == len(sent):
+        pairs = list(zip(array.shape, sent, strict=True))[is_streamed:]
+        fits = all(length in (1, expected) for length, expected in pairs)
+        is_streamed = is_streamed and len(array) != 1
+    else:
+        fits = array.ndim == len(short) and array.shape[is_streamed:] == short[is_streamed:]
+    if not fits:
         raise InvalidOption(
-            f"'mask' has the shape {list(mask.array.shape)}; expected the data's shape "
-            f"{list(sent)}, or that with 1 for the feature axis, or without it, {list(short)}."
+            f"{option.name!r} has the shape {list(array.shape)}; expected the data's shape "
+            f"{list(sent)}, or that with 1 for any axis to broadcast, or without the feature axis, "
+            f"{list(short)}."
         )
-    part = mask.take_all() if axis == 0 else mask.take(arranged)
-    if axis is not None and part.ndim < len(sent):
-        return ArrayBatch(np.expand_dims(part, axis)).arranged(axis).array
-    part = ArrayBatch(part).arranged(axis).array
-    if columns.positions == range(part.shape[-1]) or len(given) < len(sent):
+    part = option.take(arranged) if is_streamed else option.take_all()
+    part = part if part.ndim == len(sent) else np.expand_dims(part, axes)
+    is_by_feature = any(part.shape[axis] != 1 for axis in axes)
+    if is_by_feature:
+        part = np.broadcast_to(
+            part, [sent[i] if i in axes else n for i, n in enumerate(part.shape)]
+        )
+    part = ArrayBatch(part).arranged(axes if len(axes) > 1 else arranged.axis).array
+    if not is_by_feature or columns.positions == range(part.shape[-1]):
         return part
     lacking = len(columns.names) - part.shape[-1]  # features that were left out are not padding
-    part = np.pad(part, [(0, 0)] * (part.ndim - 1) + [(0, lacking)], constant_values=True)
+    part = np.pad(part, [(0, 0)] * (part.ndim - 1) + [(0, lacking)], constant_values=1)
     return part[..., list(columns.positions)]
 
 
@@ -90,8 +103,15 @@ class WeightReader:
         self._schema, self._sentinels = schema, missing_values
 
     def read(self, samples: Samples) -> Floats:
-        if self._listed is not None:
-            return self._listed.take(samples.arranged)
+        """A weight for each sample, or else an array with the rank of the values."""
+        if (listed := self._listed) is not None:
+            if listed.array.ndim == 1 and (
+                len(listed.array) > 1 or len(samples.arranged.sent_shape) > 1
+            ):
+                return listed.take(samples.arranged)
+            weights = by_cell(listed, samples.arranged, samples.columns)
+            weights = weights[..., None] if samples.columns.all_one_feature else weights
+            return np.broadcast_to(weights, (*samples.values.shape[:-1], weights.shape[-1]))
         assert self._column is not None
         return self._from_column(samples, self._column)
 

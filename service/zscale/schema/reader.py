@@ -15,7 +15,7 @@ from zscale.schema.categories import LabelColumn, LabelReader
 from zscale.schema.columns import ColumnFinder, FeatureColumns, find_by_name
 from zscale.schema.groups import GroupReader
 from zscale.schema.missing_values import MissingValues, with_missing_as_nan
-from zscale.schema.per_sample import PerSampleOption, WeightReader, mask_of_batch
+from zscale.schema.per_sample import PerSampleOption, WeightReader, by_cell
 from zscale.schema.samples import Flags, Samples
 from zscale.schema.text_cells import TextReader, TextState
 from zscale.stats.moments import Floats
@@ -95,7 +95,7 @@ class Reader:
             batch, columns = arranged.batch, self.column_finder.find(arranged)
             if batch.origin is not None:
                 first_row = batch.origin.first_row
-            valid = None if mask is None else mask_of_batch(mask, arranged, columns)
+            valid = None if mask is None else by_cell(mask, arranged, columns)
             if batch.blank is not None:
                 valid = ~batch.blank[:, None] if valid is None else valid & ~batch.blank[:, None]
             if valid is not None:

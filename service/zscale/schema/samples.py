@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from zscale.errors import InvalidData, listed, quoted
 from zscale.io.batch import Batch, CellKind
+from zscale.io.nested.batch import FlatBatch
 from zscale.io.python import Orientation, TableBatch
 from zscale.schema.advice import advice_for_cell
 from zscale.schema.axes import ArrangedBatch
@@ -56,7 +57,7 @@ class Samples:
     # is 0, or NaN if it is missing.
     labels: Mapping[int, LabelColumn]
     groups: NDArray[np.intp] | None = None  # the summary's row for each sample
-    weights: Floats | None = None  # of each sample
+    weights: Floats | None = None  # of each sample or, with more axes, of its cells
     offset: int = 0  # of a slice, within the batch
 
     @property
@@ -74,7 +75,7 @@ class Samples:
     @property
     def is_of_records(self) -> bool:
         """Whether the batch is a list of records, which may omit the keys of null fields."""
-        batch = self.batch
+        batch = self.batch.sent if isinstance(self.batch, FlatBatch) else self.batch
         return isinstance(batch, TableBatch) and batch.orientation is Orientation.RECORDS
 
     def slices(self, size: int) -> Iterator["Samples"]:
@@ -92,6 +93,14 @@ class Samples:
         if self.valid_mask is None:
             return None
         return np.logical_not(self.valid_mask.any(axis=tuple(range(1, self.valid_mask.ndim))))
+
+    @property
+    def cell_weights(self) -> Floats | None:
+        """The weights in the shape of the values, but with one column if all features share it."""
+        if self.weights is None or self.weights.ndim > 1:
+            return self.weights
+        by_sample = self.weights.reshape(-1, *[1] * (self.values.ndim - 1))
+        return np.broadcast_to(by_sample, (*self.values.shape[:-1], 1))
 
     def label_counts(self) -> LabelCounts:
         """How often each label occurs, whether or not the fit has seen it. Padding has none."""

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self
 
 from zscale.io.batch import ColumnType
+from zscale.io.nested import Nested
 
 Role = Literal["feature", "group", "weight", "passthrough"]
 # Why a column passes through. Only "excluded" is the caller's choice.
@@ -43,6 +44,11 @@ class Schema:
     earlier_widths: tuple[int, ...] = ()
     # For each feature of the type "category", the type of its values.
     category_types: Mapping[str, ColumnType] = field(default_factory=dict, compare=False)
+    # Vectors and fields of objects. Each of their numbers is a column too, after the one it is in.
+    nested: tuple[Nested, ...] = ()
+    # If the features lie along several axes: those axes, counted from 0, and their lengths.
+    feature_axes: tuple[int, ...] = ()
+    feature_shape: tuple[int, ...] = ()
 
     @classmethod
     def of_features(cls, names: Iterable[str]) -> Self:
@@ -61,11 +67,35 @@ class Schema:
     @cached_property
     def ignored(self) -> tuple[str, ...]:
         """The names of the columns that are not features."""
-        return tuple(column.name for column in self.columns if column.role != "feature")
+        vectors = {nested.name for nested in self.nested if nested.shape}
+        return tuple(c.name for c in self.columns if c.role != "feature" and c.name not in vectors)
+
+    @cached_property
+    def nested_columns(self) -> Mapping[str, Nested]:
+        """By name, each column that lies in a vector or an object."""
+        return {name: nested for nested in self.nested for name in nested.columns}
 
     @cached_property
     def by_name(self) -> Mapping[str, Column]:
         return dict(zip(self.names, self.columns, strict=True))
+
+    def with_nested(self, nested: Iterable[Nested], unfit: Collection[Nested] = ()) -> Self:
+        """The schema with those of these vectors and fields of which it has columns.
+
+        It loses the columns of the `unfit`, and of a vector none of whose numbers has a role.
+        """
+        kept, dropped = [], set[str]()
+        for one in dict.fromkeys((*self.nested, *nested)):
+            columns = [self.by_name[name] for name in one.columns if name in self.by_name]
+            is_unused = one.shape and all(column.role == "passthrough" for column in columns)
+            if one in unfit or (is_unused and one not in self.nested):
+                dropped.update(one.columns)
+            elif columns:
+                kept.append(one)
+        if not (kept or dropped):
+            return self
+        columns = [column for column in self.columns if column.name not in dropped]
+        return replace(self, columns=tuple(columns), nested=tuple(kept))
 
     def label_type(self, name: str) -> ColumnType | None:
         """The type of a categorical feature's labels."""

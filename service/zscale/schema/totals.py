@@ -114,7 +114,7 @@ class _Sums:
 def _may_have_labels(batch: Batch) -> bool:
     if isinstance(batch, ArrayBatch):
         return len(batch.shape) == 2 and batch.array.dtype.kind not in "fiu"
-    return not {"integer", "float"}.issuperset(batch.declared_types())
+    return not {"integer", "float", "vector"}.issuperset(batch.declared_types())
 
 
 def _is_labelled(samples: Samples, row: int, rows: NDArray[np.intp]) -> bool:

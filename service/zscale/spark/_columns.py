@@ -7,10 +7,11 @@ Spark takes dots and backticks in a name for syntax.
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from math import nan
 
 import pyarrow as pa
 from pyspark import TaskContext
-from pyspark.sql import DataFrame, types
+from pyspark.sql import Column, DataFrame, functions, types
 
 from zscale.errors import InvalidData, InvalidOption, quoted
 from zscale.io.arrow.batch import ArrowBatch
@@ -26,9 +27,9 @@ class Columns:
     names: Sequence[str]
     sent: Sequence[int]
 
-    @property
-    def aliases(self) -> list[str]:
-        return list(map(alias, self.sent))
+    def of(self, df: DataFrame) -> list[Column]:
+        """The sent columns of `by_position(df)`."""
+        return [readable(df, position) for position in self.sent]
 
     def partition(self, pieces: Iterable[Sequence[pa.Array]]) -> Source | None:
         """A task's pieces of the sent columns, as the whole table. None if there are no pieces."""
@@ -38,12 +39,12 @@ class Columns:
 
     def _batch(self, arrays: Sequence[pa.Array]) -> ArrowBatch:
         sent, empty = dict(zip(self.sent, arrays, strict=True)), pa.nulls(len(arrays[0]))
-        whole = [sent.get(place, empty) for place in range(len(self.names))]
+        whole = [sent.get(position, empty) for position in range(len(self.names))]
         return ArrowBatch(pa.RecordBatch.from_arrays(whole, list(self.names)))
 
 
 class _Partition(Source):
-    """It can be read only once, which is enough for a table with a schema."""
+    """One task's batches, which can be read only once."""
 
     def __init__(self, batches: Iterator[Batch]) -> None:
         self._batches = batches
@@ -52,19 +53,51 @@ class _Partition(Source):
         return self._batches
 
 
-def alias(place: int) -> str:
-    return f"c{place}"
+def alias(position: int) -> str:
+    return f"c{position}"
 
 
 def by_position(df: DataFrame) -> DataFrame:
-    return df.toDF(*map(alias, range(len(df.columns))))
+    """The table with aliases for names, and with arrays for ML vectors, which Arrow lacks."""
+    table = df.toDF(*map(alias, range(len(df.columns))))
+    for position, field in enumerate(df.schema.fields):
+        if is_ml_vector(field.dataType):
+            from pyspark.ml.functions import vector_to_array
+
+            column = functions.col(alias(position))
+            array = functions.when(column.isNotNull(), vector_to_array(column))
+            table = table.withColumn(f"{alias(position)}_array", array)
+    return table
+
+
+def readable(df: DataFrame, position: int) -> Column:
+    """A column of `by_position(df)` in the form that the engine reads, under its alias."""
+    suffix = "_array" if is_ml_vector(df.schema.fields[position].dataType) else ""
+    return functions.col(alias(position) + suffix).alias(alias(position))
+
+
+def is_ml_vector(data_type: types.DataType) -> bool:
+    return type(data_type).__name__ == "VectorUDT"
+
+
+def as_ml_vector(array: Column) -> Column:
+    """An array as an ML vector, which has NaN for a missing value."""
+    from pyspark.ml.functions import array_to_vector
+
+    filled = functions.transform(array, lambda item: functions.coalesce(item, functions.lit(nan)))
+    return functions.when(array.isNotNull(), array_to_vector(filled))
+
+
+def may_be_nested(field: types.StructField) -> bool:
+    kind = field.dataType
+    return isinstance(kind, (types.ArrayType, types.StructType)) or is_ml_vector(kind)
 
 
 def checked_names(df: DataFrame, options: FitOptions | ScaleOptions) -> tuple[str, ...]:
     if not isinstance(df, DataFrame):
         raise InvalidData(f"The data is a {type(df).__name__}. Pass a DataFrame of pyspark.sql.")
-    for name, given in options.given("groups", "weights", "mask").items():
-        if isinstance(given, str):  # one label for all rows
+    for name, value in options.given("groups", "weights", "mask").items():
+        if isinstance(value, str):  # one label for all rows
             continue
         raise InvalidOption(
             f"{name!r} goes by position, and Spark's rows have no order. Use columns with "
@@ -87,6 +120,6 @@ def check_types(features: Iterable[types.StructField]) -> None:
 
 
 def in_partition(message: object) -> str:
-    """The engine counts the rows that it is given, which are not all of the table's."""
+    """A message with the partition whose rows it counts, since those are not the table's."""
     partition = TaskContext.get().partitionId()
     return f"In Spark partition {partition}, counting only its own rows: {message}"

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from zscale.errors import InvalidOption, Notice
 from zscale.io.array_batch import FLOAT64
 from zscale.io.batch import ColumnType
+from zscale.io.nested import Nested
 from zscale.io.source import PER_SAMPLE_OPTIONS, Source
 from zscale.limits import Limits
 from zscale.ops.fit.categories import LabelCounter, categorical_in_profiles
@@ -20,6 +21,7 @@ from zscale.scaler.checks import check_summary_size
 from zscale.scaler.pre_transform import pre_transform_chains, values_outside_domains
 from zscale.schema.axes import ArrangedBatch
 from zscale.schema.infer import SuggestiveNames, describe_columns
+from zscale.schema.nested import expand_names
 from zscale.schema.profile import ColumnProfile
 from zscale.schema.reader import Reader
 from zscale.schema.samples import Samples
@@ -44,6 +46,7 @@ class Accumulated:
     ignored: list[ColumnProfile]  # of the new columns that an append ignores
     notices: list[Notice]
     label_types: dict[str, ColumnType]  # of the categorical features that had a label
+    unfit: set[Nested]  # the vectors that have turned out to be ragged, or to hold only integers
 
     @property
     def needs_second_pass(self) -> bool:
@@ -56,10 +59,11 @@ class Accumulated:
         plan = self.plan
         if plan.base is not None or not plan.recipe.categorical:
             return []
-        return categorical_in_profiles(plan.schema, plan.recipe, self.profiles)
+        return categorical_in_profiles(plan.schema, plan.recipe, self.profiles, plan.finder.nested)
 
     def __iadd__(self, later: Self) -> Self:
         self.summary += later.summary
+        self.unfit |= later.unfit
         self.label_types = later.label_types | self.label_types
         for profile, more in zip(self.profiles, later.profiles, strict=True):
             profile += more
@@ -97,7 +101,9 @@ def accumulate(
             profile.add_batch(reader.reread(samples, profile.names, limits))
     # Records may omit a null field, as Spark's JSON does, so a file of them lacks no column.
     tables = {
-        names: part for names, part in source.columns_of_parts.items() if part not in of_records
+        (*names, *expand_names(names, plan.finder.nested)) if plan.finder.nested else names: part
+        for names, part in source.columns_of_parts.items()
+        if part not in of_records
     }
     plan, profiles = late.plan, [accumulator.profile for accumulator in measured]
     for profile in profiles:
@@ -107,7 +113,9 @@ def accumulate(
     notices = [*source.notices, *totals_filter.notices[:3]]
     summary = reduce(Summary.join, (accumulator.summary(list(labels)) for accumulator in measured))
     plan, summary = replace(plan, schema=schema), replace(summary, label_counts=counter.result())
-    return Accumulated(plan, summary, profiles, late.ignored, notices, counter.types)
+    return Accumulated(
+        plan, summary, profiles, late.ignored, notices, counter.types, plan.finder.unfit
+    )
 
 
 def _reader(source: Source, plan: FitPlan) -> Reader:
@@ -168,7 +176,8 @@ class _Accumulator:
         values, no_infinity = self._pre_transformed(samples)
         values = _as_rows(values)
         repeats = len(values) // len(samples.values)
-        weights = None if samples.weights is None else np.repeat(samples.weights, repeats)[:, None]
+        if (weights := samples.cell_weights) is not None:
+            weights = np.ascontiguousarray(weights).reshape(len(values), -1)
         if samples.valid_mask is not None:
             valid_mask = samples.valid_mask.reshape(values.shape)
             weights = np.where(valid_mask, 1.0 if weights is None else weights, 0)

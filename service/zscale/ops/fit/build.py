@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zscale.errors import InvalidData, Notice, listed
+from zscale.errors import InvalidData, InvalidOption, Notice, listed
 from zscale.limits import Limits
 from zscale.ops.fit.accumulate import Accumulated
 from zscale.ops.fit.plan import NO_ROWS, check_same_options
@@ -52,6 +52,11 @@ def build(accumulated: Accumulated, limits: Limits) -> Fit:
 
 def _check_categories(fitted: FittedScaler, base: FittedScaler | None, limits: Limits) -> None:
     """Refuse labels and outputs that the scaler cannot have, also once it is added to `base`."""
+    if nested := [name for name in fitted.categories if name in fitted.schema.nested_columns]:
+        raise InvalidOption(
+            f"{listed(nested)} lies in a vector or an object, so it cannot be 'categorical'. Make "
+            "it a column of its own."
+        )
     n_outputs = len(fitted.outputs)
     for name in () if base is None else base.categories:
         encoding = fitted.recipe.of_feature(name).encoding
@@ -64,15 +69,16 @@ def _check_categories(fitted: FittedScaler, base: FittedScaler | None, limits: L
 
 def _build_new(accumulated: Accumulated, limits: Limits) -> Fit:
     plan, summary = accumulated.plan, accumulated.summary
-    options = gamma_beta.with_stored_labels(plan.options, summary.labels)
-    is_listed = options.features is not None
+    is_listed = plan.options.features is not None
     profiles, categorical = accumulated.profiles, set(plan.recipe.categorical_features)
     columns = settle_columns(
         plan.schema.columns, profiles, is_listed=is_listed, categorical=categorical
     )
     schema = replace(plan.schema, columns=columns).with_label_types(accumulated.label_types)
+    schema = schema.with_nested(plan.finder.nested, accumulated.unfit)
     if not (features := schema.features):
-        raise no_features_error(columns)
+        raise no_features_error(schema.columns)
+    options = gamma_beta.with_stored_labels(plan.options_for(features), summary.labels)
     notices = _check_cells(accumulated, set(features))
     if plan.grouped and not summary.labels:
         raise InvalidData(
@@ -103,6 +109,7 @@ def _build_append(accumulated: Accumulated, base: FittedScaler) -> Fit:
     new_columns = columns[len(base.schema.columns) :]
     added = new_columns if is_listed else _with_numbers(new_columns, profiles)
     schema = base.schema.with_added_features(added).with_label_types(accumulated.label_types)
+    schema = schema.with_nested(plan.finder.nested)
     recipe = recipes.for_features(plan.recipe, plan.schema.features, schema.features)
     if options.new_features == "add":
         check_same_options(replace(plan, schema=schema, recipe=recipe))
@@ -152,11 +159,11 @@ def _check_cells(accumulated: Accumulated, features: set[str]) -> list[Notice]:
 def _check_missing_codes(accumulated: Accumulated, features: set[str]) -> list[Notice]:
     """Refuse a code such as -999 in a table. Where it may well be real, only warn of it."""
     plan, base = accumulated.plan, accumulated.plan.base
-    refused, suspected = {}, {}
+    refused, suspected, listed_now = {}, {}, plan.options_for(plan.schema.features).missing_values
     for profile in accumulated.profiles:
         for index in profile.codes.codes:
             name = profile.names[index]
-            declared = (plan.options.missing_values, plan.recipe.missing_values)
+            declared = (listed_now, plan.recipe.missing_values)
             if name not in features or any(are_all_real(option, name) for option in declared):
                 continue
             is_fitted = base is not None and name in base.features

@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from zscale.io.batch import ColumnType
+from zscale.io.nested import Nested
 from zscale.limits import Limits
 from zscale.options import Recipe
 from zscale.schema.axes import ArrangedBatch
@@ -20,24 +22,29 @@ from zscale.stats.label_counts import LabelCounts, label_bytes
 
 
 def categorical_in_first_rows(
-    schema: Schema, recipe: Recipe, reader: Reader, first: ArrangedBatch, limits: Limits
+    schema: Schema,
+    recipe: Recipe,
+    reader: Reader,
+    first: ArrangedBatch,
+    nested: Sequence[Nested],
+    limits: Limits,
 ) -> list[str]:
     """The candidates that hold labels, as far as the first batch shows. `reader` reads them all."""
     profile = ColumnProfile(reader.features, SuggestiveNames())
     for samples in replace(reader, mask=None).read([first], limits):
         profile.add_batch(samples)
-    return categorical_in_profiles(schema, recipe, [profile])
+    return categorical_in_profiles(schema, recipe, [profile], nested)
 
 
 def categorical_in_profiles(
-    schema: Schema, recipe: Recipe, profiles: Sequence[ColumnProfile]
+    schema: Schema, recipe: Recipe, profiles: Sequence[ColumnProfile], nested: Sequence[Nested]
 ) -> list[str]:
     """The candidates that `categorical` takes when it is given for all, and has not taken yet."""
-    entries = recipe.per_feature or {}
+    entries, fields = recipe.per_feature or {}, {one.name for one in nested}
     return [
         name
         for name in label_columns(schema.columns, profiles, recipe.categorical_features)
-        if entries.get(name, {}).get("categorical") is not False
+        if entries.get(name, {}).get("categorical") is not False and name not in fields
     ]
 
 
@@ -50,13 +57,13 @@ class LabelCounter:
         self.nbytes = 0
 
     def add(self, samples: Samples) -> None:
-        shape = samples.values.shape[:-1]
         for index, column in samples.labels.items():
-            weights = None if samples.valid_mask is None else samples.valid_mask[..., index]
-            if samples.weights is not None:
-                by_sample = samples.weights.reshape(-1, *[1] * (len(shape) - 1))
-                weights = np.broadcast_to(by_sample * (1 if weights is None else weights), shape)
-            name, counts = samples.features[index], column.counts(weights=_flat(weights))
+            weights: Any = None if samples.valid_mask is None else samples.valid_mask[..., index]
+            if (by_cell := samples.cell_weights) is not None:
+                of_feature = np.broadcast_to(by_cell, samples.values.shape)[..., index]
+                weights = of_feature if weights is None else of_feature * weights
+            name = samples.features[index]
+            counts = column.counts(None if weights is None else weights.ravel())
             total = self._counts[name]
             self.nbytes += label_bytes({name: dict.fromkeys(counts.keys() - total.keys(), 0)})
             total.update(counts)
@@ -67,7 +74,3 @@ class LabelCounter:
 
     def result(self) -> LabelCounts:
         return self._counts
-
-
-def _flat(weights: np.ndarray | None) -> np.ndarray | None:
-    return None if weights is None else weights.ravel()

@@ -10,6 +10,7 @@ import numpy as np
 from zscale.errors import Conflict, InvalidData, InvalidOption, listed
 from zscale.io.array_batch import ArrayBatch
 from zscale.io.batch import Batch
+from zscale.io.nested.batch import FlatBatch
 from zscale.io.source import ReadHints, Source
 from zscale.limits import Limits
 from zscale.ops.fit.categories import categorical_in_first_rows
@@ -18,13 +19,14 @@ from zscale.options.types import as_names
 from zscale.scaler import gamma_beta, recipes
 from zscale.scaler.fitted import FittedScaler
 from zscale.schema import align
-from zscale.schema.axes import ArrangedBatch, arrange_all, feature_axis
+from zscale.schema.axes import ArrangedBatch, FeatureAxis, arrange_all, feature_axis
 from zscale.schema.categories import label_readers
 from zscale.schema.columns import column_names
 from zscale.schema.groups import GroupLabels, GroupReader
 from zscale.schema.infer import Categorical, candidate_columns
 from zscale.schema.missing_values import lists_nothing
 from zscale.schema.names import find_names, match_names, numbered_names
+from zscale.schema.nested import NestedFinder, expand_lists, expand_options
 from zscale.schema.per_sample import WeightReader
 from zscale.schema.reader import Reader
 from zscale.schema.schema import Column, Schema
@@ -45,7 +47,8 @@ class FitPlan:
     recipe: Recipe
     grouped: bool
     hints: ReadHints
-    axis: int | None  # where the data has its features
+    axis: FeatureAxis | None  # where the data has its features
+    finder: NestedFinder  # it flattens the batches, and learns from them
     base: FittedScaler | None = None  # the scaler that the data will be appended to
     assumed_powers: Sequence[str] = ()  # features whose power could not be estimated
 
@@ -54,6 +57,10 @@ class FitPlan:
         schema = replace(self.schema, columns=(*self.schema.columns, *columns))
         recipe = recipes.for_features(self.recipe, self.schema.features, schema.features)
         return replace(self, schema=schema, recipe=recipe)
+
+    def options_for(self, features: Sequence[str]) -> FitOptions:
+        """The options, in which a vector's or an object's name stands for these features in it."""
+        return expand_options(self.options, self.finder.nested, features)
 
     def with_categorical(self, names: Collection[str]) -> Self:
         """The plan that also reads these candidates as labels."""
@@ -77,7 +84,7 @@ class FitPlan:
 
     def batches(self, source: Source, limits: Limits) -> Iterator[ArrangedBatch]:
         """The source's batches from the start, with the features on their last axis."""
-        batches = source.batches(self.hints)
+        batches = self.finder.flatten(source.batches(self.hints), limits)
         return arrange_all(next(batches), batches, self.axis, limits)
 
     def reader(self) -> Reader:
@@ -140,7 +147,12 @@ def plan_new_fit(
     # The options are matched with the columns below. The sniffer only needs their texts.
     for_sniffing = stored.model_copy(update=options.given(*align.READING_OPTIONS))
     hints = align.read_hints(for_sniffing, template.schema if template else None, (), options)
-    batches = _open_batches(source, hints, options, limits, template)
+    finder = _nested_finder(options, template)
+
+    def flat_batches() -> Iterator[Batch]:
+        return finder.flatten(source.batches(hints), limits)
+
+    batches = _arranged(flat_batches(), options, limits, template)
     first = next(batches)
     width = first.batch.shape[-1]
     limits.check("max_features", width, "The number of columns")
@@ -150,12 +162,15 @@ def plan_new_fit(
         names = (
             template.schema.names if template and is_like_template else numbered_names("x", width)
         )
-    if _may_gain_columns(source, first.batch, _named_columns(options, template), names):
-        names = _all_names(source.batches(hints), limits)
-        batches = _open_batches(source, hints, options, limits, template)
+    wanted = _named_columns(expand_lists(options, finder.nested), template)
+    if _may_gain_columns(source, first.batch, wanted, names):
+        names = _all_names(flat_batches(), limits)
+        batches = _arranged(flat_batches(), options, limits, template)
         first = next(batches)
+        names = tuple(dict.fromkeys([*(first.batch.names or ()), *names]))
     if template is not None:
         options = _with_inherited_columns(options, template, names)
+    options, axes = expand_lists(options, finder.nested), first.axes if first.further_axes else ()
     categorical = _categorical_options(options, stored, names)
     schema = Schema(
         candidate_columns(names, first.batch, options, categorical),
@@ -164,15 +179,18 @@ def plan_new_fit(
         features_listed=options.features is not None,
         excluded=_excluded_names(options, template, names),
         has_footer=bool(options.skip_footer),
+        feature_axes=axes,
+        feature_shape=tuple(first.sent_shape[axis] for axis in axes),
     )
-    recipe = _new_recipe(options, schema, template, categorical)
+    by_feature = expand_options(options, finder.nested, schema.features)
+    recipe = _new_recipe(by_feature, schema, template, categorical)
     grouped = options.has_groups or bool(template and template.labels)
     recipes.check_min_group_count(recipe, grouped=grouped)
-    plan = FitPlan(options, schema, recipe, grouped, hints, first.axis)
+    plan = FitPlan(options, schema, recipe, grouped, hints, axes or first.axis, finder)
     if recipe.categorical:
         reader = replace(plan.reader(), groups=None, weights=None)
         plan = plan.with_categorical(
-            categorical_in_first_rows(schema, recipe, reader, first, limits)
+            categorical_in_first_rows(schema, recipe, reader, first, finder.nested, limits)
         )
     return plan, _checking_footer(chain([first], batches), options, template)
 
@@ -185,24 +203,33 @@ def plan_append(
     _check_mask(options, base)
     schema, recipe = base.schema, base.recipe
     hints = align.read_hints(recipe, schema, base.labels, options)
-    plan = FitPlan(options, schema, recipe, bool(base.labels), hints, None, base)
+    roots = {nested.path[0] for nested in schema.nested}
+    finder = NestedFinder(
+        schema.nested,
+        named=[*(options.features or ()), *(options.per_feature or ())],
+        skipped={*schema.names, *schema.excluded, *(options.exclude or ())} - roots,
+        is_append=True,
+    )
+    options = expand_lists(options, schema.nested, set(schema.features))
+    plan = FitPlan(options, schema, recipe, bool(base.labels), hints, None, finder, base)
     _check_same_groups(plan)
     if options.new_features == "ignore":
         check_same_options(plan)
     reader = plan.reader()
 
     def open_batches() -> Iterator[ArrangedBatch]:
-        axis = recipe.feature_axis
-        return align.arrange_like(source.batches(hints), reader, schema, axis, options, limits)
+        flat = finder.flatten(source.batches(hints), limits)
+        return align.arrange_like(flat, reader, schema, recipe.feature_axis, options, limits)
 
     batches = open_batches()
     first = next(batches)
-    plan = replace(plan, axis=first.axis)
+    axis = first.axes if first.further_axes else first.axis
+    plan = replace(plan, axis=axis, options=expand_lists(options, finder.nested))
     if options.new_features == "add":
         plan = plan.with_columns([Column(name) for name in plan.new_names(first.batch)])
-        wanted = [*(options.features or ()), *(options.per_feature or ())]
+        wanted = [*(plan.options.features or ()), *(plan.options.per_feature or ())]
         if _may_gain_columns(source, first.batch, wanted, plan.schema.names):
-            for batch in source.batches(hints):
+            for batch in finder.flatten(source.batches(hints), limits):
                 plan = plan.with_columns([Column(name) for name in plan.new_names(batch)])
                 limits.check("max_features", len(plan.schema.columns), "The number of columns")
             batches = open_batches()
@@ -213,7 +240,8 @@ def plan_append(
 
 def check_same_options(plan: FitPlan) -> None:
     """Raise `Conflict` if an append asks for other features or options than its plan has."""
-    options, schema, features = plan.options, plan.schema, plan.schema.features
+    schema, features = plan.schema, plan.schema.features
+    options = plan.options_for(features)
     excluded = match_names(options.exclude or [], features, schema.names)
     chosen = match_names(
         features if options.features is None else options.features, features, schema.names
@@ -248,14 +276,21 @@ def check_same_options(plan: FitPlan) -> None:
     recipes.check_category_options(asked, features, options)
 
 
-def _open_batches(
-    source: Source,
-    hints: ReadHints,
-    options: FitOptions,
-    limits: Limits,
-    template: FittedScaler | None,
+def _nested_finder(options: FitOptions, template: FittedScaler | None) -> NestedFinder:
+    """The finder for a new fit, which follows the call's choice of columns or the template's."""
+    named, excluded = [*(options.features or ()), *(options.per_feature or ())], options.exclude
+    named += [*options.group_columns, *as_names(options.weight_column)]
+    is_listed = options.features is not None
+    if template is not None and not is_listed:
+        named += [nested.name for nested in template.schema.nested]
+        is_listed = template.schema.features_listed
+        excluded = list(template.schema.excluded) if excluded is None else excluded
+    return NestedFinder(named=named, is_listed=is_listed, skipped=excluded or ())
+
+
+def _arranged(
+    batches: Iterator[Batch], options: FitOptions, limits: Limits, template: FittedScaler | None
 ) -> Iterator[ArrangedBatch]:
-    batches = source.batches(hints)
     first = next(batches)
     if first.shape == (0,):
         raise InvalidData(NO_ROWS)
@@ -279,7 +314,8 @@ def _may_gain_columns(
     source: Source, first: Batch, wanted: Sequence[str], names: Sequence[str]
 ) -> bool:
     """Whether a wanted column that the first rows lack may still come, as a record's key can."""
-    has_open_keys = isinstance(first, ArrayBatch) or first.origin is not None
+    sent = first.sent if isinstance(first, FlatBatch) else first
+    has_open_keys = isinstance(sent, ArrayBatch) or first.origin is not None
     can_look_ahead = first.names is not None and has_open_keys and source.can_reread
     return can_look_ahead and None in match_names([*dict.fromkeys(wanted)], names)
 
@@ -369,6 +405,8 @@ def _new_recipe(
             } or None
         recipe = recipe.model_copy(update=changes)
     layout = options.given("feature_axis", "unseen_group")
+    if schema.feature_axes:  # the schema has them
+        layout["feature_axis"] = None
     for option in ("group_by", "weight_column"):
         indices = find_names(option, as_names(getattr(options, option)), schema.names, "columns")
         exact = [schema.names[index] for index in indices]
@@ -401,7 +439,12 @@ def _check_same_groups(plan: FitPlan) -> None:
 
 def _with_recipes_of_new_features(plan: FitPlan, base: FittedScaler) -> FitPlan:
     """The plan with the call's `per_feature` entries for the features that an append adds."""
-    asked = recipes.with_options(plan.recipe, plan.options, plan.schema).per_feature or {}
+    asked = (
+        recipes.with_options(
+            plan.recipe, plan.options_for(plan.schema.features), plan.schema
+        ).per_feature
+        or {}
+    )
     added = {name: entry for name, entry in asked.items() if name not in base.schema.names}
     if not added:
         return plan
