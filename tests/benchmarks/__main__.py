@@ -16,6 +16,7 @@ from tests.benchmarks.rounds import Plan
 SECTIONS = (
     "peers",
     "in-process",
+    "whole-table",
     "pytorch",
     "serving",
     "files",

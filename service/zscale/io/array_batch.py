@@ -51,6 +51,8 @@ class ArrayBatch(Batch):
     not 7.0), in the same shape. It is called at most once, when cells must pass through unchanged.
     """
 
+    categorical_columns: frozenset[int] = frozenset()  # as pandas' `orient="table"` declares them
+
     def __init__(
         self,
         array: NDArray[Any],
@@ -138,7 +140,7 @@ class ArrayBatch(Batch):
     def declared_types(self) -> Sequence[ColumnType | None]:
         is_parsed = self._originals is not None  # then float64 is the reader's choice
         types = [None if is_parsed else numpy_column_type(self.array.dtype)] * self.shape[-1]
-        for column in self.categorical_columns:  # from the schema in pandas' `orient="table"`
+        for column in self.categorical_columns:
             types[column] = "category"
         return types
 

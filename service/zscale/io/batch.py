@@ -63,7 +63,6 @@ class Batch(ABC):
     shape: tuple[int, ...]
     names: tuple[str, ...] | None = None  # unique; None if the data has no names
     index_columns: frozenset[int] = frozenset()  # row labels, which a fit never chooses
-    categorical_columns: frozenset[int] = frozenset()  # those whose type says they are categories
     blank: NDArray[np.bool_] | None = None  # CSV rows such as `,,,`, which are not samples
     origin: Origin | None = None
 

@@ -64,7 +64,6 @@ class _WithConstantColumns(Batch):
         self._table, self._values = table, dict(enumerate(added.values(), self._width))
         self.shape, self.names = (rows, self._width + len(added)), (*(table.names or ()), *added)
         self.index_columns, self.blank = table.index_columns, table.blank
-        self.categorical_columns = table.categorical_columns | self._values.keys()
 
     def numbers(self, columns: Sequence[int]) -> Numbers:
         is_in_table = np.less(columns, self._width)

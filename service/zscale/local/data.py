@@ -28,8 +28,7 @@ from zscale.schema.names import match_names
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from zscale.io.frame_answers import FrameAnswer
-    from zscale.io.frames.source import FrameSource
+    from zscale.io.frames.source import FrameAnswer, FrameSource
 
 FilePath = str | os.PathLike[str]
 Data = TypeVar("Data")  # what comes back is of the kind that went in
@@ -84,11 +83,9 @@ class FrameData:
 
     def __init__(self, frame: Any, library: str, options: Mapping[str, Any]) -> None:
         self._frame, self._library, self._options = frame, _frame_module(library), options
-        self._library_name = library
         self._original: FrameSource = self._library.open_frame(frame)
-        self._full_source = (
-            self._original
-        )  # as it is read: perhaps renamed, or with levels of its index
+        # The frame as it is read: perhaps renamed, or with levels of its index.
+        self._full_source = self._original
         self.source = self._full_source  # the client may put one with fewer columns in its place
         self.rewritten: list[str] = []  # the columns that the last answer gave new values
         self._add_index_levels(stored=())
@@ -130,7 +127,7 @@ class FrameData:
         results = iter(results)
         results = chain([first := next(results)], results)
         if isinstance(first.batch, AnswerBatch):
-            from zscale.io.frame_answers import FrameAnswer
+            from zscale.io.frames.source import FrameAnswer
 
             return self._from_answer(FrameAnswer.of(results, self._original.n_rows))
         new = self._full_source.collect(results)
@@ -141,16 +138,14 @@ class FrameData:
 
     def to_callers_type(self, answer: pa.Table) -> Any:
         """The frame with the new columns in a service's answer."""
-        from zscale.io.frame_answers import FrameAnswer, keeps_layout
-
         has_integers = self._options.get("dtype") is not None  # or else integers are labels
-        if keeps_layout(answer, self._full_source, has_integers=has_integers):
+        if self._full_source.keeps_layout(answer, has_integers=has_integers):
             return self.from_results(self._full_source.results_in(answer))
-        return self._from_answer(FrameAnswer.of_table(answer, self._full_source))
+        return self._from_answer(self._full_source.layout_in(answer))
 
     def _from_answer(self, answer: FrameAnswer) -> Any:
         self.rewritten = answer.rewritten
-        return answer.to_frame(self._frame, self._library_name)
+        return self._original.with_layout(answer)
 
 
 def _as_names(option: Any) -> list[str]:

@@ -388,17 +388,18 @@ class Scaler:
             raise Unreadable("This is not a scaler document. Pass the text that to_json gave.")
         return Scaler(document.imported(fields, UNLIMITED))
 
-    def to_onnx(self, dtype: ModelType = "float64") -> bytes:
-        """Export `transform` as an ONNX model. Needs the extra `onnx`.
+    def to_onnx(self, dtype: ModelType = "float64", inverse: bool = False) -> bytes:
+        """Export `transform` or `inverse` as an ONNX model. Needs the extra `onnx`.
 
         Args:
             dtype: The type of the model's input and output. It computes in float64 either way.
+            inverse: Whether to bring standardized values back to their units.
 
         Returns:
             The model's bytes, to save as a `.onnx` file or give to a runtime.
 
         Raises:
-            InvalidOption: The model cannot express this scaler, as when it has groups.
+            InvalidOption: An option is wrong, or the model cannot express this scaler.
 
         Example:
             >>> import onnx
@@ -406,7 +407,7 @@ class Scaler:
             >>> model.graph.input[0].name
             'input'
         """
-        return to_onnx(self._fitted, OnnxOptions.parse({"dtype": dtype}).dtype)
+        return to_onnx(self._fitted, OnnxOptions.parse({"dtype": dtype}).dtype, inverse)
 
     def to_sql(
         self,

@@ -150,7 +150,6 @@ class ArrowBatch(ColumnBatch):
         self._schema, self.shape = schema, (rows, len(schema))
         self.names = unique_names(self._schema.names)
         self.index_columns = index_columns(self.names, self._schema)
-        self.categorical_columns = _categorical_columns(self.names, self._schema)
 
     def column_numbers(self, column: int) -> Numbers:
         if _is_unregistered_extension(self._schema.field(column)):
@@ -166,7 +165,7 @@ class ArrowBatch(ColumnBatch):
             "other" if _is_unregistered_extension(field) else arrow_column_type(field.type)
             for field in self._schema
         ]
-        for column in self.categorical_columns:
+        for column in _categorical_columns(self.names, self._schema):
             types[column] = "category"
         return types
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,14 @@ from numpy.typing import NDArray
 from zscale.io.array_batch import FLOAT64, numpy_column_type
 from zscale.io.arrow.batch import arrow_column_type
 from zscale.io.batch import ColumnType
-from zscale.io.frames.source import Column, ColumnBlock, ColumnSource, NewColumns, from_cells
+from zscale.io.frames.source import (
+    Column,
+    ColumnBlock,
+    ColumnSource,
+    FrameAnswer,
+    NewColumns,
+    from_cells,
+)
 
 _PLAIN_NUMBERS = frozenset(map(np.dtype, "bhiqBHIQefd"))
 _EXTENSION_TYPES: dict[type, ColumnType] = {
@@ -37,10 +45,6 @@ class PandasSource(ColumnSource):
             dtype if isinstance(dtype, np.dtype) and dtype in _PLAIN_NUMBERS else None
             for dtype in self._dtypes
         ]
-        others = (column for column, plain in enumerate(self.number_types) if plain is None)
-        self.categorical_columns = frozenset(
-            i for i in others if _column_type(self._dtypes[i]) == "category"
-        )
 
     @cached_property
     def _columns(self) -> list[pd.Series]:
@@ -105,6 +109,41 @@ class PandasSource(ColumnSource):
             return result.iloc[:, 0].rename(self._original.name)
         return result
 
+    def with_layout(self, answer: FrameAnswer) -> pd.DataFrame | pd.Series:
+        frame, width, in_blocks = self._frame, len(self.names), answer.in_blocks
+        # A source past the frame's columns is a level of the index, which stays there.
+        positions = [at for at, source in enumerate(answer.sources) if (source or 0) < width]
+
+        def run_key(position: int) -> object:
+            """Equal for neighbours that can be taken together, and so stay one block of memory."""
+            if position in in_blocks:
+                block, index = in_blocks[position]
+                return id(block), position - index
+            return position if position in answer.built else None
+
+        parts, rows = [], pd.RangeIndex(len(frame))
+        for key, group in groupby(positions, run_key):
+            first, *_ = run = list(group)
+            sources = [
+                width if (at := answer.sources[position]) is None else at for position in run
+            ]
+            if key is None:
+                parts.append(frame.take(sources, axis=1).copy())
+            elif first in answer.built:
+                old = self._dtypes[sources[0]] if sources[0] < width else None
+                parts.append(_built_series(answer.built[first], old).to_frame())
+            else:
+                block, start = in_blocks[first]
+                parts.append(self._to_frame(block.part(start, sources), pd.RangeIndex(len(run))))
+            parts[-1].index, parts[-1].columns = rows, range(len(run))
+        result = pd.concat(parts, axis=1, ignore_index=True) if parts else pd.DataFrame(index=rows)
+        label_of = dict(zip(self.names, frame.columns, strict=True))  # they need not be text
+        labels = [label_of.get(answer.names[at], answer.names[at]) for at in positions]
+        result.columns, result.index = pd.Index(labels, tupleize_cols=False), frame.index.copy()
+        result = result.__finalize__(frame)
+        is_series = isinstance(self._original, pd.Series) and len(labels) == 1
+        return result.iloc[:, 0] if is_series else result
+
     def _to_frame(self, block: ColumnBlock, labels: pd.Index) -> pd.DataFrame:
         """The block's columns, each stored like the one that it replaces. Rows are numbered."""
         old = [self._dtypes[i] if i < len(self._dtypes) else FLOAT64 for i in block.positions]
@@ -135,6 +174,16 @@ def series_like(series: pd.Series, cells: pa.Array) -> pd.Series:
     else:
         values = cells.to_numpy(zero_copy_only=False)
     return pd.Series(values, series.index.copy(), name=series.name, copy=True).__finalize__(series)
+
+
+def _built_series(cells: pa.ChunkedArray, old_dtype: object) -> pd.Series:
+    """Labels, vectors or structs, in Arrow's memory if the column that they replace was."""
+    if isinstance(old_dtype, pd.ArrowDtype) and not pa.types.is_dictionary(cells.type):
+        return pd.Series(pd.arrays.ArrowExtensionArray(cells))
+    if pa.types.is_struct(cells.type):  # pyarrow would turn integers beside a null into floats
+        return pd.Series(cells.to_pylist(), dtype=object)
+    nullable = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
+    return cells.to_pandas(types_mapper=nullable.get if cells.null_count else None)
 
 
 def _select_columns(frame: pd.DataFrame, columns: Sequence[int]) -> pd.DataFrame:

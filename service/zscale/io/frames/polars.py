@@ -1,7 +1,7 @@
 """Polars data frames and series."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,7 @@ from zscale.io.frames.source import (
     Column,
     ColumnBlock,
     ColumnSource,
+    FrameAnswer,
     NewColumns,
     from_cells,
 )
@@ -91,6 +92,20 @@ class PolarsSource(ColumnSource):
         for block in new.blocks:
             names = [new.names[position] for position in block.positions]
             columns.update(zip(block.positions, _to_series(names, block), strict=True))
+        if self._is_series and len(columns) == 1:
+            return columns[0]
+        return pl.DataFrame([columns[position] for position in range(len(columns))])
+
+    def with_layout(self, answer: FrameAnswer) -> pl.DataFrame | pl.Series:
+        columns = {at: self._columns[s] for at, s in enumerate(answer.sources) if s is not None}
+        for block in answer.blocks:
+            names = [answer.names[position] for position in block.positions]
+            columns.update(zip(block.positions, _to_series(names, block), strict=True))
+        for position, cells in answer.built.items():
+            if pa.types.is_dictionary(cells.type) and cells.type.value_type != pa.string():
+                cells = cells.cast(cells.type.value_type)  # its categories can only be text
+            series = cast(pl.Series, pl.from_arrow(cells, rechunk=False))
+            columns[position] = series.alias(answer.names[position])
         if self._is_series and len(columns) == 1:
             return columns[0]
         return pl.DataFrame([columns[position] for position in range(len(columns))])

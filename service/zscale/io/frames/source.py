@@ -2,8 +2,9 @@
 
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from functools import cache, cached_property
 from typing import Any, NamedTuple, TypeAlias
 
@@ -12,9 +13,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from zscale.errors import InvalidData
+from zscale.io.answers import AnswerBatch
 from zscale.io.arrow.batch import ArrowBatch, ColumnBatch, batch_rows, index_columns, number_type
 from zscale.io.arrow.buffers import from_numpy
-from zscale.io.arrow.results import new_field, updated_metadata
+from zscale.io.arrow.results import answer_schema, new_field, updated_metadata
 from zscale.io.batch import Batch, ColumnType, Numbers, Result, unique_names
 from zscale.io.json.text import portable
 from zscale.io.results import cast_checked
@@ -75,6 +77,13 @@ class ColumnBlock:
                 values = np.where(missing, 0, values)
             self.values[index, rows] = cast_checked(values, self.values.dtype, result, column)
 
+    def part(self, start: int, positions: list[int]) -> "ColumnBlock":
+        """Some neighbouring columns, without a copy, at these positions."""
+        part, columns = copy(self), slice(start, start + len(positions))
+        part.positions, part.values = positions, self.values[columns]
+        part._missing = None if self._missing is None else self._missing[columns]
+        return part
+
     def keep(self, positions: set[int]) -> None:
         """Drop all other columns."""
         kept = [position in positions for position in self.positions]
@@ -121,6 +130,42 @@ class NewColumns(NamedTuple):
         return [self.names[position] for position in self.positions]
 
 
+class FrameAnswer(NamedTuple):
+    """An answer whose columns differ from the frame's. Each is in a block, built, or else kept."""
+
+    names: Sequence[str]
+    sources: Sequence[int | None]  # the frame's column that each one keeps or replaces, if any
+    blocks: Sequence[ColumnBlock]
+    built: Mapping[int, pa.ChunkedArray]
+
+    @classmethod
+    def of(cls, results: Iterable[Result], n_rows: int) -> "FrameAnswer":
+        """Collect the results for a frame's batches, each of which has an `AnswerBatch`."""
+        chunks, layouts = defaultdict[int, list[pa.Array]](list), []
+
+        def noting_built_columns() -> Iterator[Result]:
+            for result in results:
+                assert isinstance(result.batch, AnswerBatch)
+                layouts.append(result.batch.layout)
+                for position, column in result.batch.built.items():
+                    chunks[position].append(column.arrow())
+                yield result
+
+        blocks = NewColumns.of(noting_built_columns(), n_rows).blocks
+        built = {position: pa.chunked_array(arrays) for position, arrays in chunks.items()}
+        return cls(layouts[0].names, layouts[0].sources, blocks, built)
+
+    @property
+    def in_blocks(self) -> dict[int, tuple[ColumnBlock, int]]:
+        """By position, the block that holds a column of numbers, and its index there."""
+        return {at: (block, i) for block in self.blocks for i, at in enumerate(block.positions)}
+
+    @property
+    def rewritten(self) -> list[str]:
+        """The names of the new columns, in the answer's order."""
+        return [self.names[position] for position in sorted({*self.in_blocks, *self.built})]
+
+
 class FrameSource(Source):
     """One library's frame, and the means to make a new one from results."""
 
@@ -136,6 +181,10 @@ class FrameSource(Source):
     @abstractmethod
     def with_columns(self, new: NewColumns) -> Any:
         """A frame like this one, with the new columns in their positions."""
+
+    @abstractmethod
+    def with_layout(self, answer: FrameAnswer) -> Any:
+        """A frame like this one, with the answer's columns."""
 
     @property
     def level_names(self) -> list[str]:
@@ -173,9 +222,22 @@ class FrameSource(Source):
 
     def results_in(self, answer: pa.Table) -> Iterator[Result]:
         """The new columns in a service's answer to `table`."""
-        new = [i for i, field in enumerate(answer.schema) if _AS_SENT not in (field.metadata or ())]
-        for batch in map(ArrowBatch, _split_table(answer)):
-            yield Result(batch, batch.names, new, batch.numbers(new).values, batch.dtypes(new))
+        return _results(answer, _new_columns(answer))
+
+    def keeps_layout(self, answer: pa.Table, *, has_integers: bool) -> bool:
+        """Whether a service's answer has this frame's columns, and only numbers are new in it."""
+        new = (answer.field(column).type for column in _new_columns(answer))
+        return tuple(answer.column_names[: len(self.names)]) == self.names and all(
+            pa.types.is_floating(one) or (has_integers and pa.types.is_integer(one)) for one in new
+        )
+
+    def layout_in(self, answer: pa.Table) -> FrameAnswer:
+        """The columns of a service's answer to `table`, which are not this frame's."""
+        new, position_of = _new_columns(answer), {name: i for i, name in enumerate(self.names)}
+        floats = [column for column in new if pa.types.is_floating(answer.field(column).type)]
+        built = {column: answer.column(column) for column in set(new).difference(floats)}
+        names, blocks = answer.column_names, self.collect(_results(answer, floats)).blocks
+        return FrameAnswer(names, list(map(position_of.get, names)), blocks, built)
 
 
 class ColumnSource(FrameSource):
@@ -183,7 +245,6 @@ class ColumnSource(FrameSource):
 
     # The type of each column that holds plain integers or floats, and None for any other.
     number_types: list[np.dtype[Any] | None]
-    categorical_columns: frozenset[int] = frozenset()
 
     def __init__(self, labels: Iterable[object], n_rows: int) -> None:
         super().__init__(labels, n_rows)
@@ -275,7 +336,6 @@ class _FrameBatch(ColumnBatch):
         self._frame, self._rows, self._output_array = frame, rows, output_array
         self.names, self.shape = frame.names, (rows.stop - rows.start, len(frame.names))
         self.index_columns = frame.index_columns
-        self.categorical_columns = frame.categorical_columns
 
     def output_buffer(self, width: int, dtype: np.dtype[Any]) -> NDArray[Any]:
         return self._output_array(width, dtype)[:, self._rows].T
@@ -333,6 +393,23 @@ class TableSource(FrameSource):
         schema = pa.schema([fields[i] for i in order], updated_metadata(frame.schema, new_types))
         return type(frame).from_arrays([columns[i] for i in order], schema=schema)
 
+    def with_layout(self, answer: FrameAnswer) -> pa.Table | pa.RecordBatch:
+        frame, in_blocks, arrays = self._frame, answer.in_blocks, []
+        for position, source in enumerate(answer.sources):
+            if position in in_blocks:
+                block, index = in_blocks[position]
+                arrays.append(block.arrow(index))
+            elif (built := answer.built.get(position)) is not None:
+                arrays.append(built if isinstance(frame, pa.Table) else built.combine_chunks())
+            else:
+                arrays.append(frame.column(source))
+        numbers = {position: block.values.dtype for position, (block, _) in in_blocks.items()}
+        types = [array.type for array in arrays]
+        schema = answer_schema(
+            frame.schema, answer.names, answer.sources, types, numbers, answer.built
+        )
+        return type(frame).from_arrays(arrays, schema=schema)
+
 
 def from_cells(cells: Sequence[Any]) -> pa.Array:
     """An Arrow array of these cells; a union array if their types differ.
@@ -350,6 +427,17 @@ def from_cells(cells: Sequence[Any]) -> pa.Array:
         members[code].append(cell)
     children = list(map(pa.array, members, _UNION_MEMBER_TYPES.values()))
     return pa.UnionArray.from_dense(pa.array(codes), pa.array(offsets), children)
+
+
+def _new_columns(answer: pa.Table) -> list[int]:
+    return [i for i, field in enumerate(answer.schema) if _AS_SENT not in (field.metadata or ())]
+
+
+def _results(answer: pa.Table, columns: Sequence[int]) -> Iterator[Result]:
+    """These columns of a service's answer, as results."""
+    for batch in map(ArrowBatch, _split_table(answer)):
+        values = batch.numbers(columns).values
+        yield Result(batch, batch.names, columns, values, batch.dtypes(columns))
 
 
 def _blocks_for(first: Result, n_rows: int) -> list[ColumnBlock]:

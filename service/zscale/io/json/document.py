@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from zscale.errors import InvalidData, InvalidOption, Unreadable, quoted
 from zscale.io.array_batch import ArrayBatch
-from zscale.io.batch import Batch, Result
+from zscale.io.batch import Result
 from zscale.io.json.pieces import dump_in_pieces
 from zscale.io.json.text import dumps, loads
 from zscale.io.python import (
@@ -99,7 +99,7 @@ def is_table_schema(schema: object) -> bool:
     return isinstance(fields, list) and all(isinstance(field, dict) for field in fields)
 
 
-def apply_table_schema(batch: Batch, schema: Mapping[str, Any]) -> None:
+def apply_table_schema(batch: ArrayBatch, schema: Mapping[str, Any]) -> None:
     """Mark the batch's columns that the schema calls an index, or categories."""
     key = schema.get("primaryKey", [])
     index = set(map(str, key if isinstance(key, list) else [key]))
@@ -154,7 +154,7 @@ def _open_general(text: bytes, limits: Limits) -> InMemorySource:
     is_table = isinstance(body["data"], list) and is_table_schema(body.get("schema"))
     schema = body.pop("schema") if is_table else None
     source = open_values(body.pop("data"), limits, body)
-    if schema is not None:
+    if schema is not None and isinstance(source.batch, ArrayBatch):
         apply_table_schema(source.batch, schema)
     return source
 
