@@ -176,3 +176,11 @@ def test_a_feature_without_statistics_passes_through_whole_if_any_row_has_text()
     frame = pd.DataFrame({"a": 3.0, "b": ["?"] * 99 + ["text"]})
     with patch("zscale.io.arrow.batch.BATCH_BYTES", 160):
         pd.testing.assert_frame_equal(scaler.transform(frame), frame.assign(a=1.0))
+
+
+@pytest.mark.parametrize("unnamed", [["x", "y"], [0.5, 2.5]], ids=["passthrough", "feature"])
+def test_polars_keeps_an_empty_column_name(unnamed):
+    frame = pl.DataFrame({"a": [1.0, 3.0], "": unnamed, "note": ["p", "q"]})
+    scaled = zscale.fit(frame).transform(frame)
+    expected = unnamed if isinstance(unnamed[0], str) else [-1, 1]
+    assert scaled.to_dict(as_series=False) == {"a": [-1, 1], "": expected, "note": ["p", "q"]}

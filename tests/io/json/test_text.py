@@ -1,8 +1,11 @@
 import datetime
 import json
 from decimal import Decimal
+from functools import partial
+from unittest.mock import patch
 
 import numpy as np
+import orjson
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -14,7 +17,7 @@ from zscale.errors import (
     Unreadable,
 )
 from zscale.io import formats
-from zscale.io.json.text import dumps, loads
+from zscale.io.json.text import dumps, load_lines, loads
 
 
 @settings(max_examples=200)
@@ -72,3 +75,17 @@ def test_dumps_refuses_what_json_cannot_hold():
 def test_unreadable_json_is_refused_with_its_cause(text, cause):
     with pytest.raises(Unreadable, match=cause):
         batches(text, formats.JSON)
+
+
+@pytest.mark.parametrize(
+    "parse", [loads, partial(load_lines, first_line=1)], ids=["json", "ndjson"]
+)
+def test_running_out_of_memory_is_not_reported_as_damaged_json(parse):
+    """orjson reports it as a syntax error."""
+    failure = orjson.JSONDecodeError("Not enough memory to allocate buffer for parsing", "", 0)
+    with (
+        patch("orjson.loads", side_effect=failure),
+        patch("json.JSONDecoder.decode", side_effect=MemoryError),
+        pytest.raises(MemoryError),
+    ):
+        parse(b"[1]")
