@@ -1,9 +1,20 @@
 import os
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["tests.databases", "tests.serving", "tests.small_disk", "tests.spark_cluster"]
+pytest_plugins = [
+    "tests.databases",
+    "tests.selection",
+    "tests.serving",
+    "tests.small_disk",
+    "tests.spark_cluster",
+]
+
+# The tests start many processes. Without cached bytecode, each would compile all that it imports.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 settings.register_profile(
     "seeded",
@@ -21,6 +32,11 @@ def pytest_addoption(parser):
     web = parser.getgroup("web", "the web page's tests")
     web.addoption("--firefox", action="store_true", help="Drive firefox-esr, not chromium.")
     web.addoption("--deployed", action="store_true", help="Serve from PostgreSQL, behind nginx.")
+
+
+@pytest.fixture(scope="session")
+def torch():
+    return pytest.importorskip("torch", reason="PyTorch is missing; install it with pip")
 
 
 def fail_if_skipped_in_ci(report):

@@ -24,6 +24,7 @@ def new_database(request, tmp_path):
     def make(kind):
         if kind == "sqlite":
             return str(tmp_path / f"zscale-{next(numbers)}.db")
+        assert request.node.get_closest_marker("slow"), "A test on PostgreSQL needs the mark `slow`"
         server = request.getfixturevalue("postgres")
         url = server.create_database()
         name = url.rpartition("/")[2]

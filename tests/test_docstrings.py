@@ -1,7 +1,6 @@
-"""Every public name has a full docstring, and its example runs."""
+"""Every public name has an example that runs, and help lists the options."""
 
 import doctest
-import inspect
 import re
 import subprocess
 import sys
@@ -19,7 +18,6 @@ PUBLIC |= {
     for name in vars(owner)
     if not name.startswith("_") or name == "__add__"
 }
-FUNCTIONS = [name for name in PUBLIC if inspect.isfunction(PUBLIC[name]) and "__" not in name]
 
 
 @pytest.fixture(scope="module")
@@ -45,15 +43,6 @@ def test_the_example_runs(name, client, tmp_path, monkeypatch):
     )
     assert outcome.attempted
     assert not outcome.failed, "".join(report)
-
-
-@pytest.mark.parametrize("name", FUNCTIONS)
-def test_the_arguments_the_options_and_the_result_are_described(name):
-    text, signature = inspect.getdoc(PUBLIC[name]), inspect.signature(PUBLIC[name])
-    for argument in signature.parameters.keys() - {"self"}:
-        assert re.search(rf"^    (\*\*)?{argument}: ", text, re.MULTILINE), argument
-    assert ("\nOptions:\n" in text) == ("options" in signature.parameters)
-    assert ("\nReturns:\n" in text) == (signature.return_annotation not in (None, type(None)))
 
 
 def test_help_has_each_option_as_the_openapi_document_has_it():

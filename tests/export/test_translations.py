@@ -11,7 +11,7 @@ EXPORTS = [
     "zscale.export.onnx",
     "zscale.export.sklearn",
     "zscale.export.sql.steps",
-    "zscale.torch._transform",
+    pytest.param("zscale.torch._transform", marks=pytest.mark.slow),
 ]
 
 

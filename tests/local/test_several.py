@@ -235,8 +235,7 @@ def test_a_dict_of_series_is_refused_with_its_remedy(fit, series):
         fit({"a": [1, 3], "b": series([10, 30])})
 
 
-def test_a_dict_of_tensors_is_a_table(fit):
-    torch = pytest.importorskip("torch")
+def test_a_dict_of_tensors_is_a_table(fit, torch):
     table = {"a": torch.tensor([1.0, 3.0], requires_grad=True), "b": [10, 30]}
     assert fit(table).statistics["mean"].tolist() == [2, 20]
     scaled = fit(table).transform(table)
@@ -267,8 +266,7 @@ def test_an_iterator_may_fill_one_buffer_again_and_again(wrap, options):
     assert zscale.fit(batches(), **options).statistics["center"][0] == pytest.approx(expected)
 
 
-def test_a_data_loader_is_read_by_its_batches(fit):
-    torch = pytest.importorskip("torch")
+def test_a_data_loader_is_read_by_its_batches(fit, torch):
     images, data = torch.randn(20, 3, 4, 4, dtype=torch.float64), torch.utils.data
     for held in (images, data.TensorDataset(images)):
         scaler = fit(data.DataLoader(held, batch_size=8), feature_axis=1)
@@ -352,14 +350,12 @@ def test_a_sparse_matrix_is_refused_with_its_conversion(fit, tmp_path):
             fit(data)
 
 
-def test_a_sparse_tensor_is_refused_with_its_conversion(fit):
-    torch = pytest.importorskip("torch")
+def test_a_sparse_tensor_is_refused_with_its_conversion(fit, torch):
     with pytest.raises(zscale.UnsupportedFormat, match="to_dense"):
         fit(torch.eye(3).to_sparse())
 
 
-def test_a_data_loader_without_a_batch_size_may_yield_samples_or_batches(fit):
-    torch = pytest.importorskip("torch")
+def test_a_data_loader_without_a_batch_size_may_yield_samples_or_batches(fit, torch):
     batches = torch.arange(12.0).reshape(2, 2, 3)
     loader = torch.utils.data.DataLoader(batches, batch_size=None)
     with pytest.raises(zscale.InvalidData, match=r"batch_size.*iter\(loader\)"):

@@ -2,6 +2,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import pytest
+
 from tests.fitting import fitted
 from tests.registry.steps import change, eventually, outcome, publish, raw_connection, sql
 from zscale.errors import Gone
@@ -111,6 +113,7 @@ def test_callers_who_arrive_together_load_a_version_once(registry, other, monkey
     assert all(version is found[0] for version in found)
 
 
+@pytest.mark.slow
 def test_a_write_is_answered_only_once_every_lease_has_ended(new_database, monkeypatch):
     monkeypatch.setattr(PostgreSQL, "lease_seconds", 0.5)  # far longer than a write takes
     database = new_database("postgresql")

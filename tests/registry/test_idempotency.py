@@ -36,6 +36,7 @@ def test_a_key_cannot_serve_another_request(registry):
     assert numbers(registry) == [1]
 
 
+@pytest.mark.slow
 def test_of_two_datasets_racing_for_one_key_only_one_is_written(new_database):
     both_inside = threading.Barrier(2, timeout=30)
 

@@ -97,8 +97,7 @@ def test_every_releases_pickled_pipeline_still_transforms(name):
 
 
 @pytest.mark.parametrize("release", SINCE_0_2)
-def test_every_releases_state_dict_still_loads(release):
-    torch = pytest.importorskip("torch", reason="PyTorch is missing; install it with pip")
+def test_every_releases_state_dict_still_loads(release, torch):
     layer = zscale.torch.Standardize(zscale.fit([[5, 5], [6, 6]]))
     layer.load_state_dict(torch.load(FOLDER / f"{release}.pt"))
     assert layer(torch.tensor([[3.0, 10]])).tolist() == [[4, -2]]

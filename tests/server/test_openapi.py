@@ -59,6 +59,7 @@ def test_the_examples_run_from_top_to_bottom_twice_and_answer_within_their_schem
     assert without_example == {"delete_version", "delete_partition"}  # no name works twice
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "route", [route for route in OPERATIONS if route.tag], ids=lambda r: f"{r.method} {r.path}"
 )

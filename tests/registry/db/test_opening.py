@@ -133,6 +133,7 @@ def test_the_write_ahead_log_is_used_only_where_it_is_sound():
     assert not any(map(wal_is_safe, [(3, 40, 1), (3, 44, 5), (3, 45, 1), (3, 50, 6), (3, 51, 2)]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "statements",
     [

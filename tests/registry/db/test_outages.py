@@ -31,7 +31,12 @@ def unreadable(database):
         connection.execute("PRAGMA schema_version = 1001")
 
 
-@pytest.fixture(params=["unreadable file", "stopped server", "frozen server"])
+SERVER_OUTAGES = [
+    pytest.param(f"{how} server", marks=pytest.mark.slow) for how in ("stopped", "frozen")
+]
+
+
+@pytest.fixture(params=["unreadable file", *SERVER_OUTAGES])
 def outage(request, new_database):
     """A database, and a context in which it is out."""
     if request.param == "unreadable file":
@@ -81,6 +86,7 @@ def test_memory_is_trusted_for_the_grace_period_and_no_longer(outage):
             assert patient.keys.required() is False
 
 
+@pytest.mark.slow
 def test_connections_that_died_in_the_pool_fail_no_call(new_database):
     database = new_database("postgresql")
     with Registry.open(database) as registry:

@@ -198,6 +198,7 @@ def test_a_mounted_app_records_without_a_lifespan(tmp_path):
         app.state.zscale.close()
 
 
+@pytest.mark.slow
 def test_promtool_accepts_the_gauges_and_the_documented_job_and_rule(dataset, tmp_path):
     if not shutil.which("promtool"):
         pytest.skip("promtool is not installed")
