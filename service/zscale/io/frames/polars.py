@@ -1,6 +1,6 @@
 """Polars data frames and series."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -67,7 +67,7 @@ class PolarsSource(ColumnSource):
     def _select_columns(self, columns: Sequence[int]) -> pl.DataFrame:
         if columns == range(len(self.names)):
             return self._frame
-        return pl.DataFrame([self._columns[column] for column in columns])
+        return _frame_of(self._columns[column] for column in columns)
 
     def to_numpy(self, column: int) -> NDArray[Any] | None:
         series = self._columns[column]
@@ -94,7 +94,7 @@ class PolarsSource(ColumnSource):
             columns.update(zip(block.positions, _to_series(names, block), strict=True))
         if self._is_series and len(columns) == 1:
             return columns[0]
-        return pl.DataFrame([columns[position] for position in range(len(columns))])
+        return _frame_of(columns[position] for position in range(len(columns)))
 
     def with_layout(self, answer: FrameAnswer) -> pl.DataFrame | pl.Series:
         columns = {at: self._columns[s] for at, s in enumerate(answer.sources) if s is not None}
@@ -108,7 +108,7 @@ class PolarsSource(ColumnSource):
             columns[position] = series.alias(answer.names[position])
         if self._is_series and len(columns) == 1:
             return columns[0]
-        return pl.DataFrame([columns[position] for position in range(len(columns))])
+        return _frame_of(columns[position] for position in range(len(columns)))
 
 
 open_frame = PolarsSource
@@ -117,6 +117,11 @@ open_frame = PolarsSource
 def series_like(series: pl.Series, cells: pa.Array) -> pl.Series:
     """New cells with the series' name."""
     return pl.Series(series.name, cells)
+
+
+def _frame_of(columns: Iterable[pl.Series]) -> pl.DataFrame:
+    """A frame of these columns. Given a list, Polars would rename one whose name is empty."""
+    return pl.DataFrame({series.name: series for series in columns})
 
 
 def _column_type(dtype: Any) -> ColumnType | None:
