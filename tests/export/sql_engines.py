@@ -47,17 +47,22 @@ class Engine:
         """The answer's column names, and its rows."""
         raise NotImplementedError
 
-    def apply(self, scaler, columns, inverse=False):
-        """The scaler's results for each row and feature, with NaN for NULL."""
+    def results(self, scaler, columns, inverse=False):
+        """The query's columns by name, in the order of the table's rows."""
         count = len(next(iter(columns.values())))
         query = scaler.to_sql("t", dialect=self.dialect, inverse=inverse, passthrough="row")
         names, rows = self.run(query, {"row": list(range(count)), **columns})
-        assert names == ["row", *scaler.features]
-        assert sorted(row[0] for row in rows) == list(range(count))
-        cells = [row[1:] for row in sorted(rows, key=lambda row: row[0])]
-        for cell in (cell for row in cells for cell in row):
+        assert names == ["row", *(scaler.features if inverse else scaler.outputs)]
+        numbers, *results = zip(*sorted(rows, key=lambda row: row[0]), strict=True)
+        assert numbers == tuple(range(count))
+        return dict(zip(names[1:], map(list, results), strict=True))
+
+    def apply(self, scaler, columns, inverse=False):
+        """The scaler's results for each row and output, with NaN for NULL."""
+        results = list(self.results(scaler, columns, inverse).values())
+        for cell in (cell for column in results for cell in column):
             assert cell is None or (type(cell) is float and np.isfinite(cell)), cell
-        return np.array(cells, np.float64)
+        return np.array(results, np.float64).T
 
 
 class DuckDB(Engine):
@@ -139,7 +144,7 @@ def _collated(columns):
 
 
 def _postgres_type(cells):
-    cell = next(cell for cell in cells if cell is not None)
+    cell = next(cell for cell in [*cells, ""] if cell is not None)
     return "timestamptz" if getattr(cell, "tzinfo", None) else _POSTGRES_TYPES[type(cell)]
 
 

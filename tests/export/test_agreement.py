@@ -4,6 +4,7 @@ A Spark query takes seconds, so each table of cases goes through an engine in on
 """
 
 import math
+import re
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from uuid import UUID
@@ -18,9 +19,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 import zscale
 from tests.export.sql_engines import CaseInsensitive, DuckDB, Postgres, Spark, SQLite
 from tests.recipes import EDGE_RECIPES, EDGE_VALUES, result_or_nan
-from zscale.export.onnx import to_onnx
 from zscale.export.sql.select import MISSING_WORDS, MISSING_WORDS_IN_ANY_CASE
-from zscale.io.labels import joined_label, label_text
+from zscale.io.labels import canonical_label, joined_label, label_text
+from zscale.io.notation import MISSING
 
 pytestmark = pytest.mark.filterwarnings("ignore::zscale.DataWarning")
 
@@ -31,14 +32,15 @@ class Model:
     """An export that takes one array of numbers, and each label as text."""
 
     def apply(self, scaler, columns, inverse=False):
+        numeric = [name for name in scaler.features if name not in (scaler.categories or ())]
         labels = {
             name: [
                 label_text(cell.item() if hasattr(cell, "item") else cell) or "" for cell in cells
             ]
             for name, cells in columns.items()
-            if name not in scaler.features
+            if name not in numeric
         }
-        values = np.array([columns[name] for name in scaler.features], np.float64).T
+        values = np.array([columns[name] for name in numeric], np.float64).T
         results = self.run(scaler, values, labels, inverse)
         return np.where(np.isinf(results), NAN, results)
 
@@ -46,15 +48,28 @@ class Model:
 class Service:
     def apply(self, scaler, columns):
         results = scaler.transform(columns)
-        return np.array([results[name] for name in scaler.features], np.float64).T
+        return np.array([results[name] for name in scaler.outputs], np.float64).T
 
 
 class Onnx(Model):
     def run(self, scaler, values, labels, inverse):
-        model = to_onnx(scaler._fitted, inverse=inverse)
+        return self._outputs(scaler, values, labels, inverse)["output"]
+
+    def results(self, scaler, columns, inverse):
+        """Each feature's column, from an inverse."""
+        values = np.array([columns[name] for name in scaler.outputs], np.float64).T
+        groups = {name: cells for name, cells in columns.items() if name not in scaler.outputs}
+        found = self._outputs(scaler, values, groups, inverse)
+        numbers = iter(found.pop("output").T if "output" in found else ())
+        return {name: found[name] if name in found else next(numbers) for name in scaler.features}
+
+    def _outputs(self, scaler, values, labels, inverse):
+        model = scaler.to_onnx(inverse=inverse)
         onnx.checker.check_model(model, full_check=True)
+        session = onnxruntime.InferenceSession(model)
         inputs = {name: np.array(cells, object) for name, cells in labels.items()}
-        return onnxruntime.InferenceSession(model).run(None, {"input": values, **inputs})[0]
+        found = session.run(None, inputs | ({"input": values} if values.size else {}))
+        return dict(zip((each.name for each in session.get_outputs()), found, strict=True))
 
 
 class PyTorch(Model):
@@ -113,6 +128,16 @@ def test_columns(engine):
     fitted = dict.fromkeys(columns, (1, 3))
     scaler = zscale.fit(fitted, missing_values=MISSING_VALUES, fill=7, gamma=-2, beta=3)
     assert_agrees(engine, scaler, columns)
+
+
+def test_sql_lists_the_missing_words_of_the_services_pattern():
+    """The pattern is expanded by hand here, so that a change to it fails this test."""
+    pattern = MISSING.replace("[+-]?nan", "nan|+nan|-nan").replace(r"|\*{3,}", "")
+    pattern = pattern.replace("[\u2013\u2014-]", "\u2013|\u2014|-")
+    any_case, exact, errors = re.fullmatch(r"\(\?i:(.*?)\)\|(.*)\|#\(\?:(.*)\)", pattern).groups()
+    words = [*exact.split("|"), *(f"#{error}" for error in errors.split("|"))]
+    assert set(MISSING_WORDS_IN_ANY_CASE) == set(any_case.split("|"))
+    assert set(MISSING_WORDS) == {re.sub(r"\\(.)", r"\1", word) for word in words}
 
 
 def test_a_float32_column_holds_its_missing_codes_rounded(engine):
@@ -260,3 +285,160 @@ def test_numbers_are_exact_and_names_stay_names(engine):
         mean={name: 0}, std=1, group_by="select", group_beta=dict(zip(labels, betas, strict=True))
     )
     assert_array_equal(engine.apply(scaler, {name: [0.0] * 300, "select": labels})[:, 0], betas)
+
+
+def is_refused_by_pytorch(engine, scaler, remedy=r"derive\(features=\.\.\.\)"):
+    if isinstance(engine, PyTorch):
+        with pytest.raises(zscale.InvalidOption, match=remedy):
+            zscale.torch.Standardize(scaler)
+    return isinstance(engine, PyTorch)
+
+
+def assert_outputs_agree(engine, scaler, columns):
+    """Each cell has the service's outputs, or none where the service refuses it."""
+    found = dict(zip(scaler.outputs, engine.apply(scaler, columns).T, strict=True))
+    for name, cells in columns.items():
+        one = scaler.derive(features=name)
+        for row, cell in enumerate(cells):
+            try:
+                expected = Service().apply(one, {name: [cell]})[0]
+            except zscale.InvalidData:
+                expected = [NAN] * len(one.outputs)
+            results = [found[output][row] for output in one.outputs]
+            assert_allclose(results, expected, 1e-12, err_msg=f"{name}: {cell!r}")
+
+
+def assert_inverse_agrees(engine, scaler, outputs):
+    """SQLite has no types for dates or booleans, and an ONNX model gives labels as text."""
+    found, expected = engine.results(scaler, outputs, inverse=True), scaler.inverse(outputs)
+    for name in scaler.features:
+        if name not in scaler.categories:
+            numbers = (np.array(each[name], float) for each in (found, expected))
+            assert_allclose(*numbers, 1e-12, err_msg=name)
+        elif isinstance(engine, Onnx | SQLite):
+            wanted = expected[name]
+            if isinstance(engine, SQLite):
+                wanted = [int(cell) if isinstance(cell, bool) else cell for cell in wanted]
+            assert list(map(spelled, found[name])) == list(map(spelled, wanted)), name
+        else:
+            assert list(map(typed, found[name])) == list(map(typed, expected[name])), name
+
+
+def spelled(label):
+    return canonical_label(label_text(label) or "")
+
+
+def typed(label):
+    return type(label), label
+
+
+ENCODINGS = {
+    f"{kind} {name}": {"categorical": kind, **options}
+    for kind in ("one_hot", "ordinal", "frequency")
+    for name, options in {
+        "plain": {},
+        "unseen": {"unseen_category": "other", "fill": "mean", "missing_indicator": True},
+        "rare": {"min_category_count": 2, "missing_indicator": True},
+        "rare and unseen": {"min_category_count": 2, "unseen_category": "other"},
+        "listed": {"categories": ["z", "c", "b", "a"], "fill": "z"},
+    }.items()
+}
+
+
+def fit_encodings():
+    fitted = dict.fromkeys(ENCODINGS, [*"aabbbc", None])
+    return zscale.fit(fitted, per_feature=ENCODINGS, missing_values=["n/k", -1])
+
+
+def test_encodings(engine):
+    scaler, cells = fit_encodings(), [*"abcz", "new", "NA", "NaN", "n/k", "-1", "", None]
+    if not is_refused_by_pytorch(engine, scaler):
+        assert_outputs_agree(engine, scaler, dict.fromkeys(ENCODINGS, cells))
+
+
+def test_the_inverse_of_encodings(engine):
+    """Its input is what a model might predict: ties, fractions and indices out of range."""
+    scaler, rng = fit_encodings(), np.random.default_rng(0)
+    if is_refused_by_pytorch(engine, scaler):
+        return
+    with pytest.raises(zscale.InvalidOption, match="'frequency'"):
+        engine.results(scaler, dict.fromkeys(scaler.outputs, (0.0,)), inverse=True)
+    scaler = scaler.derive(exclude=[name for name in ENCODINGS if "frequency" in name])
+    numbers = [NAN, -1e30, -1, -0.51, -0.5, 0, 0.49999999999999994, 0.5, 1, 1.5, 2.5, 3.5, 1e30]
+    outputs = {name: [0.0, *rng.choice(numbers, 120).tolist(), None] for name in scaler.outputs}
+    assert_inverse_agrees(engine, scaler, outputs)
+
+
+def fit_label_types(cases):
+    fitted = padded({name: labels for name, (labels, _, _) in cases.items()})
+    options = {"categorical": "ordinal", "missing_indicator": True, "unseen_category": "other"}
+    return zscale.fit(fitted, per_feature=dict.fromkeys(cases, options), missing_values=-99)
+
+
+def test_categories_of_each_type(engine):
+    cases = LABELS | ({} if isinstance(engine, Model) else SQL_LABELS)
+    cases |= {"code": ([1, 2], [1, 2], [-99, 3]), "no labels": ([None], ["a"], [])}
+    columns = {name: [*(cells or labels), *new] for name, (labels, cells, new) in cases.items()}
+    if not is_refused_by_pytorch(engine, scaler := fit_label_types(cases)):
+        assert_outputs_agree(engine, scaler, padded(columns))
+
+
+def test_the_inverse_restores_labels_of_each_type(engine):
+    if not is_refused_by_pytorch(engine, scaler := fit_label_types(LABELS)):
+        outputs = {name: [0.0] * 9 for name in scaler.outputs}
+        assert_inverse_agrees(engine, scaler, outputs | dict.fromkeys(LABELS, [*np.arange(9.0)]))
+
+
+def test_missing_indicators(engine):
+    recipes = {"plain": {}, "log": {"pre_transform": "log", "fill": 2}, "clip": {"clip": 1}}
+    recipes |= {"none": {"missing_indicator": False}}
+    options = {"per_feature": recipes, "missing_indicator": True, "missing_values": -9.99}
+    scaler = zscale.fit(dict.fromkeys(recipes, (1, 3)), **options)
+    if not is_refused_by_pytorch(engine, scaler, "'missing_indicator' off"):
+        columns = dict.fromkeys(recipes, (5.0, -1.0, -9.99, INF, NAN, None))
+        assert_outputs_agree(engine, scaler, columns)
+        outputs = dict.fromkeys(scaler.outputs, (0.0, 0.49, 0.5, 1.0, NAN, None))
+        assert_inverse_agrees(engine, scaler, outputs | dict.fromkeys(recipes, [0.25] * 6))
+
+
+def test_a_table_of_numbers_categories_and_groups(engine):
+    """A row whose group is refused has no outputs at all."""
+    table = {"size": list("SLLS"), "v": [0, 2, 10, 30], "shop": list("aabb"), "w": [1, 4, 9, 4]}
+    recipes = {"w": {"pre_transform": "sqrt", "missing_indicator": True}}
+    options = {"categorical": "one_hot", "gamma": [2, 3], "missing_values": {"w": [9]}}
+    scaler = zscale.fit(table, group_by="shop", per_feature=recipes, **options)
+    if not is_refused_by_pytorch(engine, scaler):
+        expected = Service().apply(scaler, table)
+        expected[0] = NAN
+        assert_allclose(engine.apply(scaler, table | {"shop": list("?abb")}), expected)
+        assert_inverse_agrees(engine, scaler, scaler.transform(table))
+
+
+def test_vectors_and_nested_numbers(engine):
+    """A model takes a column for each number."""
+    table = {"v": [[0.5, 10], [2.5, 30]], "t": [{"high": 1}, {"high": 5}], "x": [1, 2]}
+    scaler = zscale.fit(table, per_feature={"v[1]": {"method": "minmax"}})
+    columns = {"v[0]": [3.5], "v[1]": [15], "t.high": [9], "x": [0]}
+    if isinstance(engine, Model):
+        expected = scaler.transform({"v": [3.5, 15], "t": {"high": 9}, "x": 0})
+        expected = [*expected["v"], expected["t"]["high"], expected["x"]]
+        assert_allclose(engine.apply(scaler, columns), [expected])
+    else:
+        with pytest.raises(zscale.InvalidOption, match="lies in a vector or an object"):
+            engine.apply(scaler, columns)
+        assert engine.apply(scaler.derive(features="x"), {"x": [0]}).tolist() == [[-3]]
+
+
+@pytest.mark.parametrize(("axes", "groups"), [([1, 2], "abab"), ([1, 3], "abab"), ([0, 2], "")])
+def test_several_feature_axes(engine, axes, groups):
+    grid = np.random.default_rng(0).lognormal(size=(4, 2, 3, 5))
+    labels = {"groups": list(groups)} if groups else {}
+    recipes = {zscale.fit(grid, feature_axis=axes).features[1]: {"pre_transform": "log"}}
+    scaler = zscale.fit(grid, feature_axis=axes, per_feature=recipes, **labels)
+    if isinstance(engine, Model):
+        scaled = scaler.transform(grid, **labels)
+        assert_allclose(engine.run(scaler, grid, labels, inverse=False), scaled, 1e-9)
+        assert_allclose(engine.run(scaler, scaled, labels, inverse=True), grid, 1e-9)
+    else:
+        with pytest.raises(zscale.InvalidOption, match="several axes"):
+            scaler.to_sql("t", dialect=engine.dialect)

@@ -10,7 +10,6 @@ from numpy.testing import assert_allclose
 
 import zscale
 from zscale.export import onnx as onnx_export
-from zscale.export.onnx import to_onnx
 
 RNG = np.random.default_rng(0)
 
@@ -49,7 +48,7 @@ def test_a_model_stores_each_distinct_array_of_knots_once():
 
 def test_what_a_model_cannot_express_is_refused(monkeypatch):
     with pytest.raises(zscale.InvalidOption, match="exclude"):
-        to_onnx(zscale.fit([1, 3], gamma=0)._fitted, inverse=True)
+        zscale.fit([1, 3], gamma=0).to_onnx(inverse=True)
     with pytest.raises(zscale.InvalidOption, match="Rename"):
         zscale.fit({"input": ["a", "a"], "x": [1, 3]}, group_by="input").to_onnx()
     monkeypatch.setattr(onnx_export, "_MAX_KNOTS", 2)

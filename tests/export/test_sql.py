@@ -155,7 +155,7 @@ def test_the_service_and_the_client_export_the_same_query(service, dataset):
     [
         ({"format": "sql"}, "table"),
         ({"table": "t"}, "format=sql"),
-        ({"format": "onnx", "inverse": True}, "format=sql"),
+        ({"inverse": True}, "format=onnx or format=sql"),
         ({"format": "sql", "table": "t", "dtype": "float32"}, "format=onnx"),
     ],
 )

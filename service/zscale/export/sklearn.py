@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
 from zscale.errors import InvalidOption
+from zscale.export.categories import check_one_output_each
 from zscale.scaler.fitted import FittedScaler
 from zscale.schema.names import flagged, numbered_names
 from zscale.stats.moments import Floats
@@ -34,6 +35,7 @@ def to_sklearn(fitted: FittedScaler) -> Any:
 
 
 def _check_expressible(fitted: FittedScaler) -> None:
+    check_one_output_each(fitted, "A scikit-learn scaler")
     recipe = fitted.recipe
     shared = recipe.of_feature(None)
     if recipe.per_feature and any(each != shared for each in recipe.feature_sets(fitted.features)):
@@ -43,7 +45,7 @@ def _check_expressible(fitted: FittedScaler) -> None:
     if recipe.missing_values:
         _refuse("'missing_values'", "Turn them into NaN, and use derive(missing_values=[])")
     is_table = fitted.schema.rank == 2 and recipe.feature_axis in (1, -1)
-    if recipe.feature_axis is not None and not is_table:
+    if fitted.schema.feature_axes or (recipe.feature_axis is not None and not is_table):
         _refuse("'feature_axis'", "Fit a table with the features as its columns")
     if fitted.has_empty_statistics:
         names = flagged(fitted.features, np.isnan(fitted.center))

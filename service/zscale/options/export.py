@@ -18,16 +18,19 @@ class DocumentOptions(Options):
     document gives the same results, but cannot be merged or given another quantile method."""
 
 
-class OnnxOptions(Options):
+class _DirectionOptions(Options):
+    inverse: bool = False
+    """ONNX and SQL: bring standardized values back to their units."""
+
+
+class OnnxOptions(_DirectionOptions):
     dtype: ModelType = "float64"
     """ONNX: the type of the model's input and output. It computes in float64 either way."""
 
 
-class _QueryOptions(Options):
+class _QueryOptions(_DirectionOptions):
     dialect: SqlDialect = "duckdb"
     """SQL: the engine that is to run the query."""
-    inverse: bool = False
-    """SQL: bring standardized values back to their units."""
     passthrough: Names | None = None
     """SQL: columns to select unchanged, ahead of the features."""
 
@@ -38,7 +41,7 @@ class SqlOptions(_QueryOptions):
 
 
 class FormatOptions(DocumentOptions, OnnxOptions, _QueryOptions):
-    """Those of all formats together. They are the command line's flags."""
+    """The options of all formats, which are also the command line's flags."""
 
     table: Text | None = None
     """SQL: the table or view to select from, such as `loans` or `risk.loans`. Required."""
@@ -50,9 +53,12 @@ class ExportOptions(FormatOptions):
 
     @model_validator(mode="after")
     def _options_suit_format(self) -> Self:
-        for owner, model in (("json", DocumentOptions), ("onnx", OnnxOptions), ("sql", SqlOptions)):
-            if self.format != owner and (given := self.given(*model.model_fields)):
-                raise ValueError(f"{next(iter(given))!r} applies only with format={owner}")
+        models = {"json": DocumentOptions, "onnx": OnnxOptions, "sql": SqlOptions}
+        for name in self.given(*FormatOptions.model_fields):
+            formats = [each for each, model in models.items() if name in model.model_fields]
+            if self.format not in formats:
+                allowed = " or ".join(f"format={each}" for each in formats)
+                raise ValueError(f"{name!r} applies only with {allowed}")
         if self.format == "sql" and self.table is None:
             raise ValueError("format=sql needs 'table', the table or view to select from")
         return self

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from zscale.errors import Error, InvalidData, InvalidOption, listed
+from zscale.export.categories import check_one_output_each
 from zscale.export.labels import LabelColumn, accepts_unseen_groups
 from zscale.export.stored_options import check_invertible
 from zscale.io.labels import LabelIndex
@@ -42,6 +43,9 @@ class Standardize(nn.Module):  # type: ignore[misc]
         scaler: What `zscale.fit` or `Client.pull` returned.
         trainable: Whether gamma and beta are parameters. They start as the scaler's, and have an
             entry for each feature; with groups, a row of those for each of `labels`.
+
+    Raises:
+        InvalidOption: The scaler has categories or missing indicators.
 
     Attributes:
         features: The names of the features, in the order of the feature axis.
@@ -91,13 +95,13 @@ class Standardize(nn.Module):  # type: ignore[misc]
             InvalidData: The shape does not fit the scaler, or a group is absent or unknown.
         """
         self.refresh()
-        axis, values = self._features_last(x)
+        axes, values = self._features_last(x)
         rows = self._rows(values, groups, labels, indices)
         values = self._transform.forward(values, rows)
         if self.trainable:
             gamma, beta = self._gamma_and_beta(values, rows)
             values = _skipping_nan(lambda known: (known * gamma).add_(beta), values)
-        return _laid_out_as(x, values, axis)
+        return _laid_out_as(x, values, axes)
 
     def inverse(
         self,
@@ -111,13 +115,13 @@ class Standardize(nn.Module):  # type: ignore[misc]
         self.refresh()
         if not (self._is_invertible or self.trainable):
             check_invertible(self._scaler._fitted)
-        axis, values = self._features_last(y)
+        axes, values = self._features_last(y)
         rows = self._rows(values, groups, labels, indices)
         values = self._transform.in_working_type(values)
         if self.trainable:
             gamma, beta = self._gamma_and_beta(values, rows)
             values = _skipping_nan(lambda known: (known - beta) / gamma, values)
-        return _laid_out_as(y, self._transform.backward(values, rows), axis)
+        return _laid_out_as(y, self._transform.backward(values, rows), axes)
 
     def to_scaler(self) -> Scaler:
         """The scaler that the layer was made from or has loaded, with what it has learned."""
@@ -201,10 +205,12 @@ class Standardize(nn.Module):  # type: ignore[misc]
     def _use(self, scaler: Scaler, device: torch.device) -> None:
         """Precompute all that a call needs, as plain values that `torch.compile` can read."""
         fitted, device = scaler._fitted, _with_storage(device)
+        check_one_output_each(fitted, "The PyTorch layer")
         gamma, beta = fitted.parameters.gamma, fitted.parameters.beta
         self._scaler, self.features, self.labels = scaler, scaler.features, list(fitted.label_rows)
         self._transform = TensorTransform(fitted, device, gamma_beta=not self.trainable)
         self._axis, self._rank = fitted.recipe.feature_axis, fitted.schema.rank
+        self._axes, self._lengths = fitted.schema.feature_axes, fitted.schema.feature_shape
         self._pools_unseen = fitted.recipe.unseen_group == "pooled"
         self._accepts_unseen = accepts_unseen_groups(fitted)
         self._pooled_gamma, self._pooled_beta = gamma[:1].tolist(), beta[:1].tolist()
@@ -225,10 +231,12 @@ class Standardize(nn.Module):  # type: ignore[misc]
             self.register_buffer(name, used.to(self._transform.device, copy=True), persistent=False)
         self._seen_version = self._digest._version
 
-    def _features_last(self, x: Tensor) -> tuple[int | None, Tensor]:
-        """The feature axis, and a view with that axis last. A single feature needs no axis."""
+    def _features_last(self, x: Tensor) -> tuple[tuple[int, ...], Tensor]:
+        """The feature axes, and the data with those as one last axis. One feature needs none."""
+        if self._axes:
+            return self._axes, self._with_axes_merged(x)
         if len(self.features) == 1:
-            return None, x.unsqueeze(-1)
+            return (), x.unsqueeze(-1)
         rank, axis = x.dim(), self._axis
         is_as_fitted = rank > 2 if self._rank is None else rank == self._rank
         if axis is None or not (is_as_fitted or axis == -1) or not -rank <= axis < rank:
@@ -244,7 +252,16 @@ class Standardize(nn.Module):  # type: ignore[misc]
                 f"A tensor of shape {list(x.shape)} has {x.shape[axis]} values on axis {axis}; "
                 f"expected {len(self.features)}, for the features {listed(self.features)}."
             )
-        return axis % rank, x if axis % rank == rank - 1 else x.movedim(axis, -1)
+        return (axis % rank,), x if axis % rank == rank - 1 else x.movedim(axis, -1)
+
+    def _with_axes_merged(self, x: Tensor) -> Tensor:
+        axes = self._axes
+        if x.dim() != self._rank or tuple(x.shape[axis] for axis in axes) != self._lengths:
+            raise InvalidData(
+                f"A tensor has the shape {list(x.shape)}; expected {self._rank} axes, with the "
+                f"lengths {list(self._lengths)} on the feature axes {list(axes)}."
+            )
+        return x.movedim(axes, tuple(range(-len(axes), 0))).flatten(-len(axes))
 
     def _rows(
         self, values: Tensor, groups: Tensor | None, labels: Labels | None, indices: Tensor | None
@@ -353,12 +370,15 @@ def _skipping_nan(function: Callable[[Tensor], Tensor], values: Tensor) -> Tenso
     return torch.where(is_missing, torch.nan, function(torch.where(is_missing, 0, values)))
 
 
-def _laid_out_as(given: Tensor, values: Tensor, axis: int | None) -> Tensor:
+def _laid_out_as(given: Tensor, values: Tensor, axes: tuple[int, ...]) -> Tensor:
     """The results with the input's shape and float type."""
     dtype = given.dtype
     values = as_type(values, dtype if dtype.is_floating_point else torch.get_default_dtype())
-    if axis is None:
+    if not axes:
         return values.reshape(given.shape)
+    if len(axes) > 1:
+        values = values.unflatten(-1, [given.shape[axis] for axis in axes])
+        return values.movedim(tuple(range(-len(axes), 0)), axes)
     if given.dim() == 1:  # one row, to which a group gives an axis of samples
         return values.reshape(-1)
-    return values if axis == given.dim() - 1 else values.movedim(-1, axis)
+    return values if axes[0] == given.dim() - 1 else values.movedim(-1, axes[0])

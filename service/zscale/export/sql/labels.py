@@ -5,7 +5,7 @@ and compares numbers and timestamps by value, never by the engine's way of print
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -47,7 +47,7 @@ class Groups:
     def __init__(self, query: Query, fitted: FittedScaler) -> None:
         self._query = query
         self._columns: dict[bytes, Value] = {}
-        self.is_accepted: Value | None = None  # whether a row has a result; None if all have
+        self._is_accepted: Value | None = None  # whether a row has a result; None if all have
         if not fitted.label_rows:
             return
         if not fitted.recipe.group_columns:
@@ -58,18 +58,25 @@ class Groups:
         self._grouping = grouping = Grouping.of(fitted)
         if grouping.accepts_unseen:
             for column in grouping.columns:
-                check_comparable(column)
+                check_comparable(column, "unseen_group")
         labels = [Label(query, column) for column in grouping.columns]
         keys = [[query.number(index) for index in key] for key in grouping.rows]
-        self._lookup = query.join([label.index for label in labels], keys)
+        self._lookup = query.join([label.value for label in labels], keys)
         self._rows = np.array(list(grouping.rows.values()))
         if grouping.accepts_missing:
             return
         row = query.joined(self._lookup, self._rows.tolist())
         is_accepted = query.formula("n IS NOT NULL", n=row)
         if grouping.accepts_unseen:
-            is_accepted = exp.or_(is_accepted, exp.and_(*(each.is_present() for each in labels)))
-        self.is_accepted = query.named(is_accepted)
+            is_unlabelled = exp.or_(*(label.is_empty() for label in labels))
+            is_accepted = exp.or_(is_accepted, exp.not_(is_unlabelled))
+        self._is_accepted = query.named(is_accepted)
+
+    def if_accepted(self, value: Value) -> Value:
+        """The value, or NULL in a row whose group the service would refuse."""
+        if self._is_accepted is None:
+            return value
+        return self._query.formula("CASE WHEN ok THEN x END", ok=self._is_accepted, x=value)
 
     def number(self, by_group: Floats) -> Value:
         """Each row's parameter. `by_group` has one number, or the pooled one and each group's."""
@@ -84,23 +91,34 @@ class Groups:
 
 
 class Label:
-    """A label column in a query. `index` is each row's index into its labels, or NULL."""
+    """A label column in a query. `value` is the number of each row's label, or NULL."""
 
-    def __init__(self, query: Query, column: LabelColumn) -> None:
-        if bad := [label for label in column.labels if "\0" in label]:
-            raise InvalidOption(f"SQL cannot hold the label {quoted(bad[0])}. Fit with another.")
+    def __init__(
+        self, query: Query, column: LabelColumn, numbers: Sequence[float] | None = None
+    ) -> None:
+        """`numbers` has one for each of the column's labels. By default it is the label's index."""
         self._query, self._column = query, column
+        self._numbers = numbers or range(len(column.labels))
         self._cell = query.column(column.name)
         self._text = query.as_text(self._cell)
-        first, *others = self._matches()
-        self.index = query.named(exp.Coalesce(this=first, expressions=others) if others else first)
+        first, *others = self._matches() if column.labels else [query.number(np.nan)]
+        self.value = query.named(exp.Coalesce(this=first, expressions=others) if others else first)
 
-    def is_present(self) -> Value:
-        """True if the row has a label, known or not. Otherwise false or NULL."""
-        return self._query.formula("text NOT IN ('', 'NaN', 'nan', '-nan')", text=self._text)
+    def is_empty(self) -> Value:
+        """Whether the cell is NULL, blank or the number NaN."""
+        is_nan = self._is_number_like("%nan")
+        return self._query.formula("COALESCE(text, '') = '' OR nan", text=self._text, nan=is_nan)
+
+    def is_infinite(self) -> Value:
+        """Whether the cell is the number infinity, which cannot be a label."""
+        return self._is_number_like("%inf%")
+
+    def _is_number_like(self, pattern: str) -> Value:
+        formula = f"{self._query.dialect.is_number} AND LOWER(text) LIKE '{pattern}'"
+        return self._query.formula(formula, cell=self._cell, text=self._text)
 
     def _matches(self) -> Iterator[Value]:
-        """The index that each way of comparing finds. The first that is not NULL counts."""
+        """The number that each way of comparing finds. The first that is not NULL counts."""
         query, dialect, column = self._query, self._query.dialect, self._column
         text = query.formula(
             f"CASE WHEN {dialect.is_whole_with_zeros} "
@@ -167,10 +185,10 @@ class Label:
         is_equal: str = "a = b",
     ) -> Value:
         lookup = self._query.join([key], [[literal(each)] for each in table], is_equal)
-        return self._query.joined(lookup, list(table.values()))
+        return self._query.joined(lookup, [self._numbers[index] for index in table.values()])
 
 
-def check_comparable(column: LabelColumn) -> None:
+def check_comparable(column: LabelColumn, option: str) -> None:
     """Raise if a label may fail to match, because its rows would then pass for unseen ones."""
     for label in column.labels:
         is_printed_freely = _NANOSECONDS.fullmatch(label) or _TIME_OF_DAY.fullmatch(label)
@@ -179,7 +197,7 @@ def check_comparable(column: LabelColumn) -> None:
         ):
             raise InvalidOption(
                 f"Engines print a label such as {quoted(label)} in different ways, so its rows "
-                "could be scaled as an unseen group's. Use text, numbers, dates or timestamps as "
-                "labels, or fit each group with unseen_group='error', which gives NULL for a "
-                "label that does not match."
+                "could pass for those of an unseen label. Use text, numbers, dates or timestamps "
+                f"as labels, or fit with {option}='error', which gives NULL for a label that does "
+                "not match."
             )

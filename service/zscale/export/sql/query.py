@@ -17,12 +17,13 @@ import sqlglot
 from sqlglot import exp
 
 from zscale.errors import InvalidOption, quoted
-from zscale.export.sql.dialects import Dialect
+from zscale.export.sql.dialects import LARGEST, Dialect
 
 Value = exp.Expr
 
 _MAX_TERMS = 600_000  # bounds the time and memory of building a query, and of planning it
 _MAX_TERMS_TO_INDENT = 2000
+_MAX_JOINS = 60  # in one stage; SQLite joins at most 64 tables
 # What an engine's settings may reinterpret inside quotes: escapes, and Spark's `${name}`.
 _UNSAFE_IN_TEXT = re.compile(r"([\x00-\x1f\\$'])")
 _WHITESPACE = "".join(filter(str.isspace, map(chr, range(0x3001))))  # what `str.strip` removes
@@ -50,6 +51,7 @@ class Query:
         self._table = self._parse_table(table)
         self._definitions: dict[str, _Definition] = {}
         self._lookups: list[Lookup] = []
+        self._joins: Counter[int] = Counter()  # by stage
         self.terms = 0  # in formulas
         self._constants = 0  # in lookup tables and knots
         # The stages' names must not shadow the user's table.
@@ -67,6 +69,8 @@ class Query:
         return exp.Literal(this=f"({text})" if text[0] == "-" else text, is_string=False)
 
     def text(self, text: str) -> Value:
+        if "\0" in text:
+            raise InvalidOption(f"SQL cannot hold the text {quoted(text)}. Fit with another.")
         pieces: list[Value] = [
             exp.Chr(expressions=[exp.Literal.number(ord(piece))])
             if _UNSAFE_IN_TEXT.fullmatch(piece)
@@ -99,6 +103,10 @@ class Query:
         formula = f"CASE WHEN {sql.is_number} OR {sql.is_number_text} THEN {sql.to_double} END"
         return self.formula(formula, cell=cell)
 
+    def finite(self, x: Value) -> Value:
+        """NULL for infinity, and for NaN, which SQL orders above every number."""
+        return self.formula(f"CASE WHEN ABS(x) <= {LARGEST} THEN x END", x=x)
+
     def as_text(self, cell: Value, *, unless_number: bool = False) -> Value:
         """A cell as text that compares byte by byte, without surrounding whitespace."""
         formula = f"TRIM(BOTH spaces FROM {self.dialect.to_text})"
@@ -123,14 +131,23 @@ class Query:
             for index, key in enumerate(keys)
         ]
         columns = [list(column) for column in zip(*rows, strict=True)]
-        self._lookups.append(Lookup(name, self._stage_after(keys), exp.and_(*matches), columns))
+        stage = self._stage_after(keys)
+        while self._joins[stage] >= _MAX_JOINS:
+            stage += 1
+        self._joins[stage] += 1
+        self._lookups.append(Lookup(name, stage, exp.and_(*matches), columns))
         return self._lookups[-1]
 
     def joined(self, lookup: Lookup, numbers: Sequence[float]) -> Value:
         """Given a number for each row of the lookup table, that of the matching row, or NULL."""
-        self.count_constants(len(numbers))
+        self.check_size(len(numbers))
         first, *others = map(self.number, numbers)
-        lookup.columns.append([exp.cast(first, "DOUBLE"), *others])
+        return self.joined_constants(lookup, [exp.cast(first, "DOUBLE"), *others])
+
+    def joined_constants(self, lookup: Lookup, constants: list[Value]) -> Value:
+        """`joined`, for constants of any one type."""
+        self.count_constants(len(constants))
+        lookup.columns.append(constants)
         return self._define(exp.column(f"c{len(lookup.columns) - 1}", lookup.name), lookup.stage)
 
     def count_constants(self, count: int) -> None:

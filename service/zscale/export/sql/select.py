@@ -1,22 +1,30 @@
-"""Builds the whole query: reads each feature's column, and applies its steps."""
+"""Builds the whole query: reads each feature's column, and applies its steps or encoding."""
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from operator import itemgetter
 
 import numpy as np
 from sqlglot import exp
 
 from zscale.errors import InvalidOption, listed, quoted
+from zscale.export.categories import encodings
+from zscale.export.sql.categories import decode, encode, one_hot
 from zscale.export.sql.dialects import DIALECTS, LARGEST, Dialect
 from zscale.export.sql.labels import Groups
 from zscale.export.sql.query import Query, Value
 from zscale.export.sql.steps import TRANSLATIONS, Feature
-from zscale.export.stored_options import check_invertible, exported_chains, sentinels_by_feature
+from zscale.export.stored_options import (
+    check_invertible,
+    exported_chains,
+    missing_indicators,
+    numeric_features,
+    sentinels_of,
+)
 from zscale.options.export import SqlOptions
 from zscale.scaler.fitted import FittedScaler
 from zscale.schema.missing_values import Sentinel, missing_texts, number_in_type, numbers_among
-from zscale.schema.schema import Column
 from zscale.steps import Fill, Step
 
 _TERMS_PER_KNOT = 12
@@ -31,18 +39,34 @@ MISSING_WORDS = (
 
 def build_select(fitted: FittedScaler, options: SqlOptions) -> str:
     dialect, passthrough = DIALECTS[options.dialect], options.passthrough or []
-    names = [*passthrough, *fitted.outputs]
+    names = [*passthrough, *(fitted.features if options.inverse else fitted.outputs)]
     _check_expressible(fitted, options)
     _check_distinct(names, dialect)
+    _check_distinct(fitted.outputs if options.inverse else fitted.features, dialect)
     query = Query(options.table, dialect)
     query.check_width(len(names))
     query.count_constants(_TERMS_PER_KNOT * sum(len(c.x) for c in fitted.learned.all_curves()))
     results = {name: query.column(name) for name in passthrough}
-    results |= _numeric_outputs(query, fitted, options.inverse)
+    groups = Groups(query, fitted)
+    for build in (_numeric_results, _categorical_results):
+        for name, value in build(query, groups, fitted, options.inverse):
+            results[name] = groups.if_accepted(value)
     return query.select({name: results[name] for name in names})
 
 
 def _check_expressible(fitted: FittedScaler, options: SqlOptions) -> None:
+    read = (*fitted.features, *(fitted.recipe.group_columns or ()))
+    if nested := [name for name in read if name in fitted.schema.nested_columns]:
+        raise InvalidOption(
+            f"The query reads only plain columns, but {listed(nested)} lies in a vector or an "
+            "object. Leave it out with derive(exclude=...), or fit a view that has a column for "
+            "each number."
+        )
+    if fitted.schema.feature_axes:
+        raise InvalidOption(
+            "A table's features are its columns, but this scaler's lie along several axes. "
+            "Export it to ONNX or PyTorch, or fit a table."
+        )
     if options.inverse:
         check_invertible(fitted)
     elif fitted.recipe.strip or _was_formatted(fitted):
@@ -50,20 +74,29 @@ def _check_expressible(fitted: FittedScaler, options: SqlOptions) -> None:
             "SQL cannot read text as 'formatted_numbers' and 'strip' do. If the table holds plain "
             "numbers, export derive(formatted_numbers=False, strip=[])."
         )
-    if both := [name for name in options.passthrough or [] if name in fitted.features]:
+    taken = {*fitted.features, *fitted.outputs}
+    if both := [name for name in options.passthrough or [] if name in taken]:
         raise InvalidOption(
-            f"'passthrough' names the feature {listed(both)}, which the query selects anyway, "
-            "transformed. Leave it out."
+            f"'passthrough' names {listed(both)}, which is a feature or one of the outputs. "
+            "Leave it out."
         )
 
 
 def _was_formatted(fitted: FittedScaler) -> bool:
     """Whether a feature was fitted with a unit. A version without types may have been."""
-    columns = zip(_feature_columns(fitted), ~np.isnan(fitted.center[0]), strict=True)
-    return fitted.recipe.formatted_numbers and any(
-        column.unit is not None or (column.type is None and has_values)
-        for column, has_values in columns
+    columns, empty = (
+        map(fitted.schema.by_name.__getitem__, numeric_features(fitted)),
+        _empty(fitted),
     )
+    return fitted.recipe.formatted_numbers and any(
+        column.unit is not None or (column.type is None and column.name not in empty)
+        for column in columns
+    )
+
+
+def _empty(fitted: FittedScaler) -> set[str]:
+    """The features that had no values in the fit. Their columns may be of any type."""
+    return set(compress(fitted.features, np.isnan(fitted.center[0])))
 
 
 def _check_distinct(names: Sequence[str], dialect: Dialect) -> None:
@@ -76,35 +109,70 @@ def _check_distinct(names: Sequence[str], dialect: Dialect) -> None:
             )
 
 
-def _feature_columns(fitted: FittedScaler) -> list[Column]:
-    by_name = {column.name: column for column in fitted.schema.columns}
-    return [by_name[name] for name in fitted.features]
-
-
-def _numeric_outputs(
-    query: Query, fitted: FittedScaler, inverse: bool
+def _numeric_results(
+    query: Query, groups: Groups, fitted: FittedScaler, inverse: bool
 ) -> Iterator[tuple[str, Value]]:
-    """Each numeric feature's name and result."""
-    groups, columns = Groups(query, fitted), _feature_columns(fitted)
-    sentinels = sentinels_by_feature(fitted)
+    """The name and value of each result column of the numeric features."""
+    names, indicators, empty = numeric_features(fitted), missing_indicators(fitted), _empty(fitted)
     for chain in exported_chains(fitted):
         fewest_terms = math.inf
         for position, index in enumerate(chain.features):
-            column, terms_before = columns[index], query.terms
-            if np.isnan(fitted.center[0, index]):  # no fitted values, so the column may hold text
-                yield column.name, query.number(math.nan)
+            name, terms_before = names[index], query.terms
+            indicator, sentinels = indicators.get(name), sentinels_of(fitted, name)
+            if name in empty:
+                yield name, query.number(math.nan)
+                if indicator and not inverse:
+                    _, is_missing = _read(query, name, sentinels, finds_missing=True)
+                    yield indicator, _indicator(query, query.number(math.nan), is_missing)
                 continue
             steps = [step.map_arrays(itemgetter(np.s_[:, position])) for step in chain.steps]
             if inverse:  # standardized values are plain numbers, without missing-value codes
-                x = query.as_number(query.column(column.name))
-                is_missing: Value = exp.false()
+                x, is_missing = query.as_number(query.column(name)), exp.false()
+                x = _unless_indicated(query, x, indicator)
             else:
-                x, is_missing = _read(query, column.name, sentinels[index], _is_filled(steps))
-            yield column.name, _apply_steps(steps, Feature(query, groups, is_missing), x, inverse)
+                finds_missing = indicator is not None or _is_filled(steps)
+                x, is_missing = _read(query, name, sentinels, finds_missing=finds_missing)
+            result = _apply_steps(steps, Feature(query, groups, is_missing), x, inverse)
+            if indicator and not inverse:
+                result = query.named(result)
+                yield indicator, _indicator(query, result, is_missing)
+            yield name, result
             # A chain's features are of similar size, so too large a query is refused early.
             fewest_terms = min(fewest_terms, query.terms - terms_before)
             if position >= _SAMPLED_FEATURES:
                 query.check_size(int(fewest_terms) * (len(chain.features) - position - 1))
+
+
+def _categorical_results(
+    query: Query, groups: Groups, fitted: FittedScaler, inverse: bool
+) -> Iterator[tuple[str, Value]]:
+    """The name and value of each result column of the categorical features."""
+    indicators = missing_indicators(fitted)
+    for encoding in encodings(fitted, inverse=inverse):
+        indicator = indicators.get(encoding.name)
+        if inverse:
+            yield encoding.name, _unless_indicated(query, decode(query, encoding), indicator)
+            continue
+        number, is_missing = encode(query, encoding)
+        number, outputs = query.named(number), encoding.outputs
+        values = one_hot(query, number, len(outputs)) if encoding.is_one_hot else [number]
+        yield from zip(outputs, values, strict=True)
+        if indicator:
+            yield indicator, _indicator(query, number, is_missing)
+
+
+def _indicator(query: Query, result: Value, is_missing: Value) -> Value:
+    """1 for a missing cell, 0 for one with a result, and NULL for one that is invalid."""
+    formula = "CASE WHEN is_missing THEN 1 WHEN result IS NOT NULL THEN 0 END"
+    return exp.cast(query.formula(formula, is_missing=is_missing, result=result), "DOUBLE")
+
+
+def _unless_indicated(query: Query, value: Value, indicator: str | None) -> Value:
+    """NULL where the column of a missing indicator says that the cell was missing."""
+    if indicator is None:
+        return value
+    formula = f"CASE WHEN x >= 0.5 AND NOT ({query.dialect.is_nan}) THEN NULL ELSE result END"
+    return query.formula(formula, x=query.as_number(query.column(indicator)), result=value)
 
 
 def _is_filled(steps: Sequence[Step]) -> bool:
@@ -112,13 +180,13 @@ def _is_filled(steps: Sequence[Step]) -> bool:
 
 
 def _read(
-    query: Query, name: str, sentinels: list[Sentinel], is_filled: bool
+    query: Query, name: str, sentinels: list[Sentinel], *, finds_missing: bool
 ) -> tuple[Value, Value]:
-    """A column as doubles, and whether each cell is missing, which only a fill needs to know."""
+    """A column as doubles, and whether each cell is missing; all are found only on request."""
     cell = query.column(name)
     x = query.named(query.as_number(cell))
     missing = _is_code(query, cell, x, numbers_among(sentinels))
-    if is_filled:
+    if finds_missing:
         missing.append(query.formula(f"cell IS NULL OR {query.dialect.is_nan}", cell=cell, x=x))
         missing.append(_is_missing_word(query, cell, sentinels))
     if not missing:
@@ -157,13 +225,5 @@ def _apply_steps(steps: Sequence[Step], sql: Feature, x: Value, inverse: bool) -
     for step in reversed(steps) if inverse else steps:
         translation = TRANSLATIONS[type(step)]
         if (translate := translation.backward if inverse else translation.forward) is not None:
-            x = translate(step, sql, _if_finite(sql, x) if step.hides_infinity else x)
-    x = _if_finite(sql, x)
-    if sql.groups.is_accepted is None:
-        return x
-    return sql.formula("CASE WHEN is_accepted THEN x END", is_accepted=sql.groups.is_accepted, x=x)
-
-
-def _if_finite(sql: Feature, x: Value) -> Value:
-    """NULL for infinity, and for NaN, which SQL orders above every number."""
-    return sql.formula(f"CASE WHEN ABS(x) <= {LARGEST} THEN x END", x=x)
+            x = translate(step, sql, sql.query.finite(x) if step.hides_infinity else x)
+    return sql.query.finite(x)
