@@ -51,7 +51,8 @@ def numbers(frame, options):
 
 def through_onnx(scaler, frame, options):
     session = onnxruntime.InferenceSession(scaler.to_onnx())
-    return session.run(None, {"input": numbers(frame, options).to_numpy()})[0]
+    labels = {each.name: frame[each.name].tolist() for each in session.get_inputs()[1:]}
+    return session.run(None, {"input": numbers(frame, options).to_numpy(), **labels})[0]
 
 
 def through_sklearn(scaler, frame, options):
@@ -71,7 +72,7 @@ def through_torch(scaler, frame, options):
 USES = {
     through_document: set(),
     through_sql: {"formatted"},
-    through_onnx: GROUPED,
+    through_onnx: set(),
     through_sklearn: {*GROUPED, "log", "power", "quantiles", "fill", "gamma", "missing values"},
     through_torch: set(),
 }

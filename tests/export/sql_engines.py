@@ -107,7 +107,7 @@ class Postgres(Engine):
             with cursor.copy("COPY t FROM STDIN") as copy:
                 for row in zip(*columns.values(), strict=True):
                     copy.write_row(row)
-            return _fetched(cursor.execute(query))
+            return _fetched(cursor.execute(query, binary=True))  # psycopg parses only ISO dates
 
 
 class Spark(Engine):
@@ -128,8 +128,8 @@ class Spark(Engine):
                     f"c{index}", frame[index].cast("STRING COLLATE UTF8_LCASE")
                 )
         frame.toDF(*columns).createOrReplaceTempView("t")
-        answer = self._session.sql(query)
-        return answer.columns, [tuple(row) for row in answer.collect()]
+        answer = self._session.sql(query).toArrow()  # `collect` would drop time zones
+        return answer.column_names, list(zip(*answer.to_pydict().values(), strict=True))
 
 
 def _fetched(cursor):

@@ -346,7 +346,7 @@ ENCODINGS = {
 
 
 def fit_encodings():
-    fitted = dict.fromkeys(ENCODINGS, [*"aabbbc", None])
+    fitted = dict.fromkeys(ENCODINGS, (*"aabbbc", None))
     return zscale.fit(fitted, per_feature=ENCODINGS, missing_values=["n/k", -1])
 
 
@@ -385,8 +385,8 @@ def test_categories_of_each_type(engine):
 
 def test_the_inverse_restores_labels_of_each_type(engine):
     if not is_refused_by_pytorch(engine, scaler := fit_label_types(LABELS)):
-        outputs = {name: [0.0] * 9 for name in scaler.outputs}
-        assert_inverse_agrees(engine, scaler, outputs | dict.fromkeys(LABELS, [*np.arange(9.0)]))
+        outputs = {name: [float(i * (name in LABELS)) for i in range(9)] for name in scaler.outputs}
+        assert_inverse_agrees(engine, scaler, outputs)
 
 
 def test_missing_indicators(engine):

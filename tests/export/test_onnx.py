@@ -34,6 +34,15 @@ def test_each_group_column_is_a_string_input_and_its_labels_are_in_the_metadata(
     assert_allclose(results[:, 0], [29, 1, np.nan, np.nan, np.nan])
 
 
+def test_a_scaler_of_categories_alone_has_only_string_inputs():
+    model = zscale.fit({"size": ["S", "L"]}, categorical="one_hot").to_onnx("float32")
+    session = onnxruntime.InferenceSession(model)
+    assert [(each.name, each.type) for each in session.get_inputs()] == [("size", "tensor(string)")]
+    metadata = session.get_modelmeta().custom_metadata_map
+    assert json.loads(metadata["outputs"]) == ["size=L", "size=S"]
+    assert session.run(None, {"size": ["S"]})[0].tolist() == [[0, 1]]
+
+
 def test_a_float32_model_finds_a_code_as_float32_holds_it():
     model = zscale.fit([1, 3], missing_values=99999999, fill=5).to_onnx(dtype="float32")
     [results] = onnxruntime.InferenceSession(model).run(None, {"input": np.float32([[99999999]])})
@@ -51,6 +60,8 @@ def test_what_a_model_cannot_express_is_refused(monkeypatch):
         zscale.fit([1, 3], gamma=0).to_onnx(inverse=True)
     with pytest.raises(zscale.InvalidOption, match="Rename"):
         zscale.fit({"input": ["a", "a"], "x": [1, 3]}, group_by="input").to_onnx()
+    with pytest.raises(zscale.InvalidOption, match="Rename"):
+        zscale.fit({"groups": ["a", "b"]}, categorical="ordinal", groups=[1, 1]).to_onnx()
     monkeypatch.setattr(onnx_export, "_MAX_KNOTS", 2)
     with pytest.raises(zscale.InvalidOption, match="fewer features"):
         zscale.fit([1, 2, 3], method="quantile_uniform").to_onnx()

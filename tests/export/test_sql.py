@@ -56,6 +56,15 @@ def test_a_feature_without_values_is_null(engine):
     assert_array_equal(engine.apply(scaler, {"x": [4], "y": ["text"]}), [[2, np.nan]])
 
 
+def test_many_categories_stay_within_sqlites_limits_on_joins_and_arguments():
+    table = {f"c{index}": ["a", "b"] * 65 for index in range(70)}
+    table["wide"] = [f"label {index}" for index in range(130)]
+    scaler = zscale.fit(table, categorical="one_hot")
+    encoded = SQLite().results(scaler, table)
+    assert encoded == scaler.transform(table)
+    assert SQLite().results(scaler, encoded, inverse=True) == table
+
+
 def test_sqlite_does_not_take_an_absent_column_for_text():
     with pytest.raises(sqlite3.OperationalError, match="no such column"):
         SQLite().apply(SCALER, {"y": [1]})
@@ -82,6 +91,9 @@ def test_a_table_may_have_a_schema_and_any_name(table, in_sql):
 
 WIDE = zscale.Scaler.from_statistics(mean=[0] * 1601, std=1)
 TIMES = zscale.fit({"g": [time(6, 0, 0, 5)] * 2, "x": [1, 3]}, group_by="g", unseen_group="pooled")
+TIME_CATEGORIES = zscale.fit(
+    {"t": [time(6)]}, per_feature={"t": {"categorical": "ordinal", "unseen_category": "other"}}
+)
 
 
 @pytest.mark.parametrize(
@@ -98,6 +110,9 @@ TIMES = zscale.fit({"g": [time(6, 0, 0, 5)] * 2, "x": [1, 3]}, group_by="g", uns
         (zscale.fit([1, 3], groups=["a", "a"]), {}, "group_by"),
         (zscale.fit({"x": ["1 kg", "3 kg"]}, strip="kg"), {}, "plain numbers"),
         (TIMES, {}, "unseen_group"),
+        (TIME_CATEGORIES, {}, "unseen_category"),
+        (zscale.fit({"s": ["m", "M"]}, categorical="one_hot"), {}, "Rename"),
+        (zscale.fit({"s": ["a"]}, categorical="one_hot"), {"passthrough": "s=a"}, "Leave it out"),
         (WIDE, {"dialect": "postgres"}, "fewer features"),
     ],
 )

@@ -8,7 +8,7 @@ import pytest
 from zscale import steps
 
 EXPORTS = [
-    "zscale.export.onnx",
+    "zscale.export.onnx.steps",
     "zscale.export.sklearn",
     "zscale.export.sql.steps",
     pytest.param("zscale.torch._transform", marks=pytest.mark.slow),
