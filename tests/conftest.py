@@ -3,6 +3,7 @@ import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 pytest_plugins = [
     "tests.databases",
@@ -25,6 +26,9 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
+# Hypothesis also draws the constants of whichever modules have been imported, and has no setting
+# for that. A test's examples would depend on the tests that ran before it.
+providers._get_local_constants = providers.Constants
 
 
 def pytest_addoption(parser):

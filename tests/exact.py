@@ -9,17 +9,23 @@ import numpy as np
 def exact_moments(values, weights=None):
     """The total weight, mean and population variance of the values that are not NaN."""
     weights = np.ones(len(values)) if weights is None else weights
-    pairs = [
-        (Fraction(float(value)), Fraction(float(weight)))
-        for value, weight in zip(values, weights, strict=True)
-        if weight and not math.isnan(value)
-    ]
-    count = sum(weight for _, weight in pairs)
-    if not count:
+    counts = (np.asarray(weights) != 0) & ~np.isnan(np.asarray(values, float))
+    if not counts.any():
         return 0.0, math.nan, math.nan
-    mean = sum(value * weight for value, weight in pairs) / count
-    var = sum((value - mean) ** 2 * weight for value, weight in pairs) / count
-    return float(count), float(mean), float(var)
+    values, value_unit = _as_integers(np.asarray(values)[counts])
+    weights, weight_unit = _as_integers(np.asarray(weights)[counts])
+    total = weights.sum()
+    mean = Fraction((values * weights).sum(), total)
+    var = Fraction((values**2 * weights).sum(), total) - mean**2
+    return float(total * weight_unit), float(mean * value_unit), float(var * value_unit**2)
+
+
+def _as_integers(floats):
+    """Floats as whole multiples of one unit, which add up far faster than fractions do."""
+    ratios = [float(each).as_integer_ratio() for each in floats]
+    common = max(denominator for _, denominator in ratios)  # all are powers of two
+    multiples = [numerator * (common // denominator) for numerator, denominator in ratios]
+    return np.array(multiples, object), Fraction(1, common)
 
 
 def assert_exact(count, mean, var, values, weights=None):

@@ -5,7 +5,7 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
-FEATURES = ["plain", 2024, "narrow", "arrow", "mixed", "coded", "exact", "sparse"]
+FEATURES = ["plain", 2024, "narrow", "arrow", "mixed", "exact", "sparse"]
 
 
 def awkward_frame():

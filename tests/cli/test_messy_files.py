@@ -1,17 +1,15 @@
-"""The command line passes on a fit's warnings, and has flags for the options that they name."""
+"""The command line passes on a fit's refusals, and has flags for the options that they name."""
 
 from pathlib import Path
 
 from tests.io.test_workbook import workbook
 
 
-def test_a_warning_leads_to_the_flags_that_read_the_file(run, dataset):
-    Path("in.csv").write_text("note,n,price,mass\n=1+1,1,$10,5 kg*\nb,3,$30,7 kg*\n")
-    warned = run("fit", dataset.id, "in.csv").err
-    assert "formatted_numbers" in warned
-    assert "strip" in warned
-    run("fit", dataset.id, "in.csv", "--formatted-numbers", "--strip", "kg", "--strip", "*")
-    run("transform", dataset.id, "in.csv", "--output", "out.csv", "--escape-formulas")
+def test_a_refusal_leads_to_the_flag_that_reads_the_file(run, dataset):
+    Path("in.csv").write_text("note,n,price,mass\n=1+1,1,$10,5\nb,3,$30,7*\n")
+    assert "strip" in run("fit", dataset.id, "in.csv", status=1).err
+    run("fit", dataset.id, "in.csv", "--strip", "p", "--strip", "*")
+    run("transform", dataset.id, "in.csv", "--output", "out.csv")
     assert Path("out.csv").read_text().splitlines()[1] == "'=1+1,-1.0,-1.0,-1.0"
 
 

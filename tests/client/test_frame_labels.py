@@ -24,12 +24,13 @@ SCALED = PANEL.assign(v=[-1.0, 1, -1, 1])
 
 @pytest.fixture(params=["local", "client"])
 def fit(request, client):
-    """Fits, and returns something with `transform`, `inverse` and `drift`."""
+    """Fits, and returns something with `features`, `transform`, `inverse` and `drift`."""
 
     def fit_remotely(data, **options):
-        client.fit(dataset_id := uuid.uuid4().hex, data, **options)
-        calls = ("transform", "inverse", "drift")
-        return SimpleNamespace(**{n: partial(getattr(client, n), dataset_id) for n in calls})
+        stored = client.fit(dataset_id := uuid.uuid4().hex, data, **options)
+        names = ("transform", "inverse", "drift")
+        calls = {name: partial(getattr(client, name), dataset_id) for name in names}
+        return SimpleNamespace(features=stored["features"], **calls)
 
     return zscale.fit if request.param == "local" else fit_remotely
 

@@ -144,7 +144,7 @@ def test_too_many_features_are_refused_before_they_are_built(monkeypatch):
     built, column = [], Query.column
     monkeypatch.setattr(Query, "column", lambda *given: built.append(1) or column(*given))
     with pytest.raises(zscale.InvalidOption, match="terms"):
-        zscale.fit(np.arange(10_000).reshape(2, -1), method="quantile_uniform").to_sql("t")
+        zscale.fit(np.arange(0.5, 10_000).reshape(2, -1), method="quantile_uniform").to_sql("t")
     assert len(built) < 100
 
 

@@ -136,7 +136,7 @@ def test_folders_are_typed_columns_but_not_for_listed_files(fit, tmp_path):
     }
     write(tmp_path, files | {"year=2027/empty.csv": ""})
     scaler = fit(tmp_path, features=["x", "year"], group_by="m", unseen_group="pooled")
-    assert (scaler.statistics["mean"].tolist(), list(scaler.groups)) == ([2, 2026], ["1"])
+    assert (scaler.statistics["mean"].tolist(), list(scaler.groups)) == ([2, 2026], ["01"])
     assert fit([tmp_path / name for name in files]).features == ["x"]
 
 

@@ -79,7 +79,7 @@ def test_polars_keeps_its_own_types():
             "wide": pl.Series([1, 3, None], dtype=pl.Int128),
             "kind": pl.Series(["x", "y", "x"], dtype=pl.Enum(["y", "x"])),
             "day": date(2026, 1, 1),
-            "pair": [{"p": 1}] * 3,
+            "pair": [{"p": "q"}] * 3,
         }
     )
     scaled = zscale.fit(frame).transform(frame)

@@ -179,7 +179,8 @@ def test_a_file_of_columns_needs_no_data_field(dataset):
 
 def test_the_schema_tells_categories(dataset):
     text = FRAME.astype({"a": "category"}).to_json(orient="table")
-    assert warning_codes(ok(dataset.upload("/fit", text)).json()) == ["categorical_feature"]
+    columns = {each["name"]: each for each in ok(dataset.upload("/fit", text)).json()["schema"]}
+    assert (columns["a"]["type"], columns["a"]["role"]) == ("category", "passthrough")
 
 
 def test_any_other_schema_is_an_unknown_option(dataset):

@@ -137,15 +137,10 @@ def test_a_fit_chooses_the_columns_of_numbers(dataset):
     assert dataset.fit({"zip": ["1", "3"]}, features="zip")["statistics"]["mean"] == [2]
 
 
-def test_text_in_a_column_of_ninety_percent_numbers_is_refused_by_its_place(dataset):
-    refused(
-        dataset.post("/fit", {"kg": [*range(9), "12 kg"]}),
-        422,
-        "invalid_data",
-        "'kg' of row 10",
-        "'12 kg'",
-    )
-    refused(dataset.post("/fit", {"kg": [*range(8), "?", "?"]}), 422, "invalid_data", "no feature")
+def test_text_in_a_column_of_mostly_numbers_is_refused_by_its_place(dataset):
+    answer = dataset.post("/fit", {"kg": [*range(9), "about 12"]})
+    refused(answer, 422, "invalid_data", "'kg' of row 10", "'about 12'")
+    assert dataset.fit({"kg": [*range(8), "?", "?"]})["statistics"]["missing"] == [2]
 
 
 def test_the_last_row_of_a_stream_can_still_bring_a_feature(dataset):
@@ -215,6 +210,13 @@ def test_an_answer_with_an_absent_feature_is_undone(dataset, data, options, undo
     dataset.fit(PRICES)
     answer = ok(dataset.post("/transform", data, absent="missing", **options)).json()
     assert ok(dataset.http.post("/inverse", json=answer)).json()["data"] == undone
+
+
+def test_an_answer_names_the_columns_that_encoding_made(dataset):
+    dataset.fit({"size": ["s", "l"], "n": [1, 3]}, categorical="one_hot")
+    answer = ok(dataset.post("/transform", [["s", 3]], columns=["size", "n"])).json()
+    assert (answer["columns"], answer["data"]) == (["size=l", "size=s", "n"], [[0, 1, 1]])
+    assert ok(dataset.http.post("/inverse", json=answer)).json()["data"] == [["s", 3]]
 
 
 def test_gamma_by_name_may_name_features_that_are_not_in_use(dataset):

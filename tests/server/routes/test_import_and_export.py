@@ -150,9 +150,10 @@ def test_the_onnx_model_gives_the_services_numbers_bit_for_bit(dataset, shape, o
     assert np.array_equal(result, np.array(dataset.transform(data), float), equal_nan=True)
 
 
-def test_onnx_refuses_what_one_input_cannot_express(dataset):
+def test_an_onnx_model_has_an_input_for_the_group_column(dataset):
     dataset.fit(TABLE, group_by="store")
-    refused(export(dataset, format="onnx"), 422, "invalid_option", "group")
+    model = onnx.load_from_string(ok(export(dataset, format="onnx")).content)
+    assert {each.name for each in model.graph.input} == {"input", "store"}
 
 
 @pytest.mark.parametrize(
