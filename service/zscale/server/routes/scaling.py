@@ -3,7 +3,7 @@
 import gzip
 import re
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from io import BytesIO
 from typing import Any, BinaryIO
 
@@ -90,7 +90,10 @@ def transform(job: Job, options: TransformRequest | InverseRequest) -> Response:
     is_monitored = type(options) is TransformRequest and options.monitor
     recording = job.collector.recording(version) if is_monitored else None
     scaling = Transformation(version.fitted, options)
-    fields = {"dataset_id": options.dataset_id, "version": version.number, **scaling.echo()}
+
+    def fields() -> dict[str, Any]:
+        return {"dataset_id": options.dataset_id, "version": version.number, **scaling.echo()}
+
     results = scaling.results(job.data.source, job.limits, recording)
     headers = [version_header(version.number)]
     response = _respond(job, answer_format, options, results, fields, scaling.notices, headers)
@@ -158,7 +161,7 @@ def normalize(job: Job, options: NormalizeOptions) -> Response:
     answer_format = negotiate(job.request.header(b"accept"), NPZ if sent is NPY else sent)
     _check_unpacked_size(job)
     result, fields = norms.normalize(job.data.source, options, job.limits)
-    return _respond(job, answer_format, options, [result], fields, fields["warnings"], [])
+    return _respond(job, answer_format, options, [result], lambda: fields, fields["warnings"], [])
 
 
 @router.operation(
@@ -176,7 +179,7 @@ def denormalize(job: Job, options: DenormalizeOptions) -> Response:
     answer_format = negotiate(job.request.header(b"accept"), job.data.format)
     _check_unpacked_size(job)
     result, fields = norms.denormalize(job.data.source, options, job.limits)
-    return _respond(job, answer_format, options, [result], fields, fields["warnings"], [])
+    return _respond(job, answer_format, options, [result], lambda: fields, fields["warnings"], [])
 
 
 def _check_unpacked_size(job: Job) -> None:
@@ -190,17 +193,17 @@ def _respond(
     answer_format: Format,
     options: ScaleOptions | NormOptions,
     results: Iterable[Result],
-    fields: Mapping[str, Any],
+    fields: Callable[[], Mapping[str, Any]],
     notices: Sequence[Notice],
     headers: list[Header],
 ) -> Response:
     """Write the whole answer first, so that a fault in the last row is still a clean error.
 
-    `notices` may grow until the last result has been made.
+    `fields` and `notices` are read only after the last result, until which they may change.
     """
 
     def all_fields() -> dict[str, Any]:
-        return {**fields, "warnings": notices_as_json(notices)}
+        return {**fields(), "warnings": notices_as_json(notices)}
 
     context = AnswerContext(
         job.data.source, all_fields, job.spool.new_file, options.escape_formulas
