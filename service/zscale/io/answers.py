@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -69,7 +69,7 @@ class Answer(NamedTuple):
         """The result, on a batch that has the layout's columns."""
         result, layout = copy(self.result), self.layout
         if isinstance(result.batch, ArrayBatch):
-            result.batch = _rearranged(result.batch, layout, self.built)
+            result.batch = _rearranged(result.batch, layout, self.built, result.padding is not None)
         else:
             result.batch = AnswerBatch(result.batch, layout, self.built)
         result.names, result.columns = layout.names, layout.columns
@@ -116,12 +116,19 @@ def object_array(cells: Sequence[Any]) -> NDArray[np.object_]:
     return np.fromiter(cells, object, len(cells))
 
 
-def _rearranged(sent: ArrayBatch, layout: Layout, built: Mapping[int, BuiltColumn]) -> ArrayBatch:
+def _rearranged(
+    sent: ArrayBatch, layout: Layout, built: Mapping[int, BuiltColumn], has_padding: bool
+) -> ArrayBatch:
     """A batch of the same kind and orientation, with the layout's columns."""
     exact, names = sent.exact(), layout.names
     cells = np.empty((*sent.shape[:-1], len(names)), object if built else exact.dtype)
-    for position, source in enumerate(layout.sources):
-        if source is not None:
+    positions: Collection[int] = range(len(names))
+    if not has_padding:  # only padding keeps the old cell of a column with new numbers
+        positions = (
+            set(positions).difference(layout.columns) if len(layout.columns) < len(names) else ()
+        )
+    for position in positions:
+        if (source := layout.sources[position]) is not None:
             cells[..., position] = exact[..., source]
     for position, column in built.items():
         cells[..., position] = object_array(column.cells()).reshape(sent.shape[:-1])
@@ -138,6 +145,8 @@ def _rearranged(sent: ArrayBatch, layout: Layout, built: Mapping[int, BuiltColum
         if batch.orientation in (Orientation.RECORDS, Orientation.RECORD):
             batch.sent = [
                 {key: cell for key, cell in zip(batch.keys, row, strict=True) if cell is not ABSENT}
+                if positions
+                else dict.fromkeys(batch.keys)
                 for row in cells.tolist()
             ]
     return batch

@@ -41,6 +41,7 @@ _TYPES_BY_KIND: dict[str, ColumnType | None] = {
     "T": "text",
     "O": None,
 }
+_ONE_CODE = np.broadcast_to(np.intp(0), 1)
 _MANY_ROWS = 32  # with this many, columns are read one by one, so text slows only its own
 
 
@@ -149,6 +150,9 @@ class ArrayBatch(Batch):
         return [None if cell is ABSENT else cell for cell in cells]
 
     def labels(self, column: int) -> tuple[NDArray[np.intp], list[Any]]:
+        if self.shape[:-1] == (1,) and self.array.dtype == object:  # one record, as in serving
+            cell = self.array[0, column]
+            return _ONE_CODE, [None if cell is ABSENT else cell]
         cells = self.exact()[..., column].ravel()
         if cells.dtype.kind not in "fiu":
             return super().labels(column)

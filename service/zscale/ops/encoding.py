@@ -30,6 +30,7 @@ from zscale.schema.names import find_names
 from zscale.schema.samples import INFINITE, Samples
 
 _LARGEST_FLOAT16_INDEX = 2048
+_MISSING, _UNSEEN = -2, -1  # the codes of such labels, which index `_LabelEncoder._results`
 
 
 class _Stage:
@@ -45,7 +46,8 @@ class _Stage:
             if recipe.encoding is not None:
                 self._encodings |= dict.fromkeys(indices, recipe.encoding)
         self._numeric = [i for i in range(len(data.features)) if i not in self._encodings]
-        self._numeric_outputs = [self._starts[index] for index in self._numeric]
+        self._numeric_inputs = np.array(self._numeric, np.intp)
+        self._numeric_outputs = np.array(self._starts, np.intp)[self._numeric_inputs]
         self._indicator_outputs = [self._starts[index + 1] - 1 for index in self._indicators]
         self._last: tuple[FeatureColumns, Sequence[int], Layout] | None = None
 
@@ -65,8 +67,8 @@ class _LabelEncoder:
         self._missing = _MISSING if categories.fill is None else categories.fill
         self._unseen = _UNSEEN if categories.other is None else categories.other
 
-    def write(self, samples: Samples, feature: int, out: NDArray[Any]) -> None:
-        """Fill `out`, which is shaped `[cells, width]`, from the labels of this feature."""
+    def write(self, samples: Samples, feature: int, out: NDArray[Any], start: int) -> None:
+        """Encode a feature's labels in `out`, which has zeros, from the column `start` on."""
         column, known = samples.labels[feature], self._categories.codes
         code_of = [self._missing if x is None else known.get(x) for x in column.labels]
         if None in code_of:
@@ -74,18 +76,16 @@ class _LabelEncoder:
             code_of = [self._unseen if code is None else code for code in code_of]
         codes: Any = code_of[0] if len(code_of) == 1 else np.array(code_of, np.intp)[column.codes]
         if not self._is_one_hot:
-            out[:, 0] = self._results[codes]
-            return
-        out[...] = np.nan if len(code_of) == 1 and codes == _MISSING else 0
-        if len(code_of) == 1:
-            if codes >= 0:
-                out[:, codes] = 1
+            out[:, start] = self._results[codes]
+        elif len(code_of) == 1 and codes >= 0:
+            out[:, start + codes] = 1
         elif _MISSING in code_of or _UNSEEN in code_of:
+            codes = np.broadcast_to(codes, len(out))
             rows = np.flatnonzero(codes >= 0)
-            out[rows, codes[rows]] = 1
-            out[codes == _MISSING] = np.nan
+            out[rows, start + codes[rows]] = 1
+            out[codes == _MISSING, start : start + self.width] = np.nan
         else:
-            out[np.arange(len(out)), codes] = 1
+            out[np.arange(len(out)), start + codes] = 1
 
     def _check_unseen(
         self, samples: Samples, feature: int, column: LabelColumn, is_unseen: list[bool]
@@ -98,9 +98,6 @@ class _LabelEncoder:
                 f", a label that the fit has not seen; it had {listed(self._categories.names)}. "
                 "Append data that has it, or pass unseen_category='other'.",
             )
-
-
-_MISSING, _UNSEEN = -2, -1  # as indices of `_LabelEncoder._results`
 
 
 class Encoder(_Stage):
@@ -129,10 +126,9 @@ class Encoder(_Stage):
         dtypes = [result.dtypes[owner] for owner in self._owners]
         values, is_buffer = self._allocate(samples, result, dtypes, limits, may_share=not unchanged)
         rows = values.reshape(math.prod(values.shape[:-1]), values.shape[-1])
-        values[..., self._numeric_outputs] = result.values[..., self._numeric]
+        values[..., self._numeric_outputs] = result.values[..., self._numeric_inputs]
         for index, encoder in self._labels.items():
-            start = self._starts[index]
-            encoder.write(samples, index, rows[:, start : start + encoder.width])
+            encoder.write(samples, index, rows, self._starts[index])
         if self._indicators:
             values[..., self._indicator_outputs] = np.isnan(samples.values[..., self._indicators])
         padding = None
@@ -157,17 +153,20 @@ class Encoder(_Stage):
         *,
         may_share: bool,
     ) -> tuple[NDArray[Any], bool]:
-        """An array for the outputs, and whether it is the batch's `output_buffer`."""
+        """An array of zeros for the outputs, and whether it is the batch's `output_buffer`."""
         batch, dtype = samples.batch, result.values.dtype
         shape = (*batch.shape[:-1], len(dtypes))
         subject = "The size in bytes of a batch's outputs"
         remedy = "Send fewer rows at once, or use fewer one-hot categories"
         limits.check("max_batch_bytes", dtype.itemsize * math.prod(shape), subject, remedy)
         if isinstance(batch, ArrayBatch):
-            return np.empty(shape, dtype), False
+            return np.zeros(shape, dtype), False
         is_final = may_share and dtypes.count(dtype) == len(dtypes)
         buffer = batch.output_buffer(len(dtypes), dtype) if is_final else None
-        return (np.empty(shape, dtype, "F"), False) if buffer is None else (buffer, True)
+        if buffer is None:
+            return np.zeros(shape, dtype, "F"), False
+        buffer[...] = 0
+        return buffer, True
 
     def _layout(self, samples: Samples, unchanged: Sequence[int]) -> Layout:
         last, found = self._last, samples.columns

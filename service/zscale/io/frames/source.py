@@ -14,7 +14,14 @@ from numpy.typing import NDArray
 
 from zscale.errors import InvalidData
 from zscale.io.answers import AnswerBatch
-from zscale.io.arrow.batch import ArrowBatch, ColumnBatch, batch_rows, index_columns, number_type
+from zscale.io.arrow.batch import (
+    ArrowBatch,
+    ColumnBatch,
+    arrow_column_type,
+    batch_rows,
+    index_columns,
+    number_type,
+)
 from zscale.io.arrow.buffers import from_numpy
 from zscale.io.arrow.results import answer_schema, new_field, updated_metadata
 from zscale.io.batch import Batch, ColumnType, Numbers, Result, unique_names
@@ -459,7 +466,10 @@ def _split_table(table: pa.Table) -> list[pa.RecordBatch]:
     if not len(table):
         empty = [pa.nulls(0, field.type) for field in table.schema]
         return [pa.RecordBatch.from_arrays(empty, schema=table.schema)]
-    pieces = table.to_batches(batch_rows(table.num_columns, table.nbytes // len(table)))
+    # Each number of a vector costs a batch the time that a column does.
+    in_vectors = sum(c.nbytes for c in table.columns if arrow_column_type(c.type) == "vector")
+    width = table.num_columns + in_vectors // (4 * len(table))
+    pieces = table.to_batches(batch_rows(width, table.nbytes // len(table)))
     return [piece for piece in pieces if len(piece)]
 
 
