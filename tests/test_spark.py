@@ -153,7 +153,7 @@ def test_no_rows_are_refused_by_a_fit_and_pass_a_transform(spark):
     df = spark.range(0, 10, 1, 2).where("id * id < 0")
     with pytest.raises(zscale.InvalidData, match="no rows"):
         zscale.spark.fit(df)
-    assert zscale.spark.transform(df, zscale.fit({"id": [1, 2]})).collect() == []
+    assert zscale.spark.transform(df, zscale.fit({"id": [1, 2]}, features="id")).collect() == []
 
 
 def test_a_transform_is_lazy_and_a_faulty_value_fails_its_job(spark):

@@ -169,11 +169,11 @@ class Encoder(_Stage):
         return buffer, True
 
     def _layout(self, samples: Samples, unchanged: Sequence[int]) -> Layout:
-        last, found = self._last, samples.columns
-        if last is None or last[0] is not found or last[1] != unchanged:
+        last, columns_in_batch = self._last, samples.columns
+        if last is None or last[0] is not columns_in_batch or last[1] != unchanged:
             in_place = self._passthrough is True
             layout = self._in_place(samples, unchanged) if in_place else self._at_end(samples)
-            self._last = last = found, unchanged, layout
+            self._last = last = columns_in_batch, unchanged, layout
         return last[2]
 
     def _sources(self, samples: Samples, feature: int) -> list[int | None]:
@@ -186,12 +186,12 @@ class Encoder(_Stage):
 
     def _in_place(self, samples: Samples, unchanged: Sequence[int]) -> Layout:
         """Every column of the batch, with each feature's outputs where that feature was."""
-        found = samples.columns
-        feature_at = {position: index for index, position in enumerate(found.positions)}
-        others = (name for at, name in enumerate(found.names) if at not in feature_at)
+        columns_in_batch = samples.columns
+        feature_at = {position: index for index, position in enumerate(columns_in_batch.positions)}
+        others = (name for at, name in enumerate(columns_in_batch.names) if at not in feature_at)
         check_no_collision(dict(zip(self._columns, self._outputs, strict=True)), others)
         names, sources, starts = list[str](), list[int | None](), dict[int, int]()
-        for position, name in enumerate(found.names):
+        for position, name in enumerate(columns_in_batch.names):
             if (feature := feature_at.get(position)) is None:
                 names.append(name)
                 sources.append(position)
@@ -251,7 +251,7 @@ class Decoder(_Stage):
     def features(self, outputs: Samples) -> Samples:
         """The samples with one column for each feature, which for labels is all missing."""
         outputs.refuse(np.isinf(outputs.values), INFINITE)
-        firsts, found = self._starts[:-1], outputs.columns
+        firsts, columns_in_batch = self._starts[:-1], outputs.columns
         values = outputs.values[..., firsts]
         values = values if values.dtype.kind == "f" else values.astype(FLOAT64)
         was_missing = outputs.values[..., self._indicator_outputs] >= 0.5
@@ -259,7 +259,9 @@ class Decoder(_Stage):
         values[..., list(self._labels)] = np.nan
         return replace(
             outputs,
-            columns=found._replace(positions=[found.positions[first] for first in firsts]),
+            columns=columns_in_batch._replace(
+                positions=[columns_in_batch.positions[first] for first in firsts]
+            ),
             features=self._columns,
             values=values,
             kinds=None if outputs.kinds is None else outputs.kinds[..., firsts],
@@ -302,11 +304,13 @@ class Decoder(_Stage):
 
     def _layout(self, outputs: Samples) -> Layout:
         """Each feature takes the position of its first output. `columns` has them all."""
-        found, width = outputs.columns, outputs.batch.shape[-1]
-        feature_at = {found.positions[start]: i for i, start in enumerate(self._starts[:-1])}
-        dropped = set(found.positions).difference(feature_at)
+        columns_in_batch, width = outputs.columns, outputs.batch.shape[-1]
+        feature_at = {
+            columns_in_batch.positions[start]: i for i, start in enumerate(self._starts[:-1])
+        }
+        dropped = set(columns_in_batch.positions).difference(feature_at)
         names, sources, columns = list[str](), list[int | None](), [0] * len(feature_at)
-        for position, name in enumerate(found.names):
+        for position, name in enumerate(columns_in_batch.names):
             if (feature := feature_at.get(position)) is not None:
                 columns[feature] = len(names)
                 name = self._columns[feature] if feature in self._widths else name

@@ -93,11 +93,11 @@ def _row(group: str | None, fitted: FittedScaler) -> int:
     return 1 + fitted.labels.index(label)
 
 
-def _ranges(given: dict[str, list[float]], fitted: FittedScaler) -> dict[int, list[float]]:
-    for name, (low, high) in given.items():
+def _ranges(by_name: dict[str, list[float]], fitted: FittedScaler) -> dict[int, list[float]]:
+    for name, (low, high) in by_name.items():
         if not 0 <= high - low < math.inf:
             raise InvalidOption(
                 f"The range of {quoted(name)} is {quoted([low, high])}. It should be [low, high], "
                 "with low not above high, and a width that float64 can hold."
             )
-    return dict(zip(_indices(list(given), fitted, "ranges"), given.values(), strict=True))
+    return dict(zip(_indices(list(by_name), fitted, "ranges"), by_name.values(), strict=True))

@@ -40,14 +40,14 @@ def output_types(
     return dtypes
 
 
-def _for_types(given: list[DType]) -> list[DType]:
-    if given and given.count(first := given[0]) == len(given):
-        return given if first is FLOAT64 else [_for_type(first)] * len(given)
-    return list(map(_for_type, given))
+def _for_types(sent_types: list[DType]) -> list[DType]:
+    if sent_types and sent_types.count(first := sent_types[0]) == len(sent_types):
+        return sent_types if first is FLOAT64 else [_for_type(first)] * len(sent_types)
+    return list(map(_for_type, sent_types))
 
 
-def _for_type(given: DType) -> DType:
-    return _FLOAT32 if given.itemsize < 8 and given.kind == "f" else FLOAT64
+def _for_type(sent_types: DType) -> DType:
+    return _FLOAT32 if sent_types.itemsize < 8 and sent_types.kind == "f" else FLOAT64
 
 
 def working_type(dtypes: list[DType]) -> DType:
@@ -76,9 +76,9 @@ def fit_to_types(samples: Samples, scaled: Scaled, dtypes: list[DType]) -> NDArr
         else np.where(samples.valid_mask, values, samples.values)
     )
     for dtype in set(dtypes) - {FLOAT64}:
-        own = [each == dtype for each in dtypes]
+        has_dtype = [column_type == dtype for column_type in dtypes]
         faulty = _does_not_fit(checked, dtype) & (
-            own[:1] if samples.columns.all_one_feature else own
+            has_dtype[:1] if samples.columns.all_one_feature else has_dtype
         )
         if faulty.any():
             feature = int(np.argmax(faulty)) % faulty.shape[-1]

@@ -74,9 +74,9 @@ class Transformation:
             echo["columns"] = list(self._answer_names)
         # Keys that are added come last, so a list would be out of order.
         if options.absent == "missing" and not options.features and gamma_beta.has_list(options):
-            for name, given in options.given(*gamma_beta.OPTIONS).items():
+            for name, value in options.given(*gamma_beta.OPTIONS).items():
                 echo[name] = gamma_beta.by_name(
-                    given, self._fitted.recipe.numeric(self._plan.input.features)
+                    value, self._fitted.recipe.numeric(self._plan.input.features)
                 )
         return echo
 
@@ -115,22 +115,22 @@ class Transformation:
         if plan.listed and columns.by_name:
             self._check_order(samples, plan.listed)
         dtypes = output_types(batch, columns, self._options.dtype, plan.needs_float64)
-        given = (
+        inputs = (
             samples.values if valid_mask is None else np.where(valid_mask, samples.values, np.nan)
         )
-        if plan.checks_codes and len(samples.arranged.sent_shape) <= 2 and _has_low_value(given):
-            self._refuse_missing_codes(samples, given)
+        if plan.checks_codes and len(samples.arranged.sent_shape) <= 2 and _has_low_value(inputs):
+            self._refuse_missing_codes(samples, inputs)
         dtype, buffer = working_type(dtypes), None
         is_final = dtypes.count(dtype) == len(dtypes)
         if is_final and is_last_stage and not (has_empty or columns.all_one_feature):
             buffer = batch.output_buffer(len(dtypes), dtype)
-        scaled = apply(plan.chains, plan.direction, given, samples.groups, dtype, buffer)
+        scaled = apply(plan.chains, plan.direction, inputs, samples.groups, dtype, buffer)
         if not scaled.finite:
-            self._refuse_undefined(samples, given)
+            self._refuse_undefined(samples, inputs)
         if has_empty:
-            self._refuse_without_statistics(samples, given, scaled.values)
+            self._refuse_without_statistics(samples, inputs, scaled.values)
         if scaled.far and not self.notices:
-            self._warn_of_distance(samples, given)
+            self._warn_of_distance(samples, inputs)
         values, padding = scaled.values, None if valid_mask is None else ~valid_mask
         if not (is_final and scaled.finite and valid_mask is None):
             values = fit_to_types(samples, scaled, dtypes)
@@ -153,8 +153,10 @@ class Transformation:
         for index in np.flatnonzero(np.fmin.reduce(values.reshape(-1, len(low))) < low).tolist():
             name = data.features[index]
             is_real = any(are_all_real(option, name) for option in declared)
-            if not is_real and (found := later_codes(values[..., index], low[index], high[index])):
-                codes[name] = found
+            if not is_real and (
+                far_codes := later_codes(values[..., index], low[index], high[index])
+            ):
+                codes[name] = far_codes
         if codes:
             raise codes_error(codes, fitted.recipe.missing_values, is_stored=True)
 

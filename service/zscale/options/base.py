@@ -50,7 +50,9 @@ class Options(BaseModel):
     ) -> str:
         faults = error.errors(include_url=False)
         # A misspelt name is the likeliest reason for any other fault.
-        fault = next((each for each in faults if each["type"] == "extra_forbidden"), faults[0])
+        fault = next(
+            (candidate for candidate in faults if candidate["type"] == "extra_forbidden"), faults[0]
+        )
         reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
         reason = reason.removesuffix(".")
         if not fault["loc"]:

@@ -26,10 +26,12 @@ def check_outputs(n_outputs: int, limits: Limits) -> None:
     limits.check("max_features", n_outputs, "The number of outputs", remedy)
 
 
-def check_group_parameters(n_features: int, limits: Limits, *given: GammaBetaOptions) -> None:
+def check_group_parameters(n_features: int, limits: Limits, *all_options: GammaBetaOptions) -> None:
     """A label with a gamma or beta of its own gets a row of each, so it counts as a group does."""
     labels = {
-        label for each in given for label in (*(each.group_gamma or ()), *(each.group_beta or ()))
+        label
+        for options in all_options
+        for label in (*(options.group_gamma or ()), *(options.group_beta or ()))
     }
     subject = f"The size in bytes of {len(labels):,} groups with {n_features:,} features each"
     remedy = "Give 'group_gamma' and 'group_beta' fewer labels"

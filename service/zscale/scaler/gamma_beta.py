@@ -90,7 +90,9 @@ def to_store(
         shared, groups = getattr(stored, parameter), dict(by_group(stored, parameter))
         for given in options.given(parameter).values():
             shared = complete(parameter, given, shared)
-            groups = {label: complete(parameter, given, own) for label, own in groups.items()}
+            groups = {
+                label: complete(parameter, given, of_group) for label, of_group in groups.items()
+            }
             groups = groups if isinstance(given, dict) else {}
         for label, given in by_group(options, parameter).items():
             groups[label] = complete(f"group_{parameter}", given, groups.get(label, shared))
@@ -125,7 +127,9 @@ def check_labels(options: GammaBetaOptions, fitted: Collection[str]) -> None:
 def for_labels(recipe: Recipe, labels: Container[str]) -> Recipe:
     """The recipe without the gammas and betas of other groups, such as those that left a window."""
     changed = {
-        f"group_{parameter}": {label: own for label, own in groups.items() if label in labels}
+        f"group_{parameter}": {
+            label: of_group for label, of_group in groups.items() if label in labels
+        }
         or None
         for parameter in NEUTRAL
         if (groups := by_group(recipe, parameter))

@@ -14,7 +14,9 @@ def merged(one: FittedScaler, other: FittedScaler) -> FittedScaler:
     """The scaler of both one's data. Raises `Conflict` unless they have the same options."""
     _check_mergeable(one, other)
     summary = other.complete_summary().select(one.features)
-    return one.extended(FittedScaler(one.schema.merged(other.schema), one.recipe, summary))
+    types = {name: kind for name in other.categories if (kind := other.schema.label_type(name))}
+    schema = one.schema.merged(other.schema).with_label_types(types)
+    return one.extended(FittedScaler(schema, one.recipe, summary))
 
 
 def as_addition(

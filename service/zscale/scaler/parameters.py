@@ -37,10 +37,14 @@ class Parameters:
         shape = (1, len(features))
         names, power, is_filled = np.full(shape, None), np.empty(shape), np.empty(shape, np.bool_)
         low, high = np.empty(shape), np.empty(shape)
-        for own, indices in recipe.feature_sets(features).items():
+        for in_force, indices in recipe.feature_sets(features).items():
             at: Any = np.s_[:] if len(indices) == len(features) else np.s_[:, indices]
-            names[at], power[at], is_filled[at] = own.pre_transform, own.power, own.fill is not None
-            low[at], high[at] = _as_numbers(own.clip)
+            names[at], power[at], is_filled[at] = (
+                in_force.pre_transform,
+                in_force.power,
+                in_force.fill is not None,
+            )
+            low[at], high[at] = _as_numbers(in_force.clip)
         return cls(learned, gamma, beta, names, power, is_filled, low, high)
 
     @property

@@ -58,11 +58,11 @@ def rank(name: str) -> str:
 
 def equivalent_ranks(name: str) -> set[str]:
     """The ranks of this name, with its date spelled in each of the year-first forms."""
-    found = _YEAR_FIRST_DATE.search(name)
-    if found is None:
+    date_match = _YEAR_FIRST_DATE.search(name)
+    if date_match is None:
         return {rank(name)}
-    year, month, day = _parts(found)
-    before, after = name[: found.start()], name[found.end() :]
+    year, month, day = _parts(date_match)
+    before, after = name[: date_match.start()], name[date_match.end() :]
     dates = (f"{year}{mark}{month:02}{mark}{day:02}" for mark in ("", "-", ".", "_"))
     return {rank(name), *(rank(before + date + after) for date in dates)}
 
@@ -82,7 +82,11 @@ def check_sorts_by_time(name: str) -> None:
 
 def check_same_order(name: str, stored: str) -> None:
     """Refuse two dates whose spellings put them in the wrong order: 20260301 and 2026-03-02."""
-    dates = [_parts(found) for found in map(_YEAR_FIRST_DATE.search, (name, stored)) if found]
+    dates = [
+        _parts(date_match)
+        for date_match in map(_YEAR_FIRST_DATE.search, (name, stored))
+        if date_match
+    ]
     if len(set(dates)) == 2 and (dates[0] < dates[1]) != (rank(name) < rank(stored)):
         raise Conflict(
             f"The 'partition' {name!r} does not sort by time beside the stored {stored!r}, and a "

@@ -19,11 +19,11 @@ def pre_transform_chains(recipe: Recipe, features: Sequence[str]) -> list[Chain]
     powers = np.full((1, len(features)), np.nan)
     by_name: dict[str | None, list[int]] = {}
     sets = recipe.feature_sets(features)
-    if not any(own.pre_transform for own in sets):
+    if not any(in_force.pre_transform for in_force in sets):
         return []
-    for own, indices in sets.items():
-        powers[0, indices] = own.power
-        by_name.setdefault(own.pre_transform, []).extend(indices)
+    for in_force, indices in sets.items():
+        powers[0, indices] = in_force.power
+        by_name.setdefault(in_force.pre_transform, []).extend(indices)
     chains = []
     for name, indices in by_name.items():
         indices.sort()
@@ -49,11 +49,13 @@ def refuse_outside_ranges(chains: Sequence[Chain], samples: Samples, values: NDA
     """Raise for a standardized value that no value of the data would have given."""
     for chain, step in _with_pre_transforms(chains):
         later = [Chain(range(len(chain.features)), chain.steps[1:])]
-        own = apply(later, "backward", values[..., chain.features], samples.groups, FLOAT64).values
+        unscaled = apply(
+            later, "backward", values[..., chain.features], samples.groups, FLOAT64
+        ).values
         if samples.groups is not None:
             step = step.for_samples(samples.groups.reshape(-1, *[1] * (values.ndim - 2)))
         with np.errstate(all="ignore"):
-            outside = step.outside_range(own)
+            outside = step.outside_range(unscaled)
         samples.refuse(
             _among_all(outside, chain, values.shape),
             f", which the 'pre_transform' {step.name!r} cannot have produced, so it has no "

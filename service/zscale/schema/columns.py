@@ -46,9 +46,9 @@ def find_by_name(
         return FeatureColumns(names, range(len(names)), by_name=True)
     all_names, positions = list(names), []
     indices = match_names(features, _as_fitted(names, fitted_columns), fitted_columns)
-    for feature, found in zip(features, indices, strict=True):
-        positions.append(len(all_names) if found is None else found)
-        if found is None:
+    for feature, located in zip(features, indices, strict=True):
+        positions.append(len(all_names) if located is None else located)
+        if located is None:
             all_names.append(feature)
     return FeatureColumns(all_names, positions, by_name=True)
 
@@ -118,9 +118,11 @@ class ColumnFinder:
         if last is not None and last[0] == key:
             return last[1]
         if names is None:
-            found = find_by_position(arranged, self.features, self.table, any_shape=self.any_shape)
+            located = find_by_position(
+                arranged, self.features, self.table, any_shape=self.any_shape
+            )
         else:
-            found = find_by_name(names, self.features, self.known_columns)
-        if sum(map(len, found.names)) + _BYTES_PER_NAME // 2 * len(found.names) <= self.nbytes:
-            self._last = key, found
-        return found
+            located = find_by_name(names, self.features, self.known_columns)
+        if sum(map(len, located.names)) + _BYTES_PER_NAME // 2 * len(located.names) <= self.nbytes:
+            self._last = key, located
+        return located

@@ -181,4 +181,6 @@ def _distinct_rows(
     codes = np.zeros(batch.shape[0], np.intp)
     for column_codes, cells in encoded:  # renumbered each time, so the product cannot overflow
         _, firsts, codes = np.unique(codes * len(cells) + column_codes, True, True)
-    return codes, [[cells[code] for code in own[firsts].tolist()] for own, cells in encoded]
+    return codes, [
+        [cells[code] for code in of_column[firsts].tolist()] for of_column, cells in encoded
+    ]

@@ -78,28 +78,28 @@ def with_missing_as_nan(
 
     Padding, where `valid_mask` is false, has to come back as it went, so it is spared.
     """
-    found = np.zeros(numbers.values.shape, np.bool_)
+    is_sentinel = np.zeros(numbers.values.shape, np.bool_)
     if isinstance(sentinels, list):
-        found |= _matches(numbers, sentinels, batch, columns)
+        is_sentinel |= _matches(numbers, sentinels, batch, columns)
     else:
         for index, feature in enumerate(features):
-            if own := sentinels.get(feature):
+            if of_feature := sentinels.get(feature):
                 one = slice(index, index + 1)
                 kinds = None if numbers.kinds is None else numbers.kinds[..., one]
                 part = Numbers(numbers.values[..., one], kinds)
-                found[..., one] = _matches(part, own, batch, columns[one])
+                is_sentinel[..., one] = _matches(part, of_feature, batch, columns[one])
     if valid_mask is not None:
-        found &= valid_mask
-    if not found.any():
+        is_sentinel &= valid_mask
+    if not is_sentinel.any():
         return numbers
-    kinds = None if numbers.kinds is None else np.where(found, np.uint8(0), numbers.kinds)
-    return Numbers(np.where(found, np.nan, numbers.values), kinds)
+    kinds = None if numbers.kinds is None else np.where(is_sentinel, np.uint8(0), numbers.kinds)
+    return Numbers(np.where(is_sentinel, np.nan, numbers.values), kinds)
 
 
 def _matches(
     numbers: Numbers, sentinels: list[Sentinel], batch: Batch, columns: Sequence[int]
 ) -> NDArray[np.bool_]:
-    found = np.zeros(numbers.values.shape, np.bool_)
+    is_sentinel = np.zeros(numbers.values.shape, np.bool_)
     dtypes = batch.dtypes(columns)
     for number in numbers_among(sentinels):
         targets = {dtype: number_in_type(number, dtype) for dtype in set(dtypes)}
@@ -108,14 +108,14 @@ def _matches(
             for index in _indices(equal):
                 same = [_is_same_integer(cell, number) for cell in batch.cells(columns[index])]
                 equal[..., index] &= np.reshape(same, equal.shape[:-1])
-        found |= equal
+        is_sentinel |= equal
     words = {item.strip() for item in sentinels if isinstance(item, str)}
     if words and numbers.kinds is not None:
         for index in _indices(numbers.kinds != CellKind.PLAIN):
             cells = batch.cells(columns[index])
             same = [isinstance(cell, str) and cell.strip() in words for cell in cells]
-            found[..., index] |= np.reshape(same, found.shape[:-1])
-    return found
+            is_sentinel[..., index] |= np.reshape(same, is_sentinel.shape[:-1])
+    return is_sentinel
 
 
 def _as_number(sentinel: Sentinel) -> int | float | None:
@@ -143,5 +143,5 @@ def _is_same_integer(cell: Any, number: int | float) -> bool:
     return not isinstance(cell, int | Decimal) or cell == number
 
 
-def _indices(found: NDArray[np.bool_]) -> list[int]:
-    return np.flatnonzero(found.any(axis=tuple(range(found.ndim - 1)))).tolist()
+def _indices(is_sentinel: NDArray[np.bool_]) -> list[int]:
+    return np.flatnonzero(is_sentinel.any(axis=tuple(range(is_sentinel.ndim - 1)))).tolist()
