@@ -266,7 +266,7 @@ def test_a_step_adds_these_names_to_scikit_learn_s(step):
     added = set(dir(step.fit(FRAME))) - set(dir(MaxAbsScaler().fit(FRAME)))
     assert zscale.sklearn.__all__ == ["LocalStandardizer", "Standardizer"]
     assert {name for name in added if not name.startswith("_")} == {
-        *("dataset_id", "version", "url", "api_key"),
+        *("dataset_id", "version", "url", "api_key", "features", "exclude"),
         *("scaler_", "version_", "columns_"),
     }
 
