@@ -29,6 +29,16 @@ def test_every_released_flag_is_kept(run, command):
     assert set(RELEASED_FLAGS[command].split()) <= set(shown)
 
 
+def test_help_groups_the_flags_with_the_common_ones_first(run):
+    sections = dict(re.findall(r"^(\w[\w ]+):\n((?:  .*\n)+)", run("fit", "--help").out, re.M))
+    flags = {name: re.findall(r"^  --([a-z-]+)", text, re.M) for name, text in sections.items()}
+    assert list(flags)[:2] == ["Arguments", "Common"]
+    # A new option of a fit fails here until it has a place in `options/sections.py`.
+    common = "features exclude method group-by missing-values mode dry-run url json help"
+    assert flags["Common"] == common.split()
+    assert "skip-footer" in flags["Reading files"]
+
+
 def test_a_new_option_is_a_flag_with_its_description(run, monkeypatch):
     class Extended(service.ServiceDriftOptions):
         warm_up: int = 0

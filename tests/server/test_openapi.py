@@ -78,3 +78,10 @@ def test_no_request_gets_a_500_or_an_answer_outside_the_schema(service, api, rou
         case.call_and_validate(checks=CHECKS)
 
     check()
+
+
+def test_the_options_of_a_fit_are_grouped_with_the_common_ones_first(service):
+    parameters = ok(service.http.get("/openapi.json")).json()["paths"]["/fit"]["post"]["parameters"]
+    described = {each["name"]: each["description"] for each in parameters}
+    assert list(described)[:4] == ["dataset_id", "features", "exclude", "method"]
+    assert described["encoding"].startswith("*Reading files.* ")

@@ -77,6 +77,22 @@ _PLACEHOLDERS = {
 }
 
 
+class _CommandWithSections(TyperCommand):
+    """A command whose help groups its flags by purpose."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        from zscale.options.sections import in_sections
+
+        records: dict[str, dict[str, Any]] = {"argument": {}, "option": {}}
+        for parameter in self.get_params(ctx):
+            records[parameter.param_type_name][str(parameter.name)] = parameter.get_help_record(ctx)
+        with formatter.section("Arguments"):
+            formatter.write_dl(records["argument"].values())
+        for heading, names in in_sections(records["option"]).items():
+            with formatter.section(heading or "Options"):
+                formatter.write_dl([records["option"][name] for name in names])
+
+
 def add_command(app: typer.Typer, name: str, command: Command, *model_names: str) -> None:
     """Add a command whose `**options` are flags, from the named models in `zscale.options`."""
 
@@ -86,7 +102,7 @@ def add_command(app: typer.Typer, name: str, command: Command, *model_names: str
             app_with_flags = typer.Typer(
                 add_completion=False, rich_markup_mode=app.rich_markup_mode
             )
-            app_with_flags.command(name)(_with_flags(command, models))
+            app_with_flags.command(name, cls=_CommandWithSections)(_with_flags(command, models))
             return typer.main.get_command(app_with_flags).make_context(*arguments, **keywords)
 
     # Until it is chosen, only the command's name and help are needed.

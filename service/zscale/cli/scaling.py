@@ -22,7 +22,7 @@ from zscale.cli.arguments import (
 from zscale.cli.datasets import print_description
 from zscale.cli.terminal import open_client
 
-File = Annotated[Path, typer.Argument(help="CSV, JSON, NDJSON, Parquet, Arrow, npy or npz.")]
+File = Annotated[Path, typer.Argument(help="CSV, Excel, JSON, NDJSON, Parquet, Arrow or NumPy.")]
 Output = Annotated[
     Path,
     typer.Option("--output", "-o", metavar="OUT", help="Its extension chooses the format."),

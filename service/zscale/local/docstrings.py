@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from zscale.options import Options
+from zscale.options.sections import in_sections
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -16,17 +17,18 @@ _WIDTH = 92
 
 
 def lists_options(*models: type[Options]) -> Callable[[Function], Function]:
-    """Add the section "Options" to a docstring, with each field's default and description.
+    """List the models' options in a docstring, each with its default and description.
 
     The OpenAPI document is made from the same fields, so the two cannot disagree.
     """
 
     def decorate(function: Function) -> Function:
         if function.__doc__:  # `python -OO` removes docstrings
-            fields = ordered_fields(*models).items()
-            lines = (line for name, field in fields for line in _option_lines(name, field))
-            section = "\n".join(["Options:", *lines])
-            function.__doc__ = f"{inspect.cleandoc(function.__doc__)}\n\n{section}"
+            fields, lines = ordered_fields(*models), [inspect.cleandoc(function.__doc__)]
+            for heading, names in in_sections(fields).items():
+                lines += ["", f"Options ({heading.lower()}):" if heading else "Options:"]
+                lines += [line for name in names for line in _option_lines(name, fields[name])]
+            function.__doc__ = "\n".join(lines)
         return function
 
     return decorate

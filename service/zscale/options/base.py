@@ -10,9 +10,11 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from zscale.errors import InvalidOption, quoted
 from zscale.io.array_batch import tensor_as_array
 
+_MOST_SUGGESTIONS = 3
+
 
 class Options(BaseModel):
-    """Strict, so that `true` is never 1. An option that is null counts as not given."""
+    """Parsed strictly, so that `true` is never 1. An option that is null counts as not given."""
 
     model_config = ConfigDict(
         strict=True,
@@ -25,7 +27,7 @@ class Options(BaseModel):
 
     @classmethod
     def parse(cls, given: Mapping[str, Any], beside: Collection[str] = ()) -> Self:
-        """`beside` names what else the caller takes, which a misspelt name may have meant."""
+        """Validate options. `beside` has the call's other arguments, to suggest for a typo."""
         fields = cls.__pydantic_fields__
         values = {
             name: value.item() if isinstance(value, np.generic) else tensor_as_array(value)
@@ -61,8 +63,17 @@ class Options(BaseModel):
         if fault["type"] == "missing" and len(fault["loc"]) == 1:
             return f"The option {name!r} is required."
         if name not in cls.__pydantic_fields__:
-            known = [*cls.__pydantic_fields__, *beside]
-            close = difflib.get_close_matches(name[:100], known, 1)
-            remedy = f"Did you mean {close[0]!r}?" if close else f"Known: {', '.join(known)}."
-            return f"Unknown option {quoted(name)}. {remedy}"
+            suggestion = _suggestion(name, [*cls.__pydantic_fields__, *beside])
+            return f"Unknown option {quoted(name)}. {suggestion}"
         return f"The option {name!r} cannot be {quoted(values.get(name))}: {reason}."
+
+
+def _suggestion(unknown: str, known: list[str]) -> str:
+    """A sentence with the few known names that are most like an unknown one."""
+    spelling = unknown[:100].lower()
+    if close := difflib.get_close_matches(spelling, known, _MOST_SUGGESTIONS):
+        return f"Did you mean {' or '.join(map(repr, close))}?"
+    if not known:
+        return "This call takes no options."
+    nearest = difflib.get_close_matches(spelling, known, _MOST_SUGGESTIONS, cutoff=0)
+    return f"The nearest options are {', '.join(map(repr, nearest))}."

@@ -7,7 +7,8 @@ from typing import Any
 from fastapi import FastAPI
 from pydantic import TypeAdapter
 
-from zscale.io.formats import FORMATS, JSON
+from zscale.io.formats import FORMATS, JSON, WORKBOOKS
+from zscale.options.sections import in_sections
 from zscale.server.access import Permission
 from zscale.server.jobs.job import BodyKind
 from zscale.server.pipeline import Operation
@@ -129,7 +130,14 @@ def _describe(operation: Operation, schemas: dict[Any, Schema]) -> Schema:
 def _options(operation: Operation) -> Schema:
     if operation.options is None:
         return {"properties": {}}
-    return in_body(operation.options.model_json_schema())
+    schema = in_body(operation.options.model_json_schema())
+    options, schema["properties"] = schema["properties"], {}
+    for heading, names in in_sections(options).items():
+        for name in names:
+            schema["properties"][name] = option = options[name]
+            if heading:  # OpenAPI has no sections of parameters, so each names its own
+                option["description"] = f"*{heading}.* {option.get('description', '')}".rstrip()
+    return schema
 
 
 def _parameters(operation: Operation, options: Schema) -> list[Schema]:
@@ -169,7 +177,8 @@ def _bodies(operation: Operation, options: Schema) -> Schema:
     example = {name: value for name, value in _example(operation).items() if name not in in_path}
     bodies: Schema = {JSON.media_type: {"schema": schema, "example": example}}
     if operation.body_kind is not BodyKind.OPTIONS:
-        bodies |= {each.media_type: {"schema": _BINARY} for each in FORMATS if each is not JSON}
+        others = [each for each in (*FORMATS, *WORKBOOKS) if each is not JSON]
+        bodies |= {each.media_type: {"schema": _BINARY} for each in others}
         bodies["application/octet-stream"] = {"schema": _BINARY}  # its content tells its format
         form = {"type": "object", "properties": {"file": _BINARY}, "required": ["file"]}
         bodies["multipart/form-data"] = {"schema": form}

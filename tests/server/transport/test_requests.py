@@ -53,6 +53,12 @@ def test_a_wrong_option_is_named(dataset, option, word):
     refused(dataset.post("/fit", [0, 2], **option), 422, "invalid_option", word)
 
 
+def test_an_unknown_option_is_answered_with_a_few_near_ones(dataset):
+    detail = dataset.post("/fit", [0, 2], normalisation_kind="l2").json()["detail"]
+    assert "The nearest options are" in detail
+    assert detail.count("'") == 2 * 4  # the unknown name, and three suggestions
+
+
 def test_every_kind_of_failure_is_a_problem_document(dataset):
     dataset.fit([0, 2])
     http = dataset.http
