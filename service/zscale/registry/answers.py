@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from zscale.errors import InvalidOption, quoted
-from zscale.io.json.pieces import dump_whole, object_in_pieces
+from zscale.io.json.text import dump_fields
 from zscale.io.source import notices_as_json
 from zscale.registry.callers import Caller
 from zscale.registry.db.database import Database, Read
@@ -42,10 +42,9 @@ class Idempotency:
 
 
 def json_answer(value: Any, version: int | None = None) -> Answer:
-    if not isinstance(value, dict):
-        return Answer(200, dump_whole(value), version)
-    codes = tuple(dict.fromkeys(warning["code"] for warning in value.get("warnings", ())))
-    return Answer(200, b"".join(object_in_pieces(value)), version, warning_codes=codes)
+    warnings = value.get("warnings", ()) if isinstance(value, dict) else ()
+    codes = tuple(dict.fromkeys(warning["code"] for warning in warnings))
+    return Answer(200, dump_fields(value), version, warning_codes=codes)
 
 
 def describe_version(

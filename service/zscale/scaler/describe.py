@@ -4,14 +4,14 @@ Statistics are arrays by feature, in which NaN stands for null.
 """
 
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 
 from zscale.errors import Notice
-from zscale.io.json.pieces import dump_in_pieces, merged_in_pieces, object_in_pieces
+from zscale.io.json.text import dump_fields
 from zscale.scaler.checks import flagged_in_groups
 from zscale.scaler.fitted import FittedScaler
 from zscale.schema.schema import Column
@@ -19,12 +19,9 @@ from zscale.stats.moments import Floats
 
 ByName = dict[str, NDArray[Any]]
 
-_FEATURES_AT_ONCE = 200  # summed over the groups in one piece of text
-
 
 def describe(fitted: FittedScaler, *, brief: bool = False) -> dict[str, Any]:
-    """For `object_in_pieces`. With `brief`, the number of groups stands in for their statistics."""
-    pooled = {name: dump_in_pieces(row) for name, row in pooled_statistics(fitted).items()}
+    """The fields of the description. With `brief`, groups are only counted."""
     description: dict[str, Any] = {
         "digest": fitted.digest,
         "options": fitted.options,
@@ -33,7 +30,7 @@ def describe(fitted: FittedScaler, *, brief: bool = False) -> dict[str, Any]:
         "ignored": fitted.schema.ignored,
         "schema": describe_schema(fitted),
         "outputs": fitted.outputs,
-        "statistics": object_in_pieces(pooled),
+        "statistics": pooled_statistics(fitted),
     }
     if fitted.categories:
         description["categories"] = describe_categories(fitted)
@@ -42,7 +39,12 @@ def describe(fitted: FittedScaler, *, brief: bool = False) -> dict[str, Any]:
     if brief:
         description["n_groups"] = len(fitted.labels)
     elif fitted.labels:
-        description["groups"] = merged_in_pieces(_a_few_groups_at_a_time(fitted))
+        # As Python objects, the groups' statistics would take ten times the memory of their text.
+        # The text is copied because orjson leaves even a short one in a buffer of 4 KB.
+        description["groups"] = {
+            label: orjson.Fragment(bytes(memoryview(dump_fields(statistics))))
+            for label, statistics in statistics_by_group(fitted)
+        }
     if fitted.schema.source is not None:
         description["source"] = fitted.schema.source
     return description
@@ -73,7 +75,7 @@ def describe_categories(fitted: FittedScaler) -> dict[str, dict[str, float]]:
 
 
 def pooled_statistics(fitted: FittedScaler) -> ByName:
-    """Those of all rows together. All groups share `power`, so it is only here."""
+    """The statistics of all rows together, with `power`, which all groups share."""
     pooled = {name: array[0] for name, array in _arrays(fitted).items()}
     return pooled | {"power": fitted.parameters.power[0]}
 
@@ -108,13 +110,6 @@ def scaler_notices(fitted: FittedScaler) -> list[Notice]:
             message = "Past 4,096 values, quantiles come from a sketch, within 0.1% of their rank."
             notices.append(Notice("approximate_quantiles", message))
     return notices
-
-
-def _a_few_groups_at_a_time(fitted: FittedScaler) -> Iterator[dict[str, ByName]]:
-    """As Python objects, all groups at once would take ten times the memory of their text."""
-    groups, at_once = statistics_by_group(fitted), max(_FEATURES_AT_ONCE // len(fitted.features), 1)
-    while some := dict(islice(groups, at_once)):
-        yield some
 
 
 def _arrays(fitted: FittedScaler) -> ByName:

@@ -7,7 +7,7 @@ is base64 of little-endian float64. Formats 1 and 2 have a subset of the fields 
 
 import base64
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any, Literal
 
@@ -18,7 +18,7 @@ from pydantic import Field, InstanceOf, TypeAdapter, ValidationError
 
 from zscale.errors import InvalidOption, TooLarge, listed, quoted
 from zscale.io.batch import ColumnType
-from zscale.io.json.pieces import dump_in_pieces, list_in_pieces, object_in_pieces
+from zscale.io.json.text import dump_fields
 from zscale.io.nested import Nested
 from zscale.limits import Limits
 from zscale.options import Options, Recipe
@@ -50,7 +50,6 @@ _SCHEMA_FLAGS = (
     "numeric_labels",
     "source",
 )
-_BASE64_AT_ONCE = 3 * 2**16  # bytes; a multiple of 3 needs no padding
 _COLUMNS = TypeAdapter(tuple[Column, ...])
 _CATEGORIES = TypeAdapter(dict[str, Categories])
 # The fields of the schema that a document lists only if they have something to say.
@@ -100,7 +99,7 @@ def export(fitted: FittedScaler) -> bytes:
         fitted = fitted.with_recipe(gamma_beta.for_labels(fitted.recipe, fitted.label_rows))
     fields = _fields(fitted) | {"sketches": _sketches_json(fitted)}
     fields["checksum"] = _checksum(fitted, fields)
-    return b"".join(object_in_pieces(fields))
+    return dump_fields(fields)
 
 
 def dump(fitted: FittedScaler) -> tuple[bytes, bytes | None]:
@@ -108,7 +107,7 @@ def dump(fitted: FittedScaler) -> tuple[bytes, bytes | None]:
     fields, sketches = _fields(fitted), _sketches_json(fitted)
     if fitted.schema.earlier_widths:
         fields["earlier_widths"] = fitted.schema.earlier_widths
-    return b"".join(object_in_pieces(fields)), None if sketches is None else b"".join(sketches)
+    return dump_fields(fields), None if sketches is None else dump_fields(sketches)
 
 
 def load(document: bytes, sketches: bytes | None = None) -> FittedScaler:
@@ -175,7 +174,7 @@ def _checksum(fitted: FittedScaler, fields: Mapping[str, Any]) -> str:
 
 
 def _fields(fitted: FittedScaler) -> dict[str, Any]:
-    """The fields of the document but for its sketches and checksum, for `object_in_pieces`."""
+    """The fields of the document, without its sketches and checksum."""
     schema, recipe, summary, learned = fitted.schema, fitted.recipe, fitted.summary, fitted.learned
     known = {name: getattr(fitted.statistics, name) for name in _KNOWN_STATISTICS}
     fields = {
@@ -189,16 +188,16 @@ def _fields(fitted: FittedScaler) -> dict[str, Any]:
         "kept_sketches": recipe.kept_sketches,
         "n_samples": fitted.n_samples,
         "groups": fitted.labels,
-        "center": dump_in_pieces(learned.center),
-        "scale": dump_in_pieces(learned.scale),
+        "center": learned.center,
+        "scale": learned.scale,
         "power": fitted.parameters.power[0],
-        "fill": dump_in_pieces(learned.fill),
-        "knots": None if learned.curves is None else list_in_pieces(_knot_rows(learned.curves)),
+        "fill": learned.fill,
+        "knots": None if learned.curves is None else _knots_json(learned.curves),
         "known": None if summary else known,
         "moments": summary and _moments_json(summary.moments),
     }
     if summary and summary.unfaded_count is not None and recipe.min_group_count:
-        fields["unfaded_count"] = dump_in_pieces(summary.unfaded_count)
+        fields["unfaded_count"] = summary.unfaded_count
     if fitted.categories:
         fields["categories"] = {
             name: asdict(learned) for name, learned in fitted.categories.items()
@@ -217,27 +216,21 @@ def _label_counts_json(fitted: FittedScaler) -> dict[str, dict[str, float]]:
     }
 
 
-def _knot_rows(curves: NDArray[np.object_]) -> Iterator[list[Any]]:
-    for row in curves:
-        yield [curve and {"x": curve.x, "y": curve.y} for curve in row]
+def _knots_json(curves: NDArray[np.object_]) -> list[list[Any]]:
+    return [[curve and {"x": curve.x, "y": curve.y} for curve in row] for row in curves]
 
 
-def _moments_json(moments: Moments) -> Iterator[bytes]:
-    """The moments in base64, as the pieces of a JSON string."""
-    data = np.ascontiguousarray(moments.state, "<f8").reshape(-1).view(np.uint8).data
-    yield b'"'
-    for start in range(0, len(data), _BASE64_AT_ONCE):
-        yield base64.b64encode(data[start : start + _BASE64_AT_ONCE])
-    yield b'"'
+def _moments_json(moments: Moments) -> str:
+    return base64.b64encode(np.ascontiguousarray(moments.state, "<f8").tobytes()).decode()
 
 
-def _sketches_json(fitted: FittedScaler) -> Iterator[bytes] | None:
+def _sketches_json(fitted: FittedScaler) -> list[list[str | None]] | None:
     if fitted.summary is None or fitted.summary.sketches is None:
         return None
-    return list_in_pieces(
+    return [
         [sketch and base64.b64encode(sketch.to_bytes()).decode() for sketch in row]
         for row in fitted.summary.sketches
-    )
+    ]
 
 
 def _read_scaler(fields: Mapping[str, Any], earlier_widths: tuple[int, ...] = ()) -> FittedScaler:

@@ -21,7 +21,6 @@ from zscale.errors import (
 from zscale.io import formats
 from zscale.io.json import document
 from zscale.io.json.document import open_source
-from zscale.io.json.pieces import dump_in_pieces
 from zscale.io.python import open_values, to_values
 from zscale.io.source import ReadHints
 
@@ -124,7 +123,7 @@ def test_the_fast_reader_takes_nothing_that_is_not_json_wherever_it_is_cut(data,
 @pytest.mark.parametrize("shape", [(50_000,), (5000, 10), (50, 10, 100), (2, 25_000)])
 def test_a_large_array_goes_there_and_back_in_pieces(shape):
     array = np.random.default_rng(0).normal(size=shape)
-    text = b"".join(dump_in_pieces(array))
+    text = b"".join(document._dump_in_slices(array))
     assert json.loads(text) == array.tolist()
     pytest.importorskip("simdjson", reason="pysimdjson has no wheel for this Python")
     read, options = document.read_numbers(b'{"data":%s,"beta":[1]}' % text, 8)

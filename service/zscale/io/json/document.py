@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from zscale.errors import InvalidData, InvalidOption, Unreadable, quoted
 from zscale.io.array_batch import ArrayBatch
 from zscale.io.batch import Result
-from zscale.io.json.pieces import dump_in_pieces
 from zscale.io.json.text import dumps, loads
 from zscale.io.python import (
     is_object_of,
@@ -33,7 +32,8 @@ except ModuleNotFoundError:  # in zscale-lite, and on a Python for which it has 
     simdjson = None  # type: ignore[assignment]
 
 _ARRAY_START = re.compile(rb'(?:"data"\s*:)?\s*(\[[\s\[]*)[-0-9]')
-_PIECE_BYTES = 2**18  # parsed at a time, which fits the CPU cache and lets other threads run
+_PIECE_BYTES = 2**18  # parsed at a time, which fits the CPU cache
+_SLICE_VALUES = 2**14  # written at a time
 
 
 def open_source(file: BinaryIO, limits: Limits) -> Source:
@@ -58,7 +58,7 @@ def write(results: Iterable[Result], reply: AnswerContext, out: BinaryIO) -> Non
     if isinstance(reply.source, InMemorySource):
         [result] = results
         out.write(dumps({**reply.fields(), "data": None}).removesuffix(b"null}"))
-        for text in dump_in_pieces(to_original_orientation(result, for_json=True)):
+        for text in _dump_in_slices(to_original_orientation(result, for_json=True)):
             refuse_infinity(result, text, 1)
             out.write(text)
         out.write(b"}")
@@ -75,6 +75,18 @@ def write(results: Iterable[Result], reply: AnswerContext, out: BinaryIO) -> Non
             rows_done += len(rows)
     fields = reply.fields()
     out.write(b"]," + dumps(dict(fields))[1:] if fields else b"]}")
+
+
+def _dump_in_slices(data: Any) -> Iterator[bytes]:
+    """The text of `dumps`. A large array comes in slices, so that its text is never held whole."""
+    if not isinstance(data, np.ndarray) or data.size <= _SLICE_VALUES:
+        yield dumps(data)
+        return
+    step = max(_SLICE_VALUES * len(data) // data.size, 1)
+    for start in range(0, len(data), step):
+        yield b"," if start else b"["
+        yield dumps(data[start : start + step])[1:-1]
+    yield b"]"
 
 
 def refuse_infinity(result: Result, text: bytes, first_row: int) -> None:

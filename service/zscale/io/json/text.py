@@ -209,6 +209,11 @@ def dumps(value: Any) -> bytes:
         return _dump_recursively(value, 2 * _MAX_DEPTH)
 
 
+def dump_fields(value: Any) -> bytes:
+    """JSON of zscale's own values, such as a description. Users' data needs `dumps`."""
+    return orjson.dumps(value, np.ascontiguousarray, orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z)
+
+
 def _is_array_of_numbers(value: Any) -> bool:
     return isinstance(value, np.ndarray) and value.ndim > 0 and value.dtype.kind in "fiub"
 
