@@ -1,4 +1,4 @@
-"""What formats and the engine hand each other: a `Batch` in, a `Result` out."""
+"""The data that formats and operations exchange: a `Batch` in, a `Result` out."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ ColumnType = Literal[
 
 
 class CellKind(IntEnum):
-    """What a cell held before it was read as a number, so that the engine can judge its column."""
+    """What a cell held before it was read as a number, from which its column's type is inferred."""
 
     PLAIN = 0  # a number, or missing
     NOT_A_NUMBER = 1  # text, a date, a boolean or a nested value; reads as NaN
@@ -42,7 +42,7 @@ class Numbers:
     """Cells read as numbers, with the columns on the last axis.
 
     `values` has an integer or float type and may be a view of the caller's data, so it is never
-    written to. Missing cells are NaN. Infinity is kept: only the engine knows if it is padding.
+    written to. Missing cells are NaN. Infinity is kept: only the mask tells if it is padding.
     """
 
     values: NDArray[Any]
@@ -129,7 +129,7 @@ def encode_labels(cells: Sequence[Any]) -> tuple[NDArray[np.intp], list[Any]]:
     seen: dict[tuple[type, Any], int] = {}
     try:
         codes = [seen.setdefault((type(cell), cell), len(seen)) for cell in cells]
-    except TypeError:  # a list or an object, which the engine refuses by its row
+    except TypeError:  # a list or an object, which is refused later, by its row
         return np.arange(len(cells)), list(cells)
     return np.array(codes, np.intp), [cell for _, cell in seen]
 

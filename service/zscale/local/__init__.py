@@ -1,1 +1,1 @@
-"""zscale in process: the engine, on the data that Python programs hold."""
+"""zscale in process, on the data that Python programs hold."""

@@ -1,4 +1,4 @@
-"""What every call in process does around the engine: open the data, and hand back the answer."""
+"""What every call in process does around its operation: open the data, and return the answer."""
 
 import inspect
 import warnings

@@ -1,4 +1,4 @@
-"""The keyword options, for type checkers and editors. The engine's models parse them."""
+"""The keyword options, for type checkers and editors. The models in `options` parse them."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Required, TypedDict

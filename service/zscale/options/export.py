@@ -53,7 +53,11 @@ class ExportOptions(FormatOptions):
 
     @model_validator(mode="after")
     def _options_suit_format(self) -> Self:
-        models = {"json": DocumentOptions, "onnx": OnnxOptions, "sql": SqlOptions}
+        models: dict[str, type[Options]] = {
+            "json": DocumentOptions,
+            "onnx": OnnxOptions,
+            "sql": SqlOptions,
+        }
         for name in self.given(*FormatOptions.model_fields):
             formats = [each for each, model in models.items() if name in model.model_fields]
             if self.format not in formats:

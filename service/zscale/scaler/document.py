@@ -228,7 +228,7 @@ def _sketches_json(fitted: FittedScaler) -> list[list[str | None]] | None:
     if fitted.summary is None or fitted.summary.sketches is None:
         return None
     return [
-        [sketch and base64.b64encode(sketch.to_bytes()).decode() for sketch in row]
+        [base64.b64encode(sketch.to_bytes()).decode() if sketch else None for sketch in row]
         for row in fitted.summary.sketches
     ]
 

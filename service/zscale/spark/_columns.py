@@ -1,4 +1,4 @@
-"""How a data frame's columns reach the engine.
+"""Converts a Spark data frame's columns to batches that zscale reads.
 
 Only the columns that a call reads leave the JVM. They travel under their positions, because
 Spark takes dots and backticks in a name for syntax.
@@ -71,7 +71,7 @@ def by_position(df: DataFrame) -> DataFrame:
 
 
 def readable(df: DataFrame, position: int) -> Column:
-    """A column of `by_position(df)` in the form that the engine reads, under its alias."""
+    """A column of `by_position(df)` in the form that zscale reads, under its alias."""
     suffix = "_array" if is_ml_vector(df.schema.fields[position].dataType) else ""
     return functions.col(alias(position) + suffix).alias(alias(position))
 

@@ -33,7 +33,7 @@ class Plan:
 
     names: Sequence[str]
     sources: Sequence[int | None]  # the table's column that each one keeps or replaces, if any
-    sent: Sequence[int]  # the table's columns that the engine reads
+    sent: Sequence[int]  # the table's columns that zscale reads
     rewritten: Mapping[int, types.DataType]  # with their new types
     # Features without values yet. They come back as they went, so Spark cannot prune their check.
     checked: Mapping[int, types.DataType]
@@ -87,7 +87,7 @@ def _read_columns(names: Sequence[str], fitted: FittedScaler, options: Options) 
 
 
 def _label_columns(names: Sequence[str], fitted: FittedScaler, options: Options) -> list[int]:
-    """The columns that the engine might take for those of the groups."""
+    """The columns whose names could match the group columns."""
     wanted = {*map(normalized_name, options.group_columns or fitted.recipe.group_columns)}
     alike = (position for position, name in enumerate(names) if normalized_name(name) in wanted)
     return [position for position in alike if names[position] not in fitted.features]

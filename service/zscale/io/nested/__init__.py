@@ -1,6 +1,6 @@
 """Numbers inside a column's cells: vectors, and fields of objects or structs.
 
-`batch.FlatBatch` shows them to the engine as plain columns, and puts their results back. The
+`batch.FlatBatch` presents them as plain columns, and puts their results back. The
 modules `python` and `arrow` do that work for cells of those two kinds, with the same functions.
 """
 
