@@ -44,15 +44,20 @@ DISTRIBUTIONS = {
 }
 
 
-def baseline_of(values, groups=None, *, sketched=False):
-    """The fit of `[samples, ..., features]`. Groups count from 1, and none is empty."""
+def summary_of(values, groups=None, *, sketched=False):
+    """The summary of `[samples, ..., features]`. Groups count from 1, and none is empty."""
     rows = values.reshape(-1, values.shape[-1])
     features = [f"x{i}" for i in range(rows.shape[1])]
     summarizer = Summarizer(features, sketched=sketched)
     summarizer.add(rows, None, None if groups is None else groups.repeat(len(rows) // len(groups)))
-    summary = summarizer.result(
+    return summarizer.result(
         len(rows), [] if groups is None else [f"{g:06}" for g in range(groups.max())]
     )
+
+
+def baseline_of(values, groups=None, *, sketched=False):
+    summary = summary_of(values, groups, sketched=sketched)
+    features = summary.features
     statistics = Statistics.of(summary.moments, 0)
     return Baseline(
         features,

@@ -4,10 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from tests.drift_cases import baseline_of, compare
-from zscale.drift.baseline import PartitionHistory
-from zscale.stats.moments import Moments
-from zscale.stats.statistics import Statistics
+from tests.drift_cases import baseline_of, compare, summary_of
+from zscale.drift.partition_rule import history_of
 
 ROWS = 200
 
@@ -38,11 +36,12 @@ SERIES = {
 }
 
 
-def baseline_of_days(days):
+def baseline_of_days(days, groups=None):
     """The fit of some days, each `[rows, features]`, with the days as its partitions."""
-    moments = Moments(np.stack([Moments.of(day).state for day in days], axis=1))
-    history = PartitionHistory(Statistics.of(moments, 0), np.array([len(day) for day in days]))
-    return replace(baseline_of(np.concatenate(days)), partitions=history)
+    baseline = baseline_of(
+        np.concatenate(days), groups if groups is None else np.tile(groups, len(days))
+    )
+    return replace(baseline, partitions=history_of(baseline, (summary_of(d, groups) for d in days)))
 
 
 def flagged(days, day, threshold=0.1):

@@ -17,7 +17,7 @@ Error
 └── Unavailable
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
 _NAMES_SHOWN = 8
@@ -76,6 +76,10 @@ class InvalidData(InvalidInput):
     """
 
     code = "invalid_data"
+
+    def __init__(self, *message: object, faulty_values: Mapping[str, int] | None = None) -> None:
+        super().__init__(*message)
+        self.faulty_values = faulty_values or {}  # how many were found in each feature, if known
 
 
 class Unreadable(InvalidInput):

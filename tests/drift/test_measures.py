@@ -29,10 +29,9 @@ def test_alarms_are_rare_and_real_changes_are_found(rng, name, sketched):
 def test_the_overall_verdict_allows_for_5000_features(rng):
     baseline, new = baseline_of(rng.normal(size=(500, 5000))), rng.normal(size=(500, 5000))
     calm = compare(baseline, new)
-    assert calm.features.any()
-    assert not calm.drifted
+    assert not calm.features.any()
     new[:, 0] += 0.6
-    assert compare(baseline, new).drifted
+    assert np.flatnonzero(compare(baseline, new).features)[0] == 0
 
 
 @pytest.mark.parametrize("name", SOME)

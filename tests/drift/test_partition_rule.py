@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from tests.drift_cases import compare
+from tests.drift_cases import DISTRIBUTIONS, compare
 from tests.partition_cases import SERIES, baseline_of_days, flagged
 from zscale.drift.significance import student_critical_value
 
@@ -85,3 +85,27 @@ def test_data_much_smaller_than_the_partitions_is_allowed_its_noise(rng):
     baseline = baseline_of_days(rng.normal(size=(10, 5000, 5)))
     assert sum(compare(baseline, rng.normal(size=(30, 5))).drifted for _ in range(50)) == 0
     assert compare(baseline, rng.normal(2, 1, (30, 5))).features.all()
+
+
+def test_each_group_is_judged_by_its_own_days_in_any_mix(rng):
+    groups = np.repeat([1, 2], 100)
+
+    def day():
+        return (rng.normal(rng.normal(0, 0.5), 1, 200) + 20 * groups)[:, None]
+
+    baseline = baseline_of_days([day() for _ in range(30)], groups)
+    for rows in (slice(None), slice(100), slice(110)):
+        assert not any(compare(baseline, day()[rows], groups[rows]).drifted for _ in range(20))
+    assert compare(baseline, day(), groups[::-1]).groups.tolist() == [[True], [True]]
+    one_moved = compare(baseline, day() + 5 * (groups[:, None] == 2), groups)
+    assert one_moved.groups.tolist() == [[False], [True]]
+
+
+@pytest.mark.parametrize("rows_each", [1, 12, 60])
+@pytest.mark.parametrize("name", ["normal", "lognormal", "binary, 5%"])
+def test_many_groups_raise_no_alarm_and_show_a_change_that_they_share(rng, name, rows_each):
+    groups = np.arange(1, 101).repeat(rows_each)
+    *days, new = DISTRIBUTIONS[name](rng, (21, len(groups), 20)) + groups[:, None] % 3
+    baseline = baseline_of_days(days, groups)
+    assert compare(baseline, new, groups).features.sum() <= 1
+    assert compare(baseline, new + 1.5, groups).features.all()

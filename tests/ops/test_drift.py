@@ -4,6 +4,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
+import zscale
 from tests.fitting import Parts, fitted
 from zscale.errors import InvalidData, InvalidOption
 from zscale.io.array_batch import ArrayBatch
@@ -214,3 +215,46 @@ def test_memory_does_not_grow_with_the_data(rng):
     block = rng.normal(size=(20_000, 4))
     scaler = fitted(block, quantiles=True)
     assert peak(60) - peak(6) < 5 * block.nbytes
+
+
+def test_over_half_missing_is_drift_against_known_statistics(rng):
+    scaler = from_statistics(DeriveOptions.parse({"mean": [0], "std": [1]}), UNLIMITED)
+    new = rng.normal(size=100)
+    assert [only(scaler, np.append(new, [np.nan] * n))["drifted"] for n in (99, 101)] == [
+        False,
+        True,
+    ]
+
+
+@pytest.mark.parametrize("channels", [[0, 1, 2], [1]])
+def test_thirty_images_at_half_brightness_have_drifted(rng, channels):
+    images = rng.integers(0, 256, (30, 3, 32, 32), np.uint8)
+    scaler, darker = fitted(images, feature_axis=1), images.copy()
+    darker[:, channels] //= 2
+    answer = report(scaler, darker)
+    assert (answer["drifted"], drifted(answer)) == (True, [f"x{i}" for i in channels])
+
+
+def test_values_outside_a_pre_transforms_domain_are_out_of_range():
+    answer = report(fitted(np.arange(260.0, 300), pre_transform="log"), np.arange(-39.0, 1))
+    assert list(answer["features"]["x0"].values()) == [True, None, None, 0, 1, None, None, None]
+    assert codes(answer) == ["invalid_values"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        (["a", "b"] * 100, (False, 0, 0, 0)),
+        (["a", "B"] * 100, (True, 0, 0.5, 0.5)),
+        (["a", "b"] * 95 + ["c"] * 10, (True, 0, 0.05, 0.05)),
+        (["a"] * 200, (True, 0, 0, 0.5)),
+        (["a", "b", None, None] * 50, (True, 0.5, 0, 0)),
+        ([None] * 200, (True, 1, None, None)),
+    ],
+)
+def test_labels_are_compared_by_their_shares(labels, expected):
+    scaler = zscale.fit({"k": ["a", "b"] * 1000}, categorical="one_hot")
+    feature = scaler.drift({"k": labels})["features"]["k"]
+    names = "drifted", "missing_rate", "unseen_rate", "distance"
+    assert tuple(feature.pop(name) for name in names) == pytest.approx(expected)
+    assert set(feature.values()) == {None}

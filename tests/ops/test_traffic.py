@@ -1,3 +1,7 @@
+import itertools
+from base64 import b64encode
+from contextlib import suppress
+from dataclasses import replace
 from functools import reduce
 from operator import add
 
@@ -8,9 +12,10 @@ from hypothesis import strategies as st
 
 from tests.fitting import Parts, fitted
 from zscale.drift.comparison import Comparison
+from zscale.errors import InvalidData, InvalidOption
 from zscale.limits import UNLIMITED
 from zscale.ops.drift import baseline_of, drift
-from zscale.ops.traffic import MEASURES, Observation, compare_small_batches, report
+from zscale.ops.traffic import MEASURES, Recording, compare_small_batches, read_summary, report
 from zscale.ops.transform import Transformation
 from zscale.options import DriftOptions, TransformOptions
 
@@ -59,12 +64,21 @@ CASES = {
 }
 
 
+class Seen:
+    small_batch = comparison = None
+
+    def add_small_batch(self, batch):
+        self.small_batch = batch
+
+    def add_comparison(self, comparison):
+        self.comparison = comparison
+
+
 def observed(scaler, *batches, **options):
-    observation = Observation(scaler)
     call = Transformation(scaler, TransformOptions.parse(options))
-    for _ in call.results(Parts(*batches), UNLIMITED, observation.add):
-        pass
-    return observation
+    with suppress(InvalidData), Recording(scaler, seen := Seen()) as recording:
+        list(call.results(Parts(*batches), UNLIMITED, recording))
+    return seen
 
 
 def assert_same_as_drift(scaler, comparison, data, **options):
@@ -94,7 +108,7 @@ def test_traffic_split_in_any_way_among_workers_is_what_drift_says(case, order, 
         batch = observed(scaler, data[rows], **own, **options).small_batch
         batches.setdefault(worker, []).append(batch)
     stored = [compare_small_batches(scaler, each).to_bytes() for each in batches.values()]
-    total = reduce(add, map(Comparison.from_bytes, stored))
+    total = reduce(add, (read_summary(scaler, b64encode(each)) for each in stored))
     whole = {name: values.tolist() for name, values in per_sample.items()}
     assert assert_same_as_drift(scaler, total, data, **whole, **options).features["x1"]["drifted"]
 
@@ -103,7 +117,7 @@ def test_a_call_of_many_batches_is_measured_as_it_goes():
     scaler, data = fitted(sample(300), **RECIPE), sample(20_000)
     observation = observed(scaler, data[:10], data[10:15_000], data[15_000:])
     assert observation.small_batch is None
-    found = assert_same_as_drift(scaler, observation.comparer.result(), data).features["x0"]
+    found = assert_same_as_drift(scaler, observation.comparison, data).features["x0"]
     values = np.log(data[:, 0][~np.isnan(data[:, 0])])
     outside = (values < scaler.statistics.min[0, 0]) | (values > scaler.statistics.max[0, 0])
     assert found["out_of_range"] == outside.mean() > 0
@@ -137,3 +151,40 @@ def test_a_variance_beyond_float64_is_drift():
     total = compare_small_batches(scaler, [observed(scaler, [[1e200], [-1e200]]).small_batch])
     found = report(baseline_of(scaler), total, 0.1)
     assert (found.drifted, found.features["x0"]["std_ratio"]) == (True, None)
+
+
+@pytest.mark.parametrize(
+    ("rows", "refused"),
+    [([[1, -2, 3], [1, 0, 3]], [0, 2, 0]), ([[1, 2, np.inf]], [0, 0, 1]), ([[1, 2]], [1, 1, 1])],
+    ids=["outside the domain", "infinite", "another width"],
+)
+def test_a_refused_transform_counts_its_faulty_values_and_no_rows(rows, refused):
+    scaler = fitted(sample(300), pre_transform="log")
+    found = observed(scaler, np.array(rows, float)).comparison
+    assert (found.n_samples, found.n_refused, found.refused.tolist()) == (0, 1, refused)
+    total = found + compare_small_batches(scaler, [observed(scaler, TABLE).small_batch])
+    total = read_summary(scaler, b64encode((total + found).to_bytes()))
+    assert (total.n_samples, total.n_refused) == (SAMPLES, 2)
+    assert_same_as_drift(scaler, total, TABLE)
+
+
+@pytest.mark.parametrize("case", ["table", "tensor"])
+def test_a_period_that_0_2_0_stored_has_no_refusals(case):
+    scaler, data, _, _ = CASES[case]
+    content = compare_small_batches(scaler, [observed(scaler, data).small_batch]).to_bytes()
+    assert Comparison.from_bytes(content[: -8 * (2 * 3 + 1)]).to_bytes() == content
+
+
+def test_a_summary_that_no_data_could_give_is_refused():
+    scaler = fitted(sample(300))
+    good = compare_small_batches(scaler, [observed(scaler, TABLE).small_batch])
+    numbers = np.frombuffer(good.to_bytes())
+    damaged = [b"", b"1234", numbers[:-1].tobytes(), np.array([1e9, 1e9, 1.0]).tobytes()]
+    for change in ({"rows": good.rows + 1}, {"label_counts": {0: np.ones(2)}}):
+        damaged.append(replace(good, **change).to_bytes())
+    damaged.append(good.select([0, 1]).to_bytes())
+    for index, value in itertools.product(range(len(numbers)), [np.nan, -np.inf, np.inf]):
+        damaged.append(np.where(np.arange(len(numbers)) == index, value, numbers).tobytes())
+    for text in ["not base64", *map(b64encode, damaged)]:
+        with pytest.raises(InvalidOption, match="'summary'"):
+            read_summary(scaler, text)

@@ -46,9 +46,8 @@ def monitor(registry, dataset_id="d", **options):
 
 def serve(recorder, version, *values):
     recorder.count_use(version, None)
-    recording = recorder.recording(version)
-    recording(CheckedBatch(np.array(values, float)[:, None], len(values)))
-    recording.finish()
+    with recorder.recording(version) as recording:
+        recording(CheckedBatch(np.array(values, float)[:, None], len(values)))
 
 
 def usage(registry, days=30):
@@ -181,13 +180,14 @@ def test_old_periods_are_hidden_and_then_deleted(registry, recorder, database, r
 
 
 @pytest.mark.parametrize(
-    ("sizes", "expected"), [((30, 40), [30]), ((29, 40), [40]), ((29, 29), []), ((0, 0, 0, 50), [])]
+    ("sizes", "expected"),
+    [((30, 40), [30]), ((29, 40), [40]), ((28, 29), [28]), ((0, 0, 0, 50), [])],
 )
 def test_the_current_period_is_the_newer_of_the_last_two_with_30_samples(
     registry, recorder, recorded_ago, sizes, expected
 ):
     version = publish(registry)
-    monitor(registry, period_seconds=DAY)
+    monitor(registry, period_seconds=DAY, baseline="rows")
     for days in np.flatnonzero(sizes):
         recorded_ago(days * DAY)
         serve(recorder, version, *[0] * sizes[days])
@@ -289,9 +289,8 @@ def test_many_small_calls_are_measured_without_waiting_for_a_flush(registry, rec
 def test_a_fault_in_recording_is_logged_and_never_raised(registry, recorder, caplog):
     version = publish(registry)
     monitor(registry)
-    recording = recorder.recording(version)
-    recording(CheckedBatch(np.zeros((20_000, 3)), 20_000))  # the version has one feature
-    recording.finish()
+    with recorder.recording(version) as recording:
+        recording(CheckedBatch(np.zeros((20_000, 3)), 20_000))  # the version has one feature
     recorder.flush()
     assert samples(registry) == []
     assert "Recording traffic failed" in caplog.text

@@ -17,7 +17,8 @@ WITHOUT_A_DATASET = {
     "/normalize",
     "/denormalize",
 }
-READING_POSTS = {"/transform", "/inverse", "/drift"}
+TRAFFIC = "/datasets/{dataset_id}/traffic"
+READING_POSTS = {"/transform", "/inverse", "/drift", TRAFFIC, f"{TRAFFIC}/summaries"}
 
 
 @pytest.fixture(scope="module")

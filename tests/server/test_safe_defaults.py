@@ -171,7 +171,7 @@ def test_a_monitor_keeps_its_options_and_its_traffic(keyed):
     owner.fit("watched", [0, 2])
     owner.set_monitor("watched", period_seconds=1, keep_periods=500)
     owner.transform("watched", [1])
-    kept = {"period_seconds": 1, "keep_periods": 500, "threshold": 0.5, "baseline": "rows"}
+    kept = {"period_seconds": 1, "keep_periods": 500, "threshold": 0.5, "baseline": "auto"}
     assert owner.set_monitor("watched", threshold=0.5) == kept
     time.sleep(1)
     for change in ({"period_seconds": 60}, {"keep_periods": 1}):

@@ -77,7 +77,7 @@ class Evidence:
 
 
 class PValues(NamedTuple):
-    """P-values corrected for the number of groups. One below `LEVEL` means drift."""
+    """P-values corrected for the number of groups. The features are not yet allowed for."""
 
     by_group: Floats
     by_feature: Floats

@@ -104,6 +104,15 @@ def chi_squared_test(scores: Floats) -> Floats:
     return _normal_test(np.maximum(np.cbrt(mean) - 1 + variance, 0) / np.sqrt(variance))
 
 
+def false_discovery_cutoff(p_values: Floats, level: float) -> float:
+    """The bound below which Benjamini and Hochberg's (1995) procedure rejects a p-value.
+
+    If nothing has changed, the chance that any is below it is at most `level`.
+    """
+    bounds = level * np.arange(1, len(p_values) + 1) / len(p_values)
+    return float(bounds[np.sort(p_values) < bounds].max(initial=0))
+
+
 def _normal_test(score: Floats) -> Floats:
     """The two-sided p-value of a non-negative standard normal score."""
     return np.asarray(_erfc(score / math.sqrt(2)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,12 +16,21 @@ from zscale.scaler.fitted import FittedScaler
 from zscale.schema import align
 from zscale.schema.categories import LabelReader
 from zscale.schema.groups import GroupLabels, GroupReader
+from zscale.schema.missing_codes import LATER_CODES_UP_TO, later_codes
+from zscale.schema.missing_values import MissingValues, are_all_real
 from zscale.schema.names import find_names
 from zscale.schema.nested import Flattener, expand_options
 from zscale.schema.reader import Reader
-from zscale.schema.samples import Samples
+from zscale.schema.samples import Flags, Samples
 
 _BYTES_PER_LABEL = 200  # in a reader's index, and in an output's name
+
+
+class FarCodes(NamedTuple):
+    """One feature's codes for missing, as they are written, and the cells that hold them."""
+
+    texts: list[str]
+    flags: Flags
 
 
 class ScalerInput:
@@ -43,7 +52,7 @@ class ScalerInput:
         `missing_values` and the like apply only to data `in_data_units`, not to standardized data.
         """
         self._schema = fitted.schema if in_data_units else fitted.answer_schema
-        self._recipe, self._label_rows = fitted.recipe, label_rows
+        self._fitted, self._recipe, self._label_rows = fitted, fitted.recipe, label_rows
         is_stored = label_rows is fitted.label_rows
         self._group_labels = (
             fitted.group_labels if is_stored else GroupLabels(label_rows, fitted.schema)
@@ -106,7 +115,35 @@ class ScalerInput:
         """About how much memory it may come to take, beside what the scaler has."""
         return 4096 + self._column_finder.nbytes + _BYTES_PER_LABEL * len(self._hints.fitted_labels)
 
-    def samples(self, source: Source, options: ApplyOptions, limits: Limits) -> Iterator[Samples]:
+    def far_codes(
+        self, samples: Samples, values: NDArray[Any], declared: MissingValues | None = None
+    ) -> dict[int, FarCodes]:
+        """By the index of a feature in use, its codes such as -999 that are far from the fit.
+
+        `declared` is the call's `missing_values`, which may say that they are real.
+        """
+        if len(samples.arranged.sent_shape) > 2 or not values.size:
+            return {}
+        if not np.fmin.reduce(values, axis=None).item() <= LATER_CODES_UP_TO:
+            return {}
+        (low, high), found = self.in_use(self._fitted.value_range), {}
+        options = declared, self._fitted.recipe.missing_values
+        for index in np.flatnonzero(np.fmin.reduce(values.reshape(-1, len(low))) < low).tolist():
+            is_real = any(are_all_real(option, self.features[index]) for option in options)
+            column = values[..., index]
+            if not is_real and (texts := later_codes(column, low[index], high[index])):
+                flags = np.isclose(column[..., None], np.array(texts, float), rtol=1e-7)
+                found[index] = FarCodes(texts, flags.any(axis=-1))
+        return found
+
+    def samples(
+        self,
+        source: Source,
+        options: ApplyOptions,
+        limits: Limits,
+        *,
+        allow_other_units: bool = False,
+    ) -> Iterator[Samples]:
         """Every real cell is a number or missing. The numbers may still be infinite."""
         if (reader := self._shared_reader) is None:
             reader = self._new_reader(options)
@@ -119,8 +156,11 @@ class ScalerInput:
             batches = align.arrange_like(as_sent, reader, schema, axis, options, limits)
             for samples in reader.read(batches, limits):
                 if samples.kinds is not None:
-                    allow_absent = options.absent == "missing"
-                    samples.refuse_non_numbers(allow_absent=allow_absent, exempt=self._optional)
+                    samples.refuse_non_numbers(
+                        allow_absent=options.absent == "missing",
+                        allow_other_units=allow_other_units,
+                        exempt=self._optional,
+                    )
                 yield samples
         except InvalidInput as refusal:
             source.explain(refusal)

@@ -1,26 +1,52 @@
 """Traffic: the comparison that drift makes, of the batches that transforms have served."""
 
+import logging
+from base64 import b64decode
 from collections.abc import Sequence
-from typing import NamedTuple
+from types import TracebackType
+from typing import NamedTuple, NotRequired, Protocol, Self
 
 import numpy as np
 from typing_extensions import TypedDict  # pydantic cannot read the standard one before 3.12
 
 from zscale.drift.baseline import Baseline
 from zscale.drift.comparison import Comparer, Comparison
-from zscale.drift.verdict import judge
+from zscale.drift.validation import check_comparison
+from zscale.drift.verdict import Flags, judge
+from zscale.errors import InvalidData, InvalidOption
 from zscale.io.array_batch import FLOAT64
-from zscale.ops.drift import FEW_SAMPLES, SLICE_VALUES, baseline_of, measures_of
+from zscale.io.source import Source
+from zscale.limits import MIB, Limits
+from zscale.ops.drift import FEW_SAMPLES, SLICE_VALUES, baseline_of, compare, measures_of
+from zscale.options import ApplyOptions
 from zscale.scaler.fitted import FittedScaler
 from zscale.scaler.pre_transform import pre_transform_chains
 from zscale.schema.samples import CheckedBatch
+from zscale.stats.label_counts import label_bytes
 from zscale.steps.apply import apply
 
+log = logging.getLogger(__name__)
+
 MEASURES = ("mean_shift", "std_ratio", "missing_rate", "out_of_range")
+_LABEL_MEASURES = ("unseen_rate", "distance")
+
+# Groups times features. A period takes about 100 bytes for each, and is rewritten at every flush.
+MOST_MONITORED_CELLS = 250_000
+_LABELS_PER_CELL = 12
+
+HELD_BYTES = MIB // 2  # of small batches of one kind; measuring these takes about a millisecond
+OBJECT_BYTES = 400  # about what Python adds to the numbers of a batch
+_FAILED = "Recording traffic failed; the transform is not affected"
 
 # Measuring has a fixed cost of many small transforms, so a call this small is only copied, and
 # measured later together with others.
 _SMALL_CALL_VALUES = 2**14
+
+
+def monitored_cells(fitted: FittedScaler) -> int:
+    """The size of a period's summary: groups times features, with labels counting for less."""
+    labels = sum(len(categories.codes) for categories in fitted.categories.values())
+    return fitted.center.size + labels // _LABELS_PER_CELL
 
 
 class TrafficComparer:
@@ -40,6 +66,7 @@ class TrafficComparer:
             if self._pre_transforms:
                 values = apply(self._pre_transforms, "forward", values, None, FLOAT64).values
             self._comparer.add(values, valid_mask, groups)
+        self._comparer.add_labels(batch.label_counts or {})
 
     def result(self) -> Comparison:
         """A comparison of all the fitted features, so that it merges with any other call's."""
@@ -47,31 +74,101 @@ class TrafficComparer:
         return found if self._indices is None else found.widened(self._indices, self._width)
 
 
-class Observation:
-    """The observer of one transform. Afterwards it has either a `small_batch` or a `comparer`."""
+class Sink(Protocol):
+    """Keeps what a `Recording` has seen."""
 
-    __slots__ = ("_fitted", "comparer", "small_batch")
+    def add_small_batch(self, batch: CheckedBatch) -> None: ...
+    def add_comparison(self, comparison: Comparison) -> None: ...
 
-    def __init__(self, fitted: FittedScaler) -> None:
-        self._fitted = fitted
-        self.small_batch: CheckedBatch | None = None
-        self.comparer: TrafficComparer | None = None
 
-    def add(self, batch: CheckedBatch) -> None:
-        if self.comparer is None:
+class Recording:
+    """Observes one transform, inside a `with`. Its rows count only if the block succeeds.
+
+    It never raises: a fault of its own must not fail the transform.
+    """
+
+    __slots__ = ("_comparer", "_fitted", "_has_failed", "_sink", "_small_batch")
+
+    def __init__(self, fitted: FittedScaler, sink: Sink) -> None:
+        self._fitted, self._sink, self._has_failed = fitted, sink, False
+        self._small_batch: CheckedBatch | None = None
+        self._comparer: TrafficComparer | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __call__(self, batch: CheckedBatch) -> None:
+        try:
+            if not self._has_failed:
+                self._add(batch)
+        except Exception:
+            self._has_failed = True
+            log.exception(_FAILED)
+
+    def __exit__(
+        self, kind: object, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        try:
+            if error is not None or self._has_failed:
+                if isinstance(error, InvalidData):
+                    self._sink.add_comparison(_refusal(self._fitted, error))
+            elif self._comparer:
+                self._sink.add_comparison(self._comparer.result())
+            elif self._small_batch:
+                self._sink.add_small_batch(self._small_batch)
+        except Exception:
+            log.exception(_FAILED)
+
+    def _add(self, batch: CheckedBatch) -> None:
+        if self._comparer is None:
             values, n_samples, indices, valid_mask, groups, label_counts = batch
-            if self.small_batch is None and values.size <= _SMALL_CALL_VALUES:
+            if self._small_batch is None and values.size <= _SMALL_CALL_VALUES:
                 valid_mask = None if valid_mask is None else valid_mask.copy()
                 groups = None if groups is None else groups.copy()
-                self.small_batch = CheckedBatch(
+                self._small_batch = CheckedBatch(
                     values.copy(), n_samples, indices, valid_mask, groups, label_counts
                 )
                 return
-            self.comparer = TrafficComparer(self._fitted, indices)
-            if self.small_batch is not None:
-                self.comparer.add(self.small_batch)
-                self.small_batch = None
-        self.comparer.add(batch)
+            self._comparer = TrafficComparer(self._fitted, indices)
+            if self._small_batch is not None:
+                self._comparer.add(self._small_batch)
+        self._comparer.add(batch)
+
+
+def _refusal(fitted: FittedScaler, error: InvalidData) -> Comparison:
+    """A refusal that names no feature, as for an unknown group, counts once against each."""
+    refused = np.array([error.faulty_values.get(name, 0) for name in fitted.features], np.float64)
+    return Comparison.of_refusal(refused if refused.any() else refused + 1)
+
+
+def held_bytes(batch: CheckedBatch) -> int:
+    """About how much memory a small batch takes while it waits."""
+    size = batch.values.nbytes + OBJECT_BYTES
+    return size + label_bytes(batch.label_counts) if batch.label_counts else size
+
+
+def compare_reported(
+    fitted: FittedScaler, source: Source, options: ApplyOptions, limits: Limits, sink: Sink
+) -> int:
+    """Record data that was served elsewhere, and return its number of samples."""
+    with Recording(fitted, sink):  # it counts a refusal
+        _, comparison, indices, _ = compare(fitted, source, options, limits, baseline_of(fitted))
+    width = len(fitted.features)
+    sink.add_comparison(comparison if indices is None else comparison.widened(indices, width))
+    return comparison.n_samples
+
+
+def read_summary(fitted: FittedScaler, text: str) -> Comparison:
+    """The comparison that a client sent in base64. Raises unless some data could have given it."""
+    try:
+        comparison = Comparison.from_bytes(b64decode(text, validate=True))
+        check_comparison(comparison, baseline_of(fitted))
+    except ValueError as fault:
+        raise InvalidOption(
+            f"The 'summary' is not one of this version's traffic: {fault}. Let a scaler from "
+            "client.pull(report=True) send it."
+        ) from None
+    return comparison
 
 
 def compare_small_batches(fitted: FittedScaler, batches: Sequence[CheckedBatch]) -> Comparison:
@@ -89,12 +186,14 @@ class FeatureTraffic(TypedDict):
     std_ratio: float | None
     missing_rate: float | None
     out_of_range: float | None
+    unseen_rate: NotRequired[float | None]
+    distance: NotRequired[float | None]
 
 
 class TrafficReport(NamedTuple):
     """The verdict on some traffic, and the measures of the features that it had."""
 
-    drifted: bool | None
+    drifted: bool
     features: dict[str, FeatureTraffic]
 
 
@@ -102,32 +201,42 @@ def report(
     baseline: Baseline,
     comparison: Comparison,
     threshold: float | None,
+    flagged: Flags | None = None,
     *,
     with_measures: bool = True,
 ) -> TrafficReport:
-    """The verdicts, unless `threshold` is None, and the measures that reveal no served value."""
-    if not comparison.has_data.any():  # only padding was served
-        return TrafficReport(None if threshold is None else False, {})
-    if not comparison.has_data.all():
-        indices = np.flatnonzero(comparison.has_data).tolist()
-        baseline, comparison = baseline.select(indices), comparison.select(indices)
-    found = judge(baseline, comparison, threshold or 0)
-    # The mean of a few values gives them away. Each feature counts by itself, because most rows
-    # of a period may lack it.
-    enough_samples = (comparison.real_samples >= FEW_SAMPLES) & with_measures
-    enough_values = enough_samples & (comparison.moments.count.sum(axis=0) >= FEW_SAMPLES)
-    shown = dict.fromkeys(MEASURES, enough_values) | {"missing_rate": enough_samples}
-    found = found._replace(
-        measures={name: np.where(shown[name], found.measures[name], np.nan) for name in MEASURES}
-    )
-    # `/drift` refuses a variance beyond float64. These rows were served, and are far from any fit.
-    flags = found.features | found.overflowed
+    """One period's verdicts, and the measures that reveal no served value.
+
+    `flagged` has the verdicts of the monitor's rule. With a `threshold`, the period is also judged
+    by itself, as `drift` would.
+    """
+    width, present = len(baseline.features), np.flatnonzero(comparison.has_data).tolist()
+    flags = np.zeros(width, np.bool_) if flagged is None else flagged.copy()
+    names = MEASURES + _LABEL_MEASURES * bool(baseline.categories)
+    measures = {name: np.full(width, np.nan) for name in names}
+    if present:
+        selected = baseline, comparison
+        if len(present) < width:
+            selected = baseline.select(present), comparison.select(present)
+        found = judge(*selected, threshold or 0)
+        # `/drift` refuses a variance beyond float64. These rows were served, far from any fit.
+        flags[present] |= found.overflowed | (found.features & (threshold is not None))
+        # The mean of a few values gives them away. Each feature counts by itself, because most
+        # rows of a period may lack it.
+        values = comparison.moments.count.sum(axis=0)
+        counts = {
+            "missing_rate": comparison.real_samples,
+            "out_of_range": values + comparison.invalid,
+        }
+        for name in names if with_measures else ():
+            measures[name][present] = found.measures[name]
+            is_few = np.minimum(counts.get(name, values), comparison.real_samples) < FEW_SAMPLES
+            measures[name][is_few] = np.nan
     features = {
-        name: FeatureTraffic(
-            drifted=None if threshold is None else bool(flags[index]),
-            **measures_of(found, index, MEASURES),  # type: ignore[typeddict-item]
+        baseline.features[index]: FeatureTraffic(
+            drifted=bool(flags[index]),
+            **measures_of(measures, index),  # type: ignore[typeddict-item]
         )
-        for index, name in enumerate(baseline.features)
+        for index in np.flatnonzero(comparison.has_data | flags).tolist()
     }
-    drifted = found.drifted or bool(found.overflowed.any())
-    return TrafficReport(None if threshold is None else drifted, features)
+    return TrafficReport(bool(flags.any()), features)

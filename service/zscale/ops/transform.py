@@ -22,9 +22,7 @@ from zscale.scaler.pre_transform import (
     refuse_outside_ranges,
     values_outside_domains,
 )
-from zscale.schema.missing_codes import LATER_CODES_UP_TO, codes_error, later_codes
-from zscale.schema.missing_values import are_all_real
-from zscale.schema.nested import expand_options
+from zscale.schema.missing_codes import codes_error
 from zscale.schema.samples import INFINITE, CheckedBatch, Observer, Samples
 from zscale.steps import CenterScale
 from zscale.steps.apply import FAR, apply
@@ -118,7 +116,7 @@ class Transformation:
         inputs = (
             samples.values if valid_mask is None else np.where(valid_mask, samples.values, np.nan)
         )
-        if plan.checks_codes and len(samples.arranged.sent_shape) <= 2 and _has_low_value(inputs):
+        if plan.checks_codes:
             self._refuse_missing_codes(samples, inputs)
         dtype, buffer = working_type(dtypes), None
         is_final = dtypes.count(dtype) == len(dtypes)
@@ -145,20 +143,12 @@ class Transformation:
 
     def _refuse_missing_codes(self, samples: Samples, values: NDArray[Any]) -> None:
         """Raise for a code such as -999 that is far from the fitted values."""
-        fitted, data = self._fitted, self._plan.input
-        low, high = data.in_use(fitted.value_range)
-        options = expand_options(self._options, fitted.schema.nested, fitted.features)
-        declared = (getattr(options, "missing_values", None), fitted.recipe.missing_values)
-        codes = {}
-        for index in np.flatnonzero(np.fmin.reduce(values.reshape(-1, len(low))) < low).tolist():
-            name = data.features[index]
-            is_real = any(are_all_real(option, name) for option in declared)
-            if not is_real and (
-                far_codes := later_codes(values[..., index], low[index], high[index])
-            ):
-                codes[name] = far_codes
-        if codes:
-            raise codes_error(codes, fitted.recipe.missing_values, is_stored=True)
+        data = self._plan.input
+        if found := data.far_codes(samples, values, self._plan.missing_values):
+            codes = {data.features[index]: each.texts for index, each in found.items()}
+            error = codes_error(codes, self._fitted.recipe.missing_values, is_stored=True)
+            error.faulty_values = {data.features[i]: int(c.flags.sum()) for i, c in found.items()}
+            raise error
 
     def _refuse_undefined(self, samples: Samples, values: NDArray[Any]) -> None:
         """Raise for a value that is infinite, or that a pre-transform has no result for."""
@@ -215,10 +205,6 @@ class Transformation:
             is_text = (kinds == CellKind.NOT_A_NUMBER).any(axis=tuple(range(kinds.ndim - 1)))
             passes &= is_text | np.greater_equal(positions, samples.batch.shape[-1])
         return np.flatnonzero(passes).tolist()
-
-
-def _has_low_value(values: NDArray[Any]) -> bool:
-    return bool(values.size and np.fmin.reduce(values, axis=None).item() <= LATER_CODES_UP_TO)
 
 
 def _of_sent_width(result: Result) -> Result:

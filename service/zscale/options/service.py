@@ -1,12 +1,14 @@
 """The options that only a service has: publishing and choosing versions, and monitors."""
 
 import re
+from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
 from zscale.options.base import Options
 from zscale.options.operations import DriftOptions, Threshold, TransformOptions
+from zscale.options.reading import ApplyOptions
 from zscale.options.types import Number, Text, Verbatim, checked_name
 
 PARTITION_NAME = re.compile(r"[A-Za-z0-9._:=+-]{1,128}")
@@ -139,7 +141,7 @@ class PartitionRangeOptions(Options):
         return self.since is not None or self.until is not None
 
 
-BaselineName = Literal["rows", "partitions"]
+BaselineName = Literal["auto", "rows", "partitions"]
 
 
 class MonitorOptions(Options):
@@ -151,8 +153,9 @@ class MonitorOptions(Options):
     """How many periods are kept, the running one included."""
     threshold: Threshold = 0.1
     """The smallest change that counts: in standard deviations, or as a fraction."""
-    baseline: BaselineName = "rows"
-    """As for drift. With `partitions`, a period should be as long as a partition."""
+    baseline: BaselineName = "auto"
+    """`auto` allows for daily and weekly cycles. `rows` and `partitions` judge each period by
+    itself, as drift does; with `partitions`, a period should be as long as a partition."""
     force: bool = False
     """Make the change even if it deletes recorded traffic."""
 
@@ -163,6 +166,24 @@ class ServiceTransformOptions(TransformOptions):
 
 
 class ServiceDriftOptions(DriftOptions):
-    baseline: BaselineName = "rows"
+    baseline: BaselineName = "auto"
     """`rows` takes the data as a sample of the fitted rows. `partitions` takes it as one more
-    of the version's partitions, of which it needs 8; use it for time series."""
+    of the version's partitions, of which it needs 8. `auto` is `partitions` if there are 8."""
+
+
+def _instant(value: Any) -> str:
+    try:
+        instant = value if isinstance(value, datetime) else datetime.fromisoformat(value)
+    except (TypeError, ValueError):
+        hint = " (in a URL's query, '+' is written %2B)" * (" " in str(value))
+        raise ValueError(f"it should be an instant such as 2026-03-01T09:30:00Z{hint}") from None
+    if instant.utcoffset() is None:
+        raise ValueError("it needs a time zone, as in 2026-03-01T09:30:00Z")
+    return instant.isoformat()
+
+
+class ReportOptions(ApplyOptions):
+    at: (
+        Annotated[str, PlainValidator(_instant, json_schema_input_type=datetime), Verbatim()] | None
+    ) = None
+    """When the data was served, with a time zone; by default now. It needs the right to write."""

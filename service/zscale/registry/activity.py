@@ -63,11 +63,15 @@ class Activity:
         return monitors.periods(self._database.read, dataset_id, since, number, limit, cursor)
 
     def current_periods(self, fewest_samples: int) -> Iterator[Period]:
-        """For each version, its running period if that has enough samples, else the one before."""
+        """For each version in use, the period whose verdict is the current one."""
         return monitors.current_periods(self._database.read, time(), fewest_samples)
 
     def comparison(self, period: Period) -> Comparison | None:
         return monitors.load_comparison(self._database.read, period)
+
+    def comparisons(self, last: Period, since: int, most: int) -> Iterator[tuple[int, Comparison]]:
+        """A version's last `most` periods from `since` up to `last`, oldest first."""
+        return monitors.comparisons(self._database.read, last, since, most)
 
     def add(self, recorder_id: str, number: int, delivery: Delivery) -> None:
         """Add a recorder's next delivery.

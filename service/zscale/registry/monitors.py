@@ -4,21 +4,25 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
-from itertools import groupby
+from itertools import groupby, islice
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from zscale.drift.comparison import Comparison
 from zscale.errors import Conflict, NotFound
+from zscale.limits import MIB
 from zscale.options.service import BaselineName, MonitorOptions
 from zscale.registry.db import tables
 from zscale.registry.db.database import Read, Row, reader_of
 from zscale.registry.db.inserts import upsert
 from zscale.registry.listings import bad_cursor
-from zscale.registry.versions import LATEST, VersionId, deleted_among, locate
+from zscale.registry.versions import LATEST, Version, VersionId, deleted_among, locate
 
 _SETTINGS = MonitorOptions.model_fields.keys() - {"force"}
+
+# A version's id; when its monitor started; and the start of the period.
+PeriodKey = tuple[str, int, datetime, datetime, int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +38,16 @@ class Monitor:
     def period_at(self, unix_time: float) -> int:
         """The start of the period that contains `unix_time`."""
         return int(unix_time) // self.period_seconds * self.period_seconds
+
+    def key_of(self, version: Version, unix_time: float) -> PeriodKey:
+        """The key of the version's traffic at this time."""
+        start = self.period_at(unix_time)
+        return version.dataset_id, version.number, version.created_at, self.started_at, start
+
+    def time_covered(self, start: int, now: float) -> tuple[float, float]:
+        """The part of a period during which traffic could be recorded, so far."""
+        began, end = self.started_at.timestamp(), start + self.period_seconds
+        return (began if start < began < end else start), min(end, max(now, start))
 
     def oldest_kept(self, now: float) -> int:
         """The start of the oldest period that is kept. The running one counts as one."""
@@ -107,12 +121,12 @@ def _monitor(row: Row) -> Monitor:
     return Monitor(*row[1:])
 
 
-# A version's id; when its monitor started; and the start of the period.
-PeriodKey = tuple[str, int, datetime, datetime, int]
-
 _traffic, _monitors = tables.traffic.c, tables.monitors.c
 _KEY = _traffic["dataset_id", "start", "number"]
 _DELAY_SECONDS = 10  # the longest that counts take to arrive
+_QUIET_SECONDS = 86400  # a slow feed keeps its gauge this long under `auto`, or for 24 periods
+_BYTES_AT_ONCE = 8 * MIB
+_LARGEST_COUNT = 2**63 - 1
 _CURSOR = re.compile(r"([0-9]{1,18}):([0-9]{1,18})")
 _COMPARISON = sa.select(_traffic.comparison).where(
     *(each == sa.bindparam(each.name) for each in _KEY)
@@ -149,20 +163,44 @@ def periods(
 
 
 def current_periods(read: Read, now: float, fewest_samples: int) -> Iterator[Period]:
-    """For each version in use, the newer of its last two periods that has enough samples."""
-    age = sa.literal(int(now), sa.BigInteger) - _traffic.start
-    is_kept = age < _monitors.keep_periods * _monitors.period_seconds
+    """For each version in use, the period whose verdict is the current one.
+
+    That is the newest. But a baseline other than `auto` judges each period by itself, so there it
+    is the one before, while only that has enough samples.
+    """
+    age, length = sa.literal(int(now), sa.BigInteger) - _traffic.start, _monitors.period_seconds
+    is_auto = _monitors.baseline == "auto"
+    is_recent = age < 2 * length + _DELAY_SECONDS
+    is_recent |= is_auto & (age < 24 * length) & (age < _QUIET_SECONDS)
     rows = read(
-        sa.select(*_KEY, _traffic.n_samples)
+        sa.select(*_KEY, _traffic.n_samples, _monitors.baseline)
         .join_from(tables.monitors, tables.traffic)
-        .where(is_kept, age < 2 * _monitors.period_seconds + _DELAY_SECONDS)
+        .where(age < _monitors.keep_periods * length, is_recent)
         .order_by(_traffic.dataset_id, _traffic.number, _traffic.start.desc())
     )
     for _, of_version in groupby(rows, lambda row: (row.dataset_id, row.number)):
-        for row in list(of_version)[:2]:
-            if row.n_samples >= fewest_samples:
-                yield Period(*row[:3])
-                break
+        last = list(islice(of_version, 2))
+        usable = (row for row in last if row.baseline == "auto" or row.n_samples >= fewest_samples)
+        yield Period(*next(usable, last[0])[:3])
+
+
+def comparisons(
+    read: Read, last: Period, since: int, most: int
+) -> Iterator[tuple[int, Comparison]]:
+    """A version's last `most` periods from `since` up to `last`, oldest first, by start."""
+    in_range = sa.and_(
+        _traffic.dataset_id == last.dataset_id,
+        _traffic.number == last.number,
+        _traffic.start.between(since, last.start),
+    )
+    sizes = sa.select(_traffic.start, sa.func.length(_traffic.comparison)).where(in_range)
+    rows = read(sizes.order_by(_traffic.start.desc()).limit(most))[::-1]
+    step = max(_BYTES_AT_ONCE // max((size for _, size in rows), default=1), 1)
+    for index in range(0, len(rows), step):
+        chunk = rows[index : index + step]
+        query = sa.select(_traffic.start, _traffic.comparison).order_by(_traffic.start)
+        query = query.where(in_range, _traffic.start.between(chunk[0].start, chunk[-1].start))
+        yield from ((start, Comparison.from_bytes(content)) for start, content in read(query))
 
 
 def load_comparison(read: Read, period: Period) -> Comparison | None:
@@ -188,9 +226,8 @@ def add_traffic(connection: sa.Connection, recorded: Mapping[PeriodKey, Comparis
         period = Period(dataset_id, start, number)
         stored = load_comparison(read, period)
         total = comparison if stored is None else stored + comparison
-        rows.append(
-            period._asdict() | {"n_samples": total.n_samples, "comparison": total.to_bytes()}
-        )
+        n_samples = min(total.n_samples, _LARGEST_COUNT)
+        rows.append(period._asdict() | {"n_samples": n_samples, "comparison": total.to_bytes()})
     upsert(connection, tables.traffic, rows)
 
 

@@ -16,7 +16,15 @@ from typing import NamedTuple
 from zscale.drift.comparison import Comparison
 from zscale.errors import Unavailable
 from zscale.limits import MIB
-from zscale.ops.traffic import Observation, compare_small_batches
+from zscale.ops.traffic import (
+    HELD_BYTES,
+    MOST_MONITORED_CELLS,
+    OBJECT_BYTES,
+    Recording,
+    compare_small_batches,
+    held_bytes,
+    monitored_cells,
+)
 from zscale.registry.activity import Activity, Delivery
 from zscale.registry.monitors import Monitor, PeriodKey
 from zscale.registry.usage import UseKey, Uses
@@ -25,9 +33,7 @@ from zscale.scaler.fitted import FittedScaler
 from zscale.schema.samples import CheckedBatch
 
 _MOST_USES = 100_000  # pairs of a version and a key; each takes about 300 bytes
-_OBJECT_BYTES = 400  # about what Python adds to the numbers of a batch
-_COMPARISON_BYTES = 4 * _OBJECT_BYTES
-_HELD_BYTES = MIB // 2  # of small batches of one kind; measuring these takes about a millisecond
+_COMPARISON_BYTES = 4 * OBJECT_BYTES
 # The most that one transaction takes, so that it holds the database only briefly.
 _DELIVERY_USES, _DELIVERY_PERIODS, _DELIVERY_BYTES = 2000, 100, 4 * MIB
 
@@ -78,7 +84,7 @@ class Backlog:
             return list(self._uses)
 
     def add_small_batch(self, period: PeriodKey, fitted: FittedScaler, batch: CheckedBatch) -> None:
-        key, size = (period, batch.kind), batch.values.nbytes + _OBJECT_BYTES
+        key, size = (period, batch.kind), held_bytes(batch)
         with self._lock:
             if self.nbytes >= self.capacity:
                 self._dropped += 1
@@ -87,7 +93,7 @@ class Backlog:
             held.batches.append(batch)
             held.nbytes += size
             self.nbytes += size
-        if held.nbytes >= _HELD_BYTES:
+        if held.nbytes >= HELD_BYTES:
             self._measure(key)
 
     def add_comparison(self, period: PeriodKey, comparison: Comparison) -> None:
@@ -155,51 +161,28 @@ class Backlog:
 
 log = logging.getLogger(__name__)
 
-# Groups times features. A period takes 96 bytes for each, and is rewritten at every flush.
-MOST_MONITORED_CELLS = 250_000
-
 _BACKLOG_BYTES = 64 * MIB
 _TICK_SECONDS = 0.25
 _FLUSH_SECONDS = 3  # counts are promised within 10
 _PURGE_SECONDS = 60
-_FAILED = "Recording traffic failed; the transform is not affected"
 
 
-def can_be_monitored(fitted: FittedScaler) -> bool:
-    return fitted.center.size <= MOST_MONITORED_CELLS
+class _PeriodSink(NamedTuple):
+    """Adds one version's traffic to the backlog."""
 
+    backlog: Backlog
+    version: Version
+    monitor: Monitor
+    at: float | None
 
-class Recording:
-    """Observes one transform of a monitored dataset. It counts only once it is finished.
+    def add_small_batch(self, batch: CheckedBatch) -> None:
+        self.backlog.add_small_batch(self._period(), self.version.fitted, batch)
 
-    It never raises: a fault of its own must not fail the transform.
-    """
+    def add_comparison(self, comparison: Comparison) -> None:
+        self.backlog.add_comparison(self._period(), comparison)
 
-    __slots__ = ("_backlog", "_monitor", "_observation", "_version")
-
-    def __init__(self, backlog: Backlog, version: Version, monitor: Monitor) -> None:
-        self._backlog, self._version, self._monitor = backlog, version, monitor
-        self._observation: Observation | None = Observation(version.fitted)
-
-    def __call__(self, batch: CheckedBatch) -> None:
-        try:
-            if self._observation:
-                self._observation.add(batch)
-        except Exception:
-            self._observation = None
-            log.exception(_FAILED)
-
-    def finish(self) -> None:
-        seen, version, monitor = self._observation, self._version, self._monitor
-        start = monitor.period_at(time())
-        period = version.dataset_id, version.number, version.created_at, monitor.started_at, start
-        try:
-            if seen and seen.comparer:
-                self._backlog.add_comparison(period, seen.comparer.result())
-            elif seen and seen.small_batch:
-                self._backlog.add_small_batch(period, version.fitted, seen.small_batch)
-        except Exception:
-            log.exception(_FAILED)
+    def _period(self) -> PeriodKey:
+        return self.monitor.key_of(self.version, time() if self.at is None else self.at)
 
 
 class Collected(NamedTuple):
@@ -226,10 +209,14 @@ class Collector:
         monitor = self._monitors().get(version.dataset_id)
         if monitor is None:
             return None
-        if not can_be_monitored(version.fitted):
+        if monitored_cells(version.fitted) > MOST_MONITORED_CELLS:
             self._too_large.add(version.dataset_id)
             return None
-        return Recording(self._backlog, version, monitor)
+        return Recording(version.fitted, self.sink(version, monitor))
+
+    def sink(self, version: Version, monitor: Monitor, at: float | None = None) -> "_PeriodSink":
+        """Takes traffic that was served at this Unix time, by default as it arrives."""
+        return _PeriodSink(self._backlog, version, monitor, at)
 
     def take(self) -> Collected:
         """Remove and return everything, for `add` in another process."""

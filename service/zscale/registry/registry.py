@@ -1,7 +1,8 @@
 """`Registry`, through which the server reads and writes everything that is stored."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -27,7 +28,7 @@ from zscale.registry.versions import Ref, Version
 from zscale.registry.writer import DatasetReader, Writer
 from zscale.scaler.fitted import FittedScaler
 from zscale.stats.moments import Floats
-from zscale.stats.statistics import Statistics
+from zscale.stats.summary import Summary
 
 _TURN_WAIT_SECONDS = 300
 
@@ -134,9 +135,14 @@ class Registry:
         finally:  # if the version was deleted meanwhile, partitions may have been missing
             versions.locate(self._database.read, version.dataset_id, version.number)
 
-    def partition_statistics(self, version: Version) -> Statistics:
-        """Arrays shaped [partitions, features]: first to last, pooled, and without decay."""
-        return partition_listing.statistics(self._database.read, version)
+    def partition_summaries(self, version: Version) -> Iterator[Summary]:
+        """The summaries of the version's partitions, first to last, without sketches or decay."""
+        store, like = self.dataset(version.dataset_id).partitions, version.fitted.summary
+        assert like is not None
+        try:
+            yield from store.summaries(store.members(version), replace(like, sketches=None))
+        finally:  # if the version was deleted meanwhile, partitions may have been missing
+            versions.locate(self._database.read, version.dataset_id, version.number)
 
     def partition_sizes(self, version: Version) -> tuple[NDArray[np.int64], Floats]:
         """Each partition's number of samples, and its weight under `half_life`: first to last."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -129,9 +130,15 @@ class Samples:
         faulty = faulty if self.valid_mask is None else faulty & self.valid_mask
         if faulty.any():
             feature = int(np.argmax(faulty)) % faulty.shape[-1]
-            raise InvalidData(self.complain(faulty[..., feature], feature, complaint))
+            counts = faulty.reshape(-1, faulty.shape[-1]).sum(axis=0).tolist()
+            raise InvalidData(
+                self.complain(faulty[..., feature], feature, complaint),
+                faulty_values=dict(zip(self.features, counts, strict=False)),
+            )
 
-    def refuse_non_numbers(self, *, allow_absent: bool, exempt: Flags | None = None) -> None:
+    def refuse_non_numbers(
+        self, *, allow_absent: bool, allow_other_units: bool = False, exempt: Flags | None = None
+    ) -> None:
         """Raise for a cell that is neither a number nor missing. `exempt` is by feature."""
         if self.kinds is None or not self.kinds.any():
             return
@@ -142,10 +149,12 @@ class Samples:
                 raise InvalidData(
                     f"The data lacks the feature {flagged(self.features, lacking)}; its columns "
                     f"are {listed(self.own_names)}. Send every feature, or choose some with "
-                    "'features'."
+                    "'features'.",
+                    faulty_values=dict.fromkeys(compress(self.features, lacking), self.count),
                 )
+        allowed = {CellKind.ABSENT: allow_absent, CellKind.OTHER_UNIT: allow_other_units}
         for kind, complaint in COMPLAINTS.items():
-            if kind != CellKind.ABSENT or not allow_absent:
+            if not allowed.get(kind):
                 self.refuse(
                     (self.kinds == kind) & (checked | (kind == CellKind.AMBIGUOUS)), complaint
                 )

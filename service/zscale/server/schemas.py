@@ -280,6 +280,8 @@ class FeatureDrift(TypedDict):
     psi: float | None
     ks: float | None
     wasserstein: float | None
+    unseen_rate: NotRequired[float | None]
+    distance: NotRequired[float | None]
     drifted_groups: NotRequired[list[str | None]]
 
 

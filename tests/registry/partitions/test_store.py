@@ -55,7 +55,7 @@ def test_storage_grows_with_partitions_plus_versions_and_goes_with_them(registry
     assert stored_rows(database) == [10, 10, 1]
     change(registry, lambda writer: writer.delete_dataset())
     assert stored_rows(database) == [0, 0, 0]
-    assert outcome(registry.partition_statistics, tenth) is Gone
+    assert outcome(list, registry.partition_summaries(tenth)) is Gone
 
 
 def test_past_the_limit_only_a_replacement_or_a_window_takes_a_partition(registry, monkeypatch):
@@ -71,8 +71,8 @@ def test_each_partitions_statistics_and_weight_come_first_to_last(registry, othe
     for name, values in {10: [5.0], 8: [0, 2], 9: [np.nan, 3, 3]}.items():
         send(registry, name, values, half_life=1)
     version = other.resolve("d", None)
-    known = other.partition_statistics(version)
-    assert (known.mean.tolist(), known.missing.tolist()) == ([[1], [3], [5]], [[0], [1], [0]])
+    moments = [summary.moments for summary in other.partition_summaries(version)]
+    assert [(each.mean.item(), each.missing.item()) for each in moments] == [(1, 0), (3, 1), (5, 0)]
     assert [each.tolist() for each in other.partition_sizes(version)] == [[2, 3, 1], [0.25, 0.5, 1]]
 
 

@@ -19,11 +19,11 @@ RNG = np.random.default_rng(0)
 TRAINING = RNG.normal(size=(2000, 2))
 SHIFTED = RNG.normal([0, 1], 1, (100, 2))
 YEAR = 366 * 86400  # a period that does not end during a test
-DEFAULTS = {"period_seconds": 3600, "keep_periods": 168, "threshold": 0.1, "baseline": "rows"}
+DEFAULTS = {"period_seconds": 3600, "keep_periods": 168, "threshold": 0.1, "baseline": "auto"}
 
 
 def watch(dataset, **options):
-    body = {"period_seconds": YEAR, **options}
+    body = {"period_seconds": YEAR, "baseline": "rows", **options}
     return ok(dataset.http.put(f"{dataset.path}/monitor", json=body)).json()
 
 

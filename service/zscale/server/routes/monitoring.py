@@ -1,7 +1,10 @@
 """Routes that tell who uses a dataset, and whether the served data still looks like the fit."""
 
+import hashlib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from datetime import UTC, datetime
+from time import time
 from typing import Annotated
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
@@ -10,22 +13,27 @@ from prometheus_client.registry import Collector
 from pydantic import Field
 from typing_extensions import TypedDict  # pydantic cannot read the standard one before 3.12
 
-from zscale.errors import InvalidOption, Unavailable
-from zscale.options.service import BaselineName, MonitorOptions
+from zscale.errors import Conflict, InvalidOption, Unavailable
+from zscale.ops import traffic
+from zscale.ops.traffic import MOST_MONITORED_CELLS, monitored_cells
+from zscale.options.service import BaselineName, MonitorOptions, ReportOptions
 from zscale.options.types import Names
-from zscale.registry import Answer, Page, Writer, drift_reports, monitors
+from zscale.registry import Answer, Page, Version, Writer, drift_reports, monitors
+from zscale.registry.activity import Delivery
 from zscale.registry.answers import json_answer
 from zscale.registry.drift_reports import TrafficItem
-from zscale.registry.recorder import MOST_MONITORED_CELLS, can_be_monitored
-from zscale.registry.usage import KEPT_DAYS, UsageItem
+from zscale.registry.usage import KEPT_DAYS, UsageItem, Uses
 from zscale.registry.versions import LATEST
 from zscale.schema.names import find_names
-from zscale.server.access import Permission
+from zscale.server.access import Permission, authorize
 from zscale.server.call import Call
-from zscale.server.jobs.job import BodyKind
+from zscale.server.jobs.job import BodyKind, Job
 from zscale.server.pipeline import Router
 from zscale.server.response import Response
-from zscale.server.schemas import DatasetPageRequest, DatasetRequest, Ref
+from zscale.server.schemas import DatasetPageRequest, DatasetRequest, Ref, VersionRequest
+from zscale.server.sizing import Size, size_of_version
+
+_CLOCK_SKEW_SECONDS = 60
 
 router = Router("Monitoring")
 
@@ -48,6 +56,36 @@ class TrafficRequest(DatasetPageRequest):
     """This version only: a number, an alias or `latest`. By default, all."""
     features: Names | None = None
     """Show these features only. A period's verdict is still about them all."""
+
+
+class ReportRequest(ReportOptions, VersionRequest):
+    """The options for data that was served elsewhere."""
+
+
+class SummaryRequest(DatasetRequest):
+    """What a pulled scaler has done since its last report."""
+
+    version: Annotated[int, Field(ge=1, le=2**63 - 1)]
+    """The number of the version that was pulled."""
+    digest: str
+    """That version's digest."""
+    reporter: Annotated[str, Field(min_length=1, max_length=64)]
+    """A random name of the sender."""
+    sequence: Annotated[int, Field(ge=0, le=2**63 - 1)]
+    """The number of this report. One that repeats the sender's last is ignored."""
+    calls: Annotated[int, Field(ge=0, le=10**12)]
+    """How many calls to count as usage."""
+    summary: str | None = None
+    """The sums of the transformed rows, in base64. Their layout is private to zscale."""
+
+
+class Reported(TypedDict):
+    """What was recorded, and the start of the period that it counts in."""
+
+    dataset_id: str
+    version: int
+    start: datetime
+    n_samples: int
 
 
 class Monitor(TypedDict):
@@ -89,12 +127,7 @@ async def set_monitor(call: Call, options: MonitorRequest) -> Response:
     An option that is left out keeps its value, or in a new monitor gets its default. No row is
     stored.
     """
-    latest = await call.version(options.dataset_id, LATEST)
-    if not can_be_monitored(latest.fitted):
-        raise InvalidOption(
-            f"A monitor takes up to {MOST_MONITORED_CELLS:,} groups times features, and the latest "
-            f"version has {latest.fitted.center.size:,}. Send its data to /drift instead."
-        )
+    _check_size(await call.version(options.dataset_id, LATEST))
     await call.run_io(lambda: _flush(call))  # traffic that is still in memory could be lost too
     return await _change(
         call, options, lambda writer: json_answer(_described(writer.set_monitor(options)))
@@ -144,6 +177,74 @@ async def list_traffic(call: Call, options: TrafficRequest) -> Response:
     return await call.compute(work)
 
 
+async def _size_of_report(call: Call, options: ReportRequest) -> Size:
+    size = await size_of_version(call, options.dataset_id, options.version)
+    return Size.BULK if options.absent == "missing" else size
+
+
+@router.operation(
+    "POST /datasets/{dataset_id}/traffic",
+    Permission.READ,
+    ReportRequest,
+    BodyKind.DATA,
+    size=_size_of_report,
+    json_response=Reported,
+    example={"data": [[51, 3], [53, 5]]},
+)
+def report_traffic(job: Job, options: ReportRequest) -> Response:
+    """Record data that was served elsewhere
+
+    It counts as traffic and usage, as a transform of it would. No row is stored. The dataset
+    needs a monitor, and `at` needs a key that may write.
+    """
+    if options.at is not None:
+        authorize(job.request.caller, Permission.WRITE, options.dataset_id)
+    version = job.version(options.dataset_id, options.version)
+    monitor = job.registry.activity.monitor(options.dataset_id)
+    _check_size(version)
+    at = time() if options.at is None else _kept_time(datetime.fromisoformat(options.at), monitor)
+    sink = job.collector.sink(version, monitor, at)
+    n_samples = traffic.compare_reported(version.fitted, job.data.source, options, job.limits, sink)
+    job.count_use(version)
+    start = datetime.fromtimestamp(monitor.period_at(at), UTC)
+    names = {"dataset_id": options.dataset_id, "version": version.number}
+    return Response.of_json({**names, "start": start, "n_samples": n_samples}, version.number)
+
+
+@router.operation(
+    "POST /datasets/{dataset_id}/traffic/summaries",
+    Permission.READ,
+    SummaryRequest,
+    BodyKind.OPTIONS,
+    example={"version": 1, "digest": "sha256:...", "reporter": "7f3a", "sequence": 0, "calls": 5},
+)
+async def report_summary(call: Call, options: SummaryRequest) -> Response:
+    """Record the usage and traffic of a pulled scaler
+
+    A scaler from `client.pull(report=True)` calls this. Without a monitor, only the usage counts.
+    """
+    version = await call.version(options.dataset_id, options.version)
+
+    def work() -> None:
+        if options.digest != version.fitted.digest:
+            raise Conflict(f"Version {version.number} has another 'digest'. Pull it again.")
+        delivery, activity, now = Delivery({}, {}), call.registry.activity, time()
+        if options.calls:
+            key = options.dataset_id, version.number, call.caller.name
+            delivery.uses[key] = Uses(options.calls, now)
+        if options.summary is not None:
+            _check_size(version)
+            comparison = traffic.read_summary(version.fitted, options.summary)
+            if monitor := activity.find_monitor(options.dataset_id):
+                delivery.comparisons[monitor.key_of(version, now)] = comparison
+        # One key must not be able to pass for another key's reporter, or for a worker.
+        sender = f"{call.caller.identity}\n{options.reporter}".encode(errors="replace")
+        activity.add(hashlib.sha256(sender).hexdigest(), options.sequence, delivery)
+
+    await call.compute(work)
+    return Response.of_answer(Answer(204, b""))
+
+
 @router.operation("DELETE /datasets/{dataset_id}/monitor", Permission.WRITE, DatasetRequest)
 async def delete_monitor(call: Call, options: DatasetRequest) -> Response:
     """Stop monitoring a dataset, and delete its traffic"""
@@ -186,6 +287,27 @@ class _DriftGauges(Collector):
                 if feature["drifted"]:
                     by_feature.add_metric([*names, name], 1)
         return by_version, by_feature
+
+
+def _check_size(version: Version) -> None:
+    if (cells := monitored_cells(version.fitted)) > MOST_MONITORED_CELLS:
+        raise InvalidOption(
+            f"A monitor takes up to {MOST_MONITORED_CELLS:,} groups times features, and version "
+            f"{version.number} has {cells:,}. Send its data to /drift instead."
+        )
+
+
+def _kept_time(at: datetime, monitor: monitors.Monitor) -> float:
+    """The Unix time of `at`, which must lie in a period that the monitor keeps."""
+    now = time()
+    oldest = monitor.oldest_kept(now)
+    if not oldest <= at.timestamp() <= now + _CLOCK_SKEW_SECONDS:
+        since = datetime.fromtimestamp(max(oldest, 0), UTC).isoformat()
+        raise InvalidOption(
+            f"'at' is {at.isoformat()}, but the monitor keeps the periods from {since} until now. "
+            "For older data, raise its 'keep_periods'."
+        )
+    return min(at.timestamp(), now)
 
 
 def _described(monitor: monitors.Monitor) -> dict[str, object]:

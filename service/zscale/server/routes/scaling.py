@@ -4,6 +4,7 @@ import gzip
 import re
 import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from io import BytesIO
 from typing import Any, BinaryIO
 
@@ -32,6 +33,7 @@ from zscale.server.sizing import (
 )
 
 _QUICK_CELLS = 2**22  # of the body's bytes times the version's features
+_NOT_RECORDED = nullcontext()
 _ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))", re.IGNORECASE)
 
 
@@ -94,12 +96,11 @@ def transform(job: Job, options: TransformRequest | InverseRequest) -> Response:
     def fields() -> dict[str, Any]:
         return {"dataset_id": options.dataset_id, "version": version.number, **scaling.echo()}
 
-    results = scaling.results(job.data.source, job.limits, recording)
     headers = [version_header(version.number)]
-    response = _respond(job, answer_format, options, results, fields, scaling.notices, headers)
+    with recording or _NOT_RECORDED:
+        results = scaling.results(job.data.source, job.limits, recording)
+        response = _respond(job, answer_format, options, results, fields, scaling.notices, headers)
     job.count_use(version)
-    if recording is not None:
-        recording.finish()
     return response
 
 
