@@ -30,7 +30,7 @@ def test_the_package_offers_these_names():
 def test_a_scaler_offers_these_names():
     assert public(zscale.Scaler) == {
         *("features", "n_samples", "digest", "options", "statistics", "groups"),
-        *("dataset_id", "version"),
+        *("schema", "outputs", "categories", "dataset_id", "version", "refit", "close"),
         *("transform", "inverse", "drift", "derive", "from_statistics"),
         *("to_json", "from_json", "to_onnx", "to_sql", "to_sklearn", "from_sklearn"),
     }
@@ -44,7 +44,7 @@ def test_a_client_offers_these_names():
         *("diff", "rollback"),
         *("set_alias", "delete_alias", "delete_version", "delete_dataset", "prune"),
         *("partitions", "delete_partition"),
-        *("usage", "traffic", "monitor", "set_monitor", "delete_monitor"),
+        *("usage", "traffic", "report", "monitor", "set_monitor", "delete_monitor"),
         *("health", "readiness", "metrics", "close"),
     }
 

@@ -1,11 +1,13 @@
-"""The commands that tell who uses a dataset, and on what data: usage, monitor and traffic."""
+"""The commands that tell who uses a dataset, and on what data: usage, monitor, traffic, report."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from zscale.cli import terminal
-from zscale.cli.arguments import AsJson, Dataset, IdempotencyKey, Limit, Url
+from zscale.cli.arguments import AsJson, Dataset, IdempotencyKey, Limit, Url, Version
+from zscale.cli.scaling import path_or_paths
 from zscale.cli.terminal import open_client
 
 
@@ -90,9 +92,30 @@ def traffic(
     rows = (
         [
             terminal.short_time(item["start"]),
-            *(item[field] for field in ("version", "n_samples", "drifted")),
+            *(item[field] for field in ("version", "n_samples", "refused", "drifted")),
             [name for name, feature in item["features"].items() if feature["drifted"]],
         ]
         for item in items
     )
-    terminal.print_table(["start (UTC)", "version", "samples", "drifted", "drifted features"], rows)
+    titles = ["start (UTC)", "version", "samples", "refused", "drifted", "drifted features"]
+    terminal.print_table(titles, rows)
+
+
+def report(
+    dataset: Dataset,
+    files: Annotated[list[Path], typer.Argument(help="Files or folders, taken together.")],
+    version: Version = None,
+    url: Url = None,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Record data that was served elsewhere, as a monitor's traffic."""
+    with open_client(url, show_progress=True) as client:
+        answer = client.report(dataset, path_or_paths(files), version=version, **options)
+    if as_json:
+        terminal.print_json(answer)
+    else:
+        terminal.print_line(
+            f"Recorded {answer['n_samples']:,} samples for {dataset} version {answer['version']}, "
+            f"in the period from {terminal.short_time(answer['start'])} UTC."
+        )

@@ -54,7 +54,7 @@ def fit(
     sends_data = is_one_file or mode == "refit" or options.get("new_features") == "add"
     with open_client(url, show_progress=sends_data) as client:
         if sends_data:
-            stored = client.fit(dataset, _path_or_paths(files), **publishing, **options)
+            stored = client.fit(dataset, path_or_paths(files), **publishing, **options)
         else:
             appends = PublishOptions(mode=mode, partition=publishing.get("partition")).appends
             base = pull_latest(client, dataset) if appends else None
@@ -107,7 +107,7 @@ def drift(
 ) -> None:
     """Compare files or folders with what was fitted. Exits with 3 if it has drifted."""
     with open_client(url, show_progress=True) as client:
-        report = client.drift(dataset, _path_or_paths(files), version=version, **options)
+        report = client.drift(dataset, path_or_paths(files), version=version, **options)
     if as_json:
         terminal.print_json(report)
     else:
@@ -116,7 +116,7 @@ def drift(
         raise typer.Exit(terminal.CHECK_FAILED)
 
 
-def _path_or_paths(files: list[Path]) -> Path | list[Path]:
+def path_or_paths(files: list[Path]) -> Path | list[Path]:
     """Unwrap a single path, so that one file is sent directly and not in an archive."""
     return files[0] if len(files) == 1 else files
 

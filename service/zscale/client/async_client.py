@@ -153,6 +153,7 @@ class AsyncClient:
 
     usage = awaitable(monitoring.usage)
     traffic = awaitable(monitoring.traffic)
+    report = awaitable(monitoring.report)
     monitor = awaitable(monitoring.monitor)
     set_monitor = awaitable(monitoring.set_monitor)
     delete_monitor = awaitable(monitoring.delete_monitor)

@@ -162,6 +162,7 @@ class Client:
 
     usage = blocking(monitoring.usage)
     traffic = blocking(monitoring.traffic)
+    report = blocking(monitoring.report)
     monitor = blocking(monitoring.monitor)
     set_monitor = blocking(monitoring.set_monitor)
     delete_monitor = blocking(monitoring.delete_monitor)

@@ -9,6 +9,7 @@ from asyncio import to_thread
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from time import sleep
 from typing import Any, Generic, Literal, TypeVar
 
@@ -30,6 +31,7 @@ HttpClient = TypeVar("HttpClient")
 
 _DEFAULT_URL = "http://localhost:8000"
 _CONNECT_SECONDS = 10
+_BACKGROUND_SECONDS = 5  # a program that ends may have to wait this long for its last report
 _NEVER_PROXIED = ("localhost", "127.0.0.1", "::1")
 
 
@@ -49,6 +51,10 @@ def printable_url(address: httpx.URL) -> str:
     return str(address.copy_with(userinfo=b"")).rstrip("/")
 
 
+def _key_in_use(api_key: str | None) -> str:
+    return (os.environ.get("ZSCALE_API_KEY", "") if api_key is None else api_key).strip()
+
+
 def open_http_client(
     client_class: Callable[..., HttpClient],
     transport_class: Callable[[], Any],
@@ -59,7 +65,7 @@ def open_http_client(
 ) -> HttpClient:
     """Create a blocking or async httpx client with the key, timeout and proxy settings."""
     headers = {"Accept-Encoding": "identity"}  # compressing would take longer than sending
-    if key := (os.environ.get("ZSCALE_API_KEY", "") if api_key is None else api_key).strip():
+    if key := _key_in_use(api_key):
         headers["Authorization"] = f"Bearer {checked_header_value('API key', key)}"
     if timeout is not None and not 0 < timeout < math.inf:
         raise InvalidOption("The timeout must be a positive number of seconds, or None.")
@@ -176,6 +182,7 @@ class Connection:
         address = service_address(url)
         self.url = printable_url(address)
         self._retries, self._progress = retries, progress
+        self._connect = _background_connector(address, api_key, transport)
         self._http = open_http_client(
             httpx.Client, httpx.HTTPTransport, address, api_key, timeout, transport
         )
@@ -217,12 +224,36 @@ class Connection:
 
     def _receive(self, request: ServiceRequest, response: httpx.Response) -> ServiceResponse:
         """Download the response's body, and report progress."""
-        received = ServiceResponse(self.url, request, response)
+        received = ServiceResponse(self.url, request, response, self._connect)
         counter = ByteCounter(self._progress, "receive", received.size)
         for chunk in response.iter_bytes():
             received.append(chunk)
             counter.count(chunk)
         return received
+
+
+Connector = Callable[[], Connection]
+
+
+class _BorrowedTransport(httpx.BaseTransport):
+    """Sends through the caller's transport, and leaves it open."""
+
+    def __init__(self, transport: httpx.BaseTransport) -> None:
+        self._transport = transport
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        return self._transport.handle_request(request)
+
+
+def _background_connector(
+    address: httpx.URL, api_key: str | None, transport: object | None
+) -> Connector | None:
+    """Opens connections that outlive a client. None if its transport needs an event loop."""
+    if transport is not None and not isinstance(transport, httpx.BaseTransport):
+        return None
+    borrowed = transport and _BorrowedTransport(transport)
+    key = _key_in_use(api_key)
+    return partial(Connection, str(address), key, _BACKGROUND_SECONDS, 0, None, borrowed)
 
 
 # Other calls wait on a semaphore, because httpcore scans its whole queue for each request. This is
@@ -246,6 +277,7 @@ class AsyncConnection:
         address = service_address(url)
         self.url = printable_url(address)
         self._retries, self._progress = retries, progress
+        self._connect = _background_connector(address, api_key, transport)
         self._http = open_http_client(
             httpx.AsyncClient, httpx.AsyncHTTPTransport, address, api_key, timeout, transport
         )
@@ -301,7 +333,7 @@ class AsyncConnection:
             counter.count(chunk)
 
     async def _receive(self, request: ServiceRequest, response: httpx.Response) -> ServiceResponse:
-        received = ServiceResponse(self.url, request, response)
+        received = ServiceResponse(self.url, request, response, self._connect)
         counter = ByteCounter(self._progress, "receive", received.size)
         async for chunk in response.aiter_bytes():
             if request.download_to is None:

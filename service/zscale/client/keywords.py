@@ -1,9 +1,11 @@
 """The keyword options that only a service has: for storing, monitoring and exporting."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any, Literal, TypedDict
 
 from zscale.local.keywords import (
+    ApplyKeywords,
     DeriveKeywords,
     DriftKeywords,
     FitKeywords,
@@ -44,6 +46,10 @@ class ServiceTransformKeywords(TransformKeywords, total=False):
 
 class ServiceDriftKeywords(DriftKeywords, total=False):
     baseline: BaselineName | None
+
+
+class ReportKeywords(ApplyKeywords, total=False):
+    at: datetime | str | None
 
 
 class ExportKeywords(TypedDict, total=False):

@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, BinaryIO, Self, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO, Self, TypeVar
 from urllib.parse import quote
 
 import httpx
@@ -16,6 +16,9 @@ from zscale.client.bodies import OutgoingBody, serialize_options
 from zscale.client.retries import foreign_response_error
 from zscale.errors import InvalidOption, Notice, quoted
 from zscale.local import calls
+
+if TYPE_CHECKING:
+    from zscale.client.connection import Connector
 
 T = TypeVar("T")
 _HEADER_VALUE = re.compile(r"[!-~]([ -~]*[!-~])?")
@@ -60,7 +63,11 @@ class ServiceRequest:
 class ServiceResponse:
     """A successful response from the service at `url`. The connection appends its body."""
 
-    def __init__(self, url: str, request: ServiceRequest, head: httpx.Response) -> None:
+    def __init__(
+        self, url: str, request: ServiceRequest, head: httpx.Response, connect: "Connector | None"
+    ) -> None:
+        """`connect` opens a blocking connection to the same service, if that is possible."""
+        self.connect = connect
         if head.headers.get("Content-Type", "").startswith("text/html"):  # a proxy's sign-in page
             raise foreign_response_error(url, head)
         self._url, self._head, self._file = url, head, request.download_to

@@ -99,11 +99,11 @@ class DeriveKeywords(_Method, _Grouped, total=False):
     max_value: float | None
 
 
-class _Apply(_Read, total=False):
+class ApplyKeywords(_Read, total=False):
     absent: Literal["error", "missing"] | None
 
 
-class _Scale(_Apply, _GroupAffine, total=False):
+class _Scale(ApplyKeywords, _GroupAffine, total=False):
     exclude: Names | None
     scale_as: Mapping[Any, Name] | None
 
@@ -121,7 +121,7 @@ class InverseKeywords(_Scale, total=False):
     spread: bool | None
 
 
-class DriftKeywords(_Apply, total=False):
+class DriftKeywords(ApplyKeywords, total=False):
     threshold: float | None
 
 

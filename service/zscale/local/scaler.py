@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from copy import deepcopy
 from pathlib import Path
-from typing import Any, Literal, Unpack, final, overload
+from typing import Any, Literal, Protocol, Unpack, final, overload
 
 import orjson
 from numpy.typing import NDArray
@@ -29,6 +30,7 @@ from zscale.local.keywords import (
 from zscale.local.several import as_parts, open_any_data
 from zscale.ops import fit as fitting
 from zscale.ops.drift import drift
+from zscale.ops.traffic import Recording
 from zscale.ops.transform import Transformation
 from zscale.options import DeriveOptions, DriftOptions, FitOptions, InverseOptions, TransformOptions
 from zscale.options.export import ModelType, OnnxOptions, SqlDialect, SqlOptions
@@ -42,6 +44,16 @@ from zscale.scaler.describe import (
 )
 from zscale.scaler.fitted import FittedScaler
 from zscale.scaler.known_statistics import from_statistics
+
+_NOT_RECORDED = nullcontext()
+
+
+class Reporter(Protocol):
+    """Takes the usage and traffic of a scaler that was pulled with `report=True`."""
+
+    def recording(self) -> Recording | None: ...
+    def count_use(self) -> None: ...
+    def close(self) -> None: ...
 
 
 @final
@@ -57,14 +69,19 @@ class Scaler:
         [2.0]
     """
 
-    __slots__ = ("_dataset_id", "_fitted", "_version")
+    __slots__ = ("_dataset_id", "_fitted", "_reporter", "_version")
 
     def __init__(
-        self, fitted: FittedScaler, dataset_id: str | None = None, version: int | None = None
+        self,
+        fitted: FittedScaler,
+        dataset_id: str | None = None,
+        version: int | None = None,
+        reporter: Reporter | None = None,
     ) -> None:
         if not isinstance(fitted, FittedScaler):
             raise TypeError("Get a Scaler from zscale.fit, Client.pull or Scaler.from_json.")
         self._fitted, self._dataset_id, self._version = fitted, dataset_id, version
+        self._reporter = reporter
 
     @property
     def dataset_id(self) -> str | None:
@@ -272,6 +289,8 @@ class Scaler:
         with open_any_data(wrapped) as source:
             parsed = DriftOptions.parse(calls.with_file_options(source, options))
             report = drift(self._fitted, source, parsed, UNLIMITED)
+        if self._reporter:
+            self._reporter.count_use()
         calls.warn(report["warnings"])
         return report | {"warnings": notices_as_json(report["warnings"])}
 
@@ -482,6 +501,21 @@ class Scaler:
 
         return Scaler(from_sklearn(estimator))
 
+    def close(self) -> None:
+        """Send the last report of a scaler that was pulled with `report=True`, and stop reporting.
+
+        The scaler can still be used. On any other scaler, this does nothing.
+
+        Example:
+            >>> stored = client.fit("sky.snow", [1, 3])
+            >>> scaler = client.pull("sky.snow", report=True)
+            >>> scaler.transform([5])
+            [3.0]
+            >>> scaler.close()
+        """
+        if self._reporter:
+            self._reporter.close()
+
     def __add__(self, other: Scaler) -> Scaler:
         """Merge two scalers into the one that a fit of both their data would give.
 
@@ -529,16 +563,19 @@ class Scaler:
         keywords: Mapping[str, Any],
     ) -> Any:
         wrapped = calls.wrap_for(self._fitted, data, keywords)
-        path = output_path(wrapped, output)
-        with calls.open_data(wrapped) as source:
+        path, reporter = output_path(wrapped, output), self._reporter
+        recording = reporter.recording() if reporter and model is TransformOptions else None
+        with recording or _NOT_RECORDED, calls.open_data(wrapped) as source:
             options = model.parse(calls.with_file_options(source, keywords), ["output"])
             call = Transformation(self._fitted, options)
 
             def fields() -> dict[str, Any]:
                 return {**call.echo(), "warnings": notices_as_json(call.notices)}
 
-            results, escape = call.results(source, UNLIMITED), options.escape_formulas
+            results, escape = call.results(source, UNLIMITED, recording), options.escape_formulas
             answer = calls.deliver(wrapped, source, results, fields, path, escape_formulas=escape)
+        if reporter:
+            reporter.count_use()
         calls.warn(call.notices)
         return answer
 

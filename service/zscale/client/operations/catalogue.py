@@ -23,6 +23,7 @@ from zscale.client.messages import (
     json_with_warnings,
     url_path,
 )
+from zscale.client.reporting import Reporter
 from zscale.errors import InvalidOption
 from zscale.local.docstrings import lists_options
 from zscale.local.scaler import Scaler
@@ -55,7 +56,12 @@ def describe(dataset_id: str, version: Version = None, *, brief: bool = False) -
 
 
 def pull(
-    dataset_id: str, version: Version = None, *, since: str | None = None, until: str | None = None
+    dataset_id: str,
+    version: Version = None,
+    *,
+    since: str | None = None,
+    until: str | None = None,
+    report: bool = False,
 ) -> Operation[Scaler]:
     """Download a version, to use it in this process.
 
@@ -65,6 +71,8 @@ def pull(
             `latest`.
         since: Merge only the version's partitions from this name on.
         until: Merge only those up to this name, and including it, as for a backtest.
+        report: Count the scaler's calls as usage, and send summaries of what it transforms to the
+            dataset's monitor. That happens in the background, at `Scaler.close` and at exit.
 
     Returns:
         A `Scaler` that gives the same results as the service, and has `dataset_id` and `version`.
@@ -80,10 +88,23 @@ def pull(
         [1.5]
     """
     partition_range = PartitionRangeOptions.parse({"since": since, "until": until})
+    if report and partition_range.has_range:
+        raise InvalidOption("Only a stored version can 'report'. Leave out 'since' and 'until'.")
     query = serialize_options({"version": version, **explicit_options(partition_range)})
     response = yield ServiceRequest("GET", url_path("datasets", dataset_id, "export"), query)
     fitted = Scaler.from_json(bytes(response.content))._fitted
-    return Scaler(fitted, dataset_id, None if partition_range.has_range else response.version)
+    if not report:
+        return Scaler(fitted, dataset_id, None if partition_range.has_range else response.version)
+    if response.connect is None:
+        raise InvalidOption(
+            "'report' sends from a thread, which cannot use an asynchronous 'transport'. Pull "
+            "with a zscale.Client."
+        )
+    # A proxy may have dropped the header that has the number.
+    number = response.version or (yield from describe(dataset_id, fitted.digest))["version"]
+    return Scaler(
+        fitted, dataset_id, number, Reporter(fitted, dataset_id, number, response.connect)
+    )
 
 
 @lists_options(ExportOptions)

@@ -1,9 +1,11 @@
 """The operations for monitoring: a dataset's usage and traffic, and the service's health."""
 
 from collections.abc import Sequence
+from typing import Any, Unpack
 
 from zscale.client import bodies
 from zscale.client.bodies import explicit_options
+from zscale.client.keywords import ReportKeywords
 from zscale.client.messages import (
     Json,
     Operation,
@@ -13,7 +15,9 @@ from zscale.client.messages import (
     get_json,
     url_path,
 )
-from zscale.options.service import BaselineName, MonitorOptions
+from zscale.client.operations.scaling import send_data
+from zscale.local.docstrings import lists_options
+from zscale.options.service import BaselineName, MonitorOptions, ReportOptions
 
 
 def usage(
@@ -57,8 +61,8 @@ def traffic(
         limit: The most items to return. By default, all.
 
     Returns:
-        A dict for each period and version, with `start`, `version`, `n_samples`, `drifted` and
-        `features`. Without a monitor, the list is empty.
+        A dict for each period and version, with `start`, `version`, `n_samples`, `refused`,
+        `drifted` and `features`. Without a monitor, the list is empty.
 
     Raises:
         NotFound: There is no such dataset, version or alias.
@@ -66,12 +70,42 @@ def traffic(
     Example:
         >>> stored = client.fit("clinic.pulses", range(50, 100))
         >>> monitor = client.set_monitor("clinic.pulses")
-        >>> scaled = client.transform("clinic.pulses", list(range(100, 150)))
+        >>> scaled = client.transform("clinic.pulses", list(range(500, 550)))
         >>> [(item["n_samples"], item["drifted"]) for item in client.traffic("clinic.pulses")]
         [(50, True)]
     """
     path = url_path("datasets", dataset_id, "traffic")
     return get_items(path, limit, version=version, features=features)
+
+
+@lists_options(ReportOptions)
+def report(
+    dataset_id: str, data: Any, *, version: Version = None, **options: Unpack[ReportKeywords]
+) -> Operation[Json]:
+    """Record data that was served elsewhere, as traffic of a dataset that has a monitor.
+
+    Args:
+        dataset_id: The dataset's id, such as `risk.loans`.
+        data: Anything that `drift` takes, in the data's own units.
+        version: A number, an alias or `latest`. By default the alias `default`, else `latest`.
+        **options: See Options below.
+
+    Returns:
+        A dict with `dataset_id`, `version`, `n_samples`, and the `start` of the period.
+
+    Raises:
+        NotFound: There is no such dataset, version or alias, or there is no monitor.
+        InvalidInput: The data or an option is wrong.
+
+    Example:
+        >>> stored = client.fit("clinic.ages", range(20, 90))
+        >>> monitor = client.set_monitor("clinic.ages")
+        >>> client.report("clinic.ages", [35, 41, 67])["n_samples"]
+        3
+    """
+    path = url_path("datasets", dataset_id, "traffic")
+    response = yield from send_data(path, ReportOptions, dataset_id, version, data, options)
+    return dict(response.json())
 
 
 def monitor(dataset_id: str) -> Operation[Json]:
@@ -112,7 +146,8 @@ def set_monitor(
         period_seconds: How long a period is; by default 3600. A change deletes the traffic so far.
         keep_periods: How many periods are kept; by default 168.
         threshold: The smallest change that counts as drift; by default 0.1.
-        baseline: `rows`, the default, or `partitions`, as for `drift`.
+        baseline: `auto`, the default, allows for daily and weekly cycles. `rows` and `partitions`
+            judge each period by itself, as `drift` does.
         force: Make the change even if it deletes recorded traffic.
         idempotency_key: A text of your choice, with which a repeated call counts only once.
 

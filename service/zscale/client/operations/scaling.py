@@ -21,6 +21,7 @@ from zscale.client.messages import (
     Json,
     Operation,
     ServiceRequest,
+    ServiceResponse,
     Version,
     get_json,
     json_with_warnings,
@@ -181,13 +182,27 @@ def drift(
         >>> client.drift("shop.visits", range(50, 150))["drifted"]
         True
     """
+    response = yield from send_data(
+        "/drift", ServiceDriftOptions, dataset_id, version, data, options
+    )
+    return json_with_warnings(response)
+
+
+def send_data(
+    path: str,
+    model: type[ApplyOptions],
+    dataset_id: str,
+    version: Version,
+    data: Any,
+    options: Mapping[str, Any],
+) -> Operation[ServiceResponse]:
+    """Post any kind of data that is to be compared with a version."""
     wrapped = as_parts(data, options) or wrap_data(data, options)
-    parsed = ServiceDriftOptions.parse(options, ["version"])
+    parsed = model.parse(options, ["version"])
     version = yield from _prepare_frame(dataset_id, version, wrapped, parsed)
     request_options = {"dataset_id": dataset_id, "version": version, **explicit_options(parsed)}
     with encode_any_data(wrapped, request_options) as (query, body):
-        response = yield ServiceRequest("POST", "/drift", query, body)
-    return json_with_warnings(response)
+        return (yield ServiceRequest("POST", path, query, body))
 
 
 def _scale(
