@@ -8,20 +8,39 @@ import onnxruntime
 import pytest
 
 import zscale
-from tests.combinations import CAPABILITIES, FEATURES, as_sent, combined, expected, table
+from tests.combinations import (
+    CAPABILITIES,
+    FEATURES,
+    as_sent,
+    combined,
+    expected,
+    numeric_features,
+    table,
+)
 from tests.exact import assert_close
 
 pytestmark = pytest.mark.filterwarnings("ignore::zscale.DataWarning")
 
 PAIRS = list(combinations_with_replacement(CAPABILITIES, 2))
 GROUPED = {"groups", "two columns", "small groups"}
+CATEGORIES = {"one hot", "frequency"}
 REFUSED_FITS = {  # with a word of the refusal
     ("power", "weights"): "'power'",
     ("quantiles", "weights"): "weights",
     ("quantiles", "decay"): "half_life",
 }
 # A job on Spark takes a second, so each case there has many capabilities at once.
-GO_WITH_ALL = ("log", "fill", "gamma", "missing values", "formatted")
+GO_WITH_ALL = (
+    "log",
+    "fill",
+    "gamma",
+    "missing values",
+    "formatted",
+    "one hot",
+    "frequency",
+    "indicator",
+    "vector",
+)
 ON_SPARK = [
     ("power", "quantiles", "small groups", "two columns"),
     ("quantiles", "groups", "window"),
@@ -35,7 +54,8 @@ REFUSED_ON_SPARK = {
 
 
 def through_document(scaler, frame, options):
-    return zscale.Scaler.from_json(scaler.to_json()).transform(as_sent(frame, options))[FEATURES]
+    loaded = zscale.Scaler.from_json(scaler.to_json())
+    return loaded.transform(as_sent(frame, options), passthrough=False)
 
 
 def through_sql(scaler, frame, options):
@@ -46,7 +66,8 @@ def through_sql(scaler, frame, options):
 
 def numbers(frame, options):
     """Models take numbers, so those are not formatted."""
-    return as_sent(frame, options.keys() - {"formatted_numbers"})[FEATURES]
+    values = frame[numeric_features(options)]
+    return values.fillna({"a": -1}) if "missing_values" in options else values
 
 
 def through_onnx(scaler, frame, options):
@@ -71,10 +92,14 @@ def through_torch(scaler, frame, options):
 # Each way to use a pulled scaler, and the capabilities that it refuses.
 USES = {
     through_document: set(),
-    through_sql: {"formatted"},
+    through_sql: {"formatted", "vector"},
     through_onnx: set(),
-    through_sklearn: {*GROUPED, "log", "power", "quantiles", "fill", "gamma", "missing values"},
-    through_torch: set(),
+    through_sklearn: {
+        *GROUPED,
+        *CATEGORIES,
+        *("log", "power", "quantiles", "fill", "gamma", "missing values", "indicator"),
+    },
+    through_torch: {*CATEGORIES, "indicator"},
 }
 
 
@@ -91,9 +116,17 @@ def fit_day_by_day(client, dataset_id, frame, options):
     return stored
 
 
+def expected_outputs(frame, options, stored):
+    """The results from the definitions, in the order of the stored version's outputs."""
+    powers = dict(zip(stored["features"], stored["statistics"]["power"], strict=True))
+    results = expected(frame, options, powers)
+    assert sorted(results) == sorted(stored["outputs"])
+    return results[stored["outputs"]].to_numpy()
+
+
 def assert_served_and_monitored(client, dataset_id, sent, due):
     client.set_monitor(dataset_id, period_seconds=366 * 86400)
-    assert_close(client.transform(dataset_id, sent)[FEATURES].to_numpy(), due, 1e-9)
+    assert_close(client.transform(dataset_id, sent, passthrough=False).to_numpy(float), due, 1e-9)
     [period], report = client.traffic(dataset_id), client.drift(dataset_id, sent)
     for measure in ("mean_shift", "std_ratio", "missing_rate", "out_of_range"):
         served, uploaded = ([r["features"][n][measure] for n in FEATURES] for r in (period, report))
@@ -108,7 +141,7 @@ def test_a_pair_gives_the_definitions_numbers_everywhere(client, dataset, pair):
             fit_day_by_day(client, dataset.id, frame, options)
         return
     stored = fit_day_by_day(client, dataset.id, frame, options)
-    due, sent = expected(frame, options, stored["statistics"]["power"]), as_sent(frame, options)
+    due, sent = expected_outputs(frame, options, stored), as_sent(frame, options)
     assert_served_and_monitored(client, dataset.id, sent, due)
 
     scaler = client.pull(dataset.id)
@@ -141,8 +174,8 @@ def test_spark_fits_and_scales_to_the_definitions_numbers(spark, client, dataset
     frame, options = table(), combined(*GO_WITH_ALL, *names)
     rows = on_spark(spark, frame, options)
     stored = fit_on_spark(client, dataset.id, rows, options)
-    due = expected(frame, options, stored["statistics"]["power"])
-    scaled = zscale.spark.transform(rows, client.pull(dataset.id)).select(FEATURES).collect()
+    due = expected_outputs(frame, options, stored)
+    scaled = zscale.spark.transform(rows, client.pull(dataset.id), passthrough=False).collect()
     assert_close(np.array(scaled, float), due, 1e-9)
     assert_served_and_monitored(client, dataset.id, as_sent(frame, options), due)
 
