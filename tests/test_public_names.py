@@ -31,7 +31,7 @@ def test_a_scaler_offers_these_names():
     assert public(zscale.Scaler) == {
         *("features", "n_samples", "digest", "options", "statistics", "groups"),
         *("schema", "outputs", "categories", "dataset_id", "version", "refit", "close"),
-        *("transform", "inverse", "drift", "derive", "from_statistics"),
+        *("transform", "inverse", "drift", "diff", "derive", "from_statistics"),
         *("to_json", "from_json", "to_onnx", "to_sql", "to_sklearn", "from_sklearn"),
     }
 

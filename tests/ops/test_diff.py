@@ -9,13 +9,10 @@ from sklearn.preprocessing import RobustScaler
 
 import zscale
 from tests.recipes import PRE_TRANSFORMS, feature_recipes
-from zscale.ops.diff import diff as diff_fitted
 
 pytestmark = pytest.mark.filterwarnings("ignore::zscale.DataWarning")
 
-
-def diff(base, other):
-    return diff_fitted(base._fitted, other._fitted)
+diff = zscale.Scaler.diff
 
 
 def typical_values(values, recipe):

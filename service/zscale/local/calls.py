@@ -3,23 +3,63 @@
 import inspect
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from zscale.errors import DataWarning, InvalidOption, Notice
 from zscale.io.batch import Result
 from zscale.io.formats import ONLY_FOR_CSV, by_extension
-from zscale.io.source import AnswerContext, Source
+from zscale.io.source import AnswerContext, Source, notices_as_json
+from zscale.limits import UNLIMITED
 from zscale.local import files
-from zscale.local.data import FrameData, InMemoryData, wrap_data
+from zscale.local.data import FilePath, FrameData, InMemoryData, output_path, wrap_data
+from zscale.ops.traffic import Recording
+from zscale.ops.transform import Transformation
+from zscale.options import InverseOptions, TransformOptions
 from zscale.options.service import PublishOptions
 from zscale.scaler.fitted import FittedScaler
 
 # A file may be a whole request or answer, with fields that only mean something to a service.
 _SERVICE_FIELDS = ("dataset_id", "version", *PublishOptions.model_fields)
+_NOT_RECORDED = nullcontext()
+
+
+class Reporter(Protocol):
+    """Takes the usage and traffic of a scaler that was pulled with `report=True`."""
+
+    def recording(self) -> Recording | None: ...
+    def count_use(self) -> None: ...
+    def close(self) -> None: ...
+
+
+def scale(
+    fitted: FittedScaler,
+    reporter: Reporter | None,
+    model: type[TransformOptions | InverseOptions],
+    data: Any,
+    output: FilePath | None,
+    keywords: Mapping[str, Any],
+) -> Any:
+    """Transform or invert the data, as the options' `model` says."""
+    wrapped = wrap_for(fitted, data, keywords)
+    path = output_path(wrapped, output)
+    recording = reporter.recording() if reporter and model is TransformOptions else None
+    with recording or _NOT_RECORDED, open_data(wrapped) as source:
+        options = model.parse(with_file_options(source, keywords), ["output"])
+        call = Transformation(fitted, options)
+
+        def fields() -> dict[str, Any]:
+            return {**call.echo(), "warnings": notices_as_json(call.notices)}
+
+        results, escape = call.results(source, UNLIMITED, recording), options.escape_formulas
+        answer = deliver(wrapped, source, results, fields, path, escape_formulas=escape)
+    if reporter:
+        reporter.count_use()
+    warn(call.notices)
+    return answer
 
 
 @contextmanager

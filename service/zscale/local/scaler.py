@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
 from copy import deepcopy
 from pathlib import Path
-from typing import Any, Literal, Protocol, Unpack, final, overload
+from typing import Any, Literal, Unpack, final, overload
 
 import orjson
 from numpy.typing import NDArray
@@ -17,7 +16,7 @@ from zscale.export.sql import to_sql
 from zscale.io.source import notices_as_json
 from zscale.limits import UNLIMITED
 from zscale.local import calls
-from zscale.local.data import Data, FilePath, output_path, wrap_data
+from zscale.local.data import Data, FilePath, wrap_data
 from zscale.local.docstrings import lists_options
 from zscale.local.keywords import (
     DeriveKeywords,
@@ -29,9 +28,8 @@ from zscale.local.keywords import (
 )
 from zscale.local.several import as_parts, open_any_data
 from zscale.ops import fit as fitting
+from zscale.ops.diff import diff
 from zscale.ops.drift import drift
-from zscale.ops.traffic import Recording
-from zscale.ops.transform import Transformation
 from zscale.options import DeriveOptions, DriftOptions, FitOptions, InverseOptions, TransformOptions
 from zscale.options.export import ModelType, OnnxOptions, SqlDialect, SqlOptions
 from zscale.scaler import derive, document, merge
@@ -44,16 +42,6 @@ from zscale.scaler.describe import (
 )
 from zscale.scaler.fitted import FittedScaler
 from zscale.scaler.known_statistics import from_statistics
-
-_NOT_RECORDED = nullcontext()
-
-
-class Reporter(Protocol):
-    """Takes the usage and traffic of a scaler that was pulled with `report=True`."""
-
-    def recording(self) -> Recording | None: ...
-    def count_use(self) -> None: ...
-    def close(self) -> None: ...
 
 
 @final
@@ -76,7 +64,7 @@ class Scaler:
         fitted: FittedScaler,
         dataset_id: str | None = None,
         version: int | None = None,
-        reporter: Reporter | None = None,
+        reporter: calls.Reporter | None = None,
     ) -> None:
         if not isinstance(fitted, FittedScaler):
             raise TypeError("Get a Scaler from zscale.fit, Client.pull or Scaler.from_json.")
@@ -231,7 +219,7 @@ class Scaler:
             >>> zscale.fit([1, 3]).transform([2, 3, 9], clip=3)
             [0.0, 1.0, 3.0]
         """
-        return self._apply(TransformOptions, data, output, options)
+        return calls.scale(self._fitted, self._reporter, TransformOptions, data, output, options)
 
     @overload
     def inverse(
@@ -261,7 +249,7 @@ class Scaler:
             >>> zscale.fit([10, 30]).inverse([0, 1.5])
             [20.0, 35.0]
         """
-        return self._apply(InverseOptions, data, output, options)
+        return calls.scale(self._fitted, self._reporter, InverseOptions, data, output, options)
 
     @lists_options(DriftOptions)
     def drift(self, data: Any, **options: Unpack[DriftKeywords]) -> dict[str, Any]:
@@ -293,6 +281,21 @@ class Scaler:
             self._reporter.count_use()
         calls.warn(report["warnings"])
         return report | {"warnings": notices_as_json(report["warnings"])}
+
+    def diff(self, other: Scaler) -> dict[str, Any]:
+        """Measure how far results move if `other` replaces this scaler.
+
+        Returns:
+            A dict as from `Client.diff`. Its `max_change` is the largest difference of results over
+            this scaler's typical values, or None if the outputs differ.
+
+        Example:
+            >>> zscale.fit([0, 4]).diff(zscale.fit([1, 5]))["max_change"]
+            0.5
+        """
+        if not isinstance(other, Scaler):
+            raise InvalidOption(f"A diff needs another Scaler, and got {type(other).__name__}.")
+        return {"base": self.version, "version": other.version, **diff(self._fitted, other._fitted)}
 
     @lists_options(FitOptions)
     def refit(self, data: Any, **options: Unpack[FitKeywords]) -> Scaler:
@@ -426,7 +429,8 @@ class Scaler:
             >>> model.graph.input[0].name
             'input'
         """
-        return to_onnx(self._fitted, OnnxOptions.parse({"dtype": dtype}).dtype, inverse)
+        options = OnnxOptions.parse({"dtype": dtype, "inverse": inverse})
+        return to_onnx(self._fitted, options.dtype, options.inverse)
 
     def to_sql(
         self,
@@ -554,30 +558,6 @@ class Scaler:
         return (
             f"<Scaler: {fitted.recipe.method}, of {listed(fitted.features)}, from {basis}{groups}>"
         )
-
-    def _apply(
-        self,
-        model: type[TransformOptions | InverseOptions],
-        data: Any,
-        output: FilePath | None,
-        keywords: Mapping[str, Any],
-    ) -> Any:
-        wrapped = calls.wrap_for(self._fitted, data, keywords)
-        path, reporter = output_path(wrapped, output), self._reporter
-        recording = reporter.recording() if reporter and model is TransformOptions else None
-        with recording or _NOT_RECORDED, calls.open_data(wrapped) as source:
-            options = model.parse(calls.with_file_options(source, keywords), ["output"])
-            call = Transformation(self._fitted, options)
-
-            def fields() -> dict[str, Any]:
-                return {**call.echo(), "warnings": notices_as_json(call.notices)}
-
-            results, escape = call.results(source, UNLIMITED, recording), options.escape_formulas
-            answer = calls.deliver(wrapped, source, results, fields, path, escape_formulas=escape)
-        if reporter:
-            reporter.count_use()
-        calls.warn(call.notices)
-        return answer
 
 
 def fit_scaler(data: Any, keywords: Mapping[str, Any], template: FittedScaler | None) -> Scaler:
