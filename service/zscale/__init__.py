@@ -22,7 +22,7 @@ from zscale.errors import (
     UnsupportedFormat,
 )
 
-__version__ = "0.2.0"  # not read from the metadata, as two distributions hold this package
+__version__ = "0.3.0"  # not read from the metadata, as two distributions hold this package
 
 __all__ = [
     "AsyncClient",

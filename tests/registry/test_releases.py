@@ -12,8 +12,8 @@ from tests.registry.steps import publish
 from tests.serving import Service
 from zscale.registry import ANONYMOUS, Idempotency, Registry, answers, restore
 
-RELEASES = ["0.1.0", "0.2.0"]
-SINCE_0_2 = RELEASES[1:]
+RELEASES = ["0.1.0", "0.2.0", "0.3.0"]
+SINCE_0_2, SINCE_0_3 = RELEASES[1:], RELEASES[2:]
 FOLDER = Path(__file__).with_name("releases")
 FOR_EVER = 36_500  # days
 
@@ -36,17 +36,34 @@ def check_feed(registry):
     assert registry.activity.comparison(period).n_samples == 2
 
 
+def check_whole_table(registry):
+    scaler = zscale.Scaler(registry.resolve("table", "prod").fitted)
+    record = {"kind": "b", "price": "$4", "pose": [0.5, 7.0], "temp": {"high": 20}}
+    assert list(scaler.transform(record, passthrough=False).values()) == [0, 1, 2, 0, -1, 2, 0]
+    with pytest.raises(zscale.InvalidData, match="€"):
+        scaler.transform(record | {"price": "€4"})
+    assert registry.history("table", 1, None).items[0].note == "Day 2"
+    monitor = replace(registry.activity.monitor("table"), keep_periods=FOR_EVER)
+    [period] = registry.activity.periods("table", monitor, 2, 10, None)
+    assert registry.activity.comparison(period).n_samples == 2
+
+
 def check_contents(database, release):
     with Registry.open(database) as registry:
         if release in SINCE_0_2:
             check_feed(registry)
+        keys = {
+            key.name: (key.write, key.fit, bool(key.expires_at)) for key in registry.keys.list()
+        }
+        if release in SINCE_0_3:
+            check_whole_table(registry)
+            assert keys.pop("nightly") == ((), ("risk.*",), True)
+        assert keys == {"risk": (("risk.*",), (), False)}
         robust = registry.resolve("d", "prod", sketches=True).fitted
         assert (robust.center.item(), robust.scale.item()) == (2, 1.5)
         assert robust.extended(fitted([8, 9], method="robust")).center.item() == 4
         assert registry.replay(ANONYMOUS, Idempotency("key", "request")).version == 1
         assert publish(registry, dataset_id="deleted").number == 2
-        assert [(key.name, key.write) for key in registry.keys.list()] == [("risk", ("risk.*",))]
-        assert [(key.fit, key.expires_at) for key in registry.keys.list()] == [((), None)]
         assert {item.note for item in registry.history("d", 10, None).items} == {None}
         assert registry.keys.required()
 

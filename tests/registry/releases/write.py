@@ -1,7 +1,6 @@
 """Keeps what this release stores: `python -m tests.registry.releases.write`."""
 
 import pickle
-from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -28,10 +27,28 @@ def write_feed(database):
         service.process.wait()
 
 
+def write_whole_table(database):
+    """Categories, a unit, a vector and a nested number: in partitions, promoted and monitored."""
+    days = [
+        {"kind": "a", "price": "$1", "pose": [0.5, 1.0], "temp": {"high": 10}},
+        {"kind": "b", "price": "$3", "pose": [2.5, 5.0], "temp": {"high": 30}},
+    ]
+    options = {"categorical": "one_hot", "per_feature": {"price": {"missing_indicator": True}}}
+    with Service(database) as service, zscale.Client(service.url) as client:
+        for day, record in enumerate(days, 1):
+            client.fit("table", [record], partition=f"day-{day}", **options)
+            client.set_alias("table", "prod", day, note=f"Day {day}")
+        client.set_monitor("table", period_seconds=86400)
+        client.report("table", days)
+        service.process.terminate()
+        service.process.wait()
+
+
 def write_database(stem):
     database = f"{stem}.sqlite"
     Path(database).unlink(missing_ok=True)
     write_feed(database)
+    write_whole_table(database)
     with Registry.open(database) as registry:
         robust = fitted([1, 2, 4], method="robust")
         change(registry, lambda writer: writer.set_alias("prod", writer.publish(robust).number))
@@ -39,6 +56,7 @@ def write_database(stem):
         publish(registry, dataset_id="deleted")
         change(registry, lambda writer: writer.delete_dataset(), "deleted")
         registry.keys.create("risk", write=["risk.*"])
+        registry.keys.create("nightly", fit=["risk.*"], expires_in_days=3650)
     backup(database, Path(f"{stem}.backup"))
 
 
@@ -72,4 +90,4 @@ def write_models(stem):
 
 if __name__ == "__main__":
     for write in (write_database, write_documents, write_models):
-        write(Path(__file__).with_name(version("zscale")))
+        write(Path(__file__).with_name(zscale.__version__))
