@@ -1,18 +1,28 @@
 """Histograms of what a scaler was fitted on, read from its quantile sketches."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from zscale.errors import InvalidOption, Notice, listed, quoted
+from zscale.io.array_batch import FLOAT64
 from zscale.options import HistogramOptions
 from zscale.scaler.fitted import FittedScaler
+from zscale.schema.groups import POOLED
 from zscale.schema.names import find_names
 from zscale.stats.moments import Floats
+from zscale.stats.summary import Sketches
+from zscale.steps import Chain
+from zscale.steps.apply import apply
 from zscale.steps.pre_transforms import PreTransform
 
 MOST_BINS = 1_000_000  # in one answer
+
+_Points = tuple[Floats, NDArray[np.int64]]  # values, and how many each stands for
+_ROUNDING = 1e-9  # of a sum of weighted counts
 
 _NO_SKETCH = Notice(
     "no_sketch",
@@ -30,47 +40,107 @@ def histograms(fitted: FittedScaler, options: HistogramOptions) -> dict[str, Any
             f"{MOST_BINS:,} bins. Name fewer 'features', or lower 'bins'."
         )
     row, ranges = _row(options.group, fitted), _ranges(options.ranges or {}, fitted)
-    sketches = (
-        fitted.complete_summary().sketches if fitted.summary and any(fitted.sketched) else None
-    )
-    if sketches is None:
-        return {"features": {names[index]: None for index in indices}, "warnings": [_NO_SKETCH]}
-    lows, highs = fitted.statistics.min[row], fitted.statistics.max[row]
-
-    def histogram(index: int) -> dict[str, Any] | None:
-        sketch, extremes = sketches[row][index], np.array([lows[index], highs[index]])
-        if sketch is None or not sketch.count:
-            return None
-        if options.standardized:
-            extremes = np.sort(_standardized(extremes, fitted, row, index))
-        edges = _edges(options.bins, *ranges.get(index, extremes))
-        if options.standardized:
-            values, weights = sketch.points()
-            counts, _ = np.histogram(
-                _standardized(values, fitted, row, index), edges, weights=weights
-            )
-        else:
-            counts = sketch.histogram(edges)
-        return {"edges": edges, "counts": counts, "exact": sketch.exact}
-
-    warnings = [] if all(sketches[row][index] for index in indices) else [_NO_SKETCH]
-    return {"features": {names[index]: histogram(index) for index in indices}, "warnings": warnings}
+    has_sketches = fitted.summary is not None and any(fitted.sketched)
+    sketches = fitted.complete_summary().sketches if has_sketches else None
+    found: dict[str, dict[str, Any] | None] = {}
+    results = {}
+    for index in indices:
+        values = _Results(fitted, row, index) if options.standardized else None
+        own = None if sketches is None else sketches[row if fitted.labels else 0][index]
+        extremes = _extremes(fitted, row, index) if values is None else values.extremes
+        found[names[index]] = None
+        if values is not None:
+            results[names[index]] = values.overview()
+        if sketches is not None and own is not None and own.count:
+            edges = _edges(options.bins, *ranges.get(index, extremes))
+            counts = values.counts(sketches, edges) if values else {"counts": own.histogram(edges)}
+            found[names[index]] = {"edges": edges, **counts, "exact": own.exact}
+    is_complete = sketches is not None and all(sketches[0][index] for index in indices)
+    answer = {"features": found, "warnings": [] if is_complete else [_NO_SKETCH]}
+    return answer | {"results": results} if options.standardized else answer
 
 
-@np.errstate(all="ignore")
-def _standardized(values: Floats, fitted: FittedScaler, row: int, index: int) -> Floats:
-    """The results for one feature's summarized values, which are pre-transformed already."""
-    [chain] = fitted.parameters.select([index]).chains()
-    column, groups = values[:, None].copy(), np.full(len(values), row)
-    for step in chain.steps:
-        if not isinstance(step, PreTransform):
-            column = step.for_samples(groups).forward(column, column)
-    if not np.isfinite(np.ptp(column)):
-        raise InvalidOption(
-            f"The standardized values of {quoted(fitted.features[index])} overflow float64. "
-            "Leave 'standardized' out."
+def _extremes(fitted: FittedScaler, row: int, index: int) -> Floats:
+    known, at = fitted.statistics, (row if fitted.labels else 0, index)
+    return np.array([known.min[at], known.max[at]])
+
+
+class _Results:
+    """What a transform gives for one feature's fitted values, each scaled as its own group is."""
+
+    def __init__(self, fitted: FittedScaler, row: int, index: int) -> None:
+        """`row` is that of one group, or `POOLED` for all the data."""
+        self._name, self._index = fitted.features[index], index
+        parameters = fitted.parameters.select([index])
+        if fitted.has_empty_statistics and fitted.recipe.unseen_group == "pooled":
+            parameters = parameters.with_empty_groups_pooled()
+        [chain] = parameters.chains()
+        # A summary holds values that are pre-transformed already.
+        steps = [step for step in chain.steps if not isinstance(step, PreTransform)]
+        self._chains = [Chain(chain.features, steps)]
+
+        known = fitted.statistics
+        self._all_groups = row == POOLED and bool(fitted.labels)
+        self._rows = np.arange(len(known.count)) if self._all_groups else np.array([row])
+        # A group that has only its own gamma or beta shares the statistics of all rows.
+        self._summary_rows = self._rows if fitted.labels else np.array([POOLED])
+        count, missing, low, high = (
+            array[self._summary_rows, index]
+            for array in (known.count, known.missing, known.min, known.max)
         )
-    return column[:, 0]
+        if self._all_groups:  # the pooled row then stands for the rows that had no group
+            for array in (count, missing):
+                rest = array[POOLED] - array[1:].sum()
+                array[POOLED] = rest if rest > _ROUNDING * array[POOLED] else 0
+        self._count = count
+        fills = self._standardized(np.full(len(count), np.nan), self._rows)
+        is_filled = (missing > 0) & ~np.isnan(fills)
+        self._fills, self._filled = fills[is_filled], missing[is_filled]
+        ends = [self._standardized(end[count > 0], self._rows[count > 0]) for end in (low, high)]
+        ends = [end for end in np.concatenate([*ends, self._fills]).tolist() if not math.isnan(end)]
+        self.extremes = np.array([min(ends, default=np.nan), max(ends, default=np.nan)])
+        if ends and not math.isfinite(max(ends) - min(ends)):
+            raise InvalidOption(
+                f"The standardized values of {quoted(self._name)} overflow float64. "
+                "Leave 'standardized' out."
+            )
+
+    def overview(self) -> dict[str, float] | None:
+        """The extremes, and the share of the results that come from `fill`."""
+        low, high = self.extremes.tolist()
+        if math.isnan(low):
+            return None
+        filled = float(self._filled.sum())
+        return {"min": low, "max": high, "filled": filled / (filled + float(self._count.sum()))}
+
+    def counts(self, sketches: Sequence[Sketches], edges: Floats) -> dict[str, NDArray[np.int64]]:
+        """By bin, how many results come from values, and how many from `fill`."""
+        own = (sketches[row][self._index] for row in self._summary_rows.tolist())
+        points = [sketch.points() for sketch in own if sketch is not None]
+        if self._all_groups:
+            points[POOLED] = _without(points[POOLED], points[1:], round(self._count[POOLED]))
+        values, weights = map(np.concatenate, zip(*points, strict=True))
+        rows = self._rows.repeat([len(of_row) for of_row, _ in points])
+        results = self._standardized(values, rows).clip(*self.extremes)
+        filled = self._filled.round().astype(np.int64)
+        return {
+            "counts": np.histogram(results, edges, weights=weights)[0],
+            "filled": np.histogram(self._fills, edges, weights=filled)[0],
+        }
+
+    def _standardized(self, values: Floats, rows: NDArray[np.intp]) -> Floats:
+        if not len(values):
+            return values
+        return apply(self._chains, "forward", values[:, None], rows, FLOAT64).values[:, 0]
+
+
+def _without(whole: _Points, parts: Sequence[_Points], remaining: int) -> _Points:
+    """The points that are left of a sketch when its parts are taken out, by their ranks."""
+    values = np.concatenate([whole[0], *(part[0] for part in parts)])
+    weights = np.concatenate([whole[1], *(-part[1] for part in parts)])
+    distinct, positions = np.unique(values, return_inverse=True)
+    ranks = np.bincount(positions, weights).cumsum().clip(0, remaining).astype(np.int64)
+    return distinct, np.diff(np.maximum.accumulate(ranks), prepend=0)
 
 
 def _edges(bins: int, low: float, high: float) -> Floats:
@@ -84,13 +154,14 @@ def _indices(names: list[str], fitted: FittedScaler, option: str = "features") -
 
 def _row(group: str | None, fitted: FittedScaler) -> int:
     if group is None:
-        return 0
-    if (label := fitted.group_labels.indexes(1)[0].resolve(group)) not in fitted.labels:
+        return POOLED
+    label = fitted.group_labels.indexes(1)[0].resolve(group)
+    if label is None or label not in fitted.label_rows:
         raise InvalidOption(
             f"The group {quoted(group)} has no statistics of its own; the fitted groups are "
             f"{listed(fitted.labels)}. Leave 'group' out for all rows."
         )
-    return 1 + fitted.labels.index(label)
+    return fitted.label_rows[label]
 
 
 def _ranges(by_name: dict[str, list[float]], fitted: FittedScaler) -> dict[int, list[float]]:

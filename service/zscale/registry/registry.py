@@ -28,6 +28,7 @@ from zscale.registry.versions import Ref, Version
 from zscale.registry.writer import DatasetReader, Writer
 from zscale.scaler.fitted import FittedScaler
 from zscale.stats.moments import Floats
+from zscale.stats.statistics import Statistics
 from zscale.stats.summary import Summary
 
 _TURN_WAIT_SECONDS = 300
@@ -134,6 +135,10 @@ class Registry:
             return changes.in_range(store, version, since, until)
         finally:  # if the version was deleted meanwhile, partitions may have been missing
             versions.locate(self._database.read, version.dataset_id, version.number)
+
+    def partition_statistics(self, version: Version) -> tuple[list[str], Statistics]:
+        """The partitions' names, last first, and their statistics: pooled, and without decay."""
+        return partition_listing.statistics(self._database.read, version)
 
     def partition_summaries(self, version: Version) -> Iterator[Summary]:
         """The summaries of the version's partitions, first to last, without sketches or decay."""

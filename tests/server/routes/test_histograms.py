@@ -111,9 +111,43 @@ def test_standardized_values_are_counted_as_a_transform_gives_them(dataset, meth
     recipe = {"method": method, "pre_transform": "log", "clip": [-1, 2], "gamma": -3, "beta": 1}
     dataset.fit(values, groups=["a", "b"] * 150, quantiles=True, **recipe)
     results = dataset.transform(values[1::2], groups=["b"] * 150)
-    assert_as_numpy(histograms(dataset, group="b", standardized=True)["x0"], results, 20)
+    found = histograms(dataset, group="b", standardized=True)["x0"]
+    assert found.pop("filled") == [0] * 20
+    assert_as_numpy(found, results, 20)
 
 
 def test_standardized_values_that_overflow_are_refused(dataset):
     dataset.fit([0, 0, 0, 0, 9], quantiles=True, gamma=1e308)
     refused(ask(dataset, standardized=True), 422, "invalid_option", "'x0'")
+
+
+@pytest.mark.parametrize("quantiles", [True, False])
+@pytest.mark.parametrize("fill", ["mean", -9])
+def test_the_results_of_all_rows_use_each_rows_group_and_count_filled_values(
+    dataset, fill, quantiles
+):
+    values = np.random.default_rng(0).normal([[0], [50]] * 150, [[1], [9]] * 150)
+    values[:60] = np.nan
+    groups = ["a", "b"] * 150
+    dataset.fit(values, groups=groups, quantiles=quantiles, fill=fill, group_gamma={"b": 2})
+    results = np.ravel(dataset.transform(values, groups=groups))
+    answer = ok(ask(dataset, standardized=True)).json()
+    assert answer["results"] == {"x0": {"min": results.min(), "max": results.max(), "filled": 0.2}}
+    if quantiles:
+        found, edges = answer["features"]["x0"], np.histogram_bin_edges(results, 20)
+        assert found["counts"] == np.histogram(results[60:], edges)[0].tolist()
+        assert found["filled"] == np.histogram(results[:60], edges)[0].tolist()
+
+
+def test_rows_without_a_group_are_counted_with_the_pooled_statistics(dataset):
+    values, groups = [0, 2, 10, 30, 10, 90], ["a", "a", "b", "b", None, None]
+    dataset.fit(values, groups=groups, unseen_group="pooled", quantiles=True)
+    found = histograms(dataset, standardized=True)["x0"]
+    results = dataset.transform(values, groups=groups)
+    assert found["counts"] == np.histogram(results, found["edges"])[0].tolist()
+
+
+def test_a_group_that_has_only_a_gamma_has_results_too(dataset):
+    dataset.fit([0, 2], group_gamma={"a": 3})
+    results = ok(ask(dataset, standardized=True, group="a")).json()["results"]
+    assert results == {"x0": {"min": -3, "max": 3, "filled": 0}}

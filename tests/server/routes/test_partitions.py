@@ -287,3 +287,15 @@ def test_concurrent_writers_all_land_and_each_partition_counts_once(database):
     winners = dict(write for _, write in by_version)
     moments = (statistics[name][0] for name in ("count", "mean", "var"))
     assert_exact(*moments, [*winners.values(), *[100] * 8])
+
+
+def test_outliers_are_named_by_partition_and_feature_once_there_are_enough(dataset):
+    def outliers():
+        return ok(dataset.http.get(f"{dataset.path}/outliers")).json()["partitions"]
+
+    for day in range(8, 0, -1):
+        factor = 100 if day == 3 else 1
+        if day == 1:
+            assert outliers() is None
+        dataset.fit({"a": [1, 2] * 20, "b": [factor, 2 * factor] * 20}, partition=f"day{day}")
+    assert outliers() == {"day3": {"b": ["mean", "spread"]}}

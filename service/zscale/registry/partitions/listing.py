@@ -86,6 +86,12 @@ def page(
     return Page(items, items[-1].partition if len(rows) > limit else None)
 
 
+def statistics(read: Read, version: Version) -> tuple[list[str], Statistics]:
+    """The names, last first, and arrays shaped [partitions, features] with a `ddof` of 0."""
+    rows = _rows(read, _LAST_FIRST, version, version.n_partitions)
+    return [row.name for row in rows], _statistics(rows, version.fitted.features, ddof=0)
+
+
 def sizes(read: Read, version: Version) -> tuple[NDArray[np.int64], Floats]:
     """Each partition's number of samples, and its weight in the version. First partition first."""
     query = _LAST_FIRST.with_only_columns(partitions.c.n_samples)

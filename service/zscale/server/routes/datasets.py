@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NotRequired
 
 from typing_extensions import TypedDict  # pydantic cannot read the standard one before 3.12
 
@@ -98,7 +98,16 @@ class Histogram(TypedDict):
 
     edges: list[float]
     counts: list[int]
+    filled: NotRequired[list[int]]  # with `standardized`: the missing values that `fill` replaced
     exact: bool
+
+
+class Results(TypedDict):
+    """The extremes of a feature's standardized values, and the share that comes from `fill`."""
+
+    min: float
+    max: float
+    filled: float
 
 
 class Histograms(TypedDict):
@@ -107,6 +116,7 @@ class Histograms(TypedDict):
     dataset_id: str
     version: int
     features: dict[str, Histogram | None]
+    results: NotRequired[dict[str, Results | None]]  # with `standardized`; needs no sketch
     warnings: list[Notice]
 
 

@@ -1,5 +1,10 @@
-"""Routes that list a version's partitions, and take one out. `/fit` sends them."""
+"""Routes that list a version's partitions, find bad ones, and take one out. `/fit` sends them."""
 
+import numpy as np
+from typing_extensions import TypedDict  # pydantic cannot read the standard one before 3.12
+
+from zscale.drift.outliers import outlying_measures
+from zscale.drift.partition_rule import FEWEST_PARTITIONS
 from zscale.options.service import DescribeOptions, PartitionName, PublishOptions
 from zscale.options.types import Names, Text
 from zscale.registry import Page, PartitionItem
@@ -20,6 +25,7 @@ from zscale.server.schemas import (
 from zscale.server.sizing import (
     Size,
     size_of_new_version,
+    size_with_partitions,
     version_if_light,
 )
 
@@ -44,6 +50,22 @@ class DeletePartitionRequest(DescribeOptions, DatasetRequest):
     """Refuse, unless this is the latest version."""
     description: Text | None = None
     """Free text for the new version. By default, that of the latest."""
+
+
+class Outliers(TypedDict):
+    """By partition and feature, the measures that are outliers: `mean`, `spread`, `missing_rate`.
+
+    `partitions` is null if the version has fewer than `min_partitions`.
+    """
+
+    dataset_id: str
+    version: int
+    min_partitions: int
+    partitions: dict[str, dict[str, list[str]]] | None
+
+
+async def _size_of_outliers(call: Call, options: VersionRequest) -> Size:
+    return size_with_partitions(await version_if_light(call, options.dataset_id, options.version))
 
 
 async def _size_of_page(call: Call, options: PartitionsRequest) -> Size:
@@ -74,6 +96,32 @@ def list_partitions(job: Job, options: PartitionsRequest) -> Response:
         features = tuple(fitted[index] for index in indices)
     page = job.registry.partitions(version, features, options.limit, options.cursor)
     return Response.of_json(page, version.number)
+
+
+@router.operation(
+    "GET /datasets/{dataset_id}/outliers",
+    Permission.READ,
+    VersionRequest,
+    size=_size_of_outliers,
+    json_response=Outliers,
+)
+def find_outliers(job: Job, options: VersionRequest) -> Response:
+    """A version's partitions that are far from its others, such as a day in the wrong unit"""
+    version = job.version(options.dataset_id, options.version)
+    found: dict[str, dict[str, list[str]]] | None = None
+    if version.n_partitions >= FEWEST_PARTITIONS:
+        names, statistics = job.registry.partition_statistics(version)
+        found, features = {}, version.fitted.features
+        for measure, flags in outlying_measures(statistics).items():
+            for row, index in np.argwhere(flags).tolist():
+                found.setdefault(names[row], {}).setdefault(features[index], []).append(measure)
+    answer = Outliers(
+        dataset_id=options.dataset_id,
+        version=version.number,
+        min_partitions=FEWEST_PARTITIONS,
+        partitions=found,
+    )
+    return Response.of_json(answer, version.number)
 
 
 @router.operation(
