@@ -65,9 +65,12 @@ def _value(texts: list[str], verbatim: Verbatim | None) -> Any:
         return values if len(values) > 1 else values[0]
     if not verbatim.many:
         return texts if len(set(texts)) > 1 else texts[0]
-    if len(texts) == 1 and isinstance(items := _json_or_text(texts[0]), list):
-        return items
-    return texts if len(texts) > 1 else texts[0]
+    if len(texts) > 1:
+        return texts
+    value = _json_or_text(texts[0])
+    # Text that would read as a list, such as the label `[0, 10]`, is given as a JSON string.
+    is_quoted_list = isinstance(value, str) and isinstance(_json_or_text(value), list)
+    return value if isinstance(value, list) or is_quoted_list else texts[0]
 
 
 def _json_or_text(text: str) -> Any:
