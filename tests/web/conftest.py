@@ -19,7 +19,7 @@ QUIET_FIREFOX = {
     "toolkit.telemetry.enabled": False,
 }
 
-PATIENCE = 60_000  # milliseconds; a busy machine is slow, not wrong
+PATIENCE = 12_000  # milliseconds; a busy machine is slow, not wrong
 
 expect.set_options(timeout=PATIENCE)
 

@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
+from tests.serving import ok
+
 needs_curl = pytest.mark.skipif(not shutil.which("curl"), reason="curl is not on PATH.")
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -50,12 +52,28 @@ def field(page, label):
 
 
 def unfold(page, title):
-    page.locator("summary", has_text=title).click()
+    """A refused preview may unfold it at any moment, and a click would then fold it again."""
+    page.locator("summary", has_text=title).evaluate("summary => summary.parentNode.open = true")
 
 
 def drop(page, name, content):
     page.locator("h1").wait_for()
     page.evaluate(_DROP, [name, list(content)])
+
+
+def double_tap(page, name):
+    """The second tap comes at once, and is tried on both answers to the question."""
+    page.get_by_role("button", name=name, exact=True).evaluate(
+        """button => {
+            button.click();
+            for (const answer of document.querySelectorAll("[role=alert] ~ button"))
+                answer.dispatchEvent(new MouseEvent("click", {detail: 1}));
+        }"""
+    )
+
+
+def point(dataset, alias, version):
+    ok(dataset.http.put(f"{dataset.path}/aliases/{alias}", json={"version": version}))
 
 
 def press(page, name):

@@ -106,7 +106,7 @@ def test_what_a_version_does_not_know_is_never_shown_as_zero(page, dataset):
     visit(page, dataset, "?version=2")
     expect(rows(page, "Features").first.locator("td.number")).to_have_text(["4", "2"])
     open_tab(page, "Compare")
-    expect(column(page, "Changes", "Mean shift")).to_have_text(["–", "+2.00"])
+    expect(column(page, "Changes", "Mean v1")).to_have_text(["2", "–"])
     expect(column(page, "Changes", "Missing v2")).to_have_text(["–", "–"])
 
 
@@ -138,13 +138,26 @@ def test_users_text_stays_text_on_the_page_and_in_its_snippets(page, dataset, tm
 
 def test_thousands_of_features_are_drawn_a_page_at_a_time(page, dataset):
     long_names = [f"{'é' * 100} {place}" for place in range(5000)]
-    dataset.fit(np.arange(10_000).reshape(2, -1), columns=long_names, quantiles=True)
+    dataset.fit(np.arange(5000) + np.array([[0.5], [1.5]]), columns=long_names, quantiles=True)
     visit(page, dataset)
     expect(page.locator(".bars")).to_have_count(50)
     press(page, "Next")
     expect(page.get_by_role("status")).to_have_text("51–100 of 5,000")
     page.get_by_label("Filter features").fill("4999")
-    expect(column(page, "Features", "Mean")).to_have_text(["7,499"])
+    expect(column(page, "Features", "Mean")).to_have_text(["5,000"])
+
+
+def test_categories_are_bars_and_a_vector_is_one_row_that_expands(page, dataset):
+    data = [{"kind": kind, "action": [0.5, n], "b": n} for n, kind in enumerate([MARKUP, *"ppp"])]
+    dataset.fit(data, categorical="one_hot", gamma=[1, 2, 3])
+    visit(page, dataset)
+    expect(page.locator(".categories > *")).to_have_text(["p", "", "75.0%", MARKUP, "", "25.0%"])
+    expect(names(page, "Features")).to_have_text(["kind", "actionvector of 2", "b"])
+    press(page, "action")
+    expect(column(page, "Features", "Mean")).to_have_text(["–", "", "0.5", "1.5", "1.5"])
+    expect(column(page, "Features", "Gamma")).to_have_text(["–", "", "1", "2", "3"])
+    page.get_by_label("Filter features").fill("[1]")
+    expect(names(page, "Features")).to_have_text(["action[1]"])
 
 
 def test_one_group_is_found_among_thousands(page, dataset):

@@ -1,9 +1,12 @@
+import io
 import re
 import signal
 from contextlib import contextmanager
 
+import pandas as pd
 from playwright.sync_api import expect
 
+from tests.serving import ok
 from tests.web.steps import (
     column,
     csv,
@@ -14,6 +17,7 @@ from tests.web.steps import (
     names,
     open_tab,
     press,
+    rows,
     unfold,
     visit,
 )
@@ -42,7 +46,7 @@ def lose_the_next_answer(page, content):
         assert route.fetch(post_data=content).ok
         route.fulfill(status=504)
 
-    page.route("**/fit?*", lose, times=1)
+    page.route(re.compile(r"/fit\?(?!.*dry_run)"), lose, times=1)
 
 
 @contextmanager
@@ -74,8 +78,8 @@ def test_an_ambiguous_file_leads_to_the_option_that_settles_it(page, dataset):
     drop(page, "<b>prices.csv", b"a;b\n1.064;2\n2.064;3\n")
     expect(page.get_by_role("heading", level=2)).to_have_text("<b>prices.csv")
     page.get_by_label("Dataset id").fill(dataset.id)
-    press(page, "Fit")
     expect(page.get_by_role("alert")).to_contain_text("1.064")
+    press(page, "Fit")
     expect(field(page, "decimal")).to_be_focused()
     field(page, "decimal").select_option(",")
     page.get_by_label("Other options").fill("ddof=1\n exclude = b")
@@ -84,14 +88,52 @@ def test_an_ambiguous_file_leads_to_the_option_that_settles_it(page, dataset):
     expect(column(page, "Features", "Std (ddof 1)")).to_have_text(["707.1"])
 
 
-def test_a_message_says_which_field_an_option_is(page, dataset):
-    start(page, dataset, csv(a=[1, 2]))
-    unfold(page, "Recipe")
-    press(page, "Give a feature its own recipe")
-    page.keyboard.type("absent")
-    field(page.get_by_role("group", name="A feature's recipe"), "clip").fill("3")
+def test_a_refusal_leads_to_the_features_own_field_and_clears_with_the_id(page, dataset):
+    start(page, dataset, csv(a=[1, 2], debt=[-1, 2]))
+    for name in ("a", "debt"):
+        field(page, f"pre_transform of {name}").select_option("log")
     press(page, "Fit")
-    expect(page.get_by_role("alert")).to_contain_text("its own recipe is 'per_feature'")
+    expect(field(page, "pre_transform of debt")).to_be_focused()
+    expect(page.locator("select.named")).to_have_count(1)
+    field(page, "Dataset id").fill("")
+    expect(page.locator(".failure, .named")).to_have_count(0)
+
+
+def test_each_columns_role_is_picked_from_the_preview(page, dataset):
+    data = {"id": [7, 9], "town": ["p", "q"], "shop": ["r", "r"], "a": [1, 3], "w": [1, 3]}
+    page.goto("./")
+    drop(page, "never.stored.csv", csv(**data, b=[4, 5], c=[6, 7]))
+    expect(names(page, "Columns").first).to_have_text("idinteger, identifier")
+    expect(field(page, "Role of id")).to_have_value("passthrough")
+    assert dataset.http.get("/datasets/never.stored").status_code == 404
+    picks = {"town": "categorical", "shop": "group", "w": "weight", "b": "passthrough"}
+    for name, role in picks.items():
+        field(page, f"Role of {name}").select_option(role)
+    unfold(page, "Options")
+    field(page, "exclude").fill("c")
+    field(page, "Dataset id").fill(dataset.id)
+    fitted = fit(page, dataset)
+    assert fitted["outputs"] == ["town=p", "town=q", "a"]
+    assert (list(fitted["groups"]), fitted["statistics"]["mean"][1]) == (["r"], 2.5)
+
+    start(page, dataset, csv(**data, b=[4, 5], c=[6, 7]))
+    choose(page, "Fresh version")
+    expect(field(page, "Role of town")).to_have_value("categorical")
+    for name in ("id", "b"):
+        field(page, f"Role of {name}").select_option("numeric")
+    field(page, "categorical of town").select_option("ordinal")
+    assert fit(page, dataset)["outputs"] == ["id", "town", "a", "b"]
+
+
+def test_a_workbook_with_several_sheets_asks_for_one(page, dataset):
+    with pd.ExcelWriter(content := io.BytesIO()) as book:
+        for sheet in ("north", "south"):
+            pd.DataFrame({sheet: [1, 3]}).to_excel(book, sheet_name=sheet, index=False)
+    page.goto("./")
+    drop(page, f"{dataset.id}.xlsx", content.getvalue())
+    field(page, "sheet").fill("south")
+    expect(rows(page, "Columns")).to_contain_text(["south"])
+    expect(page.locator(".failure")).to_have_count(0)
 
 
 def test_a_comma_is_part_of_a_value_or_a_name(page, dataset):
@@ -132,23 +174,10 @@ def test_a_file_can_start_partitions_and_then_replace_one(page, dataset):
         assert (fitted["n_partitions"], fitted["statistics"]["mean"]) == (1, [mean])
 
 
-def test_a_partition_name_that_does_not_sort_by_time_can_be_corrected(page, dataset):
-    for day, values in (("2025-12-30", [100, 300]), ("2025-12-31", [1, 3])):
-        dataset.fit({"a": values}, partition=day, window=2)
-    start(page, dataset, csv(a=[5, 7]))
-    choose(page, "Partition")
-    field(page, "Partition name").fill("01-01-2026")
-    press(page, "Fit")
-    expect(page.locator(".failure")).to_contain_text("2025-12-31")
-    field(page, "Partition name").fill("2026-01-01")
-    fitted = fit(page, dataset)
-    assert (fitted["version"], fitted["statistics"]["mean"]) == (3, [4])
-
-
 def test_a_feed_can_be_started_again_under_names_that_sort_by_time(page, dataset):
     dataset.fit({"a": [1, 3]}, partition="31-12-2025")
     start(page, dataset, csv(a=[1, 3]))
-    choose(page, "Fresh version")
+    choose(page, "Start over")
     field(page, "Partition name").fill("31-12-2025")
     unfold(page, "Options")
     field(page, "Other options").fill("window=2")
@@ -158,18 +187,6 @@ def test_a_feed_can_be_started_again_under_names_that_sort_by_time(page, dataset
     assert fit(page, dataset)["options"]["window"] == 2
     open_tab(page, "Partitions")
     expect(names(page, "Partitions")).to_have_text(["2025-12-31"])
-
-
-def test_another_spelling_of_a_stored_partition_leads_to_the_stored_one(page, dataset):
-    dataset.fit({"a": [100, 300]}, partition="2026-03-02")
-    start(page, dataset, csv(a=[5, 7]))
-    choose(page, "Partition")
-    field(page, "Partition name").fill("2026-3-2")
-    press(page, "Fit")
-    expect(page.locator(".failure")).to_contain_text("2026-03-02")
-    field(page, "Partition name").fill("2026-03-02")
-    fitted = fit(page, dataset)
-    assert (fitted["n_partitions"], fitted["statistics"]["mean"]) == (1, [6])
 
 
 def test_partitions_are_replaced_only_by_choosing_a_fresh_version(page, dataset):
@@ -197,10 +214,10 @@ def test_a_mode_that_is_typed_in_cannot_go_against_the_choice(page, dataset):
 
 
 def test_a_version_is_added_only_to_a_dataset_as_the_user_saw_it(page, dataset):
-    dataset.fit([1, 2])
+    dataset.fit({"a": [1, 2]})
     start(page, dataset, csv(a=[5, 7]))
     choose(page, "Fresh version")
-    dataset.fit([3, 4])
+    dataset.fit({"a": [3, 4]})
     press(page, "Fit")
     expect(page.locator(".failure")).to_contain_text("changed meanwhile, so nothing was stored")
     expect(page.get_by_text("already exists, at version 2")).to_be_visible()
@@ -209,41 +226,23 @@ def test_a_version_is_added_only_to_a_dataset_as_the_user_saw_it(page, dataset):
     assert (fitted["version"], fitted["statistics"]["mean"]) == (3, [6])
 
 
-def test_a_fresh_version_starts_from_the_options_of_the_one_before(page, dataset):
-    data = {"id, old": [1, 2, 3, 4], "shop": list("ppqq"), "a": [1, 2, 4, 8], "b": [3, -9, 5, 7]}
-    first = dataset.fit(
-        data,
-        description="Weekly",
-        method="robust",
-        group_by="shop",
-        exclude=["id, old"],
-        missing_values=[-9, "n/k"],
-        gamma=[2, 3],
-        clip=[None, 4],
-        per_feature={"a": {"pre_transform": "box_cox", "power": 0.5, "clip": False}},
-    )
-    start(page, dataset, csv(**data))
+def test_a_fresh_version_keeps_the_options_and_marks_and_asks_for_the_footer(page, dataset):
+    first = b"a;b;c\n1.064;x;1\n2.064;y;2\nend;;\n"
+    options = {"decimal": ",", "skip_footer": 1, "exclude": "c", "method": "robust"}
+    ok(dataset.upload("/fit", first, **options))
+    start(page, dataset, second := b"a;b;c\n3.064;5;1\n5.064;7;2\n9.999;99;9\n")
     choose(page, "Fresh version")
-    expect(field(page, "exclude")).to_have_value("id, old")
-    expect(field(page, "exclude")).to_be_visible()
-    field(page, "Description").fill("Daily")
-    choose(page, "Append")
-    expect(field(page, "exclude")).to_have_value("")
-    choose(page, "Fresh version")
-    second = fit(page, dataset)
-    assert (second["version"], second["description"]) == (2, "Daily")
-    assert (second["options"], second["digest"]) == (first["options"], first["digest"])
+    expect(page.locator(".failure")).to_contain_text("skip_footer")
+    expect(field(page, "method")).to_contain_text("as v1: robust")
+    field(page, "skip_footer").fill("1")
+    fitted = fit(page, dataset)
+    assert (fitted["features"], fitted["statistics"]["mean"]) == (["a", "b"], [4064, 6])
+    assert fitted["options"]["method"] == "robust"
 
-
-def test_groups_that_a_file_cannot_bring_are_announced(page, dataset):
-    dataset.fit({"a": [1, 3]}, groups=["p", "q"])
-    page.set_viewport_size({"width": 340, "height": 500})
-    start(page, dataset, csv(a=[5, 7]))
-    choose(page, "Fresh version")
-    note = page.get_by_text("this version has none unless you set group_by")
-    expect(note).to_be_visible()
-    button = page.get_by_role("button", name="Fit", exact=True)
-    assert note.bounding_box()["y"] < button.bounding_box()["y"]
+    start(page, dataset, second.replace(b".", b""))
+    choose(page, "Start over")
+    fitted = fit(page, dataset)
+    assert (fitted["features"], fitted["options"]["method"]) == (["a", "b", "c"], "standard")
 
 
 def test_an_append_whose_answer_was_lost_counts_once(page, dataset):
@@ -313,14 +312,9 @@ def test_the_form_sets_recipes_and_the_page_shows_what_they_give(page, dataset):
     unfold(page, "Recipe")
     field(page, "fill").fill("median")
     field(page, "clip").fill("1")
-    for name, option, value in (
-        ("income", "pre_transform", "log"),
-        ("rooms", "method", "quantile_uniform"),
-    ):
-        press(page, "Give a feature its own recipe")
-        page.keyboard.type(name)
-        field(page, option).last.select_option(value)
-    field(page, "clip").last.fill("false")
+    field(page, "pre_transform of income").select_option("log")
+    field(page, "method of rooms").select_option("quantile_uniform")
+    field(page, "clip of rooms").select_option("false")
     fit(page, dataset)
     expect(names(page, "Features")).to_have_text(["income log", "rooms", "age"])
     open_tab(page, "Recipes")
@@ -335,6 +329,6 @@ def test_the_form_sets_recipes_and_the_page_shows_what_they_give(page, dataset):
     expect(results).to_have_text(["−1 1", "0 1", "−0.744 1"])
     expect(results.locator(".bars")).to_have_count(3)
 
-    dataset.fit([0, 1, 4], method="minmax", clip=[0.5, None], gamma=-2, beta=1)
+    dataset.fit([0, 2, None, 100, 300], groups=list("aaabb"), fill=9)
     visit(page, dataset, "/recipes")
-    expect(results).to_have_text(["−1 0"])
+    expect(results).to_have_text(["−1 820.0% filled"])

@@ -27,6 +27,7 @@ def guarded(new_service):
         with Registry.open(service.database) as registry:
             keys = {
                 "writer": registry.keys.create("writer", write=["risk.*"]),
+                "fitter": registry.keys.create("fitter", fit=["risk.*"]),
                 "reader": registry.keys.create("reader", read=["risk.*"]),
                 "stranger": registry.keys.create("stranger", read=["ads.*"]),
             }
@@ -41,6 +42,7 @@ def test_a_key_is_asked_for_and_kept_for_the_tab_only(page, context, guarded):
     sign_in(page, f"{service.url}/#/datasets/risk.loans/code", "wrong")
     expect(page.get_by_role("alert")).to_contain_text("key")
     page.get_by_label("API key").fill(keys["writer"])
+    expect(page.get_by_role("alert")).to_have_count(0)
     page.keyboard.press("Enter")
     assert "$ZSCALE_API_KEY" in snippet(page, "curl, a file")
 
@@ -72,12 +74,21 @@ def test_a_key_that_sees_nothing_is_not_told_that_there_is_nothing(page, guarded
     expect(page.get_by_role("heading", level=1)).to_have_text("No datasets for this key")
 
 
-def test_an_id_that_the_key_may_not_write_is_pointed_out_before_the_upload(page, guarded):
+def test_a_forbidden_id_is_pointed_out_and_signing_in_again_clears_a_refusal(page, guarded):
     service, keys = guarded
     sign_in(page, f"{service.url}/", keys["writer"])
     expect(page.locator(".drop-zone")).to_be_visible()
     drop(page, "ads.clicks.csv", csv(a=[1, 2]))
     expect(page.get_by_role("alert")).to_contain_text("may not write “ads.clicks”")
+
+    page.get_by_label("Dataset id").fill("risk.clicks")
+    expect(rows(page, "Columns")).to_have_count(1)
+    page.evaluate("sessionStorage.setItem('zscale-key', 'revoked')")
+    press(page, "Fit")
+    page.get_by_label("API key").fill(keys["fitter"])
+    press(page, "Sign in")
+    expect(rows(page, "Columns")).to_have_count(1)
+    expect(page.get_by_role("alert")).to_have_count(0)
 
 
 def test_usage_shows_which_key_used_which_version(page, guarded):

@@ -4,56 +4,75 @@ from playwright.sync_api import expect
 from tests.web.steps import (
     MARKUP,
     column,
-    field,
+    double_tap,
     names,
     open_tab,
+    point,
     press,
     rows,
     visit,
 )
 
 
-def feed(dataset, days, **options):
+def feed(dataset, days):
     rng = np.random.default_rng(0)
     for day in days:
         data = {"rain": rng.normal(5, 1, 50), MARKUP: rng.normal(10, 2, 50)}
-        dataset.fit(data, partition=f"day={day}", **options)
+        dataset.fit(data, partition=f"day={day}")
 
 
-def test_a_bad_day_stands_out_and_can_be_removed(page, dataset):
+def test_a_bad_day_is_marked_and_removed_and_the_default_alias_is_offered_the_move(page, dataset):
     feed(dataset, range(1, 13))
     before = dataset.describe()["statistics"]
     dataset.fit({"rain": [4, 5, 6], MARKUP: [800, 1000, 1200]}, partition="day=6+")
+    point(dataset, "default", 13)
     visit(page, dataset)
     open_tab(page, "Partitions")
     expect(names(page, "Features")).to_have_text([f"{MARKUP}day=6+", "rain"])
     expect(column(page, "Features", "Highest mean").first).to_have_text("1,000")
-    expect(names(page, "Partitions").first).to_have_text(f"day=6+stands out{MARKUP} (mean, spread)")
+    expect(names(page, "Partitions").first).to_have_text(f"day=6+outlier{MARKUP} (mean, spread)")
     expect(page.locator(".tag.alert")).to_have_count(1)
 
-    press(page, "Remove day=6+")
+    double_tap(page, "Remove day=6+")
+    assert dataset.describe(version="latest")["version"] == 13
     press(page, "Yes, remove")
     expect(rows(page, "Partitions")).to_have_count(12)
     expect(page.locator(".tag.alert")).to_have_count(0)
+    expect(page.get_by_text("Callers that name no version still get v13")).to_be_visible()
+    press(page, "Move default to v14")
+    press(page, "Yes, move default to v14")
+    expect(page.locator(".notice")).to_have_text("default now points at v14.")
     assert dataset.describe()["statistics"] == before
     open_tab(page, "Versions")
-    expect(names(page, "History").first).to_have_text("Removed a partition, making v14")
+    expect(names(page, "History").nth(1)).to_have_text("Removed the partition day=6+, making v14")
 
 
-def test_a_partition_is_removed_only_from_the_version_on_show(page, dataset):
+def test_remove_on_a_stale_page_reloads_it_and_removes_nothing(page, dataset):
     feed(dataset, [1, 2])
     visit(page, dataset, "/partitions")
     press(page, "Remove day=1")
     feed(dataset, [3])
     press(page, "Yes, remove")
-    expect(page.locator(".failure")).to_contain_text("its latest version is 3")
+    expect(page.locator(".notice")).to_contain_text("Nothing was removed")
+    expect(rows(page, "Partitions")).to_have_count(3)
+    expect(page.get_by_text("expected_version")).to_have_count(0)
     visit(page, dataset, "/partitions?version=2")
     expect(rows(page, "Partitions")).to_have_count(2)
     expect(page.get_by_role("button", name="Remove")).to_have_count(0)
 
 
-def test_a_wide_table_is_shown_a_set_of_features_at_a_time(page, dataset):
-    dataset.fit(np.arange(120).reshape(2, 60), partition="only")
+def test_a_bad_day_in_a_late_feature_is_listed_first_and_a_tap_shows_a_point(page, dataset):
+    for day in range(8):
+        data = np.tile([[1.0], [3.0]], (20, 120))
+        data[:, 110] *= 100 if day == 7 else 1
+        dataset.fit(data, partition=f"day{day}")
+    page.set_viewport_size({"width": 340, "height": 700})
     visit(page, dataset, "/partitions")
-    field(page, "Set of features").select_option("51–60, from x50")
-    expect(column(page, "Features", "Lowest mean")).to_have_text([str(n) for n in range(80, 90)])
+    expect(names(page, "Features").first).to_have_text("x110day7")
+    timeline = page.locator(".timeline").first
+    right = timeline.evaluate("element => element.getBoundingClientRect().right")
+    for event in ("pointerdown", "pointerup", "pointerleave"):
+        timeline.dispatch_event(event, {"pointerType": "touch", "clientX": right})
+    expect(timeline).to_have_text("day7: mean 200, std 100, 0% missing")
+    page.get_by_label("Filter features").fill("x119")
+    expect(names(page, "Features")).to_have_text(["x119"])

@@ -19,7 +19,9 @@ TABLE = {"a": [0.001, 0.002, 0.004, 0.016], "b": [1, 3, 10, 30]}
 IMAGES = np.arange(48).reshape(4, 3, 2, 2)
 LABELS = ["x&y", "x&y", "z", "z"]
 KINDS = {
-    "groups": (TABLE, {"groups": LABELS}),
+    "groups": (TABLE, {"groups": ["[0, 10)", "[0, 10)", "z", "z"]}),
+    "label_like_a_list": (TABLE, {"groups": ["[0, 10]", "[0, 10]", "z", "z"]}),
+    "categories": (TABLE | {"g": ["p"] * 4}, {"categorical": "ordinal"}),
     "group_by": (TABLE | {"g": LABELS}, {"group_by": "g"}),
     "two_group_columns": (TABLE | {"g": LABELS, "h": ["/\\"] * 4}, {"group_by": ["g", "h"]}),
     "recipes": (
@@ -27,7 +29,7 @@ KINDS = {
         {"pre_transform": "log", "per_feature": {"b": {"pre_transform": "yeo_johnson"}}},
     ),
     "empty_feature": (TABLE | {"c": [None] * 4}, {}),
-    "images": (IMAGES, {"feature_axis": 1}),
+    "two_axes": (IMAGES, {"feature_axis": [1, 2]}),
     "grouped_images": (IMAGES, {"feature_axis": -1, "groups": LABELS}),
 }
 

@@ -8,6 +8,7 @@ from tests.web.steps import (
     MARKUP,
     column,
     csv,
+    double_tap,
     drop,
     field,
     follow,
@@ -51,9 +52,19 @@ def test_the_switch_starts_a_monitor_whose_drift_is_marked_in_the_catalogue(page
     expect(column(page, "Features", "Last shift")).to_have_text(["+2.00", "0.00"])
     expect(column(page, "Periods", "Samples")).to_have_text(["200"])
 
+    dataset.fit({"steady": VALUES, MARKUP: VALUES})
+    dataset.transform({"steady": VALUES, MARKUP: VALUES})
     page.goto(f"./#/?search={dataset.id}")
     follow(page, "v1 drifted")
-    press(page, "Turn off")
+    expect(column(page, "Periods", "Version")).to_have_text(["v1"])
+    expect(column(page, "Features", "Last shift")).to_have_text(["+2.00", "0.00"])
+    field(page, "Traffic of").select_option("All versions")
+    expect(column(page, "Periods", "Version")).to_have_count(2)
+    expect(page.get_by_text("1 of 1 period drifted.")).to_be_visible()
+    expect(column(page, "Features", "Last shift").first).to_have_text("+2.00")
+
+    double_tap(page, "Turn off")
+    assert monitor_of(dataset)
     press(page, "Yes, turn off")
     expect(page.get_by_text("The monitor is off.")).to_be_visible()
     assert dataset.http.get(f"{dataset.path}/monitor").status_code == 404
@@ -71,6 +82,19 @@ def test_saving_changes_only_the_settings_that_were_edited(page, dataset):
     press(page, "Save")
     expect(page.get_by_text("with a threshold of 0.5")).to_contain_text("7 periods of 366 days")
     expect(column(page, "Periods", "Samples")).to_have_text(["200"])
+
+
+def test_turning_on_in_a_stale_tab_asks_before_it_replaces_a_colleagues_settings(page, dataset):
+    dataset.fit(VALUES)
+    open_settings(page, dataset)
+    theirs = {"threshold": 0.3, "keep_periods": 900}
+    ok(dataset.http.put(f"{dataset.path}/monitor", json=theirs))
+    field(page, "threshold").fill("0.5")
+    press(page, "Turn on")
+    expect(page.get_by_role("alert")).to_contain_text("Someone has set threshold to 0.3")
+    assert monitor_of(dataset)["threshold"] == 0.3
+    press(page, "Yes, replace it")
+    expect(page.get_by_text("with a threshold of 0.5")).to_contain_text("900 periods")
 
 
 @pytest.mark.parametrize(("option", "value"), [("period_seconds", 60), ("keep_periods", 1)])
@@ -132,19 +156,6 @@ def test_withheld_measures_do_not_hide_those_that_are_known(page, dataset):
     expect(page.get_by_text("measures withheld")).to_have_count(2)
 
 
-def test_traffic_can_be_narrowed_to_the_version_on_show(page, dataset):
-    for _ in range(2):
-        dataset.fit(VALUES)
-    ok(dataset.http.put(f"{dataset.path}/monitor", json=ONE_PERIOD))
-    for version in (1, 2):
-        dataset.transform(VALUES, version=version)
-    visit(page, dataset, "/traffic?version=1")
-    expect(column(page, "Periods", "Version")).to_have_count(2)
-    expect(page.get_by_text("0 of 1 period drifted.")).to_be_visible()
-    field(page, "Traffic of").select_option("v1")
-    expect(column(page, "Periods", "Version")).to_have_text(["v1"])
-
-
 def test_a_period_without_a_verdict_is_not_counted_as_steady(page, dataset):
     dataset.fit(VALUES, partition="only")
     ok(dataset.http.put(f"{dataset.path}/monitor", json={"baseline": "partitions"}))
@@ -154,13 +165,16 @@ def test_a_period_without_a_verdict_is_not_counted_as_steady(page, dataset):
     expect(page.get_by_text("0 of")).to_have_count(0)
 
 
-def test_all_traffic_can_be_seen_from_a_wide_version_with_other_features(page, dataset):
-    dataset.fit(np.arange(120).reshape(2, 60))
-    dataset.fit({"a": VALUES})
-    ok(dataset.http.put(f"{dataset.path}/monitor", json={}))
-    dataset.transform({"a": VALUES})
-    visit(page, dataset, "/traffic?version=1")
-    expect(names(page, "Features")).to_have_text(["a"])
+def test_a_drifted_feature_of_a_wide_table_is_listed_first(page, dataset):
+    data = np.tile(VALUES[:, None], 120)
+    dataset.fit(data)
+    ok(dataset.http.put(f"{dataset.path}/monitor", json=ONE_PERIOD))
+    data[:, 110] += 9
+    dataset.transform(data)
+    visit(page, dataset, "/traffic")
+    expect(names(page, "Features").first).to_have_text("x110drifted in 1 period")
+    page.get_by_label("Filter features").fill("x119")
+    expect(names(page, "Features")).to_have_text(["x119"])
 
 
 def test_a_file_that_is_tried_out_is_no_traffic(page, dataset):

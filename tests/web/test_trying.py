@@ -12,6 +12,7 @@ from tests.web.steps import (
     column,
     csv,
     drop,
+    field,
     follow,
     go_back,
     names,
@@ -29,10 +30,10 @@ def download(page, downloads):
         is_whole = len(files) == 1 and files[0].suffix not in (".crdownload", ".part")
         return is_whole and files[0].read_bytes()
 
-    def download():
+    def download(kind="standardized"):
         for file in downloads.iterdir():
             file.unlink()
-        press(page, "Download standardized")
+        press(page, f"Download {kind}")
         name = page.locator(".success a").get_attribute("download")
         return name, eventually(finished)
 
@@ -77,6 +78,21 @@ def test_a_file_comes_back_standardized_in_its_own_format_with_its_warnings(
 
     drop(page, "new.parquet", pd.DataFrame({"a": [0.0, 3.0]}).to_parquet())
     assert pd.read_parquet(io.BytesIO(download()[1]))["a"].tolist() == [-1, 0.5]
+
+
+def test_a_file_of_one_group_is_checked_standardized_and_inverted(page, dataset, download):
+    dataset.fit({"a": [0, 4, 10, 30]}, groups=["low", "low", "[0, 10)", "[0, 10)"])
+    dataset.fit({"a": [0, 1]})
+    visit(page, dataset, "?version=1")
+    drop(page, "new.csv", csv(a=[10, 30]))
+    press(page, "Check for drift")
+    expect(field(page, "Group")).to_be_focused()
+    field(page, "Group").fill("[0, 10)")
+    press(page, "Check for drift")
+    expect(page.get_by_text("No drift.")).to_be_visible()
+    assert download()[1].split() == [b"a", b"-1.0", b"1.0"]
+    name, content = download("inverted")
+    assert (name, content.split()) == ("new.inverted-v1.csv", [b"a", b"120.0", b"320.0"])
 
 
 def test_a_json_file_keeps_its_layout_and_its_other_cells(page, dataset, download):

@@ -5,12 +5,9 @@ from tests.web.steps import (
     column,
     names,
     open_tab,
+    point,
     visit,
 )
-
-
-def point(dataset, alias, version):
-    ok(dataset.http.put(f"{dataset.path}/aliases/{alias}", json={"version": version}))
 
 
 def test_versions_and_history_reach_back_to_the_first_and_can_be_filtered(page, dataset):

@@ -1,15 +1,18 @@
-// Places, and their addresses. All is after the "#", so the service has just one page to serve.
+// The page's addresses. A place is what an address names: a dataset, a tab and a few choices.
+// All of it is after the "#", so the service has only one page to serve.
 
 const PATH = /^\/?(?:datasets\/([A-Za-z0-9][\w.-]*)(?:\/([a-z]+))?\/?)?$/;
 
-/** {id, tab, version, against, group, search}, or null if the address names no place. */
+let pendingNotice = null;
+
+/** {id, tab, version, against, group, search, scope}, or null if the address names no place. */
 export function currentPlace() {
   const [path, ...query] = location.hash.slice(1).split("?");
   const found = PATH.exec(path);
   if (!found) return null;
   const given = Object.fromEntries(new URLSearchParams(query.join("?")));
-  const { version, against, group, search } = given;
-  return { id: found[1], tab: found[2], version, against, group, search };
+  const { version, against, group, search, scope } = given;
+  return { id: found[1], tab: found[2], version, against, group, search, scope };
 }
 
 export function addressOf({ id, tab, ...rest }) {
@@ -18,8 +21,18 @@ export function addressOf({ id, tab, ...rest }) {
   return query.size ? `${path}?${query}` : path;
 }
 
-export function go(place) {
+/** Opens a place, or reloads it. A `notice` is {tone, text}, and is shown there once. */
+export function go(place, notice = null) {
+  const before = location.href;
+  pendingNotice = notice;
   location.hash = addressOf(place);
+  if (location.href === before) dispatchEvent(new Event("hashchange"));
+}
+
+export function takeNotice() {
+  const notice = pendingNotice;
+  pendingNotice = null;
+  return notice;
 }
 
 /** Keeps a choice in the address, without a step in the browser's history. */

@@ -1,7 +1,6 @@
 // Calls to the service, and the key that goes with them.
 
 const KEY_NAME = "zscale-key";
-export const LONGEST_QUERY = 6000; // proxies often refuse an address of more than 8 kB
 const PAGE_ITEMS = 1000;
 const UNREACHABLE = "The service cannot be reached, or it closed the connection. Try again.";
 
@@ -59,7 +58,7 @@ export async function findDataset(id) {
 }
 
 /** Posts a file, and gives {body, warnings}. Unlike fetch, XMLHttpRequest reports progress. */
-export function post(path, query, file, { headers, onProgress, signal }) {
+export function post(path, query, file, { headers, onProgress = () => {}, signal }) {
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
     const xhr = new XMLHttpRequest();
@@ -69,7 +68,7 @@ export function post(path, query, file, { headers, onProgress, signal }) {
     const all = { "Content-Type": "application/octet-stream", ...authorization(), ...headers };
     for (const header of Object.entries(all)) xhr.setRequestHeader(...header);
     xhr.upload.onprogress = (event) => onProgress(event.loaded / event.total);
-    xhr.onerror = () => reject(new Error(`${UNREACHABLE} If the file changed, choose it anew.`));
+    xhr.onerror = () => reject(new Error(`${UNREACHABLE} If the file changed, choose it again.`));
     xhr.onabort = () => reject(signal.reason);
     xhr.onload = async () => {
       const { status, response: body } = xhr;
@@ -82,9 +81,13 @@ export function post(path, query, file, { headers, onProgress, signal }) {
   });
 }
 
-/** About how many characters `value` takes in an address, as JSON. */
-export function lengthInQuery(value) {
-  return new URLSearchParams({ value: JSON.stringify(value) }).toString().length;
+/** One label as the value of `groups` in a query, where a JSON list would be a label for each row. */
+export function labelInQuery(label) {
+  try {
+    return Array.isArray(JSON.parse(label)) ? JSON.stringify(label) : label;
+  } catch {
+    return label;
+  }
 }
 
 function url(path, query) {

@@ -1,6 +1,6 @@
 // Shows the view that the address names.
 
-import { currentPlace } from "./address.js";
+import { currentPlace, takeNotice } from "./address.js";
 import { key, onUnauthorized } from "./api.js";
 import { h } from "./dom.js";
 import { failure } from "./parts/messages.js";
@@ -13,14 +13,18 @@ const signOut = document.querySelector("#sign-out");
 
 // A view is {title, element}, and may have `takeFile(file)`.
 let view = null;
-let turn = 0; // a slow answer must not replace a later view
+let loadCount = 0; // a slow answer must not replace a later view
 
 async function load() {
   const place = currentPlace();
-  const mine = ++turn;
+  const [thisLoad, notice] = [++loadCount, takeNotice()];
   main.setAttribute("aria-busy", "true");
-  const next = await open(place).catch((error) => deadEnd(error, place));
-  if (mine === turn) show(next);
+  const next = await open(place).catch((error) => errorView(error, place));
+  if (thisLoad !== loadCount) return;
+  show(next);
+  if (!notice) return;
+  main.prepend(h("p", { class: `message notice ${notice.tone}`, role: "status" }, notice.text));
+  scrollTo(0, 0);
 }
 
 async function open(place) {
@@ -28,7 +32,7 @@ async function open(place) {
   return place.id ? dataset(place) : catalogue(place);
 }
 
-function deadEnd(error, place) {
+function errorView(error, place) {
   const links = h(
     "p",
     { class: "actions" },
@@ -66,7 +70,7 @@ addEventListener("hashchange", load);
 onUnauthorized((problem) => {
   // A view makes several calls at once, and each of them is refused.
   if (main.querySelector(".sign-in") && !main.hasAttribute("aria-busy")) return;
-  turn++;
+  loadCount++;
   const refusal = key.get() ? problem : null;
   key.forget();
   show(signIn(refusal, load));

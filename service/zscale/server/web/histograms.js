@@ -1,32 +1,32 @@
-// Fetching histograms for the features on show, many to a request.
+// Fetches histograms for the visible features, many in one request.
 
-import { LONGEST_QUERY, get, lengthInQuery } from "./api.js";
+import { get } from "./api.js";
 
 const BINS = 24;
+const LONGEST_QUERY = 6000; // proxies often refuse an address of more than 8 kB
 
 /**
- * Gives a function from a feature's name, and perhaps a range, to a promise of its {edges, counts}.
- * `options` are the route's.
+ * Gives a function from a feature's name, and perhaps a range, to a promise of {histogram, results}.
+ * Either may be null. `options` are the route's.
  */
 export function histogramsOf(version, options) {
-  const known = new Map();
+  const cache = new Map();
   let batch = null;
 
   async function send(wanted) {
     await null; // lets the rest of the table's rows join
     if (batch?.wanted === wanted) batch = null;
-    const { features } = await get(`datasets/${version.dataset_id}/histograms`, {
+    return get(`datasets/${version.dataset_id}/histograms`, {
       version: version.version,
       ...options,
       bins: BINS,
       features: JSON.stringify([...wanted.keys()]),
       ranges: JSON.stringify(Object.fromEntries([...wanted].filter(([, range]) => range))),
     });
-    return features;
   }
 
   return (name, range) => {
-    if (!known.has(name)) {
+    if (!cache.has(name)) {
       const length = lengthInQuery([name, name, range]);
       if (!batch || batch.length + length > LONGEST_QUERY) {
         const wanted = new Map();
@@ -34,11 +34,13 @@ export function histogramsOf(version, options) {
       }
       batch.wanted.set(name, range);
       batch.length += length;
-      known.set(
-        name,
-        batch.answer.then((features) => features[name]),
-      );
+      const pick = (all) => ({ histogram: all.features[name], results: all.results?.[name] });
+      cache.set(name, batch.answer.then(pick));
     }
-    return known.get(name);
+    return cache.get(name);
   };
+}
+
+function lengthInQuery(value) {
+  return new URLSearchParams({ value: JSON.stringify(value) }).toString().length;
 }

@@ -4,13 +4,15 @@
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"(\s*:)?|[[\]{}]/g;
 
 /** {body, warnings}: the answer without the fields that the service put around the data. */
-export async function inLayoutOf(file, answer, features) {
+export async function inLayoutOf(file, answer, numericColumns) {
   const answered = membersOf(await answer.text());
   const sent = await textOf(file);
   const own = /^\s*\{/.test(sent) ? membersOf(sent) : new Map();
   const member = ([name, text]) => [
     name,
-    name === "schema" ? withNumberFields(text, features) : (answered.get(name) ?? text),
+    name === "schema"
+      ? schemaFor(text, answered.get("data"), numericColumns)
+      : (answered.get(name) ?? text),
   ];
   const text = own.has("data") ? objectOf([...own].map(member)) : answered.get("data");
   return {
@@ -19,13 +21,22 @@ export async function inLayoutOf(file, answer, features) {
   };
 }
 
-/** pandas reads a table by its schema, and would cut a feature of integers to whole numbers. */
-function withNumberFields(schema, features) {
-  const [members, names] = [membersOf(schema), new Set(features)];
-  if (!members.has("fields")) return schema;
-  const fields = objectsIn(members.get("fields")).map((field) => {
-    const { name } = JSON.parse(field);
-    return names.has(String(name)) ? JSON.stringify({ name, type: "number" }) : field;
+/**
+ * The sent schema with a field for each column of the answer's `records`. pandas reads a table by
+ * its schema, and would cut a feature of integers to whole numbers.
+ */
+function schemaFor(schema, records, numericColumns) {
+  const [members, numeric] = [membersOf(schema), new Set(numericColumns)];
+  const [record] = objectsIn(records);
+  if (!members.has("fields") || !record) return schema;
+  const nameOf = (field) => String(JSON.parse(field).name);
+  const sent = new Map([...objectsIn(members.get("fields"))].map((each) => [nameOf(each), each]));
+  const fields = [...membersOf(record)].map(([name, value]) => {
+    const field = sent.get(name);
+    if (numeric.has(name)) return JSON.stringify({ name, type: "number" });
+    const wasNumber = field && ["integer", "number"].includes(JSON.parse(field).type);
+    const isRestoredLabel = !field || (wasNumber && value.startsWith('"'));
+    return isRestoredLabel ? JSON.stringify({ name, type: "any" }) : field;
   });
   return objectOf(members.set("fields", `[${fields.join(",")}]`));
 }
@@ -35,14 +46,12 @@ function objectOf(members) {
 }
 
 /** The text of each object in a JSON list of objects. */
-function objectsIn(text) {
-  const objects = [];
+function* objectsIn(text) {
   let [depth, start] = [0, 0];
   for (const { 0: token, index } of text.matchAll(TOKEN)) {
     if (token === "{" && depth++ === 0) start = index;
-    if (token === "}" && --depth === 0) objects.push(text.slice(start, index + 1));
+    if (token === "}" && --depth === 0) yield text.slice(start, index + 1);
   }
-  return objects;
 }
 
 /** The text of each value in a JSON object, by name. */

@@ -1,11 +1,11 @@
 // Commands and code to copy. Users' text goes in only as a quoted literal.
 
-import { key, root } from "./api.js";
+import { key, labelInQuery, root } from "./api.js";
 import { digitsFor } from "./format.js";
-import { inOwnUnits } from "./recipes.js";
+import { inDataUnits, methodOf } from "./recipes.js";
 import { featuresOf, groupsOf } from "./statistics.js";
 
-const MOST_FEATURES = 12;
+const MAX_FEATURES = 12;
 // Characters that JSON leaves as they are, but that a terminal or an editor hides or acts on.
 const INVISIBLE = /[\u007f-\u009f\u200b-\u200f\u2028-\u202e\u2066-\u2069\ufeff]/g;
 
@@ -23,11 +23,15 @@ export function curlRecord(version, group) {
 
 export function curlFile(version, group) {
   const { feature_axis: axis, group_by: column } = version.options;
-  const type = axis === null ? "csv" : "npy";
+  const hasVectors = version.schema.some(
+    (each) => each.type === "vector" && each.role === "feature",
+  );
+  const tableType = hasVectors ? "parquet" : "csv";
+  const type = axis === null ? tableType : "npy";
   const query = new URLSearchParams({ dataset_id: version.dataset_id, version: version.version });
   const label = group ?? groupsOf(version)[0];
   if (label !== undefined && column === null) {
-    query.set("groups", label.startsWith("[") ? literal([label]) : label);
+    query.set("groups", labelInQuery(label));
   }
   const result = `standardized.${type}`;
   const lines = [
@@ -57,12 +61,12 @@ export function python(version, group) {
   ].join("\n");
 }
 
-/** A record of means, and the options that it needs, in text that suits JSON and Python alike. */
+/** A record of typical values, and the options that it needs, in text that suits JSON and Python alike. */
 function example(version, group, { nothing, indent }) {
   const label = group ?? groupsOf(version)[0];
   const all = featuresOf(version, label);
-  const withValues = all.filter(({ mean }) => mean !== null);
-  const features = (withValues.length ? withValues : all).slice(0, MOST_FEATURES);
+  const withValues = all.filter((feature) => typicalValue(feature) !== null);
+  const features = (withValues.length ? withValues : all).slice(0, MAX_FEATURES);
   const cells = features.map((feature) => [feature.name, typicalValue(feature) ?? nothing]);
   const options = [["version", version.version]];
   if (features.length < version.features.length) {
@@ -74,14 +78,16 @@ function example(version, group, { nothing, indent }) {
     else cells.unshift(...labelCells(columns, label));
   }
   const lines = cells.map(([name, value]) => `    ${literal(name)}: ${value}`);
-  const isInvertible = features.every(({ gamma }) => gamma !== 0);
+  const isInvertible = features.every((each) => each.gamma !== 0 && methodOf(each) !== "frequency");
   return { record: `[{\n${lines.join(",\n")}\n${indent}}]`, options, isInvertible };
 }
 
-/** The value that has the mean as its pre-transform, with no more digits than matter. */
-function typicalValue({ mean, std, recipe }) {
+/** The most frequent label; or the mean in the data's units, with no more digits than matter. */
+function typicalValue({ mean, std, recipe, categories }) {
+  const [mostFrequent] = Object.entries(categories ?? {}).sort(([, a], [, b]) => b - a);
+  if (mostFrequent) return literal(mostFrequent[0]);
   if (mean === null) return null;
-  const [value, above] = [mean, mean + std].map((each) => inOwnUnits(each, recipe));
+  const [value, above] = [mean, mean + std].map((each) => inDataUnits(each, recipe));
   return Number(value.toPrecision(digitsFor(value, above - value)));
 }
 
@@ -89,7 +95,7 @@ function typicalValue({ mean, std, recipe }) {
 function labelCells(columns, label) {
   if ([columns].flat().length === 1) return [[[columns].flat()[0], literal(label)]];
   const parts = label.match(/(?:\\.|[^\\/])+/gs).map((part) => part.replace(/\\(.)/gs, "$1"));
-  return columns.map((name, place) => [name, literal(parts[place])]);
+  return columns.map((name, index) => [name, literal(parts[index])]);
 }
 
 function curl(path, body) {

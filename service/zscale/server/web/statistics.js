@@ -1,27 +1,53 @@
-// Reading a version's description. Names and labels are users' text, so they are never looked up
-// on a plain object, where "constructor" would always be found.
+// Reads a version's description. Names and labels are users' text, so they are looked up with
+// `ownValue`: on a plain object, "constructor" would always be found.
 
-const CAN_BE_OFF = ["pre_transform", "fill", "clip"];
-const RECIPE = ["method", "with_mean", "with_std", "quantile_range", ...CAN_BE_OFF];
+import { STEP_OPTIONS } from "./recipes.js";
+
+const VECTOR_ELEMENT = /^(.+?)(?:\[\d+\])+$/s;
 
 /** One object for each feature, from the statistics of `group`, or of all rows without one. */
 export function featuresOf(version, group) {
-  const statistics = own(version.groups, group) ?? version.statistics;
-  const { options } = version;
+  const statistics = Object.entries(ownValue(version.groups, group) ?? version.statistics);
   const affine = ["gamma", "beta"].map((name) => [
     name,
-    own(options[`group_${name}`], group) ?? options[name],
+    ownValue(version.options[`group_${name}`], group) ?? version.options[name],
   ]);
-  const columns = [...Object.entries(statistics), ...affine];
-  return version.features.map((name, place) => {
-    const feature = { name, recipe: recipeOf(version, name, place) };
-    for (const [column, values] of columns) {
-      feature[column] = Array.isArray(values) ? values[place] : values;
+  let numericIndex = 0; // lists of gammas and betas skip the categorical features
+  return version.features.map((name, index) => {
+    const categories = ownValue(version.categories, name);
+    const feature = { name, categories, recipe: recipeOf(version, name, index) };
+    for (const [column, values] of statistics) feature[column] = values[index];
+    if (!categories) {
+      for (const [column, values] of affine) {
+        feature[column] = Array.isArray(values) ? values[numericIndex] : values;
+      }
+      numericIndex++;
     }
-    const total = feature.count + feature.missing;
-    feature.missingRate = total ? feature.missing / total : null;
-    return feature;
+    return { ...feature, missingRate: missingRateOf(feature) };
   });
+}
+
+export function missingRateOf({ count, missing }) {
+  return count + missing ? missing / (count + missing) : null;
+}
+
+/** Folds rows named `action[0]`, `action[1]`, ... into one row {name: "action", elements}. */
+export function withVectors(rows) {
+  const vectors = new Map();
+  return rows.flatMap((row) => {
+    const name = VECTOR_ELEMENT.exec(row.name)?.[1];
+    if (name === undefined) return row;
+    const isFirst = !vectors.has(name);
+    if (isFirst) vectors.set(name, { name, elements: [] });
+    vectors.get(name).elements.push(row);
+    return isFirst ? vectors.get(name) : [];
+  });
+}
+
+/** The schema's columns, without a nested object whose numbers are columns of their own. */
+export function leafColumns({ schema }) {
+  const hasFields = ({ name }) => schema.some((other) => other.name.startsWith(`${name}.`));
+  return schema.filter((column) => column.type !== "other" || !hasFields(column));
 }
 
 /** The groups that have their own statistics, or else their own gamma or beta. */
@@ -29,22 +55,13 @@ export function groupsOf({ groups, options }) {
   return Object.keys(groups ?? { ...options.group_gamma, ...options.group_beta });
 }
 
-/** Whether every centre and scale is just the mean and the standard deviation. */
-export function isPlain({ options }, features) {
-  const isStandard = ({ recipe }) =>
-    recipe.method === "standard" && recipe.with_mean && recipe.with_std;
-  return !options.eps && !options.min_group_count && features.every(isStandard);
-}
-
-/** The options in force for one feature. One that is off, or that its method ignores, is null. */
-function recipeOf({ options, statistics }, name, place) {
-  const given = { ...options, ...own(options.per_feature, name) };
-  const recipe = Object.fromEntries(RECIPE.map((option) => [option, given[option] ?? null]));
-  for (const option of CAN_BE_OFF) if (recipe[option] === false) recipe[option] = null;
-  if (!["robust", "percentile"].includes(recipe.method)) recipe.quantile_range = null;
-  return { ...recipe, power: statistics.power[place] };
-}
-
-function own(object, name) {
+export function ownValue(object, name) {
   return object && name != null && Object.hasOwn(object, name) ? object[name] : null;
+}
+
+/** The options in force for one feature. */
+function recipeOf({ options, statistics }, name, index) {
+  const own = ownValue(options.per_feature, name);
+  const entries = STEP_OPTIONS.map((option) => [option, own?.[option] ?? options[option] ?? false]);
+  return { ...Object.fromEntries(entries), power: statistics.power[index] };
 }

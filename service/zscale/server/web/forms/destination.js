@@ -1,4 +1,4 @@
-// Where a file is to go: a new dataset or, under an id that is taken, one of three things.
+// Where a file goes: into a new dataset or, if the id is taken, into a version of the chosen kind.
 
 import { addressOf } from "../address.js";
 import { find, get } from "../api.js";
@@ -10,21 +10,21 @@ import { text } from "./fields.js";
 const TYPING_PAUSE = 200; // milliseconds
 
 /**
- * Follows the id in `idInput`. `onChoice(replaced)` is told of the version whose
- * place a fresh fit would take, or of null if there is none.
+ * Follows the id in `idInput`. `onChange(template)` is called when the destination changes, with
+ * the version whose options the fit would inherit, or null.
  */
-export function destination(idInput, onChoice) {
+export function destination(idInput, onChange) {
   const partition = text("partition", "optional, such as 2026-03-01", "Partition name");
   const question = h("div", { class: "stack" });
   let found = null; // {id, latest}, once the service has answered
   let chosen = null;
   let timer;
 
-  /** Whether the user has seen what the id stands for. If not, they see it now. */
+  /** Looks the id up. False if that raised a question that the user has not seen yet. */
   async function look() {
     const id = idInput.value;
     if (found?.id === id) return true;
-    if (!(await get("key", { dataset: id })).may_write) {
+    if (!(await get("key", { dataset: id })).may_fit) {
       throw new Error(
         `This key may not write “${id}”. Change 'dataset_id', or ask for a key that may.`,
       );
@@ -35,7 +35,7 @@ export function destination(idInput, onChoice) {
     return !latest;
   }
 
-  function preview() {
+  function lookInBackground() {
     const id = idInput.value;
     const complain = (error) => idInput.value === id && setChildren(question, failure(error));
     if (idInput.checkValidity()) look().catch(complain);
@@ -53,28 +53,38 @@ export function destination(idInput, onChoice) {
       Boolean(found?.latest) && !chosen?.isPartition && !chosen?.mayBePartition;
     partition.input.required = Boolean(chosen?.isPartition);
     partition.input.placeholder = `${chosen?.isPartition ? "" : "optional, "}such as 2026-03-01`;
-    onChoice(chosen?.mode === "new" ? found.latest : null);
+    onChange(chosen && chosen.mode !== "new" ? found.latest : null);
   }
 
   idInput.addEventListener("input", () => {
     show(null);
     clearTimeout(timer);
-    timer = setTimeout(preview, TYPING_PAUSE);
+    timer = setTimeout(lookInBackground, TYPING_PAUSE);
   });
-  preview();
+  lookInBackground();
 
   // With `expected_version`, the service refuses if the dataset is not as the user was told.
   const pairs = () => [
     ["mode", chosen?.mode ?? "new"],
     ["expected_version", found.latest?.version ?? 0],
   ];
+  const shownPartition = {
+    ...partition,
+    pairs: () => (partition.element.hidden ? [] : partition.pairs()),
+  };
   return {
     element: [question, partition.element],
-    fields: [
-      { label: "Dataset id", input: question, pairs },
-      { ...partition, pairs: () => (partition.element.hidden ? [] : partition.pairs()) },
-    ],
+    fields: [{ label: "Dataset id", input: question, pairs }, shownPartition],
+    partition: shownPartition,
     look,
+
+    /** The fit's `mode`, or null until the service has answered and the user has chosen. */
+    mode: () => found && (found.latest ? chosen?.mode : "new"),
+
+    reset() {
+      show(null);
+      lookInBackground();
+    },
 
     /** Looks again, and says whether the dataset has changed. */
     async hasChanged() {
@@ -98,9 +108,15 @@ function choices(latest, onChoice) {
   const ways = [
     {
       title: "Fresh version",
-      mode: "new",
+      mode: "refit",
       mayBePartition: partitions > 0, // the way to start a feed again, such as under new names
-      text: `${alone}${partitions ? `, without the partitions or window of v${version}` : ""}.`,
+      text: `${alone}, under the options of v${version}${partitions ? " but without its partitions" : ""}.`,
+    },
+    {
+      title: "Start over",
+      mode: "new",
+      mayBePartition: partitions > 0,
+      text: `${alone}, with nothing taken from v${version}.`,
     },
     {
       title: "Append",
@@ -113,7 +129,7 @@ function choices(latest, onChoice) {
     {
       title: "Partition",
       isPartition: true,
-      mode: partitions ? "append" : "new",
+      mode: partitions ? "append" : "refit",
       text: partitions
         ? `This file joins the ${counted(partitions, "partition")} of v${version}, or replaces the one of its name.`
         : `${alone}, as a first partition: v${version} has none to add to.`,

@@ -1,15 +1,18 @@
-// The field of one option. The service checks what is in it; this only passes that on.
+// The field of one option. It passes on what is typed, and the service checks that.
 //
-// A field is {name, label, element, input, pairs(), suggest(value)}. `pairs` are those of a query.
-// `suggest` fills the field in, or empties it again, unless the user has put something else there.
+// A field is {name, label, element, input, pairs(), inherit(value, version)}. `pairs` are those of
+// a query. `inherit` shows the value that holds if the field is left empty.
 
+import { labelInQuery } from "../api.js";
 import { h } from "../dom.js";
 
-const UNSET = "default";
+export const UNSET = "default";
+
 const NUMBERS_AND_MARKS = /^[-+\d][-+\d.,;\s]*\d$/;
 // "-999,9", "9 999" and "1,000,000" are one each; "-999, -1", "77 88" and "7,8,9" are several.
 const BETWEEN_NUMBERS = /;|,\s|\s(?!\d{3}\b)|\d{4}\s|,[-+]|,\d{1,2},|,.*,\d{1,2}$/;
 const DECIMAL_COMMA = /^-?\d+,(\d{1,2}|\d{4,})$/;
+const MAX_SUGGESTIONS = 1000;
 
 let fieldCount = 0;
 
@@ -26,25 +29,36 @@ export function choice(name, choices, unset = UNSET) {
     [[UNSET, unset], ...options].map(([value, text]) => h("option", { value }, text ?? value)),
   );
   const pairs = () => (input.value === UNSET ? [] : [[name, input.value]]);
-  return made({ name, input, pairs }, (value) => (value === undefined ? UNSET : asText(value)));
+  return optionField({ name, input, pairs }, input.options[0], "text");
 }
 
 export function text(name, hint, label) {
   const input = h("input", { type: "text", placeholder: hint, spellcheck: "false" });
   const pairs = () => (input.value.trim() ? [[name, input.value.trim()]] : []);
-  return made({ name, label, input, pairs }, (value) => asText(value ?? ""));
+  return optionField({ name, label, input, pairs });
 }
 
-/** `checked` is the service's default, so the option is sent only when it differs from that. */
-export function checkbox(name, label, note, checked = false) {
-  const input = h("input", { type: "checkbox", checked });
+/** One group's label for all the rows. `known` labels are suggested. */
+export function label(name, known = [], title = undefined) {
+  const { input, element, ...rest } = text(name, "one label for all rows", title);
+  const suggestions = known.slice(0, MAX_SUGGESTIONS).map((value) => h("option", { value }));
+  element.append(h("datalist", { id: `${input.id}-labels` }, suggestions));
+  input.setAttribute("list", `${input.id}-labels`);
+  const pairs = () => (input.value ? [[name, labelInQuery(input.value)]] : []);
+  return { ...rest, input, element, pairs };
+}
+
+/** `initial` is the service's default, so the option is sent only when it differs from that. */
+export function checkbox(name, label, note, initial = false) {
+  const input = h("input", { type: "checkbox", checked: initial });
   const words = h("span", `${label}. `, h("span", { class: "quiet" }, note));
   const element = h("label", { class: "check" }, input, words);
-  const pairs = () => (input.checked === checked ? [] : [[name, String(input.checked)]]);
-  return { name, label, input, element, pairs, suggest: suggester(input, "checked", Boolean) };
+  const pairs = () => (input.checked === input.defaultChecked ? [] : [[name, `${input.checked}`]]);
+  const inherit = (value) => (input.defaultChecked = value ?? initial);
+  return { name, label, input, element, pairs, inherit };
 }
 
-/** Names, one a line, since a name may hold a comma. */
+/** Names, one a line, since a name may hold a comma. A line may also be a JSON string. */
 export function names(name, hint = "a column a line") {
   const input = lineInput(hint);
   const pairs = () => {
@@ -54,8 +68,7 @@ export function names(name, hint = "a column a line") {
       [name, given.length > 1 || given[0].startsWith("[") ? JSON.stringify(given) : given[0]],
     ];
   };
-  const line = (each) => (/^["\s]|\s$|[\r\n]|^$/.test(each) ? JSON.stringify(each) : each);
-  return made({ name, input, pairs }, (value = []) => [value].flat().map(line).join("\n"));
+  return optionField({ name, input, pairs });
 }
 
 /** Numbers or texts, one a line; or JSON on one line. */
@@ -68,12 +81,10 @@ export function values(name) {
     // As a number, it also finds the cells that spell it with more zeros.
     return [name, DECIMAL_COMMA.test(line) ? line.replace(",", ".") : line];
   };
-  const written = (value = []) =>
-    (Array.isArray(value) ? value : [value]).map((each) => JSON.stringify(each)).join("\n");
-  return made({ name, input, pairs: () => linesOf(input).map(pair) }, written);
+  return optionField({ name, input, pairs: () => linesOf(input).map(pair) });
 }
 
-/** Any options, as lines of name=value. `suggest` takes an object of them. */
+/** Any options, as lines of name=value. */
 export function otherOptions() {
   const input = lineInput("name=value, one a line");
   const label = "Other options";
@@ -81,19 +92,8 @@ export function otherOptions() {
     const [name, ...value] = line.split("=");
     return [name.trim(), value.join("=").trim()];
   };
-  let suggested = [];
-
-  function suggest(options) {
-    const own = linesOf(input).filter((line) => !suggested.includes(line));
-    suggested = Object.entries(options)
-      .filter(([name]) => !own.some((line) => pair(line)[0] === name))
-      .map(([name, value]) => `${name}=${asText(value)}`);
-    input.value = [...own, ...suggested].join("\n");
-    input.rows = Math.max(1, linesOf(input).length);
-  }
-
   const pairs = () => linesOf(input).map(pair);
-  return { label, input, element: field(label, input, "wide"), pairs, suggest };
+  return { label, input, element: field(label, input, "wide"), pairs };
 }
 
 /** The value of JSON text. Other text stays text, as it does in a query. */
@@ -105,27 +105,22 @@ export function parsed(text) {
   }
 }
 
-function made({ name, label, input, pairs }, written) {
-  const element = field(label ?? h("code", name), input);
-  return {
-    name,
-    label: label ?? name,
-    input,
-    element,
-    pairs,
-    suggest: suggester(input, "value", written),
-  };
-}
-
-function suggester(input, property, written) {
-  let untouched = input[property];
-  return (value) => {
-    if (input[property] === untouched) untouched = input[property] = written(value);
-  };
-}
-
-function asText(value) {
+export function inWords(value) {
+  if (value === false) return "none";
   return typeof value === "string" ? value : JSON.stringify(value);
+}
+
+/** `holder[property]` is the text that the field shows while it is empty. */
+function optionField({ name, label, input, pairs }, holder = input, property = "placeholder") {
+  const hint = holder[property];
+
+  function inherit(value, version) {
+    const isSet = value != null && value !== false && value.length !== 0;
+    holder[property] = isSet ? `as v${version}: ${inWords(value)}` : hint;
+  }
+
+  const element = field(label ?? h("code", name), input);
+  return { name, label: label ?? name, input, element, pairs, inherit };
 }
 
 function isQuoted(line) {

@@ -1,11 +1,13 @@
-// Sets of fields, and finding those that a message speaks of.
+// Sets of fields, and highlighting those that an error message names.
 
 import { h } from "../dom.js";
 import { choice, names, text } from "./fields.js";
 
 /** How a file is laid out. */
-export function readingFields() {
+export function readingFields(file) {
   return [
+    /\.xls[xm]?$/i.test(file.name) && text("sheet", "its name"),
+    /\.json(\.gz)?$/i.test(file.name) && choice("orient", ["columns", "index"]),
     choice("delimiter", [[",", "comma"], [";", "semicolon"], "tab", ["|", "pipe"], "whitespace"]),
     choice("decimal", [
       [".", "point: 1.5"],
@@ -30,7 +32,7 @@ export function readingFields() {
     text("feature_axis", "such as 1 or -1"),
     names("features"),
     names("group_by"),
-  ];
+  ].filter(Boolean);
 }
 
 /** Fields that are folded away until they are needed. */
@@ -45,41 +47,47 @@ export function fieldGroup(title, fields, ...below) {
 
 /** The pairs of a query. An option that is given in two places is refused: either may be meant. */
 export function queryOf(fields) {
-  const places = new Map();
+  const sources = new Map();
   return fields.flatMap((each) =>
     each.pairs().map((pair) => {
-      const other = places.get(pair[0]) ?? each;
-      places.set(pair[0], each);
+      const other = sources.get(pair[0]) ?? each;
+      sources.set(pair[0], each);
       if (other === each) return pair;
       throw new Error(`'${pair[0]}' is under both “${other.label}” and “${each.label}”. Keep one.`);
     }),
   );
 }
 
-export function reveal({ input }) {
-  const group = input.closest("details");
-  if (group) group.open = true;
-}
-
 export function namesOption(message, name) {
   return mentionIndex(message, name) >= 0;
 }
 
-/** Marks the fields whose options a message names, goes to the first, and gives links to them. */
-export function pointOut(message, fields) {
-  const place = ({ name }) => (name ? mentionIndex(message, name) : -1);
-  const named = fields.filter((each) => place(each) >= 0).sort((a, b) => place(a) - place(b));
-  for (const each of fields) each.input.classList.toggle("named", named.includes(each));
+/**
+ * Highlights the fields whose options a message names, and gives links to them. Of several fields
+ * for one option, the first is meant.
+ */
+export function pointOut(message, fields, { focus = true } = {}) {
+  const position = ({ name }) => (name ? mentionIndex(message, name) : -1);
+  const isFirst = (each) => fields.find(({ name }) => name === each.name) === each;
+  const named = fields.filter((each) => position(each) >= 0 && isFirst(each));
   if (!named.length) return null;
-  named.forEach(reveal);
-  named[0].input.focus();
+  named.sort((a, b) => position(a) - position(b));
+  for (const { input } of named) {
+    input.classList.add("named");
+    input.closest("details")?.setAttribute("open", "");
+  }
+  if (focus) named[0].input.focus();
   const link = ({ name, label, input }) => [
     " ",
     h("button", { type: "button", class: "link", onclick: () => input.focus() }, label),
-    label !== name && ` is '${name}'`,
+    !label.startsWith(name) && ` is '${name}'`,
     ".",
   ];
   return h("span", { class: "note" }, "In this form:", named.map(link));
+}
+
+export function clearHighlights(form) {
+  for (const input of form.querySelectorAll(".named")) input.classList.remove("named");
 }
 
 /** Where a message first names an option, or -1. */

@@ -6,7 +6,7 @@ import { fixed } from "../format.js";
 // Progress is reported late, so this close to the end the last byte may have left already.
 const LAST_MOMENT = 1000; // milliseconds
 
-/** A service that has the whole file goes on without the caller, so a write has a last moment. */
+/** Once the service has the whole file it may commit at any time, so a write is then not cancelled. */
 export function progress(isWrite) {
   const controller = new AbortController();
   const started = performance.now();
@@ -22,7 +22,7 @@ export function progress(isWrite) {
     return sent === 1 || Math.max(remaining, performance.now() - movedAt) < LAST_MOMENT;
   }
 
-  /** Says whether it could. */
+  /** Returns false if it is too late. */
   function cancel() {
     const isTooLate = isWrite && sent > 0 && isEnding();
     if (!isTooLate) controller.abort();

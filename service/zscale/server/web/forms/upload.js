@@ -1,17 +1,18 @@
 // Choosing or dropping a file, and sending it with options while showing how far it has got.
 
-import { post } from "../api.js";
+import { key, post } from "../api.js";
 import { h, setChildren } from "../dom.js";
 import { bytes } from "../format.js";
 import { failure } from "../parts/messages.js";
-import { pointOut } from "./options.js";
+import { clearHighlights, pointOut } from "./options.js";
 import { progress } from "./progress.js";
 
-const FORMATS = "CSV, JSON, NDJSON, Parquet, Arrow, npy or npz";
+const FORMATS = "CSV, JSON, NDJSON, Excel, Parquet, Arrow, npy or npz";
 
 /**
- * `formFor(file, run)` gives {content, fields, buttons} for a chosen file. `run(task)` shows what
- * `task(send)` gives, or why it failed; `send(path, query, headers)` posts the file.
+ * `formFor(file, {run, showError})` gives {content, buttons, fieldsFor(message)} for a chosen file,
+ * and perhaps `onKeyChange` and `onClose`. `run(task)` shows what `task(send)` gives, or why it
+ * failed; `send(path, query, headers)` posts the file.
  */
 export function uploader({ prompt, isWrite = false, formFor }) {
   const input = h("input", { type: "file", hidden: true, onchange: () => take(...input.files) });
@@ -23,11 +24,14 @@ export function uploader({ prompt, isWrite = false, formFor }) {
   );
   const chosen = h("div", { class: "stack" });
   let running = null;
+  let current = null; // the form of the chosen file
+  let lastKey = key.get();
 
   function take(file, ...others) {
     if (!file) return;
     input.value = ""; // so that the same file can be chosen again
     if (running && !running.cancel()) return;
+    current?.onClose?.();
     if (others.length) return setChildren(chosen, failure(new Error("Drop one file at a time.")));
     setChildren(chosen, panel(file));
     chosen.querySelector("form :is(input, [type=submit]):not(details *)").focus();
@@ -35,17 +39,27 @@ export function uploader({ prompt, isWrite = false, formFor }) {
 
   // Each file gets fresh options: a decimal comma left from the one before would misread it.
   function panel(file) {
-    const complaint = h("div");
+    const errorSlot = h("div");
     const status = h("div");
     const result = h("div", { class: "stack", "aria-live": "polite" });
-    const { content, fields, buttons } = formFor(file, run);
+    const form = formFor(file, { run, showError });
+    const { content, buttons } = form;
+    current = { ...form, showError };
     const controls = h(
       "fieldset",
       { class: "stack" },
       content,
-      complaint,
+      errorSlot,
       h("p", { class: "actions" }, buttons),
     );
+
+    /** Replaces the last error. Null only clears it. */
+    function showError(error, options) {
+      clearHighlights(controls);
+      const message = error && failure(error);
+      setChildren(errorSlot, message);
+      message?.append(pointOut(error.message, form.fieldsFor(error.message), options) ?? "");
+    }
 
     async function run(task) {
       const focused = document.activeElement;
@@ -54,7 +68,7 @@ export function uploader({ prompt, isWrite = false, formFor }) {
       const send = (path, query, headers) =>
         post(path, query, file, { headers, onProgress, signal });
       setChildren(status, attempt.element);
-      setChildren(complaint);
+      showError(null);
       setChildren(result);
       controls.disabled = true;
       const [outcome, error] = await task(send).then(
@@ -71,14 +85,13 @@ export function uploader({ prompt, isWrite = false, formFor }) {
       if (signal.aborted) {
         return setChildren(status, h("p", { class: "quiet" }, "Cancelled. Nothing was stored."));
       }
-      const message = failure(error);
-      setChildren(complaint, message);
-      message.append(pointOut(error.message, fields) ?? "");
-      complaint.scrollIntoView({ block: "nearest" });
+      showError(error);
+      errorSlot.scrollIntoView({ block: "nearest" });
     }
 
     const close = () => {
       if (running && !running.cancel()) return;
+      form.onClose?.();
       setChildren(chosen);
       zone.focus();
     };
@@ -93,5 +106,13 @@ export function uploader({ prompt, isWrite = false, formFor }) {
     return [h("form", { class: "card stack", onsubmit }, title, controls, status), result];
   }
 
-  return { element: h("section", { class: "stack" }, zone, input, chosen), take };
+  /** For when the form is shown again: what was refused to another key no longer applies. */
+  function reopen() {
+    if (key.get() === lastKey) return;
+    lastKey = key.get();
+    current?.showError(null);
+    current?.onKeyChange?.();
+  }
+
+  return { element: h("section", { class: "stack" }, zone, input, chosen), take, reopen };
 }

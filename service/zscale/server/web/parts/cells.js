@@ -1,4 +1,4 @@
-// Small things that tables and headings hold.
+// Cells and kinds of column that several tables share.
 
 import { addressOf } from "../address.js";
 import { h } from "../dom.js";
@@ -7,10 +7,10 @@ import { NONE, age, fixed, moment, number } from "../format.js";
 /** A number in two parts, so that a table can line up the decimal points. */
 function figure(text, exact) {
   const [, whole, fraction] = /^([^.e%]*)(.*)$/.exec(text);
-  const isNothing = text === NONE || text === "0%";
+  const kind = { [NONE]: "quiet none", "0%": "quiet" }[text];
   return h(
     "span",
-    { class: isNothing ? "quiet" : null, title: exact },
+    { class: kind, title: exact },
     whole,
     h("span", { class: "fraction" }, fraction),
   );
@@ -22,10 +22,23 @@ export function numbers(label, value, write = (each) => number(each), hint = nul
   return { label, hint, kind: "number", sortBy: value, cell };
 }
 
+/** A column of numbers in which a vector shows its element that sorts highest. */
+export function largest(column) {
+  const size = (row) => column.sortBy(row) ?? -Infinity;
+  const vectorCell = (rows) => column.cell(rows.reduce((a, b) => (size(b) > size(a) ? b : a)));
+  return { ...column, vectorCell };
+}
+
+/** The same, for the element that sorts lowest. */
+export function smallest(column) {
+  const negated = { ...column, sortBy: (row) => -(column.sortBy(row) ?? Infinity) };
+  return { ...largest(negated), sortBy: column.sortBy };
+}
+
 /** A column of signed changes, which sorts by their size. */
 export function shifts(label, value, hint) {
   const column = numbers(label, value, (each) => fixed(each, 2, "exceptZero"), hint);
-  return { ...column, sortBy: (row) => value(row) && Math.abs(value(row)) };
+  return largest({ ...column, sortBy: (row) => value(row) && Math.abs(value(row)) });
 }
 
 export function ratios(label, value, hint) {
@@ -37,8 +50,8 @@ export function tag(text, kind = "") {
 }
 
 /** With its pre-transform, if it has one: the statistics beside it are of that one's results. */
-export function featureName({ name, recipe }) {
-  if (!recipe?.pre_transform) return name;
+export function featureName({ name, categories, recipe }) {
+  if (categories || !recipe.pre_transform) return name;
   return [
     name,
     " ",
@@ -55,7 +68,7 @@ export function when(time) {
 }
 
 export function orNone(text) {
-  return text ?? h("span", { class: "quiet" }, NONE);
+  return text ?? h("span", { class: "quiet none" }, NONE);
 }
 
 /** Users' prose, cut to a few lines. */

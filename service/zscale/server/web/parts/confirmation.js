@@ -1,7 +1,9 @@
-// Asking before an action that cannot be undone.
+// Asks before an action that deletes data or changes what callers get.
 
 import { h, setChildren } from "../dom.js";
 import { failure } from "./messages.js";
+
+const DOUBLE_TAP = 700; // milliseconds
 
 /** `attributes` are the first button's. `act` gives a promise, whose failure is shown. */
 export function confirmedButton(text, attributes, question, act) {
@@ -13,24 +15,31 @@ export function confirmedButton(text, attributes, question, act) {
     ask(element, question, { action: text.toLowerCase(), onYes, onNo: reset });
   }
 
-  function reset(complaint) {
-    setChildren(element, start, complaint);
+  function reset(error) {
+    setChildren(element, start, error);
     start.focus();
   }
 
   return element;
 }
 
-/** Shows a question in `element`. "No" gets the focus, so that a second Enter does no harm. */
+/**
+ * Shows a question in `element`. "No" gets the focus, so that a second Enter does no harm. An
+ * answer may appear under the finger, so at first neither takes a tap or a click.
+ */
 export function ask(element, question, { action, onYes, onNo }) {
-  const yes = h("button", { type: "button", onclick: confirm }, `Yes, ${action}`);
-  const no = h("button", { type: "button", class: "link", onclick: () => onNo() }, "No");
-
-  function confirm() {
-    yes.disabled = true;
-    onYes();
+  function answer(text, attributes, act) {
+    const button = h("button", { type: "button", "aria-disabled": "true", ...attributes }, text);
+    button.onclick = ({ detail: clicks }) => (clicks && button.ariaDisabled) || act();
+    setTimeout(() => (button.ariaDisabled = null), DOUBLE_TAP);
+    return button;
   }
 
+  const yes = answer(`Yes, ${action}`, {}, () => {
+    yes.disabled = true;
+    onYes();
+  });
+  const no = answer("No", { class: "link" }, () => onNo());
   setChildren(element, h("span", { role: "alert" }, question), yes, no);
   no.focus();
 }

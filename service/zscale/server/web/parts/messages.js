@@ -1,4 +1,4 @@
-// The service's own words, and places that fill in once it has answered.
+// The service's errors and warnings, and elements that fill in once it has answered.
 
 import { h, setChildren } from "../dom.js";
 
@@ -10,7 +10,7 @@ export function empty(...content) {
   return h("p", { class: "empty" }, content);
 }
 
-/** Says that a group that the address names is not on show. */
+/** Says that a group that the address names does not exist in this version. */
 export function lostGroup(label, version) {
   return failure(new Error(`v${version} has no group “${label}”, so all rows are shown.`));
 }

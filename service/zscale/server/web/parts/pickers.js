@@ -4,7 +4,7 @@ import { h, setChildren } from "../dom.js";
 import { byName, folded, number } from "../format.js";
 import { searchBox } from "./table.js";
 
-const MOST_GROUPS = 100;
+const MAX_GROUPS = 100;
 const NEARBY_VERSIONS = 25;
 const OTHER = "other";
 
@@ -14,7 +14,7 @@ export function versionPicker(label, { listing, versionNumbers }, ref, onPick) {
   const chosen = new Map([...aliases, ["latest", listing.latest_version]]).get(ref) ?? Number(ref);
   const at = versionNumbers.indexOf(chosen);
   const near = versionNumbers.filter(
-    (_, place) => Math.min(place, Math.abs(place - at)) <= NEARBY_VERSIONS,
+    (_, index) => Math.min(index, Math.abs(index - at)) <= NEARBY_VERSIONS,
   );
   const numbers = new Set([chosen, ...near, ...Object.values(listing.aliases)].filter(Boolean));
   const options = [...numbers]
@@ -66,7 +66,7 @@ export function groupPicker(groups, chosen, onPick) {
     const wanted = folded(search);
     const found = labels.filter((label) => folded(label).includes(wanted));
     const exact = found.filter((label) => folded(label) === wanted);
-    const shown = new Set([...(chosen ? [chosen] : []), ...exact, ...found.slice(0, MOST_GROUPS)]);
+    const shown = new Set([...(chosen ? [chosen] : []), ...exact, ...found.slice(0, MAX_GROUPS)]);
     const more = found.filter((label) => !shown.has(label)).length;
     setChildren(
       select,
@@ -91,7 +91,7 @@ export function groupPicker(groups, chosen, onPick) {
   offer("");
   const box = searchBox(`Search ${number(labels.length)} groups`, "");
   box.oninput = () => search(box.value);
-  return [labelled("Group", select), labels.length > MOST_GROUPS && box];
+  return [labelled("Group", select), labels.length > MAX_GROUPS && box];
 }
 
 function picker(label, options, onPick) {

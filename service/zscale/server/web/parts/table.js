@@ -6,13 +6,16 @@ import { byName, folded, number } from "../format.js";
 
 /**
  * A column is {label, cell(row), kind?, hint?, sortBy(row)?}; the first one heads its row.
- * Columns may be nested, and false ones are left out.
+ * Columns may be nested, and false ones are left out. The table's `redraw()` makes its cells again.
+ * A row with `elements` is a vector, which expands to them. Its own cells are a column's
+ * `vectorCell(elements)`, and it sorts as its first element in that order does.
  * `search` is a `searchBox`. It looks in `textsOf(row)`, and puts exact matches first.
  */
 export function table({ label, columns, rows, search, textsOf = nameOf, pageRows = 50 }) {
   columns = columns.flat().filter(Boolean);
   let { order, page = 0 } = viewState.get(label) ?? {}; // an order is {by: a column's label, sign}
   let found;
+  const expanded = new Set();
 
   const headings = columns.map(heading);
   const body = h("tbody");
@@ -49,10 +52,15 @@ export function table({ label, columns, rows, search, textsOf = nameOf, pageRows
     const sorting = columns.find((column) => column.label === order?.by);
     const direction = order?.sign > 0 ? "ascending" : "descending";
     columns.forEach(
-      (each, place) => (headings[place].ariaSort = each === sorting ? direction : null),
+      (each, index) => (headings[index].ariaSort = each === sorting ? direction : null),
     );
-    found = search?.value ? matching(rows, textsOf, search.value) : rows;
-    if (sorting) found = sorted(found, sorting.sortBy, order.sign);
+    const inOrder = (these) =>
+      sorting ? sorted(these, (row) => sorting.sortBy(firstOf(row)), order.sign) : these;
+    const firstOf = (row) => (row.elements ? inOrder(row.elements)[0] : row);
+    const flattened = () => rows.flatMap((row) => row.elements ?? row);
+    found = inOrder(search?.value ? matching(flattened(), textsOf, search.value) : rows).flatMap(
+      (row) => (expanded.has(row) ? [row, ...inOrder(row.elements)] : row),
+    );
     if (page * pageRows >= found.length) page = 0;
     draw();
   }
@@ -70,7 +78,9 @@ export function table({ label, columns, rows, search, textsOf = nameOf, pageRows
     const end = Math.min(start + pageRows, found.length);
     setChildren(
       body,
-      found.slice(start, end).map((row) => tableRow(columns, row)),
+      found
+        .slice(start, end)
+        .map((row) => (row.elements ? vectorRow(row) : tableRow(columns, row))),
     );
     alignFractions(body, headings);
     back.hidden = forth.hidden = found.length <= pageRows;
@@ -80,9 +90,36 @@ export function table({ label, columns, rows, search, textsOf = nameOf, pageRows
     status.textContent = found.length ? (back.hidden ? "" : range) : "Nothing matches.";
   }
 
+  function vectorRow(vector) {
+    const { name, elements } = vector;
+    const attributes = {
+      type: "button",
+      class: "link expander",
+      "aria-expanded": `${expanded.has(vector)}`,
+    };
+    const heading = [
+      h("button", { ...attributes, onclick: toggle }, name),
+      h("span", { class: "note" }, `vector of ${number(elements.length)}`),
+    ];
+
+    function toggle() {
+      const index = row.sectionRowIndex;
+      if (!expanded.delete(vector)) expanded.add(vector);
+      select();
+      body.rows[index].querySelector("button").focus();
+    }
+
+    const cells = columns.map((column, index) => ({
+      ...column,
+      cell: () => (index ? column.vectorCell?.(elements) : heading),
+    }));
+    const row = tableRow(cells, vector);
+    return row;
+  }
+
   if (search) search.oninput = restart;
   select();
-  return element;
+  return Object.assign(element, { redraw: draw });
 }
 
 /** A short table under a heading, with its own search. */
@@ -101,8 +138,8 @@ function nameOf(row) {
 function tableRow(columns, row) {
   return h(
     "tr",
-    columns.map(({ label, kind, cell }, place) =>
-      place
+    columns.map(({ label, kind, cell }, index) =>
+      index
         ? h("td", { class: kind, "data-label": label }, cell(row))
         : h("th", { scope: "row" }, cell(row)),
     ),
@@ -139,8 +176,8 @@ function sorted(rows, valueOf, sign) {
 
 /** Gives each fraction the width of the widest in its column, which lines the points up. */
 function alignFractions(body, headings) {
-  headings.forEach((heading, place) => {
-    const fractions = [...body.querySelectorAll(`td:nth-child(${place + 1}) .fraction`)];
+  headings.forEach((heading, index) => {
+    const fractions = [...body.querySelectorAll(`td:nth-child(${index + 1}) .fraction`)];
     const widest = Math.max(0, ...fractions.map(({ textContent }) => widthInDigits(textContent)));
     for (const each of [heading, ...fractions]) each.style.setProperty("--fraction", `${widest}ch`);
   });

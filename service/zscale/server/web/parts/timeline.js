@@ -1,20 +1,20 @@
 // One feature's mean and spread over time, beside those of the fit.
 
-import { h, svg } from "../dom.js";
+import { h, setChildren, svg } from "../dom.js";
 import { ends } from "./plot.js";
 
 const WIDTH = 600;
 const HEIGHT = 48;
 
 /**
- * A point is {at, mean, std, isOutlying, text}, with `at` from 0 to 1. `fit` is {mean, std}.
+ * A point is {at, mean, std, isOutlying, text()}, with `at` from 0 to 1. `fit` is {mean, std}.
  * `labels` are those of the two ends of the time axis.
  */
 export function timeline(points, fit, labels) {
   const known = points.filter(({ mean }) => mean !== null);
   const spans = [...known, fit].filter(({ mean }) => mean !== null);
-  const low = Math.min(...spans.map(({ mean, std }) => mean - std));
-  const high = Math.max(...spans.map(({ mean, std }) => mean + std));
+  const low = spans.reduce((least, { mean, std }) => Math.min(least, mean - std), Infinity);
+  const high = spans.reduce((most, { mean, std }) => Math.max(most, mean + std), -Infinity);
   const y = (value) => HEIGHT * (high > low ? (high - value) / (high - low) : 0.5);
   const x = (point) => WIDTH * (0.01 + 0.98 * point.at);
 
@@ -36,8 +36,9 @@ export function timeline(points, fit, labels) {
     y: y(fit.mean + fit.std),
     height: Math.max(y(fit.mean - fit.std) - y(fit.mean + fit.std), 1),
   };
-  // Without a mean, a point that stands out has no height of its own.
+  // Without a mean, an outlying point is drawn as a dashed line.
   const gaps = points.filter(({ mean, isOutlying }) => mean === null && isOutlying);
+  const cursor = path("cursor", []);
   const plot = svg(
     "svg",
     {
@@ -47,6 +48,7 @@ export function timeline(points, fit, labels) {
       "aria-hidden": "true",
     },
     zone && svg("rect", { class: "zone", width: WIDTH, ...zone }),
+    cursor,
     marks(
       "first",
       known.filter((each) => !each.isOutlying),
@@ -65,12 +67,38 @@ export function timeline(points, fit, labels) {
     ),
   );
 
-  function onpointermove({ clientX }) {
-    const { left, width } = plot.getBoundingClientRect();
-    const distance = (point) => Math.abs(x(point) / WIDTH - (clientX - left) / width);
-    element.title = points.reduce((a, b) => (distance(b) < distance(a) ? b : a)).text;
+  // The numbers of the selected point take the place of the axis labels.
+  const caption = h("div", { "aria-live": "polite" }, ends(...labels));
+  const inOrder = points.toSorted((a, b) => a.at - b.at);
+  let selected = null;
+
+  function select(point) {
+    if (point === selected) return;
+    selected = point;
+    cursor.setAttribute("d", point ? `M${x(point)} 0V${HEIGHT}` : "");
+    setChildren(caption, point ? h("p", { class: "readout" }, point.text()) : ends(...labels));
   }
 
-  const element = h("div", { class: "timeline", onpointermove }, plot, ends(...labels));
-  return element;
+  function selectNearest({ clientX }) {
+    const { left, width } = plot.getBoundingClientRect();
+    const distance = (point) => Math.abs(x(point) / WIDTH - (clientX - left) / width);
+    select(points.reduce((a, b) => (distance(b) < distance(a) ? b : a)));
+  }
+
+  function onkeydown({ key }) {
+    const step = { ArrowLeft: -1, ArrowRight: 1 }[key];
+    if (step)
+      select(selected ? (inOrder[inOrder.indexOf(selected) + step] ?? selected) : inOrder.at(-1));
+  }
+
+  const attributes = {
+    class: "timeline",
+    tabindex: 0,
+    onpointerdown: selectNearest,
+    onpointermove: selectNearest,
+    onpointerleave: ({ pointerType }) => pointerType === "mouse" && select(null), // a finger always leaves
+    onblur: () => select(null),
+    onkeydown,
+  };
+  return h("div", attributes, plot, caption);
 }

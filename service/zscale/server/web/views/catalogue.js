@@ -33,7 +33,7 @@ const COLUMNS = [
 
 export async function catalogue({ search }) {
   const [items, rights] = await Promise.all([list("datasets"), get("key")]);
-  const fit = rights.may_write ? fitForm() : null;
+  const fit = rights.may_fit ? fitForm() : null;
   let content;
   if (items.length) content = listing(items, search, fit?.element);
   else
@@ -44,9 +44,9 @@ export async function catalogue({ search }) {
 function listing(rows, text = "", dropZone) {
   const search = searchBox(`Search ${counted(rows.length, "dataset")}`, text);
   search.addEventListener("input", () => remember({ search: search.value }));
-  const complaints = h("div");
+  const errorSlot = h("div");
   const drifted = driftedVersions().catch((error) => {
-    setChildren(complaints, failure(new Error(`Drift is not marked. ${error.message}`)));
+    setChildren(errorSlot, failure(new Error(`Drift is not marked. ${error.message}`)));
     return [];
   });
   const cell = (item) => nameCell(item, drifted);
@@ -54,7 +54,7 @@ function listing(rows, text = "", dropZone) {
   return [
     h("header", { class: "title" }, h("h1", "Datasets"), search),
     dropZone,
-    complaints,
+    errorSlot,
     table({ label: "Datasets", columns, rows, search, textsOf }),
   ];
 }
@@ -71,7 +71,7 @@ function nameCell({ dataset_id: id, description }, drifted) {
   const mark = ({ version }) =>
     h(
       "a",
-      { href: addressOf({ id, tab: "traffic", version }) },
+      { href: addressOf({ id, tab: "traffic", version, scope: "version" }) },
       tag(`v${version} drifted`, "alert"),
     );
   drifted.then((all) => setChildren(marks, all.filter((each) => each.id === id).map(mark)));

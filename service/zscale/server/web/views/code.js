@@ -1,4 +1,4 @@
-// How to call the version on show.
+// How to call the version that is shown.
 
 import { h } from "../dom.js";
 import { snippet } from "../parts/code.js";

@@ -1,4 +1,4 @@
-// One version of a dataset: what it is, and the tabs that look into it.
+// One version of a dataset: what it is, and its tabs.
 
 import { addressOf, go, remember } from "../address.js";
 import { findDataset, get, list } from "../api.js";
@@ -7,6 +7,7 @@ import { listed, number } from "../format.js";
 import { when } from "../parts/cells.js";
 import { lostGroup } from "../parts/messages.js";
 import { versionPicker } from "../parts/pickers.js";
+import { methodOf } from "../recipes.js";
 import { featuresOf, groupsOf } from "../statistics.js";
 import { code } from "./code.js";
 import { compare } from "./compare.js";
@@ -18,7 +19,7 @@ import { traffic } from "./traffic.js";
 import { usage } from "./usage.js";
 import { versions } from "./versions.js";
 
-// `content(known, place, choose)` gives a tab's elements; `choose` keeps a choice in the address.
+// `content(context, place, choose)` gives a tab's elements; `choose` keeps a choice in the address.
 const TABS = [
   { name: "Features", tab: undefined, content: features },
   { name: "Recipes", tab: "recipes", content: recipes },
@@ -36,8 +37,8 @@ let lastDescription = null; // it may be large, and each tab needs it
 export async function dataset(start) {
   if (!TABS.some(({ tab }) => tab === start.tab))
     throw new Error("There is no page at this address.");
-  const known = await load(start);
-  const { version } = known;
+  const context = await load(start);
+  const { version } = context;
   const groups = groupsOf(version);
   const tabs = TABS.map((each) => ({
     ...each,
@@ -46,28 +47,30 @@ export async function dataset(start) {
   const panel = h("div", { class: "stack" });
   let place;
 
-  function settle(next) {
-    place = { ...next, version: version.version }; // links stay with the version on show
+  function setPlace(next) {
+    place = { ...next, version: version.version }; // links stay with the version that is shown
     for (const { tab, link } of tabs) {
-      link.href = addressOf({ ...place, tab, against: tab === place.tab && place.against });
+      link.href = addressOf(
+        tab === place.tab ? place : { ...place, tab, against: null, scope: null },
+      );
       link.hidden = tab === "partitions" && tab !== place.tab && !version.n_partitions;
       link.ariaCurrent = tab === place.tab ? "page" : null;
     }
   }
 
   function choose(changes) {
-    settle({ ...place, ...changes });
+    setPlace({ ...place, ...changes });
     remember(place);
   }
 
   function open(next) {
     const isLost = Boolean(next.group) && !groups.includes(next.group);
-    settle({ ...next, group: (!isLost && next.group) || undefined });
+    setPlace({ ...next, group: (!isLost && next.group) || undefined });
     const { content } = tabs.find(({ tab }) => tab === place.tab);
     setChildren(
       panel,
       isLost && lostGroup(next.group, version.version),
-      content(known, place, choose),
+      content(context, place, choose),
     );
   }
 
@@ -79,12 +82,12 @@ export async function dataset(start) {
       "header",
       { class: "title" },
       h("h1", start.id),
-      versionPicker("Version", known, version.version, (picked) =>
+      versionPicker("Version", context, version.version, (picked) =>
         go({ ...place, version: picked }),
       ),
     ),
     version.description ? h("p", { class: "lead" }, version.description) : null,
-    facts(known, groups),
+    facts(context, groups),
     h(
       "nav",
       { class: "tabs", "aria-label": "Dataset" },
@@ -103,7 +106,7 @@ export async function dataset(start) {
   };
 }
 
-/** What every tab knows. Only the description is ever reused: all else may have changed. */
+/** The context of every tab. Only the description is cached, since all else may have changed. */
 async function load({ id, version: ref }) {
   const describe = () => get(`datasets/${id}`, { version: ref });
   const isKept = lastDescription?.dataset_id === id && String(lastDescription.version) === ref;
@@ -124,7 +127,7 @@ function facts({ version, listing }, groups) {
   const aliases = Object.keys(listing.aliases).filter(
     (each) => listing.aliases[each] === version.version,
   );
-  const methods = new Set(featuresOf(version).map(({ recipe }) => recipe.method));
+  const methods = new Set(featuresOf(version).map(methodOf));
   const entries = [
     ["Features", number(version.features.length)],
     ["Samples", version.n_samples === null ? "known statistics" : number(version.n_samples)],

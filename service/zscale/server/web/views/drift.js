@@ -2,10 +2,11 @@
 
 import { h } from "../dom.js";
 import { counted, fixed, listed, number, percent } from "../format.js";
-import { excerpt, numbers, ratios, shifts, tag } from "../parts/cells.js";
+import { excerpt, largest, numbers, ratios, shifts, tag } from "../parts/cells.js";
 import { warnings } from "../parts/messages.js";
 import { legend, spreads } from "../parts/plot.js";
 import { searchBox, table } from "../parts/table.js";
+import { withVectors } from "../statistics.js";
 
 // The report is in fitted standard deviations, so the fit is the same in every row.
 const LAYERS = [
@@ -27,8 +28,27 @@ export function driftReport(report, version) {
       legend(["second", `v${version.version}`], ["first", "this file"]),
       search,
     ),
-    table({ label: "Drift", columns: columnsFor(version), rows, search }),
+    table({ label: "Drift", columns: columnsFor(rows), rows: withDriftedFirst(rows), search }),
   ];
+}
+
+/** Folds vectors, but an element that drifted keeps its own row, where it is seen. */
+export function withDriftedFirst(rows) {
+  return [...rows.filter((row) => row.drifted), ...withVectors(rows.filter((row) => !row.drifted))];
+}
+
+/** The measures of categorical features, if any row has them. */
+export function categoryColumns(rows) {
+  if (rows.every((row) => row.distance == null)) return null;
+  return [
+    numbers("Unseen", (row) => row.unseen_rate, percent, "Labels that the fit did not have"),
+    distance("Distance", "distance", "Total variation distance of the labels' shares"),
+  ];
+}
+
+function distance(label, name, hint) {
+  const write = (value) => fixed(value, 3);
+  return largest(numbers(label, (row) => row[name], write, hint));
 }
 
 function verdict({ drifted, version, n_samples: samples }, rows) {
@@ -37,7 +57,6 @@ function verdict({ drifted, version, n_samples: samples }, rows) {
   const basis = `Compared ${counted(samples, "sample")} with v${version}.`;
   let detail = "No feature shows a change that is both large and beyond chance.";
   if (drifted) detail = `${share} changed by more than chance explains.`;
-  else if (flagged) detail = `${share} stood out, as can happen by chance among so many.`;
   return h(
     "p",
     { class: `message ${drifted ? "failure" : "success"}` },
@@ -50,14 +69,7 @@ function size({ mean_shift: shift, std_ratio: ratio }) {
   return Math.min(Math.max(Math.abs(shift ?? 0), Math.abs(Math.log(ratio ?? 1))), Number.MAX_VALUE);
 }
 
-function columnsFor(version) {
-  const distance = (label, name, hint) =>
-    numbers(
-      label,
-      (row) => row[name],
-      (value) => fixed(value, 3),
-      hint,
-    );
+function columnsFor(rows) {
   return [
     { label: "Feature", sortBy: (row) => row.name, cell: feature },
     spreads(LAYERS),
@@ -70,7 +82,8 @@ function columnsFor(version) {
       percent,
       "Values beyond the fitted extremes",
     ),
-    version.options.quantiles && [
+    categoryColumns(rows),
+    rows.some((row) => row.ks != null) && [
       distance("PSI", "psi", "Population stability index"),
       distance("KS", "ks", "Kolmogorov-Smirnov distance"),
       distance("Wasserstein", "wasserstein", "In fitted standard deviations"),

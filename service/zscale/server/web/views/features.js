@@ -2,32 +2,27 @@
 
 import { h } from "../dom.js";
 import { listed, number, percent } from "../format.js";
-import { featureName, numbers } from "../parts/cells.js";
-import { explorer } from "../parts/explorer.js";
+import { featureName, largest, numbers, smallest } from "../parts/cells.js";
+import { groupTable } from "../parts/group-table.js";
 import { warnings } from "../parts/messages.js";
 import { distributions } from "../parts/plot.js";
-import { featuresOf, groupsOf, isPlain } from "../statistics.js";
+import { featuresOf, leafColumns } from "../statistics.js";
 
-const PLOT_KEY = "Line: range. Tick: mean. Band: ±1 std.";
+const HINT = "Line: range. Tick: mean. Band: ±1 std.";
 
-export function features({ version }, place, choose) {
-  const { picker, search, element } = explorer({
-    groups: groupsOf(version),
-    group: place.group,
-    onGroup: (group) => choose({ group }),
-    contentFor(group) {
-      const rows = featuresOf(version, group);
-      const plot = distributions([{ version, tone: "first", feature: (row) => row }], group);
-      const columns = columnsFor(version, rows, plot.column);
-      return { label: "Features", columns, rows, intro: plot.complaints };
-    },
-  });
-  const ignored = version.ignored.length > 0 && `Not features: ${listed(version.ignored, 20)}.`;
+export function features({ version }, { group }, choose) {
+  function contentFor(chosen) {
+    const rows = featuresOf(version, chosen);
+    const plot = distributions([{ version, tone: "first", feature: (row) => row }], chosen);
+    const columns = columnsFor(version, rows, plot.column);
+    return { label: "Features", columns, rows, intro: plot.errorSlot };
+  }
+
+  const onGroup = (chosen) => choose({ group: chosen });
   return [
     warnings(version.warnings),
-    h("div", { class: "toolbar" }, picker, h("p", { class: "hint" }, PLOT_KEY), search),
-    element,
-    ignored && h("p", { class: "quiet" }, ignored),
+    groupTable({ version, group, onGroup, hint: HINT, contentFor }),
+    otherColumns(version),
     settings(version),
   ];
 }
@@ -41,17 +36,34 @@ function columnsFor(version, rows, plot) {
     );
   const amount = (label, name) => numbers(label, (row) => row[name]);
   const isCounted = version.n_samples !== null;
-  const isAffine = rows.some(({ gamma, beta }) => gamma !== 1 || beta !== 0);
+  const numeric = rows.filter(({ categories }) => !categories);
+  // A constant's scale is always a stand-in, which is no reason for two more columns.
+  const hasOwnScales = numeric.some(
+    (row) => row.std && (row.center !== row.mean || row.scale !== row.std),
+  );
+  const isAffine = numeric.some(({ gamma, beta }) => gamma !== 1 || beta !== 0);
   return [
     { label: "Feature", sortBy: (row) => row.name, cell: featureName },
     plot,
     position("Mean", "mean"),
     amount(`Std (ddof ${version.options.ddof})`, "std"),
-    isCounted && [position("Min", "min"), position("Max", "max")],
-    !isPlain(version, rows) && [position("Centre", "center"), amount("Scale", "scale")],
+    isCounted && [smallest(position("Min", "min")), largest(position("Max", "max"))],
+    hasOwnScales && [position("Centre", "center"), amount("Scale", "scale")],
     isAffine && [amount("Gamma", "gamma"), amount("Beta", "beta")],
-    isCounted && [amount("Count", "count"), numbers("Missing", (row) => row.missingRate, percent)],
+    isCounted && [
+      smallest(amount("Count", "count")),
+      largest(numbers("Missing", (row) => row.missingRate, percent)),
+    ],
   ];
+}
+
+function otherColumns(version) {
+  const others = leafColumns(version).filter(({ role }) => role !== "feature");
+  const described = others.map(({ name, role, reason }) => {
+    const why = role === "passthrough" ? reason?.replace("_", " ") : role;
+    return why ? `${name} (${why})` : name;
+  });
+  return others.length > 0 && h("p", { class: "quiet" }, `Not features: ${listed(described, 20)}.`);
 }
 
 function settings({ options, source, digest }) {

@@ -1,12 +1,13 @@
-// Holding a file against a version: for its drift report, or to get it back standardized.
+// Sends a file to a version: for its drift report, or to get it back standardized or inverted.
 
 import { h } from "../dom.js";
 import { bytes } from "../format.js";
-import { checkbox, choice, otherOptions } from "../forms/fields.js";
+import { checkbox, choice, label, otherOptions } from "../forms/fields.js";
 import { fieldGroup, queryOf, readingFields } from "../forms/options.js";
 import { uploader } from "../forms/upload.js";
 import { inLayoutOf } from "../json-layout.js";
 import { warnings } from "../parts/messages.js";
+import { groupsOf } from "../statistics.js";
 import { driftReport } from "./drift.js";
 
 const LONGEST_JSON = 256e6; // in bytes; a browser's strings end at about twice that
@@ -19,65 +20,84 @@ const forms = new Map();
 /** The last few are kept, so that Back finds a report as it was left. */
 export function fileForm(version) {
   const name = `${version.dataset_id} ${version.version}`;
-  const prompt = `Drop a file to check it for drift, or to standardize it with v${version.version}`;
+  const prompt = `Drop a file to check it for drift, or to standardize or invert it with v${version.version}`;
   const form =
-    forms.get(name) ?? uploader({ prompt, formFor: (...given) => formFor(version, ...given) });
+    forms.get(name) ??
+    uploader({ prompt, formFor: (file, { run }) => formFor(version, file, run) });
   forms.delete(name);
   forms.set(name, form);
   if (forms.size > KEPT_FORMS) forms.delete(forms.keys().next().value);
+  form.reopen();
   return form;
 }
 
 function formFor(version, file, run) {
+  const labels = version.options.group_by === null ? groupsOf(version) : [];
+  const group = labels.length > 0 && label("groups", labels, "Group");
   const options = [
-    ...readingFields(),
+    ...readingFields(file),
     choice("unseen_group", ["error", "pooled"]),
     choice("absent", ["error", "missing"]),
     otherOptions(),
   ];
-  const escape = checkbox(
-    "escape_formulas",
-    "Escape formulas",
-    "Text that a spreadsheet would run gets a ' before it, which is removed when a file is read.",
-    true,
-  );
-  const fields = NOT_CSV.test(file.name) ? options : [...options, escape];
-  const baseline = version.n_partitions > 0 ? [choice("baseline", ["rows", "partitions"])] : [];
+  const escape =
+    !NOT_CSV.test(file.name) &&
+    checkbox(
+      "escape_formulas",
+      "Escape formulas",
+      "Text that a spreadsheet would run gets a ' before it, which is removed when a file is read.",
+      true,
+    );
+  const fields = [group, ...options, escape].filter(Boolean);
+  const forDrift = version.n_partitions > 0 ? [choice("baseline", ["rows", "partitions"])] : [];
+  const forTransform = version.categories ? [choice("unseen_category", ["error", "other"])] : [];
   const pinned = [
     ["dataset_id", version.dataset_id],
     ["version", version.version],
   ];
 
   async function drift(send) {
-    const { body } = await send("drift", [...pinned, ...queryOf([...baseline, ...fields])]);
+    const { body } = await send("drift", [...pinned, ...queryOf([...forDrift, ...fields])]);
     return driftReport(JSON.parse(await body.text()), version);
   }
 
   async function standardize(send) {
-    const answer = await send("transform", [...pinned, NOT_TRAFFIC, ...queryOf(fields)]);
-    const isJson =
-      answer.body.type.startsWith("application/json") && answer.body.size <= LONGEST_JSON;
-    const result = isJson ? await inLayoutOf(file, answer.body, version.features) : answer;
-    const link = download(result.body, downloadName(file.name, version));
+    const query = [...pinned, NOT_TRAFFIC, ...queryOf([...forTransform, ...fields])];
+    return offer(await send("transform", query), "Standardized", version.outputs);
+  }
+
+  async function invert(send) {
+    const numeric = version.features.filter(
+      (name) => !Object.hasOwn(version.categories ?? {}, name),
+    );
+    return offer(await send("inverse", [...pinned, ...queryOf(fields)]), "Inverted", numeric);
+  }
+
+  async function offer(answer, title, numericColumns) {
+    const { type, size } = answer.body;
+    const isJson = type.startsWith("application/json") && size <= LONGEST_JSON;
+    const result = isJson ? await inLayoutOf(file, answer.body, numericColumns) : answer;
+    const suffix = `${title.toLowerCase()}-v${version.version}`;
+    const link = download(result.body, downloadName(file.name, suffix));
     return [
-      h("p", { class: "message success" }, "Standardized: ", link, `, ${bytes(result.body.size)}.`),
+      h("p", { class: "message success" }, `${title}: `, link, `, ${bytes(result.body.size)}.`),
       warnings(result.warnings),
     ];
   }
 
+  const button = (text, task, attributes = { type: "button" }) =>
+    h("button", { ...attributes, onclick: () => run(task) }, text);
   return {
-    fields: [...baseline, ...fields],
+    fieldsFor: () => [...forDrift, ...forTransform, ...fields],
     content: [
-      fields.includes(escape) && escape.element,
-      fieldGroup("Options", [...baseline, ...options]),
+      group && h("div", { class: "fields pair" }, group.element),
+      escape && escape.element,
+      fieldGroup("Options", [...forDrift, ...forTransform, ...options]),
     ],
     buttons: [
-      h(
-        "button",
-        { type: "submit", class: "primary", onclick: () => run(drift) },
-        "Check for drift",
-      ),
-      h("button", { type: "button", onclick: () => run(standardize) }, "Download standardized"),
+      button("Check for drift", drift, { type: "submit", class: "primary" }),
+      button("Download standardized", standardize),
+      button("Download inverted", invert),
     ],
   };
 }
@@ -95,7 +115,8 @@ function download(blob, name) {
   return link;
 }
 
-/** The answer has the file's format, but is never compressed. */
-function downloadName(fileName, { version }) {
-  return fileName.replace(/\.gz$/i, "").replace(/(\.\w+)?$/, `.standardized-v${version}$1`);
+/** The answer has the file's format, but is never compressed, and is CSV for a workbook. */
+function downloadName(fileName, suffix) {
+  const name = fileName.replace(/\.gz$/i, "").replace(/\.xls[xm]?$/i, ".csv");
+  return name.replace(/(\.\w+)?$/, `.${suffix}$1`);
 }

@@ -1,57 +1,82 @@
-// Fitting a dataset from a file.
+// The form that fits a dataset from a file.
 
 import { addressOf, go } from "../address.js";
-import { h, setChildren } from "../dom.js";
-import { listed } from "../format.js";
-import { carriedOptions } from "../forms/carried.js";
+import { h } from "../dom.js";
+import { columnPicker } from "../forms/columns.js";
 import { destination } from "../forms/destination.js";
-import { checkbox, choice, names, otherOptions, text, values } from "../forms/fields.js";
-import { writeOnce } from "../forms/once.js";
-import { fieldGroup, queryOf, readingFields, reveal } from "../forms/options.js";
-import { perFeature, recipeFields } from "../forms/recipe.js";
+import { checkbox, choice, label, names, otherOptions, text, values } from "../forms/fields.js";
+import { writeOnce } from "../forms/idempotency.js";
+import { fieldGroup, queryOf, readingFields } from "../forms/options.js";
+import { preview } from "../forms/preview.js";
+import { recipeFields } from "../forms/recipe.js";
 import { uploader } from "../forms/upload.js";
 import { warnings } from "../parts/messages.js";
 
 let form = null;
 
-/** The page has one, so that what was typed in it outlasts a look at a dataset. */
+/** The page has only one, so that what was typed in it outlasts a look at a dataset. */
 export function fitForm() {
-  return (form ??= uploader({ prompt: "Drop a file to fit it", isWrite: true, formFor }));
+  form ??= uploader({ prompt: "Drop a file to fit it", isWrite: true, formFor });
+  form.reopen();
+  return form;
 }
 
-function formFor(file, run) {
+function formFor(file, { run, showError }) {
   const id = idField(file);
   const description = text("description", "optional", "Description");
   const sketch = checkbox("quantiles", "Keep histograms", "This stores some of the file's values.");
-  const [recipe, ownRecipes] = [recipeFields(), perFeature()];
+  const recipe = recipeFields();
   const reading = [
     names("exclude"),
     values("missing_values"),
-    choice("formatted_numbers", [["true", "read $10, 5%, 1.2K"]]),
+    choice("formatted_numbers", [
+      ["true", "read $10, 5%, 1.2K"],
+      ["false", "plain numbers only"],
+    ]),
     names("strip", "a unit a line"),
-    ...readingFields(),
+    ...readingFields(file),
+    label("groups"),
+    otherOptions(),
   ];
-  const others = otherOptions();
-  const options = [description, sketch, ...recipe, ownRecipes, ...reading];
-  const carriedNote = h("p", { class: "hint", role: "status" });
+  const columns = columnPicker();
+  const optionFields = [description, sketch, ...recipe, ...reading];
 
-  const target = destination(id.input, (replaced) => {
-    const carried = replaced ? carriedOptions(replaced) : {};
-    const hasField = ([name]) => options.some((each) => each.name === name);
-    const rest = Object.entries(carried).filter((entry) => !hasField(entry));
-    for (const each of options) each.suggest(carried[each.name]);
-    others.suggest(Object.fromEntries(rest));
-    options.filter(({ name }) => name in carried).forEach(reveal);
-    if (rest.length) reveal(others);
-    setChildren(carriedNote, replaced && carriedInWords(replaced, Object.keys(carried)));
+  // Of the recipe, only `categorical` changes which columns are features.
+  const previewed = [...recipe.filter(({ name }) => name === "categorical"), ...reading];
+  const dryRun = preview(file, {
+    queryFor() {
+      const mode = target.mode();
+      if (!mode || mode === "append") return null; // an append has the columns of its version
+      try {
+        return [...queryOf([id, target.partition, ...previewed]), ["mode", mode]];
+      } catch {
+        return null; // Fit says what is wrong with the fields
+      }
+    },
+    onAnswer: columns.show,
+    onError: (error) => showError(error, { focus: false }),
   });
-  const fields = [id, ...target.fields, ...options, others];
+  const target = destination(id.input, (template) => {
+    const inherited = { ...template?.options, description: template?.description };
+    for (const each of optionFields) each.inherit?.(inherited[each.name], template?.version);
+    if (target.mode() === "append") columns.show(null);
+    dryRun.update();
+  });
+  const fields = [id, ...target.fields, ...optionFields];
+
+  async function query() {
+    const settled = dryRun.settle(columns.hasPicks());
+    // The table's lists of columns already hold those that were typed before its preview.
+    const isCurrent = columns.hasPicks() && (await settled);
+    const replaced = isCurrent ? columns.rolePairs().map(([name]) => name) : [];
+    return queryOf([...fields.filter(({ name }) => !replaced.includes(name)), columns]);
+  }
 
   async function fit(send) {
     if (!(await target.look())) return null;
-    const [datasetId, query] = [id.input.value, queryOf(fields)];
+    const [datasetId, pairs] = [id.input.value, await query()];
     const { body } = await writeOnce(datasetId, file, (headers) =>
-      send("fit", query, headers),
+      send("fit", pairs, headers),
     ).catch(explain);
     const answer = JSON.parse(await body.text());
     const place = { id: datasetId, version: answer.version };
@@ -71,18 +96,25 @@ function formFor(file, run) {
     throw new Error(`${id.input.value} changed meanwhile, so nothing was stored. Choose again.`);
   }
 
+  id.input.addEventListener("input", () => showError(null));
+  for (const { input } of [target.partition, ...previewed]) {
+    input.addEventListener("input", dryRun.updateSoon);
+  }
   const onclick = () => id.input.form.checkValidity() && run(fit);
   return {
-    fields,
+    // A column's own list comes first, and so stands in for the field of all features.
+    fieldsFor: (message) => [...columns.fieldsNamedIn(message), ...fields],
+    onKeyChange: target.reset,
+    onClose: dryRun.cancel,
     content: [
       h("div", { class: "fields pair" }, id.element, description.element),
       target.element,
-      carriedNote,
       sketch.element,
-      fieldGroup("Recipe", recipe, ownRecipes.element),
-      fieldGroup("Options", [...reading, others]),
+      fieldGroup("Recipe for all features", recipe),
+      fieldGroup("Options", reading),
+      columns.element,
     ],
-    buttons: h("button", { type: "submit", class: "primary", onclick }, "Fit"),
+    buttons: [h("button", { type: "submit", class: "primary", onclick }, "Fit"), dryRun.element],
   };
 }
 
@@ -95,15 +127,6 @@ function idField(file) {
     title: "Letters, digits, '.', '_' and '-', such as risk.loans",
   });
   return id;
-}
-
-function carriedInWords({ version, n_groups: groups, options }, carried) {
-  return [
-    carried.length > 0 && `Filled in from v${version}, to keep or change: ${listed(carried, 20)}. `,
-    groups > 0 &&
-      options.group_by === null &&
-      `The groups of v${version} were no column, so this version has none unless you set group_by.`,
-  ];
 }
 
 function suggestedId(fileName) {

@@ -1,14 +1,14 @@
 // A dataset's monitor: what it does, and its switch.
 
-import { request } from "../api.js";
+import { find, request } from "../api.js";
 import { h, setChildren } from "../dom.js";
 import { counted, duration } from "../format.js";
 import { choice, parsed, text } from "../forms/fields.js";
-import { fieldGroup, namesOption, pointOut, queryOf } from "../forms/options.js";
+import { clearHighlights, fieldGroup, namesOption, pointOut, queryOf } from "../forms/options.js";
 import { ask, confirmedButton } from "../parts/confirmation.js";
 import { failure } from "../parts/messages.js";
 
-/** `monitor` is null while it is off. `onChange` is called once the service has changed it. */
+/** `monitor` is null while it is off. `onChange(notice?)` is called when it must be read again. */
 export function monitorCard(id, monitor, mayWrite, onChange) {
   const path = `datasets/${id}/monitor`;
   // An empty field is left out of the request, so its placeholder is the value that then holds.
@@ -16,11 +16,11 @@ export function monitorCard(id, monitor, mayWrite, onChange) {
     text("period_seconds", monitor?.period_seconds ?? "3600"),
     text("keep_periods", monitor?.keep_periods ?? "168"),
     text("threshold", monitor?.threshold ?? "0.1"),
-    choice("baseline", ["rows", "partitions"], monitor ? "unchanged" : "default"),
+    choice("baseline", ["auto", "rows", "partitions"], monitor ? "unchanged" : "default"),
   ];
-  for (const each of fields) each.suggest(monitor?.[each.name]);
+  if (monitor) for (const { name, input } of fields) input.value = monitor[name];
   const saveButton = h("button", { type: "submit" }, "Save");
-  const complaint = h("div");
+  const errorSlot = h("div", { class: "stack" });
 
   function onsubmit(event) {
     event.preventDefault();
@@ -28,43 +28,70 @@ export function monitorCard(id, monitor, mayWrite, onChange) {
     const changes = queryOf(fields)
       .map(([name, value]) => [name, parsed(value)])
       .filter(([name, value]) => value !== monitor?.[name]);
-    save(Object.fromEntries(changes));
+    clearHighlights(form);
+    setChildren(errorSlot);
+    saveUnlessStale(Object.fromEntries(changes)).catch(showError);
+  }
+
+  /** Asks first if that would undo what someone else has set since the form was shown. */
+  async function saveUnlessStale(body) {
+    const current = await find(path);
+    if (monitor && !current)
+      return onChange("Nothing was saved: someone has turned the monitor off.");
+    const names = Object.keys(body).filter(
+      (name) => current && current[name] !== monitor?.[name] && current[name] !== body[name],
+    );
+    if (!names.length) return save(body);
+    const theirs = names.map((name) => `${name} to ${current[name]}`).join(" and ");
+    confirm(
+      `Someone has set ${theirs} meanwhile. Replace that?`,
+      "replace it",
+      () => save(body),
+      onChange,
+    );
   }
 
   function save(body) {
-    request("PUT", path, {}, body).then(onChange, (error) => {
-      setChildren(complaint, failure(error));
-      pointOut(error.message, fields);
-      if (error.status === 409 && namesOption(error.message, "force")) offerForce(body);
-    });
+    request("PUT", path, {}, body).then(
+      () => onChange(),
+      (error) => {
+        showError(error);
+        if (error.status !== 409 || !namesOption(error.message, "force")) return;
+        const question = "Save with 'force'? This cannot be undone.";
+        const onNo = () => {
+          setChildren(errorSlot);
+          saveButton.focus();
+        };
+        confirm(question, "delete that traffic", () => save({ ...body, force: true }), onNo);
+      },
+    );
   }
 
-  function offerForce(body) {
-    const question = h("p", { class: "confirmation" });
-    complaint.append(question);
-    ask(question, "Save with 'force'? This cannot be undone.", {
-      action: "delete that traffic",
-      onYes: () => save({ ...body, force: true }),
-      onNo() {
-        setChildren(complaint);
-        saveButton.focus();
-      },
-    });
+  function showError(error) {
+    setChildren(errorSlot, failure(error));
+    pointOut(error.message, fields);
+  }
+
+  function confirm(question, action, onYes, onNo) {
+    const element = h("p", { class: "confirmation" });
+    errorSlot.append(element);
+    ask(element, question, { action, onYes, onNo });
   }
 
   // The question is about the values that were refused, so an edit withdraws it.
-  const oninput = () => complaint.querySelector(".confirmation")?.remove();
-  const turnOff = () => request("DELETE", path).then(onChange);
+  const oninput = () => errorSlot.querySelector(".confirmation")?.remove();
+  const turnOff = () => request("DELETE", path).then(() => onChange());
   const toggle = monitor
     ? confirmedButton("Turn off", {}, "This deletes the traffic so far.", turnOff)
     : h("button", { type: "submit", class: "primary" }, "Turn on");
-  return h(
+  const form = h(
     "form",
     { class: "card stack", "aria-label": "Monitor", onsubmit, oninput },
     h("div", { class: "title" }, h("p", inWords(monitor)), mayWrite && toggle),
     mayWrite && fieldGroup("Settings", fields, monitor && h("p", { class: "actions" }, saveButton)),
-    complaint,
+    errorSlot,
   );
+  return form;
 }
 
 function inWords(monitor) {
@@ -77,7 +104,7 @@ function inWords(monitor) {
   const { period_seconds: seconds, keep_periods: kept, threshold, baseline } = monitor;
   return [
     h("b", "The monitor is on."),
-    ` It keeps ${counted(kept, "period")} of ${duration(seconds)}, and holds each against the fitted`,
+    ` It keeps ${counted(kept, "period")} of ${duration(seconds)}, and judges each against the baseline`,
     ` ${baseline}, with a threshold of ${threshold}.`,
   ];
 }

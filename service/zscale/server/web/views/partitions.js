@@ -1,68 +1,62 @@
-// A version's partitions: each feature across them, and those that stand out.
+// A version's partitions: each feature across them, and those that the service finds outlying.
 
 import { addressOf, go } from "../address.js";
-import { list, request } from "../api.js";
+import { findDataset, get, request } from "../api.js";
 import { h } from "../dom.js";
 import { counted, listed, number, percent } from "../format.js";
-import { FEWEST_PARTITIONS, outlyingMeasures } from "../outliers.js";
+import { aliasesOf, moveButton } from "../parts/aliases.js";
 import { excerpt, featureName, numbers, orNone, tag, when } from "../parts/cells.js";
 import { confirmedButton } from "../parts/confirmation.js";
-import { byFeatureSet } from "../parts/feature-sets.js";
-import { empty } from "../parts/messages.js";
+import { pagedHistory } from "../parts/history.js";
+import { awaited, empty } from "../parts/messages.js";
 import { legend } from "../parts/plot.js";
 import { section } from "../parts/table.js";
 import { timeline } from "../parts/timeline.js";
-import { featuresOf } from "../statistics.js";
+import { featuresOf, missingRateOf, ownValue, withVectors } from "../statistics.js";
 
-const MOST_PARTITIONS = 1000;
-
-export function partitions(known, { id }) {
-  const { version } = known;
+export function partitions(context, { id }) {
+  const { version } = context;
   if (!version.n_partitions) {
     return empty(
       `v${version.version} has no partitions. A file becomes one when it is sent with a partition name.`,
     );
   }
-  return byFeatureSet(version.features, async (features) => {
-    const options = { version: version.version, features };
-    const items = await list(
-      `datasets/${id}/partitions`,
-      options,
-      ({ length }) => length >= MOST_PARTITIONS,
-    );
-    const rows = seriesOf(version, items.toReversed());
-    return [overview(known, items), featureTable(rows), partitionTable(known, items, rows)];
-  });
+  const options = { version: version.version };
+  const content = (outliers) =>
+    pagedHistory(`datasets/${id}/partitions`, options, "partitions", (items) => [
+      overview(context, outliers),
+      featureTable(version, items.toReversed(), outliers.partitions ?? {}),
+      partitionTable(context, items, outliers.partitions ?? {}),
+    ]);
+  return [laggingAliases(context), awaited(get(`datasets/${id}/outliers`, options).then(content))];
 }
 
-/** Each listed feature of the version, with a point for each partition. */
-function seriesOf(version, firstToLast) {
-  const fitted = new Map(featuresOf(version).map((feature) => [feature.name, feature]));
-  return firstToLast[0].features.map((name, place) => {
-    const points = firstToLast.map(({ partition, statistics }) => {
-      const [count, missing, mean, std] = ["count", "missing", "mean", "std"].map(
-        (each) => statistics[each][place],
-      );
-      return {
-        partition,
-        mean,
-        std,
-        missingRate: count + missing ? missing / (count + missing) : null,
-      };
-    });
-    outlyingMeasures(points).forEach((measures, at) => (points[at].outlying = measures));
-    return { ...fitted.get(name), points };
-  });
+/** Removing a partition makes a new version, which does not reach the callers of an alias. */
+function laggingAliases({ version: { dataset_id: id, version }, listing, mayWrite }) {
+  if (version !== listing.latest_version) return null;
+  const lagging = aliasesOf(listing).filter(([, target]) => target !== version);
+  return lagging.map(([alias, from]) =>
+    h(
+      "div",
+      { class: "message warning title" },
+      h(
+        "p",
+        alias === "default" ? "Callers that name no version" : `Callers of ${alias}`,
+        ` still get v${from}, with the partitions that it had. `,
+        h("a", { href: addressOf({ id, tab: "compare", version, against: from }) }, "See the diff"),
+      ),
+      mayWrite && moveButton(`Move ${alias} to v${version}`, { id, alias, from, version }),
+    ),
+  );
 }
 
-function overview({ version, listing, mayWrite }, items) {
+function overview({ version, listing, mayWrite }, outliers) {
   const { window, half_life: halfLife } = version.options;
   const latest = addressOf({ id: version.dataset_id, tab: "partitions", version: "latest" });
   const sentences = [
-    items.length < version.n_partitions && `These are the last ${number(items.length)}. `,
     window && `A version keeps its last ${counted(window, "partition")}. `,
     halfLife && `A partition's weight halves every ${counted(halfLife, "partition")}. `,
-    items.length < FEWEST_PARTITIONS && `It takes ${FEWEST_PARTITIONS} to tell which stand out. `,
+    !outliers.partitions && `It takes ${outliers.min_partitions} partitions to find outliers. `,
     mayWrite &&
       version.version !== listing.latest_version && [
         "Partitions can be removed from ",
@@ -76,59 +70,71 @@ function overview({ version, listing, mayWrite }, items) {
     legend(
       ["second", `v${version.version}, mean ±1 std`],
       ["first", "a partition"],
-      ["outlying", "one that stands out"],
+      ["outlying", "an outlier"],
     ),
     h("p", { class: "hint" }, sentences),
   );
 }
 
-function featureTable(features) {
-  const outlying = ({ points }) =>
-    points.filter((point) => point.outlying.length).map((point) => point.partition);
+function featureTable(version, oldestFirst, outliers) {
+  const rows = featuresOf(version).map((feature, index) => ({
+    ...feature,
+    index,
+    outlying: Object.keys(outliers).filter((each) => ownValue(outliers[each], feature.name)),
+  }));
+  rows.sort((a, b) => Math.sign(b.outlying.length) - Math.sign(a.outlying.length));
+
+  const statistic = (item, name, row) => item.statistics[name][row.index];
+  const extremeMean = (pick) => (row) => {
+    const means = oldestFirst.map((item) => statistic(item, "mean", row)).filter(Number.isFinite);
+    return means.length && !row.categories ? means.reduce((a, b) => pick(a, b)) : null;
+  };
+
+  function plot(row) {
+    if (row.categories) return orNone(null);
+    const points = oldestFirst.map((item, index) => {
+      const [mean, std, count, missing] = ["mean", "std", "count", "missing"].map((name) =>
+        statistic(item, name, row),
+      );
+      const missingRate = percent(missingRateOf({ count, missing }));
+      return {
+        at: oldestFirst.length > 1 ? index / (oldestFirst.length - 1) : 0.5,
+        mean,
+        std,
+        isOutlying: row.outlying.includes(item.partition),
+        text: () =>
+          `${item.partition}: mean ${number(mean, std)}, std ${number(std)}, ${missingRate} missing`,
+      };
+    });
+    return timeline(points, row, [oldestFirst[0].partition, oldestFirst.at(-1).partition]);
+  }
+
   const columns = [
     {
       label: "Feature",
       sortBy: (row) => row.name,
-      cell: (row) => [featureName(row), excerpt(listed(outlying(row), 3))],
+      cell: (row) => [featureName(row), excerpt(listed(row.outlying, 3))],
     },
     { label: "Mean and spread", kind: "plot wide", cell: plot },
     numbers("Lowest mean", extremeMean(Math.min), (value, row) => number(value, row.std)),
     numbers("Highest mean", extremeMean(Math.max), (value, row) => number(value, row.std)),
   ];
-  const rows = features.toSorted(
-    (a, b) => Math.sign(outlying(b).length) - Math.sign(outlying(a).length),
-  );
-  return section("Features", { columns, rows });
+  // An element with an outlier keeps its own row, where it is seen.
+  const isMarked = (row) => row.outlying.length > 0;
+  const folded = withVectors(rows.filter((row) => !isMarked(row)));
+  return section("Features", { columns, rows: [...rows.filter(isMarked), ...folded] });
 }
 
-function extremeMean(pick) {
-  return ({ points }) => {
-    const means = points.map(({ mean }) => mean).filter((mean) => mean !== null);
-    return means.length ? pick(...means) : null;
-  };
-}
-
-function plot(feature) {
-  const { points } = feature;
-  const drawn = points.map(({ partition, mean, std, missingRate, outlying }, place) => ({
-    at: points.length > 1 ? place / (points.length - 1) : 0.5,
-    mean,
-    std,
-    isOutlying: outlying.length > 0,
-    text: `${partition}: mean ${number(mean, std)}, std ${number(std)}, ${percent(missingRate)} missing`,
+/** Outliers come first, also those among the partitions that are not loaded yet. */
+function partitionTable({ version, listing, mayWrite }, items, outliers) {
+  const loaded = new Map(items.map((item) => [item.partition, item]));
+  const rows = [...new Set([...Object.keys(outliers), ...loaded.keys()])].map((name) => ({
+    ...loaded.get(name),
+    name,
+    reasons: Object.entries(ownValue(outliers, name) ?? {}).map(
+      ([feature, measures]) => `${feature} (${measures.join(", ").replace("_", " ")})`,
+    ),
   }));
-  return timeline(drawn, feature, [points[0].partition, points.at(-1).partition]);
-}
-
-function partitionTable({ version, listing, mayWrite }, items, features) {
-  const rows = items.map((item, place) => {
-    const reasons = features.flatMap(({ name, points }) => {
-      const { outlying } = points.at(-1 - place);
-      return outlying.length ? `${name} (${outlying.join(", ")})` : [];
-    });
-    return { ...item, name: item.partition, reasons };
-  });
-  rows.sort((a, b) => Math.sign(b.reasons.length) - Math.sign(a.reasons.length));
   const canRemove =
     mayWrite && version.version === listing.latest_version && version.n_partitions > 1;
   const columns = [
@@ -137,23 +143,34 @@ function partitionTable({ version, listing, mayWrite }, items, features) {
       sortBy: (row) => row.name,
       cell: ({ name, reasons }) => [
         name,
-        reasons.length > 0 && tag("stands out", "alert"),
+        reasons.length > 0 && tag("outlier", "alert"),
         excerpt(listed(reasons)),
       ],
     },
     numbers("Samples", (row) => row.n_samples),
     { label: "Author", cell: (row) => orNone(row.created_by) },
-    { label: "Sent", kind: "time", cell: (row) => when(row.created_at) },
-    canRemove && { label: "Action", cell: (row) => removal(version, row.name) },
+    { label: "Sent", kind: "time", cell: (row) => orNone(row.created_at && when(row.created_at)) },
+    canRemove && { label: "Action", cell: (row) => removeButton(version, row.name) },
   ];
   return section("Partitions", { columns, rows });
 }
 
-function removal({ dataset_id: id, version }, name) {
+function removeButton({ dataset_id: id, version }, name) {
+  const show = (latest, tone, text) =>
+    go({ id, tab: "partitions", version: latest }, { tone, text });
+
   async function remove() {
     const path = `datasets/${id}/partitions/${encodeURIComponent(name)}`;
-    const made = await (await request("DELETE", path, { expected_version: version })).json();
-    go({ id, tab: "partitions", version: made.version });
+    try {
+      const options = { expected_version: version, brief: true };
+      const made = await (await request("DELETE", path, options)).json();
+      show(made.version, "success", `Made v${made.version}, without ${name}.`);
+    } catch (error) {
+      const latest = error.status === 409 ? (await findDataset(id))?.latest_version : null;
+      if (!latest || latest === version) throw error;
+      const text = `Nothing was removed, because ${id} changed meanwhile. This is its latest version, v${latest}.`;
+      show(latest, "warning", text);
+    }
   }
 
   const attributes = { class: "link", "aria-label": `Remove ${name}` };

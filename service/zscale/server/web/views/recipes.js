@@ -1,41 +1,37 @@
 // Each feature's recipe, between the distribution that it was fitted on and the one that it gives.
 
-import { h } from "../dom.js";
 import { featureName } from "../parts/cells.js";
-import { explorer } from "../parts/explorer.js";
+import { groupTable } from "../parts/group-table.js";
 import { distributions, results } from "../parts/plot.js";
-import { resultRange, stepsOf } from "../recipes.js";
-import { featuresOf, groupsOf } from "../statistics.js";
+import { recipeInWords } from "../recipes.js";
+import { featuresOf } from "../statistics.js";
 
-const KEY =
-  "Fitted: after any pre-transform. Result: after the whole recipe, without filled values; its tick is 0.";
-const NO_SKETCH = " Fit with “Keep histograms” to see shapes too.";
+const HINT =
+  "Fitted: after any pre-transform. Result: what /transform gives for the fitted rows; its tick is 0. " +
+  "Only a feature with a sketch has histograms.";
 
-export function recipes({ version }, place, choose) {
-  const { picker, search, element } = explorer({
-    groups: groupsOf(version),
-    group: place.group,
-    onGroup: (group) => choose({ group }),
-    contentFor(group) {
-      const fitted = distributions([{ version, tone: "first", feature: (row) => row }], group);
-      const columns = [
-        { label: "Feature", sortBy: (row) => row.name, cell: featureName },
-        { ...fitted.column, label: "Fitted", kind: "plot labelled" },
-        { label: "Recipe", kind: "prose", sortBy: inWords, cell: inWords },
-        results(version, group, resultRange),
-      ];
-      return {
-        label: "Recipes",
-        columns,
-        rows: featuresOf(version, group),
-        intro: fitted.complaints,
-      };
-    },
-  });
-  const hint = h("p", { class: "hint" }, KEY, !version.options.quantiles && NO_SKETCH);
-  return [h("div", { class: "toolbar" }, picker, hint, search), element];
+export function recipes({ version }, { group }, choose) {
+  function contentFor(chosen) {
+    const fitted = distributions([{ version, tone: "first", feature: (row) => row }], chosen);
+    const columns = [
+      { label: "Feature", sortBy: (row) => row.name, cell: featureName },
+      { ...fitted.column, label: "Fitted", kind: "plot labelled" },
+      { label: "Recipe", kind: "prose", sortBy: recipeInWords, cell: recipeInWords, vectorCell },
+      results(version, chosen),
+    ];
+    return {
+      label: "Recipes",
+      columns,
+      rows: featuresOf(version, chosen),
+      intro: fitted.errorSlot,
+    };
+  }
+
+  const onGroup = (chosen) => choose({ group: chosen });
+  return groupTable({ version, group, onGroup, hint: HINT, contentFor });
 }
 
-function inWords(feature) {
-  return stepsOf(feature).join(" → ");
+function vectorCell(elements) {
+  const distinct = new Set(elements.map(recipeInWords));
+  return distinct.size === 1 ? [...distinct] : `${distinct.size} different recipes`;
 }

@@ -22,13 +22,14 @@ export function signIn(refusal, proceed) {
     proceed();
   }
 
+  const error = refusal && failure(refusal);
   const element = h(
     "form",
-    { class: "card stack sign-in", onsubmit },
+    { class: "card stack sign-in", onsubmit, oninput: () => error?.remove() },
     h("h1", "Sign in"),
     h("p", { class: "quiet" }, "This service asks for a key. It is kept in this tab only."),
     field("API key", input),
-    refusal && failure(refusal),
+    error,
     h("button", { type: "submit", class: "primary" }, "Sign in"),
   );
   return { title: "Sign in", element };

@@ -1,69 +1,65 @@
-// The rows that the service has transformed, held against the fit, period by period.
+// The rows that a dataset has served, compared with its fit, period by period.
 
-import { viewState } from "../address.js";
-import { find, get, list } from "../api.js";
+import { find } from "../api.js";
 import { h, setChildren } from "../dom.js";
 import { counted, fixed, listed, moment, number, percent } from "../format.js";
-import { excerpt, numbers, ratios, shifts, tag, versionLink } from "../parts/cells.js";
-import { byFeatureSet } from "../parts/feature-sets.js";
+import { excerpt, numbers, orNone, ratios, shifts, tag, versionLink } from "../parts/cells.js";
+import { pagedHistory } from "../parts/history.js";
 import { awaited, empty } from "../parts/messages.js";
 import { choicePicker } from "../parts/pickers.js";
 import { legend } from "../parts/plot.js";
 import { section } from "../parts/table.js";
 import { timeline } from "../parts/timeline.js";
+import { categoryColumns, withDriftedFirst } from "./drift.js";
 import { monitorCard } from "./monitor.js";
 
-const MOST_PERIODS = 1000;
 const FIT = { mean: 0, std: 1 }; // traffic is in fitted standard deviations
-const SCOPE = "Traffic of";
 
-export function traffic({ version, mayWrite }, { id }) {
-  const element = h("div");
-  const show = () => setChildren(element, awaited(find(`datasets/${id}/monitor`).then(content)));
+export function traffic({ version: { version }, mayWrite }, { id, scope = "all" }, choose) {
+  const element = h("div", { class: "stack" });
+
+  function show(notice) {
+    setChildren(
+      element,
+      notice && h("p", { class: "message warning", role: "status" }, notice),
+      awaited(find(`datasets/${id}/monitor`).then(content)),
+    );
+  }
 
   function content(monitor) {
     const card = monitorCard(id, monitor, mayWrite, show);
     if (!monitor) return card;
     const scopes = [
       ["all", "All versions"],
-      ["shown", `v${version.version}`],
+      ["version", `v${version}`],
     ];
-    const scope = viewState.get(SCOPE) ?? "all";
-    const picker = choicePicker(SCOPE, scopes, scope, (picked) => {
-      viewState.set(SCOPE, picked);
-      setChildren(report, awaited(periods(version, picked, mayWrite)));
+    const picker = choicePicker("Traffic of", scopes, scope, (picked) => {
+      scope = picked;
+      choose({ scope });
+      setChildren(report, periods());
     });
-    const refresh = h("button", { type: "button", onclick: show }, "Refresh");
-    const report = h("div", awaited(periods(version, scope, mayWrite)));
+    const refresh = h("button", { type: "button", onclick: () => show() }, "Refresh");
+    const report = h("div", periods());
     return [card, h("div", { class: "toolbar" }, picker, refresh), report];
+  }
+
+  function periods() {
+    const options = { version: scope === "version" ? version : null };
+    return pagedHistory(`datasets/${id}/traffic`, options, "periods", (items) =>
+      items.length
+        ? [overview(items, mayWrite), featureTable(items), periodTable(id, items)]
+        : empty("No rows have been transformed yet. They show within 10 seconds."),
+    );
   }
 
   show();
   return element;
 }
 
-async function periods(shown, scope, mayWrite) {
-  const { dataset_id: id, version } = shown;
-  // Without a version, the service knows only the features of the one that a call would get.
-  const { features: names } =
-    scope === "shown" ? shown : await get(`datasets/${id}`, { brief: true });
-  return byFeatureSet(names, async (features) => {
-    const options = { version: scope === "shown" ? version : null, features };
-    const items = await list(
-      `datasets/${id}/traffic`,
-      options,
-      ({ length }) => length >= MOST_PERIODS,
-    );
-    if (!items.length)
-      return empty("No rows have been transformed yet. They show within 10 seconds.");
-    return [overview(items, mayWrite), featureTable(items), periodTable(id, items)];
-  });
-}
-
 /** The service withholds measures that could reveal served rows, but may still give a verdict. */
-function isWithheld({ features }) {
+function isWithheld({ features, n_samples: samples }) {
   const all = Object.values(features);
-  return all.length > 0 && all.every((each) => each.missing_rate === null);
+  return samples > 0 && all.length > 0 && all.every((each) => each.missing_rate === null);
 }
 
 function lacksPartitions(item) {
@@ -75,9 +71,8 @@ function overview(items, mayWrite) {
   const unjudged = countPeriods(items.filter(lacksPartitions));
   const withheld = countPeriods(items.filter(isWithheld));
   const judged = countPeriods(items.filter((item) => item.drifted !== null));
-  const which = items.length >= MOST_PERIODS ? "the last " : "";
   const sentences = [
-    judged > 0 && `${number(drifted)} of ${which}${counted(judged, "period")} drifted. `,
+    judged > 0 && `${number(drifted)} of ${counted(judged, "period")} drifted. `,
     unjudged > 0 && `${counted(unjudged, "period")} had too few partitions to be judged against. `,
     withheld > 0 && [
       `Measures are withheld for ${counted(withheld, "period")}: a version needs enough samples in one`,
@@ -113,41 +108,59 @@ function featureTable(newestFirst) {
     .map(([name, points]) => ({
       name,
       points,
-      last: points.find((each) => each.missing_rate !== null) ?? points[0],
+      ...lastMeasures(points),
       drifted: countPeriods(points.filter((each) => each.drifted)),
     }))
-    .sort((a, b) => b.points[0].drifted - a.points[0].drifted || b.drifted - a.drifted);
+    .sort((a, b) => b.isDrifting - a.isDrifting || b.drifted - a.drifted);
+  const hasSeveralVersions = newestFirst.some(({ version }) => version !== newestFirst[0].version);
   const span = [newestFirst.at(-1).start, newestFirst[0].start];
   const hint = "In the newest period that has measures of the feature";
   const columns = [
     {
       label: "Feature",
       sortBy: (row) => row.name,
-      cell: ({ name, drifted }) => [
+      cell: ({ name, drifted, version }) => [
         name,
+        hasSeveralVersions && excerpt(`last measures of v${version}`),
         drifted > 0 && excerpt(`drifted in ${counted(drifted, "period")}`),
       ],
     },
     { label: "Mean and spread", kind: "plot wide", cell: (row) => plot(row.points, span) },
-    shifts("Last shift", (row) => row.last.mean_shift, `${hint}, in fitted standard deviations`),
-    ratios("Std ratio", (row) => row.last.std_ratio, hint),
-    numbers("Missing", (row) => row.last.missing_rate, percent, hint),
-    numbers("Out of range", (row) => row.last.out_of_range, percent, hint),
+    shifts("Last shift", (row) => row.mean_shift, `${hint}, in fitted standard deviations`),
+    ratios("Std ratio", (row) => row.std_ratio, hint),
+    numbers("Missing", (row) => row.missing_rate, percent, hint),
+    numbers("Out of range", (row) => row.out_of_range, percent, hint),
+    categoryColumns(rows),
   ];
-  return section("Features", { columns, rows });
+  return section("Features", { columns, rows: withDriftedFirst(rows) });
+}
+
+/** The newest point that has measures. Of several versions in that period, one that drifted. */
+function lastMeasures(newestFirst) {
+  const newestOf = (points) =>
+    points.find((each) => each.start === points[0].start && each.drifted) ?? points[0];
+  const isDrifting = Boolean(newestOf(newestFirst).drifted);
+  const measured = newestFirst.filter((each) => each.missing_rate !== null);
+  return { ...newestOf(measured.length ? measured : newestFirst), isDrifting };
 }
 
 function plot(points, span) {
+  if (points.every((each) => each.mean_shift === null && !each.drifted)) return orNone(null);
   const [first, last] = span.map((time) => Date.parse(time));
-  const drawn = points.map(({ start, version, mean_shift: shift, std_ratio: ratio, drifted }) => ({
-    at: last > first ? (Date.parse(start) - first) / (last - first) : 0.5,
-    mean: shift,
-    std: ratio,
-    isOutlying: drifted,
-    text: `${moment(start)}, v${version}: mean shift ${fixed(shift, 2)}, std ratio ${fixed(ratio, 2)}`,
+  const drawn = points.map((point) => ({
+    at: last > first ? (Date.parse(point.start) - first) / (last - first) : 0.5,
+    mean: point.mean_shift,
+    std: point.std_ratio,
+    isOutlying: point.drifted,
+    text: () => `${moment(point.start)}, v${point.version}: ${measuresInWords(point)}`,
   }));
   const labels = span.map((time) => moment(time).replace(":00 UTC", " UTC")); // to fit a phone
   return timeline(drawn, FIT, labels);
+}
+
+function measuresInWords({ mean_shift: shift, std_ratio: ratio, distance, unseen_rate: unseen }) {
+  if (distance != null) return `distance ${fixed(distance, 3)}, ${percent(unseen)} unseen`;
+  return `mean shift ${fixed(shift, 2)}, std ratio ${fixed(ratio, 2)}`;
 }
 
 function periodTable(id, rows) {
@@ -166,6 +179,13 @@ function periodTable(id, rows) {
     },
     { label: "Version", sortBy: (row) => row.version, cell: (row) => versionLink(id, row.version) },
     numbers("Samples", (row) => row.n_samples),
+    rows.some((row) => row.refused) &&
+      numbers(
+        "Refused",
+        (row) => row.refused,
+        undefined,
+        "Transforms that were refused for their values",
+      ),
   ];
   const textsOf = (row) => [`v${row.version}`, moment(row.start), ...driftedIn(row)];
   return section("Periods", { columns, rows, textsOf });

@@ -9,7 +9,7 @@ import { awaited } from "../parts/messages.js";
 import { section, table } from "../parts/table.js";
 
 const AUTHOR = { label: "Author", cell: (item) => orNone(item.created_by) };
-const DEEDS = {
+const ACTIONS = {
   fit: ({ version }) => `Fitted v${version}`,
   append: ({ version }) => `Appended data, making v${version}`,
   import: ({ version }) => `Imported v${version}`,
@@ -17,12 +17,14 @@ const DEEDS = {
     previous
       ? `Moved ${alias} from v${previous} to v${version}`
       : `Pointed ${alias} at v${version}`,
+  rollback: ({ alias, version }) => `Rolled ${alias} back to v${version}`,
   delete_alias: ({ alias, previous_version: previous }) => `Removed ${alias} from v${previous}`,
   delete_version: ({ version }) => `Deleted v${version}`,
   delete_partition: ({ version }) => `Removed a partition, making v${version}`,
   prune: ({ version }) => `Pruned v${version}`,
   delete_dataset: () => "Deleted the dataset",
 };
+const PARTITION_CHANGES = { added: "Added", replaced: "Replaced", removed: "Removed" };
 
 export function versions({ version: shown }, { id }) {
   const lists = Promise.all(["versions", "history"].map((each) => list(`datasets/${id}/${each}`)));
@@ -44,7 +46,7 @@ function aliasTable(id, items, history) {
     }),
   );
   const columns = [
-    { label: "Alias", cell: (row) => tag(row.alias) },
+    { label: "Alias", cell: (row) => [tag(row.alias), excerpt(row.note)] },
     { label: "Points at", cell: (row) => versionLink(id, row.version) },
     { label: "Before", cell: ({ previous_version: before }) => orNone(before && `v${before}`) },
     { ...AUTHOR, label: "Moved by" },
@@ -82,14 +84,19 @@ function versionTable(id, rows, shown) {
 }
 
 function historyTable(rows) {
-  const deed = (item) => DEEDS[item.action](item);
   const columns = [
-    { label: "Change", cell: deed },
+    { label: "Change", cell: (item) => [inWords(item), excerpt(item.note)] },
     AUTHOR,
     { label: "Time", kind: "time", cell: (item) => moment(item.created_at) },
   ];
   const textsOf = (item) => [
-    [deed(item), item.created_by ?? "", moment(item.created_at)].join(" "),
+    [inWords(item), item.note, item.created_by, moment(item.created_at)].join(" "),
   ];
   return section("History", { columns, rows, textsOf });
+}
+
+function inWords(item) {
+  const { partition, partition_change: change, version } = item;
+  if (!partition) return ACTIONS[item.action](item);
+  return `${PARTITION_CHANGES[change]} the partition ${partition}, making v${version}`;
 }
