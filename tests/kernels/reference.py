@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from zscale.kernels.arrays import Columns
+
 LAYOUTS = {
     "by row": np.ascontiguousarray,
     "by column": np.asfortranarray,
@@ -22,6 +24,16 @@ def random_values(rng, shape, dtype):
         return rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True)
     odd = rng.choice([np.nan, 0.0, -0.0], shape)
     return np.where(rng.random(shape) < 0.1, odd, rng.normal(size=shape)).astype(dtype)
+
+
+def columns_apart(rng, rows):
+    """A table with a column of each type in each layout, and the same values as one array."""
+    arrays = [
+        LAYOUTS[layout](random_values(rng, (rows,), dtype))
+        for dtype in DTYPES
+        for layout in ("by row", "with gaps", "reversed", "byte-swapped", "unaligned")
+    ]
+    return Columns(arrays, rows), np.column_stack([array.astype(float) for array in arrays])
 
 
 def forward(x, fill=None, center=None, scale=None, low=None, high=None, gamma=None, beta=None):

@@ -8,7 +8,7 @@ import pytest
 from tests.kernels.fingerprint import EXPECTED, fingerprint
 from tests.kernels.reference import LAYOUTS
 from zscale.kernels import deviations, library, moments, threads
-from zscale.kernels.arrays import View, count_true
+from zscale.kernels.arrays import Columns, View, count_true
 from zscale.kernels.steps import Parameter, transform
 
 TABLE = View(np.ones((4, 2)))
@@ -52,6 +52,9 @@ def test_a_missing_build_is_reported_with_its_remedy():
         lambda: transform(TWO_GROUPS, TABLE, TABLE, groups=[0, 1, 2, 0]),
         lambda: deviations.add_table_deviations(np.zeros((1, 3, 1)), TABLE.array, None, FITTED, 4),
         lambda: deviations.sample_deviations(np.ones((1, 3, 2)), [1], FITTED, 4),
+        lambda: View(Columns([np.ones(4), np.ones(3)], 4)),
+        lambda: transform({}, TABLE, View(Columns([np.ones(4)] * 2, 4))),
+        lambda: moments.scan_columns(moments.empty_ranges(1), TABLE),
         lambda: count_true(np.ones((2, 2))),
     ],
 )

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.exact import exact_moments
-from tests.kernels.reference import DTYPES, LAYOUTS, bits, random_values
+from tests.kernels.reference import DTYPES, LAYOUTS, bits, columns_apart, random_values
 from zscale.kernels.moments import variance
 from zscale.stats.blocks import column_ranges
 from zscale.stats.grouped import GroupAccumulator
@@ -105,7 +105,30 @@ def test_the_ranges_of_columns_are_numpys(shape, layout):
     values[..., 0], values[0, ..., 1] = np.nan, np.inf
     table = values.reshape(-1, shape[-1])
     expected = (~np.isnan(table)).sum(axis=0), np.fmin.reduce(table), np.fmax.reduce(table)
-    np.testing.assert_array_equal(column_ranges(LAYOUTS[layout](values)), expected)
+    given = LAYOUTS[layout](values)
+    for ranges in (column_ranges(given), Accumulator(shape[-1]).add(given)):
+        np.testing.assert_array_equal(ranges[:3], expected)
+        np.testing.assert_allclose(ranges.sums[2:], np.nansum(table[:, 2:], axis=0), rtol=1e-9)
+
+
+@pytest.mark.parametrize("rows", [1, 1100])
+def test_columns_of_any_types_that_lie_apart_give_the_bits_of_one_array(rows, many_threads):
+    rng = np.random.default_rng(rows)
+    table, joined = columns_apart(rng, rows)
+    groups, cut = rng.integers(0, 3, rows), rows // 3
+    for weights in (None, rng.choice([0, 0.3, 1], (rows, 1))):
+        found = set()
+        for values in (table, joined):
+            pooled, grouped = Accumulator(joined.shape[1]), GroupAccumulator(joined.shape[1])
+            for part in (slice(cut), slice(cut, None)):
+                pooled.add(values[part], None if weights is None else weights[part])
+            grouped.add(values, weights, groups)
+            found.add((bits(pooled.result().state), bits(grouped.result(3).state)))
+        assert len(found) == 1
+    np.testing.assert_array_equal(column_ranges(table), column_ranges(joined))
+    assert bits(table.joined) == bits(joined)
+    assert bits(table[..., 7]) == bits(joined[:, 7])
+    assert bits(table[..., [9, 2]]) == bits(joined[:, [9, 2]])
 
 
 def test_a_weighted_column_leaves_the_bits_of_a_masked_neighbour_alone():

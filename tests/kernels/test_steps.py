@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tests.kernels import reference
-from tests.kernels.reference import DTYPES, LAYOUTS, bits, random_values
+from tests.kernels.reference import DTYPES, LAYOUTS, bits, columns_apart, random_values
 from zscale.steps import CenterScale, Chain, Clip, Fill, GammaBeta
 from zscale.steps.apply import apply
 from zscale.steps.pre_transforms import PRE_TRANSFORMS
@@ -66,6 +66,24 @@ def test_a_step_of_numpys_runs_between_the_kernels(shape, layout, many_threads):
     assert bits(scaled.values) == bits(expected)
 
 
+@pytest.mark.parametrize("rows", [1, 15, 1030])
+def test_columns_of_any_types_that_lie_apart_give_the_bits_of_one_array(rows, many_threads):
+    rng = np.random.default_rng(rows)
+    table, joined = columns_apart(rng, rows)
+    groups = rng.integers(0, 3, rows)
+    chain, parameters = random_chain(rng, range(joined.shape[1]), groups, 2)
+    scaled = apply([chain], "forward", table, groups, FLOAT64)
+    assert bits(scaled.values) == bits(reference.forward(joined, **parameters))
+
+
+@pytest.mark.parametrize(("value", "is_low"), [(-999, True), (-998.9, False), (np.nan, False)])
+def test_a_low_input_is_reported_whatever_its_result(value, is_low):
+    one, values = np.ones((1, 1)), np.zeros((7, 1))
+    values[-1] = value
+    chains = [Chain([0], [Fill(one * -5000), CenterScale(one, one), Clip(-one, one)])]
+    assert apply(chains, "forward", values, None, FLOAT64).low == is_low
+
+
 def test_a_zero_at_a_bound_of_zero_takes_the_bounds_sign():
     zeros, zero = np.array([[-0.0, 0.0, np.nan]]), np.zeros((1, 1))
     for step, sign in ((Clip(zero, zero + 1), 0.0), (Clip(zero - 1, -zero), -0.0)):
@@ -76,7 +94,7 @@ def test_a_zero_at_a_bound_of_zero_takes_the_bounds_sign():
 def test_a_bound_hides_neither_infinity_nor_a_far_value():
     one = np.ones((1, 1))
     chains = [Chain([0], [CenterScale(one, one), Clip(-one, one)])]
-    assert apply(chains, "forward", one * 102, None, FLOAT64)[1:] == (True, True, True)
+    assert apply(chains, "forward", one * 102, None, FLOAT64)[1:4] == (True, True, True)
     assert not apply(chains, "forward", one * np.inf, None, FLOAT64).finite
 
 

@@ -104,11 +104,15 @@ def test_each_group_is_exact_across_batches():
 
 @pytest.mark.parametrize("odd", [np.nan, np.inf, -np.inf])
 @pytest.mark.parametrize("row", [0, 10_000, -1])
-def test_the_accumulator_vouches_for_no_rows_that_hold_an_odd_value(row, odd):
+def test_the_accumulator_gives_the_ranges_of_each_batch_alone(row, odd):
     values, accumulator = np.ones((20_000, 32)), Accumulator(32)
-    assert accumulator.add(values)
+    assert accumulator.add(values * 7).are_finite(len(values)).all()
     values[row, 5] = odd
-    assert not accumulator.add(values)
+    ranges = accumulator.add(values)
+    assert np.flatnonzero(~ranges.are_finite(len(values))).tolist() == [5]
+    np.testing.assert_array_equal(ranges.low, np.fmin.reduce(values))
+    np.testing.assert_array_equal(ranges.high, np.fmax.reduce(values))
+    assert ranges.sums[0] == len(values)
 
 
 @pytest.mark.parametrize("order", "CF")

@@ -154,10 +154,7 @@ class ArrayBatch(Batch):
             cell = self.array[0, column]
             return _ONE_CODE, [None if cell is ABSENT else cell]
         cells = self.exact()[..., column].ravel()
-        if cells.dtype.kind not in "fiu":
-            return super().labels(column)
-        distinct, codes = _unique_with_inverse(cells)
-        return codes, [None if cell != cell else cell for cell in distinct.tolist()]
+        return number_labels(cells) if cells.dtype.kind in "fiu" else super().labels(column)
 
     def arrow(self, column: int) -> pa.Array:
         import pyarrow as pa
@@ -185,14 +182,20 @@ def numpy_column_type(dtype: np.dtype[Any]) -> ColumnType | None:
     return _TYPES_BY_KIND.get(dtype.kind, "other")
 
 
-def _unique_with_inverse(numbers: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
-    """As `np.unique(return_inverse=True)`, but without a sort for small non-negative integers."""
-    are_integers = numbers.dtype.kind in "iu" and len(numbers)
-    if not are_integers or numbers.min() < 0 or numbers.max() > len(numbers):
-        return np.unique(numbers, return_inverse=True)
+def number_labels(numbers: NDArray[Any]) -> tuple[NDArray[np.intp], list[Any]]:
+    """`Batch.labels` of a column of numbers."""
+    if not are_small_indices(numbers):
+        distinct, codes = np.unique(numbers, return_inverse=True)
+        return codes, [None if cell != cell else cell for cell in distinct.tolist()]
     numbers = numbers.astype(np.intp, copy=False)
     is_used = np.bincount(numbers) > 0
-    return np.flatnonzero(is_used), (np.cumsum(is_used) - 1).take(numbers)
+    return (np.cumsum(is_used) - 1).take(numbers), np.flatnonzero(is_used).tolist()
+
+
+def are_small_indices(numbers: NDArray[Any]) -> bool:
+    """Whether a table no longer than these numbers can encode them, with no sort and no hashing."""
+    are_integers = numbers.dtype.kind in "iu" and len(numbers)
+    return bool(are_integers and numbers.min() >= 0 and numbers.max() <= len(numbers))
 
 
 def plain_floats(cells: Sequence[Any]) -> NDArray[np.float64] | None:

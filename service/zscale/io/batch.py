@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zscale.errors import InvalidData, quoted
+from zscale.kernels.arrays import Values, as_array
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -41,12 +42,17 @@ class CellKind(IntEnum):
 class Numbers:
     """Cells read as numbers, with the columns on the last axis.
 
-    `values` has an integer or float type and may be a view of the caller's data, so it is never
+    They have an integer or float type and may be a view of the caller's data, so they are never
     written to. Missing cells are NaN. Infinity is kept: only the mask tells if it is padding.
     """
 
-    values: NDArray[Any]
+    stored: Values  # as they lie in memory, which is all that the kernel needs
     kinds: NDArray[np.uint8] | None = None  # a `CellKind` for each value; None if all are plain
+
+    @property
+    def values(self) -> NDArray[Any]:
+        """The numbers in one array. Columns that lie apart are copied, once."""
+        return as_array(self.stored)
 
 
 class Origin(NamedTuple):

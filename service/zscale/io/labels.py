@@ -90,6 +90,8 @@ class LabelIndex:
 
     def resolve(self, cell: object) -> str | None:
         """The stored label of a cell, else the label that it would get. None if it is missing."""
+        if type(cell) is int and not self._labels:  # a first fit may have very many of these
+            return str(cell)
         text = label_text(cell)
         if text is None or text in self._labels:
             return text

@@ -16,9 +16,9 @@ _SUFFIX = ".dll" if sys.platform == "win32" else ".so"
 _TYPES: dict[str, Any] = {"p": c_void_p, "i": c_int64, "d": c_double, "": None}
 _SIGNATURES = {
     "supports_avx2": ("i", ""),
-    "copy_rows": ("i", "pip"),
+    "copy_rows": ("", "pip"),
     "count_true": ("", "pp"),
-    "accumulate": ("", "ppiiiip"),
+    "accumulate": ("", "ppiiiipp"),
     "scan_columns": ("", "pp"),
     "accumulate_groups": ("", "pppiip"),
     "finish_groups": ("", "piip"),

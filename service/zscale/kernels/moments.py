@@ -16,37 +16,50 @@ _LANES = 4  # columns that are measured together
 _SUMS = 12  # the vectors in the C struct `Sums`
 
 
-def accumulate(state: Floats, values: View, weights: View | None, start: int, stop: int) -> None:
-    """Merge the moments of these rows into `state`, in blocks of `BLOCK_ROWS` from `start` on."""
+def accumulate(
+    state: Floats,
+    values: View,
+    weights: View | None,
+    start: int,
+    stop: int,
+    ranges: Floats | None = None,
+) -> None:
+    """Merge the moments of these rows into `state`, in blocks of `BLOCK_ROWS` from `start` on.
+
+    At no further cost, it updates `ranges` as `scan_columns` would, provided there are no weights.
+    """
     _check_rows(values, start, stop)
     arrays = values.packed, _packed_weights(weights, values)
-    target = address(state, (_FIELDS, values.width), written=True)
+    targets = (
+        address(state, (_FIELDS, values.width), written=True),
+        None if ranges is None else address(ranges, (4, values.width), written=True),
+    )
     in_parts(
-        lambda first, last: library.kernel.accumulate(*arrays, start, stop, first, last, target),
+        lambda first, last: library.kernel.accumulate(*arrays, start, stop, first, last, *targets),
         values.width,
         (stop - start) * values.width,
         _LANES,
     )
 
 
-def scan_columns(values: View) -> Floats:
-    """Each column's number of values, minimum and maximum, shaped `[3, width]`."""
-    ranges = np.repeat([[0], [np.inf], [-np.inf]], values.width, axis=1)
-    library.kernel.scan_columns(values.packed, address(ranges, (3, values.width), written=True))
-    return ranges
+def empty_ranges(width: int) -> Floats:
+    """Each column's number of values, minimum, maximum and rounded sum, before any value."""
+    return np.repeat([[0], [np.inf], [-np.inf], [0]], width, axis=1)
 
 
-def copy_rows(source: View, start: int, target: Floats) -> bool:
-    """Fill a float64 table with the rows from `start` on. Returns whether all values are finite.
+def scan_columns(ranges: Floats, values: View) -> None:
+    """Update `ranges`, which started as `empty_ranges`, with these values."""
+    library.kernel.scan_columns(values.packed, address(ranges, (4, values.width), written=True))
 
-    The table's columns must be contiguous.
-    """
+
+def copy_rows(source: View, start: int, target: Floats) -> None:
+    """Fill a float64 table, whose columns must be contiguous, with the rows from `start` on."""
     _check_rows(source, start, start + len(target))
     is_by_column = target.strides[0] == target.itemsize or len(target) < 2
     is_usable = is_by_column and target.dtype == np.float64 and target.flags.behaved
     if target.shape[1:] != (source.width,) or not is_usable:
         raise ValueError(f"The kernel needs {source.width} contiguous columns of float64.")
-    return bool(library.kernel.copy_rows(source.packed, start, View(target).packed))
+    library.kernel.copy_rows(source.packed, start, View(target).packed)
 
 
 def empty_sums(groups: int, width: int) -> Floats:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial, reduce
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from zscale.kernels import library
@@ -16,15 +17,17 @@ from zscale.kernels.threads import in_parts
 # In the order in which they apply going forward. Going backward, fill and the bounds are skipped.
 PARAMETERS = ("fill", "center", "scale", "low", "high", "gamma", "beta")
 FAR = 100  # a value this many scales from its centre is reported
+LOW = -999  # so is an input at or below this, which may be a code for a missing value
 
 # What `transform` has seen, as bits.
 HAS_INFINITY = 1  # among the results, or going forward before the bounds
 HAS_FAR = 2
 HAS_NAN = 4  # among the results
+HAS_LOW = 8  # going forward
 
 _PARAMETER = struct.Struct("P2q")
 _ABSENT = _PARAMETER.pack(0, 0, 0)
-_CALL = struct.Struct("3P3qd")
+_CALL = struct.Struct("3P3q2d")
 
 
 class Parameter:
@@ -84,7 +87,7 @@ def transform(
         [
             values.packed,
             result.packed,
-            _CALL.pack(*addresses, values.rows // samples, features, backward, FAR),
+            _CALL.pack(*addresses, values.rows // samples, features, backward, FAR, LOW),
             *[parameters[name].packed if name in parameters else _ABSENT for name in PARAMETERS],
         ]
     )
@@ -107,7 +110,7 @@ def _checked_columns(columns: Sequence[int] | None, count: int, width: int) -> "
 def _check_result(result: View, rows: int, width: int) -> None:
     if (result.rows, result.width) != (rows, width) or result.array.dtype.char not in "fd":
         raise ValueError(f"The kernel needs a result of {rows} x {width} floats.")
-    if not result.array.flags.writeable:
+    if not (isinstance(result.array, np.ndarray) and result.array.flags.writeable):
         raise ValueError("The kernel cannot write to a read-only array.")
 
 

@@ -93,7 +93,7 @@ def compare(
         n_samples += samples.count
         invalid = _invalid_values(samples, data, pre_transforms)
         if pre_transforms:
-            samples.values = _pre_transformed(samples, pre_transforms, invalid)
+            samples.stored = _pre_transformed(samples, pre_transforms, invalid)
         batch, start = CheckedBatch.of(samples, data.indices), 0
         invalid = None if invalid is None else invalid.reshape(batch.values.shape)
         for values, valid_mask, groups in batch.slices(SLICE_VALUES):

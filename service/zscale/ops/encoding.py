@@ -263,7 +263,7 @@ class Decoder(_Stage):
                 positions=[columns_in_batch.positions[first] for first in firsts]
             ),
             features=self._columns,
-            values=values,
+            stored=values,
             kinds=None if outputs.kinds is None else outputs.kinds[..., firsts],
             valid_mask=None if outputs.valid_mask is None else outputs.valid_mask[..., firsts],
         )

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from zscale.errors import InvalidInput, InvalidOption, listed
 from zscale.io.source import Source
+from zscale.kernels.arrays import Values
 from zscale.limits import Limits
 from zscale.options import ApplyOptions, ScaleOptions
 from zscale.scaler.categories import output_names
@@ -22,6 +23,7 @@ from zscale.schema.names import find_names
 from zscale.schema.nested import Flattener, expand_options
 from zscale.schema.reader import Reader
 from zscale.schema.samples import Flags, Samples
+from zscale.stats.blocks import column_ranges
 
 _BYTES_PER_LABEL = 200  # in a reader's index, and in an output's name
 
@@ -116,7 +118,7 @@ class ScalerInput:
         return 4096 + self._column_finder.nbytes + _BYTES_PER_LABEL * len(self._hints.fitted_labels)
 
     def far_codes(
-        self, samples: Samples, values: NDArray[Any], declared: MissingValues | None = None
+        self, samples: Samples, values: Values, declared: MissingValues | None = None
     ) -> dict[int, FarCodes]:
         """By the index of a feature in use, its codes such as -999 that are far from the fit.
 
@@ -124,11 +126,10 @@ class ScalerInput:
         """
         if len(samples.arranged.sent_shape) > 2 or not values.size:
             return {}
-        if not np.fmin.reduce(values, axis=None).item() <= LATER_CODES_UP_TO:
-            return {}
         (low, high), found = self.in_use(self._fitted.value_range), {}
         options = declared, self._fitted.recipe.missing_values
-        for index in np.flatnonzero(np.fmin.reduce(values.reshape(-1, len(low))) < low).tolist():
+        lowest = column_ranges(values).low
+        for index in np.flatnonzero((lowest <= LATER_CODES_UP_TO) & (lowest < low)).tolist():
             is_real = any(are_all_real(option, self.features[index]) for option in options)
             column = values[..., index]
             if not is_real and (texts := later_codes(column, low[index], high[index])):

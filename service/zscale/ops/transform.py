@@ -12,6 +12,7 @@ from zscale.io.array_batch import FLOAT64
 from zscale.io.batch import CellKind, Result
 from zscale.io.nested.batch import FlatBatch
 from zscale.io.source import Source
+from zscale.kernels.arrays import Values, as_array
 from zscale.limits import Limits
 from zscale.ops.output_types import fit_to_types, output_types, working_type
 from zscale.ops.transform_plan import Options, plan_for
@@ -114,21 +115,21 @@ class Transformation:
             self._check_order(samples, plan.listed)
         dtypes = output_types(batch, columns, self._options.dtype, plan.needs_float64)
         inputs = (
-            samples.values if valid_mask is None else np.where(valid_mask, samples.values, np.nan)
+            samples.stored if valid_mask is None else np.where(valid_mask, samples.values, np.nan)
         )
-        if plan.checks_codes:
-            self._refuse_missing_codes(samples, inputs)
         dtype, buffer = working_type(dtypes), None
         is_final = dtypes.count(dtype) == len(dtypes)
         if is_final and is_last_stage and not (has_empty or columns.all_one_feature):
             buffer = batch.output_buffer(len(dtypes), dtype)
         scaled = apply(plan.chains, plan.direction, inputs, samples.groups, dtype, buffer)
+        if scaled.low:
+            self._refuse_missing_codes(samples, inputs)
         if not scaled.finite:
-            self._refuse_undefined(samples, inputs)
+            self._refuse_undefined(samples, as_array(inputs))
         if has_empty:
-            self._refuse_without_statistics(samples, inputs, scaled.values)
+            self._refuse_without_statistics(samples, as_array(inputs), scaled.values)
         if scaled.far and not self.notices:
-            self._warn_of_distance(samples, inputs)
+            self._warn_of_distance(samples, as_array(inputs))
         values, padding = scaled.values, None if valid_mask is None else ~valid_mask
         if not (is_final and scaled.finite and valid_mask is None):
             values = fit_to_types(samples, scaled, dtypes)
@@ -141,7 +142,7 @@ class Transformation:
         )
         return result
 
-    def _refuse_missing_codes(self, samples: Samples, values: NDArray[Any]) -> None:
+    def _refuse_missing_codes(self, samples: Samples, values: Values) -> None:
         """Raise for a code such as -999 that is far from the fitted values."""
         data = self._plan.input
         if found := data.far_codes(samples, values, self._plan.missing_values):

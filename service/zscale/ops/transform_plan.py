@@ -48,7 +48,7 @@ class TransformPlan:
         # The option, if any, that gives gamma or beta by position.
         self.listed = None if options.features or options.scale_as else gamma_beta.has_list(options)
         self.missing_values = getattr(options, "missing_values", None)
-        self.checks_codes, self.needs_float64 = is_forward, list[int]()
+        self.needs_float64 = list[int]()
         self.encoder, self.decoder = None, None
         if isinstance(options, TransformOptions) and self.input.outputs:
             self.encoder = Encoder(fitted, self.input, options)

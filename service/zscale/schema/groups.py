@@ -79,7 +79,7 @@ class GroupReader:
 
     def read(self, samples: Samples) -> NDArray[np.intp]:
         """The summary's row for each sample. Padding needs no label."""
-        count = len(samples.values)
+        count = len(samples.stored)
         if self._label_of_all is not None:
             return self._rows(np.zeros(count, np.intp), [[self._label_of_all]], False, samples)
         if self._labels is not None:
@@ -105,7 +105,7 @@ class GroupReader:
                     f"{quoted(name)}. Give the labels as 'groups'."
                 )
         lacking = [name for name, column in positions.items() if column is None]
-        if (lacking or not positions) and len(samples.values) and not self._allow_missing:
+        if (lacking or not positions) and len(samples.stored) and not self._allow_missing:
             wanted = f"the column {listed(lacking)}" if lacking else "'groups' or 'group_by'"
             raise InvalidData(
                 f"Each sample needs a group, but the data has no labels. Send {wanted}, "
@@ -120,16 +120,15 @@ class GroupReader:
         can_remember = all(_HASHED_TYPES.issuperset(map(type, column)) for column in cells)
         remembered = self._rows_of_cells if can_remember else {}
         keys = cells[0] if len(cells) == 1 else list(zip(*cells, strict=True))
-        rows: list[int | None] = [remembered.get(key) if remembered else None for key in keys]
-        is_used, faults = None, {}
+        rows: list[int | None] = [*map(remembered.get, keys)] if remembered else [None] * len(keys)
+        new = [code for code, row in enumerate(rows) if row is None]
         if (padding := samples.all_padding) is not None:
             is_used = np.bincount(codes[~padding], minlength=len(keys)) > 0
-        for code in [code for code, row in enumerate(rows) if row is None]:
-            rows[code] = POOLED
-            if is_used is not None and not is_used[code]:
-                continue
+            new = [code for code in new if is_used[code]]
+        faults: dict[int, ValueError] = {}
+        for code, label in self._labels_of(cells, new, is_csv, faults).items():
             try:
-                rows[code] = row = self._look_up(self._label([c[code] for c in cells], is_csv))
+                rows[code] = row = self._look_up(label)
                 if can_remember:
                     remembered[keys[code]] = row
             except ValueError as fault:
@@ -139,19 +138,42 @@ class GroupReader:
             for row in np.flatnonzero(faulty if padding is None else faulty & ~padding)[:1]:
                 number = samples.first_row + row + 1
                 raise InvalidData(f"The group of row {number}: {faults[codes[row]]}.")
-        return np.array(rows, np.intp).take(codes)
+        return np.array([row or POOLED for row in rows], np.intp).take(codes)
 
-    def _label(self, cells: Sequence[Any], is_csv: bool) -> str | None:
-        """The label of one row's cells, or None if it is missing."""
-        indexes = self._fitted.indexes(len(cells))
-        parts = [index.resolve(cell) for index, cell in zip(indexes, cells, strict=True)]
-        label = parts[0] if len(parts) == 1 else joined_label(parts)
-        if len(self._missing) == len(parts) and any(map(set.__contains__, self._missing, parts)):
-            return None
-        if is_csv and label not in self._known and any(map(is_missing_label, parts)):
-            return None
-        self.saw_numbers = self.saw_numbers or any(map(is_typed_number, cells))
-        return label
+    def _labels_of(
+        self,
+        cells: Sequence[list[Any]],
+        codes: Sequence[int],
+        is_csv: bool,
+        faults: dict[int, ValueError],
+    ) -> dict[int, str | None]:
+        """The label of each of these codes, or None if it is missing. The others go to `faults`.
+
+        It works column by column, since a batch may bring many thousands of new labels.
+        """
+        parts, missing = [], set[int]()
+        for column, index in enumerate(self._fitted.indexes(len(cells))):
+            parts.append(texts := dict[int, str | None]())
+            for code in codes:
+                try:
+                    texts[code] = index.resolve(cells[column][code])
+                except ValueError as fault:
+                    faults.setdefault(code, fault)
+            if len(self._missing) == len(cells) and (listed_texts := self._missing[column]):
+                missing.update(code for code, text in texts.items() if text in listed_texts)
+        labels = parts[0]
+        if len(parts) > 1:
+            labels = {c: joined_label([p[c] for p in parts]) for c in codes if c not in faults}
+        for code, label in labels.items() if is_csv else ():
+            if label not in self._known and any(is_missing_label(p[code]) for p in parts):
+                missing.add(code)
+        self.saw_numbers = self.saw_numbers or any(
+            is_typed_number(column[code])
+            for column in cells
+            for code in labels
+            if code not in missing
+        )
+        return labels | dict.fromkeys(missing.difference(faults))
 
     def _look_up(self, label: str | None) -> int:
         if label is None:
@@ -161,8 +183,10 @@ class GroupReader:
         if label in self._known:
             return self._known[label]
         if self._unknown == "new":
-            self.label_bytes += 0 if label in self.new else len(label.encode())
-            return self.new.setdefault(label, 1 + len(self.new))
+            if label not in self.new:
+                self.label_bytes += len(label.encode())
+                self.new[label] = 1 + len(self.new)
+            return self.new[label]
         if self._unknown == "pooled":
             return POOLED
         raise ValueError(

@@ -9,10 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zscale.errors import InvalidData, quoted
+from zscale.kernels.arrays import Values
 from zscale.schema.missing_values import MissingValues, numbers_among
 from zscale.stats.moments import Floats
+from zscale.steps.apply import LOW
 
-LATER_CODES_UP_TO = -999  # only these are refused in a transform or an append
+# Only these are refused in a transform or an append. The kernel reports them as it transforms.
+LATER_CODES_UP_TO = LOW
 
 _SHOWN = 8
 _KNOWN_CODE = re.compile(
@@ -30,11 +33,11 @@ class CodeFinder:
         self.low, self.high = np.full(width, np.inf), np.full(width, -np.inf)
         self.codes: dict[int, dict[float, str]] = {}  # by column: each code's value and text
 
-    def add(self, rows: NDArray[Any], low: Floats, high: Floats) -> None:
-        """Take `[rows, columns]` of values, with each column's extremes."""
+    def add(self, values: Values, low: Floats, high: Floats) -> None:
+        """Take values shaped `[samples, ..., columns]`, with each column's extremes."""
         low, high = low.copy(), high.copy()
         for column in np.flatnonzero(_may_be_codes(low) | _may_be_codes(high)).tolist():
-            others = rows[:, column]
+            others = values[..., column]
             while codes := {v: c for v in (low[column], high[column]) if (c := _as_code(v))}:
                 self.codes.setdefault(column, {}).update(codes)
                 others = others[~np.isin(others, list(codes))].astype(np.float64)

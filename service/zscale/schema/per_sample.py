@@ -111,7 +111,7 @@ class WeightReader:
                 return listed.take(samples.arranged)
             weights = by_cell(listed, samples.arranged, samples.columns)
             weights = weights[..., None] if samples.columns.all_one_feature else weights
-            return np.broadcast_to(weights, (*samples.values.shape[:-1], weights.shape[-1]))
+            return np.broadcast_to(weights, (*samples.stored.shape[:-1], weights.shape[-1]))
         assert self._column is not None
         return self._from_column(samples, self._column)
 

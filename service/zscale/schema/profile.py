@@ -15,18 +15,19 @@ from numpy.typing import NDArray
 from zscale.errors import InvalidData, quoted
 from zscale.io.batch import CellKind, ColumnType
 from zscale.io.notation import CURRENCY
+from zscale.kernels.arrays import Values
 from zscale.schema.cell_types import type_of_cells
 from zscale.schema.missing_codes import CodeFinder
 from zscale.schema.names import match_names
 from zscale.schema.samples import COMPLAINTS, EDGE_ROWS, HEADER_REMEDY, INFINITE, Flags, Samples
 from zscale.schema.text_cells import ColumnText
-from zscale.stats.blocks import count_by_column
-from zscale.stats.moments import Floats
+from zscale.stats.blocks import Ranges, column_ranges, count_by_column
 
 Counts = NDArray[np.int64]
 
 _FIRST_ROWS = 16
-_TEXTS_PER_SLICE, _MOST_TEXTS = 64, 512  # of a column, that are looked at
+_MOST_TEXTS = 512  # of a column, that are looked at
+_FEWEST_TEXTS, _CELLS_PER_TEXT = 64, 2**14  # in one call, they grow with the number of cells
 _LARGEST_EXACT = 2.0**53
 _NUMBER = r"[+-]?[0-9][0-9.,]*"
 _IS_QUALIFIED = re.compile(rf"[<>≤≥~≈]=?\s*{_NUMBER}").fullmatch
@@ -121,17 +122,28 @@ class ColumnProfile:
 
     def add_batch(self, samples: Samples) -> None:
         self.note_columns(samples)
-        if samples.values.size:
+        if samples.stored.size:
             self.add(samples)
 
-    def add(self, samples: Samples, *, all_finite: bool = False) -> None:
-        """Count the cells of some samples. `all_finite` is True if that is already known."""
-        plain_counts, is_irregular = _count_plain(samples, all_finite)
-        self.counts[CellKind.PLAIN] += plain_counts * ~is_irregular
-        if samples.values.itemsize > 1:  # a byte holds no code, fraction or large integer
-            self._note_values(samples)
-        if len(irregular := np.flatnonzero(is_irregular)):
-            self._count_irregular(samples, irregular)
+    def add(self, samples: Samples, ranges: Ranges | None = None) -> Ranges:
+        """Count the cells of some samples. Returns the ranges of those that are no padding.
+
+        A caller that has read the values already gives their `ranges`, which saves a pass.
+        """
+        values = samples.stored
+        if samples.valid_mask is not None:
+            values = np.where(samples.valid_mask, samples.values, np.nan)
+        ranges = column_ranges(values) if ranges is None else ranges
+        self.counts[CellKind.PLAIN] += ranges.counts
+        if samples.stored.dtype.itemsize > 1:  # a byte holds no code, fraction or large integer
+            self._note_values(samples, values, ranges)
+        for column in np.flatnonzero(ranges.has_infinity).tolist():
+            if column not in self.faults:
+                flags = np.isinf(values[..., column])
+                self.faults[column] = samples.complain(flags, column, INFINITE)
+        if samples.kinds is not None:
+            self._count_kinds(samples, samples.kinds)
+        return ranges
 
     def note_faults(self, samples: Samples, flags: Flags, complaint: str) -> None:
         """Keep each column's first flagged cell, to be refused if that column is a feature."""
@@ -186,29 +198,24 @@ class ColumnProfile:
             if column in self.faults or name not in may_hold_text:
                 raise InvalidData(self.faults.get(column) or self.texts[column])
 
-    def _note_values(self, samples: Samples) -> None:
+    def _note_values(self, samples: Samples, values: Values, ranges: Ranges) -> None:
         """Look at the numbers: for missing codes, fractions, dates and very large integers."""
-        values = samples.values
-        if samples.valid_mask is not None:
-            values = np.where(samples.valid_mask, values, np.nan)
-        rows = values.reshape(-1, values.shape[-1])
-        low, high = column_extremes(rows)
-        self.codes.add(rows, low, high)
-        if rows.dtype.kind == "f":
-            for part in (rows[:_FIRST_ROWS], rows):  # most columns show a fraction at once
-                if len(
-                    searched := np.flatnonzero(self.all_whole & self._is_searched & (low <= high))
-                ):
-                    cells = part[:, searched]
+        low, high = ranges.low, ranges.high
+        self.codes.add(values, low, high)
+        if values.dtype.kind == "f":
+            for rows in (slice(_FIRST_ROWS), slice(None)):  # most columns show a fraction at once
+                is_searched = self.all_whole & self._is_searched & (low <= high)
+                if len(searched := np.flatnonzero(is_searched)):
+                    cells = values[rows][..., searched]
                     self.all_whole[searched] = _by_column(np.floor(cells) < cells) == 0
         for column in np.flatnonzero(self.all_dates).tolist():
-            self.all_dates[column] = _are_dates(rows[:, column])
+            self.all_dates[column] = _are_dates(values[..., column])
         if values.ndim == 2 and samples.batch.names is not None:
             for column in np.flatnonzero(np.fmax(high, -low) >= _LARGEST_EXACT).tolist():
                 if column not in self.doubts and self.all_whole[column]:
                     self._note_large_integers(samples, values, column)
 
-    def _note_large_integers(self, samples: Samples, values: NDArray[Any], column: int) -> None:
+    def _note_large_integers(self, samples: Samples, values: Values, column: int) -> None:
         rows = np.flatnonzero(np.abs(values[:, column].astype(np.float64)) >= _LARGEST_EXACT)
         rows = rows[:_MOST_TEXTS]
         cells = samples.batch.cells_at(samples.columns.positions[column], samples.offset + rows)
@@ -219,41 +226,35 @@ class ColumnProfile:
                 self.doubts[column] = samples.complain(flags, column, _TOO_LARGE)
                 return
 
-    def _count_irregular(self, samples: Samples, irregular: NDArray[np.intp]) -> None:
-        """Count the cells of the columns that may hold more than finite numbers and gaps."""
+    def _count_kinds(self, samples: Samples, kinds: NDArray[np.uint8]) -> None:
+        """Count the cells that are not plain, and describe each column's first faulty one."""
+        irregular = np.flatnonzero(kinds.reshape(-1, len(self.names)).max(axis=0, initial=0))
         chosen = slice(None) if len(irregular) == len(self.names) else irregular
-        values = samples.values[..., chosen]
-        valid_mask = True if samples.valid_mask is None else samples.valid_mask[..., chosen]
-
-        def note(notes: dict[int, str], flags: Flags, complaint: str) -> Counts:
-            """Describe each column's first flagged cell, and count them all."""
-            counts = _by_column(flags := flags & valid_mask)
-            for index in np.flatnonzero(counts).tolist():
-                if (column := int(irregular[index])) not in notes:
-                    notes[column] = samples.complain(flags[..., index], column, complaint)
-            return counts
-
-        note(self.faults, np.isinf(values), INFINITE)
-        is_number = ~np.isnan(values) & valid_mask
-        if samples.kinds is None:
-            self.counts[CellKind.PLAIN, irregular] += _by_column(is_number)
-            return
-        kinds = samples.kinds[..., chosen]
-        for kind in (CellKind.PLAIN, CellKind.NUMERIC_STRING, CellKind.ZERO_PADDED):
-            self.counts[kind, irregular] += _by_column(is_number & (kinds == kind.value))
-        for kind in (CellKind.NOT_A_NUMBER, CellKind.AMBIGUOUS, CellKind.OTHER_UNIT):
-            notes = self.texts if kind == CellKind.NOT_A_NUMBER else self.faults
-            self.counts[kind, irregular] += note(notes, kinds == kind.value, COMPLAINTS[kind])
+        kinds = kinds[..., chosen]
+        if samples.valid_mask is not None:
+            kinds = kinds * samples.valid_mask[..., chosen]  # padding becomes plain
+        for kind in map(CellKind, range(1, 1 + int(kinds.max(initial=0)))):
+            if kind == CellKind.ABSENT or not (flags := kinds == kind.value).any():
+                continue
+            if kind in COMPLAINTS:
+                notes = self.texts if kind == CellKind.NOT_A_NUMBER else self.faults
+                counts = _by_column(flags)
+                for index in np.flatnonzero(counts).tolist():
+                    if (column := int(irregular[index])) not in notes:
+                        complaint = COMPLAINTS[kind]
+                        notes[column] = samples.complain(flags[..., index], column, complaint)
+            else:  # these have values, so they were counted as plain
+                counts = _by_column(flags & ~np.isnan(samples.stored[..., chosen]))
+                self.counts[CellKind.PLAIN, irregular] -= counts
+            self.counts[kind, irregular] += counts
         if kinds.ndim == 2 and not samples.columns.all_one_feature:
-            for index in np.flatnonzero(kinds.any(axis=0)).tolist():
-                valid = (
-                    True if samples.valid_mask is None else samples.valid_mask[:, irregular[index]]
-                )
-                self._sample_cells(samples, int(irregular[index]), kinds[:, index] * valid)
+            for index in np.flatnonzero(kinds.max(axis=0, initial=0)).tolist():
+                self._sample_cells(samples, int(irregular[index]), kinds[:, index])
 
     def _sample_cells(self, samples: Samples, column: int, kinds: NDArray[np.uint8]) -> None:
         """Look at some of a column's cells that are text, numeric strings or zero-padded."""
-        values = samples.values[:, column]
+        values = samples.stored[:, column]
+        n_texts = min(max(samples.stored.size // _CELLS_PER_TEXT, _FEWEST_TEXTS), _MOST_TEXTS)
 
         def cells_at(rows: NDArray[np.intp]) -> list[Any]:
             return samples.batch.cells_at(samples.columns.positions[column], samples.offset + rows)
@@ -263,12 +264,12 @@ class ColumnProfile:
             rows := np.flatnonzero(kinds == CellKind.NOT_A_NUMBER.value)
         ):
             self.text_samples[column] = sample
-            sample.add(cells_at(rows[:: len(rows) // _TEXTS_PER_SLICE + 1]))
-        is_string = (kinds == CellKind.NUMERIC_STRING.value) & ~np.isnan(values)
-        if self.all_whole[column] and len(rows := np.flatnonzero(is_string)):
+            sample.add(cells_at(rows[:: len(rows) // n_texts + 1]))
+        rows = np.flatnonzero(kinds == CellKind.NUMERIC_STRING.value)
+        if self.all_whole[column] and len(rows := rows[~np.isnan(values[rows])]):
             # If any number has leading zeros, the smallest does.
             smallest = rows[np.argmin(np.abs(values[rows]))]
-            texts = cells_at(np.append(rows[:: len(rows) // _TEXTS_PER_SLICE + 1], smallest))
+            texts = cells_at(np.append(rows[:: len(rows) // n_texts + 1], smallest))
             self.all_whole[column] = all(_IS_INTEGER(str(text)) for text in texts)
             self.padded_below[column] |= any(_IS_ZERO_PADDED(str(text)) for text in texts)
         if (is_padded := kinds == CellKind.ZERO_PADDED.value).any():
@@ -277,11 +278,6 @@ class ColumnProfile:
             if is_padded[:n_top].any():
                 value = float(values[np.argmax(is_padded)])
                 self.padded_at_top[column] = value, samples.complain(is_padded, column, _PADDED)
-
-
-def column_extremes(rows: NDArray[Any]) -> tuple[Floats, Floats]:
-    """The minimum and maximum of each column. NaN for a column without values."""
-    return np.fmin.reduce(rows).astype(np.float64), np.fmax.reduce(rows).astype(np.float64)
 
 
 def _are_dates(values: NDArray[Any]) -> bool:
@@ -293,23 +289,5 @@ def _are_dates(values: NDArray[Any]) -> bool:
     return bool(((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all())
 
 
-def _count_plain(samples: Samples, all_finite: bool) -> tuple[Counts, Flags]:
-    """Each column's number of finite values, and whether it may hold more than those and gaps."""
-    values, width = samples.values, samples.values.shape[-1]
-    counts, is_irregular = np.full(width, values.size // width), np.zeros(width, np.bool_)
-    if samples.valid_mask is not None:
-        return counts, ~is_irregular
-    if not all_finite:
-        finite = _by_column(np.isfinite(values))
-        lacking, counts = np.flatnonzero(finite < counts), finite
-        chosen = slice(None) if len(lacking) > width // 8 else lacking
-        is_irregular[chosen] = _by_column(np.isinf(values[..., chosen])) > 0
-    if samples.kinds is not None:
-        is_irregular |= samples.kinds.reshape(-1, width).max(axis=0, initial=0) > 0
-    return counts, is_irregular
-
-
 def _by_column(flags: Flags) -> Counts:
-    if not flags.any():
-        return np.zeros(flags.shape[-1], np.int64)
     return count_by_column(flags.reshape(-1, flags.shape[-1]))

@@ -82,7 +82,7 @@ class Reader:
             samples,
             columns=columns,
             features=features,
-            values=numbers.values,
+            stored=numbers.stored,
             kinds=numbers.kinds,
             valid_mask=valid_mask,
             labels=labels,
@@ -101,9 +101,9 @@ class Reader:
             if valid is not None:
                 valid = np.broadcast_to(valid, (*batch.shape[:-1], len(columns.positions)))
             numbers, labels = self._cells(batch, columns, self.features, valid, state, limits)
-            values, kinds = numbers.values, numbers.kinds
+            values, kinds = numbers.stored, numbers.kinds
             if columns.all_one_feature:
-                values = values[..., None]
+                values = numbers.values[..., None]
                 kinds = None if kinds is None else kinds[..., None]
                 valid = None if valid is None else valid[..., None]
             yield Samples(

@@ -13,6 +13,7 @@ from zscale.errors import InvalidData, listed, quoted
 from zscale.io.batch import Batch, CellKind
 from zscale.io.nested.batch import FlatBatch
 from zscale.io.python import Orientation, TableBatch
+from zscale.kernels.arrays import Values, as_array
 from zscale.schema.advice import advice_for_cell
 from zscale.schema.axes import ArrangedBatch
 from zscale.schema.categories import LabelColumn
@@ -21,7 +22,7 @@ from zscale.schema.names import flagged, match_names
 from zscale.schema.schema import Schema
 from zscale.schema.text_cells import TextState
 from zscale.stats.label_counts import LabelCounts, merge_label_counts
-from zscale.stats.moments import Floats
+from zscale.stats.moments import Floats, in_whole_blocks
 
 Flags = NDArray[np.bool_]
 
@@ -36,7 +37,7 @@ COMPLAINTS = {
     "column.",
     CellKind.ABSENT: " is absent. Send null for a missing value, or pass absent='missing'.",
 }
-_BY_SAMPLE = ("values", "kinds", "valid_mask", "groups", "weights")
+_BY_SAMPLE = ("stored", "kinds", "valid_mask", "groups", "weights")
 EDGE_ROWS = 5
 HEADER_REMEDY = " If a CSV header has more rows, count them in 'header', or set 'skip_rows'."
 _FOOTER_REMEDY = " If it is in a total or a note below a CSV table, set 'skip_footer'."
@@ -50,7 +51,7 @@ class Samples:
     columns: FeatureColumns
     features: Sequence[str]
     first_row: int
-    values: NDArray[Any]  # NaN where missing or not a number; never written to
+    stored: Values  # the values as they lie: NaN where missing or not a number; never written to
     kinds: NDArray[np.uint8] | None
     valid_mask: Flags | None  # false for padding and blank rows; None if all is real
     text_state: TextState  # what the call has seen of formatted numbers
@@ -60,6 +61,11 @@ class Samples:
     groups: NDArray[np.intp] | None = None  # the summary's row for each sample
     weights: Floats | None = None  # of each sample or, with more axes, of its cells
     offset: int = 0  # of a slice, within the batch
+
+    @property
+    def values(self) -> NDArray[Any]:
+        """The values in one array. Columns that lie apart are copied, once."""
+        return as_array(self.stored)
 
     @property
     def batch(self) -> Batch:
@@ -81,8 +87,12 @@ class Samples:
 
     def slices(self, size: int) -> Iterator["Samples"]:
         """Runs of samples that hold about this many values."""
-        step = max(size * len(self.values) // max(self.values.size, 1), 1)
-        for start in range(0, len(self.values) if self.values.size else 0, step):
+        values = self.stored
+        if 0 < values.size <= size:
+            yield self
+            return
+        step = in_whole_blocks(max(size * len(values) // max(values.size, 1), 1))
+        for start in range(0, len(values) if values.size else 0, step):
             rows = slice(start, start + step)
             arrays = {name: getattr(self, name) for name in _BY_SAMPLE}
             sliced = {name: array[rows] for name, array in arrays.items() if array is not None}
@@ -100,8 +110,8 @@ class Samples:
         """The weights in the shape of the values, but with one column if all features share it."""
         if self.weights is None or self.weights.ndim > 1:
             return self.weights
-        by_sample = self.weights.reshape(-1, *[1] * (self.values.ndim - 1))
-        return np.broadcast_to(by_sample, (*self.values.shape[:-1], 1))
+        by_sample = self.weights.reshape(-1, *[1] * (self.stored.ndim - 1))
+        return np.broadcast_to(by_sample, (*self.stored.shape[:-1], 1))
 
     def label_counts(self) -> LabelCounts:
         """How often each label occurs, whether or not the fit has seen it. Padding has none."""

@@ -72,24 +72,24 @@ class TextReader:
         state: TextState,
     ) -> Numbers:
         """`numbers`, which came from these columns, with their text cells read too."""
-        if numbers.kinds is None or not numbers.kinds.any():
+        if numbers.kinds is None:
             return numbers
-        shape, width = numbers.values.shape, len(columns)
-        values, kinds = numbers.values.reshape(-1, width), numbers.kinds.reshape(-1, width)
+        shape, width = numbers.kinds.shape, len(columns)
+        values, kinds = None, numbers.kinds.reshape(-1, width)  # copied before the first change
         is_valid = np.broadcast_to(True if valid_mask is None else valid_mask, shape)
-        is_copied = False
-        for index in np.flatnonzero(kinds.any(axis=0)).tolist():
+        for index in np.flatnonzero(kinds.max(axis=0, initial=0)).tolist():
             column, seen = columns[index], state.setdefault(features[index], ColumnText())
             rows = self._rows_to_read(batch, column, kinds[:, index], seen)
             if valid_mask is not None:
                 rows = rows[is_valid[..., index].ravel()[rows]]
             if not len(rows) or self._is_prose(batch, column, rows):
                 continue
-            if not is_copied:
-                values, kinds, is_copied = values.astype(np.float64), kinds.copy("K"), True
+            if values is None:
+                values = numbers.values.reshape(-1, width).astype(np.float64)
+                kinds = kinds.copy("K")
             fitted = self.fitted.get(features[index])
             self._read_rows(batch, column, rows, values[:, index], kinds[:, index], seen, fitted)
-        return Numbers(values.reshape(shape), kinds.reshape(shape))
+        return numbers if values is None else Numbers(values.reshape(shape), kinds.reshape(shape))
 
     def _rows_to_read(
         self, batch: Batch, column: int, kinds: NDArray[np.uint8], seen: ColumnText

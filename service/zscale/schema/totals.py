@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from copy import copy
 from dataclasses import replace
 from itertools import groupby, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from zscale.errors import Notice
 from zscale.io.array_batch import ArrayBatch
 from zscale.io.batch import Batch
+from zscale.kernels.arrays import as_array
 from zscale.schema.cell_types import type_of_cells
 from zscale.schema.samples import Flags, Samples
 from zscale.stats.moments import Floats
@@ -33,37 +34,47 @@ class TotalsFilter:
 
     def __init__(self) -> None:
         self.notices: list[Notice] = []
+        self._sums: Floats | float = 0.0  # of each column of the current part
+
+    @np.errstate(all="ignore")
+    def add_sums(self, sums: Floats) -> None:
+        """Take the column sums of the samples that were yielded last, before asking for more.
+
+        The fit reads every value anyway, so this saves the filter a pass of its own.
+        """
+        self._sums = self._sums + sums
 
     def __call__(self, stream: Iterable[Samples]) -> Iterator[Samples]:
         for part, samples in groupby(stream, lambda s: s.batch.origin and s.batch.origin.part):
             yield from self._filter_part(samples, f"{part}: " if part else "")
 
     def _filter_part(self, stream: Iterable[Samples], prefix: str) -> Iterator[Samples]:
-        sums, held = _Sums(), dict[str, tuple[Samples, int]]()
+        self._sums, held, n_rows = 0.0, dict[str, tuple[Samples, int]](), 0
         for samples in stream:
-            if not _may_have_labels(samples.batch):
-                yield samples
-                continue
-            blank = samples.batch.blank
-            rows = np.arange(len(samples.values)) if blank is None else np.flatnonzero(~blank)
-            if len(rows) and "last" in held:  # more rows follow, so it was not the last
-                yield sums.add(_only_row(*held.pop("last")))
-            ends = {"last": rows[-1]} if len(rows) else {}
-            if len(rows) and not sums.n_rows and not held:
-                ends = {"first": rows[0], **ends} if len(rows) > 1 else {"first": rows[0]}
-            hidden = {end: row for end, row in ends.items() if _is_labelled(samples, row, rows)}
-            held |= {end: (samples, row) for end, row in hidden.items()}
-            is_hidden = (
-                np.isin(np.arange(len(samples.values)), [*hidden.values()]) if hidden else None
-            )
-            yield sums.add(samples if is_hidden is None else _without_rows(samples, is_hidden))
-        yield from self._release(held, sums, prefix)
+            if _may_have_labels(samples.batch):
+                blank = samples.batch.blank
+                rows = np.arange(len(samples.stored)) if blank is None else np.flatnonzero(~blank)
+                if len(rows) and "last" in held:  # more rows follow, so it was not the last
+                    yield _only_row(*held.pop("last"))
+                    n_rows += 1
+                ends = {"last": rows[-1]} if len(rows) else {}
+                if len(rows) and not n_rows and not held:
+                    ends = {"first": rows[0], **ends} if len(rows) > 1 else {"first": rows[0]}
+                if hidden := {
+                    e: row for e, row in ends.items() if _is_labelled(samples, row, rows)
+                }:
+                    held |= {end: (samples, row) for end, row in hidden.items()}
+                    is_hidden = np.isin(np.arange(len(samples.stored)), [*hidden.values()])
+                    samples = _without_rows(samples, is_hidden)
+            n_rows += samples.count
+            yield samples
+        yield from self._release(held, _Sums(self._sums, n_rows), prefix)
 
     def _release(
         self, held: dict[str, tuple[Samples, int]], sums: "_Sums", prefix: str
     ) -> Iterator[Samples]:
         """Yield the held rows that turn out to be data. One of them may be part of the other."""
-        values = {end: samples.values[row] for end, (samples, row) in held.items()}
+        values = {end: _values_at(samples, row) for end, (samples, row) in held.items()}
         for end, (samples, row) in held.items():
             others = [other for other_end, other in values.items() if other_end != end]
             if sums.equals(values[end]) or any(sums.equals(values[end], one) for one in others):
@@ -73,25 +84,11 @@ class TotalsFilter:
                 yield _only_row(samples, row)
 
 
-class _Sums:
-    """The sum of each column of the rows so far."""
+class _Sums(NamedTuple):
+    """The sum of each column of a part's rows, apart from those that are held back."""
 
-    def __init__(self) -> None:
-        self.n_rows = 0
-        self._sums: Floats | float = 0.0
-
-    @np.errstate(all="ignore")
-    def add(self, samples: Samples) -> Samples:
-        values, valid_mask = samples.values, samples.valid_mask
-        sums = values.sum(
-            axis=0, dtype=np.float64, where=True if valid_mask is None else valid_mask
-        )
-        if len(gaps := np.flatnonzero(np.isnan(sums))):
-            counted = ~np.isnan(with_gaps := values[:, gaps])
-            counted &= True if valid_mask is None else valid_mask[:, gaps]
-            sums[gaps] = with_gaps.sum(axis=0, dtype=np.float64, where=counted)
-        self._sums, self.n_rows = self._sums + sums, self.n_rows + samples.count
-        return samples
+    by_column: Floats | float
+    n_rows: int
 
     @np.errstate(all="ignore")
     def equals(self, row: NDArray[Any], extra: NDArray[Any] | None = None) -> bool:
@@ -99,7 +96,7 @@ class _Sums:
         n_rows = self.n_rows + (extra is not None)
         has_number = ~np.isnan(totals := row.astype(np.float64))
         sums = np.broadcast_to(
-            self._sums + (0 if extra is None else np.nan_to_num(extra)), row.shape
+            self.by_column + (0 if extra is None else np.nan_to_num(extra)), row.shape
         )
         totals, sums = totals[has_number], sums[has_number]
         if n_rows < 2 or not totals.any():
@@ -121,7 +118,7 @@ def _is_labelled(samples: Samples, row: int, rows: NDArray[np.intp]) -> bool:
     """Whether a row has a word such as `Total`, or lacks the label that every other row has."""
     batch, types = samples.batch, samples.batch.declared_types()
     has_number = np.zeros(len(samples.columns.names), np.bool_)
-    has_number[samples.columns.positions] = ~np.isnan(samples.values[row])
+    has_number[samples.columns.positions] = ~np.isnan(_values_at(samples, row))
     has_number[[samples.columns.positions[index] for index in samples.labels]] = False
     without_number = np.flatnonzero(~has_number[: len(types)]).tolist()
     columns = (column for column in without_number if types[column] not in ("integer", "float"))
@@ -139,6 +136,11 @@ def _is_labelled(samples: Samples, row: int, rows: NDArray[np.intp]) -> bool:
     return False
 
 
+def _values_at(samples: Samples, row: int) -> NDArray[Any]:
+    values: NDArray[Any] = as_array(samples.stored[row : row + 1])[0]
+    return values
+
+
 def _has_content(cell: Any) -> bool:
     return bool(cell.strip()) if isinstance(cell, str) else cell is not None and cell == cell
 
@@ -152,9 +154,9 @@ def _without_rows(samples: Samples, is_hidden: Flags) -> Samples:
     """The samples with these rows marked as blank, so that they count for nothing."""
     batch = copy(samples.batch)
     batch.blank = is_hidden if batch.blank is None else is_hidden | batch.blank
-    valid_mask = np.broadcast_to(~batch.blank[:, None], samples.values.shape)
+    valid_mask = np.broadcast_to(~batch.blank[:, None], samples.stored.shape)
     return replace(samples, arranged=samples.arranged._replace(batch=batch), valid_mask=valid_mask)
 
 
 def _only_row(samples: Samples, row: int) -> Samples:
-    return _without_rows(samples, np.arange(len(samples.values)) != row)
+    return _without_rows(samples, np.arange(len(samples.stored)) != row)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zscale.kernels import moments as kernel
+from zscale.kernels.arrays import Values
 from zscale.stats.moments import Moments, as_views
 
 Codes = NDArray[np.intp]
@@ -18,7 +19,7 @@ class GroupAccumulator:
     def __init__(self, width: int) -> None:
         self._width, self._sums = width, kernel.empty_sums(0, width)
 
-    def add(self, values: NDArray[Any], weights: NDArray[Any] | None, groups: Codes) -> None:
+    def add(self, values: Values, weights: NDArray[Any] | None, groups: Codes) -> None:
         """Take values and weights as `Accumulator.add` does, and the group of each sample."""
         rows, row_weights = as_views(values, weights)
         if rows.rows:

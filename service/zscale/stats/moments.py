@@ -15,7 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zscale.kernels import moments as kernel
-from zscale.kernels.arrays import View
+from zscale.kernels.arrays import Values, View
+from zscale.stats.blocks import Ranges
 
 Floats = NDArray[np.float64]
 
@@ -36,7 +37,7 @@ class Moments:
         return cls(np.multiply.outer(_EMPTY, np.ones(shape)))
 
     @classmethod
-    def of(cls, values: NDArray[Any], weights: NDArray[Any] | None = None) -> Self:
+    def of(cls, values: Values, weights: NDArray[Any] | None = None) -> Self:
         """The moments of each column. See `Accumulator.add` for the arguments."""
         rows, row_weights = as_views(values, weights)
         moments = cls.empty(rows.width)
@@ -86,7 +87,12 @@ def merge_all(parts: Sequence[Moments]) -> Moments:
     return Moments(state[:, 0])
 
 
-def as_views(values: NDArray[Any], weights: NDArray[Any] | None) -> tuple[View, View | None]:
+def in_whole_blocks(rows: int) -> int:
+    """A batch size rounded down to whole blocks, if it has any, so that no rows have to wait."""
+    return rows - rows % BLOCK_ROWS or rows
+
+
+def as_views(values: Values, weights: NDArray[Any] | None) -> tuple[View, View | None]:
     """Values and their weights as the kernel takes them, with a weight for each value."""
     return View(values), None if weights is None else View(np.broadcast_to(weights, values.shape))
 
@@ -104,37 +110,35 @@ class Accumulator:
         self._values = np.empty((0, width))
         self._weights: Floats | None = None
 
-    def add(self, values: NDArray[Any], weights: NDArray[Any] | None = None) -> bool:
+    def add(self, values: Values, weights: NDArray[Any] | None = None) -> Ranges | None:
         """Add values shaped `[samples, ..., width]`, and weights or a mask that broadcast to them.
 
         A value of weight 0 is left out, whatever it holds: it does not even count as missing.
-        Returns True if every value is known to be finite, which saves the caller a pass.
+        Without weights it returns the ranges of these values, which saves the caller a pass.
         """
         rows, row_weights = as_views(values, weights)
-        state, missing_before = self._moments.state, self._moments.missing.copy()
+        state, ranges = self._moments.state, kernel.empty_ranges(rows.width)
         start = min(-self._waiting % BLOCK_ROWS, rows.rows)
         stop = rows.rows - (rows.rows - start) % BLOCK_ROWS
-        all_finite = self._hold(rows, row_weights, 0, start)
+        self._hold(rows, row_weights, 0, start, ranges)
         if self._waiting == BLOCK_ROWS:
             self._measure_waiting(state)
             self._waiting, self._weights = 0, None
-        kernel.accumulate(state, rows, row_weights, start, stop)
-        all_finite &= self._hold(rows, row_weights, stop, rows.rows)
-        if weights is not None or not all_finite:
-            return False
-        # An infinite value leaves the mean infinite or NaN. Past 2**53, a count may not move.
-        is_unchanged = (self._moments.missing == missing_before) & (missing_before < 2**53)
-        return bool((is_unchanged & np.isfinite(self._moments.mean)).all())
+        kernel.accumulate(state, rows, row_weights, start, stop, ranges)
+        self._hold(rows, row_weights, stop, rows.rows, ranges)
+        return Ranges.from_kernel(ranges) if weights is None else None
 
     def result(self) -> Moments:
         state = self._moments.state.copy()
         self._measure_waiting(state)
         return Moments(state)
 
-    def _hold(self, values: View, weights: View | None, start: int, stop: int) -> bool:
-        """Make these rows wait for their block. Returns whether all their values are finite."""
+    def _hold(
+        self, values: View, weights: View | None, start: int, stop: int, ranges: Floats
+    ) -> None:
+        """Make these rows wait for their block, and update `ranges` with them."""
         if start == stop:
-            return True
+            return
         if not len(self._values):  # allocated on first use
             self._values = np.empty((BLOCK_ROWS, values.width), order="F")
         rows = slice(self._waiting, self._waiting + stop - start)
@@ -143,7 +147,8 @@ class Accumulator:
             if self._weights is None:  # rows that come without weights keep the weight 1
                 self._weights = np.ones_like(self._values)
             kernel.copy_rows(weights, start, self._weights[rows])
-        return kernel.copy_rows(values, start, self._values[rows])
+        kernel.copy_rows(values, start, self._values[rows])
+        kernel.scan_columns(ranges, View(self._values[rows]))
 
     def _measure_waiting(self, state: Floats) -> None:
         kernel.accumulate(state, *as_views(self._values, self._weights), 0, self._waiting)

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from zscale.kernels.arrays import Values
+from zscale.stats.blocks import Ranges
 from zscale.stats.grouped import Codes, GroupAccumulator, rows_by_group
 from zscale.stats.moments import Accumulator, Moments
 from zscale.stats.sketch import Sketch
@@ -35,21 +37,23 @@ class Summarizer:
 
     def add(
         self,
-        values: NDArray[Any],
+        values: Values,
         weights: NDArray[Any] | None = None,
         groups: Codes | None = None,
-    ) -> bool:
+    ) -> Ranges | None:
         """Take samples as `Accumulator.add` does. `groups` counts from 1; 0 is for no group."""
-        all_finite = self._pooled.add(values, weights)
+        ranges = self._pooled.add(values, weights)
         if self._sketches:
+            n_rows = values.size // values.shape[-1]
+            all_finite = ranges is not None and bool(
+                ranges.are_finite(n_rows)[self._sketched].all()
+            )
             self._sketch(0, self._sketched_columns(values, weights), all_finite=all_finite)
         if groups is not None:
             self.add_to_groups(values, weights, groups)
-        return all_finite
+        return ranges
 
-    def add_to_groups(
-        self, values: NDArray[Any], weights: NDArray[Any] | None, groups: Codes
-    ) -> None:
+    def add_to_groups(self, values: Values, weights: NDArray[Any] | None, groups: Codes) -> None:
         """As `add`, but the samples stay out of row 0, which pools the groups."""
         self._grouped.add(values, weights, groups)
         if not self._sketches or not values.size:
@@ -72,9 +76,7 @@ class Summarizer:
         moments, labels = Moments(moments.state.take(rows, axis=1)), tuple(labels[i] for i in kept)
         return Summary(self._features, n_samples, moments, labels, sketches)
 
-    def _sketched_columns(
-        self, values: NDArray[Any], weights: NDArray[Any] | None
-    ) -> list[NDArray[Any]]:
+    def _sketched_columns(self, values: Values, weights: NDArray[Any] | None) -> list[NDArray[Any]]:
         """The values of each feature that has a sketch, with NaN for those of weight 0."""
         columns = [values[..., feature] for feature in self._sketched]
         if weights is not None:

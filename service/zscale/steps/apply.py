@@ -13,12 +13,14 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from zscale.kernels.arrays import View, with_three_axes
+from zscale.kernels.arrays import Values, View, as_array, with_three_axes
 from zscale.kernels.steps import (
     FAR,
     HAS_FAR,
     HAS_INFINITY,
+    HAS_LOW,
     HAS_NAN,
+    LOW,
     PARAMETERS,
     Parameter,
     transform,
@@ -27,7 +29,7 @@ from zscale.kernels.threads import in_parts
 from zscale.steps.arithmetic import ArithmeticStep
 from zscale.steps.base import Chain, Step
 
-__all__ = ["FAR", "Direction", "Scaled", "apply"]
+__all__ = ["FAR", "LOW", "Direction", "Scaled", "apply"]
 
 _BLOCK_VALUES = 2**16
 _BLOCK_WIDTH = 16  # features that are read together, where a row's values lie together
@@ -44,6 +46,7 @@ class Scaled(NamedTuple):
     finite: bool  # no value was infinite, before or after any step
     far: bool  # going forward, some value lay more than FAR scales from its centre
     complete: bool  # True if the result is known to have no NaN
+    low: bool  # going forward, False if no value was LOW or less
 
 
 class _Stages(NamedTuple):
@@ -57,7 +60,7 @@ class _Stages(NamedTuple):
 def apply(
     chains: Sequence[Chain],
     direction: Direction,
-    values: NDArray[Any],
+    values: Values,
     groups: Groups,
     dtype: np.dtype[Any],
     out: NDArray[Any] | None = None,
@@ -66,17 +69,25 @@ def apply(
 
     The results go to `out`, or else to a new array of `dtype` that is laid out as `values`.
     """
-    result = np.empty_like(values, dtype) if out is None else out
+    result = _empty_like(values, dtype) if out is None else out
     source, target, backward, flags = View(values), View(result), direction == "backward", 0
     for chain in chains:
         stages = _stages(chain.steps, backward)
         if stages.between and len(chain.features) * source.rows > _BLOCK_VALUES:
-            flags |= _apply_in_blocks(chain, backward, source.array, target.array, groups)
+            flags |= _apply_in_blocks(chain, backward, source.array, as_array(target.array), groups)
         else:
             flags |= _run(stages, chain.features, source, target, groups)
-    if target.array is not result and not np.may_share_memory(target.array, result):
-        result[...] = target.array.reshape(result.shape)  # the view had to be a copy
-    return Scaled(result, not flags & HAS_INFINITY, bool(flags & HAS_FAR), not flags & HAS_NAN)
+    written = as_array(target.array)
+    if written is not result and not np.may_share_memory(written, result):
+        result[...] = written.reshape(result.shape)  # the view had to be a copy
+    finite, complete = not flags & HAS_INFINITY, not flags & HAS_NAN
+    return Scaled(result, finite, bool(flags & HAS_FAR), complete, bool(flags & HAS_LOW))
+
+
+def _empty_like(values: Values, dtype: np.dtype[Any]) -> NDArray[Any]:
+    if isinstance(values, np.ndarray):
+        return np.empty_like(values, dtype)
+    return np.empty(values.shape, dtype, order="F")
 
 
 def _stages(steps: Sequence[Step], backward: bool) -> _Stages:
@@ -136,26 +147,31 @@ def _run_in_numpy(step: Step, backward: bool, values: NDArray[Any], groups: Grou
 
 
 def _apply_in_blocks(
-    chain: Chain, backward: bool, values: NDArray[Any], result: NDArray[Any], groups: Groups
+    chain: Chain, backward: bool, values: Values, result: NDArray[Any], groups: Groups
 ) -> int:
     """Run a chain that needs NumPy, on blocks of few features and many samples."""
-    values, result, features = with_three_axes(values), with_three_axes(result), chain.features
-    samples, per_sample, _ = values.shape
-    is_by_row = abs(values.strides[-1]) == values.itemsize
+    result, features, is_by_row = with_three_axes(result), chain.features, False
+    if isinstance(values, np.ndarray):
+        values = with_three_axes(values)
+        is_by_row = abs(values.strides[-1]) == values.itemsize
+    samples, per_sample, _ = result.shape
     least_width = min(_BLOCK_WIDTH, len(features)) if is_by_row else 1
     length = min(max(_BLOCK_VALUES // (per_sample * least_width), 1), samples)
     width = max(_BLOCK_VALUES // (per_sample * length), least_width)
 
+    parts = [chain]
+    if width < len(features):
+        parts = [_part(chain, slice(i, i + width)) for i in range(0, len(features), width)]
+    staged = [(_stages(part.steps, backward), part.features) for part in parts]
+
     def run(start: int, stop: int) -> int:
         flags = 0
-        for first in range(0, len(features), width):
-            part = chain if width >= len(features) else _part(chain, slice(first, first + width))
-            stages = _stages(part.steps, backward)
-            for row in range(start, stop, length):
-                rows = slice(row, min(row + length, stop))
-                block_groups = None if groups is None else groups[rows]
-                source, target = View(values[rows]), View(result[rows])
-                flags |= _run(stages, part.features, source, target, block_groups)
+        for row in range(start, stop, length):
+            rows = slice(row, min(row + length, stop))
+            block_groups = None if groups is None else groups[rows]
+            source, target = View(values[rows]), View(result[rows])
+            for stages, columns in staged:
+                flags |= _run(stages, columns, source, target, block_groups)
         return flags
 
     return reduce(operator.or_, in_parts(run, samples, samples * per_sample * len(features)))

@@ -12,7 +12,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from zscale.errors import InvalidData, NotAcceptable, quoted
-from zscale.io.array_batch import FLOAT64, SPELLED_PATTERN, read_cells
+from zscale.io.array_batch import (
+    FLOAT64,
+    SPELLED_PATTERN,
+    are_small_indices,
+    number_labels,
+    read_cells,
+)
 from zscale.io.arrow.buffers import (
     from_numpy,
     may_start_with,
@@ -25,6 +31,8 @@ from zscale.io.arrow.buffers import (
 from zscale.io.arrow.sizes import DecodingMeter, may_expand, split_by_decoded_size
 from zscale.io.batch import Batch, CellKind, ColumnType, Numbers, list_column_type, unique_names
 from zscale.io.source import BATCH_BYTES
+from zscale.kernels.arrays import Columns
+from zscale.stats.moments import BLOCK_ROWS, in_whole_blocks
 
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 _INTEGRAL_DECIMALS = {
@@ -63,18 +71,14 @@ class ColumnBatch(Batch):
 
     def numbers(self, columns: Sequence[int]) -> Numbers:
         per_column = [self.column_numbers(column) for column in columns]
-        dtypes = {numbers.values.dtype for numbers in per_column}
-        rows, dtype = self.shape[0], dtypes.pop() if len(dtypes) == 1 else FLOAT64
-        # Columns a power of two apart would share cache lines, and transpose several times slower.
-        values = np.empty((len(per_column), rows | 8 if rows >= 64 else rows), dtype)[:, :rows]
-        kinds = None
-        with np.errstate(invalid="ignore"):  # a signalling NaN is missing like any other
-            for position, numbers in enumerate(per_column):
-                values[position] = numbers.values
-                if numbers.kinds is not None:
-                    kinds = np.zeros(values.shape, np.uint8) if kinds is None else kinds
-                    kinds[position] = numbers.kinds
-        return Numbers(values.T, None if kinds is None else kinds.T)
+        rows, kinds = self.shape[0], None
+        for position, numbers in enumerate(per_column):
+            if numbers.kinds is not None:
+                kinds = np.zeros((rows, len(columns)), np.uint8, "F") if kinds is None else kinds
+                kinds[:, position] = numbers.kinds
+        table = Columns([numbers.values for numbers in per_column], rows)
+        # Short columns are copied in less time than it takes to describe them to the kernel.
+        return Numbers(table if rows >= BLOCK_ROWS else table.joined, kinds)
 
     def encoded(self, column: int) -> pa.Array:
         """The column as `arrow` gives it, or as a dictionary array if that saves decoding it."""
@@ -105,6 +109,8 @@ class ColumnBatch(Batch):
 
     def labels(self, column: int) -> tuple[NDArray[np.intp], list[Any]]:
         array = self.encoded(column)
+        if pa.types.is_integer(array.type) and are_small_indices(numbers := to_numpy(array)):
+            return number_labels(numbers)
         try:
             array = array.cast(without_views(array.type))
             # Encoding the codes again leaves out the entries that no row of this batch uses.
@@ -227,7 +233,7 @@ def split_record_batch(
 def batch_rows(width: int, row_bytes: int) -> int:
     """How many rows a batch should have. Wide tables get more bytes, as columns cost time."""
     budget = BATCH_BYTES * min(1 + width // 64, 16)
-    return max(budget // max(row_bytes, 8 * width, 8), 1)
+    return in_whole_blocks(max(budget // max(row_bytes, 8 * width, 8), 1))
 
 
 def pandas_metadata(schema: pa.Schema) -> dict[str, Any]:

@@ -319,10 +319,7 @@ class ColumnSource(FrameSource):
         return pa.Table.from_arrays(columns, list(self.names))
 
     def batches(self, hints: ReadHints) -> Iterator[Batch]:
-        step = batch_rows(len(self.names), 0)
-        if self.n_rows > step and self._holds_numbers_in_one_array():
-            # In whole blocks, so that a fit has no rows to copy aside between batches.
-            step = -(-step * _ZERO_COPY_BATCH_FACTOR // BLOCK_ROWS) * BLOCK_ROWS
+        step = self._batch_rows()
 
         @cache
         def output_array(width: int, dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -330,6 +327,15 @@ class ColumnSource(FrameSource):
 
         for start in range(0, max(self.n_rows, 1), step):
             yield _FrameBatch(self, slice(start, min(start + step, self.n_rows)), output_array)
+
+    def _batch_rows(self) -> int:
+        """Most of a frame is read where it lies, so its batches can be larger than a file's."""
+        width = len(self.names)
+        if self.n_rows <= (rows := batch_rows(width, 0)):
+            return rows
+        if not self._holds_numbers_in_one_array():  # then a wide batch may have to be copied
+            rows = min(rows, batch_rows(1, 8 * width))
+        return -(-rows * _ZERO_COPY_BATCH_FACTOR // BLOCK_ROWS) * BLOCK_ROWS
 
     def _holds_numbers_in_one_array(self) -> bool:
         numeric = [column for column, dtype in enumerate(self.number_types) if dtype is not None]

@@ -23,16 +23,17 @@ void read_values(const char *from, int64_t type, int64_t stride, int64_t count, 
 }
 
 void read_column(const Array *array, int64_t row, int64_t count, int64_t column, double *to) {
+    Array one = column_of(array, column);
     for (int64_t done = 0, run; done < count; done += run) {
-        run = run_length(array, row + done, count - done);
-        read_values(cell(array, row + done, column), array->type, array->row_stride, run, to + done);
+        run = run_length(&one, row + done, count - done);
+        read_values(cell(&one, row + done, 0), one.type, one.row_stride, run, to + done);
     }
 }
 
 /* Whether each of these rows has four adjacent floats or doubles from `column` on. */
 INLINE bool has_row_vectors(const Array *array, int64_t row, int64_t count, int64_t column) {
-    return holds_adjacent_floats(array->type, array->column_stride) && column + LANES <= array->width &&
-           run_length(array, row, count) == count;
+    return !array->columns && holds_adjacent_floats(array->type, array->column_stride) &&
+           column + LANES <= array->width && run_length(array, row, count) == count;
 }
 
 INLINE Vec row_vector(const char *from, int64_t type) {
@@ -66,15 +67,10 @@ void read_rows(const Array *array, int64_t row, int64_t count, int64_t column, V
     for (int64_t i = 0; i < count; i++) to[i] = (Vec){tile[0][i], tile[1][i], tile[2][i], tile[3][i]};
 }
 
-/* Copy rows into a float64 table whose columns are contiguous. Returns whether all are finite. */
-EXPORT int64_t copy_rows(const Array *from, int64_t start, const Array *to) {
-    int64_t finite = 0;
-    for (int64_t column = 0; column < from->width; column++) {
-        double *x = (double *)cell(to, 0, column);
-        read_column(from, start, to->length, column, x);
-        for (int64_t i = 0; i < to->length; i++) finite += fabs(x[i]) < INFINITY;
-    }
-    return finite == to->length * from->width;
+/* Copy rows into a float64 table whose columns are contiguous. */
+EXPORT void copy_rows(const Array *from, int64_t start, const Array *to) {
+    for (int64_t column = 0; column < from->width; column++)
+        read_column(from, start, to->length, column, (double *)cell(to, 0, column));
 }
 
 /* Add the number of true values in each column of a boolean table to `counts`. */

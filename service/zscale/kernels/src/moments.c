@@ -114,6 +114,9 @@ typedef struct {
     double pivot, count, sum, sum_error, squares, squares_error, min, max;
 } BlockSums;
 
+/* One field of the four `blocks` in scope, as a vector. */
+#define ACROSS(field) ((Vec){blocks[0].field, blocks[1].field, blocks[2].field, blocks[3].field})
+
 /* Subtracting the extreme nearer to 0 is exact if all values are within a factor of two of it.
  * If they are not, their spread is large enough to do without a pivot. */
 INLINE double exact_pivot(double min, double max) {
@@ -147,19 +150,22 @@ INLINE void sum_distances(const double *x, int64_t count, bool has_gaps, Lookahe
     block->squares_error = lane_sum(squares_error[0] + squares_error[1]);
 }
 
-/* Only the count and the extremes. `count` is a multiple of 8, and NaN is skipped. */
+/* Only the count, the extremes and a rounded sum. `count` is a multiple of 8, and NaN is skipped. */
 INLINE BlockSums scan_block(const double *x, int64_t count) {
     Vec min[2] = {splat(INFINITY), splat(INFINITY)}, max[2] = {-min[0], -min[0]};
+    Vec sum[2] = {{0}};
     Mask present = {0};
     for (int64_t i = 0; i < count; i += 2 * LANES)
         for (int half = 0; half < 2; half++) {
             Vec value = load(x + i + half * LANES);
             min[half] = minimum(value, min[half]);
             max[half] = maximum(value, max[half]);
+            sum[half] += keep(is_number(value), value);
             present -= is_number(value);
         }
     return (BlockSums){
         .count = (double)(present[0] + present[1] + present[2] + present[3]),
+        .sum = lane_sum(sum[0] + sum[1]),
         .min = lane_min(minimum(min[0], min[1])),
         .max = lane_max(maximum(max[0], max[1])),
     };
@@ -173,7 +179,7 @@ INLINE int64_t pad_block(double *x, int64_t count) {
 
 static BlockSums sum_block(const double *x, int64_t count, Lookahead ahead) {
     BlockSums block = scan_block(x, count);
-    if (block.count == 0) return block;
+    if (block.count == 0) return (BlockSums){0};
     block.pivot = exact_pivot(block.min, block.max);
     if (block.count == (double)count) sum_distances(x, count, false, ahead, &block);
     else sum_distances(x, count, true, ahead, &block);
@@ -209,27 +215,27 @@ static int64_t apply_mask(double *restrict x, const double *restrict weight, int
 /* The moments of one block of the four columns from `column` on. */
 static Moments measure_block(const Array *values, const Array *weights, int64_t row, int64_t count,
                              int64_t column) {
-    bool has_bytes = !weights && is_contiguous(values, row, count, UINT8, 1);
-    bool has_doubles = !weights && count % (2 * LANES) == 0 && is_contiguous(values, row, count, FLOAT64, 8);
     double tile[LANES][BLOCK], mask[BLOCK], sizes[LANES] = {0}; /* sizes include missing values */
-    if (!has_bytes && !has_doubles) read_columns(values, row, count, column, tile);
+    bool is_tiled = !is_by_column(values);
+    if (is_tiled) read_columns(values, row, count, column, tile);
 
     BlockSums blocks[LANES] = {0};
     for (int lane = 0; lane < smaller(LANES, values->width - column); lane++) {
-        const char *source = cell(values, row, column + lane);
+        Array one = column_of(values, column + lane);
         Lookahead ahead = lookahead(values, row, column + lane);
-        if (weights) read_column(weights, row, count, column + lane, mask);
-        sizes[lane] = (double)(weights ? apply_mask(tile[lane], mask, count) : count);
-        if (has_bytes) {
-            blocks[lane] = sum_bytes((const uint8_t *)source, count);
-        } else if (has_doubles) {
-            blocks[lane] = sum_block((const double *)source, count, ahead);
-        } else if (sizes[lane] > 0) {
-            blocks[lane] = sum_block(tile[lane], pad_block(tile[lane], count), ahead);
+        sizes[lane] = (double)count;
+        if (!weights && is_contiguous(&one, row, count, UINT8, 1)) {
+            blocks[lane] = sum_bytes((const uint8_t *)cell(&one, row, 0), count);
+        } else if (!weights && count % (2 * LANES) == 0 && is_contiguous(&one, row, count, FLOAT64, 8)) {
+            blocks[lane] = sum_block((const double *)cell(&one, row, 0), count, ahead);
+        } else {
+            if (!is_tiled) read_column(&one, row, count, 0, tile[lane]);
+            if (weights) read_column(weights, row, count, column + lane, mask);
+            if (weights) sizes[lane] = (double)apply_mask(tile[lane], mask, count);
+            if (sizes[lane] > 0) blocks[lane] = sum_block(tile[lane], pad_block(tile[lane], count), ahead);
         }
     }
     Mask is_weighted = (Mask)(load(sizes) < 0);
-#define ACROSS(field) ((Vec){blocks[0].field, blocks[1].field, blocks[2].field, blocks[3].field})
     Sums sums = {
         .pivot = ACROSS(pivot),
         .count = wide(ACROSS(count)),
@@ -249,10 +255,19 @@ static Moments measure_block(const Array *values, const Array *weights, int64_t 
     return choose_moments(is_weighted, moments_of(&weighted), moments_of(&sums));
 }
 
-/* Merge rows `start` to `stop` of the columns `first` to `last` into `state`, block by block.
- * `weights` is shaped as `values`, or NULL. */
+/* Update the `ranges` of up to four columns. They are shaped [4, width], in the order of these arguments. */
+INLINE void widen_ranges(double *ranges, int64_t width, int64_t columns, Vec count, Vec min, Vec max, Vec sum) {
+    double *low = ranges + width, *high = low + width, *total = high + width;
+    store_first(ranges, columns, load_first(ranges, columns) + count);
+    store_first(low, columns, minimum(min + 0.0, load_first(low, columns)));
+    store_first(high, columns, maximum(max + 0.0, load_first(high, columns)));
+    store_first(total, columns, load_first(total, columns) + sum);
+}
+
+/* Merge rows `start` to `stop` of the columns `first` to `last` into `state`, block by block, and
+ * update their `ranges` as `scan_columns` does. `weights` is shaped as `values`, or NULL. */
 EXPORT void accumulate(const Array *values, const Array *weights, int64_t start, int64_t stop,
-                       int64_t first, int64_t last, double *state) {
+                       int64_t first, int64_t last, double *state, double *ranges) {
     /* Follow the memory. Each column's blocks come in the same order either way. */
     int64_t width = values->width, band = is_by_column(values) ? LANES : last - first;
     for (int64_t left = first; left < last; left += band)
@@ -261,24 +276,30 @@ EXPORT void accumulate(const Array *values, const Array *weights, int64_t start,
                 Moments block = measure_block(values, weights, row, smaller(BLOCK, stop - row), column);
                 store_moments(state, width, column, last - column,
                               merged(load_moments(state, width, column), block));
+                if (ranges)
+                    widen_ranges(ranges + column, width, last - column, block.count.high, block.min, block.max,
+                                 block.count.high * block.mean.high);
             }
 }
 
-/* Update each column's number of values, minimum and maximum, which are shaped [3, width]. */
+/* Update each column's number of values, minimum, maximum and rounded sum. */
 EXPORT void scan_columns(const Array *values, double *ranges) {
     int64_t rows = values->samples * values->length, width = values->width;
+    bool is_tiled = !is_by_column(values);
     double tile[LANES][BLOCK];
     for (int64_t row = 0; row < rows; row += BLOCK)
-        for (int64_t column = 0; column < width; column++) {
-            int64_t count = smaller(BLOCK, rows - row), lane = column % LANES;
-            bool has_doubles = count == BLOCK && is_contiguous(values, row, count, FLOAT64, 8);
-            if (!has_doubles && lane == 0) read_columns(values, row, count, column, tile);
-            BlockSums block = has_doubles ? scan_block((const double *)cell(values, row, column), count)
-                                          : scan_block(tile[lane], pad_block(tile[lane], count));
-            double *present = ranges + column, *min = present + width, *max = min + width;
-            *present += block.count;
-            *min = block.min < *min ? block.min + 0.0 : *min;
-            *max = block.max > *max ? block.max + 0.0 : *max;
+        for (int64_t column = 0; column < width; column += LANES) {
+            int64_t count = smaller(BLOCK, rows - row);
+            if (is_tiled) read_columns(values, row, count, column, tile);
+            BlockSums blocks[LANES] = {0};
+            for (int lane = 0; lane < smaller(LANES, width - column); lane++) {
+                Array one = column_of(values, column + lane);
+                bool has_doubles = count % (2 * LANES) == 0 && is_contiguous(&one, row, count, FLOAT64, 8);
+                if (!has_doubles && !is_tiled) read_column(&one, row, count, 0, tile[lane]);
+                blocks[lane] = has_doubles ? scan_block((const double *)cell(&one, row, 0), count)
+                                           : scan_block(tile[lane], pad_block(tile[lane], count));
+            }
+            widen_ranges(ranges + column, width, width - column, ACROSS(count), ACROSS(min), ACROSS(max), ACROSS(sum));
         }
 }
 

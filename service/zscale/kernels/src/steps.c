@@ -7,7 +7,7 @@
 
 /* In the order of `PARAMETERS` in steps.py, which is that of the forward direction. */
 enum { FILL, CENTER, SCALE, LOW, HIGH, GAMMA, BETA, PARAMETERS };
-enum { HAS_INFINITY = 1, HAS_FAR = 2, HAS_NAN = 4 };
+enum { HAS_INFINITY = 1, HAS_FAR = 2, HAS_NAN = 4, HAS_LOW = 8 };
 
 #define BIT(parameter) (1 << (parameter))
 #define STANDARDIZE (BIT(CENTER) | BIT(SCALE))
@@ -24,7 +24,7 @@ typedef struct {
     int program; /* a bit for each parameter that is present, and BACKWARD */
     const double *parameter[PARAMETERS];
     int64_t index_mask[PARAMETERS]; /* 0 if `parameter` is one vector that serves the whole run */
-    Vec largest_score, largest_result;
+    Vec lowest_value, largest_score, largest_result;
     Mask is_complete;
     Lookahead ahead;
     double buffer[PARAMETERS][BLOCK];
@@ -45,7 +45,7 @@ INLINE void run_program(Line *line, int program, const void *from, bool from_flo
         parameter[which] = line->parameter[which];
         index_mask[which] = line->index_mask[which];
     }
-    Vec largest_score = line->largest_score, largest_result = line->largest_result;
+    Vec lowest_value = line->lowest_value, largest_score = line->largest_score, largest_result = line->largest_result;
     Mask is_complete = line->is_complete;
     Lookahead ahead = line->ahead;
 #define HAS(which) (program & BIT(which))
@@ -58,6 +58,7 @@ INLINE void run_program(Line *line, int program, const void *from, bool from_flo
             if (HAS(GAMMA)) x /= GET(GAMMA);
             if (HAS(CENTER)) x = x * GET(SCALE) + GET(CENTER);
         } else {
+            lowest_value = minimum(x, lowest_value);
             if (HAS(FILL)) x = choose(is_number(x), x, GET(FILL));
             if (HAS(CENTER)) x = (x - GET(CENTER)) / GET(SCALE);
             largest_score = maximum(absolute(x), largest_score);
@@ -73,6 +74,7 @@ INLINE void run_program(Line *line, int program, const void *from, bool from_flo
         if (to_floats) ((FloatVec *)to)[i / LANES] = __builtin_convertvector(x, FloatVec);
         else ((Vec *)to)[i / LANES] = x;
     }
+    line->lowest_value = lowest_value;
     line->largest_score = largest_score;
     line->largest_result = largest_result;
     line->is_complete = is_complete;
@@ -114,6 +116,7 @@ typedef struct {
     const int64_t *groups;                         /* of each sample; NULL if all are in group 0 */
     int64_t rows_per_sample, features, is_backward;
     double far; /* the largest standardized value that is not reported */
+    double low; /* the largest input value that is reported */
     Parameter parameters[PARAMETERS];
 } Transform;
 
@@ -148,11 +151,10 @@ static void transform_row(const Transform *call, Line *line, int64_t row) {
 }
 
 static void transform_column(const Transform *call, Line *line, int64_t feature, int64_t start, int64_t stop) {
-    const Array *values = &call->values, *result = &call->result;
-    int64_t from = call->value_columns ? call->value_columns[feature] : feature;
-    int64_t to = call->result_columns ? call->result_columns[feature] : feature;
+    Array from = column_of(&call->values, call->value_columns ? call->value_columns[feature] : feature);
+    Array to = column_of(&call->result, call->result_columns ? call->result_columns[feature] : feature);
     for (int64_t row = start, count; row < stop; row += count) {
-        count = run_length(result, row, run_length(values, row, smaller(BLOCK, stop - row)));
+        count = run_length(&to, row, run_length(&from, row, smaller(BLOCK, stop - row)));
         bool is_one_sample = call->groups && row % call->rows_per_sample + count <= call->rows_per_sample;
         for (int which = 0; which < PARAMETERS; which++) {
             Parameter parameter = call->parameters[which];
@@ -168,8 +170,8 @@ static void transform_column(const Transform *call, Line *line, int64_t feature,
             line->parameter[which] = line->buffer[which];
             line->index_mask[which] = -1;
         }
-        transform_line(line, cell(values, row, from), values->type, values->row_stride,
-                       cell(result, row, to), result->type, result->row_stride, count);
+        transform_line(line, cell(&from, row, 0), from.type, from.row_stride,
+                       cell(&to, row, 0), to.type, to.row_stride, count);
     }
 }
 
@@ -182,7 +184,7 @@ EXPORT int64_t transform(const Transform *call, int64_t start, int64_t stop) {
     for (int which = 0; which < PARAMETERS; which++)
         if (call->parameters[which].data) line.program |= BIT(which);
 
-    bool by_column = is_by_column(&call->values) && stop - start >= MIN_ROW_WIDTH;
+    bool by_column = call->values.columns || (is_by_column(&call->values) && stop - start >= MIN_ROW_WIDTH);
     if (!by_column && !call->value_columns && !call->result_columns && call->features >= MIN_ROW_WIDTH) {
         for (int64_t row = start; row < stop; row++) transform_row(call, &line, row);
     } else {
@@ -196,5 +198,6 @@ EXPORT int64_t transform(const Transform *call, int64_t start, int64_t stop) {
     if (call->result.type == FLOAT32) result = (float)result;
     return (score == INFINITY || result == INFINITY ? HAS_INFINITY : 0) |
            (line.program & BIT(CENTER) && score > call->far ? HAS_FAR : 0) |
+           (lane_min(line.lowest_value) <= call->low ? HAS_LOW : 0) |
            (any(~line.is_complete) ? HAS_NAN : 0);
 }

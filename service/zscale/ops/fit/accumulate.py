@@ -13,6 +13,7 @@ from zscale.io.array_batch import FLOAT64
 from zscale.io.batch import ColumnType
 from zscale.io.nested import Nested
 from zscale.io.source import PER_SAMPLE_OPTIONS, Source
+from zscale.kernels.arrays import Floats, Values, is_read_in_place
 from zscale.limits import Limits
 from zscale.ops.fit.categories import LabelCounter, categorical_in_profiles
 from zscale.ops.fit.plan import FitPlan
@@ -26,11 +27,13 @@ from zscale.schema.profile import ColumnProfile
 from zscale.schema.reader import Reader
 from zscale.schema.samples import Samples
 from zscale.schema.totals import TotalsFilter
+from zscale.stats.blocks import Ranges
 from zscale.stats.summarizer import Summarizer
 from zscale.stats.summary import MOMENT_BYTES, Summary
 from zscale.steps.apply import apply
 
-_SLICE_VALUES = 2**20  # stays in the cache between passes, and bounds what must be copied
+_COPIED_VALUES = 2**20  # a slice that is copied, or read more than once, stays in the cache
+_VALUES_IN_PLACE = 2**24  # one that is read once, where it lies, is large enough for threads
 
 
 @dataclass
@@ -94,9 +97,11 @@ def accumulate(
         size += counter.nbytes + (0 if groups is None else groups.label_bytes)
         for accumulator in measured:
             others = size + sum(one.sketch_bytes for one in measured if one is not accumulator)
-            is_first = accumulator is measured[0]
-            columns = samples if is_first else reader.reread(samples, accumulator.features, limits)
-            accumulator.add(columns, others, limits)
+            if accumulator is measured[0]:
+                totals_filter.add_sums(accumulator.add(samples, others, limits))
+            else:
+                columns = reader.reread(samples, accumulator.features, limits)
+                accumulator.add(columns, others, limits)
         for profile in late.ignored:
             profile.add_batch(reader.reread(samples, profile.names, limits))
     # Records may omit a null field, as Spark's JSON does, so a file of them lacks no column.
@@ -156,44 +161,47 @@ class _Accumulator:
     def sketch_bytes(self) -> int:
         return self._summarizer.sketch_bytes
 
-    def add(self, samples: Samples, other_bytes: int, limits: Limits) -> None:
-        """Take a batch. `other_bytes` is the summary's size apart from these columns' sketches."""
+    @np.errstate(over="ignore", invalid="ignore")  # in the sums
+    def add(self, samples: Samples, other_bytes: int, limits: Limits) -> Floats:
+        """Take a batch, and return the sum of each column.
+
+        `other_bytes` is the summary's size apart from these columns' sketches.
+        """
         self.profile.note_columns(samples)
         self._n_samples += samples.count
-        # Sorting into groups pays the more, the more rows it sees, if they need no copy.
-        is_table = samples.values.ndim == 2 and samples.valid_mask is None
-        in_one_piece = samples.groups is not None and is_table and not self._has_sketches
-        for piece in samples.slices(samples.values.size if in_one_piece else _SLICE_VALUES):
+        sums = np.zeros(len(self.features))
+        for piece in samples.slices(self._slice_size(samples)):
             check_summary_size(other_bytes + self.sketch_bytes, limits)
-            self._add_slice(piece)
+            sums += self._add_slice(piece).sums
+        return sums
 
     def summary(self, labels: Sequence[str]) -> Summary:
         """The summary, in which group `1 + i` gets the name `labels[i]`."""
         return self._summarizer.result(self._n_samples, labels)
 
-    def _add_slice(self, samples: Samples) -> None:
-        """Pool every axis but the features', so that each sample becomes some rows."""
-        values, no_infinity = self._pre_transformed(samples)
-        values = _as_rows(values)
-        repeats = len(values) // len(samples.values)
-        if (weights := samples.cell_weights) is not None:
-            weights = np.ascontiguousarray(weights).reshape(len(values), -1)
-        if samples.valid_mask is not None:
-            valid_mask = samples.valid_mask.reshape(values.shape)
-            weights = np.where(valid_mask, 1.0 if weights is None else weights, 0)
-        groups = None if samples.groups is None else np.repeat(samples.groups, repeats)
-        all_finite = self._summarizer.add(values, weights, groups)
-        self.profile.add(samples, all_finite=all_finite and no_infinity)
+    def _slice_size(self, samples: Samples) -> int:
+        by_sample = samples.valid_mask, samples.weights, samples.groups
+        is_plain = all(array is None for array in by_sample) and is_read_in_place(samples.stored)
+        is_read_once = is_plain and not (self._has_sketches or self._pre_transforms)
+        return _VALUES_IN_PLACE if is_read_once else _COPIED_VALUES
 
-    def _pre_transformed(self, samples: Samples) -> tuple[NDArray[Any], bool]:
-        """The values to summarize, and False if a pre-transform met or made infinity."""
+    def _add_slice(self, samples: Samples) -> Ranges:
+        """Returns the ranges of the values as they were sent."""
+        weights: NDArray[Any] | None = samples.cell_weights
+        if (valid_mask := samples.valid_mask) is not None:
+            weights = valid_mask if weights is None else np.where(valid_mask, weights, 0)
+        ranges = self._summarizer.add(self._pre_transformed(samples), weights, samples.groups)
+        return self.profile.add(samples, None if self._pre_transforms else ranges)
+
+    def _pre_transformed(self, samples: Samples) -> Values:
+        """The values to summarize. Those outside a pre-transform's domain are noted as faults."""
         if not self._pre_transforms:
-            return samples.values, True
-        scaled = apply(self._pre_transforms, "forward", samples.values, None, FLOAT64)
+            return samples.stored
+        scaled = apply(self._pre_transforms, "forward", samples.stored, None, FLOAT64)
         if not scaled.finite:
             for flags, complaint in values_outside_domains(self._pre_transforms, samples.values):
                 self.profile.note_faults(samples, flags, complaint)
-        return scaled.values, scaled.finite
+        return scaled.values
 
 
 class _LateColumns:
@@ -226,10 +234,3 @@ class _LateColumns:
         if self.plan.recipe.features_without_power(names):
             _check_can_estimate(source, plan)
         return [_Accumulator(names, self.plan.recipe)]
-
-
-def _as_rows(values: NDArray[Any]) -> NDArray[Any]:
-    width = values.shape[-1]
-    if values.ndim > 2 and values.strides[-2] == values.itemsize:  # as NCHW: copy plane by plane
-        return np.moveaxis(values, -1, 0).reshape(width, -1).T
-    return values.reshape(-1, width)

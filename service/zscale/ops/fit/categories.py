@@ -60,7 +60,7 @@ class LabelCounter:
         for index, column in samples.labels.items():
             weights: Any = None if samples.valid_mask is None else samples.valid_mask[..., index]
             if (by_cell := samples.cell_weights) is not None:
-                of_feature = np.broadcast_to(by_cell, samples.values.shape)[..., index]
+                of_feature = np.broadcast_to(by_cell, samples.stored.shape)[..., index]
                 weights = of_feature if weights is None else of_feature * weights
             name = samples.features[index]
             counts = column.counts(None if weights is None else weights.ravel())
