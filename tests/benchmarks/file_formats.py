@@ -4,10 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-import orjson
 import pandas as pd
 import pyarrow as pa
-from pyarrow import csv, json, parquet
+from pyarrow import csv, parquet
 
 
 @dataclass(frozen=True)
@@ -36,11 +35,6 @@ def _write_csv(file, table, repeats):
     file.writelines([header + b"\n", *[rows] * repeats])
 
 
-def _write_ndjson(file, table, repeats):
-    lines = b"".join(orjson.dumps(record) + b"\n" for record in table.to_pylist())
-    file.writelines([lines] * repeats)
-
-
 def _write_arrow(file, table, repeats):
     with pa.ipc.new_stream(file, table.schema) as writer:
         writer.write_table(pa.concat_tables([table] * repeats))
@@ -53,9 +47,6 @@ def _write_parquet(file, table, repeats):
 
 NPY = FileFormat("npy", "application/x-npy", _write_npy, lambda file: pd.DataFrame(np.load(file)))
 CSV = FileFormat("CSV", "text/csv", _write_csv, lambda file: pd.read_csv(file, engine="pyarrow"))
-NDJSON = FileFormat(
-    "NDJSON", "application/x-ndjson", _write_ndjson, lambda file: json.read_json(file).to_pandas()
-)
 ARROW = FileFormat(
     "Arrow",
     "application/vnd.apache.arrow.stream",

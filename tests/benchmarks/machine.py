@@ -12,7 +12,7 @@ import psutil
 CORES = sorted(os.sched_getaffinity(0))
 SERVER_CORE, LOAD_CORE = CORES[0], CORES[-1]
 
-_LIBRARIES = ("zscale", "numpy", "pyarrow", "pandas", "scikit-learn", "fastapi", "uvicorn")
+_LIBRARIES = ("numpy", "pyarrow", "pandas", "polars", "scikit-learn", "uvicorn")
 
 
 def describe():

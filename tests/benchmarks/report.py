@@ -1,5 +1,7 @@
 """Markdown tables, and the figures in their cells."""
 
+shows_targets = False  # set by --targets; the docs take the figures without them
+
 
 def table(caption, *titles):
     """Start a table. Its rows follow one by one, as they are measured."""
@@ -25,20 +27,26 @@ def megabytes(size):
 
 
 def times(ratio):
-    return f"{_rounded(ratio)}x"
+    return f"{ratio:.2f}x" if ratio < 2 else f"{_rounded(ratio)}x"
+
+
+def percent(share):
+    return f"{share:.0%}"
 
 
 def at_least(value, target, show=times):
-    return f"{show(value)} (at least {show(target)}: {_verdict(value >= target)})"
+    return _judged(value, "at least", target, show, target is None or value >= target)
 
 
 def at_most(value, target, show=times):
-    return f"{show(value)} (at most {show(target)}: {_verdict(value <= target)})"
+    return _judged(value, "at most", target, show, target is None or value <= target)
 
 
-def _verdict(is_met):
-    return "met" if is_met else "**missed**"
+def _judged(value, bound, target, show, is_met):
+    if target is None or not shows_targets:
+        return show(value)
+    return f"{show(value)} ({bound} {show(target)}: {'met' if is_met else '**missed**'})"
 
 
 def _rounded(number):
-    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
+    return f"{number:,.0f}" if number >= 9.95 else f"{number:#.2g}"

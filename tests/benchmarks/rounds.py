@@ -21,9 +21,8 @@ class Plan:
 
     def describe(self):
         method = (
-            f"Figures are medians of interleaved rounds ({self.rounds}) after a warm-up, and a "
-            "ratio is the median of each round's own ratio. The server has one core and the load "
-            "another. zscale runs with its defaults, a key and metrics, and logs to a file."
+            f"Figures are medians of {self.rounds} interleaved rounds, and a ratio is the median "
+            "of each round's own ratio."
         )
         caveat = "\n\n**A quick run: the sizes are too small to judge any target.**"
         return method + caveat * self.quick
@@ -74,13 +73,3 @@ def cpu_timed(work, *arguments, calls=1, **keywords):
         return (time.process_time() - start) / calls
 
     return measure
-
-
-def repeated(measure):
-    """The second of two measurements, which finds memory as its own side left it."""
-
-    def twice():
-        measure()
-        return measure()
-
-    return twice

@@ -27,7 +27,7 @@ def as_frame(values):
     return pd.DataFrame(values, columns=names(values.shape[1]))
 
 
-def mixed_recipe():
+def mixed_recipe(width=WIDTH):
     """`per_feature` for positive values. Of every four features, the first is left standard."""
     recipes = (
         {},
@@ -35,11 +35,22 @@ def mixed_recipe():
         {"method": "robust", "clip": 5},
         {"method": "minmax", "fill": "mean"},
     )
-    return {name: recipes[place % 4] for place, name in enumerate(names()) if place % 4}
+    return {name: recipes[place % 4] for place, name in enumerate(names(width)) if place % 4}
 
 
 def skewed(rows, width=WIDTH):
     return np.random.default_rng(0).lognormal(0, np.linspace(0.3, 1, width), (rows, width))
+
+
+def with_labels(frame, count, labels=5):
+    """The frame with its last `count` columns replaced by text."""
+    random, texts = (
+        np.random.default_rng(0),
+        np.array([f"label {i}" for i in range(labels)], object),
+    )
+    return frame.assign(
+        **{name: random.choice(texts, len(frame)) for name in frame.columns[-count:]}
+    )
 
 
 def standardized(values):

@@ -24,15 +24,14 @@ _START_SECONDS = 120
 class Server:
     """`command` listens on `port`, and is up once it answers `ready`. It runs in `folder`."""
 
-    def __init__(self, command, port, ready, folder, *, cores=(SERVER_CORE,), key=None):
+    def __init__(self, command, port, ready, folder, *, cores=(SERVER_CORE,), key=None, env=None):
         self.port, self.key = port, key
         self._headers = {"Authorization": f"Bearer {key}"} if key else {}
         self._output = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
-        start = time.perf_counter()
         self._process = subprocess.Popen(
             ["taskset", "-c", ",".join(map(str, cores)), *map(str, command)],
             cwd=folder,
-            env=clean_environment() | {"TMPDIR": str(folder), "OTEL_SDK_DISABLED": "true"},
+            env=(env or clean_environment()) | {"TMPDIR": str(folder), "OTEL_SDK_DISABLED": "true"},
             stdout=self._output,
             stderr=subprocess.STDOUT,
             start_new_session=True,
@@ -42,7 +41,6 @@ class Server:
         except BaseException:
             self.__exit__()
             raise
-        self.start_seconds = time.perf_counter() - start
 
     def get(self, path):
         return Request(self.port, "GET", path, self._headers)
@@ -56,17 +54,14 @@ class Server:
 
     @property
     def cpu_seconds(self):
-        """The processor time that it has used so far."""
-        return sum(psutil.Process(self._process.pid).cpu_times()[:2])
-
-    @property
-    def memory(self):
-        return self._status_bytes("VmRSS")
+        """The processor time that it has used so far, with that of its job processes."""
+        return sum(sum(process.cpu_times()[:4]) for process in self._processes())
 
     @property
     def peak_memory(self):
-        """The kernel's own high-water mark, which misses no spike as sampling would."""
-        return self._status_bytes("VmHWM")
+        """The high-water mark of its largest process, which misses no spike as sampling would."""
+        statuses = (Path(f"/proc/{one.pid}/status").read_text() for one in self._processes())
+        return 1024 * max(map(int, re.findall(r"VmHWM:\s*(\d+) kB", "".join(statuses))))
 
     def __enter__(self):
         return self
@@ -87,26 +82,27 @@ class Server:
         output = os.pread(self._output.fileno(), 2**16, 0).decode(errors="replace")
         raise AssertionError(f"{self._process.args} did not start:\n{output}")
 
-    def _status_bytes(self, name):
-        status = Path(f"/proc/{self._process.pid}/status").read_text()
-        return int(re.search(rf"{name}:\s*(\d+) kB", status)[1]) * 1024
+    def _processes(self):
+        main = psutil.Process(self._process.pid)
+        return [main, *main.children(recursive=True)]
 
 
 class Deployment:
     """A database with a key in it, on which zscale can be started again and again."""
 
-    def __init__(self, folder, database=None, program=ZSCALE):
-        self._program = program
+    def __init__(self, folder, database=None, program=ZSCALE, env=None):
+        self._program, self._env = program, env or clean_environment()
         self._folder, self._database = folder, database or folder / "zscale.db"
         command = [program, "keys", "create", "bench", "--write", "*", "--database", self._database]
-        self._key = subprocess.check_output(command, env=clean_environment(), text=True).strip()
+        self._key = subprocess.check_output(command, env=self._env, text=True).strip()
 
     def serve(self, cores=(SERVER_CORE,)):
         """One worker for each core."""
         port = free_port()
         command = [self._program, "serve", "--host", "127.0.0.1", "--port", port]
         command += ["--database", self._database, "--workers", len(cores)]
-        return Server(command, port, "/readyz", self._folder, cores=cores, key=self._key)
+        options = {"cores": cores, "key": self._key, "env": self._env}
+        return Server(command, port, "/readyz", self._folder, **options)
 
 
 def answer_to(request):

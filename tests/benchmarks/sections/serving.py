@@ -1,11 +1,15 @@
 """What a model in production sees: one named record at a time."""
 
+import sys
 import time
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 from statistics import median
 
+import joblib
 import pytest
+from sklearn.preprocessing import StandardScaler
 
 import zscale
 from tests.benchmarks import machine, report
@@ -13,94 +17,58 @@ from tests.benchmarks.file_formats import CSV, NPY
 from tests.benchmarks.load import CONNECTIONS, probe, send, throughput
 from tests.benchmarks.rounds import interleave
 from tests.benchmarks.samples import (
-    WIDTH,
+    as_frame,
     as_table,
     check,
-    matrix,
     mixed_recipe,
-    names,
     skewed,
     standardized,
+    with_labels,
 )
-from tests.benchmarks.servers import Deployment, answer_to
+from tests.benchmarks.servers import Deployment, Server, answer_to
 from tests.postgres import running_postgres
+from tests.serving import free_port
 
-VALUES = matrix(1000)
-BASELINE = "SQLite, by alias"
+FEATURES, CATEGORICAL = 24, 8
+VALUES = skewed(1000, FEATURES)
+FRAME = as_frame(VALUES)
 PAUSE_MS = 1
 LEAST_RECIPE_SHARE = 0.7
+RECIPES = {
+    "mixed recipe": (FRAME, {"per_feature": mixed_recipe(FEATURES)}),
+    f"{CATEGORICAL} features one-hot": (
+        with_labels(FRAME, CATEGORICAL),
+        {"categorical": "one_hot"},
+    ),
+    "by group": (FRAME.assign(shop=["a", "b"] * 500), {"group_by": "shop"}),
+}
 
 
 def run(plan, folder):
     deployment = Deployment(folder)
     with deployment.serve() as server:
-        publish(server)
-        with_recipes(plan, server)
-        records(plan, folder, deployment, server)
-        beside_bulk(plan, folder, server)
-    start_up(plan, deployment)
+        standard = record_request(server, "standard", FRAME, {})
+        with ExitStack() as stack:
+            requests = {"standard": standard}
+            for number, (name, recipe) in enumerate(RECIPES.items()):
+                requests[name] = record_request(server, f"recipe{number}", *recipe)
+            requests |= on_postgres(stack, folder)
+            two_workers = stack.enter_context(deployment.serve(machine.CORES[:2]))
+            requests["standard, two workers"] = record_request(two_workers, "shared", FRAME, {})
+            requests["hand-written FastAPI and scikit-learn"] = hand_written(stack, folder)
+            rates(plan, requests)
+        beside_bulk(plan, folder, server, standard)
 
 
-def publish(server):
-    send(server.json("/fit", {"dataset_id": "model", "data": VALUES, "columns": names()}))
-    send(server.json("/datasets/model/aliases/prod", {"version": 1}, "PUT"))
-
-
-def checked_record(server, version):
-    record = dict(zip(names(), VALUES[0].tolist(), strict=True))
-    request = server.json("/transform", {"dataset_id": "model", "version": version, "data": record})
-    scaled = answer_to(request)["data"]
-    check("zscale", [scaled[name] for name in names()], standardized(VALUES)[0])
+def record_request(server, dataset_id, frame, options):
+    """Fit a scaler, and return a checked request to transform one record by an alias."""
+    dataset, records = {"dataset_id": dataset_id}, frame.to_dict("records")
+    send(server.json("/fit", {**dataset, "data": records, **options}))
+    send(server.json(f"/datasets/{dataset_id}/aliases/prod", {"version": 1}, "PUT"))
+    request = server.json("/transform", {**dataset, "version": "prod", "data": records[0]})
+    expected = zscale.fit(records, **options).transform(records[0])
+    assert answer_to(request)["data"] == expected, f"{dataset_id} differs from the library"
     return request
-
-
-def with_recipes(plan, server):
-    values = skewed(1000)
-    record = dict(zip(names(), values[0].tolist(), strict=True))
-    quantiles = {name: {"method": "quantile_normal"} for name in names()[::4]}
-    recipes = {
-        "standard": {},
-        "the mixed recipe": {"per_feature": mixed_recipe()},
-        "the same, with 8 features by quantiles": {"per_feature": mixed_recipe() | quantiles},
-        "standard, by group": {"groups": ["a", "b"] * 500},
-    }
-    sides = {}
-    for number, (name, options) in enumerate(recipes.items()):
-        dataset = {"dataset_id": f"recipe{number}"}
-        send(server.json("/fit", {**dataset, "data": values, "columns": names(), **options}))
-        group = {"groups": "a"} if "groups" in options else {}
-        request = server.json("/transform", {**dataset, "data": record, **group})
-        expected = zscale.fit(values, columns=names(), **options).transform(record, **group)
-        assert answer_to(request)["data"] == expected, f"{name} differs from the library"
-        sides[name] = partial(throughput, request, plan.load_seconds)
-    rates = interleave(sides, plan.rounds)
-    report.table(
-        f"One record of {WIDTH} named features, {CONNECTIONS} connections, by recipe.",
-        *("recipe", "requests", "vs the first row"),
-    )
-    for name in rates:
-        share = report.at_least(rates.ratio(name, "standard"), LEAST_RECIPE_SHARE)
-        report.row(name, report.rate(rates.median(name)), "" if name == "standard" else share)
-
-
-def records(plan, folder, deployment, server):
-    with ExitStack() as stack:
-        two_workers = stack.enter_context(deployment.serve(machine.CORES[:2]))
-        requests = {BASELINE: checked_record(server, "prod"), **on_postgres(stack, folder)}
-        requests["SQLite, by alias, two workers"] = checked_record(two_workers, "prod")
-        sides = {
-            name: partial(throughput, request, plan.load_seconds)
-            for name, request in requests.items()
-        }
-        rates = interleave(sides, plan.rounds)
-    sharing = ", one of which also makes the load" if len(machine.CORES) == 2 else ""
-    report.table(
-        f"One record of {WIDTH} named features, {CONNECTIONS} connections. PostgreSQL shares the "
-        f"server's core. Two workers have two cores{sharing}.",
-        *("set-up", "requests", "vs the first row"),
-    )
-    for name in rates:
-        report.row(name, report.rate(rates.median(name)), report.times(rates.ratio(name, BASELINE)))
 
 
 def on_postgres(stack, folder):
@@ -111,27 +79,47 @@ def on_postgres(stack, folder):
         print(f"\nNot measured: {reason}.")
         return {}
     server = stack.enter_context(Deployment(folder, postgres.create_database()).serve())
-    publish(server)
-    return {
-        "PostgreSQL, by alias": checked_record(server, "prod"),
-        "PostgreSQL, by number": checked_record(server, 1),
-    }
+    return {"standard, on PostgreSQL": record_request(server, "standard", FRAME, {})}
 
 
-def beside_bulk(plan, folder, server):
-    record, table = checked_record(server, "prod"), as_table(VALUES)
+def hand_written(stack, folder):
+    joblib.dump(StandardScaler().fit(VALUES), folder / "standard.joblib")
+    port = free_port()
+    command = [sys.executable, "-m", "uvicorn", "tests.benchmarks.hand_written:app"]
+    command += ["--app-dir", Path(__file__).parents[3], "--host", "127.0.0.1", "--port", port]
+    command += ["--loop", "uvloop", "--http", "httptools", "--ws", "none", "--lifespan", "off"]
+    command += ["--no-access-log", "--no-proxy-headers", "--no-server-header"]
+    server = stack.enter_context(Server(command, port, "/ready", folder))
+    request = server.json("/transform", {"dataset_id": "standard", "data": VALUES[:1]})
+    check("the hand-written service", answer_to(request)["data"], standardized(VALUES)[:1])
+    return request
+
+
+def rates(plan, requests):
+    sides = {name: partial(throughput, each, plan.load_seconds) for name, each in requests.items()}
+    results = interleave(sides, plan.rounds)
+    report.table(
+        f"`/transform` of {FEATURES} named features, by alias, on {CONNECTIONS} connections.",
+        *("scaler", "requests", "share of the first"),
+    )
+    for name in results:
+        target = LEAST_RECIPE_SHARE if name in RECIPES else None
+        share = report.at_least(results.ratio(name, "standard"), target, report.percent)
+        report.row(name, report.rate(results.median(name)), share)
+
+
+def beside_bulk(plan, folder, server, record):
     works = {"nothing": partial(time.sleep, plan.load_seconds)}
     for kind, repeats in ((NPY, 1000), (CSV, 100)):
-        file = kind.save(folder / kind.name, table, plan.size(repeats))
-        upload = server.post("/transform?dataset_id=model", file, kind.media_type)
-        name = f"`/transform` of {report.megabytes(file.stat().st_size)} of {kind.name}"
+        file = kind.save(folder / kind.name, as_table(VALUES), plan.size(repeats))
+        upload = server.post("/transform?dataset_id=standard", file, kind.media_type)
+        name = f"{report.megabytes(file.stat().st_size)} of {kind.name}"
         works[name] = partial(keep_sending, upload, plan.load_seconds)
     sides = {name: partial(probe, record, work, pause_ms=PAUSE_MS) for name, work in works.items()}
     results = interleave(sides, plan.rounds)
     report.table(
-        f"The same record on one connection, {PAUSE_MS} ms apart, while another caller keeps the "
-        "server busy. wrk's p99 also counts the requests that a stall kept from being sent.",
-        *("meanwhile", "p99", "slowest"),
+        f"Latency on one connection, with requests {PAUSE_MS} ms apart.",
+        *("another caller transforms", "p99", "slowest"),
     )
     for name, rounds in results.items():
         p99 = median(traffic.p99 for _, traffic in rounds)
@@ -143,19 +131,3 @@ def keep_sending(request, seconds):
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         send(request)
-
-
-def start_up(plan, deployment):
-    def start_once():
-        with deployment.serve() as server:
-            idle = server.memory
-            checked_record(server, "prod")
-            return server.start_seconds, idle, server.memory
-
-    starts = [start_once() for _ in range(plan.rounds)]
-    seconds, idle, in_use = map(median, zip(*starts, strict=True))
-    report.table(
-        "Start-up, on an existing SQLite database.",
-        *("until `/readyz` answers", "idle memory", "after one record"),
-    )
-    report.row(report.duration(seconds), report.megabytes(idle), report.megabytes(in_use))
