@@ -32,7 +32,6 @@ class _IpcSource(Source):
         read: Callable[[], Iterable[pa.RecordBatch]],
         limits: Limits,
     ) -> None:
-        check_columns(schema, limits)
         self._schema, self._read, self._limits = schema, read, limits
 
     def batches(self, hints: ReadHints) -> Iterator[Batch]:
@@ -93,6 +92,7 @@ def open_source(file: BinaryIO, limits: Limits) -> Source:
     """Open an Arrow stream or file, after checking the sizes that it declares."""
     with translate_read_errors("Arrow"):
         schema, read, sizes = _open(file, limits)
+        check_columns(schema, limits)  # a damaged name fails only when it is read
     run_columns = sum(map(pa.types.is_run_end_encoded, schema.types))
     decoded = sizes.unpacked + run_columns * sizes.rows * RUN_ROW_BYTES
     limits.check("max_body_bytes", decoded, "The size in bytes with the runs decoded")
