@@ -3,6 +3,7 @@ import io
 import pickle
 import subprocess
 import sys
+import tarfile
 import zipfile
 
 import numpy as np
@@ -147,10 +148,12 @@ def test_json_under_a_comment_or_a_fence_is_not_taken_for_csv(above):
         (b"<stata_dta><header>", "Stata.*read_stata"),
         (b"\x72\x02\x01\x00\x02\x00", "Stata.*read_stata"),
         (zipped("table.csv"), "Unpack"),
+        (tarfile.TarInfo("table.csv").tobuf(tarfile.GNU_FORMAT), "application/x-tar"),
+        (tarfile.TarInfo("table.csv").tobuf(tarfile.PAX_FORMAT), "application/x-tar"),
         (pickle.dumps([1]), "never loaded"),
         (b"<!DOCTYPE html>", "HTML"),
     ],
-    ids=["ods", "arff", "libsvm", "dta 117", "dta 114", "zip", "pickle", "html"],
+    ids=["ods", "arff", "libsvm", "dta 117", "dta 114", "zip", "tar", "pax", "pickle", "html"],
 )
 def test_a_well_known_other_format_is_refused_with_a_remedy(content, remedy, content_type):
     with pytest.raises(UnsupportedFormat, match=remedy):

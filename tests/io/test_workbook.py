@@ -141,3 +141,13 @@ def test_a_damaged_workbook_or_another_office_file_is_refused():
         archive.writestr("[Content_Types].xml", "<Types/>")
     with pytest.raises(zscale.UnsupportedFormat, match="Save it as xlsx"):
         read(out.getvalue())
+
+
+def test_percent_cells_are_refused_after_a_fit_on_their_text(dataset):
+    ok(dataset.upload("/fit", "town,share\nGraz,10%\nLinz,30%\n"))
+    plain = workbook(towns=[["town", "share"], ["Graz", 30]])
+    assert ok(dataset.upload("/transform", plain)).text.splitlines()[1] == "Graz,1.0"
+    book = openpyxl.load_workbook(io.BytesIO(plain))
+    book.active["B2"].value, book.active["B2"].number_format = 0.3, "0%"
+    book.save(saved := io.BytesIO())
+    refused(dataset.upload("/transform", saved.getvalue()), 422, "invalid_data", "'share'", "CSV")

@@ -274,3 +274,9 @@ def test_the_scikit_learn_step_names_its_outputs(as_given):
     assert matrix[:2].tolist() == [[0, 1, -1], [1, 0, 1]]
     assert step.get_feature_names_out(["sex", "age"]).tolist() == ["sex=f", "sex=m", "age"]
     assert step.inverse_transform(matrix).tolist() == np.asarray(data).tolist()
+
+
+def test_a_text_column_is_left_out_by_exclude_and_not_by_its_recipe():
+    table = {"kind": ["a", "b"], "note": ["x", "y"]}
+    with pytest.raises(zscale.InvalidOption, match=r"'note'.*'exclude'"):
+        zscale.fit(table, categorical="one_hot", per_feature={"note": {"categorical": False}})

@@ -44,8 +44,9 @@ def test_a_value_outside_the_domain_is_refused_by_its_place_and_never_filled(dat
     bad, words = {"pay": [1, value], "age": [1, 2]}, ["'pay' of row 2", str(value), name]
     refused(dataset.post("/fit", bad, pre_transform=name), 422, "invalid_data", *words)
     dataset.fit(TABLE, pre_transform=name, fill="mean", clip=1, method="quantile_uniform")
-    for route, options in [("/transform", {}), ("/drift", {}), ("/fit", {"mode": "append"})]:
+    for route, options in [("/transform", {}), ("/fit", {"mode": "append"})]:
         refused(dataset.post(route, bad, **options), 422, "invalid_data", *words)
+    assert dataset.post("/drift", bad).json()["features"]["pay"]["out_of_range"] == 0.5
 
 
 def test_a_column_that_is_no_feature_may_lie_outside_the_domain():

@@ -67,6 +67,8 @@ def table(request, tmp_path):
         (["$5/hr", "$7/hr"], 6, "$/hr"),
         (["１０", "12"], 11, None),
         (["10.0", "#DIV/0!", "None", "\\N", ".", "ND", "n/a", "12.0"], 11, None),
+        (["10.0", "#WERT!", "#¡DIV/0!", "Err:502", "12.0"], 11, None),
+        (["1.5 million", "2.5 million"], 2, "million"),
         (["ND"] * 500 + ["10.5"], 10.5, None),
     ],
 )
@@ -117,12 +119,26 @@ def test_codes_dates_and_words_pass_through(table, cells):
         (["5 kg", "300 g"], "300 g"),
         (["$300m", "$200m"], "$300m"),
         ([*map(str, range(1, 100)), *"abcdefg"], "'a'"),
+        ([*map(str, range(1, 1000)), "1O"], "1O"),
     ],
 )
 def test_a_column_of_numbers_with_other_text_is_refused_and_never_dropped(table, cells, cell):
     with pytest.raises(zscale.InvalidData, match=f"{re.escape(cell)}.*'strip'.*'exclude'"):
         zscale.fit(table(cells))
     assert zscale.fit(table(cells), exclude="v").features == ["n"]
+
+
+@pytest.mark.parametrize("cell", ["5%", "1.5 million", "2 bn", "50¢"])
+def test_a_multiplier_beside_bare_numbers_is_refused(table, cell):
+    with pytest.raises(zscale.InvalidData, match=r"without it.*'strip'"):
+        zscale.fit(table([cell, "900.5"]))
+
+
+def test_one_leading_zero_among_many_numbers_drops_no_column(tmp_path):
+    path = saved_as("csv", {"v": [*range(1000), "007"], "n": [0.5] * 1000 + [1]}, tmp_path)
+    with pytest.raises(zscale.InvalidData, match=r"leading zeros.*'exclude'.*'features'"):
+        zscale.fit(path)
+    assert zscale.fit(path, features="v").statistics["count"] == [1001]
 
 
 def test_whole_numbers_as_strings_are_text_only_beside_typed_numbers():
@@ -148,6 +164,32 @@ def test_a_name_marks_whole_numbers_as_identifiers_unless_features_lists_it(
 ):
     assert zscale.fit(table(cells, name)).schema[1]["reason"] == reason
     assert zscale.fit(table(cells, name), features=name).features == [name]
+
+
+def test_an_identifier_without_values_is_no_feature(table):
+    scaler = zscale.fit(table([None, None], "order_id"))
+    assert scaler.transform({"n": 1.5, "order_id": 1001}) == {"n": 1, "order_id": 1001}
+
+
+def test_the_index_of_a_shuffled_frame_passes_through(tmp_path):
+    pd.DataFrame({"v": [1, 2, 4]}, index=[5, 2, 9]).to_csv(tmp_path / "t.csv")
+    assert zscale.fit(tmp_path / "t.csv").features == ["v"]
+
+
+def test_a_later_file_may_have_a_row_of_units(tmp_path):
+    (tmp_path / "t.csv").write_text("mass,t\nkg,s\n1,2\n3,4\n")
+    scaler = zscale.fit({"mass": [1, 3], "t": [2, 4]})
+    scaled = scaler.transform(tmp_path / "t.csv", output=tmp_path / "out.json")
+    assert [list(row.values()) for row in json.loads(scaled.read_text())["data"]] == [
+        [-1, -1],
+        [1, 1],
+    ]
+
+
+def test_one_column_does_not_decide_the_decimal_mark(tmp_path):
+    (tmp_path / "t.csv").write_text("v\n1.064\n980\n2.500\n")
+    with pytest.raises(zscale.InvalidData, match="decimal"):
+        zscale.fit(tmp_path / "t.csv")
 
 
 def test_row_numbers_and_categorical_types_pass_through():

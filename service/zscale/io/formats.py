@@ -99,8 +99,9 @@ _UNSUPPORTED = {
     rb"<stata_dta>|[\x6e-\x73][\x01\x02]\x01\x00": (
         "a Stata file. Read it with pandas.read_stata, and save it as Parquet"
     ),
-    rb"PK\x03\x04|PK\x05\x06|7z\xbc\xaf|Rar!\x1a|.{257}ustar[ \x00]{2}": (
-        "an archive. Unpack it, and send one file"
+    rb"PK\x03\x04|PK\x05\x06|7z\xbc\xaf|Rar!\x1a": "an archive. Unpack it, and send one file",
+    rb".{257}ustar(?:  |\x0000)": (
+        "a tar archive. Unpack it, or send it to /fit or /drift as application/x-tar"
     ),
     rb"\x80[\x02-\x05]": "a pickle, which is never loaded. Save it as npy or Parquet",
     rb"\x28\xb5\x2f\xfd|BZh\d1AY&SY|\xfd7zXZ|\x04\x22\x4d\x18": (

@@ -10,10 +10,10 @@ SIGN: Final = "[+\u2212-]?"
 AMBIGUOUS_NUMBER: Final = SIGN + "[1-9][0-9]{0,2}[.,][0-9]{3}"  # as 1,064
 # How programs write a missing cell of any type in CSV.
 MISSING_LABEL: Final = r"(?i:|na|n/a|#n/a|<na>|null|[+-]?nan)|\?|\*{3,}|[" + "\u2013\u2014-]"
+# These are translated, as in #WERT! and #¡DIV/0!, and LibreOffice has numbered ones.
+_SPREADSHEET_ERROR = "#[¡¿]?[A-Z/0]{3,12}[!?]|#NV|#N/D|Err:5[0-9][0-9]"
 # Among numbers, these are missing too. As labels they are ordinary: ND is North Dakota.
-MISSING: Final = (
-    rf"{MISSING_LABEL}|None|\\N|\.|ND|#(?:DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|ERROR!)"
-)
+MISSING: Final = rf"{MISSING_LABEL}|None|\\N|\.|ND|{_SPREADSHEET_ERROR}"
 
 PERCENT: Final = "%"
 LONGEST_CELL: Final = 100  # a longer one is prose
@@ -25,6 +25,10 @@ _UNIT = (
     r"(?!(?i:[ap]\.?m\.?|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)$)"
     r"(?:[^\W\d_]|[°/])(?:[^\W\d_]|[°/·]){0,15}(?:\ [a-z]{1,8})?\.?"
 )
+_IS_MULTIPLIER = re.compile(
+    r"[%‰¢]|\W*(?:hundred|thousand|[mb]illion|trillion|lakh|crore|cent|mio|mrd|tsd|[mb]l?n)s?\b.*",
+    re.IGNORECASE,
+).fullmatch
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF1A)}  # signs and digits
 _IS_YEAR = re.compile(r"(?:1[89]|20)\d\d").fullmatch
 _EXPONENTS = {None: "", "k": "e3", "K": "e3", "M": "e6", "B": "e9"}
@@ -95,6 +99,11 @@ def notation_with(
 def given_decimal(decimal: str | None, thousands: str | None) -> str | None:
     """The decimal mark that these two options set. Either of `.` and `,` implies the other."""
     return decimal or {",": ".", ".": ","}.get(thousands or "")
+
+
+def is_multiplier(unit: str) -> bool:
+    """Whether a unit changes a number's size, as `%` and `million` do: 5% may be 5 or 0.05."""
+    return _IS_MULTIPLIER(unit) is not None
 
 
 _NUMBER = re.compile(ANY_NUMBER)

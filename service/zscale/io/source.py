@@ -34,6 +34,7 @@ class ReadHints:
     declares_header: bool | None = None  # as `Source.declares_header`
     fitted_labels: Sequence[str] = ()  # the version's groups, which may look like escaped cells
     fitted_nested: Sequence[Nested] = ()  # they tell one record from a table of columns
+    fitted_percentages: Sequence[str] = ()  # the features whose unit is the percent sign
 
 
 def text_encoding(value: str | None) -> str | None:

@@ -214,7 +214,8 @@ def _locate_unambiguous(read: Read, dataset_id: str) -> VersionId:
         raise Conflict(
             f"The versions of {dataset_id!r} give different results, and only the one that scaled "
             "the data can invert it. Give that as 'version': the transform's answer names it, in "
-            "the header Zscale-Version. Or give 'latest', or set the alias 'default'."
+            "the header Zscale-Version, and the history shows when each version was made. Or give "
+            "'latest', or set the alias 'default'."
         )
     return VersionId(dataset_id, number, created_at)
 

@@ -14,8 +14,8 @@ _MONTH_NAME = (
     "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?"
     "|nov(ember)?|dec(ember)?"
 )
-_WEEKDAY_FIRST = re.compile(
-    "((mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?)(?![a-z])", re.IGNORECASE
+_WEEKDAY_FIRST_OR_12_HOURS = re.compile(
+    r"(^(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?|\d[ap]m)(?![a-z])", re.IGNORECASE
 )
 # These apply only to a name without a whole year-first date.
 _DATE_OUT_OF_ORDER = re.compile(
@@ -25,6 +25,8 @@ _DATE_OUT_OF_ORDER = re.compile(
     | (?<![a-z\d])([qwh]|week|month)?\d\d?[-._]{_YEAR}(?![-._]?\d)  # 12-2025, Q4-2025
     | (?<![a-z])(day|week|month)=\d\d?\D.*year=                  # day=31_month=12_year=2025
     | (?<!\d)({_DAY}{_MONTH}|{_MONTH}{_DAY}){_YEAR}(?!\d)       # 31122025
+    | (?<!\d)0[1-9]20[0-4]\d(?!\d)                              # 012026; 122025 may be a count
+    | ^{_MONTH}-{_DAY}$                                         # 12-31
     | (?<![\d.])(?<!\d[-_])(\d\d?-\d\d?-|\d\d[._]\d\d[._])\d\d(?!\d)  # 31-12-25
     | (?<!\d){_YEAR}[-._](1[3-9]|2\d|3[01])[-._]{_MONTH}(?!\d)  # 2025-31-12
     """,
@@ -69,14 +71,14 @@ def equivalent_ranks(name: str) -> set[str]:
 
 def check_sorts_by_time(name: str) -> None:
     """Refuse a name that holds a date whose order as a name is not its order in time."""
-    if _WEEKDAY_FIRST.match(name) or (
+    if _WEEKDAY_FIRST_OR_12_HOURS.search(name) or (
         _DATE_OUT_OF_ORDER.search(name) and not _YEAR_FIRST_DATE.search(name)
     ):
         raise InvalidOption(
             f"The 'partition' {name!r} looks like a date that does not sort by time, and a window "
             "or half-life goes by the order of the names. Write dates in numbers with the year "
-            "first, in the form 2025-12-31. If stored partitions have such names, send them again "
-            "under new ones, the first with mode='new'."
+            "first, in the form 2025-12-31, and hours from 0 to 23. If stored partitions have such "
+            "names, send them again under new ones, the first with mode='new'."
         )
 
 

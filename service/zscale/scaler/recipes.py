@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from zscale.errors import Conflict, InvalidOption, quoted
+from zscale.errors import Conflict, InvalidOption, listed, quoted
 from zscale.options import MethodOptions, Recipe
 from zscale.options.recipe import (
     CAN_BE_OFF,
@@ -39,6 +39,12 @@ def with_options(stored: Recipe, options: MethodOptions, schema: Schema) -> Reci
     if options.missing_values is not None:
         changes["missing_values"] = _canonical_missing_values(options.missing_values, schema)
     if options.per_feature is not None:
+        if ignored := [name for name in schema.ignored if name in options.per_feature]:
+            raise InvalidOption(
+                f"The option 'per_feature' names {listed(ignored)}, which is no feature. To fit "
+                "it, name it in 'features' or make it 'categorical'. To leave it out, list it in "
+                "'exclude' and not in 'per_feature'."
+            )
         changes["per_feature"] = _merged_per_feature(stored, options.per_feature, schema.features)
     return stored.model_copy(update=changes)
 

@@ -27,6 +27,7 @@ def advice_for_cell(cell: Any) -> str:
         parts is None
         or not _IS_NUMBER(parts["number"])
         or bool(parts["before"]) == bool(parts["after"])
+        or (parts["after"] or "").isdigit()  # an exponent, as in 10²
     ):
         return ""
     texts = json.dumps([parts["before"] or parts["after"]], ensure_ascii=False)

@@ -75,6 +75,7 @@ def read_hints(
         number_style(recipe),
         fitted_labels=labels,
         fitted_nested=() if schema is None else schema.nested,
+        fitted_percentages=() if schema is None else schema.percentages,
     )
 
 

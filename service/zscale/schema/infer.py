@@ -3,13 +3,14 @@
 These are the rules for which columns are features. They are the same for every format.
 """
 
+import json
 import re
 from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 from zscale.errors import InvalidData, listed, quoted
 from zscale.io.batch import Batch, CellKind, ColumnType
-from zscale.io.notation import PERCENT
+from zscale.io.notation import is_multiplier
 from zscale.options import FitOptions
 from zscale.options.types import as_names
 from zscale.schema.cell_types import sample_type
@@ -21,6 +22,7 @@ from zscale.schema.text_cells import MOST_UNITS, ColumnText
 
 _FEW_KINDS_OF_TEXT = 5
 _NEARLY_ALL = 0.9
+_STRAY_SHARE = 0.005  # fewer codes than this among numbers may as well be typing errors
 _IS_IDENTIFIER_NAME = re.compile(
     r"(?i:(?:.*\.)?(?:id|zip|postcode)|.*[_ ]id)|.*[a-z](?:Id|ID)", re.DOTALL
 ).fullmatch
@@ -133,10 +135,10 @@ def settle_columns(
             if not (is_listed or reason) and (not is_plain[index] or index in profile.formatted):
                 reason = _reason_by_cells(profile, index, has_typed_numbers)
             are_integers = is_whole[index] and has_numbers[index]
-            if not (is_listed or reason) and are_integers:
+            if not (is_listed or reason) and is_whole[index]:  # also if it has no values yet
                 reason = _reason_by_name(profile, index, is_first=name == columns[0].name)
             cell_type: ColumnType = "integer" if are_integers else "float"
-            if reason == "not_numeric" or (reason and not is_plain[index]):
+            if reason == "not_numeric" or (reason and not (is_plain[index] and are_integers)):
                 cell_type = column.type or profile.text_samples.get(index, TextSample()).type
             elif column.type not in (None, "text"):
                 cell_type = column.type
@@ -177,15 +179,22 @@ def unit_of(profile: ColumnProfile, index: int) -> str | None:
 def refuse_unclear(profile: ColumnProfile, features: Container[str], *, is_listed: bool) -> None:
     """Refuse a new feature whose cells can be read in two ways. Naming it settles some of those."""
     for index, text in profile.formatted.items():
-        name, n_percent = profile.names[index], text.units[PERCENT]
-        if name in features and 0 < n_percent < profile.n_numbers[index]:
+        name, unit = profile.names[index], unit_of(profile, index) or ""
+        is_mixed = text.units[unit] < profile.n_numbers[index] and len(text.units) == 1
+        if name in features and is_mixed and is_multiplier(unit):
             raise InvalidData(
-                f"Column {quoted(name)} has numbers with a percent sign and without one, and 5% "
-                "may equal either 5 or 0.05. Write them alike or, if 5% equals 5, give the fit "
-                "'strip': [\"%\"]."
+                f"Column {quoted(name)} has numbers with {quoted(unit)} and without it, which may "
+                "or may not be on one scale. Write them alike or, if they are, give the fit "
+                f"'strip': {json.dumps([unit], ensure_ascii=False)}."
             )
     doubts = {index: message for index, (_, message) in profile.padded_at_top.items()}
-    doubts = {i: message for i, message in doubts.items() if not profile.padded_below[i]}
+    for index in profile.padded_below.nonzero()[0].tolist():
+        doubts.pop(index, None)
+        if profile.all_whole[index] and _has_stray_padding(profile, index):
+            doubts[index] = (
+                f"A few numbers in column {quoted(profile.names[index])} have leading zeros. If it "
+                "holds codes, list it in 'exclude'; to scale it, name it in 'features'."
+            )
     for index, message in sorted((doubts | profile.doubts).items()):
         if not is_listed and profile.names[index] in features:
             raise InvalidData(message)
@@ -225,7 +234,7 @@ def _reason_by_cells(profile: ColumnProfile, index: int, has_typed_numbers: bool
         return "not_numeric"
     if n_texts and _is_text(profile.text_samples.get(index), n_texts, n_numbers, is_whole):
         return "not_numeric"
-    if is_whole and _is_zero_padded(profile, index):
+    if is_whole and _is_zero_padded(profile, index) and not _has_stray_padding(profile, index):
         return "identifier"
     are_strings = not n_texts and 0 < n_numbers == counts[CellKind.NUMERIC_STRING]
     return "not_numeric" if are_strings and is_whole and has_typed_numbers else None
@@ -237,7 +246,8 @@ def _is_text(sample: TextSample | None, n_texts: int, n_numbers: int, is_whole: 
         return n_numbers < n_texts
     number_like = sample.n_money + (sample.n_qualified if n_numbers else 0)
     share = (n_numbers + n_texts * number_like / sample.size) / (n_numbers + n_texts)
-    if share < 0.5 or (is_whole and sample.n_codes > sample.size / 2):
+    has_codes = is_whole and sample.n_codes > sample.size / 2
+    if share < 0.5 or (has_codes and n_texts >= _STRAY_SHARE * n_numbers):
         return True
     return len(sample.shapes) > _FEW_KINDS_OF_TEXT and share < _NEARLY_ALL
 
@@ -251,6 +261,12 @@ def _is_zero_padded(profile: ColumnProfile, index: int) -> bool:
     return not (
         is_outlier and profile.n_numbers[index] > 2 * profile.counts[CellKind.ZERO_PADDED, index]
     )
+
+
+def _has_stray_padding(profile: ColumnProfile, index: int) -> bool:
+    """Whether too few of a column's numbers have leading zeros to show that it holds codes."""
+    n_padded = profile.counts[CellKind.ZERO_PADDED, index]
+    return bool(0 < n_padded < _STRAY_SHARE * profile.n_numbers[index])
 
 
 def _reason_by_name(profile: ColumnProfile, index: int, *, is_first: bool) -> Reason | None:

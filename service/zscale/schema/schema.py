@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 from zscale.io.batch import ColumnType
 from zscale.io.nested import Nested
+from zscale.io.notation import PERCENT
 
 Role = Literal["feature", "group", "weight", "passthrough"]
 # Why a column passes through. Only "excluded" is the caller's choice.
@@ -69,6 +70,11 @@ class Schema:
         """The names of the columns that are not features."""
         vectors = {nested.name for nested in self.nested if nested.shape}
         return tuple(c.name for c in self.columns if c.role != "feature" and c.name not in vectors)
+
+    @cached_property
+    def percentages(self) -> tuple[str, ...]:
+        """The features whose unit is the percent sign."""
+        return tuple(column.name for column in self.columns if column.unit == PERCENT)
 
     @cached_property
     def nested_columns(self) -> Mapping[str, Nested]:

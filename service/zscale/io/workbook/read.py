@@ -5,7 +5,7 @@ import re
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date, time
@@ -23,10 +23,12 @@ from python_calamine import (
 )
 
 from zscale.errors import InvalidData, InvalidInput, InvalidOption, Unreadable, listed, quoted
+from zscale.io.batch import normalized_name
 from zscale.io.csv.dialect import Dialect, parse_overrides
 from zscale.io.csv.formulas import Unescaper
 from zscale.io.csv.read import CsvSource
 from zscale.io.csv.sniff import sniff_dialect
+from zscale.io.csv.sniff.header import column_names
 from zscale.io.csv.tokenize import Records
 from zscale.io.notation import AMBIGUOUS_NUMBER
 from zscale.io.source import ReadHints, Source
@@ -40,6 +42,7 @@ _COMMA_IN_NUMBER = re.compile(r",[0-9]")
 _IS_AMBIGUOUS = re.compile(AMBIGUOUS_NUMBER).fullmatch
 _HAS_POINT = re.compile(r"-?[0-9]*\.[0-9]+").fullmatch
 _IS_SMALL_INTEGER = re.compile(r"[0-9]{1,3}(?:\.0)?").fullmatch
+_HAS_PERCENT_FORMAT = re.compile(rb'numFmtId="(?:9|10)"|formatCode="[^"]*%').search
 _LARGEST_PLAIN_INTEGER = 1e16  # from here on, `repr` writes an exponent
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 _PARSE_ERRORS = (CalamineError, ExpatError, struct.error, ValueError, LookupError, OverflowError)
@@ -76,7 +79,10 @@ class WorkbookSource(CsvSource):
         self._file = _as_csv(rows, hints, self._limits)
         self._unescaper = _LineBreakRestorer(hints)
         hints = replace(hints, dialect={**hints.dialect, "delimiter": ",", "encoding": "utf-8"})
-        return sniff_dialect(self._file, hints, self._unescaper, self._limits)
+        dialect = sniff_dialect(self._file, hints, self._unescaper, self._limits)
+        if hints.fitted_percentages and _may_show_percentages(self._content):
+            _refuse_stored_percentages(rows, dialect, hints.fitted_percentages)
+        return dialect
 
     def describe(self) -> dict[str, Any] | None:
         if (description := super().describe()) is None:
@@ -145,10 +151,11 @@ def _as_csv(rows: Rows, hints: ReadHints, limits: Limits) -> BinaryIO:
     decimal = parse_overrides(hints.dialect).decimal
     fitted_decimal = (hints.fitted_source or {}).get("decimal")
     texts = {cell for row in rows for cell in row if type(cell) is str}
-    # Beside decimal commas, a number such as 1.064 could be read as a thousand.
     has_commas = fitted_decimal == "," or any(map(_COMMA_IN_NUMBER.search, texts))
     if not (decimal or fitted_decimal or has_commas) and any(map(_IS_AMBIGUOUS, texts)):
         _refuse_ambiguous_text(rows)
+    # Beside decimal commas or in a lone column, 1.064 could be read as a thousand; 1.0640 cannot.
+    needs_proof = not decimal and (has_commas or all(len(row) < 2 for row in rows))
 
     def format_cell(cell: Any) -> str:
         if type(cell) is not float:
@@ -158,7 +165,7 @@ def _as_csv(rows: Rows, hints: ReadHints, limits: Limits) -> BinaryIO:
         text = repr(cell)
         if decimal == ",":
             return '"' + text.replace(".", ",") + '"'
-        return text + "0" if has_commas and not decimal and _IS_AMBIGUOUS(text) else text
+        return text + "0" if needs_proof and _IS_AMBIGUOUS(text) else text
 
     footer = len(rows) if hints.dialect.get("skip_footer") is not None else _footer_start(rows)
     out = io.BytesIO()
@@ -179,6 +186,27 @@ def _refuse_ambiguous_text(rows: Rows) -> None:
             raise InvalidData(
                 f"The text {quoted(points[0])} may be a fraction or a thousand. "
                 "Set `decimal` to '.' for a fraction, or to ',' for a thousand."
+            )
+
+
+def _may_show_percentages(content: bytes) -> bool:
+    """Whether the workbook has a percent format. An xls file always lists some."""
+    if content.startswith(XLS_MAGIC):
+        return True
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        styles = (name for name in archive.namelist() if name.lower().endswith("styles.xml"))
+        return any(_HAS_PERCENT_FORMAT(archive.read(name)) for name in styles)
+
+
+def _refuse_stored_percentages(rows: Rows, dialect: Dialect, features: Sequence[str]) -> None:
+    """Refuse numbers for a feature that was fitted on text such as 10%. A sheet stores 0.1."""
+    layout, wanted = dialect.layout, set(map(normalized_name, features))
+    data = [row for row in rows[layout.data_start :] if row]
+    for column, name in enumerate(column_names(layout.header, layout.width)):
+        if normalized_name(name) in wanted and any(type(row[column]) is float for row in data):
+            raise InvalidData(
+                f"The fit read {quoted(name)} from text, in which 10% is 10, but a workbook stores "
+                "10% as 0.1. Save the sheet as CSV, or fit on workbooks."
             )
 
 

@@ -8,11 +8,12 @@ from tests.io.csv.reading import first_batch, read
     [
         (",a\n0,5\n3,6", {0}),
         ('"a"\n"1",5\n"2",6', {0}),
-        (",a\n3,5\n0,6", set()),
+        (",a\n3,5\n0,6", {0}),
+        (",a\n3.5,5\n0,6", set()),
         ("i,a\n0,5", set()),
     ],
 )
-def test_an_unnamed_first_column_of_rising_integers_is_an_index(text, index):
+def test_an_unnamed_first_column_of_integers_is_an_index(text, index):
     assert first_batch(text).index_columns == index
 
 

@@ -220,15 +220,16 @@ def _notation_by_convention(
     decimal = fitted.get("decimal")
     is_like_the_fit = delimiter == fitted.get("delimiter")
     favours_points = delimiter != ";" or width == 1
+    is_comma_separated = delimiter == "," and width > 1
     if decimal not in _OTHER_MARK:
-        if not favours_points or (delimiter != "," and evidence.suggests_thousands):
+        if not favours_points or (not is_comma_separated and evidence.suggests_thousands):
             return notation_with(None, thousands), None
         return notation_with(
             ".", thousands, UNAMBIGUOUS_GROUPING
         ), "." if "." in evidence.marks else None
     if decimal == "," and favours_points and not is_like_the_fit:
         # By convention 1.064 is about 1 here, but in the fit's notation it is 1064.
-        if delimiter == "," and width > 1 and "," not in evidence.marks:
+        if is_comma_separated and "," not in evidence.marks:
             return notation_with(".", thousands, UNAMBIGUOUS_GROUPING), "."
         return notation_with(
             ",", thousands, UNAMBIGUOUS_GROUPING

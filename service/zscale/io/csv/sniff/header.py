@@ -45,11 +45,11 @@ def count_header_rows(rows: Sequence[SampleRow], width: int, hints: ReadHints) -
     """How many of a table's first rows are its header. Refuses a row that may also be data."""
     fitted_header_rows = (hints.fitted_source or {}).get("header")
     if fitted := count_fitted_rows(rows, width, hints):
-        return (
-            fitted
-            if fitted == fitted_header_rows
-            else max(fitted, _count_pandas_header_rows(rows, width))
-        )
+        below = rows[fitted:]
+        if below and NUMBER not in below[0].kinds and has_units(below[0]):  # the fit had none
+            fitted += _continues_header(rows[fitted - 1], below, width)
+        is_as_fitted = fitted == fitted_header_rows
+        return fitted if is_as_fitted else max(fitted, _count_pandas_header_rows(rows, width))
     role = classify_first_row(rows, width)
     if role is RowRole.DATA and _may_be_names(rows[0], rows[1:]):
         role = RowRole.AMBIGUOUS

@@ -279,10 +279,8 @@ def _table_width(
 
 
 def _has_index(header: list[SampleRow], data: list[SampleRow]) -> bool:
-    """Whether the first column is an index as pandas writes it: unnamed, with rising integers."""
+    """Whether the first column is an index as pandas writes it: unnamed, with whole numbers."""
     if not header or any(row.cells[0].strip() not in ("", "Unnamed: 0") for row in header):
         return False
     labels = [row.cells[0].strip() for row in data if len(row.cells) > 1]
-    if not all(re.fullmatch(r"-?[0-9]{1,18}", label) for label in labels):
-        return False
-    return all(int(before) < int(after) for before, after in pairwise(labels))
+    return all(re.fullmatch(r"-?[0-9]{1,18}", label) for label in labels)
