@@ -11,7 +11,7 @@ import numpy as np
 from tests.kernels.reference import bits
 from zscale.kernels import deviations, moments
 from zscale.kernels.arrays import View
-from zscale.kernels.steps import PARAMETERS, Parameter, transform
+from zscale.kernels.steps import PARAMETERS, Parameter, Pass
 from zscale.stats.grouped import GroupAccumulator
 from zscale.stats.moments import Moments
 
@@ -42,7 +42,7 @@ def _results():
             )
             parameters = dict(zip(PARAMETERS, map(Parameter, arrays), strict=True))
             for result in (np.empty(table.shape, "f8"), np.empty(table.shape, "f4")):
-                transform(parameters, View(table), View(result), backward=backward, groups=groups)
+                Pass(parameters, width, backward=backward).run(View(table), View(result), groups)
                 yield result
         reference, totals = _fractions(7, 4, width), np.zeros((7, 3, width))
         deviations.add_table_deviations(totals, table, groups, reference, 4)

@@ -9,7 +9,7 @@ from tests.kernels.fingerprint import EXPECTED, fingerprint
 from tests.kernels.reference import LAYOUTS
 from zscale.kernels import deviations, library, moments, threads
 from zscale.kernels.arrays import Columns, View, count_true
-from zscale.kernels.steps import Parameter, transform
+from zscale.kernels.steps import Parameter, Pass
 
 TABLE = View(np.ones((4, 2)))
 TWO_GROUPS = {"gamma": Parameter(np.ones((2, 2)))}
@@ -42,18 +42,19 @@ def test_a_missing_build_is_reported_with_its_remedy():
         lambda: moments.copy_rows(TABLE, 1, np.empty((4, 2), order="F")),
         lambda: moments.merge(np.zeros((9, 2)), np.zeros((9, 1))),
         lambda: moments.variance(np.zeros((8, 2)), 0),
-        lambda: transform({}, TABLE, View(np.empty((3, 2)))),
-        lambda: transform({}, TABLE, View(np.empty((4, 2), int))),
-        lambda: transform({}, TABLE, View(np.broadcast_to(0.0, (4, 2)))),
-        lambda: transform({}, TABLE, TABLE, value_columns=[2], result_columns=[0]),
-        lambda: transform({}, TABLE, TABLE, value_columns=[0], result_columns=[-1]),
-        lambda: transform({"center": Parameter(np.ones((1, 1)))}, TABLE, TABLE),
-        lambda: transform({"beta": Parameter(np.ones((1, 3)))}, TABLE, TABLE),
-        lambda: transform(TWO_GROUPS, TABLE, TABLE, groups=[0, 1, 2, 0]),
+        lambda: Pass({}, 2).run(TABLE, View(np.empty((3, 2)))),
+        lambda: Pass({}, 2).run(TABLE, View(np.empty((4, 2), int))),
+        lambda: Pass({}, 2).run(TABLE, View(np.broadcast_to(0.0, (4, 2)))),
+        lambda: Pass({}, 2, value_columns=[2], result_columns=[0]),
+        lambda: Pass({}, 2, value_columns=[0], result_columns=[-1]),
+        lambda: Pass({"center": Parameter(np.ones((1, 1)))}, 2),
+        lambda: Pass({"beta": Parameter(np.ones((1, 3)))}, 2),
+        lambda: Pass(TWO_GROUPS, 2).run(TABLE, TABLE, [0, 1, 2, 0]),
+        lambda: Pass({}, 3, value_columns=[2, 0]).run(TABLE, TABLE),
         lambda: deviations.add_table_deviations(np.zeros((1, 3, 1)), TABLE.array, None, FITTED, 4),
         lambda: deviations.sample_deviations(np.ones((1, 3, 2)), [1], FITTED, 4),
         lambda: View(Columns([np.ones(4), np.ones(3)], 4)),
-        lambda: transform({}, TABLE, View(Columns([np.ones(4)] * 2, 4))),
+        lambda: Pass({}, 2).run(TABLE, View(Columns([np.ones(4)] * 2, 4))),
         lambda: moments.scan_columns(moments.empty_ranges(1), TABLE),
         lambda: count_true(np.ones((2, 2))),
     ],

@@ -151,7 +151,7 @@ def list_rows(result: Result, *, for_json: bool) -> Any:
     ):
         return [dict(zip(keys, row, strict=True)) for row in _cells(result, for_json).tolist()]
     features = keys if result.columns == range(len(keys)) else [keys[i] for i in result.columns]
-    values = as_float_array(result) if for_json else None
+    values = as_float_array(result) if for_json or result.is_complete else None
     rows = (new_cells(result) if values is None else values).tolist()
     records = list(map(dict, batch.sent))  # copies, which keep each record's own order of keys
     for record, row in zip(records, rows, strict=True):
@@ -330,8 +330,9 @@ def _keys(result: Result) -> Sequence[Any]:
 
 
 def _cells(result: Result, for_json: bool) -> NDArray[Any]:
-    """Every column of the result: as floats if JSON can take them, else as Python values."""
-    values = as_float_array(result) if for_json and replaces_all_columns(result) else None
+    """Every column of the result: as floats if no NaN has to become None, else as objects."""
+    keeps_floats = (for_json or result.is_complete) and replaces_all_columns(result)
+    values = as_float_array(result) if keeps_floats else None
     return all_cells(result) if values is None else values
 
 

@@ -3,6 +3,7 @@
 import math
 import struct
 from collections.abc import Sequence
+from ctypes import addressof, c_char
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -113,10 +114,18 @@ class View:
             elif sample_stride == length * row_stride:
                 samples, length = 1, samples * length
         self.array, self.rows, self.width = array, samples * length, width
-        data, code = array.ctypes.data, _TYPES[array.dtype]
+        data, code = pointer(array), _TYPES[array.dtype]
         self.packed = _ARRAY.pack(
             data, code, samples, length, width, sample_stride, row_stride, column_stride, 0
         )
+
+
+def pointer(array: NDArray[Any]) -> int:
+    """The address of an array's first value."""
+    try:
+        return addressof(c_char.from_buffer(array))  # type: ignore[arg-type]
+    except (TypeError, ValueError):  # it is read-only, not contiguous or empty
+        return array.ctypes.data  # several times as slow, which a single row would feel
 
 
 def is_read_in_place(values: Values) -> bool:

@@ -2,16 +2,15 @@
 
 import operator
 import struct
-from array import array
 from collections.abc import Mapping, Sequence
 from functools import partial, reduce
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
 from zscale.kernels import library
-from zscale.kernels.arrays import Floats, View, checked_indices, contiguous
+from zscale.kernels.arrays import Floats, View, checked_indices, contiguous, pointer
 from zscale.kernels.threads import in_parts
 
 # In the order in which they apply going forward. Going backward, fill and the bounds are skipped.
@@ -27,7 +26,8 @@ HAS_LOW = 8  # going forward
 
 _PARAMETER = struct.Struct("P2q")
 _ABSENT = _PARAMETER.pack(0, 0, 0)
-_CALL = struct.Struct("3P3q2d")
+_GROUPS = struct.Struct("Pq")
+_PROGRAM = struct.Struct("2P2q2d")
 
 
 class Parameter:
@@ -39,72 +39,75 @@ class Parameter:
         self._array = contiguous(values)
         self.groups, self.features = self._array.shape
         steps = self.features * (self.groups > 1), self.features > 1
-        self.packed = _PARAMETER.pack(self._array.ctypes.data, *steps)
+        self.packed = _PARAMETER.pack(pointer(self._array), *steps)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Parameter, (self._array,)  # a copy must not keep the original's address
 
 
-def transform(
-    parameters: Mapping[str, Parameter],
-    values: View,
-    result: View,
-    *,
-    backward: bool = False,
-    groups: NDArray[Any] | None = None,
-    value_columns: Sequence[int] | None = None,
-    result_columns: Sequence[int] | None = None,
-) -> int:
-    """Write the transformed values to the result's array, and return the `HAS_` bits.
+class Pass:
+    """The steps of one call to the kernel, checked and packed once. Threads may share one."""
 
-    Args:
-        parameters: Some of `PARAMETERS`.
-        values: The input. It may be the result itself, but must not overlap it otherwise.
-        result: Float32 or float64.
-        backward: Whether to undo the steps.
-        groups: Each sample's row of the parameters. By default it is the first.
-        value_columns: The column of each feature in `values`. By default all are features.
-        result_columns: The same for `result`.
-    """
-    features = values.width if value_columns is None else len(value_columns)
-    _check_result(result, values.rows, features if result_columns is None else result.width)
-    group_count = _check_parameters(parameters, features)
-    if not values.rows * features:
-        return 0
-    samples = len(values.array)
-    # The call holds only the addresses of these, so they must live until it returns.
-    sources = _checked_columns(value_columns, features, values.width)
-    targets = _checked_columns(result_columns, features, result.width)
-    codes = None
-    if groups is not None and group_count:
-        codes = checked_indices(groups, samples, group_count)
-    addresses = (
-        0 if sources is None else sources.buffer_info()[0],
-        0 if targets is None else targets.buffer_info()[0],
-        0 if codes is None else codes.ctypes.data,
-    )
-    call = b"".join(
-        [
-            values.packed,
-            result.packed,
-            _CALL.pack(*addresses, values.rows // samples, features, backward, FAR, LOW),
-            *[parameters[name].packed if name in parameters else _ABSENT for name in PARAMETERS],
-        ]
-    )
-    # Half of the time goes to the system's clearing of the result's pages, which cores can share.
-    flags: list[int] = in_parts(
-        partial(library.kernel.transform, call), values.rows, values.rows * features
-    )
-    return reduce(operator.or_, flags)
+    __slots__ = ("_columns", "_features", "_groups", "_packed", "_parameters", "_widths")
 
+    def __init__(
+        self,
+        parameters: Mapping[str, Parameter],
+        width: int,
+        *,
+        backward: bool = False,
+        value_columns: Sequence[int] | None = None,
+        result_columns: Sequence[int] | None = None,
+    ) -> None:
+        """Plan to transform some or all columns of a table.
 
-def _checked_columns(columns: Sequence[int] | None, count: int, width: int) -> "array[int] | None":
-    """As `checked_indices`, but without NumPy's fixed costs, which a single row would feel."""
-    if columns is None:
-        return None
-    if len(columns) != count or min(columns) < 0 or max(columns) >= width:
-        raise IndexError(f"The kernel needs {count} columns from 0 to {width - 1}.")
-    return array("q", columns)
+        Args:
+            parameters: Some of `PARAMETERS`.
+            width: The table's number of columns.
+            backward: Whether to undo the steps.
+            value_columns: The column of each feature in the input, which is then the whole table.
+                By default the input has only the features.
+            result_columns: The same for the result.
+        """
+        chosen = value_columns, result_columns
+        features = next((len(columns) for columns in chosen if columns is not None), width)
+        self._features, self._groups = features, _check_parameters(parameters, features)
+        self._widths = tuple(features if columns is None else width for columns in chosen)
+        # The packed form holds only the addresses of these, so they must live as long.
+        self._parameters = [parameters.get(name) for name in PARAMETERS]
+        self._columns = [None if c is None else checked_indices(c, features, width) for c in chosen]
+        addresses = (0 if columns is None else pointer(columns) for columns in self._columns)
+        self._packed = _PROGRAM.pack(*addresses, features, backward, FAR, LOW) + b"".join(
+            _ABSENT if parameter is None else parameter.packed for parameter in self._parameters
+        )
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("A pass holds addresses, so it cannot be copied.")
+
+    def run(self, values: View, result: View, groups: NDArray[Any] | None = None) -> int:
+        """Write the transformed values to the result's array, and return the `HAS_` bits.
+
+        Args:
+            values: The input. It may be the result itself, but must not overlap it otherwise.
+            result: Float32 or float64.
+            groups: Each sample's row of the parameters. By default it is the first.
+        """
+        rows, samples = values.rows, len(values.array)
+        if values.width != self._widths[0]:
+            raise ValueError(f"The kernel needs values in {self._widths[0]} columns.")
+        _check_result(result, rows, self._widths[1])
+        if not (size := rows * self._features):
+            return 0
+        codes = None
+        if groups is not None and self._groups:
+            codes = checked_indices(groups, samples, self._groups)
+        by_group = _GROUPS.pack(0 if codes is None else pointer(codes), rows // samples)
+        work = partial(
+            library.kernel.transform, values.packed + result.packed + by_group + self._packed
+        )
+        # The system takes half of the time to clear the result's pages, which cores can share.
+        flags: list[int] = in_parts(work, rows, size)
+        return reduce(operator.or_, flags)
 
 
 def _check_result(result: View, rows: int, width: int) -> None:

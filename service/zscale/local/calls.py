@@ -2,8 +2,8 @@
 
 import inspect
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -62,14 +62,9 @@ def scale(
     return answer
 
 
-@contextmanager
-def open_data(data: InMemoryData | Path) -> Iterator[Source]:
+def open_data(data: InMemoryData | Path) -> AbstractContextManager[Source]:
     """Open the data as a source of batches. A file is closed afterwards."""
-    if isinstance(data, Path):
-        with files.open_source(data) as source:
-            yield source
-    else:
-        yield data.source
+    return files.open_source(data) if isinstance(data, Path) else nullcontext(data.source)
 
 
 def wrap_for(fitted: FittedScaler, data: Any, options: Mapping[str, Any]) -> InMemoryData | Path:

@@ -121,7 +121,7 @@ class Transformation:
         is_final = dtypes.count(dtype) == len(dtypes)
         if is_final and is_last_stage and not (has_empty or columns.all_one_feature):
             buffer = batch.output_buffer(len(dtypes), dtype)
-        scaled = apply(plan.chains, plan.direction, inputs, samples.groups, dtype, buffer)
+        scaled = plan.program.run(inputs, samples.groups, dtype, buffer)
         if scaled.low:
             self._refuse_missing_codes(samples, inputs)
         if not scaled.finite:

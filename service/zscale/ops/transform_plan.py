@@ -20,12 +20,13 @@ from zscale.scaler.pre_transform import pre_transform_chains
 from zscale.schema.missing_values import lists_nothing
 from zscale.schema.names import flagged
 from zscale.schema.nested import expand_options
-from zscale.steps.apply import Direction, apply
+from zscale.steps.apply import Direction, Program, apply
 
 Options = TransformOptions | InverseOptions
 
 _ARRAYS = 16  # that parameters and steps of a plan's own have, at most
 _BYTES_PER_LABEL = 120
+_BYTES_PER_CHAIN = 2000  # in the program
 
 
 class TransformPlan:
@@ -45,6 +46,7 @@ class TransformPlan:
         self.parameters = parameters = _parameters(fitted, options, self.input, rows)
         is_stored = parameters is fitted.parameters
         self.chains = fitted.chains if is_stored else parameters.chains()
+        self.program = Program(self.chains, self.direction, len(self.input.features))
         # The option, if any, that gives gamma or beta by position.
         self.listed = None if options.features or options.scale_as else gamma_beta.has_list(options)
         self.missing_values = getattr(options, "missing_values", None)
@@ -64,7 +66,7 @@ class TransformPlan:
                 "A transform takes only empty lists as 'missing_values', to say that values are "
                 "real. To read a value as missing, make a version with 'from_version'."
             )
-        self.nbytes = self.input.nbytes
+        self.nbytes = self.input.nbytes + _BYTES_PER_CHAIN * len(self.chains)
         if not is_stored:
             largest = max(parameters.gamma.nbytes, parameters.beta.nbytes, fitted.center.nbytes)
             self.nbytes += _ARRAYS * largest + _BYTES_PER_LABEL * len(rows)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zscale.kernels.arrays import View
-from zscale.kernels.steps import Parameter, transform
+from zscale.kernels.steps import Parameter, Pass
 from zscale.stats.moments import Floats
 from zscale.steps.base import Step
 
@@ -37,7 +37,9 @@ class ArithmeticStep(Step):
 
     def _apply_to_table(self, values: NDArray[Any], out: Floats, *, backward: bool) -> Floats:
         rows = np.arange(len(values))  # after `for_samples`, each sample has its own parameters
-        transform(self.parameters, View(values), View(out), backward=backward, groups=rows)
+        Pass(self.parameters, values.shape[-1], backward=backward).run(
+            View(values), View(out), rows
+        )
         return out
 
 

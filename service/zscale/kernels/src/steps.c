@@ -112,9 +112,10 @@ static void transform_line(Line *line, const char *from, int64_t from_type, int6
 /* The arguments of one call. */
 typedef struct {
     Array values, result;
+    const int64_t *groups; /* of each sample; NULL if all are in group 0 */
+    int64_t rows_per_sample;
     const int64_t *value_columns, *result_columns; /* of each feature; NULL if that is its index */
-    const int64_t *groups;                         /* of each sample; NULL if all are in group 0 */
-    int64_t rows_per_sample, features, is_backward;
+    int64_t features, is_backward;
     double far; /* the largest standardized value that is not reported */
     double low; /* the largest input value that is reported */
     Parameter parameters[PARAMETERS];
