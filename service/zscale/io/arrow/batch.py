@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -133,12 +134,44 @@ class ColumnBatch(Batch):
         return cells
 
 
+class ArrowFields:
+    """What a schema says about its columns. A file's batches share one, to work it out once."""
+
+    def __init__(self, schema: pa.Schema) -> None:
+        self.schema, self.names = schema, unique_names(schema.names)
+        self.index_columns = index_columns(self.names, schema)
+
+    @cached_property
+    def unregistered(self) -> frozenset[int]:
+        """The columns of an extension type that pyarrow shows as its storage, such as int64."""
+        key = b"ARROW:extension:name"
+        return frozenset(i for i, field in enumerate(self.schema) if key in (field.metadata or ()))
+
+    @cached_property
+    def dtypes(self) -> Sequence[np.dtype[Any]]:
+        return list(map(number_type, self.schema.types))
+
+    @cached_property
+    def declared_types(self) -> Sequence[ColumnType | None]:
+        types = list(map(arrow_column_type, self.schema.types))
+        for column in self.unregistered:
+            types[column] = "other"
+        for column in _categorical_columns(self.names, self.schema):
+            types[column] = "category"
+        return types
+
+
 class ArrowBatch(ColumnBatch):
     """A batch in an Arrow record batch, which must be valid and have unique column names."""
 
-    def __init__(self, record_batch: pa.RecordBatch, meter: DecodingMeter | None = None) -> None:
+    def __init__(
+        self,
+        record_batch: pa.RecordBatch,
+        meter: DecodingMeter | None = None,
+        fields: ArrowFields | None = None,
+    ) -> None:
         self._record_batch, self._meter = record_batch, meter
-        self._set_schema(record_batch.schema, len(record_batch))
+        self._set_fields(fields or ArrowFields(record_batch.schema), len(record_batch))
 
     @property
     def record_batch(self) -> pa.RecordBatch:
@@ -152,28 +185,21 @@ class ArrowBatch(ColumnBatch):
         if self._meter is not None and may_expand(self._schema.field(column).type):
             self._meter.add(self.arrow(column))
 
-    def _set_schema(self, schema: pa.Schema, rows: int) -> None:
-        self._schema, self.shape = schema, (rows, len(schema))
-        self.names = unique_names(self._schema.names)
-        self.index_columns = index_columns(self.names, self._schema)
+    def _set_fields(self, fields: ArrowFields, rows: int) -> None:
+        self._fields, self._schema, self.shape = fields, fields.schema, (rows, len(fields.names))
+        self.names, self.index_columns = fields.names, fields.index_columns
 
     def column_numbers(self, column: int) -> Numbers:
-        if _is_unregistered_extension(self._schema.field(column)):
+        if column in self._fields.unregistered:
             return _as_non_numeric(self.arrow(column))
         return _read_array(self.encoded(column))
 
     def dtypes(self, columns: Sequence[int]) -> list[np.dtype[Any]]:
-        types = self._schema.types
-        return [number_type(types[column]) for column in columns]
+        dtypes = self._fields.dtypes
+        return [dtypes[column] for column in columns]
 
     def declared_types(self) -> Sequence[ColumnType | None]:
-        types = [
-            "other" if _is_unregistered_extension(field) else arrow_column_type(field.type)
-            for field in self._schema
-        ]
-        for column in _categorical_columns(self.names, self._schema):
-            types[column] = "category"
-        return types
+        return self._fields.declared_types
 
     def arrow(self, column: int) -> pa.Array:
         return self.record_batch.column(column)
@@ -220,14 +246,14 @@ def _categorical_columns(names: Sequence[str], schema: pa.Schema) -> frozenset[i
 
 
 def split_record_batch(
-    record_batch: pa.RecordBatch, meter: DecodingMeter | None = None
+    record_batch: pa.RecordBatch, meter: DecodingMeter, fields: ArrowFields
 ) -> Iterator[ArrowBatch]:
     """A record batch of any size as batches that decode to a few MiB; at least one."""
     rows, width = record_batch.shape
     step = batch_rows(width, record_batch.get_total_buffer_size() // max(rows, 1))
     for start in range(0, max(rows, 1), step):
         for part in split_by_decoded_size(record_batch.slice(start, step)):
-            yield ArrowBatch(part, meter)
+            yield ArrowBatch(part, meter, fields)
 
 
 def batch_rows(width: int, row_bytes: int) -> int:
@@ -265,11 +291,6 @@ def number_type(arrow_type: pa.DataType) -> np.dtype[Any]:
     if pa.types.is_floating(arrow_type) or pa.types.is_integer(arrow_type):
         return numpy_type(arrow_type)
     return FLOAT64
-
-
-def _is_unregistered_extension(field: pa.Field) -> bool:
-    """Whether the field has an extension type that pyarrow shows as its storage, such as int64."""
-    return b"ARROW:extension:name" in (field.metadata or ())
 
 
 def _read_array(array: pa.Array) -> Numbers:

@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from zscale.errors import InvalidInput, NotAcceptable, Unreadable, UnsupportedFormat, quoted
-from zscale.io.arrow.batch import ArrowBatch, split_record_batch
+from zscale.io.arrow.batch import ArrowBatch, ArrowFields, split_record_batch
 from zscale.io.arrow.results import with_one_schema
 from zscale.io.arrow.sizes import RUN_ROW_BYTES, DecodingMeter, may_expand
 from zscale.io.batch import Batch, Result, unique_names
@@ -37,11 +38,12 @@ class _IpcSource(Source):
     def batches(self, hints: ReadHints) -> Iterator[Batch]:
         is_empty, meter = True, DecodingMeter(self._limits)
         with translate_read_errors("Arrow"):
+            fields = ArrowFields(self._schema)
             for record_batch in self._read():
                 record_batch.validate(full=True)
                 if len(record_batch):
                     is_empty = False
-                    yield from split_record_batch(record_batch, meter)
+                    yield from split_record_batch(record_batch, meter, fields)
             if is_empty:
                 yield empty_batch(self._schema)
 
@@ -107,6 +109,26 @@ def max_decoded_bytes(content: bytes) -> int:
     return sizes.unpacked * (max(sizes.rows, 1) if any(map(may_expand, schema.types)) else 1)
 
 
+class _ArrayReader:
+    """A file that pyarrow reads into NumPy's memory.
+
+    A record batch is read whole, and NumPy asks for huge pages. Filling a `bytes` object of that
+    size takes several times as long, because each small page faults.
+    """
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._file, name)
+
+    def read(self, size: int) -> memoryview:
+        buffer = np.empty(size, np.uint8).data
+        return buffer[: self._file.readinto(buffer)]  # type: ignore[attr-defined]
+
+    read_buffer = read
+
+
 def _open(
     file: BinaryIO, limits: Limits
 ) -> tuple[pa.Schema, Callable[[], Iterable[pa.RecordBatch]], "IpcSizeCheck"]:
@@ -114,7 +136,7 @@ def _open(
     size = file.seek(0, io.SEEK_END)
     file.seek(0)
     is_file = file.read(len(FILE_MAGIC)) == FILE_MAGIC
-    handle, sizes = pa.PythonFile(file, "r"), IpcSizeCheck(file, limits)
+    handle, sizes = pa.PythonFile(_ArrayReader(file), "r"), IpcSizeCheck(file, limits)
     if is_file:
         sizes.check_file()
         reader = pa.ipc.open_file(handle, options=_READING)

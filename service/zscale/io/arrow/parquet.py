@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from zscale.errors import Unreadable
-from zscale.io.arrow.batch import ArrowBatch, batch_rows, without_views
+from zscale.io.arrow.batch import ArrowBatch, ArrowFields, batch_rows, without_views
 from zscale.io.arrow.ipc import (
     check_columns,
     empty_batch,
@@ -63,6 +63,7 @@ class _ParquetSource(Source):
         reader = open_reader()
         self.schema, self._metadata, self._limits = reader.schema_arrow, reader.metadata, limits
         check_columns(self.schema, limits)
+        self._fields = ArrowFields(self.schema)
         self.instant_columns = _int96_columns(reader)  # pyarrow reads them without a time zone
         leaves: dict[str, list[int]] = {}
         for leaf, (name, *_) in enumerate(reader.reader.column_paths):
@@ -93,7 +94,7 @@ class _ParquetSource(Source):
         for record_batch in self.read(list(self._flat.values())):
             for part in split_by_decoded_size(record_batch):
                 if len(part):
-                    yield _ParquetBatch(self.schema, part, positions, nested, first_row, meter)
+                    yield _ParquetBatch(self._fields, part, positions, nested, first_row, meter)
                 first_row += len(part)
         if not first_row:
             yield empty_batch(self.schema)
@@ -145,14 +146,14 @@ class _ParquetBatch(ArrowBatch):
 
     def __init__(
         self,
-        schema: pa.Schema,
+        fields: ArrowFields,
         flat: pa.RecordBatch,
         positions: dict[int, int],
         nested: dict[int, _LazyColumn],
         first_row: int,
         meter: DecodingMeter,
     ) -> None:
-        self._set_schema(schema, len(flat))
+        self._set_fields(fields, len(flat))
         self._flat, self._positions, self._nested = flat, positions, nested
         self._first_row, self._meter = first_row, meter
         self._decoded: dict[int, pa.Array] = {}

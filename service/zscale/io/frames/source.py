@@ -16,6 +16,7 @@ from zscale.errors import InvalidData
 from zscale.io.answers import AnswerBatch
 from zscale.io.arrow.batch import (
     ArrowBatch,
+    ArrowFields,
     ColumnBatch,
     arrow_column_type,
     batch_rows,
@@ -389,7 +390,8 @@ class TableSource(FrameSource):
         return pa.table(self._frame)
 
     def batches(self, hints: ReadHints) -> Iterator[Batch]:
-        return map(ArrowBatch, _split_table(self.to_table()))
+        fields = ArrowFields(self._frame.schema)
+        return (ArrowBatch(part, fields=fields) for part in _split_table(self.to_table()))
 
     def with_columns(self, new: NewColumns) -> pa.Table | pa.RecordBatch:
         frame = self._frame
