@@ -53,6 +53,22 @@ def test_thirty_faulty_rows_show_among_an_hour_of_healthy_ones():
     assert flags_of(labels.fit()[0], [rows]).tolist() == [[True, False]]
 
 
+@pytest.mark.parametrize(("mean", "factor"), [(0, 10), (10, 10), (10, 0.1)])
+def test_thirty_rows_in_another_unit_show_against_a_small_fit(mean, factor):
+    rng = np.random.default_rng(0)
+    baseline, rows = baseline_of(rng.normal(mean, 1, (2000, 2))), rng.normal(mean, 1, (600, 2))
+    rows[-30:, 0] *= factor
+    assert flags_of(baseline, [rows]).tolist() == [[True, False]]
+
+
+def test_a_rare_event_may_become_rarer_at_night_but_not_smaller():
+    rng = np.random.default_rng(0)
+    hours = [1.0 * (rng.random((2000, 1)) < (0.03 if h % 24 else 0.005)) for h in range(WEEK + 2)]
+    baseline = baseline_of(np.concatenate(hours))
+    hours[-1] /= 10
+    assert np.flatnonzero(flags_of(baseline, hours)).tolist() == [WEEK + 1]
+
+
 @pytest.mark.parametrize("first_day", range(7))
 def test_calendar_features_are_quiet_from_the_first_hour(first_day):
     def rows(hour):

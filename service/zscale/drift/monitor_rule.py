@@ -30,11 +30,14 @@ Indices = NDArray[np.intp]
 _COLUMNS_AT_ONCE = 512  # bounds the memory of the windows
 _RECENT_SAMPLES = 30
 _CONCENTRATION = 24  # a rare kind of value may all come in one hour of the day
+_FEWEST_FAR_VALUES = 3  # a heavy tail brings its far values one at a time
 _USUAL_TAIL = 1 / CLIP**2  # standardized values have variance 1
 _USUAL_REFUSALS = 0.001
 _FEWEST_REFUSALS = 10  # values
 _ENDED = 5  # faulty values that the latest rows would have, if the day's fault went on
 _NEAR_ZERO = 0.05  # of the fitted magnitude; a feature that gets this low may also reach 0
+_SPARSE_NOISE = 4  # the squared coefficient of variation of a flag that is set in 20% of rows
+_ROUNDING = 1e-6  # of the fitted magnitude, in a difference of running sums
 _MANY = np.array(1e9)
 
 
@@ -91,7 +94,7 @@ class _Rule:
 
     def drifted(self) -> Flags:
         day = self._today
-        sudden: Flags = self._foreign(self._recent) | (self._sums.invalid > 0)
+        sudden: Flags = self._foreign(self._recent) | self._far_cluster() | (self._sums.invalid > 0)
         sudden |= self._missing() | self._larger() | self._smaller(self._recent, self._latest)
         # A rare kind of value takes longer to show.
         is_rare = self._magnitude_size(self._recent) < -np.log(self._level)
@@ -130,6 +133,13 @@ class _Rule:
         allowance = np.clip(_CONCENTRATION * expected, None, expected + 0.05)
         is_large = traffic.unseen > allowance + threshold / 100
         return outside | self._is_higher(is_large, traffic.unseen, traffic.values, expected)
+
+    def _far_cluster(self) -> Flags:
+        """Several values far outside the range, even if they are a small part of the period."""
+        recent = self._recent
+        is_large = recent.far_values * recent.values >= _FEWEST_FAR_VALUES
+        is_large &= recent.far_outside > self._threshold / 100
+        return self._is_higher(is_large, recent.outside, recent.values, recent.expected_outside)
 
     def _rarely_foreign(self, day: Traffic) -> Flags:
         """The same over the last day, unless the latest rows are enough to show that it ended."""
@@ -175,19 +185,26 @@ class _Rule:
         size = self._magnitude_size(recent)
         # The likelihood ratio for the mean of a gamma distribution with the fitted variance. If
         # few values make up that mean, a rare event may just be absent, which is far likelier.
-        carriers = (
-            recent.values * ratio**2 / fit.magnitude_noise / (recent.square - recent.shift**2)
-        )
+        variance = recent.square - recent.shift**2
+        carriers = recent.values * ratio**2 / fit.magnitude_noise / variance
         is_rescaled = (ratio > 0) & ((fit.power > 1) | ~(np.abs(carriers) < size / 3))
         evidence = recent.magnitude - 1 - np.log(recent.magnitude)
         evidence = size * np.fmin(evidence, np.where(is_rescaled, 1.5, 0.6))
         candidates = (ratio < 1 / (1 + 20 * threshold)) & (evidence > -np.log(self._level))
         candidates &= self._has_large_groups(recent)
-        reliable = np.where(size > 5, ratio, np.nan)
+        # The mean of the values weighted by themselves has their unit, but does not depend on how
+        # many are 0. So it shows a new unit even of a rare event whose rate has cycles.
+        noise = fit.magnitude_noise
+        weighted = (ratio + noise * variance / ratio) / (1 + noise)
+        is_sparse = (fit.power == 1) & (noise > _SPARSE_NOISE) & (ratio > _ROUNDING)
+        levels = ratio, np.where(is_sparse, weighted, np.nan)
+        reliable = [np.where(size > 5, level, np.nan) for level in levels]
 
         def is_new(period: int, columns: Indices, earlier: _Earlier) -> Flags:
-            lowest = -earlier.max(-reliable) - _NEAR_ZERO
-            is_lower = ratio[period, columns] * (1 + 10 * threshold) < lowest
+            is_lower = np.zeros(len(columns), np.bool_)
+            for level, history in zip(levels, reliable, strict=True):
+                lowest = -earlier.max(-history) - _NEAR_ZERO
+                is_lower |= level[period, columns] * (1 + 10 * threshold) < lowest
             leaves_range = recent.outside[period, columns] > 0.5
             return np.asarray(is_lower & earlier.is_typical(recent.shift) | leaves_range)
 

@@ -36,6 +36,7 @@ class Traffic(NamedTuple):
     outside: Floats  # the fitted range
     well_outside: Floats  # the same, in a period whose extreme is clearly beyond the range
     far_outside: Floats  # the same, where it is beyond by half the range
+    far_values: Floats  # a low estimate of how many values are about as far out as that extreme
     expected_outside: Floats
     shift: Floats  # the standardized value
     square: Floats  # its square
@@ -122,6 +123,10 @@ class Timeline:
         # New values leave the range of a small group all the time. It takes a clear shift too.
         is_small, zeros = self._is_small[rows], np.zeros_like(weights)
         outside = np.where(is_small & (np.abs(shift) < _CLEAR_SHIFT), 0, outside)
+        far_outside = outside * (excursion > (high - low) / 2)
+        # What clipping takes off the squares, in units of what it takes off the farthest value's.
+        farthest = np.maximum(new.max - old.mean[rows], old.mean[rows] - new.min) / scales
+        far_values = (new.count * square - clipped_squares) / (farthest**2 - CLIP**2)
         sizes = np.where(is_small, LARGE_GROUP, old.size[rows])
         by_group = Traffic(
             samples=weights,
@@ -133,7 +138,8 @@ class Timeline:
             unseen=zeros,
             outside=outside,
             well_outside=outside * (excursion > _NEAR * old.std[rows]),
-            far_outside=outside * (excursion > (high - low) / 2),
+            far_outside=far_outside,
+            far_values=np.where(farthest > CLIP, np.fmin(far_values, far_outside), 0),
             expected_outside=new.count * np.fmin(2 / (sizes + 1), 1),
             shift=new.count * shift,
             square=new.count * np.fmin(square, _LARGEST),
