@@ -155,7 +155,7 @@ def test_a_variance_beyond_float64_is_drift():
 
 @pytest.mark.parametrize(
     ("rows", "refused"),
-    [([[1, -2, 3], [1, 0, 3]], [0, 2, 0]), ([[1, 2, np.inf]], [0, 0, 1]), ([[1, 2]], [1, 1, 1])],
+    [([[1, -2, 3], [1, 0, 3]], [0, 2, 0]), ([[1, 2, np.inf]], [0, 0, 1]), ([[1, 2]] * 4, [4] * 3)],
     ids=["outside the domain", "infinite", "another width"],
 )
 def test_a_refused_transform_counts_its_faulty_values_and_no_rows(rows, refused):

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from zscale.errors import InvalidInput, InvalidOption, listed
+from zscale.errors import InvalidData, InvalidInput, InvalidOption, listed
+from zscale.io.batch import Batch
 from zscale.io.source import Source
 from zscale.kernels.arrays import Values
 from zscale.limits import Limits
@@ -150,8 +151,15 @@ class ScalerInput:
             reader = self._new_reader(options)
             reader.column_finder = self._column_finder
         schema, axis = self._schema, self._recipe.feature_axis
+        n_rows = 0
+
+        def counted(batch: Batch) -> Batch:
+            nonlocal n_rows
+            n_rows = batch.shape[0] if batch.shape else 1
+            return batch
+
         try:
-            as_sent = source.batches(self._hints)
+            as_sent: Iterator[Batch] = map(counted, source.batches(self._hints))
             if self._flattener is not None:
                 as_sent = self._flattener.flatten(as_sent, limits)
             batches = align.arrange_like(as_sent, reader, schema, axis, options, limits)
@@ -164,6 +172,9 @@ class ScalerInput:
                     )
                 yield samples
         except InvalidInput as refusal:
+            if isinstance(refusal, InvalidData) and not refusal.faulty_values:
+                # The batch as a whole does not fit, as when it has another width.
+                refusal.faulty_values = dict.fromkeys(self.features, n_rows)
             source.explain(refusal)
             raise
 

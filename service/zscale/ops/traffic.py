@@ -136,7 +136,7 @@ class Recording:
 
 
 def _refusal(fitted: FittedScaler, error: InvalidData) -> Comparison:
-    """A refusal that names no feature, as for an unknown group, counts once against each."""
+    """A refusal that names no feature, such as one of unreadable data, counts once against each."""
     refused = np.array([error.faulty_values.get(name, 0) for name in fitted.features], np.float64)
     return Comparison.of_refusal(refused if refused.any() else refused + 1)
 

@@ -135,9 +135,12 @@ class GroupReader:
                 faults[code] = fault
         if faults:
             faulty = np.isin(codes, list(faults))
-            for row in np.flatnonzero(faulty if padding is None else faulty & ~padding)[:1]:
-                number = samples.first_row + row + 1
-                raise InvalidData(f"The group of row {number}: {faults[codes[row]]}.")
+            faulty_rows = np.flatnonzero(faulty if padding is None else faulty & ~padding)
+            for row in faulty_rows[:1]:
+                raise InvalidData(
+                    f"The group of row {samples.first_row + row + 1}: {faults[codes[row]]}.",
+                    faulty_values=dict.fromkeys(samples.features, len(faulty_rows)),
+                )
         return np.array([row or POOLED for row in rows], np.intp).take(codes)
 
     def _labels_of(
