@@ -86,18 +86,18 @@ def test_an_outage_takes_bounded_memory_and_a_lost_answer_counts_once(
 
     monkeypatch.setattr(reporting, "_INTERVAL_SECONDS", 0.05)
     with zscale.Client(service.url, transport=(transport := LosesAnswers())) as flaky:
-        scaler, batch = flaky.pull(dataset.id, report=True), {"v": RNG.normal(size=4000)}
+        scaler, batch = flaky.pull(dataset.id, report=True), RNG.normal(size=16_000)
         transport.is_down = True
         tracemalloc.start()
-        for _ in range(150):  # 4.8 MB of values
+        for _ in range(100):  # 12.8 MB of values
             scaler.transform(batch, features=["v"])
         held, _ = tracemalloc.get_traced_memory()
         tracemalloc.stop()
-        eventually(lambda: client.traffic(dataset.id))
+        eventually(lambda: calls(client, dataset) > 0)
         transport.is_down = False
         scaler.close()
-    assert held < 2_000_000
-    assert (client.traffic(dataset.id)[0]["n_samples"], calls(client, dataset)) == (600_000, 150)
+    assert held < 6_000_000
+    assert (client.traffic(dataset.id)[0]["n_samples"], calls(client, dataset)) == (1_600_000, 100)
 
 
 def test_forked_processes_report_their_own_rows_when_they_end(client, dataset, service):
@@ -182,3 +182,21 @@ def test_values_that_a_transform_refuses_are_drift(dataset, baseline, faulty):
     (period,) = ok(dataset.http.get(f"{dataset.path}/traffic")).json()["items"]
     assert (period["n_samples"], period["refused"], period["drifted"]) == (0, 1, True)
     assert [name for name, each in period["features"].items() if each["drifted"]] == ["v"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"shop": ["North"] * 30}, {"shop": None}, {"at": [[0.5]] * 30}, {"at": [[0.5, 90.5]] * 30}],
+    ids=["renamed group", "no groups", "shorter vector", "a vector's unit"],
+)
+def test_one_call_with_thirty_faulty_rows_is_drift(service, dataset, change):
+    def table(count):
+        return rows(count) | {"shop": ["north"] * count, "at": RNG.random((count, 2)).tolist()}
+
+    with zscale.Client(service.url) as client:
+        client.fit(dataset.id, table(2000), group_by="shop", categorical="ordinal")
+        client.set_monitor(dataset.id, period_seconds=YEAR)
+        client.report(dataset.id, table(500))
+        assert not client.traffic(dataset.id)[0]["drifted"]
+        dataset.post("/transform", {name: v for name, v in (table(30) | change).items() if v})
+        assert client.traffic(dataset.id)[0]["features"]["at[1]"]["drifted"]

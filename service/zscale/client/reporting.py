@@ -6,15 +6,14 @@ import threading
 import uuid
 from base64 import b64encode
 from collections.abc import Hashable
-from contextlib import closing
-from functools import partial
 from multiprocessing.util import Finalize
 
 from zscale.client import bodies
-from zscale.client.connection import Connector
+from zscale.client.connection import Connection, Connector
 from zscale.client.messages import Operation, ServiceRequest, url_path
 from zscale.drift.comparison import Comparison
 from zscale.errors import Error, Unavailable
+from zscale.limits import MIB
 from zscale.ops import traffic
 from zscale.scaler.fitted import FittedScaler
 from zscale.schema.samples import CheckedBatch
@@ -22,62 +21,53 @@ from zscale.schema.samples import CheckedBatch
 log = logging.getLogger(__name__)
 
 _INTERVAL_SECONDS = 5
+# Measuring has a fixed cost for each feature, which this many calls share.
+_MOST_HELD_BATCHES, _MOST_HELD_BYTES = 1000, 4 * MIB
 
 
 class Reporter:
-    """What a scaler reports to. Any thread, and any forked process, may use it."""
+    """A scaler's unsent usage and traffic. Any thread, and any forked process, may use it.
+
+    It holds some small batches, one summary that grows no larger, and one report in transit. Its
+    thread runs only while there is something to send.
+    """
 
     def __init__(
         self, fitted: FittedScaler, dataset_id: str, version: int, connect: Connector
     ) -> None:
-        self._fitted, self._is_closed = fitted, False
+        self._fitted, self._version, self._connect = fitted, version, connect
+        self._path = url_path("datasets", dataset_id, "traffic", "summaries")
         self._is_too_large = traffic.monitored_cells(fitted) > traffic.MOST_MONITORED_CELLS
-        path = url_path("datasets", dataset_id, "traffic", "summaries")
-        self._new_outbox = partial(_Outbox, fitted, path, version, connect)
-        self._outbox = self._new_outbox()
+        self._is_closed = False
+        self._reset()
+
+    def _reset(self) -> None:
+        """A forked process has no thread, and must not use its parent's counts, locks or socket."""
+        self._name = uuid.uuid4().hex
+        self._lock, self._sending = threading.Lock(), threading.Lock()
+        self._closing = threading.Event()
+        self._calls = self._sequence = self._held_bytes = 0
+        self._held: list[CheckedBatch] = []
+        self._total: Comparison | None = None
+        self._unsent: ServiceRequest | None = None
+        self._connection: Connection | None = None  # kept, as opening one loads the certificates
+        self._at_exit: Finalize | None = None  # set while the thread runs
+        self._has_warned = False
+        self._pid = os.getpid()
 
     def recording(self) -> traffic.Recording | None:
         """An observer for one transform, unless only its usage is reported."""
         if self._is_closed or self._is_too_large:
             return None
-        return traffic.Recording(self._fitted, self._own_outbox())
+        if self._pid != os.getpid():
+            self._reset()
+        return traffic.Recording(self._fitted, self)
 
     def count_use(self) -> None:
-        if not self._is_closed:
-            self._own_outbox().count_use()
-
-    def close(self) -> None:
-        """Send what is left, and report nothing more."""
-        self._is_closed = True
-        self._own_outbox().close()
-
-    def _own_outbox(self) -> "_Outbox":
-        """A forked process has no thread, and must not send its parent's counts again."""
-        if self._outbox.pid != os.getpid():
-            self._outbox = self._new_outbox()
-        return self._outbox
-
-
-class _Outbox:
-    """One process's unsent usage and traffic. Its thread runs only while there is some.
-
-    It holds a few small batches, one summary that grows no larger, and one report in transit.
-    """
-
-    def __init__(self, fitted: FittedScaler, path: str, version: int, connect: Connector) -> None:
-        self.pid = os.getpid()
-        self._fitted, self._path, self._connect = fitted, path, connect
-        self._names = {"version": version, "digest": fitted.digest, "reporter": uuid.uuid4().hex}
-        self._lock, self._sending = threading.Lock(), threading.Lock()
-        self._closed = threading.Event()
-        self._calls = self._sequence = self._held_bytes = 0
-        self._held: list[CheckedBatch] = []
-        self._total: Comparison | None = None
-        self._unsent: ServiceRequest | None = None
-        self._at_exit: Finalize | None = None  # set while the thread runs
-        self._has_warned = False
-
-    def count_use(self) -> None:
+        if self._is_closed:
+            return
+        if self._pid != os.getpid():
+            self._reset()
         with self._lock:
             self._calls += 1
             if self._at_exit is None:
@@ -87,7 +77,7 @@ class _Outbox:
         with self._lock:
             self._held.append(batch)
             self._held_bytes += traffic.held_bytes(batch)
-        if self._held_bytes >= traffic.HELD_BYTES:
+        if len(self._held) >= _MOST_HELD_BATCHES or self._held_bytes >= _MOST_HELD_BYTES:
             self._measure_held()
 
     def add_comparison(self, comparison: Comparison) -> None:
@@ -97,11 +87,17 @@ class _Outbox:
                 self._start()
 
     def close(self) -> None:
-        self._closed.set()
+        """Send what is left, and report nothing more."""
+        if self._pid != os.getpid():
+            self._reset()
+        self._is_closed = True
+        self._closing.set()
         self._flush()
+        with self._sending:
+            self._disconnect()
 
     def _start(self) -> None:
-        if self._closed.is_set():
+        if self._is_closed:
             return
         # Unlike `atexit`, this also runs when a process of `multiprocessing` ends.
         self._at_exit = Finalize(None, self.close, exitpriority=0)
@@ -112,13 +108,14 @@ class _Outbox:
 
     def _run(self) -> None:
         while True:
-            if not (is_closed := self._closed.wait(_INTERVAL_SECONDS)):
+            if not (is_closed := self._closing.wait(_INTERVAL_SECONDS)):
                 self._flush()
             with self._sending, self._lock:
                 if is_closed or not (self._calls or self._held or self._total or self._unsent):
                     assert self._at_exit is not None
                     self._at_exit.cancel()
                     self._at_exit = None
+                    self._disconnect()
                     return
 
     def _measure_held(self) -> None:
@@ -150,7 +147,8 @@ class _Outbox:
         if not calls and total is None:
             return None
         self._sequence += 1
-        fields = self._names | {"sequence": self._sequence, "calls": calls}
+        fields = {"version": self._version, "digest": self._fitted.digest, "calls": calls}
+        fields |= {"reporter": self._name, "sequence": self._sequence}
         if total is not None:
             fields["summary"] = b64encode(total.to_bytes()).decode()
         return ServiceRequest("POST", self._path, body=bodies.of_json(fields))
@@ -162,9 +160,14 @@ class _Outbox:
         def operation() -> Operation[None]:
             yield request
 
-        with closing(self._connect()) as connection:
-            connection.run(operation)
+        self._connection = self._connection or self._connect()
+        self._connection.run(operation)
         self._unsent, self._has_warned = None, False
+
+    def _disconnect(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
 
     def _warn(self, error: Exception) -> None:
         if not self._has_warned:

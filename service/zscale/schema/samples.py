@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -21,7 +20,7 @@ from zscale.schema.columns import FeatureColumns
 from zscale.schema.names import flagged, match_names
 from zscale.schema.schema import Schema
 from zscale.schema.text_cells import TextState
-from zscale.stats.label_counts import LabelCounts, merge_label_counts
+from zscale.stats.label_counts import LabelCounts, total_label_counts
 from zscale.stats.moments import Floats, in_whole_blocks
 
 Flags = NDArray[np.bool_]
@@ -239,7 +238,7 @@ class CheckedBatch(NamedTuple):
             indices[0],
             None if valid_mask[0] is None else np.concatenate(valid_mask),
             None if groups[0] is None else np.concatenate(groups),
-            reduce(merge_label_counts, counts) if counts[0] else None,
+            total_label_counts(counts) if counts[0] else None,
         )
 
     @property

@@ -1,7 +1,7 @@
 """How often each label of the categorical features occurs, over all groups together."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from zscale.stats.statistics import SMALLEST_FADED_COUNT
 
@@ -20,6 +20,17 @@ def merge_label_counts(earlier: LabelCounts, later: LabelCounts, decay: float = 
         merged[feature] = total = Counter(counts)
         total.update(later.get(feature, {}))
     return merged
+
+
+def total_label_counts(parts: Iterable[LabelCounts]) -> LabelCounts:
+    """The sum of many counts, without the copy that each merge would make."""
+    totals: dict[str, dict[str, float]] = {}
+    for part in parts:
+        for feature, counts in part.items():
+            total = totals.setdefault(feature, {})
+            for label, count in counts.items():
+                total[label] = total.get(label, 0) + count
+    return totals
 
 
 def label_bytes(label_counts: LabelCounts) -> int:

@@ -1,10 +1,12 @@
 """What a monitor costs, in the server's CPU time, with its background writes."""
 
+import time
 from functools import partial
 from urllib.parse import urlencode
 
 import numpy as np
 
+import zscale
 from tests.benchmarks import report
 from tests.benchmarks.file_formats import NPY, PARQUET
 from tests.benchmarks.load import send, throughput
@@ -15,15 +17,18 @@ from tests.benchmarks.servers import Deployment, answer_to
 VALUES = matrix(1000)
 SIDES = ("plain", "monitored")
 MOST_FOR_A_RECORD, MOST_FOR_BULK = 0.2, 0.25
+MOST_FOR_REPORTING, REPORTED_AT_ONCE = 0.25, 5000
 
 
 def run(plan, folder):
     report.table(
-        f"The server's CPU time for `/transform`. Tables have {WIDTH} features.",
+        f"The server's CPU time for `/transform`. Tables have {WIDTH} features. A pulled "
+        "scaler is timed in its own process, with the sending of a report.",
         *("request", "without a monitor", "with one", "cost"),
     )
     with Deployment(folder).serve() as server:
         records(plan, server)
+        pulled(plan, server)
         for kind, rows in ((NPY, 1_000_000), (PARQUET, 500_000)):
             file = kind.save(folder / kind.name, as_table(matrix(rows := plan.size(rows))))
             bulk(plan, server, f"{rows:,} rows of {kind.name}", file, kind, rows)
@@ -58,6 +63,26 @@ def records(plan, server):
     cpu = interleave(sides, plan.rounds)
     check_recorded(server, calls(server, "monitored"))
     cost_row("one record", cpu, MOST_FOR_A_RECORD)
+
+
+def pulled(plan, server):
+    def cpu_per_transform(data, reports):
+        scaler, start = client.pull("pulled", report=reports), time.process_time()
+        for _ in range(count):
+            scaler.transform(data)
+        scaler.close()
+        return (time.process_time() - start) / count
+
+    count, record = plan.size(REPORTED_AT_ONCE), dict(zip(names(), VALUES[0].tolist(), strict=True))
+    with zscale.Client(f"http://127.0.0.1:{server.port}", server.key) as client:
+        client.fit("pulled", VALUES, columns=names())
+        client.set_monitor("pulled")
+        for title, data in (("one record", record), ("an array of one row", VALUES[:1])):
+            sides = {side: partial(cpu_per_transform, data, side != "plain") for side in SIDES}
+            cpu = interleave(sides, plan.rounds)
+            cost_row(f"{title}, pulled with `report=True`", cpu, MOST_FOR_REPORTING)
+        recorded = sum(period["n_samples"] for period in client.traffic("pulled"))
+    assert recorded == 2 * count * (plan.rounds + 1), "some rows were not reported"
 
 
 def bulk(plan, server, title, file, kind, samples, **options):
