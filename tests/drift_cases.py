@@ -1,6 +1,7 @@
 """Distributions of mean 0 and variance 1, and a short way from two arrays to a drift verdict."""
 
 import math
+from unittest import mock
 
 import numpy as np
 
@@ -74,3 +75,8 @@ def compare(baseline, values, groups=None, threshold=0.1):
     comparer = Comparer(baseline)
     comparer.add(np.asarray(values), None, groups)
     return judge(baseline, comparer.result(len(values)), threshold)
+
+
+def features_as_trials():
+    """Judge each feature as if it were the only one, so that one call makes many trials."""
+    return mock.patch("zscale.drift.verdict.false_discovery_cutoff", lambda _, level: level)

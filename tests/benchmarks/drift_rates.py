@@ -1,14 +1,14 @@
 """Measure drift's false alarms and detections: `python -m tests.benchmarks.drift_rates`.
 
-Each feature is one trial, with a fit and new data of its own. It prints the tables of
-docs/drift.md, and takes a few minutes.
+Each feature is one trial of `baseline=rows`, with a fit and new data of its own. It takes a few
+minutes. docs/drift.md sums up its tables.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from tests.drift_cases import DISTRIBUTIONS, baseline_of, compare
+from tests.drift_cases import DISTRIBUTIONS, baseline_of, compare, features_as_trials
 from zscale.drift.baseline import Baseline
 from zscale.drift.comparison import Comparer
 from zscale.drift.verdict import judge
@@ -69,7 +69,7 @@ def detections(rng):
 
 
 def overall_verdicts(rng):
-    print_header("distribution", "features", "runs", "runs with a drifted feature", "drifted")
+    print_header("distribution", "features", "runs", "drifted")
     for name in STRUCTURED:
         draw = DISTRIBUTIONS[name]
         for features, runs in ((20, 200), (5000, 10)):
@@ -77,8 +77,7 @@ def overall_verdicts(rng):
                 compare(baseline_of(draw(rng, (1000, features))), draw(rng, (200, features)))
                 for _ in range(runs)
             ]
-            alarms = sum(each.features.any() for each in found), sum(each.drifted for each in found)
-            print_row(name, features, runs, *alarms)
+            print_row(name, features, runs, sum(each.drifted for each in found))
 
 
 def grouped(draw, rng, count, fitted_rows, new_rows):
@@ -112,5 +111,7 @@ def groups_and_tensors(rng):
 
 
 if __name__ == "__main__":
-    for measurement in (false_alarms, detections, overall_verdicts, groups_and_tensors):
-        measurement(np.random.default_rng(2026))
+    overall_verdicts(np.random.default_rng(2026))
+    with features_as_trials():
+        for measurement in (false_alarms, detections, groups_and_tensors):
+            measurement(np.random.default_rng(2026))

@@ -1,6 +1,6 @@
 """Measure `baseline=partitions` on simulated days.
 
-`python -m tests.benchmarks.partition_drift_rates [TRIALS]` prints the table of docs/drift.md.
+`python -m tests.benchmarks.partition_drift_rates [TRIALS]` prints what docs/drift.md sums up.
 Each trial draws 30 days of its own, and the day after.
 """
 

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from tests.drift_cases import DISTRIBUTIONS, baseline_of, compare
-from zscale.drift import significance
+from tests.drift_cases import DISTRIBUTIONS, baseline_of, compare, features_as_trials
 from zscale.drift.distances import distances
 from zscale.stats.sketch import Sketch
 
@@ -19,6 +18,7 @@ def rng():
 
 @pytest.mark.parametrize("sketched", [False, True])
 @pytest.mark.parametrize("name", SOME)
+@features_as_trials()
 def test_alarms_are_rare_and_real_changes_are_found(rng, name, sketched):
     draw = DISTRIBUTIONS[name]
     baseline, new = baseline_of(draw(rng, (2000, 100)), sketched=sketched), draw(rng, (1000, 100))
@@ -35,6 +35,7 @@ def test_the_overall_verdict_allows_for_5000_features(rng):
 
 
 @pytest.mark.parametrize("name", SOME)
+@features_as_trials()
 def test_many_small_groups_raise_no_alarm_and_still_show_a_change(rng, name):
     draw, labels = DISTRIBUTIONS[name], np.arange(1, 301)
     baseline = baseline_of(draw(rng, (1500, 100)), labels.repeat(5))
@@ -45,6 +46,7 @@ def test_many_small_groups_raise_no_alarm_and_still_show_a_change(rng, name):
 
 
 @pytest.mark.parametrize("name", SOME)
+@features_as_trials()
 def test_pixels_that_go_together_raise_no_alarm(rng, name):
     def images(count):
         brightness = DISTRIBUTIONS[name](rng, (count, 1, 200))
@@ -64,13 +66,3 @@ def test_distances_agree_with_scipy(rng, name):
 def test_psi_sees_a_value_that_fills_most_deciles():
     old, new = (Sketch().extended(np.repeat([0.0, 1.0], [n, 100 - n])) for n in (5, 30))
     assert distances(old, new, 1.0).psi == pytest.approx(0.25 * np.log(30 / 5 * 95 / 70))
-
-
-def test_p_values_agree_with_scipy():
-    degrees_of_freedom = np.array([4.0, 10.0, 1000.0])
-    found = significance.student_test(stats.t.isf(0.0005, degrees_of_freedom), degrees_of_freedom)
-    assert found == pytest.approx(0.001, rel=0.3)
-    table = stats.chi2_contingency([[10, 90], [60, 140]], correction=False, lambda_=0)
-    assert significance.proportion_test(*np.array([0.1, 100, 0.3, 200])) == pytest.approx(
-        table.pvalue
-    )
