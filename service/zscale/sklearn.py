@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from zscale.client.client import Client
 from zscale.client.messages import Version
-from zscale.errors import InvalidData, listed
+from zscale.errors import InvalidData, InvalidOption, listed
 from zscale.io.array_batch import tensor_as_array
 from zscale.local import calls
 from zscale.local.data import FrameData, wrap_data
@@ -280,6 +280,8 @@ class LocalStandardizer(_ScalerStep):
         table = self._checked(data, is_first=base is None)
         if weights is not None and not hasattr(weights, "index"):  # a series keeps its labels
             weights = np.asarray(tensor_as_array(weights))
+        if np.ndim(weights) > 1:
+            raise InvalidOption("'sample_weight' should have one number for each row.")
         given = self.get_params() | {"weights": weights}
         options = FitOptions.parse(given)
         if base is None and options.weights is not None and not options.weights.any():

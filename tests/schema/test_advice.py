@@ -53,7 +53,7 @@ def test_the_advice_of_a_refusal_works(dataset, text, options, advice, remedy, m
     assert answer["statistics"]["mean"] == pytest.approx(means)
 
 
-@pytest.mark.parametrize("cell", ["#OOPS/0!", "5--", "(5", "1,23,4 kg"])
+@pytest.mark.parametrize("cell", ["#oops/0!", "5--", "(5", "1,23,4 kg"])
 def test_strip_is_not_advised_where_it_would_give_a_wrong_number(dataset, cell):
     problem = refused(dataset.post("/fit", [1, cell], features="x0"), 422, "invalid_data", cell)
     assert "'strip': " not in problem["detail"]

@@ -66,8 +66,8 @@ def test_the_numbers_are_read_exactly(table, cells, options, low, high):
     [
         (["$5", "€7"], "row 2 holds '€7'.*'strip'"),
         (["$5", "6", "A$7"], r"row 3 holds 'A\$7'"),
-        (["5%", "0.07"], "percent sign"),
-        (["0.07", "5%"], "percent sign"),
+        (["5%", "0.07"], "with '%' and without it"),
+        (["0.07", "5%"], "with '%' and without it"),
         (["5%", "$7"], "row 2"),
         (["$1,200", "$300"], "two ways.*'decimal'"),
         (["1,5 €", "2.5 €"], "two ways"),

@@ -141,8 +141,8 @@ def test_only_a_typed_number_matches_text_by_value_and_only_if_one_label_fits():
         [0, 2, 10, 30, 5, 7], groups=["01", "01", "1.10", "1.10", "1.100", "1.100"]
     )
     assert of_texts.transform([2], groups=[1]) == [1]
-    for label in ("1", 1.1):
-        with pytest.raises(zscale.InvalidData, match="unknown"):
+    for label, words in (("1", "unknown"), (1.1, "fits the labels")):
+        with pytest.raises(zscale.InvalidData, match=words):
             of_texts.transform([2], groups=[label])
     assert zscale.fit([0, 2], groups=[1.5, 1.5]).transform([2], groups=["1.50"]) == [1]
 

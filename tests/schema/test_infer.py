@@ -67,6 +67,7 @@ def table(request, tmp_path):
         (["$5/hr", "$7/hr"], 6, "$/hr"),
         (["１０", "12"], 11, None),
         (["10.0", "#DIV/0!", "None", "\\N", ".", "ND", "n/a", "12.0"], 11, None),
+        (["10", "12", "#DIV/0!", "11"], 11, None),
         (["10.0", "#WERT!", "#¡DIV/0!", "Err:502", "12.0"], 11, None),
         (["1.5 million", "2.5 million"], 2, "million"),
         (["ND"] * 500 + ["10.5"], 10.5, None),
@@ -144,6 +145,7 @@ def test_one_leading_zero_among_many_numbers_drops_no_column(tmp_path):
 def test_whole_numbers_as_strings_are_text_only_beside_typed_numbers():
     assert zscale.fit({"shop": ["7", "9"], "a": ["1.0", "2.0"], "b": [1, 2]}).features == ["a", "b"]
     assert zscale.fit({"shop": ["7", "9"], "zone": ["07", "11"]}).features == ["shop"]
+    assert zscale.fit({"shop": ["7", "", "9"], "b": [1, 2, 4]}).features == ["b"]
 
 
 @pytest.mark.parametrize(
@@ -215,6 +217,7 @@ def test_an_integer_that_float64_cannot_hold_is_refused(table):
         ([3.5, -9999, 4.5], "-9999"),
         (np.float32([3.5, -999.9, 4.5]), "-999.9"),
         (np.float32([3.5, -3.4028235e38, 4.5]), "-3.4028235e+38"),
+        ([3.5, -3.40282e38, 4.5], "-3.40282e+38"),
         ([0.4, -9.99, 1.3], "-9.99"),
         ([-10, 25, -99.9], "-99.9"),
         ([2.3, 2.6, -999.25], "-999.25"),
@@ -292,6 +295,7 @@ ROWS = [["a", 10, 1], ["b", 20, 2], ["c", 30, 4]]
         ([["All items", 60, 7], *ROWS, ["Grand total:", 60, 7]], 3),
         ([["a", 33.3, 1], ["b", 33.3, 2], ["c", 33.3, 4], ["Summe", 100.0, 7]], 3),
         ([["2021", 10, 1], ["2022", 20, 2], ["Total", 30, 3]], 2),
+        ([["a", "1.2K", 1], ["b", "2.3K", 2], ["c", "3.1K", 4], ["Total", "6.7K", 7]], 3),
         ([*ROWS, ["Total", 40, 3]], 4),
         ([["Total", 40, 3], *ROWS], 4),
         ([*ROWS, ["Total", 60, 8]], 4),
@@ -307,6 +311,42 @@ def test_a_row_of_totals_is_left_out(tmp_path, kind, rows, n_samples):
         scaler = zscale.fit(saved_as(kind, columns, tmp_path))
     assert scaler.n_samples == scaler.statistics["count"][-2] == n_samples
     assert any("total_row" in str(one.message) for one in caught) == (n_samples < len(rows))
+
+
+@pytest.mark.filterwarnings("ignore:total_row")
+def test_totals_are_found_in_an_index_in_chunks_and_beside_identifiers(service, dataset, tmp_path):
+    frame = pd.DataFrame({"shop": list("abcde"), "v": [10, 20, 30, 40, 50]})
+    margins = frame.pivot_table(index="shop", values="v", aggfunc="sum", margins=True)
+    margins.to_csv(tmp_path / "shops.csv")
+    (tmp_path / "ids.csv").write_text("id,v\n1,10\n2,20\n3,30\n4,40\n5,50\n,150\n")
+    chunks = pd.read_csv(tmp_path / "shops.csv", chunksize=4)
+    for data in (margins, chunks, tmp_path / "ids.csv"):
+        assert zscale.fit(data).statistics["mean"] == [30]
+    with zscale.Client(service.url) as client:
+        stored = client.fit(dataset.id, margins)
+    assert (stored["statistics"]["mean"], stored["ignored"]) == ([30], [])
+
+
+def test_a_file_with_totals_does_not_drift_from_itself(dataset):
+    text = "year,v\n2020,10\n2021,20\n2022,30\nTotal,60\n"
+    ok(dataset.upload("/fit", text))
+    report = ok(dataset.upload("/drift", text)).json()
+    assert (report["n_samples"], report["features"]["v"]["mean_shift"]) == (3, 0)
+    assert "total_row" in warning_codes(report)
+
+
+def test_a_third_record_without_a_label_is_no_total(tmp_path):
+    table = {"kind": ["a", "b", None], "v": [1, 2, 3]}
+    assert zscale.fit(table).n_samples == 3
+    assert zscale.fit(saved_as("csv", table, tmp_path), categorical="one_hot").n_samples == 3
+
+
+@pytest.mark.parametrize("labels", [["1.1", "1.10"], ["1", "01"]])
+def test_a_number_that_two_labels_spell_is_refused(labels):
+    table, record = {"g": labels * 2, "v": [0, 5, 2, 9]}, {"g": json.loads(labels[0]), "v": 1}
+    for options in ({"group_by": "g"}, {"per_feature": {"g": {"categorical": "ordinal"}}}):
+        with pytest.raises(zscale.InvalidData, match=rf"'{labels[1]}'.*as text"):
+            zscale.fit(table, **options).transform(record)
 
 
 def test_each_files_totals_are_left_out_before_they_need_a_group(tmp_path):

@@ -51,9 +51,16 @@ def has_ended(process):
         return True
 
 
+def _is_fork_server(process):
+    """A test's process has other children too, such as a whole service."""
+    with suppress(psutil.NoSuchProcess):
+        return any("zscale.server.jobs" in word for word in process.cmdline())
+    return False
+
+
 def job_processes(worker_pid):
     """The running children of the worker's fork server."""
     with suppress(psutil.NoSuchProcess):
-        servers = psutil.Process(worker_pid).children()
+        servers = filter(_is_fork_server, psutil.Process(worker_pid).children())
         return [job for server in servers for job in server.children() if not has_ended(job)]
     return []

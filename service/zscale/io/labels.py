@@ -8,7 +8,7 @@ from datetime import UTC, datetime, time
 from decimal import Decimal
 from functools import cached_property
 
-from zscale.errors import quoted
+from zscale.errors import listed, quoted
 from zscale.io.array_batch import NUMBER_PATTERN, is_pandas_null
 from zscale.io.notation import MISSING_LABEL
 
@@ -89,16 +89,24 @@ class LabelIndex:
         self._labels, self._were_numbers = dict.fromkeys(labels), were_numbers
 
     def resolve(self, cell: object) -> str | None:
-        """The stored label of a cell, else the label that it would get. None if it is missing."""
+        """The stored label of a cell, else the label that it would get. None if it is missing.
+
+        Raises ValueError if it cannot be a label, or is a number that several labels spell.
+        """
         if type(cell) is int and not self._labels:  # a first fit may have very many of these
             return str(cell)
         text = label_text(cell)
+        is_typed = is_typed_number(cell)
+        if is_typed and text in self._shared_values:
+            raise ValueError(
+                f"the number {text} fits the labels {listed(self._shared_values[text])}, so send "
+                "the column as text"
+            )
         if text is None or text in self._labels:
             return text
         canonical = canonical_label(text)
         if self._labels and canonical in self._by_spelling:
             return self._by_spelling[canonical]
-        is_typed = is_typed_number(cell)
         if self._labels and (is_typed or self._were_numbers(text)):
             fitting = self._by_value.get(number_in_label(text), ())
             if len(fitting) == 1 and (is_typed or fitting[0] == _number_text(Decimal(text))):
@@ -116,6 +124,15 @@ class LabelIndex:
             if (number := number_in_label(label)) is not None:
                 by_value[number].append(label)
         return by_value
+
+    @cached_property
+    def _shared_values(self) -> dict[str | None, list[str]]:
+        """By a number's own text, the labels that spell it, if there are several: `1` and `01`."""
+        return {
+            _number_text(number): labels
+            for number, labels in self._by_value.items()
+            if len(labels) > 1 and number is not None and abs(number.adjusted()) < _LONGEST_NUMBER
+        }
 
 
 def joined_label(labels: Sequence[str | None]) -> str | None:

@@ -24,6 +24,7 @@ from zscale.io.results import all_cells, to_array
 from zscale.io.source import PER_SAMPLE_OPTIONS, InMemorySource
 from zscale.limits import UNLIMITED
 from zscale.schema.names import match_names
+from zscale.schema.totals import is_total_word
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -105,6 +106,10 @@ class FrameData:
         if feature is not None and match_names(self._original.names, columns) == [None]:
             self._full_source = self.source = self._library.open_frame(self._frame.rename(feature))
         self._add_index_levels(roles)
+
+    def label_totals(self) -> None:
+        """Read the index too if it marks a row of totals, as `margins=True` does. For fits only."""
+        self._full_source = self.source = self._full_source.with_row_labels(is_total_word)
 
     def _feature_of_series(self) -> str | None:
         """The one feature that the call names, if the data is a series with another name."""

@@ -16,7 +16,7 @@ from zscale.export.sql import to_sql
 from zscale.io.source import notices_as_json
 from zscale.limits import UNLIMITED
 from zscale.local import calls
-from zscale.local.data import Data, FilePath, wrap_data
+from zscale.local.data import Data, FilePath, FrameData, wrap_data
 from zscale.local.docstrings import lists_options
 from zscale.local.keywords import (
     DeriveKeywords,
@@ -565,6 +565,8 @@ def fit_scaler(data: Any, keywords: Mapping[str, Any], template: FittedScaler | 
     wrapped = as_parts(data, keywords) or (
         wrap_data(data, keywords) if template is None else calls.wrap_for(template, data, keywords)
     )
+    if isinstance(wrapped, FrameData):
+        wrapped.label_totals()
     with open_any_data(wrapped) as source:
         options = FitOptions.parse(calls.with_file_options(source, keywords))
         fitted, notices = fitting.fit(source, options, template, refit=True)

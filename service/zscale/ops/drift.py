@@ -23,6 +23,7 @@ from zscale.scaler.fitted import FittedScaler
 from zscale.scaler.pre_transform import pre_transform_chains, values_outside_domains
 from zscale.schema.names import flagged
 from zscale.schema.samples import INFINITE, CheckedBatch, Flags, Samples
+from zscale.schema.totals import TotalsFilter
 from zscale.stats.moments import Floats
 from zscale.steps import Chain
 from zscale.steps.apply import apply
@@ -87,9 +88,12 @@ def compare(
     if data.indices is not None:
         baseline = baseline.select(data.indices)
     pre_transforms = pre_transform_chains(fitted.recipe, data.features)
-    comparer, n_samples = Comparer(baseline), 0
-    for samples in data.samples(source, options, limits, allow_other_units=True):
+    comparer, n_samples, totals = Comparer(baseline), 0, TotalsFilter(options)
+    for samples in data.samples(
+        source, options, limits, allow_other_units=True, totals_filter=totals
+    ):
         samples.refuse(np.isinf(samples.values), INFINITE)
+        totals.add(samples)
         n_samples += samples.count
         invalid = _invalid_values(samples, data, pre_transforms)
         if pre_transforms:
@@ -104,7 +108,8 @@ def compare(
     comparison = comparer.result(n_samples)
     if not comparison.has_data.any():
         raise InvalidData("The data has no rows, or only padding, so there is nothing to compare.")
-    return Compared(baseline, comparison, data.indices, [*source.notices, *data.notices])
+    notices = [*source.notices, *data.notices, *totals.notices]
+    return Compared(baseline, comparison, data.indices, notices)
 
 
 def drift(

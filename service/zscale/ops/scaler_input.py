@@ -24,6 +24,7 @@ from zscale.schema.names import find_names
 from zscale.schema.nested import Flattener, expand_options
 from zscale.schema.reader import Reader
 from zscale.schema.samples import Flags, Samples
+from zscale.schema.totals import TotalsFilter
 from zscale.stats.blocks import column_ranges
 
 _BYTES_PER_LABEL = 200  # in a reader's index, and in an output's name
@@ -145,6 +146,7 @@ class ScalerInput:
         limits: Limits,
         *,
         allow_other_units: bool = False,
+        totals_filter: TotalsFilter | None = None,
     ) -> Iterator[Samples]:
         """Every real cell is a number or missing. The numbers may still be infinite."""
         if (reader := self._shared_reader) is None:
@@ -163,7 +165,7 @@ class ScalerInput:
             if self._flattener is not None:
                 as_sent = self._flattener.flatten(as_sent, limits)
             batches = align.arrange_like(as_sent, reader, schema, axis, options, limits)
-            for samples in reader.read(batches, limits):
+            for samples in reader.read(batches, limits, totals_filter):
                 if samples.kinds is not None:
                     samples.refuse_non_numbers(
                         allow_absent=options.absent == "missing",

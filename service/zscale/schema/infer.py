@@ -237,7 +237,8 @@ def _reason_by_cells(profile: ColumnProfile, index: int, has_typed_numbers: bool
     if is_whole and _is_zero_padded(profile, index) and not _has_stray_padding(profile, index):
         return "identifier"
     are_strings = not n_texts and 0 < n_numbers == counts[CellKind.NUMERIC_STRING]
-    return "not_numeric" if are_strings and is_whole and has_typed_numbers else None
+    is_writers_choice = has_typed_numbers and not formatted.has_missing_word
+    return "not_numeric" if are_strings and is_whole and is_writers_choice else None
 
 
 def _is_text(sample: TextSample | None, n_texts: int, n_numbers: int, is_whole: bool) -> bool:

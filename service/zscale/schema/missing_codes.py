@@ -19,8 +19,8 @@ LATER_CODES_UP_TO = LOW
 
 _SHOWN = 8
 _KNOWN_CODE = re.compile(
-    r"(?:-9{2,}|9{3,})(?:\.9+)?|-9\.99+|-?3276[78]|65535|-?214748364[78]|-?3\.4028235e\+38"
-    r"|9\.96921e\+36|-?1e\+[23]0|-999\.25|-9984"  # the last is -9999 in bfloat16
+    r"(?:-9{2,}|9{3,})(?:\.9+)?|-9\.99+|-?3276[78]|65535|-?214748364[78]|-?3\.4(?:028\d*)?e\+38"
+    r"|9\.9692\d*e\+36|-?1e\+[23]0|-999\.25|-9984"  # the last is -9999 in bfloat16
 )
 
 Codes = Mapping[str, Sequence[str]]  # by column, as they are written

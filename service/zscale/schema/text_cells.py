@@ -41,12 +41,14 @@ class ColumnText:
     units: Counter[str] = field(default_factory=Counter)  # cells by unit; the first is the column's
     n_formatted: int = 0
     n_doubtful: int = 0  # of those, cells that may as well be codes, such as 3B or (1999)
+    has_missing_word: bool = False  # such as #DIV/0!, which makes a writer store numbers as text
     decimal_marks: set[str] = field(default_factory=set)  # that some cell has proven
 
     def __iadd__(self, later: Self) -> Self:
         self.units.update(later.units)
         self.n_formatted += later.n_formatted
         self.n_doubtful += later.n_doubtful
+        self.has_missing_word |= later.has_missing_word
         return self
 
 
@@ -138,6 +140,7 @@ class TextReader:
             if (number := numbers.get(text)) is None:
                 if text and _IS_MISSING(text.strip()):
                     new_values[code], new_kinds[code] = np.nan, CellKind.PLAIN
+                    seen.has_missing_word |= not text.isspace()
                 continue
             value, kind = parse(number.text)
             is_plain = number.text == text.strip()
@@ -168,10 +171,8 @@ class TextReader:
 
 
 def _texts_at(batch: Batch, column: int, rows: NDArray[np.intp]) -> list[str]:
-    """These cells, with the empty text for one that is not text. A blank text becomes `NA`."""
-    return [
-        (cell or "NA") if isinstance(cell, str) else "" for cell in batch.cells_at(column, rows)
-    ]
+    """These cells, with the empty text for one that is not text. An empty text becomes a space."""
+    return [(cell or " ") if isinstance(cell, str) else "" for cell in batch.cells_at(column, rows)]
 
 
 def _accept_unit(unit: str, count: int, seen: ColumnText, fitted: Column | None) -> bool:

@@ -74,12 +74,15 @@ def fit(dataset_id: str, data: Any, **options: Unpack[FitAndPublishKeywords]) ->
     wrapped = as_parts(data, options) or wrap_data(data, options)
     parsed = FitOptions.parse(fit_keywords, PublishKeywords.__annotations__)
     key = publishing.pop("idempotency_key", None)
-    if isinstance(wrapped, FrameData) and not PublishOptions.parse(publishing).appends:
-        encoding.keep_fit_columns(wrapped, parsed)
-    elif isinstance(wrapped, FrameData) and wrapped.depends_on_fit:
-        with suppress(NotFound):  # then the append makes the first version
-            latest = yield from get_json(url_path("datasets", dataset_id), version="latest")
-            _match_fit(wrapped, latest)
+    if isinstance(wrapped, FrameData):
+        appends = PublishOptions.parse(publishing).appends
+        if appends and wrapped.depends_on_fit:
+            with suppress(NotFound):  # then the append makes the first version
+                latest = yield from get_json(url_path("datasets", dataset_id), version="latest")
+                _match_fit(wrapped, latest)
+        wrapped.label_totals()
+        if not appends:
+            encoding.keep_fit_columns(wrapped, parsed)
     request_options = {"dataset_id": dataset_id, **publishing, **explicit_options(parsed)}
     with encode_any_data(wrapped, request_options) as (query, body):
         response = yield ServiceRequest.write("POST", "/fit", query, body, key)

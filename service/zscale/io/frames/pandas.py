@@ -1,6 +1,6 @@
 """pandas data frames and series. The index is no part of the data, unless an option names it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import groupby
@@ -85,6 +85,14 @@ class PandasSource(ColumnSource):
             if name is not None and str(name) in names:
                 frame[str(name)] = frame.index.get_level_values(level)
         return PandasSource(frame)
+
+    def with_row_labels(self, is_wanted: Callable[[object], bool]) -> "PandasSource":
+        index = self._frame.index
+        if not len(index) or not any(map(is_wanted, index[[0, -1]].get_level_values(0))):
+            return self
+        frame = self._frame.set_axis(list(self.names), axis=1)
+        # Under the name that pandas gives an index in Arrow, so that it is no part of the schema.
+        return PandasSource(frame.assign(__index_level_0__=index.get_level_values(0).astype(str)))
 
     def with_columns(self, new: NewColumns) -> pd.DataFrame | pd.Series:
         frame, width = self._frame, len(self.names)

@@ -203,6 +203,10 @@ class FrameSource(Source):
         """A copy with these of the `level_names` as its last columns."""
         return self
 
+    def with_row_labels(self, is_wanted: Callable[[object], bool]) -> "FrameSource":
+        """A copy with the index as a last column of text, if its first or last label is wanted."""
+        return self
+
     def collect(self, results: Iterable[Result]) -> NewColumns:
         """The new columns in the results for this frame's batches."""
         return NewColumns.of(results, self.n_rows)

@@ -12,7 +12,7 @@ from zscale.errors import InvalidOption, Notice
 from zscale.io.array_batch import FLOAT64
 from zscale.io.batch import ColumnType
 from zscale.io.nested import Nested
-from zscale.io.source import PER_SAMPLE_OPTIONS, Source
+from zscale.io.source import Source
 from zscale.kernels.arrays import Floats, Values, is_read_in_place
 from zscale.limits import Limits
 from zscale.ops.fit.categories import LabelCounter, categorical_in_profiles
@@ -84,11 +84,8 @@ def accumulate(
     counter = LabelCounter(plan.recipe.categorical_features)
     groups = reader.groups
     labels = {} if groups is None else groups.new
-    totals_filter, of_records = TotalsFilter(), set[str]()
-    # A caller who gives a list with an entry for each row has said what each row is.
-    by_row = plan.options.given(*PER_SAMPLE_OPTIONS).values()
-    row_filter = None if any(np.ndim(option) for option in by_row) else totals_filter
-    for samples in reader.read(batches or plan.batches(source, limits), limits, row_filter):
+    totals_filter, of_records = TotalsFilter(plan.options), set[str]()
+    for samples in reader.read(batches or plan.batches(source, limits), limits, totals_filter):
         if samples.batch.origin is not None and samples.is_of_records:
             of_records.add(samples.batch.origin.part)
         measured += late.discover(samples, source)
@@ -115,7 +112,7 @@ def accumulate(
         profile.note_lacking_parts(tables, plan.schema.names)
     numeric_labels = groups is not None and groups.saw_numbers
     schema = replace(plan.schema, source=source.describe(), numeric_labels=numeric_labels)
-    notices = [*source.notices, *totals_filter.notices[:3]]
+    notices = [*source.notices, *totals_filter.notices]
     summary = reduce(Summary.join, (accumulator.summary(list(labels)) for accumulator in measured))
     plan, summary = replace(plan, schema=schema), replace(summary, label_counts=counter.result())
     return Accumulated(
@@ -224,11 +221,13 @@ class _LateColumns:
         columns = describe_columns(names, batch, plan.options.columns)
         self._seen = self._seen.with_columns(columns)
         self._limits.check("max_features", len(self._seen.schema.columns), "The number of columns")
-        if plan.base is not None and plan.options.new_features == "ignore":
-            self.ignored.append(ColumnProfile(names, SuggestiveNames()))
-            return []
         if plan.base is None and plan.options.features is not None:
             self.plan = plan.with_columns([column.passed_through("excluded") for column in columns])
+            return []
+        # A new fit's first file decides its columns, except for records, which may omit nulls.
+        is_later_table = batch.origin and not (batch.origin.is_first or samples.is_of_records)
+        if is_later_table if plan.base is None else plan.options.new_features == "ignore":
+            self.ignored.append(ColumnProfile(names, SuggestiveNames()))
             return []
         self.plan = plan.with_columns(columns)
         if self.plan.recipe.features_without_power(names):

@@ -30,7 +30,7 @@ class Fit(NamedTuple):
 
     scaler: FittedScaler
     notices: list[Notice]
-    ignored_columns: Sequence[str] = ()  # numeric ones that an append left out
+    ignored_columns: Sequence[str] = ()  # numeric ones that only an append or a later file has
 
 
 def build(accumulated: Accumulated, limits: Limits) -> Fit:
@@ -93,7 +93,10 @@ def _build_new(accumulated: Accumulated, limits: Limits) -> Fit:
     recipe = recipes.with_gamma_beta(recipe, options, features, options.features)
     recipe = recipes.without_unused(recipe, features, options)
     recipes.check_applicable(recipe, features)
-    return Fit(FittedScaler(schema, recipe, summary.select(features)), notices)
+    if ignored := _ignored_numbers(columns, accumulated.ignored):
+        message = f"Ignored, as the first file does not have it: {listed(ignored)}."
+        notices.append(Notice("new_column", f"{message} Give every file every feature."))
+    return Fit(FittedScaler(schema, recipe, summary.select(features)), notices, ignored)
 
 
 def _build_append(accumulated: Accumulated, base: FittedScaler) -> Fit:
@@ -114,9 +117,7 @@ def _build_append(accumulated: Accumulated, base: FittedScaler) -> Fit:
     if options.new_features == "add":
         check_same_options(replace(plan, schema=schema, recipe=recipe))
     notices = _check_cells(accumulated, set(schema.features))
-    late = [Column(name) for profile in accumulated.ignored for name in profile.names]
-    late_columns = settle_columns([*columns, *late], accumulated.ignored, is_listed=False)
-    ignored = [c.name for c in _with_numbers(late_columns[len(columns) :], accumulated.ignored)]
+    ignored = _ignored_numbers(columns, accumulated.ignored)
     appended = Schema(
         tuple(Column(p.names[i], unit=unit_of(p, i)) for p in profiles for i in p.formatted),
         masked=align.has_padding(options),
@@ -126,6 +127,13 @@ def _build_append(accumulated: Accumulated, base: FittedScaler) -> Fit:
     summary = accumulated.summary.select(schema.features)
     scaler = FittedScaler(schema.merged(appended), recipe, summary)
     return Fit(scaler, [*notices, *new_column_notices(ignored)], ignored)
+
+
+def _ignored_numbers(columns: Sequence[Column], profiles: Sequence[ColumnProfile]) -> list[str]:
+    """Which of the profiled columns, which came after `columns`, could have been features."""
+    late = [Column(name) for profile in profiles for name in profile.names]
+    settled = settle_columns([*columns, *late], profiles, is_listed=False)
+    return [column.name for column in _with_numbers(settled[len(columns) :], profiles)]
 
 
 def _with_numbers(columns: Sequence[Column], profiles: Sequence[ColumnProfile]) -> list[Column]:
