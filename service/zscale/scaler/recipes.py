@@ -220,7 +220,11 @@ def _merged_per_feature(
     merged = dict(stored.per_feature or {})
     indices = find_names("per_feature", list(entries), features, "features")
     for index, entry in zip(indices, entries.values(), strict=True):
-        merged[features[index]] = merged.get(features[index], {}) | entry
+        name = features[index]
+        # Options for a feature's numbers mean nothing for its labels, nor the reverse.
+        was_categorical = name in stored.categorical_features
+        keeps_kind = bool(entry.get("categorical", was_categorical)) == was_categorical
+        merged[name] = merged.get(name, {}) | entry if keeps_kind else entry
     return {name: merged[name] for name in features if merged.get(name)} or None
 
 

@@ -112,6 +112,17 @@ def test_a_refit_keeps_listed_features_groups_and_the_window(dataset):
     assert (refitted["n_partitions"], refitted["options"]["window"]) == (1, 2)
 
 
+def test_a_refit_can_give_a_listed_feature_another_role_or_kind(dataset):
+    table = {"a": [1, 3], "size": [1, 2], "shop": [7, 7], "w": [1, 3]}
+    dataset.fit(table, features=list(table), per_feature={"size": {"clip": 3}})
+    labels = {"size": {"categorical": "ordinal"}}
+    refitted = dataset.fit(
+        table, mode="refit", group_by="shop", weight_column="w", per_feature=labels
+    )
+    assert (refitted["features"], refitted["statistics"]["mean"][0]) == (["a", "size"], 2.5)
+    assert refitted["options"]["per_feature"] == labels
+
+
 def test_a_refit_estimates_a_new_power_and_drops_options_that_its_method_lacks():
     rng = np.random.default_rng(0)
     first = zscale.fit(rng.lognormal(size=99), pre_transform="box_cox", eps=0.1)

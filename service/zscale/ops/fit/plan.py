@@ -335,7 +335,8 @@ def _with_inherited_columns(
     schema, recipe = template.schema, template.recipe
     inherited: dict[str, Any] = {}
     if options.features is None and schema.features_listed:
-        dropped = match_names(options.exclude or (), schema.features)
+        others = *(options.exclude or ()), *options.group_columns, *as_names(options.weight_column)
+        dropped = match_names(others, schema.features)
         inherited["features"] = [n for i, n in enumerate(schema.features) if i not in dropped]
     elif options.features is None and options.exclude is None:
         indices = match_names(schema.excluded, names)
