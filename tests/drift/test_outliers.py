@@ -10,6 +10,7 @@ HEALTHY = {
     "normal": lambda rng, shape: rng.normal(10, 2, shape),
     "centred": lambda rng, shape: rng.normal(0, 2, shape),
     "skewed": lambda rng, shape: rng.exponential(3, shape),
+    "prices": lambda rng, shape: rng.lognormal(3, 1, shape),
     "weekly": lambda rng, shape: rng.normal(10, 2, shape) + 5 * WEEKENDS,
     "trend": lambda rng, shape: rng.normal(10, 1, shape) + np.arange(DAYS)[:, None, None] / 6,
     "constant": lambda _, shape: np.full(shape, 0.1),
@@ -49,12 +50,19 @@ def test_a_rare_feature_is_flagged_only_on_a_day_when_it_is_not_rare(rate):
     assert flagged(days) == [5]
 
 
+@pytest.mark.parametrize("rows", [100, 1000])
+def test_a_tail_without_a_fourth_moment_flags_under_1_in_500_days_of_a_feature(rows):
+    days = np.random.default_rng(0).standard_t(3, (DAYS, rows, 50))
+    assert len(flagged(days)) < DAYS * 50 / 500
+
+
 def test_each_measure_finds_its_own_fault():
     days = np.random.default_rng(0).normal(size=(DAYS, 200, 2))
     days[1] += 2
     days[2] = 0
     days[3, :120] = days[4] = np.nan
-    assert outliers(days) == {"mean": [1], "spread": [2], "missing_rate": [3, 4]}
+    days[5, 0] = 1000
+    assert outliers(days) == {"mean": [1], "spread": [2, 5], "missing_rate": [3, 4]}
 
 
 def test_a_short_day_may_vary_more_and_too_few_days_have_no_outliers():

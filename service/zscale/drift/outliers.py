@@ -33,20 +33,27 @@ def outlying_measures(partitions: Statistics) -> dict[str, Flags]:
 
     variance = usual(partitions.var)
     std = np.sqrt(variance)
+    # One value from a heavy tail can move a healthy partition's mean and variance a long way.
+    trimmed_mean, trimmed_var = _without_extremes(partitions)
 
     shift = _distance_from_median(partitions.mean)
-    mean = _is_far(shift, _SMALLEST_CHANGE * std, _GROSS_CHANGE * std)
-    mean &= shift > _sampling_bound(variance, usual(width), count)
+    mean = shift > _sampling_bound(variance, usual(width), count)
     mean &= shift > ROUNDING * np.abs(partitions.mean)
+    for distance in (shift, _distance_from_median(trimmed_mean)):
+        mean &= _is_far(distance, _SMALLEST_CHANGE * std, _GROSS_CHANGE * std)
 
     # A variance is about as steady as a Poisson count of the values that it rests on. Those are
     # half the values of a symmetric feature, but only the ones of a rare 0/1 feature.
     nearer_end = np.minimum(partitions.mean - partitions.min, partitions.max - partitions.mean)
     ratio = partitions.var / variance
     deviance = 1 - ratio + np.where(varies, ratio * np.log(ratio), 0)
-    log_ratio = np.abs(np.log(ratio)) / 2
-    spread = _is_far(log_ratio, _SMALLEST_CHANGE, math.log(_GROSS_CHANGE))
-    spread &= (count - 1) * usual(nearer_end / width) * deviance > _SURPRISE
+    spread = (count - 1) * usual(nearer_end / width) * deviance > _SURPRISE
+    log_ratio, gross = np.abs(np.log(ratio)) / 2, math.log(_GROSS_CHANGE)
+    trimmed_log_ratio = np.abs(np.log(trimmed_var / usual(trimmed_var))) / 2
+    spread &= _is_gross(log_ratio, gross) | (
+        _is_far(log_ratio, _SMALLEST_CHANGE, gross)
+        & _is_far(trimmed_log_ratio, _SMALLEST_CHANGE, gross)
+    )
 
     cells = count + partitions.missing
     rates = partitions.missing / cells
@@ -56,15 +63,32 @@ def outlying_measures(partitions: Statistics) -> dict[str, Flags]:
     return {"mean": mean, "spread": spread, "missing_rate": missing}
 
 
+def _without_extremes(partitions: Statistics) -> tuple[Floats, Floats]:
+    """The mean and variance without each partition's minimum and maximum, if enough remains."""
+    count, mean, var = partitions.count, partitions.mean, partitions.var
+    low, high = partitions.min - mean, partitions.max - mean
+    shift = -(low + high) / (count - 2)
+    rest = (count * var - low**2 - high**2) / (count - 2) - shift**2
+    return np.where(count > 3, mean + shift, mean), np.where(count > 3, rest.clip(0), var)
+
+
 def _is_far(distances: Floats, smallest: Floats | float, gross: Floats | float) -> Flags:
     """Whether each distance is far beyond those of the other partitions.
 
     What more than a fifth of the partitions do, such as weekends, is usual, unless it is gross.
     """
-    is_rare = distances > np.maximum(5 * _quantile(distances, 0.8), smallest)
-    is_gross = distances > np.maximum(20 * _quantile(distances, 0.5), gross)
+    return _exceeds(distances, 5 * _quantile(distances, 0.8), smallest) | _is_gross(
+        distances, gross
+    )
+
+
+def _is_gross(distances: Floats, gross: Floats | float) -> Flags:
+    return _exceeds(distances, 20 * _quantile(distances, 0.5), gross)
+
+
+def _exceeds(distances: Floats, scatter: Floats, floor: Floats | float) -> Flags:
     has_enough = (~np.isnan(distances)).sum(axis=0) >= FEWEST_PARTITIONS
-    return np.asarray((is_rare | is_gross) & has_enough)
+    return np.asarray((distances > np.maximum(scatter, floor)) & has_enough)
 
 
 def _sampling_bound(variance: Floats, width: Floats | float, count: Floats) -> Floats:
