@@ -61,6 +61,7 @@ def test_the_switch_starts_a_monitor_whose_drift_is_marked_in_the_catalogue(page
     field(page, "Traffic of").select_option("All versions")
     expect(column(page, "Periods", "Version")).to_have_count(2)
     expect(page.get_by_text("1 of 1 period drifted.")).to_be_visible()
+    expect(page.locator(".verdict")).to_contain_text("v2 has not drifted, v1 has drifted.")
     expect(column(page, "Features", "Last shift").first).to_have_text("+2.00")
 
     double_tap(page, "Turn off")
@@ -95,6 +96,14 @@ def test_turning_on_in_a_stale_tab_asks_before_it_replaces_a_colleagues_settings
     assert monitor_of(dataset)["threshold"] == 0.3
     press(page, "Yes, replace it")
     expect(page.get_by_text("with a threshold of 0.5")).to_contain_text("900 periods")
+
+    ok(dataset.http.delete(f"{dataset.path}/monitor"))
+    press(page, "Refresh")
+    expect(page.get_by_text("The monitor is off.")).to_be_visible()
+    before = ok(dataset.http.put(f"{dataset.path}/monitor", json=theirs)).json()
+    press(page, "Turn on")
+    expect(page.get_by_text("These are their settings.")).to_be_visible()
+    assert monitor_of(dataset) == before
 
 
 @pytest.mark.parametrize(("option", "value"), [("period_seconds", 60), ("keep_periods", 1)])
@@ -154,6 +163,22 @@ def test_withheld_measures_do_not_hide_those_that_are_known(page, dataset):
     visit(page, dataset, "/traffic")
     expect(column(page, "Features", "Last shift")).to_have_text(["+2.00"])
     expect(page.get_by_text("measures withheld")).to_have_count(2)
+    expect(page.locator(".verdict b")).to_have_text("v2 has drifted.")
+
+
+def test_labels_refusals_and_the_newest_verdict_are_shown(page, dataset):
+    dataset.fit({"kind": ["p", "q"] * 100, "a": VALUES}, categorical="one_hot")
+    ok(dataset.http.put(f"{dataset.path}/monitor", json=ONE_PERIOD))
+    served = {"kind": ["p", MARKUP] * 100, "a": VALUES / 1000}
+    assert dataset.post("/transform", served).status_code == 422
+    dataset.transform(served, unseen_category="other")
+    visit(page, dataset, "/traffic")
+    expect(page.locator(".verdict")).to_contain_text("v1 has drifted.")
+    expect(column(page, "Periods", "Refused")).to_have_text(["1"])
+    expect(column(page, "Features", "Unseen")).to_have_text(["50.0%", "–"])
+    expect(column(page, "Features", "Std ratio")).to_have_text(["–", "×0.001"])
+    page.locator(".timeline").first.press("ArrowLeft")
+    expect(page.locator(".readout")).to_contain_text("v1: distance 0.500, 50.0% unseen")
 
 
 def test_a_period_without_a_verdict_is_not_counted_as_steady(page, dataset):
@@ -162,7 +187,7 @@ def test_a_period_without_a_verdict_is_not_counted_as_steady(page, dataset):
     dataset.transform(VALUES + 9)
     visit(page, dataset, "/traffic")
     expect(page.get_by_text("1 period had too few partitions")).to_be_visible()
-    expect(page.get_by_text("0 of")).to_have_count(0)
+    expect(page.get_by_text("0 of").or_(page.locator(".verdict"))).to_have_count(0)
 
 
 def test_a_drifted_feature_of_a_wide_table_is_listed_first(page, dataset):

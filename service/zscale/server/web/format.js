@@ -52,6 +52,12 @@ export function percent(fraction) {
   return `${fixed(100 * fraction, fraction % 1 ? 1 : 0)}%`;
 }
 
+/** A small ratio keeps a digit, so that it is not taken for a constant's 0. */
+export function ratio(value) {
+  if (value == null) return NONE;
+  return `×${value > 0 && value < 0.01 ? number(Number(value.toPrecision(1))) : fixed(value, 2)}`;
+}
+
 export function counted(count, noun) {
   return `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 }

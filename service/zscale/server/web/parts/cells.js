@@ -2,7 +2,7 @@
 
 import { addressOf } from "../address.js";
 import { h } from "../dom.js";
-import { NONE, age, fixed, moment, number } from "../format.js";
+import { NONE, age, fixed, moment, number, ratio } from "../format.js";
 
 /** A number in two parts, so that a table can line up the decimal points. */
 function figure(text, exact) {
@@ -42,7 +42,7 @@ export function shifts(label, value, hint) {
 }
 
 export function ratios(label, value, hint) {
-  return numbers(label, value, (each) => (each == null ? NONE : `×${fixed(each, 2)}`), hint);
+  return numbers(label, value, ratio, hint);
 }
 
 export function tag(text, kind = "") {

@@ -7,15 +7,18 @@ const WIDTH = 600;
 const HEIGHT = 48;
 
 /**
- * A point is {at, mean, std, isOutlying, text()}, with `at` from 0 to 1. `fit` is {mean, std}.
- * `labels` are those of the two ends of the time axis.
+ * A point is {at, mean, std, isOutlying, text()}, with `at` from 0 to 1. `fit` is {mean, std},
+ * and may have the `top` of the axis. `labels` are those of the two ends of the time axis.
  */
 export function timeline(points, fit, labels) {
   const known = points.filter(({ mean }) => mean !== null);
   const spans = [...known, fit].filter(({ mean }) => mean !== null);
   const low = spans.reduce((least, { mean, std }) => Math.min(least, mean - std), Infinity);
-  const high = spans.reduce((most, { mean, std }) => Math.max(most, mean + std), -Infinity);
-  const y = (value) => HEIGHT * (high > low ? (high - value) / (high - low) : 0.5);
+  const high = spans.reduce(
+    (most, { mean, std }) => Math.max(most, mean + std),
+    fit.top ?? -Infinity,
+  );
+  const y = (value) => HEIGHT * (high > low ? 0.05 + (0.9 * (high - value)) / (high - low) : 0.5);
   const x = (point) => WIDTH * (0.01 + 0.98 * point.at);
 
   const path = (kind, steps) => svg("path", { class: kind, d: steps.join("") });

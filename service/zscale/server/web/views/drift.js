@@ -55,8 +55,7 @@ function verdict({ drifted, version, n_samples: samples }, rows) {
   const flagged = rows.filter((row) => row.drifted).length;
   const share = `${number(flagged)} of ${counted(rows.length, "feature")}`;
   const basis = `Compared ${counted(samples, "sample")} with v${version}.`;
-  let detail = "No feature shows a change that is both large and beyond chance.";
-  if (drifted) detail = `${share} changed by more than chance explains.`;
+  const detail = drifted ? `${share} changed.` : "No feature has changed beyond the usual.";
   return h(
     "p",
     { class: `message ${drifted ? "failure" : "success"}` },
@@ -65,8 +64,9 @@ function verdict({ drifted, version, n_samples: samples }, rows) {
   );
 }
 
-function size({ mean_shift: shift, std_ratio: ratio }) {
-  return Math.min(Math.max(Math.abs(shift ?? 0), Math.abs(Math.log(ratio ?? 1))), Number.MAX_VALUE);
+function size({ mean_shift: shift, std_ratio: ratio, distance }) {
+  const sizes = [shift ?? 0, Math.log(ratio ?? 1), distance ?? 0].map(Math.abs);
+  return Math.min(Math.max(...sizes), Number.MAX_VALUE);
 }
 
 function columnsFor(rows) {

@@ -38,6 +38,8 @@ export function monitorCard(id, monitor, mayWrite, onChange) {
     const current = await find(path);
     if (monitor && !current)
       return onChange("Nothing was saved: someone has turned the monitor off.");
+    if (!monitor && current && !Object.keys(body).length)
+      return onChange("Someone has turned the monitor on meanwhile. These are their settings.");
     const names = Object.keys(body).filter(
       (name) => current && current[name] !== monitor?.[name] && current[name] !== body[name],
     );
@@ -104,7 +106,9 @@ function inWords(monitor) {
   const { period_seconds: seconds, keep_periods: kept, threshold, baseline } = monitor;
   return [
     h("b", "The monitor is on."),
-    ` It keeps ${counted(kept, "period")} of ${duration(seconds)}, and judges each against the baseline`,
-    ` ${baseline}, with a threshold of ${threshold}.`,
+    ` It keeps ${counted(kept, "period")} of ${duration(seconds)}, with a threshold of ${threshold}. `,
+    baseline === "auto"
+      ? "A period's verdict may use earlier periods, to allow for daily and weekly cycles."
+      : `Each period is compared with the fitted ${baseline}.`,
   ];
 }

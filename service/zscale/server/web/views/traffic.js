@@ -2,7 +2,7 @@
 
 import { find } from "../api.js";
 import { h, setChildren } from "../dom.js";
-import { counted, fixed, listed, moment, number, percent } from "../format.js";
+import { counted, fixed, listed, moment, number, percent, ratio } from "../format.js";
 import { excerpt, numbers, orNone, ratios, shifts, tag, versionLink } from "../parts/cells.js";
 import { pagedHistory } from "../parts/history.js";
 import { awaited, empty } from "../parts/messages.js";
@@ -14,6 +14,7 @@ import { categoryColumns, withDriftedFirst } from "./drift.js";
 import { monitorCard } from "./monitor.js";
 
 const FIT = { mean: 0, std: 1 }; // traffic is in fitted standard deviations
+const FITTED_LABELS = { mean: 0, std: 0, top: 1 }; // labels are plotted by their distance from it
 
 export function traffic({ version: { version }, mayWrite }, { id, scope = "all" }, choose) {
   const element = h("div", { class: "stack" });
@@ -63,7 +64,7 @@ function isWithheld({ features, n_samples: samples }) {
 }
 
 function lacksPartitions(item) {
-  return item.drifted === null && !isWithheld(item);
+  return item.drifted === null;
 }
 
 function overview(items, mayWrite) {
@@ -71,23 +72,45 @@ function overview(items, mayWrite) {
   const unjudged = countPeriods(items.filter(lacksPartitions));
   const withheld = countPeriods(items.filter(isWithheld));
   const judged = countPeriods(items.filter((item) => item.drifted !== null));
+  const refused = items.reduce((sum, item) => sum + item.refused, 0);
   const sentences = [
     judged > 0 && `${number(drifted)} of ${counted(judged, "period")} drifted. `,
+    refused > 0 && `The service refused the values of ${counted(refused, "transform")}. `,
     unjudged > 0 && `${counted(unjudged, "period")} had too few partitions to be judged against. `,
     withheld > 0 && [
       `Measures are withheld for ${counted(withheld, "period")}: a version needs enough samples in one`,
       mayWrite ? "." : ", and only a key that may write sees the running period.",
     ],
   ];
-  return h(
-    "div",
-    { class: "title" },
-    h("p", sentences),
-    legend(
-      ["second", "the fit, mean ±1 std"],
-      ["first", "a period"],
-      ["outlying", "one that drifted"],
+  return [
+    newestVerdict(items),
+    h(
+      "div",
+      { class: "title" },
+      h("p", sentences),
+      legend(
+        ["second", "the fit, mean ±1 std"],
+        ["first", "a period"],
+        ["outlying", "one that drifted"],
+      ),
     ),
+  ];
+}
+
+/** A period that has only begun may have too few samples to contradict the one before. */
+function newestVerdict(newestFirst) {
+  const telling = newestFirst.filter(
+    (item) => item.drifted || !(lacksPartitions(item) || isWithheld(item)),
+  );
+  if (!telling.length) return null;
+  const [{ start }] = telling;
+  const judged = telling.filter((item) => item.start === start);
+  const inWords = ({ version, drifted }) => `v${version} has ${drifted ? "" : "not "}drifted`;
+  return h(
+    "p",
+    { class: "verdict" },
+    `As of the period from ${moment(start)}: `,
+    h("b", `${judged.map(inWords).join(", ")}.`),
   );
 }
 
@@ -119,8 +142,9 @@ function featureTable(newestFirst) {
     {
       label: "Feature",
       sortBy: (row) => row.name,
-      cell: ({ name, drifted, version }) => [
+      cell: ({ name, drifted, version, distance }) => [
         name,
+        distance != null && excerpt("distance, from 0 to 1"),
         hasSeveralVersions && excerpt(`last measures of v${version}`),
         drifted > 0 && excerpt(`drifted in ${counted(drifted, "period")}`),
       ],
@@ -145,22 +169,24 @@ function lastMeasures(newestFirst) {
 }
 
 function plot(points, span) {
-  if (points.every((each) => each.mean_shift === null && !each.drifted)) return orNone(null);
+  const isCategorical = points.some((each) => each.distance != null);
+  const heightOf = (point) => (isCategorical ? point.distance : point.mean_shift) ?? null;
+  if (points.every((each) => heightOf(each) === null && !each.drifted)) return orNone(null);
   const [first, last] = span.map((time) => Date.parse(time));
   const drawn = points.map((point) => ({
     at: last > first ? (Date.parse(point.start) - first) / (last - first) : 0.5,
-    mean: point.mean_shift,
-    std: point.std_ratio,
+    mean: heightOf(point),
+    std: isCategorical ? 0 : point.std_ratio,
     isOutlying: point.drifted,
     text: () => `${moment(point.start)}, v${point.version}: ${measuresInWords(point)}`,
   }));
   const labels = span.map((time) => moment(time).replace(":00 UTC", " UTC")); // to fit a phone
-  return timeline(drawn, FIT, labels);
+  return timeline(drawn, isCategorical ? FITTED_LABELS : FIT, labels);
 }
 
-function measuresInWords({ mean_shift: shift, std_ratio: ratio, distance, unseen_rate: unseen }) {
+function measuresInWords({ mean_shift: shift, std_ratio: spread, distance, unseen_rate: unseen }) {
   if (distance != null) return `distance ${fixed(distance, 3)}, ${percent(unseen)} unseen`;
-  return `mean shift ${fixed(shift, 2)}, std ratio ${fixed(ratio, 2)}`;
+  return `mean shift ${fixed(shift, 2)}, std ${ratio(spread)}`;
 }
 
 function periodTable(id, rows) {
