@@ -17,7 +17,6 @@ from tests.web.steps import (
     names,
     open_tab,
     press,
-    rows,
     unfold,
     visit,
 )
@@ -125,15 +124,36 @@ def test_each_columns_role_is_picked_from_the_preview(page, dataset):
     assert fit(page, dataset)["outputs"] == ["id", "town", "a", "b"]
 
 
-def test_a_workbook_with_several_sheets_asks_for_one(page, dataset):
-    with pd.ExcelWriter(content := io.BytesIO()) as book:
-        for sheet in ("north", "south"):
+def test_a_fresh_version_can_change_roles_that_the_last_one_chose(page, dataset):
+    data = {"size": [1, 2], "shop": [7, 7], "a": [1, 3]}
+    dataset.fit(data, features=list(data), per_feature={"size": {"clip": 3}, "a": {"clip": 3}})
+    start(page, dataset, csv(**data))
+    choose(page, "Fresh version")
+    expect(field(page, "clip of a")).to_contain_text("as before")
+    field(page, "Role of size").select_option("categorical")
+    field(page, "Role of shop").select_option("group")
+    fitted = fit(page, dataset)
+    assert (fitted["outputs"], list(fitted["groups"])) == (["size=1", "size=2", "a"], ["7"])
+    assert fitted["options"]["per_feature"]["a"] == {"clip": [-3, 3]}
+
+
+def test_a_refused_preview_highlights_the_option_that_reads_the_file(page, dataset):
+    with pd.ExcelWriter(workbook := io.BytesIO()) as book:
+        for sheet in ("north", "süd"):
             pd.DataFrame({sheet: [1, 3]}).to_excel(book, sheet_name=sheet, index=False)
+    square = b'{"s\\u00fcd": {"s\\u00fcd": 1, "x": 2}, "x": {"s\\u00fcd": 3, "x": 4}}'
     page.goto("./")
-    drop(page, f"{dataset.id}.xlsx", content.getvalue())
-    field(page, "sheet").fill("south")
-    expect(rows(page, "Columns")).to_contain_text(["south"])
-    expect(page.locator(".failure")).to_have_count(0)
+    for content, option, value in (
+        (workbook.getvalue(), "sheet", "süd"),
+        ("süd\n1\n3\n".encode("cp1252"), "encoding", "cp1252"),
+        (square, "orient", "index"),
+    ):
+        drop(page, dataset.id, content)
+        expect(field(page, option)).to_have_class("named")
+        control = field(page, option)
+        (control.select_option if option == "orient" else control.fill)(value)
+        expect(names(page, "Columns").first).to_contain_text("süd")
+        expect(page.locator(".failure")).to_have_count(0)
 
 
 def test_a_comma_is_part_of_a_value_or_a_name(page, dataset):

@@ -17,6 +17,7 @@ from tests.web.steps import (
     go_back,
     names,
     press,
+    unfold,
     visit,
 )
 
@@ -93,6 +94,19 @@ def test_a_file_of_one_group_is_checked_standardized_and_inverted(page, dataset,
     assert download()[1].split() == [b"a", b"-1.0", b"1.0"]
     name, content = download("inverted")
     assert (name, content.split()) == ("new.inverted-v1.csv", [b"a", b"120.0", b"320.0"])
+
+
+def test_a_missing_code_and_an_absent_target_each_have_a_field(page, dataset, download):
+    dataset.fit({"a": [0, 4], "target": [0, 1]})
+    visit(page, dataset)
+    drop(page, "new.csv", csv(a=[-9998, -9999]))
+    unfold(page, "Options")
+    field(page, "exclude").fill("target")
+    press(page, "Download standardized")
+    expect(field(page, "missing_values")).to_be_focused()
+    field(page, "missing_values").fill("[]")
+    assert download()[1].split() == [b"a", b"-5000.0", b"-5000.5"]
+    assert download("inverted")[1].split() == [b"a", b"-19994.0", b"-19996.0"]
 
 
 def test_a_json_file_keeps_its_layout_and_its_other_cells(page, dataset, download):

@@ -89,8 +89,8 @@ export function columnPicker() {
     if (!option) return orNone(null);
     const { recipe } = pickOf(column);
     const choices = role === "categorical" && option === "fill" ? LABEL_FILLS : CHOICES[option];
-    const inherited = column.recipe?.[option];
-    const unset = [UNSET, inherited === undefined ? "default" : `as before: ${inWords(inherited)}`];
+    const inherited = role === column.role ? column.recipe?.[option] : undefined;
+    const unset = [UNSET, inherited === undefined ? "default" : `${inWords(inherited)}, as before`];
     // A column that the user makes categorical has no default encoding.
     const hasDefault = option !== "categorical" || column.role === role;
     const all = hasDefault ? [unset, ...choices] : choices;

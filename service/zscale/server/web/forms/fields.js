@@ -40,7 +40,7 @@ export function text(name, hint, label) {
 
 /** One group's label for all the rows. `known` labels are suggested. */
 export function label(name, known = [], title = undefined) {
-  const { input, element, ...rest } = text(name, "one label for all rows", title);
+  const { input, element, ...rest } = text(name, "for all rows", title);
   const suggestions = known.slice(0, MAX_SUGGESTIONS).map((value) => h("option", { value }));
   element.append(h("datalist", { id: `${input.id}-labels` }, suggestions));
   input.setAttribute("list", `${input.id}-labels`);
@@ -58,9 +58,9 @@ export function checkbox(name, label, note, initial = false) {
   return { name, label, input, element, pairs, inherit };
 }
 
-/** Names, one a line, since a name may hold a comma. A line may also be a JSON string. */
-export function names(name, hint = "a column a line") {
-  const input = lineInput(hint);
+/** Names, one per line, since a name may hold a comma. A line may also be a JSON string. */
+export function names(name) {
+  const input = lineInput("one per line");
   const pairs = () => {
     const given = linesOf(input).map((line) => (isQuoted(line) ? JSON.parse(line) : line));
     if (!given.length) return [];
@@ -71,9 +71,9 @@ export function names(name, hint = "a column a line") {
   return optionField({ name, input, pairs });
 }
 
-/** Numbers or texts, one a line; or JSON on one line. */
+/** Numbers or texts, one per line; or JSON on one line. */
 export function values(name) {
-  const input = lineInput("a value a line");
+  const input = lineInput("one per line");
   const pair = (line) => {
     if (NUMBERS_AND_MARKS.test(line) && BETWEEN_NUMBERS.test(line)) {
       throw new Error(`'${name}' has “${line}” on one line. Give each value a line of its own.`);
@@ -86,7 +86,7 @@ export function values(name) {
 
 /** Any options, as lines of name=value. */
 export function otherOptions() {
-  const input = lineInput("name=value, one a line");
+  const input = lineInput("name=value, one per line");
   const label = "Other options";
   const pair = (line) => {
     const [name, ...value] = line.split("=");

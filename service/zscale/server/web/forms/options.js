@@ -3,11 +3,9 @@
 import { h } from "../dom.js";
 import { choice, names, text } from "./fields.js";
 
-/** How a file is laid out. */
-export function readingFields(file) {
+/** How a file is laid out. All are offered, since only the service can tell a file's format. */
+export function readingFields() {
   return [
-    /\.xls[xm]?$/i.test(file.name) && text("sheet", "its name"),
-    /\.json(\.gz)?$/i.test(file.name) && choice("orient", ["columns", "index"]),
     choice("delimiter", [[",", "comma"], [";", "semicolon"], "tab", ["|", "pipe"], "whitespace"]),
     choice("decimal", [
       [".", "point: 1.5"],
@@ -28,11 +26,13 @@ export function readingFields(file) {
     ]),
     text("skip_rows", "lines above"),
     text("skip_footer", "lines below"),
-    text("encoding", "such as cp1252"),
-    text("feature_axis", "such as 1 or -1"),
+    text("encoding", "e.g. cp1252"),
+    text("sheet", "its name"),
+    choice("orient", ["columns", "index"]),
+    text("feature_axis", "e.g. 1 or -1"),
     names("features"),
     names("group_by"),
-  ].filter(Boolean);
+  ];
 }
 
 /** Fields that are folded away until they are needed. */

@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { bytes } from "../format.js";
-import { checkbox, choice, label, otherOptions } from "../forms/fields.js";
+import { checkbox, choice, label, names, otherOptions, values } from "../forms/fields.js";
 import { fieldGroup, queryOf, readingFields } from "../forms/options.js";
 import { uploader } from "../forms/upload.js";
 import { inLayoutOf } from "../json-layout.js";
@@ -35,7 +35,7 @@ function formFor(version, file, run) {
   const labels = version.options.group_by === null ? groupsOf(version) : [];
   const group = labels.length > 0 && label("groups", labels, "Group");
   const options = [
-    ...readingFields(file),
+    ...readingFields(),
     choice("unseen_group", ["error", "pooled"]),
     choice("absent", ["error", "missing"]),
     otherOptions(),
@@ -49,8 +49,11 @@ function formFor(version, file, run) {
       true,
     );
   const fields = [group, ...options, escape].filter(Boolean);
-  const forDrift = version.n_partitions > 0 ? [choice("baseline", ["rows", "partitions"])] : [];
-  const forTransform = version.categories ? [choice("unseen_category", ["error", "other"])] : [];
+  // Each route refuses the options of the others.
+  const forDrift = version.n_partitions ? [choice("baseline", ["auto", "rows", "partitions"])] : [];
+  const forInverse = [names("exclude")];
+  const forTransform = [...forInverse, values("missing_values")];
+  if (version.categories) forTransform.push(choice("unseen_category", ["error", "other"]));
   const pinned = [
     ["dataset_id", version.dataset_id],
     ["version", version.version],
@@ -70,7 +73,8 @@ function formFor(version, file, run) {
     const numeric = version.features.filter(
       (name) => !Object.hasOwn(version.categories ?? {}, name),
     );
-    return offer(await send("inverse", [...pinned, ...queryOf(fields)]), "Inverted", numeric);
+    const query = [...pinned, ...queryOf([...forInverse, ...fields])];
+    return offer(await send("inverse", query), "Inverted", numeric);
   }
 
   async function offer(answer, title, numericColumns) {

@@ -33,8 +33,8 @@ function formFor(file, { run, showError }) {
       ["true", "read $10, 5%, 1.2K"],
       ["false", "plain numbers only"],
     ]),
-    names("strip", "a unit a line"),
-    ...readingFields(file),
+    names("strip"),
+    ...readingFields(),
     label("groups"),
     otherOptions(),
   ];
