@@ -178,20 +178,11 @@ def test_no_view_is_wider_than_a_phone(page, dataset):
         ok(dataset.http.put(f"{dataset.path}/monitor", json={}))
         dataset.transform([[1]])
     page.set_viewport_size({"width": 340, "height": 700})
-    for tab in (
-        "",
-        "/recipes",
-        "/partitions",
-        "/traffic",
-        "/usage",
-        "/versions",
-        "/compare",
-        "/file",
-        "/code",
-    ):
-        visit(page, dataset, f"{tab}?version=2")
-        current = page.locator(".tabs [aria-current]")
-        expect(current).to_have_attribute("href", f"#{dataset.path}{tab}?version=2")
+    visit(page, dataset)
+    tabs = page.locator(".tabs a").all_text_contents()
+    assert len(tabs) == 9
+    for tab in tabs:
+        open_tab(page, tab)
         expect(page.locator("[aria-busy]")).to_have_count(0)
         assert page.evaluate("document.documentElement.scrollWidth") <= 340
 

@@ -61,18 +61,27 @@ def test_remove_on_a_stale_page_reloads_it_and_removes_nothing(page, dataset):
     expect(page.get_by_role("button", name="Remove")).to_have_count(0)
 
 
-def test_a_bad_day_in_a_late_feature_is_listed_first_and_a_tap_shows_a_point(page, dataset):
-    for day in range(8):
-        data = np.tile([[1.0], [3.0]], (20, 120))
-        data[:, 110] *= 100 if day == 7 else 1
+def test_only_the_bad_days_are_marked_and_their_feature_is_listed_first(page, dataset):
+    rng, bad = np.random.default_rng(0), [59, 50, 41, 32, 23, 14, 5]
+    for day in range(60):
+        data = (rng.random((40, 60)) < 0.01).astype(float)  # rare 0/1 features
+        data[:, 55] = rng.normal(10, 1, 40) * (100 if day in bad else 1)
         dataset.fit(data, partition=f"day{day}")
+    visit(page, dataset, "/partitions")
+    expect(names(page, "Features").first).to_have_text("x55day59, day50, day41 and 4 more")
+    marked = names(page, "Partitions").filter(has_text="outlier")
+    expect(marked).to_have_text([f"day{day}outlierx55 (mean, spread)" for day in bad])
+    page.get_by_label("Filter features").fill("x59")
+    expect(names(page, "Features")).to_have_text(["x59"])
+
+
+def test_a_tap_on_a_timeline_shows_the_numbers_of_a_point(page, dataset):
+    for day, values in enumerate(([1, 3], [100, 300])):
+        dataset.fit(values, partition=f"day{day}")
     page.set_viewport_size({"width": 340, "height": 700})
     visit(page, dataset, "/partitions")
-    expect(names(page, "Features").first).to_have_text("x110day7")
-    timeline = page.locator(".timeline").first
+    timeline = page.locator(".timeline")
     right = timeline.evaluate("element => element.getBoundingClientRect().right")
     for event in ("pointerdown", "pointerup", "pointerleave"):
         timeline.dispatch_event(event, {"pointerType": "touch", "clientX": right})
-    expect(timeline).to_have_text("day7: mean 200, std 100, 0% missing")
-    page.get_by_label("Filter features").fill("x119")
-    expect(names(page, "Features")).to_have_text(["x119"])
+    expect(timeline).to_have_text("day1: mean 200, std 100, 0% missing")

@@ -51,6 +51,14 @@ def test_every_snippet_runs(page, dataset, tmp_path, kind):
     assert len(result) == 4
 
 
+def test_the_snippet_for_a_vector_and_numbers_as_labels_runs(page, dataset):
+    data = [{"action": [0.5, n], "size": n} for n in (1, 1, 4)]
+    dataset.fit(data, per_feature={"size": {"categorical": "ordinal"}})
+    visit(page, dataset, "/code")
+    exec(snippet(page, "Python"), program := {})
+    assert program["restored"] == [{"action[0]": 0.5, "action[1]": 2, "size": 1}]
+
+
 def test_the_python_snippet_inverts_with_the_version_on_show_after_a_refit(page, dataset):
     dataset.fit({"a": [200, 400]})
     visit(page, dataset, "/code")
