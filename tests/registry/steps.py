@@ -1,4 +1,4 @@
-"""Short ways to say what the registry's tests do again and again."""
+"""Steps that the registry's tests share."""
 
 import multiprocessing
 import sqlite3
@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager
 from tests.fitting import fitted
 from zscale import errors
 from zscale.registry import ANONYMOUS, Answer
+from zscale.registry.writer import PreparedVersion
 
 
 def change(registry, action, dataset_id="d", caller=ANONYMOUS):
@@ -23,9 +24,18 @@ def change(registry, action, dataset_id="d", caller=ANONYMOUS):
     return results[0]
 
 
+def store_version(writer, scaler, *, partitions=None, description=None, warnings=(), action="fit"):
+    """Store the next version without any of the policy in `registry.publishing`."""
+    version = writer.next_version(scaler, writer._author, partitions, description, warnings)
+    writer.store(PreparedVersion.of(version, partitions, action))
+    return version
+
+
 def publish(registry, data=(0, 2), dataset_id="d", caller=ANONYMOUS, **details):
     scaler = fitted(list(data))
-    return change(registry, lambda writer: writer.publish(scaler, **details), dataset_id, caller)
+    return change(
+        registry, lambda writer: store_version(writer, scaler, **details), dataset_id, caller
+    )
 
 
 def append(registry, value, idempotency=None, dataset_id="d", caller=ANONYMOUS):
@@ -33,7 +43,9 @@ def append(registry, value, idempotency=None, dataset_id="d", caller=ANONYMOUS):
 
     def merge(writer):
         latest = writer.latest(sketches=True)
-        version = writer.publish(latest.fitted.extended(more) if latest else more, action="append")
+        version = store_version(
+            writer, latest.fitted.extended(more) if latest else more, action="append"
+        )
         return Answer(200, b"version %d" % version.number, version.number)
 
     return registry.write(dataset_id, caller, merge, idempotency)

@@ -7,7 +7,7 @@ import pytest
 
 from tests.databases import KINDS
 from tests.fitting import fitted
-from tests.registry.steps import append, change, numbers, outcome, publish, sql
+from tests.registry.steps import append, change, numbers, outcome, publish, sql, store_version
 from zscale.errors import Conflict, Gone, InvalidOption, Unavailable, Unreadable
 from zscale.registry import ANONYMOUS, Idempotency, Registry, backup, restore
 from zscale.scaler import document
@@ -38,7 +38,10 @@ def test_a_backup_restores_everything_into_either_kind(
 ):
     append(registry, 1, Idempotency("k", ""))
     robust = fitted([1, 2, 4], method="robust")
-    change(registry, lambda w: w.set_alias("prod", w.publish(robust, description="é\0\n").number))
+    change(
+        registry,
+        lambda w: w.set_alias("prod", store_version(w, robust, description="é\0\n").number),
+    )
     publish(registry, dataset_id="deleted")
     change(registry, lambda writer: writer.delete_dataset(), "deleted")
     secret = registry.keys.create("risk", write=["risk.*"])

@@ -5,7 +5,15 @@ from contextlib import contextmanager
 import pytest
 
 from tests.fitting import fitted
-from tests.registry.steps import change, eventually, outcome, publish, raw_connection, sql
+from tests.registry.steps import (
+    change,
+    eventually,
+    outcome,
+    publish,
+    raw_connection,
+    sql,
+    store_version,
+)
 from zscale.errors import Gone
 from zscale.registry import Registry
 from zscale.registry.db.database import Database
@@ -82,7 +90,7 @@ def test_memory_holds_the_recently_used_versions_that_fit(registry, database):
     wide = fitted([list(range(2000)), list(range(1, 2001))])
     huge = fitted([list(range(8000))])
     for scaler in (wide, wide, wide, huge, huge):
-        change(registry, lambda writer, scaler=scaler: writer.publish(scaler))
+        change(registry, lambda writer, scaler=scaler: store_version(writer, scaler))
     with Registry.open(database, cache_bytes=int(2.5 * wide.nbytes)) as small:
         for number in (1, 2, 1, 3, 4):
             assert small.resolve("d", number).number == number

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.fitting import fitted
-from tests.registry.steps import append, eventually, numbers, outcome, sql
+from tests.registry.steps import append, eventually, numbers, outcome, sql, store_version
 from zscale.errors import Conflict, InvalidOption
 from zscale.registry import ANONYMOUS, ENVIRONMENT_ADMIN, Answer, Idempotency, Registry
 
@@ -42,7 +42,7 @@ def test_of_two_datasets_racing_for_one_key_only_one_is_written(new_database):
 
     def action(writer):
         both_inside.wait()
-        return Answer(200, b"", writer.publish(fitted([1])).number)
+        return Answer(200, b"", store_version(writer, fitted([1])).number)
 
     def write(dataset_id):
         return outcome(registry.write, dataset_id, ANONYMOUS, action, Idempotency("k", dataset_id))

@@ -6,7 +6,7 @@ import pytest
 from pydantic import TypeAdapter
 
 from tests.fitting import fitted
-from tests.registry.steps import change, every_page, outcome, publish, sql
+from tests.registry.steps import change, every_page, outcome, publish, sql, store_version
 from zscale.errors import InvalidOption, NotFound
 from zscale.registry import ANONYMOUS, Caller, DatasetItem, Page, Registry
 
@@ -52,7 +52,7 @@ def test_items_describe_the_latest_version_without_its_document(registry, databa
     publish(registry)
     scaler = fitted([[1, 2], [3, 4], [5, 7]], method="minmax")
     author = Caller("risk", "1")
-    version = change(registry, lambda w: w.publish(scaler, description="new"), caller=author)
+    version = change(registry, lambda w: store_version(w, scaler, description="new"), caller=author)
     change(registry, lambda writer: (writer.set_alias("prod", 1), writer.set_alias("old", 1)))
     sql(database, "UPDATE versions SET document = 'spoilt'")
     facts = (3, 2, "minmax", version.created_at, "risk")

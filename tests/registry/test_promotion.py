@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.fitting import fitted
-from tests.registry.steps import change
+from tests.registry.steps import change, store_version
 from zscale.errors import Conflict, InvalidOption, Unauthorized
 from zscale.options.service import MoveAliasOptions
 from zscale.registry import ANONYMOUS, Registry, backup, keys, promotion, restore
@@ -20,7 +20,9 @@ def move(registry, **options):
 def versions(registry):
     """Versions 1 to 3, whose results are 0, -1 and 1 from those of the first."""
     for start in (0, 1, -1):
-        change(registry, lambda writer, start=start: writer.publish(fitted([start, start + 2])))
+        change(
+            registry, lambda writer, start=start: store_version(writer, fitted([start, start + 2]))
+        )
     move(registry, version=1)
 
 
@@ -55,7 +57,7 @@ def test_a_promotion_that_also_passes_against_the_new_target_lands(registry, mon
 def test_a_digest_keeps_its_version_until_that_is_deleted(registry):
     digest = registry.resolve("d", 2).fitted.digest
     assert registry.resolve("d", digest).number == 2
-    change(registry, lambda writer: writer.publish(fitted([1, 3])))
+    change(registry, lambda writer: store_version(writer, fitted([1, 3])))
     assert registry.resolve("d", digest).number == 2
     change(registry, lambda writer: writer.delete_version(2))
     assert registry.resolve("d", digest).number == 4

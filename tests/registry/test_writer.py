@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.fitting import fitted
-from tests.registry.steps import change, numbers, outcome, publish, sql
+from tests.registry.steps import change, numbers, outcome, publish, sql, store_version
 from zscale.errors import Conflict, Gone, InvalidOption, NotFound, Notice
 from zscale.registry import ANONYMOUS, Caller
 from zscale.scaler import document
@@ -23,7 +23,7 @@ def test_a_version_reads_back_as_it_was_published(registry, other):
 
 def test_sketches_are_loaded_only_on_demand(registry, other):
     scaler = fitted(list(range(1000)), method="robust")
-    change(registry, lambda writer: writer.publish(scaler))
+    change(registry, lambda writer: store_version(writer, scaler))
     light = other.resolve("d", 1).fitted
     assert other.resolve_from_memory("d", 1, sketches=True) is None
     whole = other.resolve("d", 1, sketches=True).fitted
@@ -110,7 +110,7 @@ def test_pruning_keeps_the_newest_and_the_aliased(registry):
 
 def test_a_failed_write_leaves_nothing_behind(registry, database):
     def fail(writer):
-        writer.publish(fitted([0, 2]))
+        store_version(writer, fitted([0, 2]))
         writer.set_alias("prod", 1)
         assert writer.resolve("prod").number == 1
         raise ZeroDivisionError
@@ -132,8 +132,8 @@ BAD_CHANGES = {
     "long alias": lambda w: w.set_alias("a" * 129, 1),
     "huge target": lambda w: w.set_alias("a", HUGE),
     "huge version": lambda w: w.delete_version(2**63),
-    "description surrogate": lambda w: w.publish(fitted([1]), description="\udc80"),
-    "long description": lambda w: w.publish(fitted([1]), description="x" * 70_000),
+    "description surrogate": lambda w: store_version(w, fitted([1]), description="\udc80"),
+    "long description": lambda w: store_version(w, fitted([1]), description="x" * 70_000),
 }
 
 

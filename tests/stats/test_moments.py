@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.exact import assert_exact, exact_moments
-from zscale.stats.moments import BLOCK_ROWS, Accumulator, Moments, merge_all
+from zscale.stats.moments import BLOCK_ROWS, Accumulator, Moments
 from zscale.stats.summarizer import Summarizer
 
 RNG = np.random.default_rng(0)
@@ -57,7 +57,6 @@ def test_any_split_in_any_order_merges_to_the_exact_result(values, data):
     pieces = zip(np.split(values[:, None], cuts), np.split(weights[:, None], cuts), strict=True)
     parts = data.draw(st.permutations([Moments.of(*piece) for piece in pieces]))
     check(reduce(add, parts), values, weights)
-    check(merge_all(parts), values, weights)
 
 
 def test_twenty_thousand_equal_merges_gather_no_rounding():

@@ -214,20 +214,6 @@ class Writer(DatasetReader):
         self.published: list[LoadedVersion] = []
         self.deleted: list[int] = []
 
-    def publish(
-        self,
-        fitted: FittedScaler,
-        *,
-        partitions: PartitionChange | None = None,
-        description: str | None = None,
-        warnings: Iterable[Notice] = (),
-        action: PublishAction = "fit",
-    ) -> Version:
-        """Prepare and store `fitted` as the next version, both under the lock."""
-        version = self.next_version(fitted, self._author, partitions, description, warnings)
-        self.store(PreparedVersion.of(version, partitions, action))
-        return version
-
     def store(self, prepared: PreparedVersion) -> None:
         """Store a version that was prepared at the dataset's current `revision`."""
         version, partitions, action, row = prepared

@@ -7,7 +7,6 @@ A column's moments depend only on its own values and weights, bit for bit: not o
 beside it, the memory layout, the batch sizes, the processor or the number of threads.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -76,15 +75,6 @@ class Moments:
 
     def __add__(self, other: "Moments") -> "Moments":
         return Moments(kernel.merge(self.state, other.state))
-
-
-def merge_all(parts: Sequence[Moments]) -> Moments:
-    """Merge one or more parts pairwise, so that each round is one vectorised merge."""
-    state = np.stack([part.state for part in parts], axis=1)
-    while (half := state.shape[1] // 2) > 0:
-        merged = Moments(state[:, :half]) + Moments(state[:, half : 2 * half])
-        state = np.concatenate([merged.state, state[:, 2 * half :]], axis=1)
-    return Moments(state[:, 0])
 
 
 def in_whole_blocks(rows: int) -> int:

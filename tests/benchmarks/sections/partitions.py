@@ -3,14 +3,15 @@
 import itertools
 
 import orjson
+from tests.benchmarks.sections.registry import in_turn
 
 import zscale
 from tests.benchmarks import report
 from tests.benchmarks.load import send
 from tests.benchmarks.rounds import interleave, timed
 from tests.benchmarks.samples import WIDTH, check, matrix
-from tests.benchmarks.sections.registry import in_turn
 from tests.benchmarks.servers import Deployment, answer_to
+from tests.registry.steps import store_version
 from zscale.limits import UNLIMITED
 from zscale.registry import ANONYMOUS, Answer, Registry
 from zscale.registry.partitions import changes
@@ -58,7 +59,7 @@ def fill(database, count, half_life):
                 )
             else:
                 new = changes.put(writer.partitions, latest, *sent)
-            latest = writer.publish(new.fitted, partitions=new.change)
+            latest = store_version(writer, new.fitted, partitions=new.change)
         return Answer(200, b"")
 
     with Registry.open(str(database)) as registry:

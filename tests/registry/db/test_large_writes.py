@@ -3,7 +3,7 @@
 import pytest
 
 from tests.fitting import fitted
-from tests.registry.steps import change, numbers, publish
+from tests.registry.steps import change, numbers, publish, store_version
 from zscale.errors import Unavailable
 from zscale.registry import Registry
 from zscale.registry.db import sqlite
@@ -25,7 +25,7 @@ def test_until_its_commit_a_large_write_keeps_no_reader_waiting(new_database):
         publish(registry)
 
         def publish_and_read(writer):
-            writer.publish(large)
+            store_version(writer, large)
             return other.resolve("d", "latest").number
 
         assert change(registry, publish_and_read) == 1
@@ -36,7 +36,7 @@ def test_on_a_disk_that_fits_have_filled_pruning_makes_room_again_and_again(smal
     scaler = wide(3000)
 
     def store():
-        return change(registry, lambda writer: writer.publish(scaler)).number
+        return change(registry, lambda writer: store_version(writer, scaler)).number
 
     def store_until_full():
         for _ in range(100):
@@ -56,6 +56,6 @@ def test_a_write_that_outlives_its_registry_is_not_committed(new_database):
     registry = Registry.open(database)
     publish(registry)
     with pytest.raises(Unavailable, match="stopped"):
-        change(registry, lambda writer: (writer.publish(wide(2)), registry.close()))
+        change(registry, lambda writer: (store_version(writer, wide(2)), registry.close()))
     with Registry.open(database) as reopened:
         assert numbers(reopened) == [1]

@@ -3,7 +3,7 @@ import pytest
 
 from tests.databases import KINDS
 from tests.fitting import fitted
-from tests.registry.steps import change, outcome, sql
+from tests.registry.steps import change, outcome, sql, store_version
 from zscale.errors import Gone, TooLarge
 from zscale.registry import Registry, backup, restore
 from zscale.registry.partitions import changes
@@ -16,7 +16,7 @@ def publish(registry, fold):
 
     def write(writer):
         scaler, partitions = fold(writer.partitions, writer.latest(sketches=True))
-        return writer.publish(scaler, partitions=partitions)
+        return store_version(writer, scaler, partitions=partitions)
 
     return change(registry, write)
 

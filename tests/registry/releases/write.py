@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 
 import zscale
 from tests.fitting import fitted
-from tests.registry.steps import append, change, publish
+from tests.registry.steps import append, change, publish, store_version
 from tests.serving import Service
 from zscale.registry import Idempotency, Registry, backup
 from zscale.sklearn import LocalStandardizer, Standardizer
@@ -51,7 +51,9 @@ def write_database(stem):
     write_whole_table(database)
     with Registry.open(database) as registry:
         robust = fitted([1, 2, 4], method="robust")
-        change(registry, lambda writer: writer.set_alias("prod", writer.publish(robust).number))
+        change(
+            registry, lambda writer: writer.set_alias("prod", store_version(writer, robust).number)
+        )
         append(registry, 3, Idempotency("key", "request"), "appended")
         publish(registry, dataset_id="deleted")
         change(registry, lambda writer: writer.delete_dataset(), "deleted")
