@@ -46,12 +46,13 @@ def test_a_pulled_scaler_reports_what_drift_says_of_its_rows(client, dataset):
     scaler.inverse(scaler.transform(large))
     with pytest.raises(zscale.InvalidData):
         scaler.transform(rows(2, label="A"))
+    scaler.transform({"forecast": 50}, scale_as={"forecast": "v"})  # usage, but no traffic
     pickle.loads(pickle.dumps(scaler)).transform(small)
     scaler.close()
     scaler.transform(small)
     scaler.close()
     (period,) = client.traffic(dataset.id)
-    assert (period["n_samples"], period["refused"], calls(client, dataset)) == (20_040, 1, 42)
+    assert (period["n_samples"], period["refused"], calls(client, dataset)) == (20_040, 1, 43)
     expected = scaler.drift({name: small[name] + large[name] for name in small})["features"]
     for name, feature in period["features"].items():
         del feature["drifted"]
@@ -102,15 +103,19 @@ def test_an_outage_takes_bounded_memory_and_a_lost_answer_counts_once(
 
 def test_forked_processes_report_their_own_rows_when_they_end(client, dataset, service):
     program = f"""
-import multiprocessing, zscale
+import multiprocessing, os, zscale
 scaler = zscale.Client({service.url!r}).pull({dataset.id!r}, report=True)
 scaler.transform({{"v": 1, "k": "a"}})
 rows = {{"v": [1] * 10, "k": ["a"] * 10}}
+if not os.fork():
+    scaler.transform(rows)
+    raise SystemExit
+os.wait()
 for _ in range(2):
     multiprocessing.get_context("fork").Process(target=scaler.transform, args=[rows]).start()
 """
     subprocess.run([sys.executable, "-c", program], check=True, timeout=60)
-    assert (client.traffic(dataset.id)[0]["n_samples"], calls(client, dataset)) == (21, 3)
+    assert (client.traffic(dataset.id)[0]["n_samples"], calls(client, dataset)) == (31, 4)
 
 
 def test_a_failed_report_is_logged_and_fails_no_transform(client, dataset, caplog):

@@ -8,15 +8,19 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
+import zscale
 from tests.databases import KINDS
 from tests.registry.steps import change, eventually, every_page, numbers, outcome, publish, sql
 from tests.registry.test_releases import FOLDER
 from zscale.errors import NotFound, Unavailable
+from zscale.io.python import open_values
+from zscale.limits import UNLIMITED
+from zscale.ops.transform import Transformation
+from zscale.options import TransformOptions
 from zscale.options.service import MonitorOptions
 from zscale.registry import ANONYMOUS, Registry, backup, drift_reports, restore
 from zscale.registry import recorder as recorder_module
 from zscale.registry.recorder import Recorder
-from zscale.schema.samples import CheckedBatch
 
 HOUR, DAY = 3600, 86400
 
@@ -44,10 +48,15 @@ def monitor(registry, dataset_id="d", **options):
     registry.activity.reload_monitors()
 
 
+def transform(fitted, data, recording):
+    call = Transformation(fitted, TransformOptions())
+    list(call.results(open_values(data, UNLIMITED), UNLIMITED, recording))
+
+
 def serve(recorder, version, *values):
     recorder.count_use(version, None)
     with recorder.recording(version) as recording:
-        recording(CheckedBatch(np.array(values, float)[:, None], len(values)))
+        transform(version.fitted, np.array(values, float)[:, None], recording)
 
 
 def usage(registry, days=30):
@@ -290,7 +299,8 @@ def test_a_fault_in_recording_is_logged_and_never_raised(registry, recorder, cap
     version = publish(registry)
     monitor(registry)
     with recorder.recording(version) as recording:
-        recording(CheckedBatch(np.zeros((20_000, 3)), 20_000))  # the version has one feature
+        wider = np.arange(60_000.0).reshape(-1, 3)  # the version has one feature
+        transform(zscale.fit(wider)._fitted, wider, recording)
     recorder.flush()
     assert samples(registry) == []
     assert "Recording traffic failed" in caplog.text

@@ -260,8 +260,8 @@ def test_an_observer_and_drift_see_unseen_labels():
     scaler, seen = zscale.fit(TABLE, categorical="one_hot", unseen_category="other"), []
     later = {"sex": ["M", "M", "f", None], "age": [1e3] * 4}
     call = Transformation(scaler._fitted, TransformOptions())
-    list(call.results(open_values(later, UNLIMITED), UNLIMITED, seen.append))
-    assert seen[0].label_counts == {"sex": {"M": 2, "f": 1}}
+    list(call.results(open_values(later, UNLIMITED), UNLIMITED, lambda each, _: seen.append(each)))
+    assert seen[0].label_counts() == {"sex": {"M": 2, "f": 1}}
     assert scaler.derive(unseen_category="error").drift(later)["features"]["age"]["drifted"]
 
 

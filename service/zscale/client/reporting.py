@@ -2,11 +2,13 @@
 
 import logging
 import os
+import sys
 import threading
 import uuid
 from base64 import b64encode
 from collections.abc import Hashable
 from multiprocessing.util import Finalize
+from weakref import WeakSet
 
 from zscale.client import bodies
 from zscale.client.connection import Connection, Connector
@@ -40,6 +42,7 @@ class Reporter:
         self._is_too_large = traffic.monitored_cells(fitted) > traffic.MOST_MONITORED_CELLS
         self._is_closed = False
         self._reset()
+        _reporters.add(self)
 
     def _reset(self) -> None:
         """A forked process has no thread, and must not use its parent's counts, locks or socket."""
@@ -53,48 +56,50 @@ class Reporter:
         self._connection: Connection | None = None  # kept, as opening one loads the certificates
         self._at_exit: Finalize | None = None  # set while the thread runs
         self._has_warned = False
-        self._pid = os.getpid()
 
     def recording(self) -> traffic.Recording | None:
         """An observer for one transform, unless only its usage is reported."""
         if self._is_closed or self._is_too_large:
             return None
-        if self._pid != os.getpid():
-            self._reset()
         return traffic.Recording(self._fitted, self)
 
     def count_use(self) -> None:
         if self._is_closed:
             return
-        if self._pid != os.getpid():
-            self._reset()
         with self._lock:
             self._calls += 1
             if self._at_exit is None:
                 self._start()
 
     def add_small_batch(self, batch: CheckedBatch) -> None:
+        """Take one call's rows, and count the call in the same step, which saves time."""
         with self._lock:
             self._held.append(batch)
             self._held_bytes += traffic.held_bytes(batch)
+            self._calls += 1
+            if self._at_exit is None:
+                self._start()
         if len(self._held) >= _MOST_HELD_BATCHES or self._held_bytes >= _MOST_HELD_BYTES:
             self._measure_held()
 
     def add_comparison(self, comparison: Comparison) -> None:
-        with self._lock:
-            self._total = comparison if self._total is None else self._total + comparison
-            if self._at_exit is None:
-                self._start()
+        """Take one call's summary, and count the call unless it was refused."""
+        self._merge(comparison, calls=0 if comparison.n_refused else 1)
 
     def close(self) -> None:
         """Send what is left, and report nothing more."""
-        if self._pid != os.getpid():
-            self._reset()
         self._is_closed = True
         self._closing.set()
         self._flush()
         with self._sending:
             self._disconnect()
+
+    def _merge(self, comparison: Comparison, calls: int) -> None:
+        with self._lock:
+            self._calls += calls
+            self._total = comparison if self._total is None else self._total + comparison
+            if self._at_exit is None:
+                self._start()
 
     def _start(self) -> None:
         if self._is_closed:
@@ -125,7 +130,7 @@ class Reporter:
         for batch in held:
             by_kind.setdefault(batch.kind, []).append(batch)
         for batches in by_kind.values():
-            self.add_comparison(traffic.compare_small_batches(self._fitted, batches))
+            self._merge(traffic.compare_small_batches(self._fitted, batches), calls=0)
 
     def _flush(self) -> None:
         """Send the report that failed last time, if any, and then a new one. It never raises."""
@@ -174,3 +179,15 @@ class Reporter:
             self._has_warned = True
             is_bug = not isinstance(error, Error)
             log.warning("A report to %s failed: %s", self._path, error, exc_info=is_bug)
+
+
+_reporters: WeakSet[Reporter] = WeakSet()
+
+
+def _reset_after_fork() -> None:
+    for reporter in _reporters:
+        reporter._reset()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_reset_after_fork)

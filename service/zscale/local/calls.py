@@ -56,7 +56,7 @@ def scale(
 
         results, escape = call.results(source, UNLIMITED, recording), options.escape_formulas
         answer = deliver(wrapped, source, results, fields, path, escape_formulas=escape)
-    if reporter:
+    if reporter and not (recording and recording.is_recorded):  # rows count their own call
         reporter.count_use()
     warn(call.notices)
     return answer

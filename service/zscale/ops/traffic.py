@@ -21,7 +21,7 @@ from zscale.ops.drift import FEW_SAMPLES, SLICE_VALUES, baseline_of, compare, me
 from zscale.options import ApplyOptions
 from zscale.scaler.fitted import FittedScaler
 from zscale.scaler.pre_transform import pre_transform_chains
-from zscale.schema.samples import CheckedBatch
+from zscale.schema.samples import CheckedBatch, Samples
 from zscale.stats.label_counts import label_bytes
 from zscale.steps.apply import apply
 
@@ -87,20 +87,29 @@ class Recording:
     It never raises: a fault of its own must not fail the transform.
     """
 
-    __slots__ = ("_comparer", "_fitted", "_has_failed", "_sink", "_small_batch")
+    __slots__ = ("_comparer", "_fitted", "_has_failed", "_sink", "_small_batch", "is_recorded")
 
     def __init__(self, fitted: FittedScaler, sink: Sink) -> None:
         self._fitted, self._sink, self._has_failed = fitted, sink, False
         self._small_batch: CheckedBatch | None = None
         self._comparer: TrafficComparer | None = None
+        self.is_recorded = False  # whether the sink got the call's rows
 
     def __enter__(self) -> Self:
         return self
 
-    def __call__(self, batch: CheckedBatch) -> None:
+    def __call__(self, samples: Samples, indices: Sequence[int] | None) -> None:
+        if self._has_failed:
+            return
         try:
-            if not self._has_failed:
-                self._add(batch)
+            if self._comparer is None:
+                if self._small_batch is None and samples.values.size <= _SMALL_CALL_VALUES:
+                    self._small_batch = CheckedBatch.of(samples, indices, copy=True)
+                    return
+                self._comparer = TrafficComparer(self._fitted, indices)
+                if self._small_batch is not None:
+                    self._comparer.add(self._small_batch)
+            self._comparer.add(CheckedBatch.of(samples, indices))
         except Exception:
             self._has_failed = True
             log.exception(_FAILED)
@@ -114,25 +123,12 @@ class Recording:
                     self._sink.add_comparison(_refusal(self._fitted, error))
             elif self._comparer:
                 self._sink.add_comparison(self._comparer.result())
+                self.is_recorded = True
             elif self._small_batch:
                 self._sink.add_small_batch(self._small_batch)
+                self.is_recorded = True
         except Exception:
             log.exception(_FAILED)
-
-    def _add(self, batch: CheckedBatch) -> None:
-        if self._comparer is None:
-            values, n_samples, indices, valid_mask, groups, label_counts = batch
-            if self._small_batch is None and values.size <= _SMALL_CALL_VALUES:
-                valid_mask = None if valid_mask is None else valid_mask.copy()
-                groups = None if groups is None else groups.copy()
-                self._small_batch = CheckedBatch(
-                    values.copy(), n_samples, indices, valid_mask, groups, label_counts
-                )
-                return
-            self._comparer = TrafficComparer(self._fitted, indices)
-            if self._small_batch is not None:
-                self._comparer.add(self._small_batch)
-        self._comparer.add(batch)
 
 
 def _refusal(fitted: FittedScaler, error: InvalidData) -> Comparison:

@@ -24,7 +24,7 @@ from zscale.scaler.pre_transform import (
     values_outside_domains,
 )
 from zscale.schema.missing_codes import codes_error
-from zscale.schema.samples import INFINITE, CheckedBatch, Observer, Samples
+from zscale.schema.samples import INFINITE, Observer, Samples
 from zscale.steps import CenterScale
 from zscale.steps.apply import FAR, apply
 
@@ -58,7 +58,7 @@ class Transformation:
             else:
                 result = self._in_place(samples)
             if observer is not None and not options.scale_as:  # those columns are not the features
-                observer(CheckedBatch.of(samples, plan.input.indices))
+                observer(samples, plan.input.indices)
             yield result
         if source.notices or plan.input.notices:
             self.notices[:0] = (*source.notices, *plan.input.notices)

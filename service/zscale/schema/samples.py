@@ -73,7 +73,7 @@ class Samples:
     @property
     def count(self) -> int:
         """How many samples were sent."""
-        sent, blank = self.arranged.sent_shape, self.batch.blank
+        sent, blank = self.arranged.sent_shape, self.arranged.batch.blank
         if self.arranged.axis == 0:
             return sent[0] if len(sent) > 1 else 1
         return sent[0] - (0 if blank is None else int(blank.sum()))
@@ -218,8 +218,15 @@ class CheckedBatch(NamedTuple):
     label_counts: LabelCounts | None = None  # of its categorical features, with unseen labels
 
     @classmethod
-    def of(cls, samples: Samples, indices: Sequence[int] | None) -> "CheckedBatch":
+    def of(
+        cls, samples: Samples, indices: Sequence[int] | None, *, copy: bool = False
+    ) -> "CheckedBatch":
+        """Without `copy`, the arrays may be the caller's, or part of a larger buffer."""
         values, valid_mask, groups = samples.values, samples.valid_mask, samples.groups
+        if copy:
+            values = values.copy()
+            valid_mask = None if valid_mask is None else valid_mask.copy()
+            groups = None if groups is None else groups.copy()
         # With features on axis 0 all is read as one sample, but its next axis has observations.
         if samples.arranged.axis == 0 and values.ndim > 2:
             values = values[0]
@@ -260,5 +267,5 @@ class CheckedBatch(NamedTuple):
             )
 
 
-Observer = Callable[[CheckedBatch], None]
-"""Sees each batch of a transform once. The arrays are valid only until it returns."""
+Observer = Callable[[Samples, Sequence[int] | None], None]
+"""Sees each batch of a transform, and its features' indices. The arrays are only borrowed."""
