@@ -81,10 +81,16 @@ def context(browser, service):
     return context
 
 
+@pytest.fixture(scope="module")
+def tab(context):
+    """Tests share it, since starting a tab's process costs as much as loading the page."""
+    return context.new_page()
+
+
 @pytest.fixture
-def page(context):
-    """A tab. Its test fails on a script error, a breach of the policy or an outside request."""
-    page, faults = context.new_page(), []
+def page(tab):
+    """A blank tab. Its test fails on a script error, a breach of policy or an outside request."""
+    faults, size = [], tab.viewport_size
 
     def on_console(message):
         if message.type == "error" and "the server responded with" not in message.text:
@@ -94,9 +100,19 @@ def page(context):
         if not request.url.startswith(("http://127.0.0.1:", "blob:", "data:", "about:")):
             faults.append(request.url)
 
-    page.on("pageerror", lambda error: faults.append(error.message))
-    page.on("console", on_console)
-    page.on("request", on_request)
-    yield page
-    page.close()
+    listeners = {
+        "pageerror": lambda error: faults.append(error.message),
+        "console": on_console,
+        "request": on_request,
+    }
+    for event, listener in listeners.items():
+        tab.on(event, listener)
+    yield tab
+    if tab.url.startswith("http"):
+        tab.evaluate("sessionStorage.clear()")
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
+    tab.goto("about:blank")
+    tab.unroute_all()
+    tab.set_viewport_size(size)
     assert faults == []

@@ -27,7 +27,8 @@ def csv(**columns):
 
 
 def visit(page, dataset, rest=""):
-    page.goto("about:blank")  # or a test could read the view before this one
+    if page.url != "about:blank":
+        page.goto("about:blank")  # or a test could read the view before this one
     page.goto(f"./#{dataset.path}{rest}")
     expect(page.get_by_role("heading", level=1)).to_have_text(dataset.id)
 

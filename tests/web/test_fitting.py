@@ -61,7 +61,8 @@ def paused(service):
 def test_a_file_is_fitted_by_keyboard_alone(page, dataset):
     content = csv(name=["a", "b"], height=[160, 180])
     file = {"name": f"{dataset.id}.csv", "mimeType": "", "buffer": content}
-    page.on("filechooser", lambda chooser: chooser.set_files(file))  # early: it takes effect late
+    # Early, since it takes effect late.
+    page.once("filechooser", lambda chooser: chooser.set_files(file))
     page.goto("./")
     page.get_by_role("button", name="Drop a file").press("Enter")
     expect(page.get_by_label("Dataset id")).to_be_focused()
