@@ -95,6 +95,8 @@ def _moves(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
 
 def _with_gamma_beta_for(recipe: Recipe, old: Sequence[str], new: Sequence[str]) -> Recipe:
     """The recipe with its lists of gammas and betas rewritten for the numeric features `new`."""
+    if old == new:
+        return recipe
     moves = _moves(old, new)
 
     def reordered(value: Any, neutral: float) -> Any:

@@ -272,6 +272,8 @@ def _has_stray_padding(profile: ColumnProfile, index: int) -> bool:
 
 def _reason_by_name(profile: ColumnProfile, index: int, *, is_first: bool) -> Reason | None:
     """Why a column of whole numbers is no measurement, if its name says so."""
+    if not profile.is_watched[index]:
+        return None
     name = profile.names[index].strip()
     if _IS_IDENTIFIER_NAME(name):
         return "identifier"

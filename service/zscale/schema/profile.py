@@ -93,7 +93,7 @@ class ColumnProfile:
         self.doubts: dict[int, str] = {}
         self.padded_at_top: dict[int, tuple[float, str]] = {}  # its value, and the message
         self.padded_below = np.zeros(width, np.bool_)
-        self._is_watched, self._is_searched = self.all_dates.copy(), np.ones(width, np.bool_)
+        self.is_watched, self._is_searched = self.all_dates.copy(), np.ones(width, np.bool_)
 
     @property
     def n_numbers(self) -> Counts:
@@ -112,7 +112,7 @@ class ColumnProfile:
         batch, columns = samples.batch, samples.columns
         positions, types = columns.positions[: len(self.names)], batch.declared_types()
         self.seen |= len(columns.names) == len(types) or np.less(positions, len(types))
-        self._is_searched = self._is_watched | [
+        self._is_searched = self.is_watched | [
             at >= len(types) or types[at] not in ("integer", "float") for at in positions
         ]
         self.is_csv = self.is_csv or (bool(types) and batch.notation(0) is not None)

@@ -129,9 +129,10 @@ class Accumulator:
         """Make these rows wait for their block, and update `ranges` with them."""
         if start == stop:
             return
-        if not len(self._values):  # allocated on first use
-            self._values = np.empty((BLOCK_ROWS, values.width), order="F")
         rows = slice(self._waiting, self._waiting + stop - start)
+        if rows.stop > len(self._values):
+            # A whole block of a wide table is large, and data that comes in one batch needs none.
+            self._reserve(BLOCK_ROWS if len(self._values) else rows.stop)
         self._waiting = rows.stop
         if weights is not None:
             if self._weights is None:  # rows that come without weights keep the weight 1
@@ -139,6 +140,15 @@ class Accumulator:
             kernel.copy_rows(weights, start, self._weights[rows])
         kernel.copy_rows(values, start, self._values[rows])
         kernel.scan_columns(ranges, View(self._values[rows]))
+
+    def _reserve(self, rows: int) -> None:
+        """Enlarge the buffers of the waiting rows."""
+        held = len(self._values)
+        values = np.empty((rows, self._values.shape[1]), order="F")
+        values[:held], self._values = self._values, values
+        if self._weights is not None:
+            weights = np.ones_like(values)
+            weights[:held], self._weights = self._weights, weights
 
     def _measure_waiting(self, state: Floats) -> None:
         kernel.accumulate(state, *as_views(self._values, self._weights), 0, self._waiting)

@@ -37,6 +37,7 @@ _MakeArray = Callable[[int, np.dtype[Any]], NDArray[Any]]
 # pandas and Polars copy this many in less time than they take to hand out each column.
 FEW_VALUES = 2**16
 _ZERO_COPY_BATCH_FACTOR = 16  # batches that are read without a copy need not fit the cache
+_TABLE_BATCH_FACTOR = 4  # less for an Arrow table, whose vectors make its batches large already
 
 # A column that passes through keeps its field's metadata, and a rewritten one gets a new field.
 _AS_SENT = b"zscale:as_sent"
@@ -395,7 +396,8 @@ class TableSource(FrameSource):
 
     def batches(self, hints: ReadHints) -> Iterator[Batch]:
         fields = ArrowFields(self._frame.schema)
-        return (ArrowBatch(part, fields=fields) for part in _split_table(self.to_table()))
+        parts = _split_table(self.to_table(), _TABLE_BATCH_FACTOR)
+        return (ArrowBatch(part, fields=fields) for part in parts)
 
     def with_columns(self, new: NewColumns) -> pa.Table | pa.RecordBatch:
         frame = self._frame
@@ -473,15 +475,15 @@ def _blocks_for(first: Result, n_rows: int) -> list[ColumnBlock]:
     ]
 
 
-def _split_table(table: pa.Table) -> list[pa.RecordBatch]:
-    """Cut a table into record batches of a few MiB; at least one."""
+def _split_table(table: pa.Table, factor: int = 1) -> list[pa.RecordBatch]:
+    """Cut a table into record batches of a few MiB, times `factor`; at least one."""
     if not len(table):
         empty = [pa.nulls(0, field.type) for field in table.schema]
         return [pa.RecordBatch.from_arrays(empty, schema=table.schema)]
     # Each number of a vector costs a batch the time that a column does.
     in_vectors = sum(c.nbytes for c in table.columns if arrow_column_type(c.type) == "vector")
     width = table.num_columns + in_vectors // (4 * len(table))
-    pieces = table.to_batches(batch_rows(width, table.nbytes // len(table)))
+    pieces = table.to_batches(factor * batch_rows(width, table.nbytes // len(table)))
     return [piece for piece in pieces if len(piece)]
 
 

@@ -282,25 +282,32 @@ EXPORT void accumulate(const Array *values, const Array *weights, int64_t start,
             }
 }
 
+/* Update the ranges of the four columns from `column` on with one block. */
+static void scan_rows(const Array *values, int64_t row, int64_t count, int64_t column, double *ranges) {
+    double tile[LANES][BLOCK];
+    bool is_tiled = !is_by_column(values);
+    if (is_tiled) read_columns(values, row, count, column, tile);
+
+    BlockSums blocks[LANES] = {0};
+    for (int lane = 0; lane < smaller(LANES, values->width - column); lane++) {
+        Array one = column_of(values, column + lane);
+        bool has_doubles = count % (2 * LANES) == 0 && is_contiguous(&one, row, count, FLOAT64, 8);
+        if (!has_doubles && !is_tiled) read_column(&one, row, count, 0, tile[lane]);
+        blocks[lane] = has_doubles ? scan_block((const double *)cell(&one, row, 0), count)
+                                   : scan_block(tile[lane], pad_block(tile[lane], count));
+    }
+    widen_ranges(ranges + column, values->width, values->width - column,
+                 ACROSS(count), ACROSS(min), ACROSS(max), ACROSS(sum));
+}
+
 /* Update each column's number of values, minimum, maximum and rounded sum. */
 EXPORT void scan_columns(const Array *values, double *ranges) {
     int64_t rows = values->samples * values->length, width = values->width;
-    bool is_tiled = !is_by_column(values);
-    double tile[LANES][BLOCK];
-    for (int64_t row = 0; row < rows; row += BLOCK)
-        for (int64_t column = 0; column < width; column += LANES) {
-            int64_t count = smaller(BLOCK, rows - row);
-            if (is_tiled) read_columns(values, row, count, column, tile);
-            BlockSums blocks[LANES] = {0};
-            for (int lane = 0; lane < smaller(LANES, width - column); lane++) {
-                Array one = column_of(values, column + lane);
-                bool has_doubles = count % (2 * LANES) == 0 && is_contiguous(&one, row, count, FLOAT64, 8);
-                if (!has_doubles && !is_tiled) read_column(&one, row, count, 0, tile[lane]);
-                blocks[lane] = has_doubles ? scan_block((const double *)cell(&one, row, 0), count)
-                                           : scan_block(tile[lane], pad_block(tile[lane], count));
-            }
-            widen_ranges(ranges + column, width, width - column, ACROSS(count), ACROSS(min), ACROSS(max), ACROSS(sum));
-        }
+    int64_t band = is_by_column(values) ? LANES : width; /* follow the memory */
+    for (int64_t left = 0; left < width; left += band)
+        for (int64_t row = 0; row < rows; row += BLOCK)
+            for (int64_t column = left; column < left + band; column += LANES)
+                scan_rows(values, row, smaller(BLOCK, rows - row), column, ranges);
 }
 
 /* Add each row to the sums of its group, which are shaped [groups, ceil(width / 4)]. */
