@@ -56,7 +56,9 @@ class ScalerInput:
         `missing_values` and the like apply only to data `in_data_units`, not to standardized data.
         """
         self._schema = fitted.schema if in_data_units else fitted.answer_schema
-        self._fitted, self._recipe, self._label_rows = fitted, fitted.recipe, label_rows
+        self._recipe, self._label_rows = fitted.recipe, label_rows
+        # A cached plan holds this object, so a reference to the scaler would keep that alive.
+        self._value_range, self._stored_missing = fitted.value_range, fitted.recipe.missing_values
         is_stored = label_rows is fitted.label_rows
         self._group_labels = (
             fitted.group_labels if is_stored else GroupLabels(label_rows, fitted.schema)
@@ -128,8 +130,8 @@ class ScalerInput:
         """
         if len(samples.arranged.sent_shape) > 2 or not values.size:
             return {}
-        (low, high), found = self.in_use(self._fitted.value_range), {}
-        options = declared, self._fitted.recipe.missing_values
+        (low, high), found = self.in_use(self._value_range), {}
+        options = declared, self._stored_missing
         lowest = column_ranges(values).low
         for index in np.flatnonzero((lowest <= LATER_CODES_UP_TO) & (lowest < low)).tolist():
             is_real = any(are_all_real(option, self.features[index]) for option in options)
