@@ -14,6 +14,7 @@ from tests.benchmarks.rounds import interleave, timed
 from tests.benchmarks.samples import WIDTH, as_table, check, matrix, standardized
 from tests.benchmarks.servers import Deployment, answer_to
 
+ARROW_BATCH_ROWS = 2**16  # a record batch is read whole
 # For each format, its rows and the quickest way to write a frame in it.
 FILES = {
     NPY: (1_000_000, lambda frame, file: np.save(file, frame.to_numpy())),
@@ -35,7 +36,8 @@ def run(plan, folder):
 
 
 def compare(plan, folder, server, kind, values, write):
-    content = kind.save(folder / "file", as_table(values)).read_bytes()
+    table = pa.Table.from_batches(as_table(values).to_batches(ARROW_BATCH_ROWS))
+    content = kind.save(folder / "file", table).read_bytes()
 
     def fit():
         return StandardScaler().set_output(transform="pandas").fit(kind.read(io.BytesIO(content)))
