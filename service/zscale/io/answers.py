@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from copy import copy
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -67,13 +66,15 @@ class Answer(NamedTuple):
 
     def for_writers(self) -> Result:
         """The result, on a batch that has the layout's columns."""
-        result, layout = copy(self.result), self.layout
+        result, layout = self.result, self.layout
+        batch: Batch
         if isinstance(result.batch, ArrayBatch):
-            result.batch = _rearranged(result.batch, layout, self.built, result.padding is not None)
+            batch = _rearranged(result.batch, layout, self.built, result.padding is not None)
         else:
-            result.batch = AnswerBatch(result.batch, layout, self.built)
-        result.names, result.columns = layout.names, layout.columns
-        return result
+            batch = AnswerBatch(result.batch, layout, self.built)
+        numbers = result.values, result.dtypes, result.padding
+        known = result.is_complete, result.is_in_output_buffer
+        return Result(batch, layout.names, layout.columns, *numbers, *known)
 
 
 class AnswerBatch(Batch):

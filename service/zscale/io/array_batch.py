@@ -6,7 +6,6 @@ import math
 import re
 import sys
 from collections.abc import Callable, Sequence
-from copy import copy
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Final, Self
 
@@ -102,7 +101,8 @@ class ArrayBatch(Batch):
                 "With several axes in 'feature_axis', the answer must have the data's shape. Leave "
                 "out 'categorical', 'missing_indicator' and 'passthrough'."
             )
-        batch = copy(self)
+        batch = object.__new__(type(self))  # `copy` would be a twentieth of one record's time
+        vars(batch).update(vars(self))
         batch.array, batch.shape, batch.names = cells, cells.shape, names
         batch._exact, batch._originals = cells, None
         if len(self._sent_shape) < cells.ndim and cells.shape[-1] != 1:
@@ -131,7 +131,7 @@ class ArrayBatch(Batch):
 
     def numbers(self, columns: Sequence[int]) -> Numbers:
         everything = columns == range(self.shape[-1])
-        selected = self.array if everything else self.array[..., list(columns)]
+        selected = self.array if everything else self.array[..., np.array(columns, np.intp)]
         return Numbers(selected) if selected.dtype.kind in "fiu" else read_cells(selected)
 
     def dtypes(self, columns: Sequence[int]) -> list[np.dtype[Any]]:

@@ -49,7 +49,8 @@ class LabelReader:
     def read(self, batch: Batch, column: int, valid_mask: NDArray[np.bool_] | None) -> LabelColumn:
         """Raises for a cell that cannot be a label, unless `valid_mask` marks it as padding."""
         codes, cells = batch.labels(column)
-        known, labels = self._known, list[str | None]()
+        known = self._known
+        labels: list[str | None] = []
         for cell in cells:
             try:
                 is_known = type(cell) is str and cell in known

@@ -154,9 +154,12 @@ class GroupReader:
 
         It works column by column, since a batch may bring many thousands of new labels.
         """
-        parts, missing = [], set[int]()
+        if not codes:
+            return {}
+        parts: list[dict[int, str | None]] = [{} for _ in cells]
+        missing: set[int] = set()
         for column, index in enumerate(self._fitted.indexes(len(cells))):
-            parts.append(texts := dict[int, str | None]())
+            texts = parts[column]
             for code in codes:
                 try:
                     texts[code] = index.resolve(cells[column][code])

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -131,8 +132,8 @@ class Reader:
         shape = (*batch.shape[:-1], len(positions))
         subject = "The size in bytes of a batch, with the features that it lacks,"
         limits.check("max_batch_bytes", 8 * math.prod(shape), subject)
-        values = np.zeros(shape, order="C" if isinstance(batch, ArrayBatch) else "F")
-        kinds = np.zeros_like(values, np.uint8)
+        order: Literal["C", "F"] = "C" if isinstance(batch, ArrayBatch) else "F"
+        values, kinds = np.zeros(shape, order=order), np.zeros(shape, np.uint8, order)
         numeric, labels = [], {}
         for index, (name, position) in enumerate(zip(features, positions, strict=True)):
             if position >= width:
