@@ -18,14 +18,15 @@ PAGE = {
     "in-process": "In process",
     "serving": "One record over HTTP",
     "files": "Files over HTTP",
-    "monitoring": "Usage and monitors",
+    "monitoring": "Monitors",
+    "diff": "Comparing versions",
 }
-SECTIONS = (*PAGE, "diff", "partitions", "lake", "pytorch", "release")
+SECTIONS = (*PAGE, "release")
 
 
 def parse_arguments():
     parser = argparse.ArgumentParser("python -m tests.benchmarks", description=__doc__)
-    sections = f"{', '.join(SECTIONS)}; by default the first {len(PAGE)}, for docs/performance.md"
+    sections = f"{', '.join(SECTIONS)}; by default all but the last, for docs/performance.md"
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=sections)
     parser.add_argument("--quick", action="store_true", help="small sizes, to try the harness")
     parser.add_argument("--targets", action="store_true", help="judge each figure by its target")
