@@ -25,7 +25,8 @@ Fit per-feature statistics once, under a dataset id, and get the same numbers ev
     inverse:    x = (y - beta) / gamma * scale + center
 
 Options are fields of a JSON body, or query parameters beside any body. The examples work on the
-dataset `demo`, from top to bottom: the first makes it, and the last deletes it.
+dataset `demo`, from top to bottom: the first makes it, and the last deletes it. Reporting traffic
+needs a monitor, so try that before the monitor is deleted.
 """
 _DOCUMENTED = [operation for operation in OPERATIONS if operation.tag]
 _BINARY = {"type": "string", "format": "binary"}
