@@ -96,6 +96,8 @@ def test_options_take_the_name_of_a_vector_or_an_object(make):
     assert scaler.transform(record) == {"m": [[0, 0.5]], "o": {"id": 7, "x": 10, "s": "any"}}
     assert scaler.refit(make(rows)) == scaler
     assert scaler.derive(exclude="m").features == ["o.x"]
+    coded = zscale.fit(make({"m": [[1.0, 2], [3, -1], [-1, 4]]}), missing_values={"m": [-1]})
+    assert coded.statistics["mean"].tolist() == [2, 3]
 
 
 def test_a_null_vector_is_filled_and_marked():
