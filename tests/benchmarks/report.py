@@ -7,7 +7,7 @@ def table(caption, *titles):
     """Start a table. Its rows follow one by one, as they are measured."""
     print(f"\n{caption}\n")
     row(*titles)
-    row(*["---"] * len(titles))
+    print("|---" * len(titles) + "|")
 
 
 def row(*cells):
