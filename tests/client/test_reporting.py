@@ -205,3 +205,13 @@ def test_one_call_with_thirty_faulty_rows_is_drift(service, dataset, change):
         assert not client.traffic(dataset.id)[0]["drifted"]
         dataset.post("/transform", {name: v for name, v in (table(30) | change).items() if v})
         assert client.traffic(dataset.id)[0]["features"]["at[1]"]["drifted"]
+
+
+def test_a_repeated_report_counts_once(client, dataset):
+    dataset.fit([0, 2])
+    client.set_monitor(dataset.id, period_seconds=366 * 86400)
+    for _ in range(2):
+        body, headers = {"data": [1, 2, 3]}, {"Idempotency-Key": "same"}
+        dataset.http.post(f"{dataset.path}/traffic", json=body, headers=headers).raise_for_status()
+    client.report(dataset.id, [1, 2])
+    assert client.traffic(dataset.id)[0]["n_samples"] == 5

@@ -369,3 +369,11 @@ def test_an_object_of_rows_comes_back_as_one(client, dataset):
     assert zscale.fit(people, orient="index").transform(people) == expected
     client.fit(dataset.id, people, orient="index")
     assert client.transform(dataset.id, people, orient="index") == expected
+
+
+def test_a_folder_from_another_path_is_the_same_request(service, dataset, tmp_path):
+    with zscale.Client(service.url) as client:
+        for place in ("first", "second"):
+            write(tmp_path / place, {"day=1/a.csv": "x\n1\n3\n"})
+            stored = client.fit(dataset.id, tmp_path / place, idempotency_key=dataset.id)
+            assert stored["version"] == 1

@@ -151,3 +151,13 @@ def test_a_label_that_is_refused_or_read_as_a_number_has_no_finite_change():
     assert (diff(base, narrower)["max_change"], diff(narrower, base)["max_change"]) == (None, 0)
     assert diff(base, zscale.fit({"a": [1, 2, 3]}))["max_change"] is None
     assert diff(zscale.fit({"a": [1, 2, 3]}), base)["max_change"] is None
+
+
+def test_another_unit_shape_or_a_new_missing_code_is_no_finite_change():
+    kilos, pounds = (zscale.fit({"w": [f"1 {unit}", f"3 {unit}"]}) for unit in ("kg", "lb"))
+    assert diff(kilos, pounds)["max_change"] is None
+    grids = (zscale.fit(np.ones((2, *shape)), feature_axis=[1, 2]) for shape in ((2, 3), (3, 2)))
+    assert diff(*grids)["max_change"] is None
+    base = zscale.fit([0, 1, 2, 3, 4, 5])
+    assert diff(base, base.derive(missing_values=[2]))["max_change"] is None
+    assert diff(base, base.derive(missing_values=[-999]))["max_change"] == 0

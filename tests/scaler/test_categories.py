@@ -280,3 +280,38 @@ def test_a_text_column_is_left_out_by_exclude_and_not_by_its_recipe():
     table = {"kind": ["a", "b"], "note": ["x", "y"]}
     with pytest.raises(zscale.InvalidOption, match=r"'note'.*'exclude'"):
         zscale.fit(table, categorical="one_hot", per_feature={"note": {"categorical": False}})
+
+
+def test_na_is_a_label_in_csv_if_it_was_fitted_or_is_called_real(tmp_path):
+    (path := tmp_path / "t.csv").write_text("region,x\nNA,1\nEU,2\n,4\nNA,5\n")
+    expected = {"region": {"EU": 1, "NA": 2}}
+    assert zscale.fit(path, categorical="one_hot").categories == {"region": {"EU": 1}}
+    assert (
+        zscale.fit(path, categorical="one_hot", missing_values={"region": []}).categories
+        == expected
+    )
+    earlier = zscale.fit({"region": ["NA", "EU"], "x": [1, 2]}, categorical="one_hot")
+    assert earlier.refit(path).categories == expected
+
+
+@pytest.mark.parametrize(
+    "options", [{"group_by": "c"}, {"per_feature": {"c": {"categorical": "ordinal"}}}]
+)
+def test_a_number_and_its_padded_text_do_not_become_two_labels(tmp_path, options):
+    (tmp_path / "a.csv").write_text("x,c\n1,01\n2,01\n")
+    pd.DataFrame({"x": [3, 5], "c": 1}).to_parquet(tmp_path / "b.parquet")
+    with pytest.raises(zscale.InvalidData, match="'01', '1'"):
+        zscale.fit(tmp_path, **options)
+    with pytest.raises(zscale.InvalidData, match="'01', '1'"):
+        sum(zscale.fit(path, **options) for path in sorted(tmp_path.iterdir()))
+
+
+def test_partitions_have_no_mean_of_labels_and_show_one_that_vanishes(dataset):
+    for day, n in enumerate([16, 24, 17, 23, 15, 25, 20, 20]):
+        dataset.fit(
+            {"sex": ["m"] * n + ["f"] * (40 - n)}, partition=f"d{day}", categorical="one_hot"
+        )
+    [last, *_] = dataset.http.get(f"{dataset.path}/partitions").json()["items"]
+    assert (last["statistics"]["count"], last["statistics"]["mean"]) == ([40], [None])
+    for labels, drifted in ((["m"] * 400, True), (["m"] * 3, False), (["m", "f"] * 200, False)):
+        assert dataset.post("/drift", {"sex": labels}).json()["drifted"] is drifted

@@ -309,7 +309,8 @@ def _archive_of_files(data: DataFiles) -> OutgoingBody:
             # The service skips hidden files, but one that was listed is wanted.
             member = within_folder.with_name(f"file-{path.name}").as_posix()
             with files.open_input(path) as file:
-                yield member, str(path), bodies.of_file(file, TAR.media_type)
+                # Without the folder's own path, a retry from another place sends the same bytes.
+                yield member, within_folder.as_posix(), bodies.of_file(file, TAR.media_type)
 
     return OutgoingBody(TAR.media_type, None, lambda: _tar_chunks(members()))
 

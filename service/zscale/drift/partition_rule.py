@@ -133,6 +133,9 @@ def drifted(baseline: Baseline, comparison: Comparison, threshold: float) -> tup
             features[index] |= _unusual_share(
                 Moments.of(old), shares, fewer, threshold, level / len(shares)
             ).any()
+            # Few small partitions give a wide interval, which a label that vanishes may not leave.
+            least = old.min(axis=0)[shares == 0].max(initial=0)
+            features[index] |= least > threshold and least * counts[:-1].sum() > -np.log(level)
     return features, groups
 
 

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 from zscale.errors import InvalidOption, listed, quoted
 from zscale.export.labels import LabelColumn
-from zscale.export.stored_options import sentinels_of
 from zscale.io.label_columns import TypedLabels
 from zscale.io.labels import label_text
 from zscale.scaler.fitted import FittedScaler
@@ -29,7 +28,9 @@ class Encoding:
     def of(cls, fitted: FittedScaler, name: str) -> Self:
         in_force, categories = fitted.recipe.of_feature(name), fitted.categories[name]
         assert in_force.encoding is not None
-        missing = dict.fromkeys(filter(None, map(label_text, sentinels_of(fitted, name))))
+        missing = dict.fromkeys(
+            filter(None, map(label_text, fitted.recipe.missing_values_of(name)))
+        )
         codes = {label: code for label, code in categories.codes.items() if label not in missing}
         numbers = categories.shares or range(len(categories.names))
         if in_force.encoding.unseen_category == "error":

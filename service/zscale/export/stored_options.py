@@ -9,7 +9,7 @@ import numpy as np
 from zscale.errors import InvalidOption
 from zscale.scaler.categories import indicator_name
 from zscale.scaler.fitted import FittedScaler
-from zscale.schema.missing_values import Sentinel, number_in_type, numbers_among
+from zscale.schema.missing_values import number_in_type, numbers_among
 from zscale.schema.names import flagged
 from zscale.stats.moments import Floats
 from zscale.steps import Chain, Curve
@@ -50,19 +50,16 @@ def check_invertible(fitted: FittedScaler) -> None:
         )
 
 
-def sentinels_of(fitted: FittedScaler, name: str) -> list[Sentinel]:
-    """The entries of `missing_values` that apply to a feature."""
-    given = fitted.recipe.missing_values or []
-    return given.get(name, []) if isinstance(given, dict) else given
-
-
 def missing_number_rows(fitted: FittedScaler, dtype: np.dtype[Any]) -> Floats:
     """The missing-value codes as data of this type holds them, in a column for each feature.
 
     Shorter columns are padded with NaN, which equals nothing.
     """
     numbers = [
-        [number_in_type(number, dtype) for number in numbers_among(sentinels_of(fitted, name))]
+        [
+            number_in_type(number, dtype)
+            for number in numbers_among(fitted.recipe.missing_values_of(name))
+        ]
         for name in numeric_features(fitted)
     ]
     rows = list(zip_longest(*numbers, fillvalue=np.nan))

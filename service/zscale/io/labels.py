@@ -8,7 +8,7 @@ from datetime import UTC, datetime, time
 from decimal import Decimal
 from functools import cached_property
 
-from zscale.errors import listed, quoted
+from zscale.errors import InvalidData, listed, quoted
 from zscale.io.array_batch import NUMBER_PATTERN, is_pandas_null
 from zscale.io.notation import MISSING_LABEL
 
@@ -97,9 +97,9 @@ class LabelIndex:
             return str(cell)
         text = label_text(cell)
         is_typed = is_typed_number(cell)
-        if is_typed and text in self._shared_values:
+        if is_typed and text in self.shared_values:
             raise ValueError(
-                f"the number {text} fits the labels {listed(self._shared_values[text])}, so send "
+                f"the number {text} fits the labels {listed(self.shared_values[text])}, so send "
                 "the column as text"
             )
         if text is None or text in self._labels:
@@ -126,13 +126,22 @@ class LabelIndex:
         return by_value
 
     @cached_property
-    def _shared_values(self) -> dict[str | None, list[str]]:
+    def shared_values(self) -> dict[str | None, list[str]]:
         """By a number's own text, the labels that spell it, if there are several: `1` and `01`."""
         return {
             _number_text(number): labels
             for number, labels in self._by_value.items()
             if len(labels) > 1 and number is not None and abs(number.adjusted()) < _LONGEST_NUMBER
         }
+
+
+def check_distinct_numbers(labels: Iterable[str]) -> None:
+    """Refuse labels such as `1` and `01`, for data in which some labels were typed numbers."""
+    for alike in LabelIndex(labels, lambda _: False).shared_values.values():
+        raise InvalidData(
+            f"The labels {listed(alike)} are one number, and part of the data has numbers where "
+            "the rest has text. Give the column the same type everywhere."
+        )
 
 
 def joined_label(labels: Sequence[str | None]) -> str | None:

@@ -16,6 +16,7 @@ from zscale.io.labels import LabelIndex
 from zscale.scaler.fitted import FittedScaler
 from zscale.scaler.pre_transform import pre_transform_chains
 from zscale.schema.groups import POOLED
+from zscale.schema.missing_values import numbers_among
 from zscale.stats.moments import Floats
 from zscale.stats.sketch import quantiles_of_each
 from zscale.steps import Chain, Clip, Knots, Step
@@ -45,14 +46,19 @@ def diff(base: FittedScaler, other: FittedScaler) -> dict[str, Any]:
         name: numeric.get(name) or {"max_change": _label_change(base, other, name), "group": None}
         for name in shared
     }
+    for name in _no_longer_read(base, other, numeric):
+        features[name] = {"max_change": None, "group": None}
     changes = [feature["max_change"] for feature in features.values()]
     added, removed = _not_in(new, old), _not_in(old, new)
+    shapes = base.schema.feature_shape, other.schema.feature_shape
+    is_reshaped = all(shapes) and shapes[0] != shapes[1]
+    is_comparable = old == new and not is_reshaped and None not in changes
     return {
-        "max_change": None if old != new or None in changes else max(changes, default=0.0),
+        "max_change": max(changes, default=0.0) if is_comparable else None,
         "features": features,
         "added": added,
         "removed": removed,
-        "reordered": _not_in(old, removed) != _not_in(new, added),
+        "reordered": is_reshaped or _not_in(old, removed) != _not_in(new, added),
         "options": changed_options(base.recipe.as_options(), other.recipe.as_options()),
         "groups": {"added": groups.added, "removed": groups.removed},
     }
@@ -70,6 +76,22 @@ def changed_options(base: Mapping[str, Any], other: Mapping[str, Any]) -> dict[s
 def _not_in(names: Sequence[str], others: Sequence[str]) -> list[str]:
     excluded = set(others)
     return [name for name in names if name not in excluded]
+
+
+def _no_longer_read(base: FittedScaler, other: FittedScaler, names: Iterable[str]) -> Iterator[str]:
+    """The features whose typical values `other` refuses for their unit, or takes for missing."""
+    has_other_codes = other.recipe.missing_values != base.recipe.missing_values
+    ends = _typical_range(base)[0] if has_other_codes else None
+    index_of = {name: index for index, name in enumerate(base.features)}
+    for name in names:
+        old, new = base.schema.by_name[name], other.schema.by_name[name]
+        if old.unit and new.type and old.unit != new.unit:
+            yield name
+        elif ends is not None:
+            low, high = ends[:, index_of[name]]
+            before, after = (numbers_among(s.recipe.missing_values_of(name)) for s in (base, other))
+            if any(low <= code <= high for code in after if code not in before):
+                yield name
 
 
 def _label_change(base: FittedScaler, other: FittedScaler, name: str) -> float | None:

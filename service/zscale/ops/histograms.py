@@ -22,6 +22,7 @@ from zscale.steps.pre_transforms import PreTransform
 MOST_BINS = 1_000_000  # in one answer
 
 _Points = tuple[Floats, NDArray[np.int64]]  # values, and how many each stands for
+_GRID_STEPS = 1000
 _ROUNDING = 1e-9  # of a sum of weighted counts
 
 _NO_SKETCH = Notice(
@@ -30,8 +31,13 @@ _NO_SKETCH = Notice(
 )
 
 
-def histograms(fitted: FittedScaler, options: HistogramOptions) -> dict[str, Any]:
-    """`fitted` must have been loaded with its sketches, if it has any."""
+def histograms(
+    fitted: FittedScaler, options: HistogramOptions, *, coarse: bool = False
+) -> dict[str, Any]:
+    """`fitted` must have been loaded with its sketches, if it has any.
+
+    With `coarse`, the counts are not so fine that narrow bins could locate a fitted value.
+    """
     names = fitted.features
     indices = range(len(names)) if options.features is None else _indices(options.features, fitted)
     if len(indices) * options.bins > MOST_BINS:
@@ -50,11 +56,13 @@ def histograms(fitted: FittedScaler, options: HistogramOptions) -> dict[str, Any
         extremes = _extremes(fitted, row, index) if values is None else values.extremes
         found[names[index]] = None
         if values is not None:
-            results[names[index]] = values.overview()
+            results[names[index]] = None if names[index] in fitted.categories else values.overview()
         if sketches is not None and own is not None and own.count:
             edges = _edges(options.bins, *ranges.get(index, extremes))
-            counts = values.counts(sketches, edges) if values else {"counts": own.histogram(edges)}
-            found[names[index]] = {"edges": edges, **counts, "exact": own.exact}
+            cuts = _on_grid(edges, *extremes) if coarse else edges
+            counts = values.counts(sketches, cuts) if values else {"counts": own.histogram(cuts)}
+            is_exact = own.exact and np.array_equal(cuts, edges)
+            found[names[index]] = {"edges": edges, **counts, "exact": is_exact}
     is_complete = sketches is not None and all(sketches[0][index] for index in indices)
     answer = {"features": found, "warnings": [] if is_complete else [_NO_SKETCH]}
     return answer | {"results": results} if options.standardized else answer
@@ -146,6 +154,16 @@ def _without(whole: _Points, parts: Sequence[_Points], remaining: int) -> _Point
 def _edges(bins: int, low: float, high: float) -> Floats:
     """A range of a few floats has room for fewer bins, and a single value for one of no width."""
     return np.unique(np.linspace(low, high, bins + 1)) if low < high else np.array([low, high])
+
+
+def _on_grid(edges: Floats, low: float, high: float) -> Floats:
+    """Move the edges between the extremes to the nearest thousandth of that range."""
+    if not low < high:
+        return edges
+    steps = (edges.clip(low, high) - low) / (high - low) * _GRID_STEPS
+    is_on_grid = np.isclose(steps, steps.round(), rtol=0, atol=1e-9)
+    moved = np.where(is_on_grid, edges, low + steps.round() * ((high - low) / _GRID_STEPS))
+    return np.maximum.accumulate(moved)
 
 
 def _indices(names: list[str], fitted: FittedScaler, option: str = "features") -> list[int]:

@@ -145,13 +145,11 @@ def held_bytes(batch: CheckedBatch) -> int:
 
 def compare_reported(
     fitted: FittedScaler, source: Source, options: ApplyOptions, limits: Limits, sink: Sink
-) -> int:
-    """Record data that was served elsewhere, and return its number of samples."""
-    with Recording(fitted, sink):  # it counts a refusal
+) -> Comparison:
+    """Compare data that was served elsewhere with the fit. Only a refusal goes to `sink`."""
+    with Recording(fitted, sink):
         _, comparison, indices, _ = compare(fitted, source, options, limits, baseline_of(fitted))
-    width = len(fitted.features)
-    sink.add_comparison(comparison if indices is None else comparison.widened(indices, width))
-    return comparison.n_samples
+    return comparison if indices is None else comparison.widened(indices, len(fitted.features))
 
 
 def read_summary(fitted: FittedScaler, text: str) -> Comparison:

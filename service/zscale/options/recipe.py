@@ -210,6 +210,11 @@ class Recipe(MethodOptions):
     def as_options(self) -> dict[str, Any]:
         return {name: value for name, value in self if name not in NOT_OPTIONS}
 
+    def missing_values_of(self, name: str) -> list[int | float | str]:
+        """The entries of `missing_values` that apply to a feature."""
+        given = self.missing_values or []
+        return given.get(name, []) if isinstance(given, dict) else given
+
     def of_feature(self, name: str | None) -> FeatureRecipe:
         """The options in force. None stands for a numeric feature without any of its own."""
         options = {option: getattr(self, option) for option in FeatureOptions.model_fields}

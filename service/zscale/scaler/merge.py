@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from zscale.errors import Conflict, Notice, listed, quoted
+from zscale.io.labels import check_distinct_numbers
 from zscale.options import DeriveOptions, Recipe
 from zscale.options.recipe import FeatureOptions
 from zscale.scaler import derive, gamma_beta, recipes
@@ -103,6 +104,11 @@ def _check_mergeable(one: FittedScaler, other: FittedScaler) -> None:
                 f"One scaler has {quoted(column.name)} in {quoted(unit)} and the other in "
                 f"{quoted(column.unit)}. Convert the data to one unit, and fit it again."
             )
+    if {one.schema.numeric_labels, other.schema.numeric_labels} == {True, False}:
+        check_distinct_numbers([*one.labels, *other.labels])
+    for name in one.categories.keys() & other.categories.keys():
+        if one.schema.has_typed_labels(name) != other.schema.has_typed_labels(name):
+            check_distinct_numbers([*one.categories[name].codes, *other.categories[name].codes])
     reordered = recipes.for_features(other.recipe, other.features, one.features)
     recipes.check_same_results(one.recipe, reordered, one.features)
 

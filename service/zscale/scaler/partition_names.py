@@ -1,6 +1,7 @@
 """The order of partition names, and which names sort by time."""
 
 import re
+from collections.abc import Sequence
 
 from zscale.errors import Conflict, InvalidOption
 
@@ -95,6 +96,13 @@ def check_same_order(name: str, stored: str) -> None:
             "window or half-life goes by the order of the names. Spell all names alike, and put "
             "the date first, in the form 2025-12-31."
         )
+
+
+def check_same_form(name: str, stored: Sequence[str]) -> None:
+    """Refuse a name that is spelled unlike the stored dates: `2026-W09` among days, or `today`."""
+    form, are_dates = _DIGITS.sub("0", name), all(map(_YEAR_FIRST_DATE.search, stored))
+    if are_dates and not any(_DIGITS.sub("0", each).startswith(form) for each in stored):
+        raise Conflict(f"{name!r} is not spelled like the dates of the partitions.")
 
 
 def _parts(date: re.Match[str]) -> tuple[int, ...]:

@@ -39,7 +39,8 @@ def with_options(stored: Recipe, options: MethodOptions, schema: Schema) -> Reci
     if options.missing_values is not None:
         changes["missing_values"] = _canonical_missing_values(options.missing_values, schema)
     if options.per_feature is not None:
-        if ignored := [name for name in schema.ignored if name in options.per_feature]:
+        passing = (column.name for column in schema.columns if column.role == "passthrough")
+        if ignored := [name for name in passing if name in options.per_feature]:
             raise InvalidOption(
                 f"The option 'per_feature' names {listed(ignored)}, which is no feature. To fit "
                 "it, name it in 'features' or make it 'categorical'. To leave it out, list it in "

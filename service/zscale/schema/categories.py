@@ -42,8 +42,9 @@ class LabelReader:
         """A cell is spelled as one of the `known` labels if it means that one."""
         listed = missing_values.get(name) if isinstance(missing_values, dict) else missing_values
         self._missing = frozenset(map(label_text, listed or ()))
+        self._takes_words = isinstance(missing_values, dict) and listed == []  # such as NA
         self._known = frozenset(known) - self._missing
-        were_numbers = schema.source is None and schema.label_type(name) in ("integer", "float")
+        were_numbers = schema.has_typed_labels(name)
         self._index = LabelIndex(filter(None, self._known), lambda _: were_numbers)
 
     def read(self, batch: Batch, column: int, valid_mask: NDArray[np.bool_] | None) -> LabelColumn:
@@ -64,7 +65,7 @@ class LabelReader:
 
     def _label(self, cell: object, batch: Batch, column: int) -> str | None:
         label = self._index.resolve(cell)
-        if label in self._known:
+        if label in self._known or self._takes_words:
             return label
         is_missing_word = batch.notation(column) is not None and is_missing_label(label)
         return None if is_missing_word or label in self._missing else label

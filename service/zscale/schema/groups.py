@@ -11,6 +11,7 @@ from zscale.io.array_batch import ArrayBatch
 from zscale.io.batch import Batch
 from zscale.io.labels import (
     LabelIndex,
+    check_distinct_numbers,
     is_missing_label,
     is_typed_number,
     joined_label,
@@ -75,6 +76,7 @@ class GroupReader:
         self.new: dict[str, int] = {}  # the rows that unknown labels were given
         self.label_bytes = 0  # of those labels
         self.saw_numbers = False  # some label was a typed number, and not text
+        self._saw_text = False
         self._rows_of_cells: dict[Any, int] = {}
 
     def read(self, samples: Samples) -> NDArray[np.intp]:
@@ -93,6 +95,11 @@ class GroupReader:
     def check_all_taken(self) -> None:
         if self._labels is not None:
             self._labels.check_all_taken()
+
+    def check_new_labels(self) -> None:
+        """After the last row, refuse a number that has become a second group beside its text."""
+        if self.saw_numbers and self._saw_text:
+            check_distinct_numbers(self.new)
 
     def _find_columns(self, samples: Samples) -> list[int]:
         """Where the labels are. The list is empty if the data may lack them, and does."""
@@ -179,6 +186,7 @@ class GroupReader:
             for code in labels
             if code not in missing
         )
+        self._saw_text = self._saw_text or any(str in map(type, column) for column in cells)
         return labels | dict.fromkeys(missing.difference(faults))
 
     def _look_up(self, label: str | None) -> int:

@@ -107,6 +107,10 @@ class Schema:
         """The type of a categorical feature's labels."""
         return self.category_types.get(name) or self.by_name[name].type
 
+    def has_typed_labels(self, name: str) -> bool:
+        """Whether a categorical feature's labels were numbers, and not text such as CSV's."""
+        return self.source is None and self.label_type(name) in ("integer", "float")
+
     def with_label_types(self, types: Mapping[str, ColumnType]) -> Self:
         """The schema with these types for the categorical features that have none yet."""
         if not types:

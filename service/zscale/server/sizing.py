@@ -14,9 +14,10 @@ from io import BytesIO
 from zscale.errors import InvalidInput, NotFound, Unavailable, UnsupportedFormat
 from zscale.io.formats import GZIP_MAGIC, detect_binary_format
 from zscale.limits import MIB
-from zscale.options import Options
+from zscale.options import ApplyOptions, Options
 from zscale.registry import Version
 from zscale.registry.versions import Ref
+from zscale.scaler.fitted import FittedScaler
 from zscale.server.call import Call
 from zscale.server.upload import LIGHT_BODY_BYTES, ReceivedBody
 
@@ -24,6 +25,7 @@ LIGHT_MEMORY_BYTES = 2 * MIB  # of a version, or of other things that the work b
 
 _UNKNOWN = LIGHT_BODY_BYTES + 1
 _LIGHT_FIT_BYTES = MIB // 4
+_MOST_ADDED_CELLS = 2**21
 # A power takes milliseconds for each feature. Groups and sketches take up to a hundred times the
 # work and memory of their values. With these options, only a body of this size is light.
 _SLOW_FIT_OPTIONS = {
@@ -94,6 +96,21 @@ def _size_of_records(text: bytes) -> int:
     return min(size, len(text))
 
 
+def may_expand(body: ReceivedBody, fitted: FittedScaler) -> bool:
+    """Whether a light body may stand for many more cells, through one-hot sets or null vectors."""
+    added = body.decoded_size * (len(fitted.outputs) - len(fitted.features))
+    if fitted.schema.nested:
+        added += _most_nulls(body) * len(fitted.schema.nested_columns)
+    return added > _MOST_ADDED_CELLS
+
+
+def _most_nulls(body: ReceivedBody) -> int:
+    """An upper bound of a body's null cells. In JSON, they can be counted."""
+    content = body.content or b""
+    is_json = content.lstrip()[:1] in (b"{", b"[") and b"\0" not in content
+    return content.count(b"null") + content.count(b"NaN") if is_json else body.decoded_size
+
+
 async def version_if_light(
     call: Call, dataset_id: str, ref: Ref, *, sketches: bool = False
 ) -> Version | None:
@@ -108,6 +125,19 @@ async def version_if_light(
                 return None
     version = await call.version(dataset_id, ref, sketches=sketches)
     return None if version.fitted.nbytes > LIGHT_MEMORY_BYTES else version
+
+
+async def version_to_compare(
+    call: Call, options: ApplyOptions, dataset_id: str, ref: Ref, *, sketches: bool = False
+) -> Version | None:
+    """As `version_if_light`, but also None if the call's data may expand once it is read."""
+    version, body = (
+        await version_if_light(call, dataset_id, ref, sketches=sketches),
+        call.request.body,
+    )
+    if version is None or options.absent == "missing":
+        return None
+    return None if body and may_expand(body, version.fitted) else version
 
 
 async def size_of_version(call: Call, dataset_id: str, ref: Ref, *, sketches: bool = False) -> Size:
@@ -132,14 +162,21 @@ async def size_of_new_version(
     With `inherits`, it takes that version's data or options.
     """
     given = {name for name in options.model_fields_set if getattr(options, name) is not None}
+    body = call.request.body
     with suppress(NotFound):
         version = await version_if_light(call, dataset_id, parent, sketches=inherits)
         if version is None or (inherits and size_with_partitions(version) is Size.BULK):
             return Size.BULK
+        if inherits and body and may_expand(body, version.fitted):
+            return Size.BULK
         if inherits:
             given.update(_options_in_use(version))
+    # Each null may stand for a vector with as many numbers as the body has commas.
+    content = (body and body.content) or b""
+    if content.count(b"null") * content.count(b",") > _MOST_ADDED_CELLS:
+        return Size.BULK
     limits = [limit for limit, names in _SLOW_FIT_OPTIONS.items() if given.intersection(names)]
-    size = call.request.body.decoded_size if call.request.body else 0
+    size = body.decoded_size if body else 0
     return Size.BULK if size > min(limits, default=_LIGHT_FIT_BYTES) else Size.LIGHT
 
 

@@ -224,7 +224,7 @@ def test_a_range_that_is_empty_or_sorts_wrongly_is_refused(dataset):
         dataset.fit([0, day], partition=f"2026-03-0{day}", mode="append" if day > 1 else "new")
     for ends in ({"since": "2027"}, {"since": "2026-03-02", "until": "2026-03-01"}):
         refused(get(dataset, "/export", **ends), 422, "invalid_option", "no partition", "03-02")
-    for until in ("20260301", "01-03-2026"):
+    for until in ("20260301", "01-03-2026", "2026-W09", "yesterday"):
         refused(get(dataset, "/export", until=until), 422, "invalid_option", "2025-12-31")
 
 
@@ -266,3 +266,23 @@ def test_a_key_that_may_fit_only_adds_versions(tmp_path):
             own, readers = (ok(get(dataset, "/export", key, **ends)) for key in (None, reader))
             assert (bool(own.json()["sketches"]), bool(readers.json()["sketches"])) == (True, False)
             assert own.headers["ETag"] != readers.headers["ETag"]
+
+
+def test_a_reader_cannot_locate_a_value_with_narrow_bins(tmp_path):
+    database = str(tmp_path / "zscale.db")
+    with Registry.open(database) as registry:
+        writer = registry.keys.create("writer", write=["*"])
+        reader = {"Authorization": f"Bearer {registry.keys.create('reader', read=['*'])}"}
+    with Service(database) as service:
+        service.http.headers["Authorization"] = f"Bearer {writer}"
+        dataset = service.dataset("pay")
+        dataset.fit([0, 41.2345, 100], quantiles=True)
+
+        def histogram(key, **options):
+            found = ok(get(dataset, "/histograms", key, **options)).json()["features"]["x0"]
+            return found["counts"], found["exact"]
+
+        narrow = {"bins": 2, "ranges": '{"x0": [41.234, 41.236]}'}
+        assert histogram(None, **narrow) == ([1, 0], True)
+        assert histogram(reader, **narrow) == ([0, 0], False)
+        assert histogram(reader, bins=2) == ([2, 1], True)

@@ -92,6 +92,21 @@ async def test_a_small_body_of_much_work_waits_for_a_bulk_slot(http, scheduler, 
 
 
 @pytest.mark.parametrize(
+    ("fitted", "cell"), [([f"k{n}" for n in range(1000)], "k1"), ([[0.5] * 1000] * 2, None)]
+)
+async def test_few_bytes_for_many_cells_wait_for_a_bulk_slot(http, scheduler, fitted, cell):
+    options = {"categorical": "one_hot"} if cell else {}
+    records = [{"v": value} for value in fitted]
+    ok(await http.post("/fit", json={"dataset_id": "many", "data": records, **options}))
+    body = {"dataset_id": "many", "data": [{"v": cell}] * 3000}
+    async with scheduler.bulk_slots:
+        transform = asyncio.create_task(http.post("/transform", json=body))
+        await until(lambda: scheduler.bulk_slots._waiters or transform.done())
+        assert not transform.done()
+    ok(await transform)
+
+
+@pytest.mark.parametrize(
     ("shape", "options"),
     [
         ((2, 100), {}),

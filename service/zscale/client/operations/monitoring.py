@@ -104,7 +104,9 @@ def report(
         3
     """
     path = url_path("datasets", dataset_id, "traffic")
-    response = yield from send_data(path, ReportOptions, dataset_id, version, data, options)
+    response = yield from send_data(
+        path, ReportOptions, dataset_id, version, data, options, ServiceRequest.write
+    )
     return dict(response.json())
 
 

@@ -1,6 +1,6 @@
 """The operations that send data: fit, transform, inverse, drift, normalize and denormalize."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Unpack
@@ -198,6 +198,7 @@ def send_data(
     version: Version,
     data: Any,
     options: Mapping[str, Any],
+    request: Callable[..., ServiceRequest] = ServiceRequest,
 ) -> Operation[ServiceResponse]:
     """Post any kind of data that is to be compared with a version."""
     wrapped = as_parts(data, options) or wrap_data(data, options)
@@ -205,7 +206,7 @@ def send_data(
     version = yield from _prepare_frame(dataset_id, version, wrapped, parsed)
     request_options = {"dataset_id": dataset_id, "version": version, **explicit_options(parsed)}
     with encode_any_data(wrapped, request_options) as (query, body):
-        return (yield ServiceRequest("POST", path, query, body))
+        return (yield request("POST", path, query, body))
 
 
 def _scale(

@@ -20,7 +20,6 @@ from zscale.export.stored_options import (
     exported_chains,
     missing_indicators,
     numeric_features,
-    sentinels_of,
 )
 from zscale.options.export import SqlOptions
 from zscale.scaler.fitted import FittedScaler
@@ -118,7 +117,7 @@ def _numeric_results(
         fewest_terms = math.inf
         for position, index in enumerate(chain.features):
             name, terms_before = names[index], query.terms
-            indicator, sentinels = indicators.get(name), sentinels_of(fitted, name)
+            indicator, sentinels = indicators.get(name), fitted.recipe.missing_values_of(name)
             if name in empty:
                 yield name, query.number(math.nan)
                 if indicator and not inverse:

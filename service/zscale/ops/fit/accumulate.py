@@ -110,6 +110,8 @@ def accumulate(
     plan, profiles = late.plan, [accumulator.profile for accumulator in measured]
     for profile in profiles:
         profile.note_lacking_parts(tables, plan.schema.names)
+    if groups is not None:
+        groups.check_new_labels()
     numeric_labels = groups is not None and groups.saw_numbers
     schema = replace(plan.schema, source=source.describe(), numeric_labels=numeric_labels)
     notices = [*source.notices, *totals_filter.notices]

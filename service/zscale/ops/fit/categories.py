@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from zscale.io.batch import ColumnType
+from zscale.io.labels import check_distinct_numbers
 from zscale.io.nested import Nested
 from zscale.limits import Limits
 from zscale.options import Recipe
@@ -54,6 +55,7 @@ class LabelCounter:
     def __init__(self, features: Iterable[str]) -> None:
         self._counts = {name: Counter[str]() for name in features}
         self.types: dict[str, ColumnType] = {}
+        self._had_numbers: set[str] = set()
         self.nbytes = 0
 
     def add(self, samples: Samples) -> None:
@@ -68,9 +70,13 @@ class LabelCounter:
             self.nbytes += label_bytes({name: dict.fromkeys(counts.keys() - total.keys(), 0)})
             total.update(counts)
             check_label_count(name, len(total))
+            position = samples.columns.positions[index]
+            if counts and samples.batch.declared_types()[position] in ("integer", "float"):
+                self._had_numbers.add(name)
             if counts and name not in self.types:
-                position = samples.columns.positions[index]
                 self.types[name] = label_type(samples.batch, position, counts) or "text"
 
     def result(self) -> LabelCounts:
+        for name in self._had_numbers:
+            check_distinct_numbers(self._counts[name])
         return self._counts

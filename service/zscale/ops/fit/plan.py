@@ -1,7 +1,7 @@
 """Plans a fit from its options and first rows: which columns to measure, and how."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain, compress
 from typing import Any, Self
 
@@ -51,6 +51,8 @@ class FitPlan:
     finder: NestedFinder  # it flattens the batches, and learns from them
     base: FittedScaler | None = None  # the scaler that the data will be appended to
     assumed_powers: Sequence[str] = ()  # features whose power could not be estimated
+    # The labels of the scaler that is refitted, by feature. They keep their spelling and meaning.
+    earlier_labels: Mapping[str, Collection[str]] = field(default_factory=dict)
 
     def with_columns(self, columns: Sequence[Column]) -> Self:
         """The plan with these further columns at the end of its schema."""
@@ -127,7 +129,8 @@ class FitPlan:
         for name in self.recipe.categorical_features:
             encoding = self.recipe.of_feature(name).encoding
             assert encoding is not None
-            known[name] = fitted[name].codes if name in fitted else encoding.categories or ()
+            listed_labels = encoding.categories or self.earlier_labels.get(name, ())
+            known[name] = fitted[name].codes if name in fitted else listed_labels
         return known
 
     def _fitted_columns(self) -> dict[str, Column]:
@@ -187,6 +190,9 @@ def plan_new_fit(
     grouped = options.has_groups or bool(template and template.labels)
     recipes.check_min_group_count(recipe, grouped=grouped)
     plan = FitPlan(options, schema, recipe, grouped, hints, axes or first.axis, finder)
+    if template is not None:
+        labels = {name: known.codes for name, known in template.categories.items()}
+        plan = replace(plan, earlier_labels=labels)
     if recipe.categorical:
         reader = replace(plan.reader(), groups=None, weights=None)
         plan = plan.with_categorical(

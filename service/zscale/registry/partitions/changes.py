@@ -8,7 +8,13 @@ from zscale.errors import Conflict, InvalidOption, NotFound, Notice, TooLarge
 from zscale.registry.partitions.store import Member, NewPartition, PartitionChange, PartitionReader
 from zscale.registry.versions import Version
 from zscale.scaler.fitted import FittedScaler
-from zscale.scaler.partition_names import check_same_order, check_sorts_by_time, rank, sort_key
+from zscale.scaler.partition_names import (
+    check_same_form,
+    check_same_order,
+    check_sorts_by_time,
+    rank,
+    sort_key,
+)
 from zscale.scaler.partitions import FoldOptions, encode
 from zscale.stats.summary import Summary
 
@@ -157,6 +163,7 @@ def _rank_of_bound(option: str, name: str, members: list[Member]) -> str:
         check_sorts_by_time(name)
         for member in members:
             check_same_order(name, member.name)
+        check_same_form(name, [member.name for member in members])
     except (Conflict, InvalidOption):
         raise InvalidOption(
             f"{option!r} is {name!r}, which does not sort by time among partitions such as "

@@ -71,7 +71,9 @@ def page(
     counts = np.stack([known.count, known.missing])
     if (counts == np.rint(counts)).all() and (counts < 2**53).all():  # weights may have fractions
         counts = counts.astype(np.int64)
-    arrays = *counts, known.mean, known.std, known.min, known.max
+    has_labels = [name in version.fitted.categories for name in features]
+    numeric = np.where(has_labels, np.nan, [known.mean, known.std, known.min, known.max])
+    arrays = *counts, *numeric
     items = [
         PartitionItem(
             row.name,

@@ -137,7 +137,9 @@ def get_histograms(job: Job, options: HistogramRequest) -> Response:
     A feature's is null if it has no values, or no sketch. A fit with `quantiles` keeps one of each.
     """
     version = job.version(options.dataset_id, options.version, sketches=True)
-    found = histograms(version.fitted, options)
+    found = histograms(
+        version.fitted, options, coarse=not job.request.caller.may_fit(options.dataset_id)
+    )
     names = {"dataset_id": options.dataset_id, "version": version.number}
     warnings = notices_as_json(found["warnings"])
     return Response.of_json({**names, **found, "warnings": warnings}, version.number)

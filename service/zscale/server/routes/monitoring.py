@@ -18,7 +18,7 @@ from zscale.ops import traffic
 from zscale.ops.traffic import MOST_MONITORED_CELLS, monitored_cells
 from zscale.options.service import BaselineName, MonitorOptions, ReportOptions
 from zscale.options.types import Names
-from zscale.registry import Answer, Page, Version, Writer, drift_reports, monitors
+from zscale.registry import Answer, Caller, Page, Version, Writer, drift_reports, monitors
 from zscale.registry.activity import Delivery
 from zscale.registry.answers import json_answer
 from zscale.registry.drift_reports import TrafficItem
@@ -31,7 +31,7 @@ from zscale.server.jobs.job import BodyKind, Job
 from zscale.server.pipeline import Router
 from zscale.server.response import Response
 from zscale.server.schemas import DatasetPageRequest, DatasetRequest, Ref, VersionRequest
-from zscale.server.sizing import Size, size_of_version
+from zscale.server.sizing import Size, version_to_compare
 
 _CLOCK_SKEW_SECONDS = 60
 
@@ -177,9 +177,14 @@ async def list_traffic(call: Call, options: TrafficRequest) -> Response:
     return await call.compute(work)
 
 
+def _sender_id(caller: Caller, name: str) -> str:
+    """The id under which deliveries count once. No key can pass for another, or for a worker."""
+    return hashlib.sha256(f"{caller.identity}\n{name}".encode(errors="replace")).hexdigest()
+
+
 async def _size_of_report(call: Call, options: ReportRequest) -> Size:
-    size = await size_of_version(call, options.dataset_id, options.version)
-    return Size.BULK if options.absent == "missing" else size
+    version = await version_to_compare(call, options, options.dataset_id, options.version)
+    return Size.BULK if version is None else Size.LIGHT
 
 
 @router.operation(
@@ -195,7 +200,8 @@ def report_traffic(job: Job, options: ReportRequest) -> Response:
     """Record data that was served elsewhere
 
     It counts as traffic and usage, as a transform of it would. No row is stored. The dataset
-    needs a monitor, and `at` needs a key that may write.
+    needs a monitor, and `at` needs a key that may write. With an `Idempotency-Key`, the rows of a
+    repeated request count once.
     """
     if options.at is not None:
         authorize(job.request.caller, Permission.WRITE, options.dataset_id)
@@ -204,11 +210,22 @@ def report_traffic(job: Job, options: ReportRequest) -> Response:
     _check_size(version)
     at = time() if options.at is None else _kept_time(datetime.fromisoformat(options.at), monitor)
     sink = job.collector.sink(version, monitor, at)
-    n_samples = traffic.compare_reported(version.fitted, job.data.source, options, job.limits, sink)
+    comparison = traffic.compare_reported(
+        version.fitted, job.data.source, options, job.limits, sink
+    )
+    if idempotency := job.request.idempotency():
+        sender = _sender_id(job.request.caller, idempotency.key + idempotency.fingerprint)
+        job.registry.activity.add(
+            sender, 0, Delivery({}, {monitor.key_of(version, at): comparison})
+        )
+    else:
+        sink.add_comparison(comparison)
     job.count_use(version)
     start = datetime.fromtimestamp(monitor.period_at(at), UTC)
     names = {"dataset_id": options.dataset_id, "version": version.number}
-    return Response.of_json({**names, "start": start, "n_samples": n_samples}, version.number)
+    return Response.of_json(
+        {**names, "start": start, "n_samples": comparison.n_samples}, version.number
+    )
 
 
 @router.operation(
@@ -237,9 +254,7 @@ async def report_summary(call: Call, options: SummaryRequest) -> Response:
             comparison = traffic.read_summary(version.fitted, options.summary)
             if monitor := activity.find_monitor(options.dataset_id):
                 delivery.comparisons[monitor.key_of(version, now)] = comparison
-        # One key must not be able to pass for another key's reporter, or for a worker.
-        sender = f"{call.caller.identity}\n{options.reporter}".encode(errors="replace")
-        activity.add(hashlib.sha256(sender).hexdigest(), options.sequence, delivery)
+        activity.add(_sender_id(call.caller, options.reporter), options.sequence, delivery)
 
     await call.compute(work)
     return Response.of_answer(Answer(204, b""))

@@ -28,11 +28,12 @@ from zscale.server.response import Header, Response, version_header, warning_hea
 from zscale.server.schemas import DriftRequest, InverseRequest, TransformRequest
 from zscale.server.sizing import (
     Size,
+    may_expand,
     size_with_partitions,
-    version_if_light,
+    version_to_compare,
 )
 
-_QUICK_CELLS = 2**22  # of the body's bytes times the version's features
+_QUICK_CELLS = 2**22  # of the body's bytes times the version's outputs
 _NOT_RECORDED = nullcontext()
 _ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))", re.IGNORECASE)
 
@@ -53,7 +54,9 @@ async def _size_of_transform(call: Call, options: TransformRequest | InverseRequ
     version = await call.version(options.dataset_id, _version_to_apply(options))
     body = call.request.body
     assert body is not None
-    if body.decoded_size * len(version.fitted.features) < _QUICK_CELLS:
+    if may_expand(body, version.fitted):
+        return Size.BULK
+    if body.decoded_size * len(version.fitted.outputs) < _QUICK_CELLS:
         return Size.QUICK if body.is_quick and answer_format in (JSON, NPY) else Size.LIGHT
     # With these, a few bytes stand for a whole row of features.
     adds_cells = options.absent == "missing" or options.group_gamma or options.group_beta
@@ -61,9 +64,9 @@ async def _size_of_transform(call: Call, options: TransformRequest | InverseRequ
 
 
 async def _size_of_drift(call: Call, options: DriftRequest) -> Size:
-    version = await version_if_light(call, options.dataset_id, options.version, sketches=True)
-    if options.absent == "missing":
-        return Size.BULK
+    version = await version_to_compare(
+        call, options, options.dataset_id, options.version, sketches=True
+    )
     return size_with_partitions(version)
 
 
