@@ -204,14 +204,14 @@ def test_scaling_checks_the_schema_before_any_job(unreadable, data, fit, options
         zscale.spark.inverse(unreadable, zscale.fit(data, **fit), **options)
 
 
-def test_formatted_numbers_are_read_and_what_is_left_out_is_named(spark):
+def test_formatted_numbers_are_read_in_one_unit(spark):
     cells = spark.sparkContext.parallelize([("$10", "$1", [1.0]), ("$30", "€2", [2.0])], 2)
     df = spark.createDataFrame(cells, "price string, cost string, joints array<double>")
-    with pytest.warns(zscale.DataWarning, match="list_column.*'joints'"):
-        scaler = zscale.spark.fit(df, formatted_numbers=True, exclude="cost")
+    scaler = zscale.spark.fit(df, exclude="cost")
+    assert scaler.features == ["price", "joints[0]"]
     assert [row.price for row in zscale.spark.transform(df, scaler).collect()] == [-1, 1]
-    with pytest.raises(zscale.InvalidData, match=r"'cost'.*currency"):
-        zscale.spark.fit(df, formatted_numbers=True)
+    with pytest.raises(zscale.InvalidData, match=r"'cost'.*unit"):
+        zscale.spark.fit(df)
     with pytest.raises(zscale.InvalidOption, match="CSV"):
         zscale.spark.transform(df, scaler, escape_formulas=True)
 

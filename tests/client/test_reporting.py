@@ -90,15 +90,15 @@ def test_an_outage_takes_bounded_memory_and_a_lost_answer_counts_once(
         scaler, batch = flaky.pull(dataset.id, report=True), RNG.normal(size=16_000)
         transport.is_down = True
         tracemalloc.start()
-        for _ in range(100):  # 12.8 MB of values
+        for _ in range(300):  # 38 MB of values
             scaler.transform(batch, features=["v"])
         held, _ = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         eventually(lambda: calls(client, dataset) > 0)
         transport.is_down = False
         scaler.close()
-    assert held < 6_000_000
-    assert (client.traffic(dataset.id)[0]["n_samples"], calls(client, dataset)) == (1_600_000, 100)
+    assert held < 20_000_000  # 4 MB of batches, and as many again while they are measured
+    assert (client.traffic(dataset.id)[0]["n_samples"], calls(client, dataset)) == (4_800_000, 300)
 
 
 def test_forked_processes_report_their_own_rows_when_they_end(client, dataset, service):

@@ -47,7 +47,11 @@ def test_random_recipes_agree_with_their_definitions(engine, case):
 
     assert_allclose(engine.apply(scaler, table(case.new)), case.expected(), 1e-9, 1e-9)
     scaled = scaler.transform(case.new, **case.grouping)
-    expected = scaler.inverse(scaled, **case.grouping)
+    try:
+        expected = scaler.inverse(scaled, **case.grouping)
+    except zscale.InvalidData:  # a bound of `clip` may lie beyond every result of a power
+        assert any({"clip", "power"} <= recipe.keys() for recipe in case.per_feature.values())
+        return
     assert_allclose(engine.apply(scaler, table(scaled), inverse=True), expected, 1e-12, 1e-12)
 
 

@@ -52,7 +52,7 @@ class Transformation:
             check_group_parameters(len(fitted.features), limits, fitted.recipe, options)
         self._plan = plan = plan_for(fitted, options)
         for samples in plan.input.samples(source, options, limits):
-            if plan.encoder or plan.decoder or isinstance(samples.batch, FlatBatch):
+            if plan.encoder or plan.decoder or type(samples.batch) is FlatBatch:
                 result = self._answer(samples, limits).for_writers()
                 self._answer_names = result.names
             else:

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Collection, Mapping
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -11,6 +11,7 @@ from zscale.errors import InvalidOption, quoted
 from zscale.io.array_batch import tensor_as_array
 
 _MOST_SUGGESTIONS = 3
+_DEFAULTS: dict[type, "Options"] = {}  # validating no options takes a tenth of a one-row transform
 
 
 class Options(BaseModel):
@@ -28,6 +29,8 @@ class Options(BaseModel):
     @classmethod
     def parse(cls, given: Mapping[str, Any], beside: Collection[str] = ()) -> Self:
         """Validate options. `beside` has the call's other arguments, to suggest for a typo."""
+        if not given and (defaults := _DEFAULTS.get(cls)):
+            return cast(Self, defaults)
         fields = cls.__pydantic_fields__
         values = {
             name: value.item() if isinstance(value, np.generic) else tensor_as_array(value)
@@ -35,9 +38,12 @@ class Options(BaseModel):
             if value is not None or name not in fields
         }
         try:
-            return cls.model_validate(values)
+            options = cls.model_validate(values)
         except ValidationError as error:
             raise InvalidOption(cls._explain(error, values, beside)) from None
+        if not given:
+            _DEFAULTS[cls] = options
+        return options
 
     def given(self, *names: str) -> dict[str, Any]:
         """Those of these options that the caller set."""

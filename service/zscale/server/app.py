@@ -24,7 +24,7 @@ from zscale.server.call import Call
 from zscale.server.pipeline import Operation, handle_request
 from zscale.server.resources import Resources, open_registry
 from zscale.server.response import MethodNotAllowed, Response
-from zscale.server.routes import OPERATIONS
+from zscale.server.routes import OPERATIONS, scaling
 from zscale.server.settings import Settings
 
 
@@ -59,7 +59,10 @@ class PipelineRoute(APIRoute):
         return handle_request(self.operation, scope, receive, send)
 
 
-ROUTES = [PipelineRoute(operation) for operation in OPERATIONS]
+# Routes are tried in order, so those that serve single records come first.
+ROUTES = sorted(
+    map(PipelineRoute, OPERATIONS), key=lambda route: route.operation.tag != scaling.router.tag
+)
 
 
 def create_app(*, database: str | PathLike[str] | None = None, **settings: Any) -> FastAPI:

@@ -69,7 +69,7 @@ class Router:
     """One module's routes. `tag` is their section in the docs; None leaves them out."""
 
     def __init__(self, tag: str | None) -> None:
-        self._tag = tag
+        self.tag = tag
         self.operations: list[Operation] = []
 
     def operation(
@@ -87,7 +87,7 @@ class Router:
     ) -> Callable[[H], H]:
         """Declare the decorated handler's route, such as `"POST /fit"`. See `Operation`."""
         method, path = method_and_path.split()
-        docs = json_response, media_types, example or {}, has_etag, self._tag
+        docs = json_response, media_types, example or {}, has_etag, self.tag
 
         def register(handler: H) -> H:
             operation = Operation(
