@@ -80,7 +80,7 @@ def test_an_operation_runs_without_a_connection():
     assert (request.method, request.path) == ("DELETE", "/datasets/risk.loans/versions")
     assert request.query == {"keep": "2", "dry_run": "false"}
     assert request.headers["Idempotency-Key"]
-    response = ServiceResponse("http://127.0.0.1", request, httpx.Response(200))
+    response = ServiceResponse("http://127.0.0.1", request, httpx.Response(200), None)
     response.append(b'{"deleted": [1, 2]}')
     with pytest.raises(StopIteration) as finished:
         operation.send(response)

@@ -134,10 +134,11 @@ def test_sql_lists_the_missing_words_of_the_services_pattern():
     """The pattern is expanded by hand here, so that a change to it fails this test."""
     pattern = MISSING.replace("[+-]?nan", "nan|+nan|-nan").replace(r"|\*{3,}", "")
     pattern = pattern.replace("[\u2013\u2014-]", "\u2013|\u2014|-")
-    any_case, exact, errors = re.fullmatch(r"\(\?i:(.*?)\)\|(.*)\|#\(\?:(.*)\)", pattern).groups()
-    words = [*exact.split("|"), *(f"#{error}" for error in errors.split("|"))]
+    any_case, exact = re.match(r"\(\?i:(.*?)\)\|(.*?)\|#", pattern).groups()
+    errors = {word for word in MISSING_WORDS if word.startswith("#")}  # the English ones
+    assert all(re.fullmatch(MISSING, error) for error in errors)
     assert set(MISSING_WORDS_IN_ANY_CASE) == set(any_case.split("|"))
-    assert set(MISSING_WORDS) == {re.sub(r"\\(.)", r"\1", word) for word in words}
+    assert set(MISSING_WORDS) - errors == {re.sub(r"\\(.)", r"\1", w) for w in exact.split("|")}
 
 
 def test_a_float32_column_holds_its_missing_codes_rounded(engine):

@@ -28,7 +28,8 @@ from zscale.steps import Fill, Step
 
 _TERMS_PER_KNOT = 12
 _SAMPLED_FEATURES = 50  # built before the size of the whole query is estimated
-# The text that the service reads as a missing number. SQLite has no regular expressions.
+# The text that the service reads as a missing number. SQLite has no regular expressions, so
+# a translated spreadsheet error gives NULL, as any other text does.
 MISSING_WORDS_IN_ANY_CASE = ("", "na", "n/a", "#n/a", "<na>", "null", "nan", "+nan", "-nan")
 MISSING_WORDS = (
     *("?", "-", "\u2013", "\u2014", ".", "None", "ND", "\\N"),
