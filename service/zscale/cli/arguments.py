@@ -51,9 +51,19 @@ Mode = Annotated[
         "latest version's options. By default 'append' with --partition, and 'new' without."
     ),
 ]
+
+
+def _number_or_digest(text: str) -> int | str:
+    return text if text.startswith("sha256:") else int(text)
+
+
 ExpectedVersion = Annotated[
-    int | None,
-    typer.Option(metavar="NUMBER", help="Refuse, unless this is the version now. 0 is for none."),
+    Any,  # a number, a digest or None, but Typer takes no unions
+    typer.Option(
+        parser=_number_or_digest,
+        metavar="NUMBER|DIGEST",
+        help="Refuse, unless this is the version now. 0 is for none.",
+    ),
 ]
 Description = Annotated[str | None, typer.Option(metavar="TEXT", help="Kept with the version.")]
 IdempotencyKey = Annotated[

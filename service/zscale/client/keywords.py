@@ -21,7 +21,7 @@ class PublishKeywords(TypedDict, total=False):
     partition: str | None
     window: int | Literal[False] | None
     half_life: float | Literal[False] | None
-    expected_version: int | None
+    expected_version: int | str | None
     description: str | None
     dry_run: bool | None
     brief: bool | None

@@ -52,16 +52,16 @@ def histograms(
     results = {}
     for index in indices:
         values = _Results(fitted, row, index) if options.standardized else None
-        own = None if sketches is None else sketches[row if fitted.labels else 0][index]
+        sketch = None if sketches is None else sketches[row if fitted.labels else 0][index]
         extremes = _extremes(fitted, row, index) if values is None else values.extremes
         found[names[index]] = None
         if values is not None:
             results[names[index]] = None if names[index] in fitted.categories else values.overview()
-        if sketches is not None and own is not None and own.count:
+        if sketches is not None and sketch is not None and sketch.count:
             edges = _edges(options.bins, *ranges.get(index, extremes))
             cuts = _on_grid(edges, *extremes) if coarse else edges
-            counts = values.counts(sketches, cuts) if values else {"counts": own.histogram(cuts)}
-            is_exact = own.exact and np.array_equal(cuts, edges)
+            counts = values.counts(sketches, cuts) if values else {"counts": sketch.histogram(cuts)}
+            is_exact = sketch.exact and np.array_equal(cuts, edges)
             found[names[index]] = {"edges": edges, **counts, "exact": is_exact}
     is_complete = sketches is not None and all(sketches[0][index] for index in indices)
     answer = {"features": found, "warnings": [] if is_complete else [_NO_SKETCH]}
@@ -123,8 +123,8 @@ class _Results:
 
     def counts(self, sketches: Sequence[Sketches], edges: Floats) -> dict[str, NDArray[np.int64]]:
         """By bin, how many results come from values, and how many from `fill`."""
-        own = (sketches[row][self._index] for row in self._summary_rows.tolist())
-        points = [sketch.points() for sketch in own if sketch is not None]
+        of_rows = (sketches[row][self._index] for row in self._summary_rows.tolist())
+        points = [sketch.points() for sketch in of_rows if sketch is not None]
         if self._all_groups:
             points[POOLED] = _without(points[POOLED], points[1:], round(self._count[POOLED]))
         values, weights = map(np.concatenate, zip(*points, strict=True))

@@ -11,6 +11,7 @@ from zscale.options.operations import DriftOptions, Threshold, TransformOptions
 from zscale.options.reading import ApplyOptions
 from zscale.options.types import Number, Text, Verbatim, checked_name
 
+DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 PARTITION_NAME = re.compile(r"[A-Za-z0-9._:=+-]{1,128}")
 
 
@@ -56,6 +57,9 @@ _HalfLife = Annotated[
 ]
 # The registry checks the range of a number and the spelling of an alias.
 VersionReference = Annotated[int | str, BeforeValidator(_number_or_name), Verbatim()]
+ExpectedVersion = (
+    Annotated[int, Field(ge=0, le=2**63 - 1)] | Annotated[str, Field(pattern=f"^{DIGEST.pattern}$")]
+)
 
 
 class DescribeOptions(Options):
@@ -78,8 +82,8 @@ class PublishOptions(DescribeOptions):
     """Keep only the last so many partitions, in the order of their names. Stored."""
     half_life: _HalfLife | None = None
     """A partition's weight halves with every so many later ones. Stored."""
-    expected_version: Annotated[int, Field(ge=0, le=2**63 - 1)] | None = None
-    """Refuse, unless this is the latest version. 0 stands for none."""
+    expected_version: ExpectedVersion | None = None
+    """Refuse, unless the latest version has this number or digest. 0 stands for none."""
     description: Text | None = None
     """Free text. A version that builds on another inherits it."""
     dry_run: bool = False
@@ -114,8 +118,8 @@ class MoveAliasOptions(Options):
     """A number, a digest, another alias or `latest`. Required, except for a rollback."""
     rollback: bool = False
     """Undo the alias's last move. A further rollback undoes the move before that."""
-    expected_version: Annotated[int, Field(ge=0, le=2**63 - 1)] | None = None
-    """Refuse, unless the alias points here now. 0 stands for unset."""
+    expected_version: ExpectedVersion | None = None
+    """Refuse, unless the alias points at this number or digest now. 0 stands for unset."""
     max_change: Annotated[Number, Field(ge=0)] | None = None
     """Refuse, if the diff from the alias's present target has a larger `max_change`, or null."""
     note: Annotated[Text, Field(max_length=4096)] | None = None

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from zscale.errors import Conflict, Gone, InvalidOption, NotFound, Notice, quoted
+from zscale.options.service import DIGEST
 from zscale.registry.db import tables
 from zscale.registry.db.database import Read
 from zscale.registry.stored_warnings import without_quoted_cells
@@ -32,7 +33,6 @@ LONGEST_DESCRIPTION = 65_536
 
 DATASET_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}")
 NUMERAL = re.compile(r"[0-9]{1,18}")
-_DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 _ALIAS = re.compile(r"[A-Za-z][A-Za-z0-9._-]{0,127}")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -78,7 +78,7 @@ def parse_ref(ref: Ref) -> Ref:
 
 
 def is_digest(ref: Ref) -> bool:
-    return isinstance(ref, str) and _DIGEST.fullmatch(ref) is not None
+    return isinstance(ref, str) and DIGEST.fullmatch(ref) is not None
 
 
 @dataclass(frozen=True, slots=True)

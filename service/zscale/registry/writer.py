@@ -120,13 +120,13 @@ class DatasetReader:
         return versions.aliases_of(self._read, self._dataset_id)
 
     def plan_move(
-        self, alias: str, ref: int | str | None, expected_version: int | None = None
+        self, alias: str, ref: int | str | None, expected_version: int | str | None = None
     ) -> AliasMove:
         """The move that would point `alias` at `ref` now. Without a `ref`, that is a rollback."""
         check_alias(alias)
         number = self._rollback_target(alias) if ref is None else self._locate(ref).number
         previous = self.aliases().get(alias)
-        if expected_version not in (None, previous or 0):
+        if expected_version is not None and not self._is_named(previous or 0, expected_version):
             found = f"points to version {previous}" if previous else "is not set"
             raise Conflict(
                 f"expected_version is {expected_version}, but the alias {alias!r} of "
@@ -135,14 +135,14 @@ class DatasetReader:
             )
         return AliasMove(alias, previous, number, is_rollback=ref is None)
 
-    def expect_latest(self, number: int) -> None:
-        """Raise `Conflict` unless this is the latest version's number. 0 stands for none."""
+    def expect_latest(self, expected: int | str) -> None:
+        """Raise `Conflict` unless the latest version has this number or digest. 0 is for none."""
         query = sa.select(datasets.c.latest).where(self._in_dataset(datasets))
         latest = self._scalar(query) or 0
-        if latest != number:
+        if not self._is_named(latest, expected):
             found = f"its latest version is {latest}" if latest else "it has no version"
             raise Conflict(
-                f"expected_version is {number} for {self._dataset_id!r}, but {found}. "
+                f"expected_version is {expected} for {self._dataset_id!r}, but {found}. "
                 f"Look at what changed, then send expected_version={latest}."
             )
 
@@ -189,6 +189,12 @@ class DatasetReader:
     def _in_dataset(self, table: sa.Table) -> sa.ColumnElement[bool]:
         return table.c.dataset_id == self._dataset_id
 
+    def _is_named(self, number: int, number_or_digest: int | str) -> bool:
+        """Whether that names this version. Several versions may have one digest."""
+        if isinstance(number_or_digest, int) or not number:
+            return number == number_or_digest
+        return self.resolve(number).fitted.digest == number_or_digest
+
     def _locate(self, ref: Ref) -> VersionId:
         return versions.locate(self._read, self._dataset_id, ref)
 
@@ -225,7 +231,9 @@ class Writer(DatasetReader):
         self._record(action, [version.number], partition=name, partition_change=effect)
         self.published.append(LoadedVersion(version, has_all_sketches=True))
 
-    def set_alias(self, alias: str, ref: int | str, expected_version: int | None = None) -> int:
+    def set_alias(
+        self, alias: str, ref: int | str, expected_version: int | str | None = None
+    ) -> int:
         """Plan and make a move, both under the lock. Returns the version's number."""
         move = self.plan_move(alias, ref, expected_version)
         self.move_alias(move)

@@ -147,8 +147,8 @@ def pooled_moments(partitions: Sequence[tuple[bytes, bytes]], features: Sequence
     """Moments shaped [partitions, features], from each partition's `features` and `pooled`."""
     moments = Moments.empty(len(partitions), len(features))
     for row, (names, pooled) in enumerate(partitions):
-        own = tuple(orjson.loads(names))
-        summary = Summary(own, 0, Moments(_state(pooled, len(own)))).select(features)
+        stored = tuple(orjson.loads(names))
+        summary = Summary(stored, 0, Moments(_state(pooled, len(stored)))).select(features)
         moments.state[:, row] = summary.moments.state[:, 0]
     return moments
 

@@ -286,3 +286,14 @@ def test_a_reader_cannot_locate_a_value_with_narrow_bins(tmp_path):
         assert histogram(None, **narrow) == ([1, 0], True)
         assert histogram(reader, **narrow) == ([0, 0], False)
         assert histogram(reader, bins=2) == ([2, 1], True)
+
+
+def test_an_expected_version_may_be_a_digest(dataset):
+    first, other, again = (dataset.fit(values)["digest"] for values in ([0, 2], [0, 4], [2, 0]))
+    refused(move(dataset, version=3, expected_version=first), 409, "conflict", "not set")
+    ok(move(dataset, version=3))
+    refused(move(dataset, version=2, expected_version=other), 409, "conflict")
+    ok(move(dataset, version=2, expected_version=again))
+    refused(dataset.post("/fit", [1, 5], expected_version=other), 409, "conflict")
+    refused(dataset.post("/fit", [1, 5], expected_version="latest"), 422, "invalid_option")
+    assert ok(dataset.upload("/fit", "1\n5\n", expected_version=first)).json()["version"] == 4

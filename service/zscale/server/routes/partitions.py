@@ -5,7 +5,7 @@ from typing_extensions import TypedDict  # pydantic cannot read the standard one
 
 from zscale.drift.outliers import outlying_measures
 from zscale.drift.partition_rule import FEWEST_PARTITIONS
-from zscale.options.service import DescribeOptions, PartitionName, PublishOptions
+from zscale.options.service import DescribeOptions, ExpectedVersion, PartitionName, PublishOptions
 from zscale.options.types import Names, Text
 from zscale.registry import Page, PartitionItem
 from zscale.registry.versions import LATEST
@@ -18,7 +18,6 @@ from zscale.server.response import Response
 from zscale.server.schemas import (
     DatasetRequest,
     Description,
-    NonNegative,
     PageRequest,
     VersionRequest,
 )
@@ -46,7 +45,7 @@ class DeletePartitionRequest(DescribeOptions, DatasetRequest):
 
     name: PartitionName
     """The partition's name."""
-    expected_version: NonNegative | None = None
+    expected_version: ExpectedVersion | None = None
     """Refuse, unless this is the latest version."""
     description: Text | None = None
     """Free text for the new version. By default, that of the latest."""
