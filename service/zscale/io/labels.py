@@ -13,6 +13,7 @@ from zscale.io.array_batch import NUMBER_PATTERN, is_pandas_null
 from zscale.io.notation import MISSING_LABEL
 
 _WHOLE_NUMBER = re.compile(r"(0|-?[1-9][0-9]*)\.0+")
+_ARE_PLAIN_INTEGERS = re.compile(r"(?:(?:0|-?[1-9][0-9]*+)(?:,|\Z))*+").fullmatch
 _IS_NUMBER = re.compile(NUMBER_PATTERN).fullmatch
 _IS_MISSING_LABEL = re.compile(MISSING_LABEL).fullmatch
 _LONGEST_NUMBER = 64  # characters
@@ -128,6 +129,8 @@ class LabelIndex:
     @cached_property
     def shared_values(self) -> dict[str | None, list[str]]:
         """By a number's own text, the labels that spell it, if there are several: `1` and `01`."""
+        if _ARE_PLAIN_INTEGERS(",".join(self._labels)):  # the usual case, in a tenth of the time
+            return {}
         return {
             _number_text(number): labels
             for number, labels in self._by_value.items()

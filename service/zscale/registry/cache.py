@@ -209,6 +209,7 @@ class Resolver:
         self._lease_seconds = database.dialect.lease_seconds
         self._lookups: dict[tuple[str, Ref], _Lookup] = {}
         self._loads = FairLocks(_LOAD_WAIT_SECONDS, "loading large versions")
+        self.large_decoder: versions.Decoder | None = None
 
     def from_memory(self, dataset_id: str, ref: Ref, *, sketches: bool = False) -> Version | None:
         """What `resolve` would return, or None if that takes a query."""
@@ -287,7 +288,8 @@ class Resolver:
             if version := self._cache.get(*version_id, sketches=sketches):
                 return version
             generation = self._cache.generation
-            loaded = versions.load(read, version_id, sketches=sketches)
+            decoder = self.large_decoder if is_large else None
+            loaded = versions.load(read, version_id, sketches=sketches, decoder=decoder)
             if loaded is None:
                 return None
             self.remember(loaded, generation)

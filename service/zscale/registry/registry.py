@@ -96,6 +96,10 @@ class Registry:
         """Reads the dataset without its lock."""
         return DatasetReader(self._database.read, self._cache, dataset_id)
 
+    def decode_large_versions_with(self, decoder: versions.Decoder) -> None:
+        """Parsing a large document holds the GIL, so a server has another process do it."""
+        self._resolver.large_decoder = decoder
+
     def stored_bytes(self, dataset_id: str, ref: Ref, *, sketches: bool) -> int:
         """The size of a version in the database, without loading it."""
         read = self._database.read

@@ -38,13 +38,12 @@ class GroupLabels:
     def indexes(self, n_columns: int) -> list[LabelIndex]:
         """An index for each of the columns that a label is joined from."""
         if n_columns not in self._indexes:
-            parts = [[label] if n_columns == 1 else split_label(label) for label in self._labels]
-            self._indexes[n_columns] = [
-                LabelIndex(
-                    (p[i] for p in parts if len(p) == n_columns), self._schema.matches_by_value
-                )
-                for i in range(n_columns)
-            ]
+            columns: list[Iterable[str]] = [self._labels]
+            if n_columns > 1:
+                parts = [part for part in map(split_label, self._labels) if len(part) == n_columns]
+                columns = [[part[index] for part in parts] for index in range(n_columns)]
+            by_value = self._schema.matches_by_value
+            self._indexes[n_columns] = [LabelIndex(labels, by_value) for labels in columns]
         return self._indexes[n_columns]
 
 

@@ -9,7 +9,7 @@ from zscale.errors import Unavailable
 from zscale.registry import Registry
 from zscale.registry.recorder import Recorder
 from zscale.server.access import Authenticator
-from zscale.server.jobs.pool import JobPool
+from zscale.server.jobs.pool import HAS_JOB_PROCESSES, JobPool
 from zscale.server.observability import JsonLog, Metrics, MetricsBuffer
 from zscale.server.scheduler import Scheduler, thread_pool
 from zscale.server.settings import Settings
@@ -58,6 +58,8 @@ class Resources:
                 self.recorder = Recorder(self.registry.activity)
                 self.recorder.start()
                 self.job_pool = JobPool(self.settings)
+                if HAS_JOB_PROCESSES:
+                    self.registry.decode_large_versions_with(self.job_pool.decode)
                 atexit.register(self.close)
                 self.is_open = True
 

@@ -37,7 +37,7 @@ class Summary:
     @property
     def nbytes(self) -> int:
         sketches = sum(sketch.nbytes for row in self.sketches or () for sketch in filter(None, row))
-        labels = sum(map(len, map(str.encode, self.labels))) + label_bytes(self.label_counts)
+        labels = len("".join(self.labels).encode()) + label_bytes(self.label_counts)
         return self.moments.state.nbytes + sketches + labels
 
     @property

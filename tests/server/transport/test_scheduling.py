@@ -17,6 +17,7 @@ from tests.server.waiting import until
 from tests.serving import npy, ok
 from tests.system.processes import job_processes
 from zscale.limits import MIB
+from zscale.scaler import document
 from zscale.server import create_app
 from zscale.server.jobs import pool
 
@@ -195,3 +196,12 @@ async def test_an_idle_job_process_ends(http, monkeypatch):
     monkeypatch.setattr(pool, "_IDLE_SECONDS", 0.05)
     ok(await http.post("/transform?dataset_id=small", content=npy(np.ones(MIB // 4))))
     await until(lambda: not job_processes(os.getpid()))
+
+
+async def test_a_large_version_is_parsed_in_a_job_process(http, monkeypatch):
+    groups = np.arange(100_000) // 2
+    body = parquet(g=groups, x=groups + np.resize([-1.0, 1.0], len(groups)))
+    ok(await http.post("/fit?dataset_id=large&group_by=g&brief=true", content=body))
+    monkeypatch.delattr(document, "load")  # in this process only
+    answer = await http.post("/transform", json={"dataset_id": "large", "data": {"g": 7, "x": 9}})
+    assert ok(answer).json()["data"] == {"g": 7, "x": 2}

@@ -8,7 +8,8 @@ import mmap
 import os
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from io import BytesIO
 from multiprocessing.connection import Connection
@@ -18,8 +19,16 @@ from zscale.errors import Error, TooLarge, Unavailable
 from zscale.limits import MIB
 from zscale.registry import Registry, Version
 from zscale.registry.versions import Ref
+from zscale.scaler.fitted import FittedScaler
 from zscale.server.jobs.fork_server import ForkServer
-from zscale.server.jobs.process import Order, Outcome, Question, receive_file, send_file
+from zscale.server.jobs.process import (
+    Order,
+    Outcome,
+    Question,
+    StoredScaler,
+    receive_file,
+    send_file,
+)
 from zscale.server.observability import describe_exit
 from zscale.server.settings import Settings
 from zscale.server.spool import Spool
@@ -108,18 +117,17 @@ class JobPool:
 
     def run(self, order: Order, supervisor: Supervisor) -> Outcome:
         """Run the job to its end. Whatever this raises, the job's process has been killed."""
-        process = self._take()
-        try:
-            outcome = self._supervise(process, order, supervisor)
-        except BaseException as error:
-            exit_code = process.end()
-            # An end in the middle of a message is an OSError without an errno.
-            is_cut_off = type(error) is OSError and error.errno is None
-            if is_cut_off or isinstance(error, EOFError | ConnectionError):
-                raise JobCrashed(exit_code) from None
-            raise
-        self._give_back(process)
-        return outcome
+        with self._process() as process:
+            return self._supervise(process, order, supervisor)
+
+    def decode(self, document: bytes, sketches: bytes | None) -> FittedScaler:
+        """Parse a stored scaler. Unpickling the result takes a fraction of that time."""
+        with self._process() as process:
+            process.connection.send(StoredScaler(has_sketches=sketches is not None))
+            for part in filter(None, (document, sketches)):
+                process.connection.send_bytes(part)
+            fitted: FittedScaler = process.connection.recv()
+            return fitted
 
     def close(self) -> None:
         """End all processes, with any jobs that they are running."""
@@ -131,6 +139,21 @@ class JobPool:
             process.connection.close()
         if self._server is not None:
             self._server.close()
+
+    @contextmanager
+    def _process(self) -> Iterator[_JobProcess]:
+        """A process for one job. It is killed if the job raises, and is otherwise kept."""
+        process = self._take()
+        try:
+            yield process
+        except BaseException as error:
+            exit_code = process.end()
+            # An end in the middle of a message is an OSError without an errno.
+            is_cut_off = type(error) is OSError and error.errno is None
+            if is_cut_off or isinstance(error, EOFError | ConnectionError):
+                raise JobCrashed(exit_code) from None
+            raise
+        self._give_back(process)
 
     def _supervise(self, process: _JobProcess, order: Order, supervisor: Supervisor) -> Outcome:
         connection = process.connection

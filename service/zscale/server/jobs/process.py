@@ -3,6 +3,7 @@
 The worker sends an `Order`, followed by the descriptor of the body's file if the body is large.
 While the job runs, it may send `Question`s, each of which the worker answers. It ends with an
 `Outcome`, followed by the descriptor of the answer's file if the answer is large.
+In place of an order, the worker may send a `StoredScaler`, and gets it back decoded.
 """
 
 import os
@@ -20,6 +21,7 @@ from zscale.registry import Registry, Version
 from zscale.registry.monitors import Monitor
 from zscale.registry.recorder import Collected, Collector
 from zscale.registry.versions import Ref
+from zscale.scaler import document
 from zscale.server.jobs.job import Job, JobFunction, Request, Signature
 from zscale.server.response import Response, failure_response
 from zscale.server.spool import IN_MEMORY_BYTES, Spool, SpoolQuota
@@ -40,6 +42,12 @@ class Order(NamedTuple):
     database: str
     spool_directory: Path | None
     monitors: Mapping[str, Monitor]
+
+
+class StoredScaler(NamedTuple):
+    """Announces a document's bytes, and perhaps those of its sketches. A pickle would copy them."""
+
+    has_sketches: bool
 
 
 class Question(NamedTuple):
@@ -80,7 +88,16 @@ def receive_file(connection: Connection) -> BinaryIO:
 def run_jobs(connection: Connection) -> None:
     """Run jobs until the worker closes the connection, which raises EOFError."""
     while True:
-        _run(connection.recv(), connection)
+        _handle(connection.recv(), connection)
+
+
+def _handle(message: Order | StoredScaler, connection: Connection) -> None:
+    if isinstance(message, StoredScaler):
+        text = connection.recv_bytes()
+        sketches = connection.recv_bytes() if message.has_sketches else None
+        connection.send(document.load(text, sketches))
+    else:
+        _run(message, connection)
 
 
 def _run(order: Order, connection: Connection) -> None:
