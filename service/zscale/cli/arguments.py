@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from zscale.options import Options
 
 Dataset = Annotated[str, typer.Argument(help="The dataset's id.")]
+Files = Annotated[list[Path], typer.Argument(help="Files or folders, taken together.")]
 Url = Annotated[
     str | None,
     typer.Option(

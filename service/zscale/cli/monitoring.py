@@ -1,12 +1,11 @@
 """The commands that tell who uses a dataset, and on what data: usage, monitor, traffic, report."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from zscale.cli import terminal
-from zscale.cli.arguments import AsJson, Dataset, IdempotencyKey, Limit, Url, Version
+from zscale.cli.arguments import AsJson, Dataset, Files, IdempotencyKey, Limit, Url, Version
 from zscale.cli.scaling import path_or_paths
 from zscale.cli.terminal import open_client
 
@@ -103,7 +102,7 @@ def traffic(
 
 def report(
     dataset: Dataset,
-    files: Annotated[list[Path], typer.Argument(help="Files or folders, taken together.")],
+    files: Files,
     version: Version = None,
     url: Url = None,
     as_json: AsJson = False,

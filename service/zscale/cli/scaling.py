@@ -14,6 +14,7 @@ from zscale.cli.arguments import (
     Dataset,
     Description,
     ExpectedVersion,
+    Files,
     IdempotencyKey,
     Mode,
     Url,
@@ -99,7 +100,7 @@ def inverse(
 
 def drift(
     dataset: Dataset,
-    files: Annotated[list[Path], typer.Argument(help="Files or folders, taken together.")],
+    files: Files,
     version: Version = None,
     url: Url = None,
     as_json: AsJson = False,

@@ -140,7 +140,8 @@ class LabelIndex:
 
 def check_distinct_numbers(labels: Iterable[str]) -> None:
     """Refuse labels such as `1` and `01`, for data in which some labels were typed numbers."""
-    for alike in LabelIndex(labels, lambda _: False).shared_values.values():
+    if shared := LabelIndex(labels, lambda _: False).shared_values:
+        alike = next(iter(shared.values()))
         raise InvalidData(
             f"The labels {listed(alike)} are one number, and part of the data has numbers where "
             "the rest has text. Give the column the same type everywhere."

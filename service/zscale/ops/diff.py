@@ -50,8 +50,7 @@ def diff(base: FittedScaler, other: FittedScaler) -> dict[str, Any]:
         features[name] = {"max_change": None, "group": None}
     changes = [feature["max_change"] for feature in features.values()]
     added, removed = _not_in(new, old), _not_in(old, new)
-    shapes = base.schema.feature_shape, other.schema.feature_shape
-    is_reshaped = all(shapes) and shapes[0] != shapes[1]
+    is_reshaped = base.schema.has_other_feature_shape(other.schema)
     is_comparable = old == new and not is_reshaped and None not in changes
     return {
         "max_change": max(changes, default=0.0) if is_comparable else None,

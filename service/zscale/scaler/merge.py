@@ -80,8 +80,8 @@ def _check_mergeable(one: FittedScaler, other: FittedScaler) -> None:
             f"Only scalers with the same features merge: one has {listed(one.features)}, "
             f"the other {listed(other.features)}."
         )
-    shapes = one.schema.feature_shape, other.schema.feature_shape
-    if all(shapes) and shapes[0] != shapes[1]:
+    if one.schema.has_other_feature_shape(other.schema):
+        shapes = one.schema.feature_shape, other.schema.feature_shape
         raise Conflict(
             f"One scaler's features have the shape {list(shapes[0])} and the other's "
             f"{list(shapes[1])}, so the same name means different features."

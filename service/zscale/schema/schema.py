@@ -107,6 +107,11 @@ class Schema:
         """The type of a categorical feature's labels."""
         return self.category_types.get(name) or self.by_name[name].type
 
+    def has_other_feature_shape(self, other: "Schema") -> bool:
+        """Whether both have several feature axes, and so give one name to different features."""
+        shapes = self.feature_shape, other.feature_shape
+        return all(shapes) and shapes[0] != shapes[1]
+
     def has_typed_labels(self, name: str) -> bool:
         """Whether a categorical feature's labels were numbers, and not text such as CSV's."""
         return self.source is None and self.label_type(name) in ("integer", "float")

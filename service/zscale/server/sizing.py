@@ -131,10 +131,8 @@ async def version_to_compare(
     call: Call, options: ApplyOptions, dataset_id: str, ref: Ref, *, sketches: bool = False
 ) -> Version | None:
     """As `version_if_light`, but also None if the call's data may expand once it is read."""
-    version, body = (
-        await version_if_light(call, dataset_id, ref, sketches=sketches),
-        call.request.body,
-    )
+    version = await version_if_light(call, dataset_id, ref, sketches=sketches)
+    body = call.request.body
     if version is None or options.absent == "missing":
         return None
     return None if body and may_expand(body, version.fitted) else version
