@@ -137,6 +137,18 @@ def test_a_write_is_answered_only_once_every_lease_has_ended(new_database, monke
         assert any(leased)
 
 
+@pytest.mark.slow
+def test_the_first_key_ends_every_lease_on_having_none(new_database, monkeypatch):
+    monkeypatch.setattr(PostgreSQL, "lease_seconds", 0.5)
+    database = new_database("postgresql")
+    with Registry.open(database) as writer, Registry.open(database) as reader:
+        reader._poller.stop()  # which would find the key too
+        reader.keys.reload()
+        assert reader.keys.required_from_memory() is False
+        writer.keys.create("first", admin=True)
+        assert reader.keys.required()
+
+
 def test_on_sqlite_an_unchanged_alias_needs_no_query_and_memory_never_waits(new_database):
     database = new_database("sqlite")
     with Registry.open(database) as registry, raw_connection(database) as holder:
@@ -144,8 +156,7 @@ def test_on_sqlite_an_unchanged_alias_needs_no_query_and_memory_never_waits(new_
         assert registry.resolve("d", None) is registry.resolve_from_memory("d", None)
         assert registry.keys.required() is registry.keys.required_from_memory() is False
         holder.execute("BEGIN EXCLUSIVE")
-        (mode,) = holder.execute("PRAGMA journal_mode").fetchone()
-        assert (registry.resolve_from_memory("d", None) is None) == (mode != "wal")
+        assert registry.resolve_from_memory("d", None) is registry.resolve("d", None)
 
 
 def test_a_number_reused_after_an_older_copy_came_back_is_loaded_afresh(registry, other, database):

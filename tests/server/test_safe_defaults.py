@@ -4,7 +4,6 @@ import asyncio
 import stat
 import time
 
-import numpy as np
 import pandas as pd
 import pytest
 import sqlalchemy as sa
@@ -210,9 +209,9 @@ def test_a_reader_sees_the_measures_of_a_period_that_has_ended(keyed):
 
 def test_a_new_database_is_private(tmp_path):
     with Service(tmp_path / "zscale.db", prefix=["sh", "-c", 'umask 022; exec "$@"', "-"]) as run:
-        run.dataset().fit(np.arange(10_000).reshape(2, -1) + 0.5)  # enough to get a reserve
+        run.dataset().fit([[1], [3]])
         modes = {file.name: stat.S_IMODE(file.stat().st_mode) for file in tmp_path.iterdir()}
-    assert {"zscale.db", "zscale.db-reserve"} <= modes.keys()
+    assert modes.keys() == {f"zscale.db{end}" for end in ("", "-wal", "-shm", "-lock", "-reserve")}
     assert set(modes.values()) == {0o600}
 
 

@@ -7,7 +7,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime
-from time import monotonic, sleep
+from time import monotonic
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -16,7 +16,7 @@ from zscale.errors import Unavailable
 from zscale.limits import MIB
 from zscale.registry import answers, versions
 from zscale.registry.db import tables
-from zscale.registry.db.database import Database
+from zscale.registry.db.database import Database, Lease
 from zscale.registry.db.pool import FairLocks
 from zscale.registry.versions import (
     UNAMBIGUOUS,
@@ -190,8 +190,7 @@ class _Lookup(NamedTuple):
     """The version that a name or a digest resolved to, and for how long that stays valid."""
 
     version_id: VersionId
-    data_version: int | None
-    lease_end: float
+    lease: Lease
 
 
 class Resolver:
@@ -199,14 +198,11 @@ class Resolver:
 
     A number or a digest keeps its meaning, so it is served from the cache while the poller
     confirms that nothing was deleted. "latest" and aliases move, and a move must show as soon as
-    its write is answered. SQLite tells cheaply whether anything was committed since the last
-    lookup. On PostgreSQL a lookup is leased: it stands for a few milliseconds, and every write
-    waits that long between its commit and its answer.
+    its write is answered, so their lookups stand only for as long as their `Lease`.
     """
 
     def __init__(self, database: Database, cache: VersionCache, poller: Poller) -> None:
         self._database, self._cache, self._poller = database, cache, poller
-        self._lease_seconds = database.dialect.lease_seconds
         self._lookups: dict[tuple[str, Ref], _Lookup] = {}
         self._loads = FairLocks(_LOAD_WAIT_SECONDS, "loading large versions")
         self.large_decoder: versions.Decoder | None = None
@@ -217,11 +213,9 @@ class Resolver:
             if self._poller.is_memory_trusted():
                 return self._cache.get(dataset_id, ref, sketches=sketches)
         elif lookup := self._lookups.get((dataset_id, ref)):
-            version_id, data_version, lease_end = lookup
-            if (
-                monotonic() < lease_end
-                or (data_version is not None and data_version == self._database.data_version())
-                or (is_digest(ref) and self._poller.is_memory_trusted())
+            version_id, lease = lookup
+            if self._database.is_valid(lease) or (
+                is_digest(ref) and self._poller.is_memory_trusted()
             ):
                 return self._cache.get(*version_id, sketches=sketches)
         return None
@@ -251,11 +245,6 @@ class Resolver:
             if versions.deleted_among(self._database.read, [version_id]):
                 return
 
-    def wait_for_leases(self) -> None:
-        """Wait until every lookup that a worker made before this call has expired."""
-        if self._lease_seconds:
-            sleep(1.05 * self._lease_seconds)  # another machine's clock may run a little slower
-
     def revalidate(self) -> None:
         """Drop from memory what the database no longer has."""
         # Digests stay, for an outage. If their version is gone, the cache no longer has it.
@@ -271,10 +260,10 @@ class Resolver:
         return lookup and self._cache.get(*lookup.version_id, sketches=sketches)
 
     def _locate(self, dataset_id: str, ref: Ref) -> VersionId:
-        data_version, lease_end = self._database.data_version(), monotonic() + self._lease_seconds
+        lease = self._database.lease()
         version_id = versions.locate(self._database.read, dataset_id, ref)
         if not isinstance(ref, int):
-            self._lookups[dataset_id, ref] = _Lookup(version_id, data_version, lease_end)
+            self._lookups[dataset_id, ref] = _Lookup(version_id, lease)
         return version_id
 
     def _load_once(self, version_id: VersionId, sketches: bool) -> Version | None:

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from zscale.errors import Conflict, InvalidOption, NotFound, Unauthorized, Unavailable, quoted
 from zscale.registry.cache import Poller
 from zscale.registry.callers import Caller
-from zscale.registry.db.database import Database, Row
+from zscale.registry.db.database import Database, Lease, Row
 from zscale.registry.db.tables import invalidate_caches, keys, state
 
 _LOCK = ":keys"  # no dataset id has a colon
@@ -50,7 +50,7 @@ class Keys:
         self._callers: dict[str, Caller] = {}
         self._reloading = threading.Lock()
         self._required = False
-        self._keyless_data_version: int | None = None
+        self._keyless_lease: Lease | None = None
 
     def authenticate_from_memory(self, secret: str) -> Caller | None:
         caller = self._callers.get(_hash(secret)) if self._poller.is_memory_trusted() else None
@@ -78,11 +78,8 @@ class Keys:
     def required_from_memory(self) -> bool | None:
         if self._required:
             return True
-        unchanged = (
-            self._keyless_data_version is not None
-            and self._keyless_data_version == self._database.data_version()
-        )
-        return False if unchanged or self._poller.covers_outage() else None
+        is_keyless = self._keyless_lease and self._database.is_valid(self._keyless_lease)
+        return False if is_keyless or self._poller.covers_outage() else None
 
     def required(self) -> bool:
         """Whether any key has ever existed. The first key shuts out keyless callers at once."""
@@ -101,6 +98,7 @@ class Keys:
             with self._database.write(_LOCK) as connection:
                 connection.execute(_REQUIRE)
             self._required = True
+            self._database.wait_for_leases()
 
     def create(
         self,
@@ -137,6 +135,7 @@ class Keys:
             connection.execute(keys.insert(), row)
             connection.execute(_REQUIRE)
         self._required = True
+        self._database.wait_for_leases()
         return secret
 
     def list(self) -> Sequence[KeyItem]:
@@ -170,11 +169,11 @@ class Keys:
             }
 
     def _check_required(self) -> None:
-        data_version = self._database.data_version()
+        lease = self._database.lease()
         if self._database.read(_REQUIRED)[0].keys_required:
             self._required = True
         else:
-            self._keyless_data_version = data_version
+            self._keyless_lease = lease
 
 
 def _hash(secret: str) -> str:

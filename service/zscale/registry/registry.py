@@ -178,7 +178,7 @@ class Registry:
 
     def wait_until_visible(self) -> None:
         """Wait until every worker sees what was committed. Do so before a write is answered."""
-        self._resolver.wait_for_leases()
+        self._database.wait_for_leases()
 
     def commit(
         self,

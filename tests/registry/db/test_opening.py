@@ -15,7 +15,6 @@ from zscale.errors import InvalidOption, Unavailable
 from zscale.registry import Registry
 from zscale.registry.db import migrate, tables
 from zscale.registry.db.postgres import PostgreSQL
-from zscale.registry.db.sqlite import wal_is_safe
 
 
 def contents(database):
@@ -86,7 +85,11 @@ def test_a_path_may_hold_the_characters_of_a_url(tmp_path):
     path = tmp_path / "a b?mode=ro#%41é.db"
     with Registry.open(str(path)) as registry:
         publish(registry)
-    assert list(tmp_path.iterdir()) == [path]
+    assert {file.name.removeprefix(path.name) for file in tmp_path.iterdir()} == {
+        "",
+        "-lock",
+        "-reserve",
+    }
 
 
 def test_a_mistyped_database_is_not_created_by_those_who_only_read(database):
@@ -126,11 +129,6 @@ def test_a_missing_driver_names_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
     error = refusal("postgresql:///z", InvalidOption)
     assert "'postgres' extra" in str(error)
-
-
-def test_the_write_ahead_log_is_used_only_where_it_is_sound():
-    assert all(map(wal_is_safe, [(3, 44, 6), (3, 50, 7), (3, 51, 3), (3, 53, 0)]))
-    assert not any(map(wal_is_safe, [(3, 40, 1), (3, 44, 5), (3, 45, 1), (3, 50, 6), (3, 51, 2)]))
 
 
 @pytest.mark.slow

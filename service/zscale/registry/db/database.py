@@ -3,11 +3,11 @@
 import logging
 import re
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from time import monotonic
-from typing import Any, Protocol, Self
+from time import monotonic, sleep
+from typing import Any, NamedTuple, Protocol, Self
 
 import sqlalchemy as sa
 
@@ -36,6 +36,17 @@ class Read(Protocol):
     ) -> Sequence[Row]: ...
 
 
+class Lease(NamedTuple):
+    """Says for how long the result of a read may stand in for reading again.
+
+    SQLite tells cheaply whether anything was committed since. PostgreSQL does not, so there a
+    result stands for a few milliseconds, and every write waits that long before it is answered.
+    """
+
+    data_version: int | None
+    end: float
+
+
 class Database:
     """An open SQLite or PostgreSQL database.
 
@@ -47,7 +58,6 @@ class Database:
         self.dialect = _dialect_for(database)
         # What `attach` takes, whatever the working directory of its process.
         self.location = str(self.dialect.path) if isinstance(self.dialect, SQLite) else database
-        self.data_version: Callable[[], int | None] = self.dialect.data_version
         self._probe = self.dialect.engine("probe", lambda: self.is_down)
         self._reader = self.dialect.engine("reader", lambda: self.is_down)
         self._writer = self.dialect.engine("writer", lambda: self.is_down)
@@ -93,6 +103,21 @@ class Database:
         self.check_is_up()
         with _as_unavailable():
             return _fetch(self._reader, query, parameters)
+
+    def lease(self) -> Lease:
+        """A lease for the reads that follow this call."""
+        return Lease(self.dialect.data_version(), monotonic() + self.dialect.lease_seconds)
+
+    def is_valid(self, lease: Lease) -> bool:
+        """Whether the lease's reads saw every write that has been answered. This never waits."""
+        if lease.data_version is None:
+            return monotonic() < lease.end
+        return lease.data_version == self.dialect.data_version()
+
+    def wait_for_leases(self) -> None:
+        """Wait until every lease that any process took before the last commit has ended."""
+        if seconds := self.dialect.lease_seconds:
+            sleep(1.05 * seconds)  # another machine's clock may run a little slower
 
     @contextmanager
     def write(self, lock: str | None) -> Iterator[sa.Connection]:

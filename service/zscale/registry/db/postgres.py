@@ -18,7 +18,7 @@ class PostgreSQL:
     """A server, shared by any number of replicas."""
 
     writes_in_parallel = True
-    lease_seconds = 0.015  # see `Resolver`; a lookup costs about a twentieth of this
+    lease_seconds = 0.015  # see `Lease`; a lookup costs about a twentieth of this
     FULL_DISK = (
         "The database's disk is full, so nothing was stored. Give PostgreSQL more space. After "
         "`zscale delete DATASET --keep N`, its next VACUUM makes room too."

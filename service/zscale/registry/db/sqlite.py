@@ -1,4 +1,10 @@
-"""What is particular to SQLite: checks on its file, its journal mode, its lock and snapshots."""
+"""What is particular to SQLite: checks on its file, its write-ahead log, its lock and snapshots.
+
+With a write-ahead log (WAL), no read waits for a commit. Before 3.51.3, SQLite can lose a commit
+that overlaps another connection's checkpoint. So automatic checkpoints are off, and each write
+holds a lock on a separate file until it has committed and made its own checkpoint. That also
+leaves the log empty, and the database file complete, between writes.
+"""
 
 import os
 import shutil
@@ -30,6 +36,7 @@ class SQLite:
     )
     _CHECKED_UP_TO_BYTES = 256 * MIB  # beyond this, reading every page would hold up the start
     _SMALLEST_PAGE_BYTES = 512
+    _CHECKPOINT_WAIT_MS = 20  # for readers of the log; what they hold back waits for the next write
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -38,6 +45,7 @@ class SQLite:
         self._version_connection: sqlite3.Connection | None = None
         self._opened: os.stat_result
         self._reserve = DiskReserve(path)
+        self._lock_file = Path(f"{path.resolve()}-lock")
 
     def engine(self, role: Role, is_down: Callable[[], bool]) -> sa.Engine:
         def connect() -> sqlite3.Connection:
@@ -47,8 +55,7 @@ class SQLite:
                 connection.execute("PRAGMA foreign_keys = ON")
                 # Wiping a deleted version would first copy all of it into the journal.
                 connection.execute("PRAGMA secure_delete = FAST")
-                # In pages, so that on a full disk the reserve has room for what the log holds.
-                connection.execute("PRAGMA wal_autocheckpoint = 256")
+                connection.execute("PRAGMA wal_autocheckpoint = 0")
             return connection
 
         return pooled_engine("sqlite://", connect)
@@ -71,6 +78,7 @@ class SQLite:
         # SQLite would take a file of one byte for an empty database, and write over it.
         if 0 < self._opened.st_size < self._SMALLEST_PAGE_BYTES or not self.path.is_file():
             raise Unavailable("file is not a database")
+        self._reserve.release_if_needed()  # even a read needs room for the log's index
         if self._opened.st_size <= self._CHECKED_UP_TO_BYTES:
             with closing(self._connect(LOCK_WAIT_SECONDS)) as connection:
                 if connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
@@ -81,44 +89,69 @@ class SQLite:
         self._opened = self.path.stat()
 
     def configure(self) -> None:
-        """Set the journal mode, once the file is known to be a zscale database."""
-        mode = "WAL" if wal_is_safe(sqlite3.sqlite_version_info) else "DELETE"
+        """Turn on the write-ahead log, once the file is known to be a zscale database."""
+        self._version_connection = connection = self._connect(1)
         # The switch fails while another process uses the file, which then keeps its mode.
-        with closing(self._connect(1)) as connection, suppress(sqlite3.OperationalError):
-            connection.execute(f"PRAGMA journal_mode = {mode}")
-        self._version_connection = self._connect(0)
+        with suppress(sqlite3.OperationalError):
+            connection.execute("PRAGMA journal_mode = WAL")
+            connection.execute("PRAGMA data_version")  # opens the log before the reserve takes room
+        connection.execute("PRAGMA busy_timeout = 0")
+        self._reserve.refill()
 
     @contextmanager
     def locked(self, connection: sa.Connection, name: str | None) -> Iterator[None]:
         """Begin a write. SQLite has one lock for everything, whatever the name."""
-        # Without WAL, readers are locked out from the first changed page that reaches the file.
-        # So those stay in memory until the commit, unless the whole database is being written.
+        # A large value is stored as zeros and then filled in, so pages that left the cache early
+        # would be written twice. Only a write of the whole database is too large to keep there.
         connection.exec_driver_sql(f"PRAGMA cache_spill = {'ON' if name is None else 'OFF'}")
-        self._begin(connection)
-        with self._reserve.lent_if_needed(connection):
-            yield
+        with closing(self._take_lock()):
+            self._check_same_file()  # with WAL, SQLite would commit to a file that was deleted
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            try:
+                self._reserve.limit_growth(connection)
+                yield
+            finally:
+                self._checkpoint(connection)
+                self._reserve.refill()
 
     def is_disk_full(self, error: BaseException | None) -> bool:
         return getattr(error, "sqlite_errorname", None) == "SQLITE_FULL"
 
-    def _begin(self, connection: sa.Connection) -> None:
+    def _take_lock(self) -> sqlite3.Connection:
+        """Begin a transaction on the empty lock file. It is held until the connection closes."""
+        # As SQLite does for its log, so that a command run by root does not lock the service out.
+        with suppress(OSError):
+            self._lock_file.touch(OWNER_ONLY, exist_ok=False)
+            shutil.copymode(self.path, self._lock_file)
+            if sys.platform != "win32":
+                os.chown(self._lock_file, self._opened.st_uid, self._opened.st_gid)
         # SQLite's own waiting backs off to ten tries a second, and so starves beside a busy
         # process. Many short waits find the gaps between that one's transactions.
+        lock = sqlite3.connect(self._lock_file, timeout=0.003, isolation_level=None)
         deadline = time.monotonic() + LOCK_WAIT_SECONDS
-        connection.exec_driver_sql("PRAGMA busy_timeout = 3")
         while True:
             try:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
-                break
-            except sa.exc.OperationalError as error:
-                code = getattr(error.orig, "sqlite_errorname", "")
-                if not code.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
+                lock.executescript("PRAGMA journal_mode = OFF; BEGIN IMMEDIATE")
+                return lock
+            except sqlite3.Error as error:
+                is_busy = error.sqlite_errorname.startswith("SQLITE_BUSY")
+                if not is_busy or time.monotonic() > deadline:
+                    lock.close()
                     raise
-        connection.exec_driver_sql(f"PRAGMA busy_timeout = {LOCK_WAIT_SECONDS * 1000}")
+
+    def _checkpoint(self, connection: sa.Connection) -> None:
+        """Move the log's pages to the database file. If that fails, they are safe in the log."""
+        with suppress(sa.exc.SQLAlchemyError):
+            connection.rollback()  # of a write that failed
+            connection.exec_driver_sql(f"PRAGMA busy_timeout = {self._CHECKPOINT_WAIT_MS}")
+            try:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+            finally:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout = {LOCK_WAIT_SECONDS * 1000}")
 
     @contextmanager
     def snapshot(self, engine: sa.Engine, scratch: Path) -> Iterator[sa.Connection]:
-        # Without WAL a reader holds up every writer, so the slow reading is done on a quick copy.
+        # A reader holds up every checkpoint, so the slow reading is done on a quick copy.
         with tempfile.TemporaryDirectory(dir=scratch, prefix=".zscale-") as folder:
             copy = sqlite3.connect(Path(folder, "snapshot"))
             with closing(copy), closing(self._connect(LOCK_WAIT_SECONDS)) as source:
@@ -145,32 +178,30 @@ class SQLite:
         with self._version_lock:
             if self._version_connection is not None:
                 self._version_connection.close()
+                self._reserve.refill()  # with the room that the log's index had
 
-    def _connect(self, wait_seconds: float) -> sqlite3.Connection:
-        # With connections to two files under one name, `data_version` would miss commits.
+    def _check_same_file(self) -> None:
         if not self.path.exists() or not os.path.samestat(self.path.stat(), self._opened):
             raise sqlite3.OperationalError("the file was moved or replaced while in use")
+
+    def _connect(self, wait_seconds: float) -> sqlite3.Connection:
+        self._check_same_file()  # with two files under one name, `data_version` would miss commits
         uri = f"{self.path.as_uri()}?mode=rw"
         return sqlite3.connect(
             uri, timeout=wait_seconds, isolation_level=None, check_same_thread=False, uri=True
         )
 
 
-def wal_is_safe(version: tuple[int, int, int]) -> bool:
-    """Whether this SQLite has the fix for a rare corruption when the write-ahead log is reset."""
-    backported = (3, 50, 7) <= version < (3, 51, 0) or (3, 44, 6) <= version < (3, 45, 0)
-    return backported or version >= (3, 51, 3)
-
-
 OWNER_ONLY = 0o600
 
 _RESERVE_BYTES = 2 * MIB
-_WORTH_PRUNING_BYTES = MIB // 4  # a smaller database gets no reserve
+_SMALL_RESERVE_BYTES = MIB // 16  # room for the log's index, which takes 32 KiB
+_WORTH_PRUNING_BYTES = MIB // 4  # a smaller database gets the small reserve
 _MOST_PAGES = 2**32 - 2
 
 
 class DiskReserve:
-    """A file of zeros that is removed on a full disk, to make room for a deletion's journal.
+    """A file of zeros that is removed on a full disk, to make room for the log of a deletion.
 
     While its space is lent, the database may not grow, or that space would never come back. A
     write then succeeds if it fits into the pages that deletions have freed.
@@ -180,22 +211,32 @@ class DiskReserve:
         self._database = database
         self._file = database.with_name(f"{database.name}-reserve")
 
-    @contextmanager
-    def lent_if_needed(self, connection: sa.Connection) -> Iterator[None]:
-        """Wraps a transaction, from just after it has begun to its end."""
-        free = self._free_bytes()
-        is_lent = free < _RESERVE_BYTES and self._release()
-        # SQLite never lowers this limit below the present size.
-        most_pages = 1 if is_lent else self._most_pages(connection, free)
+    def release_if_needed(self) -> bool:
+        """Remove the reserve if the disk is nearly full. Returns whether it did."""
+        if self._free_bytes() < self._wanted_bytes():
+            with suppress(OSError):
+                self._file.unlink()
+                return True
+        return False
+
+    def limit_growth(self, connection: sa.Connection) -> None:
+        """Limit the transaction that has just begun to the room that the disk has for it."""
+        # A new page needs room in the log and in the file, or it would be stuck in the log.
+        room = 0 if self.release_if_needed() else self._free_bytes() // 2
+        page_bytes: int = connection.exec_driver_sql("PRAGMA page_size").scalar_one()
+        # SQLite never lowers this limit below the present size, and ignores a limit of 0.
+        most_pages = min(max(1, (self._file_bytes() + room) // page_bytes), _MOST_PAGES)
         connection.exec_driver_sql(f"PRAGMA max_page_count = {most_pages}")
-        try:
-            yield
-        finally:
-            if is_lent:
-                with suppress(sa.exc.SQLAlchemyError):  # remove the journal, of either kind
-                    connection.rollback()
-                    connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
-            self._refill()
+
+    def refill(self) -> None:
+        """Take as much as is missing and free. A failure here must not fail the write."""
+        private = partial(os.open, mode=OWNER_ONLY)
+        with suppress(OSError), open(self._file, "ab", buffering=0, opener=private) as file:
+            file.write(bytes(max(0, self._wanted_bytes() - file.tell())))
+
+    def _wanted_bytes(self) -> int:
+        is_small = self._file_bytes() < _WORTH_PRUNING_BYTES
+        return _SMALL_RESERVE_BYTES if is_small else _RESERVE_BYTES
 
     def _free_bytes(self) -> int:
         """The free space, or a huge number if the file system does not report it."""
@@ -205,28 +246,8 @@ class DiskReserve:
                 return free
         return sys.maxsize
 
-    def _most_pages(self, connection: sa.Connection, free: int) -> int:
-        """With WAL a new page needs room twice. Else it could be stuck in the log for ever."""
-        if connection.exec_driver_sql("PRAGMA journal_mode").scalar() != "wal":
-            return _MOST_PAGES
-        page_bytes: int = connection.exec_driver_sql("PRAGMA page_size").scalar_one()
-        return min(_MOST_PAGES, (self._file_bytes() + free // 2) // page_bytes)
-
-    def _release(self) -> bool:
-        with suppress(OSError):
-            self._file.unlink()
-            return True
-        return False
-
-    def _refill(self) -> None:
-        """Take as much as is missing and free. A failure here must not fail the write."""
-        if self._file_bytes() >= _WORTH_PRUNING_BYTES:
-            private = partial(os.open, mode=OWNER_ONLY)
-            with suppress(OSError), open(self._file, "ab", buffering=0, opener=private) as file:
-                file.write(bytes(max(0, _RESERVE_BYTES - file.tell())))
-
     def _file_bytes(self) -> int:
-        """The database's size, or 0 if its file was moved, which SQLite will refuse by itself."""
+        """The database's size, or 0 if its file was moved, which the next write will refuse."""
         with suppress(OSError):
             return self._database.stat().st_size
         return 0
