@@ -185,6 +185,9 @@ class Poller:
 _LARGE_BYTES = 4 * MIB
 _LOAD_WAIT_SECONDS = 120
 
+Loader = Callable[[VersionId, bool], LoadedVersion | None]
+"""Does what `Resolver.load` does, in another process."""
+
 
 class _Lookup(NamedTuple):
     """The version that a name or a digest resolved to, and for how long that stays valid."""
@@ -205,7 +208,7 @@ class Resolver:
         self._database, self._cache, self._poller = database, cache, poller
         self._lookups: dict[tuple[str, Ref], _Lookup] = {}
         self._loads = FairLocks(_LOAD_WAIT_SECONDS, "loading large versions")
-        self.large_decoder: versions.Decoder | None = None
+        self.load_large: Loader = self.load
 
     def from_memory(self, dataset_id: str, ref: Ref, *, sketches: bool = False) -> Version | None:
         """What `resolve` would return, or None if that takes a query."""
@@ -235,6 +238,10 @@ class Resolver:
             if version is None:
                 raise
         return version
+
+    def load(self, version_id: VersionId, sketches: bool) -> LoadedVersion | None:
+        """Read a version from the database, and do not cache it. None if it was deleted."""
+        return versions.load(self._database.read, version_id, sketches=sketches)
 
     def remember(self, loaded: LoadedVersion, generation: int) -> None:
         """Cache a version that existed in this `generation`, unless it has been deleted since."""
@@ -277,8 +284,7 @@ class Resolver:
             if version := self._cache.get(*version_id, sketches=sketches):
                 return version
             generation = self._cache.generation
-            decoder = self.large_decoder if is_large else None
-            loaded = versions.load(read, version_id, sketches=sketches, decoder=decoder)
+            loaded = (self.load_large if is_large else self.load)(version_id, sketches)
             if loaded is None:
                 return None
             self.remember(loaded, generation)

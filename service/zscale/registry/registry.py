@@ -14,7 +14,7 @@ from zscale.limits import MIB
 from zscale.registry import listings, versions
 from zscale.registry.activity import Activity
 from zscale.registry.answers import Answer, Idempotency, find_answer, store_answer
-from zscale.registry.cache import Poller, Resolver, VersionCache
+from zscale.registry.cache import Loader, Poller, Resolver, VersionCache
 from zscale.registry.callers import Caller
 from zscale.registry.db import tables
 from zscale.registry.db.database import Database, reader_of
@@ -47,6 +47,7 @@ class Registry:
         self._poller = Poller(database, outage_grace)
         self._resolver = Resolver(database, self._cache, self._poller)
         self.resolve, self.resolve_from_memory = self._resolver.resolve, self._resolver.from_memory
+        self.load = self._resolver.load
         self.location, self.check_is_up = database.location, database.check_is_up
         # Threads take turns to prepare a dataset's next version, as only one could commit it.
         self.publishing_turns = FairLocks(_TURN_WAIT_SECONDS)
@@ -96,9 +97,9 @@ class Registry:
         """Reads the dataset without its lock."""
         return DatasetReader(self._database.read, self._cache, dataset_id)
 
-    def decode_large_versions_with(self, decoder: versions.Decoder) -> None:
-        """Parsing a large document holds the GIL, so a server has another process do it."""
-        self._resolver.large_decoder = decoder
+    def load_large_versions_with(self, loader: Loader) -> None:
+        """Fetching and parsing a large version holds the GIL, so a server has a job do that."""
+        self._resolver.load_large = loader
 
     def stored_bytes(self, dataset_id: str, ref: Ref, *, sketches: bool) -> int:
         """The size of a version in the database, without loading it."""

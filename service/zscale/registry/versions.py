@@ -1,7 +1,7 @@
 """Versions: the rules for names and references, and finding and loading the one that is meant."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -220,13 +220,7 @@ def _locate_unambiguous(read: Read, dataset_id: str) -> VersionId:
     return VersionId(dataset_id, number, created_at)
 
 
-Decoder = Callable[[bytes, bytes | None], FittedScaler]
-"""Does what `document.load` does, perhaps in another process."""
-
-
-def load(
-    read: Read, version_id: VersionId, *, sketches: bool, decoder: Decoder | None = None
-) -> LoadedVersion | None:
+def load(read: Read, version_id: VersionId, *, sketches: bool) -> LoadedVersion | None:
     """Load a version. None if it was deleted after it was located."""
     dataset_id, number, _ = version_id
     query = _WITH_SKETCHES if sketches else _WITHOUT_SKETCHES
@@ -234,7 +228,7 @@ def load(
     if not rows:
         return None
     row = rows[0]
-    fitted = (decoder or document.load)(row.document, row.sketches if sketches else None)
+    fitted = document.load(row.document, row.sketches if sketches else None)
     warnings = tuple(Notice(code, without_quoted_cells(code, text)) for code, text in row.warnings)
     version = Version(
         dataset_id,

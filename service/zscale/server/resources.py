@@ -57,9 +57,9 @@ class Resources:
                 self.authenticator = Authenticator(self.settings, self.registry.keys)
                 self.recorder = Recorder(self.registry.activity)
                 self.recorder.start()
-                self.job_pool = JobPool(self.settings)
+                self.job_pool = JobPool(self.settings, self.registry.location)
                 if HAS_JOB_PROCESSES:
-                    self.registry.decode_large_versions_with(self.job_pool.decode)
+                    self.registry.load_large_versions_with(self.job_pool.load_version)
                 atexit.register(self.close)
                 self.is_open = True
 

@@ -18,15 +18,15 @@ from pathlib import Path
 from zscale.errors import Error, TooLarge, Unavailable
 from zscale.limits import MIB
 from zscale.registry import Registry, Version
-from zscale.registry.versions import Ref
-from zscale.scaler.fitted import FittedScaler
+from zscale.registry.versions import LoadedVersion, Ref, VersionId
 from zscale.server.jobs.fork_server import ForkServer
 from zscale.server.jobs.process import (
+    LoadOrder,
     Order,
     Outcome,
     Question,
-    StoredScaler,
     receive_file,
+    receive_with_arrays,
     send_file,
 )
 from zscale.server.observability import describe_exit
@@ -108,7 +108,8 @@ class _JobProcess:
 class JobPool:
     """Runs jobs in other processes. It is thread-safe, and the caller limits how many run."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, database: str) -> None:
+        self._database = database
         self._max_bytes, self._log_level = settings.max_job_bytes, settings.log_level
         self._lock = threading.Lock()
         self._server: ForkServer | None = None
@@ -120,14 +121,14 @@ class JobPool:
         with self._process() as process:
             return self._supervise(process, order, supervisor)
 
-    def decode(self, document: bytes, sketches: bytes | None) -> FittedScaler:
-        """Parse a stored scaler. Unpickling the result takes a fraction of that time."""
+    def load_version(self, version_id: VersionId, sketches: bool) -> LoadedVersion | None:
+        """Have a job process read and parse a version. Receiving the result is far less work."""
         with self._process() as process:
-            process.connection.send(StoredScaler(has_sketches=sketches is not None))
-            for part in filter(None, (document, sketches)):
-                process.connection.send_bytes(part)
-            fitted: FittedScaler = process.connection.recv()
-            return fitted
+            process.connection.send(LoadOrder(self._database, version_id, sketches))
+            loaded: LoadedVersion | Error | None = receive_with_arrays(process.connection)
+        if isinstance(loaded, Error):
+            raise loaded
+        return loaded
 
     def close(self) -> None:
         """End all processes, with any jobs that they are running."""

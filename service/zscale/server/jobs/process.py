@@ -3,10 +3,11 @@
 The worker sends an `Order`, followed by the descriptor of the body's file if the body is large.
 While the job runs, it may send `Question`s, each of which the worker answers. It ends with an
 `Outcome`, followed by the descriptor of the answer's file if the answer is large.
-In place of an order, the worker may send a `StoredScaler`, and gets it back decoded.
+The worker may also send a `LoadOrder`, and gets a version or an error back.
 """
 
 import os
+import pickle
 from collections.abc import Mapping
 from functools import lru_cache
 from io import SEEK_END, BytesIO
@@ -20,13 +21,13 @@ from zscale.limits import MIB, Limits
 from zscale.registry import Registry, Version
 from zscale.registry.monitors import Monitor
 from zscale.registry.recorder import Collected, Collector
-from zscale.registry.versions import Ref
-from zscale.scaler import document
+from zscale.registry.versions import LoadedVersion, Ref, VersionId
 from zscale.server.jobs.job import Job, JobFunction, Request, Signature
 from zscale.server.response import Response, failure_response
 from zscale.server.spool import IN_MEMORY_BYTES, Spool, SpoolQuota
 
 _CACHE_BYTES = 32 * MIB
+_IN_BAND_BYTES = 64 * 1024
 _SPOOL_REPORT_BYTES = MIB  # the job's temporary files are reported in steps of at least this
 
 Topic = Literal["version", "spool", "commit"]
@@ -44,10 +45,12 @@ class Order(NamedTuple):
     monitors: Mapping[str, Monitor]
 
 
-class StoredScaler(NamedTuple):
-    """Announces a document's bytes, and perhaps those of its sketches. A pickle would copy them."""
+class LoadOrder(NamedTuple):
+    """A version to load for the worker's cache."""
 
-    has_sketches: bool
+    database: str
+    version_id: VersionId
+    sketches: bool
 
 
 class Question(NamedTuple):
@@ -85,19 +88,41 @@ def receive_file(connection: Connection) -> BinaryIO:
     return os.fdopen(descriptor, "rb")
 
 
+def send_with_arrays(connection: Connection, value: object) -> None:
+    """Send a value with its large arrays apart: unpickling would copy them under the GIL."""
+    arrays: list[memoryview] = []
+
+    def is_in_band(buffer: pickle.PickleBuffer) -> bool:
+        if is_large := buffer.raw().nbytes > _IN_BAND_BYTES:
+            arrays.append(buffer.raw())
+        return not is_large
+
+    connection.send((pickle.dumps(value, 5, buffer_callback=is_in_band), len(arrays)))
+    for array in arrays:
+        connection.send_bytes(array)
+
+
+def receive_with_arrays(connection: Connection) -> Any:
+    """The value that `send_with_arrays` sent. Its large arrays are read-only."""
+    pickled, n_arrays = connection.recv()
+    return pickle.loads(pickled, buffers=[connection.recv_bytes() for _ in range(n_arrays)])
+
+
 def run_jobs(connection: Connection) -> None:
     """Run jobs until the worker closes the connection, which raises EOFError."""
     while True:
         _handle(connection.recv(), connection)
 
 
-def _handle(message: Order | StoredScaler, connection: Connection) -> None:
-    if isinstance(message, StoredScaler):
-        text = connection.recv_bytes()
-        sketches = connection.recv_bytes() if message.has_sketches else None
-        connection.send(document.load(text, sketches))
-    else:
-        _run(message, connection)
+def _handle(order: Order | LoadOrder, connection: Connection) -> None:
+    if isinstance(order, Order):
+        return _run(order, connection)
+    loaded: LoadedVersion | Error | None
+    try:
+        loaded = _attached_registry(order.database).load(order.version_id, order.sketches)
+    except Error as error:
+        loaded = error
+    return send_with_arrays(connection, loaded)
 
 
 def _run(order: Order, connection: Connection) -> None:
