@@ -4,7 +4,7 @@ import hmac
 import ipaddress
 from collections.abc import Collection, Mapping
 from enum import Enum, auto
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from zscale.errors import Forbidden, Unauthorized, quoted
 from zscale.registry import ANONYMOUS, ENVIRONMENT_ADMIN, Caller
@@ -33,11 +33,11 @@ class Permission(Enum):
     FIT = auto()  # one that may add versions to it
     WRITE = auto()  # one that may change it in any way
 
-    @property
+    @cached_property
     def is_on_dataset(self) -> bool:
         return self is Permission.READ or self.writes
 
-    @property
+    @cached_property
     def writes(self) -> bool:
         return self is Permission.FIT or self is Permission.WRITE
 

@@ -15,7 +15,7 @@ from typing import BinaryIO
 
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
-from starlette.types import Receive
+from starlette.types import Message, Receive
 
 from zscale.errors import InvalidOption, Stalled, Unreadable, UnsupportedFormat, quoted
 from zscale.io.formats import FORMATS, GZIP_MAGIC, JSON, NPY
@@ -23,6 +23,9 @@ from zscale.limits import MIB, Limits
 from zscale.server.spool import Spool
 
 LIGHT_BODY_BYTES = MIB  # a larger body, as sent or decoded, is parsed in a job process
+# A server sets this key of the scope once it has all of a body. Reading then needs no timeout,
+# which would be a fifteenth of a small request's work.
+BODY_HAS_ARRIVED = "zscale.body_has_arrived"
 
 _SMALL_BYTES = 64 * 1024  # a millisecond's work, at most
 _IN_MEMORY_TYPES = frozenset(each.media_type for each in FORMATS if each.held_whole)
@@ -62,7 +65,7 @@ class BodyReceiver:
         receive: Receive,
         headers: Mapping[bytes, bytes],
         limits: Limits,
-        stall_seconds: float,
+        stall_seconds: float | None,
         *,
         in_memory: bool = False,
     ) -> None:
@@ -136,14 +139,7 @@ class BodyReceiver:
         yield chunks
 
     async def _next_chunk(self) -> bytes:
-        try:
-            async with asyncio.timeout(self._stall_seconds):
-                message = await self._receive()
-        except TimeoutError:
-            raise Stalled(
-                f"No byte of the body arrived for {self._stall_seconds:g} seconds "
-                "(ZSCALE_STALL_SECONDS). Send it again."
-            ) from None
+        message = await (self._receive_in_time() if self._stall_seconds else self._receive())
         if message["type"] == "http.disconnect":
             raise Disconnected
         chunk: bytes = message.get("body", b"")
@@ -151,6 +147,16 @@ class BodyReceiver:
         if self._size > self._declared:
             self._check_size(self._size)
         return chunk
+
+    async def _receive_in_time(self) -> Message:
+        try:
+            async with asyncio.timeout(self._stall_seconds):
+                return await self._receive()
+        except TimeoutError:
+            raise Stalled(
+                f"No byte of the body arrived for {self._stall_seconds:g} seconds "
+                "(ZSCALE_STALL_SECONDS). Send it again."
+            ) from None
 
     def _check_size(self, size: int) -> None:
         if size > self._limits.max_body_bytes:

@@ -16,6 +16,7 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from zscale.errors import Error, Stalled, Unreadable
 from zscale.server.response import HeadTooLarge, problem_response
+from zscale.server.upload import BODY_HAS_ARRIVED
 
 _LARGEST_HELD_WRITE = 2**14  # bytes in a write; more goes at once, so that flow control sees it
 _LONGEST_PARSED_URL = 2**16 - 1  # httptools refuses a longer one
@@ -70,7 +71,16 @@ class TunedHttpProtocol(HttpToolsProtocol):
 
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0
+        # uvicorn copies each piece into a bytearray and out again. Bytes spare a lone piece that.
+        if not (unread := self.cycle.body):
+            self.cycle.body = b""  # type: ignore[assignment]
+        elif isinstance(unread, bytes):
+            self.cycle.body = bytearray(unread)
         super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self.scope[BODY_HAS_ARRIVED] = True  # type: ignore[literal-required]
+        super().on_message_complete()
 
     def on_response_complete(self) -> None:
         """As uvicorn's, but the watchdog stands in for a keep-alive timer for each request."""
