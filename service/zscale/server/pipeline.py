@@ -19,7 +19,7 @@ from zscale.server.jobs.job import BodyKind, Signature
 from zscale.server.jobs.pool import JobCrashed
 from zscale.server.preconditions import refuse_preconditions
 from zscale.server.response import Response, failure_response
-from zscale.server.sizing import Size, decoded_size
+from zscale.server.sizing import Size, measure
 from zscale.server.upload import (
     BODY_HAS_ARRIVED,
     LIGHT_BODY_BYTES,
@@ -237,7 +237,7 @@ async def _run(operation: Operation, call: Call) -> Response:
 
 def _parse_if_light(operation: Operation, call: Call, body: ReceivedBody) -> Any:
     """The request's options, or None if its small body may decode to a large one."""
-    body.decoded_size = decoded_size(body)
+    measure(body)
     return None if body.decoded_size > LIGHT_BODY_BYTES else call.job.parse(operation.signature)
 
 

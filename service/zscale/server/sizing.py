@@ -33,6 +33,7 @@ _SLOW_FIT_OPTIONS = {
     16 * 1024: ("groups", "group_by", "group_gamma", "group_beta", "method", "quantiles", "fill"),
 }
 _JSON_STRING = re.compile(rb'"((?:[^"\\]++|\\.)*+)"?\s*(:?)', re.DOTALL)
+_JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*[\[{]")
 
 
 class Size(Enum):
@@ -48,20 +49,19 @@ class Size(Enum):
         return cls.BULK if size > LIGHT_MEMORY_BYTES else cls.LIGHT
 
 
-def decoded_size(body: ReceivedBody) -> int:
-    """An upper bound of a body's bytes once decoded, or any number above `LIGHT_BODY_BYTES`."""
-    content = body.content
-    if content is None:
-        return body.size
+def measure(body: ReceivedBody) -> None:
+    """Bound a small body's `decoded_size`. Any size past `LIGHT_BODY_BYTES` may stand for more."""
+    assert body.content is not None
+    content, body.decoded_size = body.content, body.size
     try:
         for _ in range(2):  # a gzipped file may also have a Content-Encoding
-            if content.startswith(GZIP_MAGIC):
+            if content.startswith(GZIP_MAGIC) and len(content) <= LIGHT_BODY_BYTES:
                 content = gzip.GzipFile(fileobj=BytesIO(content)).read(_UNKNOWN)
-                if len(content) > LIGHT_BODY_BYTES:
-                    return _UNKNOWN
-        return max(body.size, len(content), _size_in_format(content))
+        body.unpacked, body.decoded_size = content, max(body.size, len(content))
+        if body.decoded_size <= LIGHT_BODY_BYTES:
+            body.decoded_size = max(body.decoded_size, _size_in_format(content))
     except (InvalidInput, OSError, EOFError, zlib.error, zipfile.BadZipFile):
-        return body.size  # opening it will fail just as quickly, with a message
+        pass  # opening it will fail just as quickly, with a message
 
 
 def _size_in_format(content: bytes) -> int:
@@ -105,10 +105,25 @@ def may_expand(body: ReceivedBody, fitted: FittedScaler) -> bool:
 
 
 def _most_nulls(body: ReceivedBody) -> int:
-    """An upper bound of a body's null cells. In JSON, they can be counted."""
-    content = body.content or b""
-    is_json = content.lstrip()[:1] in (b"{", b"[") and b"\0" not in content
-    return content.count(b"null") + content.count(b"NaN") if is_json else body.decoded_size
+    """An upper bound of a column's null or absent cells. In JSON, they can be counted."""
+    if not _is_json(text := body.unpacked):
+        return body.decoded_size
+    return text.count(b"null") + text.count(b"NaN") + text.count(b"{")
+
+
+def _may_expand_unfitted(body: ReceivedBody) -> bool:
+    """Whether a JSON body's nulls may stand for many cells, as wide as its own vectors."""
+    if not _is_json(text := body.unpacked):
+        return False  # the decoded size of other formats covers that
+    most_items = _MOST_ADDED_CELLS // max(_most_nulls(body), 1)
+    if text.count(b",") <= most_items:
+        return False
+    structure = _JSON_STRING.sub(rb"\2", text)
+    return structure.count(b",") - structure.count(b":") > most_items  # those without a key
+
+
+def _is_json(content: bytes) -> bool:
+    return _JSON_START.match(content) is not None and b"\0" not in content
 
 
 async def version_if_light(
@@ -169,9 +184,7 @@ async def size_of_new_version(
             return Size.BULK
         if inherits:
             given.update(_options_in_use(version))
-    # Each null may stand for a vector with as many numbers as the body has commas.
-    content = (body and body.content) or b""
-    if content.count(b"null") * content.count(b",") > _MOST_ADDED_CELLS:
+    if body and _may_expand_unfitted(body):
         return Size.BULK
     limits = [limit for limit, names in _SLOW_FIT_OPTIONS.items() if given.intersection(names)]
     size = body.decoded_size if body else 0

@@ -49,7 +49,9 @@ class ReceivedBody:
     is_quick: bool = False  # so little work that the event loop can do it
     form: "FormParser | None" = None  # of a multipart body, until its `fields` are read
     fields: Sequence[tuple[str, str]] = ()
-    decoded_size: int = 0  # an upper bound, once a light body has been sized
+    # These are set once a light body has been sized.
+    decoded_size: int = 0  # an upper bound
+    unpacked: bytes = b""  # the content without its gzip
 
     def read_form_fields(self) -> None:
         """Load a form's `fields`, which wait in a file until the request is run."""

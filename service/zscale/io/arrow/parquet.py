@@ -42,11 +42,14 @@ def max_decoded_bytes(content: bytes) -> int:
     with translate_read_errors("Parquet"):
         metadata, total = pq.read_metadata(BytesIO(content)), 0
         for group in _row_groups(metadata):
-            for chunk in map(group.column, range(group.num_columns)):
+            for leaf, chunk in enumerate(map(group.column, range(group.num_columns))):
                 # At worst, every text is as long as all that is stored of its column.
                 is_text = chunk.physical_type.endswith("BYTE_ARRAY")
                 size = chunk.total_uncompressed_size
                 total += size + chunk.num_values * (size if is_text else 8)
+                # And every other row is a null that stands for a vector of all the chunk's values.
+                if metadata.schema.column(leaf).max_repetition_level:
+                    total += 8 * chunk.num_values * max(metadata.num_rows - 1, 0)
         return total
 
 
