@@ -93,10 +93,7 @@ class VersionCache:
         """The ids of all cached versions, to check against the database. Starts a generation."""
         with self._lock:
             self.generation += 1
-            return [
-                VersionId(*key, loaded.version.created_at)
-                for key, (loaded, _) in self._entries.items()
-            ]
+            return [loaded.version.id for loaded, _ in self._entries.values()]
 
     def _remove(self, key: tuple[str, int] | None) -> None:
         if key == self._oversized:
@@ -245,11 +242,9 @@ class Resolver:
 
     def remember(self, loaded: LoadedVersion, generation: int) -> None:
         """Cache a version that existed in this `generation`, unless it has been deleted since."""
-        version = loaded.version
-        version_id = VersionId(version.dataset_id, version.number, version.created_at)
         while not self._cache.put(loaded, generation):  # some version was deleted meanwhile
             generation = self._cache.generation
-            if versions.deleted_among(self._database.read, [version_id]):
+            if versions.deleted_among(self._database.read, [loaded.version.id]):
                 return
 
     def revalidate(self) -> None:

@@ -81,6 +81,18 @@ def is_digest(ref: Ref) -> bool:
     return isinstance(ref, str) and DIGEST.fullmatch(ref) is not None
 
 
+class VersionId(NamedTuple):
+    """Identifies one version.
+
+    A database that is restored from an older copy gives out numbers again. `created_at` tells
+    two versions with the same number apart.
+    """
+
+    dataset_id: str
+    number: int
+    created_at: datetime
+
+
 @dataclass(frozen=True, slots=True)
 class Version:
     """A stored scaler, with who made it, when, and the warnings of its fit."""
@@ -95,17 +107,9 @@ class Version:
     n_partitions: int = 0
     fold_options: FoldOptions = field(default_factory=FoldOptions)
 
-
-class VersionId(NamedTuple):
-    """Identifies one version.
-
-    A database that is restored from an older copy gives out numbers again. `created_at` tells
-    two versions with the same number apart.
-    """
-
-    dataset_id: str
-    number: int
-    created_at: datetime
+    @property
+    def id(self) -> VersionId:
+        return VersionId(self.dataset_id, self.number, self.created_at)
 
 
 class LoadedVersion(NamedTuple):

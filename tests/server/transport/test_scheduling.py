@@ -60,6 +60,7 @@ async def read_in_a_thread(http):
 
 
 ROWS = 400_000
+NULL_VECTORS = [{"v": [0.5] * 1200}] * 2 + [{"v": None}] * 2000
 SMALL_BODIES_OF_MUCH_WORK = {
     "gzip": lambda: ("", gzip.compress(json.dumps({"data": [1.5] * ROWS}).encode()), ROWS),
     "parquet": lambda: ("", parquet(x=np.zeros(5 * ROWS)), 5 * ROWS),
@@ -68,6 +69,18 @@ SMALL_BODIES_OF_MUCH_WORK = {
         json.dumps([{f"k{n}": n} for n in range(400)]).encode(),
         400,
     ),
+    "nulls for vectors": lambda: ("", json.dumps(NULL_VECTORS).encode(), 2002),
+    "packed null vectors": lambda: (
+        "",
+        gzip.compress(json.dumps(NULL_VECTORS).encode()),
+        2002,
+    ),
+    "absent vectors": lambda: (
+        "",
+        json.dumps([{"v": [0.5] * 1200, "t": ":" * 5000}] * 2 + [{"t": "a"}] * 2000).encode(),
+        2002,
+    ),
+    "lists that are null in Parquet": lambda: ("", parquet(v=[r["v"] for r in NULL_VECTORS]), 2002),
     "powers": lambda: ("&pre_transform=yeo_johnson", npy(np.arange(200.0).reshape(-1, 2)), 100),
     "groups": lambda: (
         "&group_by=g",
@@ -145,6 +158,12 @@ async def test_writes_that_wait_for_one_dataset_leave_slots_for_others(http, res
     assert sorted([ok(await write).json()["n_samples"] for write in writes]) == [*range(2, 25, 2)]
 
 
+async def test_a_fit_of_small_records_with_nulls_needs_no_bulk_slot(http, scheduler):
+    records = [{"a": n, "b": None, "c": n % 3 or None} for n in range(3000)]
+    async with scheduler.bulk_slots:
+        ok(await http.post("/fit", json={"dataset_id": "nulls", "data": records}))
+
+
 async def test_small_arrow_and_gzip_bodies_need_no_bulk_slot(http, scheduler):
     table = parquet(x0=[3.0, 5.0], note=["a", "b"])
     async with scheduler.bulk_slots:
@@ -192,13 +211,33 @@ async def test_a_large_answer_waits_for_its_reader_on_the_disk(http, resources):
     assert {spooled for _, spooled in pieces} == {size}
 
 
-async def test_an_idle_job_process_ends(http, monkeypatch):
+async def test_an_idle_job_process_ends_each_time(tmp_path, monkeypatch):
     monkeypatch.setattr(pool, "_IDLE_SECONDS", 0.05)
-    ok(await http.post("/transform?dataset_id=small", content=npy(np.ones(MIB // 4))))
-    await until(lambda: not job_processes(os.getpid()))
+    app, others = create_app(database=tmp_path / "z.db"), set(job_processes(os.getpid()))
+    client = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://localhost")
+    async with app.router.lifespan_context(app), client as http:
+        for _ in range(2):
+            ok(await http.post("/fit?dataset_id=d", content=npy(np.arange(MIB / 4))))
+            await until(lambda: others.issuperset(job_processes(os.getpid())))
 
 
-async def test_a_large_version_is_parsed_in_a_job_process(http, monkeypatch):
+async def test_a_job_process_is_sent_each_version_once(http, monkeypatch):
+    sent, content = [], pool.Supervisor.content
+
+    def counted(self, sketches):
+        sent.append(version := content(self, sketches))
+        return version
+
+    monkeypatch.setattr(pool.Supervisor, "content", counted)
+    for mean in (1, 5):
+        ok(await http.post("/fit", json={"dataset_id": "sent", "data": [mean - 1, mean + 1]}))
+        for _ in range(2):
+            answer = await http.post("/transform?dataset_id=sent", content=npy(np.ones(MIB // 4)))
+            assert set(np.load(io.BytesIO(ok(answer).content))) == {1 - mean}
+    assert [version.number for version in sent] == [1, 2]
+
+
+async def test_a_large_version_is_loaded_in_a_job_process(http, monkeypatch):
     groups = np.arange(100_000) // 2
     body = parquet(g=groups, x=groups + np.resize([-1.0, 1.0], len(groups)))
     ok(await http.post("/fit?dataset_id=large&group_by=g&brief=true", content=body))

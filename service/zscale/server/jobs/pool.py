@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 from io import BytesIO
 from multiprocessing.connection import Connection
 from pathlib import Path
+from time import monotonic
 
 from zscale.errors import Error, TooLarge, Unavailable
 from zscale.limits import MIB
@@ -56,14 +57,16 @@ class JobCrashed(Unavailable):
 class Supervisor:
     """Answers one job's `Question`s in the worker. Each topic is a method."""
 
+    _version: Version
+
     def __init__(self, registry: Registry, spool: Spool, check_wanted: Callable[[], None]) -> None:
         """`check_wanted` raises once the job should be stopped."""
         self._registry, self.check_wanted = registry, check_wanted
         self.spool, self.adopt_file = spool.grow, spool.adopt
         self.is_committing = False
 
-    def version(self, dataset_id: str, ref: Ref, sketches: bool) -> Version | None:
-        """The version, unless it is so large that loading or pickling it would pause the worker.
+    def version(self, dataset_id: str, ref: Ref, sketches: bool) -> VersionId | None:
+        """Resolve a version, unless it is so large that pickling it would pause the worker.
 
         The worker's cache thus serves jobs too, also while the database is down.
         """
@@ -75,7 +78,12 @@ class Supervisor:
                     return None
             except Unavailable:
                 pass  # only the worker's memory can serve it now
-        version = cached or registry.resolve(dataset_id, ref, sketches=sketches)
+        self._version = cached or registry.resolve(dataset_id, ref, sketches=sketches)
+        return self._version.id
+
+    def content(self, sketches: bool) -> Version:
+        """The version that was resolved last, for a job that has not cached it."""
+        version = self._version
         fitted = version.fitted if sketches else version.fitted.without_sketches()
         # A copy, without the properties that other threads may be caching while it is pickled.
         return replace(version, fitted=fitted.with_recipe(fitted.recipe))
@@ -89,7 +97,7 @@ class _JobProcess:
     server: ForkServer
     pid: int
     connection: Connection
-    idle_timer: threading.Timer | None = None
+    idle_since: float = 0.0
 
     def memory(self) -> int:
         """Its resident bytes, apart from mapped files. 0 where the system has no /proc."""
@@ -113,7 +121,8 @@ class JobPool:
         self._max_bytes, self._log_level = settings.max_job_bytes, settings.log_level
         self._lock = threading.Lock()
         self._server: ForkServer | None = None
-        self._idle: list[_JobProcess] = []
+        self._idle: list[_JobProcess] = []  # the longest idle first
+        self._idle_timer: threading.Timer | None = None
         self._is_closed = False
 
     def run(self, order: Order, supervisor: Supervisor) -> Outcome:
@@ -134,9 +143,9 @@ class JobPool:
         """End all processes, with any jobs that they are running."""
         with self._lock:
             self._is_closed, idle, self._idle = True, self._idle, []
+            if self._idle_timer is not None:
+                self._idle_timer.cancel()
         for process in idle:
-            assert process.idle_timer is not None
-            process.idle_timer.cancel()
             process.connection.close()
         if self._server is not None:
             self._server.close()
@@ -196,8 +205,6 @@ class JobPool:
                     return _JobProcess(server, *server.fork())
                 except (EOFError, ConnectionError):
                     raise JobCrashed(None) from None
-            assert process.idle_timer is not None
-            process.idle_timer.cancel()
             if not process.connection.poll():  # an idle process sends nothing, unless it has died
                 return process
             process.end()
@@ -206,19 +213,29 @@ class JobPool:
         is_reusable = process.memory() <= min(_KEPT_BYTES, self._max_bytes // 2)
         with self._lock:
             if is_reusable and not self._is_closed:
-                process.idle_timer = threading.Timer(_IDLE_SECONDS, self._end_if_idle, [process])
-                process.idle_timer.daemon = True
-                process.idle_timer.start()
+                process.idle_since = monotonic()
                 self._idle.append(process)
+                self._schedule_expiry()
                 return
         process.end()
 
-    def _end_if_idle(self, process: _JobProcess) -> None:
+    def _schedule_expiry(self) -> None:
+        """Keep one timer running while any process is idle. The caller holds the lock."""
+        if self._idle and self._idle_timer is None:
+            seconds = self._idle[0].idle_since + _IDLE_SECONDS - monotonic()
+            self._idle_timer = threading.Timer(seconds, self._end_expired)
+            self._idle_timer.daemon = True
+            self._idle_timer.start()
+
+    def _end_expired(self) -> None:
         with self._lock:
-            if process not in self._idle:
-                return
-            self._idle.remove(process)
-        process.end()
+            cutoff = monotonic() - _IDLE_SECONDS
+            expired = [process for process in self._idle if process.idle_since <= cutoff]
+            del self._idle[: len(expired)]
+            self._idle_timer = None
+            self._schedule_expiry()
+        for process in expired:
+            process.end()
 
 
 def _send(connection: Connection, order: Order) -> None:
@@ -227,7 +244,7 @@ def _send(connection: Connection, order: Order) -> None:
         connection.send(order)
         return
     body.read_form_fields()
-    request = replace(order.request, body=replace(body, file=BytesIO()))
+    request = replace(order.request, body=replace(body, file=BytesIO(), unpacked=b""))
     connection.send(order._replace(request=request))
     if body.content is None:
         send_file(connection, body.file)

@@ -19,6 +19,7 @@ from typing import Any, BinaryIO, Literal, NamedTuple
 from zscale.errors import Error
 from zscale.limits import MIB, Limits
 from zscale.registry import Registry, Version
+from zscale.registry.cache import VersionCache
 from zscale.registry.monitors import Monitor
 from zscale.registry.recorder import Collected, Collector
 from zscale.registry.versions import LoadedVersion, Ref, VersionId
@@ -30,7 +31,10 @@ _CACHE_BYTES = 32 * MIB
 _IN_BAND_BYTES = 64 * 1024
 _SPOOL_REPORT_BYTES = MIB  # the job's temporary files are reported in steps of at least this
 
-Topic = Literal["version", "spool", "commit"]
+Topic = Literal["version", "content", "spool", "commit"]
+
+# A version that is used again keeps its transform plans. The worker says whether it still exists.
+_sent_versions = VersionCache(_CACHE_BYTES)
 
 
 class Order(NamedTuple):
@@ -183,8 +187,14 @@ class _RemoteJob(Job):
         return self._collector
 
     def version(self, dataset_id: str, ref: Ref, *, sketches: bool = False) -> Version:
-        version: Version | None = _ask(self._connection, "version", dataset_id, ref, sketches)
-        return version or self.registry.resolve(dataset_id, ref, sketches=sketches)
+        version_id: VersionId | None = _ask(self._connection, "version", dataset_id, ref, sketches)
+        if version_id is None:
+            return self.registry.resolve(dataset_id, ref, sketches=sketches)
+        version = _sent_versions.get(*version_id, sketches=sketches)
+        if version is None:
+            version = _ask(self._connection, "content", sketches)
+            _sent_versions.put(LoadedVersion(version, sketches), _sent_versions.generation)
+        return version
 
     def before_commit(self) -> None:
         _ask(self._connection, "commit")
