@@ -147,6 +147,25 @@ def test_only_a_typed_number_matches_text_by_value_and_only_if_one_label_fits():
     assert zscale.fit([0, 2], groups=[1.5, 1.5]).transform([2], groups=["1.50"]) == [1]
 
 
+@pytest.mark.parametrize("fitted", ["float32", "float64", "str"])
+@pytest.mark.parametrize("sent", ["float32", "float64"])
+def test_a_float32_label_matches_the_number_that_it_was_written_as(fitted, sent):
+    frame = pd.DataFrame({"dose": [0.1, 0.1, 12.3, 12.3], "x": [1.0, 3, 5, 9]})
+    data, call = frame.astype({"dose": fitted}), frame.astype({"dose": sent})
+    grouped = zscale.fit(data, group_by="dose", unseen_group="pooled")
+    assert grouped.transform(call)["x"].tolist() == [-1, 1, -1, 1]
+    encoding = {"dose": {"categorical": "ordinal", "unseen_category": "other"}}
+    assert zscale.fit(data, per_feature=encoding).transform(call)["dose"].tolist() == [0, 0, 1, 1]
+
+
+def test_a_float32_label_matches_its_text_and_no_other_number():
+    scaler = zscale.fit([0, 2, 4, 8], groups=np.float32([0.1, 0.1, 1048576.125, 1048576.125]))
+    assert scaler.transform([2], groups=["0.1"]) == [1]
+    for label in (0.100000001, 0.10000000149011613, 1048576.1, 1e300):
+        with pytest.raises(zscale.InvalidData, match="unknown"):
+            scaler.transform([2], groups=[label])
+
+
 def test_an_instant_matches_a_stored_label_of_another_spelling():
     fitted = zscale.fit([0, 2], groups="x")._fitted
     summary = replace(fitted.summary, labels=("2026-01-01 08:00:00+02:00",))

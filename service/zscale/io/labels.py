@@ -8,6 +8,8 @@ from datetime import UTC, datetime, time
 from decimal import Decimal
 from functools import cached_property
 
+import numpy as np
+
 from zscale.errors import InvalidData, listed, quoted
 from zscale.io.array_batch import NUMBER_PATTERN, is_pandas_null
 from zscale.io.notation import MISSING_LABEL
@@ -17,6 +19,7 @@ _ARE_PLAIN_INTEGERS = re.compile(r"(?:(?:0|-?[1-9][0-9]*+)(?:,|\Z))*+").fullmatc
 _IS_NUMBER = re.compile(NUMBER_PATTERN).fullmatch
 _IS_MISSING_LABEL = re.compile(MISSING_LABEL).fullmatch
 _LONGEST_NUMBER = 64  # characters
+_WIDENED_DIGITS = 11  # with fewer, a number that float32 holds may well be meant as it stands
 _INSTANT = re.compile(
     r"(\d{4})([-/])(\d\d?)\2(\d\d?)"
     r"(?:[T ](\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?(Z|UTC|[+-]\d\d(?::?\d\d)?)?)?",
@@ -109,10 +112,22 @@ class LabelIndex:
         if self._labels and canonical in self._by_spelling:
             return self._by_spelling[canonical]
         if self._labels and (is_typed or self._were_numbers(text)):
-            fitting = self._by_value.get(number_in_label(text), ())
+            fitting = self._by_value.get(number := number_in_label(text), ())
             if len(fitting) == 1 and (is_typed or fitting[0] == _number_text(Decimal(text))):
                 return fitting[0]
+            if number and not fitting and len(alike := self._in_other_precision(number)) == 1:
+                return alike[0]
         return canonical
+
+    def _in_other_precision(self, number: Decimal) -> Sequence[str]:
+        """The labels that are this number, if one of the two has been a float32."""
+        if (written := _before_float32(number)) is not None:
+            return self._by_value.get(written, ())
+        return self._by_value_before_float32.get(number, ())
+
+    @cached_property
+    def _by_value_before_float32(self) -> dict[Decimal | None, list[str]]:
+        return {_before_float32(n): labels for n, labels in self._by_value.items() if n}
 
     @cached_property
     def _by_spelling(self) -> dict[str, str]:
@@ -165,3 +180,11 @@ def _number_text(number: float | Decimal) -> str | None:
     if abs(number) == float("inf"):
         raise ValueError("infinity is no label")
     return str(int(number)) if number == int(number) else repr(float(number))
+
+
+def _before_float32(number: Decimal) -> Decimal | None:
+    """0.1 for 0.10000000149011612, which is how a float32 arrives. None for any other number."""
+    if len(number.as_tuple().digits) < _WIDENED_DIGITS or not abs(number) < 2**24:
+        return None
+    narrow = np.float32(value := float(number))
+    return Decimal(np.format_float_scientific(narrow)) if float(narrow) == value else None
