@@ -203,6 +203,23 @@ def test_row_numbers_and_categorical_types_pass_through():
     ]
 
 
+@pytest.mark.parametrize("container", [list, np.array])
+@pytest.mark.parametrize(
+    ("cells", "features"),
+    [
+        ([2**60, 2**60 + 3], ["x0"]),
+        ([[1, 2**60], [2, 2**60 + 3]], ["x0", "x1"]),
+        ([[[1, 2**60], [2, 2**60]], [[1, 2**60], [2, 2**60 + 3]]], ["x0", "x1"]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:constant_feature")
+def test_an_integer_that_float64_cannot_hold_is_refused_in_an_array(container, cells, features):
+    axis = {"feature_axis": -1} if np.ndim(cells) > 2 else {}
+    with pytest.raises(zscale.InvalidData, match=rf"'{features[-1]}' of \w+ 2 holds {2**60 + 3}"):
+        zscale.fit(container(cells), **axis)
+    assert zscale.fit(container(cells), features=features, **axis).statistics["max"][-1] == 2**60
+
+
 def test_an_integer_that_float64_cannot_hold_is_refused(table):
     data = table([2**53 + 1, 2**60])
     with pytest.raises(zscale.InvalidData, match=r"9007199254740993.*'exclude'.*'features'"):

@@ -3,6 +3,7 @@
 Only the last row settles whether a column holds numbers, so nothing is refused while reading.
 """
 
+import math
 import re
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -210,19 +211,20 @@ class ColumnProfile:
                     self.all_whole[searched] = _by_column(np.floor(cells) < cells) == 0
         for column in np.flatnonzero(self.all_dates).tolist():
             self.all_dates[column] = _are_dates(values[..., column])
-        if values.ndim == 2 and samples.batch.names is not None:
+        if not samples.columns.all_one_feature:
             for column in np.flatnonzero(np.fmax(high, -low) >= _LARGEST_EXACT).tolist():
                 if column not in self.doubts and self.all_whole[column]:
                     self._note_large_integers(samples, values, column)
 
     def _note_large_integers(self, samples: Samples, values: Values, column: int) -> None:
-        rows = np.flatnonzero(np.abs(values[:, column].astype(np.float64)) >= _LARGEST_EXACT)
-        rows = rows[:_MOST_TEXTS]
-        cells = samples.batch.cells_at(samples.columns.positions[column], samples.offset + rows)
+        numbers = values[..., column]
+        rows = np.flatnonzero(np.abs(numbers.astype(np.float64)) >= _LARGEST_EXACT)[:_MOST_TEXTS]
+        first = samples.offset * math.prod(numbers.shape[1:])
+        cells = samples.batch.cells_at(samples.columns.positions[column], first + rows)
         for row, cell in zip(rows.tolist(), cells, strict=True):
             number = int(cell) if isinstance(cell, str) and _IS_INTEGER(cell) else cell
             if isinstance(number, int | Decimal) and float(Decimal(number)) != number:
-                flags = np.arange(len(values)) == row
+                flags = np.arange(numbers.size).reshape(numbers.shape) == row
                 self.doubts[column] = samples.complain(flags, column, _TOO_LARGE)
                 return
 
