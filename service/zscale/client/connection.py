@@ -9,7 +9,7 @@ from asyncio import to_thread
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from time import sleep
 from typing import Any, Generic, Literal, TypeVar
 
@@ -167,8 +167,11 @@ class ByteCounter:
             self.progress(self.direction, self.done, self.size)
 
 
-class Connection:
+class _BaseConnection(Generic[HttpClient]):
     """An httpx client for one service. The arguments are those of `Client`."""
+
+    _client_class: Callable[..., HttpClient]
+    _transport_class: Callable[[], object]
 
     def __init__(
         self,
@@ -177,15 +180,21 @@ class Connection:
         timeout: float | None,
         retries: int,
         progress: Progress | None,
-        transport: httpx.BaseTransport | None,
+        transport: httpx.BaseTransport | httpx.AsyncBaseTransport | None,
     ) -> None:
         address = service_address(url)
         self.url = printable_url(address)
         self._retries, self._progress = retries, progress
         self._connect = _background_connector(address, api_key, transport)
         self._http = open_http_client(
-            httpx.Client, httpx.HTTPTransport, address, api_key, timeout, transport
+            self._client_class, self._transport_class, address, api_key, timeout, transport
         )
+
+
+class Connection(_BaseConnection[httpx.Client]):
+    """Runs operations in the calling thread."""
+
+    _client_class, _transport_class = httpx.Client, httpx.HTTPTransport
 
     def close(self) -> None:
         self._http.close()
@@ -262,26 +271,14 @@ _MAX_CONCURRENT_REQUESTS = 20
 _SMALL_BYTES = 2**16  # up to this size, reading a body costs less than a thread switch
 
 
-class AsyncConnection:
+class AsyncConnection(_BaseConnection[httpx.AsyncClient]):
     """Runs operations on asyncio. Encoding, decoding and file access happen in threads."""
 
-    def __init__(
-        self,
-        url: str | None,
-        api_key: str | None,
-        timeout: float | None,
-        retries: int,
-        progress: Progress | None,
-        transport: httpx.AsyncBaseTransport | None,
-    ) -> None:
-        address = service_address(url)
-        self.url = printable_url(address)
-        self._retries, self._progress = retries, progress
-        self._connect = _background_connector(address, api_key, transport)
-        self._http = open_http_client(
-            httpx.AsyncClient, httpx.AsyncHTTPTransport, address, api_key, timeout, transport
-        )
-        self._slots = asyncio.Semaphore(_MAX_CONCURRENT_REQUESTS)
+    _client_class, _transport_class = httpx.AsyncClient, httpx.AsyncHTTPTransport
+
+    @cached_property
+    def _slots(self) -> asyncio.Semaphore:
+        return asyncio.Semaphore(_MAX_CONCURRENT_REQUESTS)
 
     async def aclose(self) -> None:
         await self._http.aclose()
