@@ -1,4 +1,4 @@
-"""Excel workbooks, written by openpyxl."""
+"""Excel workbooks, written by openpyxl and xlwt."""
 
 import io
 import zipfile
@@ -7,6 +7,7 @@ from datetime import date, datetime
 import numpy as np
 import openpyxl
 import pytest
+import xlwt
 
 import zscale
 from tests.serving import ok, refused
@@ -56,6 +57,23 @@ def rents(batch):
 def test_the_table_is_found_as_in_csv(rows, options):
     batch = read(workbook(Data=rows), **options)
     assert (batch.names, rents(batch)) == (("town", "rent", "flats"), [1.064, 2.5])
+
+
+def test_the_old_binary_format_is_read_like_the_new_one(dataset):
+    rows = [["Rents, 2026"], [], *TABLE, ["Total", 3.564, 1000], [], ["Source: census"]]
+    book = xlwt.Workbook()
+    book.add_sheet("Notes").write(0, 0, "About")
+    sheet = book.add_sheet("Data")
+    for number, row in enumerate(rows):
+        for column, cell in enumerate(row):
+            sheet.write(number, column, cell)
+    book.save(out := io.BytesIO())
+    answer = ok(dataset.upload("/fit", out.getvalue())).json()
+    assert (answer["features"], answer["n_samples"]) == (["rent", "flats"], 2)
+    assert answer["statistics"]["mean"] == pytest.approx([1.782, 500])
+    scaled = ok(dataset.upload("/transform", out.getvalue())).text
+    assert scaled == ok(dataset.upload("/transform", workbook(Data=rows))).text
+    refused(dataset.upload("/fit", out.getvalue()[:1000]), 400, "unreadable")
 
 
 def test_a_number_is_never_taken_for_a_thousand():
