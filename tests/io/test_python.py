@@ -92,3 +92,11 @@ def test_a_list_that_holds_itself_is_refused():
 def test_records_with_keys_all_their_own_cannot_fill_the_memory():
     with pytest.raises(TooLarge, match="same keys"):
         open_values([{f"k{i}": 1} for i in range(20_000)], LIMITS)
+
+
+def test_many_sparse_records_tell_an_absent_key_from_a_null():
+    records = [{"a": 1, "b": 2.5}, {"a": None}, {"b": 4}] * 20
+    numbers = batch_of(records).numbers([0, 1])
+    np.testing.assert_array_equal(numbers.values, [[1, 2.5], [np.nan] * 2, [np.nan, 4]] * 20)
+    is_absent = numbers.kinds == CellKind.ABSENT
+    assert is_absent.tolist() == [[False, False], [False, True], [True, False]] * 20

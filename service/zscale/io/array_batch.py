@@ -223,9 +223,20 @@ def read_cells(cells: NDArray[Any]) -> Numbers:
         part = slice(start, None, step)
         if (floats := plain_floats(flat[part])) is not None:
             values[part] = floats
+        elif step > 1 and (sparse := _floats_and_absent(flat[part])) is not None:
+            values[part], kinds[part] = sparse
         else:
             values[part], kinds[part] = zip(*map(_read_cell, flat[part]), strict=True)
     return Numbers(values.reshape(cells.shape), kinds.reshape(cells.shape))
+
+
+def _floats_and_absent(cells: list[Any]) -> tuple[NDArray[np.float64], NDArray[Any]] | None:
+    """The values and kinds of a column of numbers that some records lack, or else None."""
+    if _Absent not in map(type, cells):
+        return None
+    floats = plain_floats([None if cell is ABSENT else cell for cell in cells])
+    is_absent = np.array([cell is ABSENT for cell in cells])
+    return None if floats is None else (floats, is_absent * CellKind.ABSENT.value)
 
 
 def is_pandas_null(cell: object) -> bool:
