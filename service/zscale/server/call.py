@@ -133,6 +133,7 @@ class Call:
         job, resources = self.job, self.resources
         job.drop_data()
         self._release_slots()
+        await self._acquire(self.on_loop.scheduler.bulk_slots_of_dataset(job.dataset_id))
         await self._acquire(self.on_loop.scheduler.bulk_slots)
         if signature.permission.writes:
             self.registry.check_is_up()  # a job process does not watch the database itself

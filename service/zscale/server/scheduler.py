@@ -37,13 +37,19 @@ class Scheduler:
         self.read_slots = asyncio.Semaphore(_LIGHT_READS)
         self.write_slots = asyncio.Semaphore(_LIGHT_WRITES)
         self._dataset_slots = WeakValueDictionary[str, asyncio.Semaphore]()
-        self._loop, self._threads = loop, threads
+        self._dataset_bulk_slots = WeakValueDictionary[str | None, asyncio.Semaphore]()
+        self._loop, self._threads, self._bulk_requests = loop, threads, bulk_requests
         self._known: dict[Hashable, Any] = {}
         self._next_queries: dict[Hashable, asyncio.Future[Any] | None] = {}  # of running keys
 
     def slots_of_dataset(self, dataset_id: str) -> asyncio.Semaphore:
         """Limits how many of the `write_slots` the writes to one dataset can take."""
         return self._dataset_slots.setdefault(dataset_id, asyncio.Semaphore(_WRITES_PER_DATASET))
+
+    def bulk_slots_of_dataset(self, dataset_id: str | None) -> asyncio.Semaphore:
+        """Keeps one dataset's backlog out of the queue for `bulk_slots`, so that others pass it."""
+        slots = asyncio.Semaphore(self._bulk_requests)
+        return self._dataset_bulk_slots.setdefault(dataset_id, slots)
 
     def in_thread(self, work: Callable[[], T]) -> asyncio.Future[T]:
         return self._loop.run_in_executor(self._threads, work)

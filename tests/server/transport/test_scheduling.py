@@ -158,6 +158,22 @@ async def test_writes_that_wait_for_one_dataset_leave_slots_for_others(http, res
     assert sorted([ok(await write).json()["n_samples"] for write in writes]) == [*range(2, 25, 2)]
 
 
+async def test_a_bulk_request_passes_the_backlog_of_another_dataset(http, scheduler):
+    answered, body = [], npy(np.arange(MIB / 4))
+
+    async def fit(dataset_id):
+        ok(await http.post(f"/fit?dataset_id={dataset_id}", content=body))
+        answered.append(dataset_id)
+
+    async with scheduler.bulk_slots:
+        backlog = asyncio.gather(*(fit("backlog") for _ in range(4)))
+        await until(lambda: len(scheduler.bulk_slots_of_dataset("backlog")._waiters or ()) == 3)
+        other = asyncio.create_task(fit("passing"))
+        await until(lambda: len(scheduler.bulk_slots._waiters) == 2)
+    await asyncio.gather(backlog, other)
+    assert answered.index("passing") <= 1
+
+
 async def test_a_fit_of_small_records_with_nulls_needs_no_bulk_slot(http, scheduler):
     records = [{"a": n, "b": None, "c": n % 3 or None} for n in range(3000)]
     async with scheduler.bulk_slots:
