@@ -1,10 +1,11 @@
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 from tests.serving import NPY, Service, npy, ok
-from tests.system.processes import bearer, eventually, output_of, unavailable
+from tests.system.processes import bearer, eventually, job_processes, output_of, unavailable
 
 
 def test_on_a_full_disk_writes_wait_and_reads_go_on(small_disk):
@@ -73,6 +74,20 @@ def test_pinned_versions_and_loaded_keys_bridge_an_outage(postgres, new_database
         answer = dataset.fit([[5]], mode="append")
         assert (answer["version"], answer["statistics"]["mean"]) == (2, [3])
         eventually(lambda: "The database is back" in service.output)
+
+
+def test_an_outage_ends_the_wait_for_a_large_version(postgres, new_database):
+    with Service(new_database("postgresql")) as service, ThreadPoolExecutor(1) as pool:
+        dataset, wide = service.dataset(), np.random.default_rng(0).random((2, 60_000))
+        ok(dataset.upload("/fit", npy(wide), NPY, brief=True))
+        ok(dataset.upload("/transform", npy(np.tile(wide, (2, 1))), NPY))  # leaves an idle job
+        [job] = job_processes(service.process.pid)
+        job.suspend()
+        loading = pool.submit(dataset.post, "/transform", {"x0": 1}, features="x0")
+        with pytest.raises(TimeoutError):
+            loading.result(0.5)
+        with postgres.stopped():
+            unavailable(loading.result(20), "down")
 
 
 def test_after_the_grace_period_pinned_versions_wait_too(postgres, new_database):

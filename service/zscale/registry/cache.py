@@ -119,7 +119,7 @@ class Poller:
     """Polls the database for deletions and changed keys, and says whether caches can be trusted.
 
     It polls even when no request comes, so that the caches are current when an outage begins.
-    It also removes expired idempotency keys.
+    It also removes expired idempotency keys, and makes SQLite's overdue checkpoints.
     """
 
     def __init__(self, database: Database, grace_seconds: float) -> None:
@@ -161,6 +161,7 @@ class Poller:
                 with suppress(Unavailable):
                     self._poll(revalidate)
                     self._purge()
+                    self._database.dialect.catch_up()
             except Exception:  # only this thread can end an outage, so it must go on
                 log.exception("Polling the database failed")
 

@@ -18,7 +18,7 @@ from zscale.registry.cache import Loader, Poller, Resolver, VersionCache
 from zscale.registry.callers import Caller
 from zscale.registry.db import tables
 from zscale.registry.db.database import Database, reader_of
-from zscale.registry.db.pool import FairLocks
+from zscale.registry.db.pool import FairLocks, Location
 from zscale.registry.keys import Keys
 from zscale.registry.listings import DatasetItem, HistoryItem, Page, VersionItem
 from zscale.registry.partitions import changes
@@ -48,7 +48,7 @@ class Registry:
         self._resolver = Resolver(database, self._cache, self._poller)
         self.resolve, self.resolve_from_memory = self._resolver.resolve, self._resolver.from_memory
         self.load = self._resolver.load
-        self.location, self.check_is_up = database.location, database.check_is_up
+        self.location, self.check_is_up = database.dialect.location, database.check_is_up
         # Threads take turns to prepare a dataset's next version, as only one could commit it.
         self.publishing_turns = FairLocks(_TURN_WAIT_SECONDS)
         self.keys = Keys(database, self._poller)
@@ -73,7 +73,7 @@ class Registry:
         return self
 
     @classmethod
-    def attach(cls, location: str, cache_bytes: int) -> Self:
+    def attach(cls, location: Location, cache_bytes: int) -> Self:
         """Use the database of another process's registry, with no checks and no polling.
 
         Every reference to a version is then looked up in the database.

@@ -57,7 +57,7 @@ class Resources:
                 self.authenticator = Authenticator(self.settings, self.registry.keys)
                 self.recorder = Recorder(self.registry.activity)
                 self.recorder.start()
-                self.job_pool = JobPool(self.settings, self.registry.location)
+                self.job_pool = JobPool(self.settings, self.registry)
                 if HAS_JOB_PROCESSES:
                     self.registry.load_large_versions_with(self.job_pool.load_version)
                 atexit.register(self.close)

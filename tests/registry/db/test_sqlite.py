@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.fitting import fitted
-from tests.registry.steps import change, numbers, publish, raw_connection, store_version
+from tests.registry.steps import change, eventually, numbers, publish, raw_connection, store_version
 from zscale.errors import Unavailable
 from zscale.registry import Registry
 from zscale.registry.db.sqlite import SQLite
@@ -43,7 +43,7 @@ def test_between_writes_the_log_is_empty_and_the_file_is_complete(tmp_path):
         assert (tmp_path / "zscale.db-wal").stat().st_size == 0
 
 
-def test_a_long_read_keeps_no_writer_waiting_and_the_next_write_empties_the_log(new_database):
+def test_a_long_read_keeps_no_writer_waiting_and_the_log_is_emptied_after_it(new_database):
     database = new_database("sqlite")
     log = Path(f"{database}-wal")
     with Registry.open(database) as registry, raw_connection(database) as reader:
@@ -52,8 +52,8 @@ def test_a_long_read_keeps_no_writer_waiting_and_the_next_write_empties_the_log(
         assert publish(registry).number == 2
         assert log.stat().st_size > 0
         reader.execute("COMMIT")
-        publish(registry)
-        assert (log.stat().st_size, numbers(registry)) == (0, [3, 2, 1])
+        eventually(lambda: log.stat().st_size == 0)
+        assert numbers(registry) == [2, 1]
 
 
 def test_no_other_write_can_begin_during_a_checkpoint(new_database, monkeypatch):
@@ -103,13 +103,23 @@ def test_nothing_is_written_to_a_file_that_was_deleted_or_replaced(tmp_path, is_
         database.unlink()
         if is_replaced:
             database.touch()
-        with pytest.raises(Unavailable, match="moved or replaced"):
-            publish(registry)
+        with Registry.attach(registry.location, 0) as of_job:
+            for writer in (registry, of_job):
+                with pytest.raises(Unavailable):
+                    publish(writer)
+
+
+def test_a_lock_file_that_cannot_be_written_is_named_at_the_start(tmp_path, monkeypatch):
+    Registry.open(str(tmp_path / "z.db")).close()
+    monkeypatch.setattr(os, "access", lambda path, mode: not str(path).endswith("-lock"))  # as root
+    with pytest.raises(Unavailable, match=r"z\.db-lock' is not writable"):
+        Registry.open(str(tmp_path / "z.db"))
 
 
 @pytest.mark.parametrize("features", [1, 3000])
-def test_a_database_opens_on_a_full_disk_again_and_again(small_disk, features):
-    database = str(small_disk.folder / "zscale.db")
+def test_a_database_opens_on_a_full_disk_again_and_again(small_disk, tmp_path, features):
+    (tmp_path / "link.db").symlink_to(small_disk.folder / "zscale.db")
+    database = str(tmp_path / "link.db")
     with Registry.open(database) as registry:
         change(registry, lambda writer: store_version(writer, wide(features)))
     for _ in range(3):

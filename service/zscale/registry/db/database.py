@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from zscale.errors import InvalidOption, Unavailable
 from zscale.registry.db import migrate
-from zscale.registry.db.pool import LOCK_WAIT_SECONDS, FairLocks
+from zscale.registry.db.pool import LOCK_WAIT_SECONDS, FairLocks, Location
 from zscale.registry.db.postgres import PostgreSQL
 from zscale.registry.db.sqlite import SQLite
 
@@ -56,8 +56,6 @@ class Database:
     def __init__(self, database: str) -> None:
         self.is_down = self._is_closed = False
         self.dialect = _dialect_for(database)
-        # What `attach` takes, whatever the working directory of its process.
-        self.location = str(self.dialect.path) if isinstance(self.dialect, SQLite) else database
         self._probe = self.dialect.engine("probe", lambda: self.is_down)
         self._reader = self.dialect.engine("reader", lambda: self.is_down)
         self._writer = self.dialect.engine("writer", lambda: self.is_down)
@@ -84,10 +82,10 @@ class Database:
         return self
 
     @classmethod
-    def attach(cls, database: str) -> Self:
+    def attach(cls, location: Location) -> Self:
         """Use a database that another process has already opened, checked and migrated."""
-        self = cls(database)
-        self.dialect.attach()
+        self = cls(location.address)
+        self.dialect.attach(location)
         return self
 
     def close(self) -> None:

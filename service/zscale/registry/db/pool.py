@@ -1,10 +1,11 @@
 """Connection pools, and the locks for which the threads of one process queue."""
 
+import os
 import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
@@ -14,6 +15,13 @@ Role = Literal["probe", "reader", "writer"]
 """What a pool's connections are for. The probe finds out whether the database is up."""
 
 LOCK_WAIT_SECONDS = 30
+
+
+class Location(NamedTuple):
+    """An open database, as another process needs it in order to connect."""
+
+    address: str  # a connection string, or an absolute path
+    file: os.stat_result | None = None  # which was at that path when it was opened
 
 
 def pooled_engine(url: str, connect: Callable[[], Any], **options: Any) -> sa.Engine:

@@ -11,7 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from zscale.errors import InvalidOption
-from zscale.registry.db.pool import LOCK_WAIT_SECONDS, Role, pooled_engine
+from zscale.registry.db.pool import LOCK_WAIT_SECONDS, Location, Role, pooled_engine
 
 
 class PostgreSQL:
@@ -27,6 +27,7 @@ class PostgreSQL:
     _LONG_SILENCE_SECONDS = 2 * LOCK_WAIT_SECONDS
 
     def __init__(self, connection_string: str) -> None:
+        self.location = Location(connection_string)
         self._parameters: dict[str, Any] = {
             "application_name": "zscale",
             # libpq ignores its variable when the parameter is given.
@@ -71,7 +72,7 @@ class PostgreSQL:
     def check_usable(self, *, create: bool) -> None:
         """Creating the database is left to the server's administrator."""
 
-    def attach(self) -> None:
+    def attach(self, location: Location) -> None:
         """Connections open on first use."""
 
     def configure(self) -> None:
@@ -94,6 +95,9 @@ class PostgreSQL:
     def snapshot(self, engine: sa.Engine, scratch: Path) -> Iterator[sa.Connection]:
         with engine.connect() as connection:
             yield connection.execution_options(isolation_level="REPEATABLE READ")
+
+    def catch_up(self) -> None:
+        """The server makes its own checkpoints."""
 
     def is_disk_full(self, error: BaseException | None) -> bool:
         return getattr(error, "sqlstate", None) == "53100"

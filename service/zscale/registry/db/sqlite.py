@@ -3,7 +3,7 @@
 With a write-ahead log (WAL), no read waits for a commit. Before 3.51.3, SQLite can lose a commit
 that overlaps another connection's checkpoint. So automatic checkpoints are off, and each write
 holds a lock on a separate file until it has committed and made its own checkpoint. That also
-leaves the log empty, and the database file complete, between writes.
+empties the log, so that the database file is complete, unless a long read holds the log back.
 """
 
 import os
@@ -22,7 +22,7 @@ import sqlalchemy as sa
 
 from zscale.errors import Unavailable
 from zscale.limits import MIB
-from zscale.registry.db.pool import LOCK_WAIT_SECONDS, Role, pooled_engine
+from zscale.registry.db.pool import LOCK_WAIT_SECONDS, Location, Role, pooled_engine
 
 
 class SQLite:
@@ -36,7 +36,7 @@ class SQLite:
     )
     _CHECKED_UP_TO_BYTES = 256 * MIB  # beyond this, reading every page would hold up the start
     _SMALLEST_PAGE_BYTES = 512
-    _CHECKPOINT_WAIT_MS = 20  # for readers of the log; what they hold back waits for the next write
+    _CHECKPOINT_WAIT_MS = 20  # for readers of the log; `catch_up` moves what they hold back
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -44,8 +44,13 @@ class SQLite:
         self._version_lock = threading.Lock()
         self._version_connection: sqlite3.Connection | None = None
         self._opened: os.stat_result
-        self._reserve = DiskReserve(path)
-        self._lock_file = Path(f"{path.resolve()}-lock")
+        target = path.resolve()  # SQLite puts its log beside a link's target, too
+        self._reserve = DiskReserve(target)
+        self._lock_file, self._log_file = Path(f"{target}-lock"), Path(f"{target}-wal")
+
+    @property
+    def location(self) -> Location:
+        return Location(str(self.path), self._opened)
 
     def engine(self, role: Role, is_down: Callable[[], bool]) -> sa.Engine:
         def connect() -> sqlite3.Connection:
@@ -75,6 +80,8 @@ class SQLite:
         self._opened = self.path.stat()
         if not os.access(self.path, os.W_OK):
             raise Unavailable("the file is not writable")
+        if self._lock_file.exists() and not os.access(self._lock_file, os.R_OK | os.W_OK):
+            raise Unavailable(f"its file {self._lock_file.name!r} is not writable")
         # SQLite would take a file of one byte for an empty database, and write over it.
         if 0 < self._opened.st_size < self._SMALLEST_PAGE_BYTES or not self.path.is_file():
             raise Unavailable("file is not a database")
@@ -84,9 +91,10 @@ class SQLite:
                 if connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
                     raise Unavailable("the file is damaged")
 
-    def attach(self) -> None:
-        """Note which file this is, without the checks that another process has made."""
-        self._opened = self.path.stat()
+    def attach(self, location: Location) -> None:
+        """Use the very file that another process has opened and checked."""
+        assert location.file is not None
+        self._opened = location.file
 
     def configure(self) -> None:
         """Turn on the write-ahead log, once the file is known to be a zscale database."""
@@ -104,7 +112,7 @@ class SQLite:
         # A large value is stored as zeros and then filled in, so pages that left the cache early
         # would be written twice. Only a write of the whole database is too large to keep there.
         connection.exec_driver_sql(f"PRAGMA cache_spill = {'ON' if name is None else 'OFF'}")
-        with closing(self._take_lock()):
+        with closing(self._take_lock(LOCK_WAIT_SECONDS)):
             self._check_same_file()  # with WAL, SQLite would commit to a file that was deleted
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             try:
@@ -114,10 +122,17 @@ class SQLite:
                 self._checkpoint(connection)
                 self._reserve.refill()
 
+    def catch_up(self) -> None:
+        """Make a checkpoint that a reader held back or a crash cut off, if that needs no wait."""
+        with suppress(OSError, sqlite3.Error):
+            if self._log_file.stat().st_size:
+                with closing(self._take_lock(0)), closing(self._connect(0)) as connection:
+                    connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def is_disk_full(self, error: BaseException | None) -> bool:
         return getattr(error, "sqlite_errorname", None) == "SQLITE_FULL"
 
-    def _take_lock(self) -> sqlite3.Connection:
+    def _take_lock(self, wait_seconds: float) -> sqlite3.Connection:
         """Begin a transaction on the empty lock file. It is held until the connection closes."""
         # As SQLite does for its log, so that a command run by root does not lock the service out.
         with suppress(OSError):
@@ -128,7 +143,7 @@ class SQLite:
         # SQLite's own waiting backs off to ten tries a second, and so starves beside a busy
         # process. Many short waits find the gaps between that one's transactions.
         lock = sqlite3.connect(self._lock_file, timeout=0.003, isolation_level=None)
-        deadline = time.monotonic() + LOCK_WAIT_SECONDS
+        deadline = time.monotonic() + wait_seconds
         while True:
             try:
                 lock.executescript("PRAGMA journal_mode = OFF; BEGIN IMMEDIATE")

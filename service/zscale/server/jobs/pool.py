@@ -116,8 +116,8 @@ class _JobProcess:
 class JobPool:
     """Runs jobs in other processes. It is thread-safe, and the caller limits how many run."""
 
-    def __init__(self, settings: Settings, database: str) -> None:
-        self._database = database
+    def __init__(self, settings: Settings, registry: Registry) -> None:
+        self._registry = registry
         self._max_bytes, self._log_level = settings.max_job_bytes, settings.log_level
         self._lock = threading.Lock()
         self._server: ForkServer | None = None
@@ -133,7 +133,9 @@ class JobPool:
     def load_version(self, version_id: VersionId, sketches: bool) -> LoadedVersion | None:
         """Have a job process read and parse a version. Receiving the result is far less work."""
         with self._process() as process:
-            process.connection.send(LoadOrder(self._database, version_id, sketches))
+            process.connection.send(LoadOrder(self._registry.location, version_id, sketches))
+            while not process.connection.poll(_CHECK_SECONDS):
+                self._registry.check_is_up()  # a job process does not watch the database itself
             loaded: LoadedVersion | Error | None = receive_with_arrays(process.connection)
         if isinstance(loaded, Error):
             raise loaded

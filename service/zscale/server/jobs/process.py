@@ -20,6 +20,7 @@ from zscale.errors import Error
 from zscale.limits import MIB, Limits
 from zscale.registry import Registry, Version
 from zscale.registry.cache import VersionCache
+from zscale.registry.db.pool import Location
 from zscale.registry.monitors import Monitor
 from zscale.registry.recorder import Collected, Collector
 from zscale.registry.versions import LoadedVersion, Ref, VersionId
@@ -44,7 +45,7 @@ class Order(NamedTuple):
     signature: Signature
     request: Request
     limits: Limits
-    database: str
+    database: Location
     spool_directory: Path | None
     monitors: Mapping[str, Monitor]
 
@@ -52,7 +53,7 @@ class Order(NamedTuple):
 class LoadOrder(NamedTuple):
     """A version to load for the worker's cache."""
 
-    database: str
+    database: Location
     version_id: VersionId
     sketches: bool
 
@@ -217,5 +218,5 @@ class _RemoteSpool(Spool):
 
 
 @lru_cache(maxsize=1)
-def _attached_registry(location: str) -> Registry:
+def _attached_registry(location: Location) -> Registry:
     return Registry.attach(location, _CACHE_BYTES)
