@@ -51,8 +51,6 @@ class PipelineRoute(APIRoute):
         """A wrong method is no match, so that the app's 405 can list all methods of the path."""
         if scope.get("method") not in (self.methods or ()):
             return Match.NONE, {}
-        if not self.param_convertors and scope["path"] == scope.get("root_path", "") + self.path:
-            return Match.FULL, {"route": self, "endpoint": self.endpoint}  # quicker than the regex
         return super().matches(scope)
 
     def handle(self, scope: Scope, receive: Receive, send: Send) -> Coroutine[Any, Any, None]:

@@ -136,11 +136,7 @@ async def _respond(operation: Operation, call: Call) -> Response:
             refuse_preconditions(request)
         if operation.options:
             await _receive(operation, call)
-        # Yielding lets requests that arrived together go through each stage together, while its
-        # code is in the processor's cache. Under load, that saves a tenth of their time.
-        await asyncio.sleep(0)
         response = await _run(operation, call)
-        await asyncio.sleep(0)
         if response.has_large_bytes:
             await call.run_io(lambda: response.move_to(call.job.spool))
         return response

@@ -212,3 +212,17 @@ def test_a_caller_that_closes_its_sending_half_still_gets_a_quick_answer(service
         caller.sendall(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
         caller.shutdown(socket.SHUT_WR)
         assert caller.makefile("rb").read().startswith(b"HTTP/1.1 200")
+
+
+def test_a_body_is_whole_whether_its_pieces_arrive_together_or_apart(service, dataset):
+    dataset.fit([0, 2])
+    body = json.dumps({"dataset_id": dataset.id, "data": [3, 5]}).encode()
+    chunks = [b"1\r\n%c\r\n" % byte for byte in body]
+    head = b"POST /transform HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n"
+    with socket.create_connection(("127.0.0.1", service.port), timeout=60) as caller:
+        caller.sendall(head + b"Connection: close\r\n\r\n" + chunks[0])
+        for piece in (b"".join(chunks[1:-1]), chunks[-1], b"0\r\n\r\n"):
+            ok(service.http.get("/healthz"))  # by now the service has read what was sent
+            caller.sendall(piece)
+        answer = caller.makefile("rb").read().partition(b"\r\n\r\n")[2]
+    assert json.loads(answer)["data"] == [2, 4]

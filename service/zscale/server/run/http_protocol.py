@@ -20,7 +20,6 @@ from zscale.server.upload import BODY_HAS_ARRIVED
 
 _LARGEST_HELD_WRITE = 2**14  # bytes in a write; more goes at once, so that flow control sees it
 _LONGEST_PARSED_URL = 2**16 - 1  # httptools refuses a longer one
-_QUICK_ITERATIONS = 4  # of the event loop, in which a request that needs no thread is answered
 
 
 class TunedHttpProtocol(HttpToolsProtocol):
@@ -44,10 +43,8 @@ class TunedHttpProtocol(HttpToolsProtocol):
         self._watchdog.stop()
         super().connection_lost(exc)
 
-    def eof_received(self) -> bool:  # type: ignore[override]
-        """A caller that only closed its sending half may read on, so a quick answer goes first."""
-        self._close_after(_QUICK_ITERATIONS)
-        return True
+    def eof_received(self) -> None:
+        self._coalescing.flush()  # the real transport now closes itself, but the caller may read on
 
     def data_received(self, data: bytes) -> None:
         self._received_bytes += len(data)
@@ -92,12 +89,6 @@ class TunedHttpProtocol(HttpToolsProtocol):
         if self.pipeline:
             self._start_asgi_task(*self.pipeline.pop())
         self.flow.resume_reading()
-
-    def _close_after(self, iterations: int) -> None:
-        if iterations:
-            self.loop.call_soon(self._close_after, iterations - 1)
-        else:
-            self.transport.close()
 
     def _should_upgrade(self) -> bool:
         """If true, uvicorn starts no request for this head, and leaves it to `_parse`."""

@@ -13,7 +13,7 @@ from functools import partial
 
 import uvicorn
 from fastapi import FastAPI
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.supervisors import Multiprocess
 
 from zscale.errors import InvalidOption, Unavailable
@@ -26,7 +26,9 @@ from zscale.server.observability import (
     describe_exit,
     shared_between_workers,
 )
+from zscale.server.pipeline import handle_request
 from zscale.server.resources import Resources, open_registry
+from zscale.server.routes import OPERATIONS
 from zscale.server.run.http_protocol import TunedHttpProtocol
 from zscale.server.settings import Settings
 
@@ -36,6 +38,7 @@ _WORKER_SILENCE_SECONDS = 60  # loading the largest version holds the interprete
 _CLOSING_SECONDS = 3  # for a stopping worker's last writes, after its last request
 _YOUNG_OBJECTS = 4000  # before a collection; a few requests in flight pass Python 3.11's 700
 _SWITCH_SECONDS = 0.0005  # how long work in a thread can keep the event loop waiting
+_WITH_FIXED_PATH = {(op.method, op.path): op for op in OPERATIONS if "{" not in op.path}
 
 
 def serve(settings: Settings) -> None:
@@ -57,6 +60,7 @@ def serve(settings: Settings) -> None:
     config = uvicorn.Config(
         partial(_start_worker, settings),
         factory=True,
+        interface="asgi3",
         workers=settings.workers,
         http=protocol,  # type: ignore[arg-type]
         ws="none",
@@ -121,7 +125,20 @@ def _start_worker(settings: Settings) -> ASGIApp:
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.set_threshold(_YOUNG_OBJECTS)
     gc.freeze()  # or every full collection would walk all the imported modules
-    return app
+    return partial(_dispatch, app)
+
+
+async def _dispatch(app: FastAPI, scope: Scope, receive: Receive, send: Send) -> None:
+    """Skip FastAPI's middleware and router where a lookup finds the route.
+
+    They are a tenth of a small request's work. zscale's routes use none of it, and here no user
+    has added any.
+    """
+    operation = _WITH_FIXED_PATH.get((scope.get("method", ""), scope.get("path", "")))
+    if operation is None:
+        return await app(scope, receive, send)
+    scope["app"] = app
+    return await handle_request(operation, scope, receive, send)
 
 
 def _limit_closing_time(app: FastAPI) -> None:
